@@ -1,0 +1,24 @@
+add_library(lance_nd_settings INTERFACE)
+target_include_directories(lance_nd_settings INTERFACE
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(lance_nd_settings INTERFACE
+  -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -fno-semantic-interposition
+  # Decoded values must equal NumPy's, which never fuses a multiplication with an addition.
+  -ffp-contract=off)
+target_link_libraries(lance_nd_settings INTERFACE Arrow::arrow_shared fmt::fmt Threads::Threads)
+
+# Declares the static library lance_nd_<name> and its test program. The tests link only this layer
+# and what it USES, so a call into a later layer fails to link.
+function(lance_nd_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;TESTS")
+  add_library(lance_nd_${name} STATIC ${layer_SOURCES})
+  target_link_libraries(lance_nd_${name} PUBLIC lance_nd_settings ${layer_USES})
+  if(LANCE_ND_TESTS AND layer_TESTS)
+    list(TRANSFORM layer_TESTS PREPEND ${PROJECT_SOURCE_DIR}/tests/cpp/${name}/)
+    add_executable(${name}_test ${layer_TESTS})
+    target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
+    target_compile_options(${name}_test PRIVATE -O0)  # Optimising tests only slows the build.
+    target_link_libraries(${name}_test PRIVATE lance_nd_${name} GTest::gmock GTest::gtest_main)
+    add_test(NAME ${name} COMMAND ${name}_test)
+  endif()
+endfunction()

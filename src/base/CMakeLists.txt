@@ -1,0 +1,2 @@
+lance_nd_layer(base
+  SOURCES errors.cc)
