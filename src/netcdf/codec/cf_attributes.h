@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "netcdf/codec/model.h"
+
+namespace lance_nd::netcdf {
+
+/// As Python's netCDF4 shows it: valid UTF-8 without NULs. None unless `attr` is there and is one
+/// text.
+std::optional<std::string> TextOf(const FileAttribute* attr);
+
+/// Moves an attribute, if it is there, out of the row.
+inline void Move(FileAttribute* attr, Place place = Place::kEncoding) {
+  if (attr != nullptr) attr->place = place;
+}
+
+/// The attributes of a variable that steer its decoding; null where it has none.
+struct CfAttributes {
+  explicit CfAttributes(FileVariable& variable);
+
+  bool has_mask() const { return fill_value != nullptr || missing_value != nullptr; }
+  bool has_packing() const { return scale_factor != nullptr || add_offset != nullptr; }
+  bool has_time_units() const { return units_text.find("since") != std::string::npos; }
+
+  FileAttribute* fill_value = nullptr;
+  FileAttribute* missing_value = nullptr;
+  FileAttribute* scale_factor = nullptr;
+  FileAttribute* add_offset = nullptr;
+  FileAttribute* is_unsigned = nullptr;
+  FileAttribute* text_encoding = nullptr;
+  FileAttribute* dtype = nullptr;
+  FileAttribute* units = nullptr;
+  FileAttribute* calendar = nullptr;
+  FileAttribute* bounds = nullptr;
+  FileAttribute* coordinates = nullptr;
+  FileAttribute* least_significant_digit = nullptr;
+
+  /// The variable's own, or for time bounds those of their axis.
+  std::string units_text;
+  std::optional<std::string> calendar_text;
+};
+
+}  // namespace lance_nd::netcdf

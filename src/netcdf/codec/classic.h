@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/errors.h"
+#include "netcdf/codec/model.h"
+
+/// The classic formats CDF-1, CDF-2 and CDF-5. libnetcdf makes up the values that a truncated file
+/// lacks, and refuses to write some names and attributes that it reads, so it is not used for them.
+namespace lance_nd::netcdf {
+
+bool LooksClassic(std::string_view bytes);
+
+/// Safe on any bytes. Refuses a file unless it holds every value that its header declares.
+Result<File> ReadClassic(std::string_view bytes);
+
+/// Writes to the start of an empty file. An error from the system names `path`.
+Status WriteClassic(const File& file, int fd, std::string_view path);
+
+namespace classic {
+
+inline constexpr uint32_t kDimensionsTag = 10, kVariablesTag = 11, kAttributesTag = 12;
+
+inline int64_t Padded(int64_t size) { return SaturatingSum(size, 3) & ~int64_t{3}; }
+
+bool IsRecordVariable(const File& file, const FileVariable& variable);
+
+/// The bytes of one record of a record variable, or of all of another, without padding.
+int64_t SlabSize(const File& file, const FileVariable& variable);
+
+/// The distance between records. The slabs of a lone record variable are not padded.
+int64_t RecordSize(const File& file);
+
+/// Copies `size` bytes, reversing each `width` of them.
+void CopySwapped(const char* from, int64_t size, int width, char* to);
+
+}  // namespace classic
+}  // namespace lance_nd::netcdf

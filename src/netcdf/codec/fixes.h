@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/errors.h"
+
+/// Corrections, by flat index, for values that do not survive decoding and the way back. The bytes
+/// are part of the encoding record; see docs/encoding-record.md.
+namespace lance_nd::netcdf {
+
+class FixWriter {
+ public:
+  /// Notes where two runs of values of `width` bytes differ. Runs come in ascending order.
+  void CompareNumbers(std::string_view stored, const char* restored, int width,
+                      int64_t first_index);
+  /// The same for whole arrays of packed strings.
+  void CompareStrings(std::string_view stored, std::string_view restored);
+
+  int64_t count() const { return count_; }
+  /// Empty if there is nothing to fix.
+  std::string Finish() const;
+
+ private:
+  void AddIndex(int64_t index);
+
+  // Kept apart since each compresses well alone: a second fill value is one change, repeated.
+  std::string gaps_;
+  std::string changes_;
+  int64_t count_ = 0;
+  int64_t next_index_ = 0;
+};
+
+Status ApplyNumberFixes(std::string_view fixes, int width, std::span<char> values);
+Status ApplyStringFixes(std::string_view fixes, std::string& packed);
+
+}  // namespace lance_nd::netcdf

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/errors.h"
+#include "netcdf/codec/model.h"
+
+/// NetCDF-4, through libnetcdf. Only for the worker.
+namespace lance_nd::netcdf {
+
+/// Takes bytes and no path, which libnetcdf might take for a URL.
+Result<File> ReadNetcdf4(std::string_view bytes);
+
+/// `name` is a plain name for a new file in the working folder. Errors name `shown_path`.
+Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path);
+
+/// The size of one value in libnetcdf's memory.
+size_t MemorySize(const File& file, TypeId type);
+
+}  // namespace lance_nd::netcdf

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include <arrow/type_fwd.h>
+
+#include "base/errors.h"
+#include "netcdf/codec/cf_attributes.h"
+#include "netcdf/codec/model.h"
+
+/// Between stored numbers and the numbers, booleans and times of a row.
+namespace lance_nd::netcdf {
+
+using Values = std::shared_ptr<arrow::ArrayData>;
+
+/// Loops work through this many values at a time, in the processor's first cache.
+inline constexpr int64_t kBlock = 1024;
+
+/// NumPy's "not a time", which marks missing integers until they become nulls.
+inline constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
+
+template <typename Wide>
+void Widen(TypeId type, const void* values, int64_t begin, int64_t count, Wide* out) {
+  VisitNumber(type, [&]<typename T>(T) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): these are numbers, not characters.
+    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Wide>(LoadAt<T>(values, begin + i));
+  });
+}
+
+/// Without decoding or a copy.
+Values NumbersAsStored(TypeId type, std::shared_ptr<arrow::Buffer> packed);
+
+/// Decodes as xarray does, fills in `coding` but for its fixes, and moves the attributes used. Null
+/// if that cannot be done faithfully, in which case the caller undoes both.
+Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, const CfAttributes& cf,
+                             Coding& coding);
+
+/// Steps of `DecodeNumbers`, from masked and unpacked `numbers`. Null as there.
+Result<Values> DecodeTimes(const arrow::ArrayData& numbers, const CfAttributes& cf, Coding& coding);
+Result<Values> DecodeDurations(const arrow::ArrayData& numbers, int64_t step_ns,
+                               std::string_view dtype, Coding& coding);
+
+/// An array of a 64-bit type, with nulls for `kNotATime`.
+Result<Values> WithNulls(std::shared_ptr<arrow::DataType> type,
+                         std::shared_ptr<arrow::Buffer> ticks);
+
+/// The stored values. `values` may have been promoted to another number type or time unit.
+Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& values, TypeId stored,
+                                                      const Coding& coding);
+
+/// Runs the way back, and completes `coding` so that it gives exactly `packed`.
+Status FindNumberFixes(const arrow::ArrayData& values, TypeId stored, std::string_view packed,
+                       Coding& coding);
+
+int64_t NanosPerTick(const arrow::DataType& timestamp_or_duration);
+
+}  // namespace lance_nd::netcdf

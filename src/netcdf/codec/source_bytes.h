@@ -1,0 +1,46 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <arrow/type_fwd.h>
+
+#include "base/errors.h"
+#include "netcdf/codec/channel.h"
+
+namespace lance_nd::netcdf {
+
+/// The content of a local file, inflated if it is gzip. Errors do not name the file. A large file
+/// is mapped, so reading it raises SIGBUS if it shrinks.
+class SourceBytes {
+ public:
+  static Result<SourceBytes> Open(const std::string& path);
+
+  std::string_view bytes() const;
+  int64_t mtime_ns() const;
+  int64_t size_on_disk() const { return opened_.st_size; }
+
+  /// Fails if the file has been written to since `Open`.
+  Status CheckUnchanged() const;
+
+ private:
+  Descriptor file_;
+  struct stat opened_{};
+  std::shared_ptr<arrow::Buffer> content_;
+};
+
+bool LooksLikeHdf5(std::string_view bytes);
+
+/// Fails if the superblock declares more bytes than there are.
+Status CheckHdf5Complete(std::string_view bytes);
+
+/// Says what bytes that are neither classic NetCDF nor HDF5 seem to be.
+Status NotNetcdf(std::string_view bytes);
+
+int64_t PhysicalMemory();
+
+}  // namespace lance_nd::netcdf

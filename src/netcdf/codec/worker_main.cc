@@ -1,0 +1,132 @@
+// lance-nd-worker: answers the requests of `protocol.h`. It is started by the library, not by
+// users.
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <new>
+#include <stdexcept>
+#include <utility>
+
+#include "netcdf/codec/channel.h"
+#include "netcdf/codec/classic.h"
+#include "netcdf/codec/decode.h"
+#include "netcdf/codec/netcdf4.h"
+#include "netcdf/codec/protocol.h"
+#include "netcdf/codec/source_bytes.h"
+
+namespace lance_nd::netcdf {
+namespace {
+
+/// HDF5 can loop for ever on a damaged file. A sound one needs a small part of this allowance.
+class ProcessorTimeLimit {
+ public:
+  explicit ProcessorTimeLimit(int64_t file_bytes) { Set(120 + file_bytes / 100'000); }
+  ProcessorTimeLimit(const ProcessorTimeLimit&) = delete;
+  ProcessorTimeLimit& operator=(const ProcessorTimeLimit&) = delete;
+  ~ProcessorTimeLimit() { Set(0); }
+
+ private:
+  static void Set(int64_t seconds) {
+    const itimerval timer{.it_value = {.tv_sec = seconds}};
+    setitimer(ITIMER_VIRTUAL, &timer, nullptr);
+  }
+};
+
+Result<File> Parse(std::string_view bytes) {
+  if (LooksClassic(bytes)) return ReadClassic(bytes);
+  if (!LooksLikeHdf5(bytes)) return NotNetcdf(bytes);
+  const ProcessorTimeLimit limit(bytes.size());
+  return ReadNetcdf4(bytes);
+}
+
+class Worker {
+ public:
+  void Answer(MessageReader& request, MessageWriter& answer) {
+    const auto kind = request.Get<Request>();
+    const std::string path(request.GetText());
+    Status status;
+    try {
+      status = kind == Request::kRead ? At(path, Read(path, request, answer))
+                                      : Write(path, request, answer);
+    } catch (const std::bad_alloc&) {
+      status = Status::OutOfMemory("");
+    } catch (const std::length_error&) {
+      status = Status::OutOfMemory("");
+    }
+    if (status.ok()) return;
+    if (status.IsOutOfMemory())
+      status = InvalidArgument("{}: not enough memory for the file", path);
+    answer.Clear();
+    PutStatus(status, answer);
+  }
+
+ private:
+  Status Read(const std::string& path, MessageReader& request, MessageWriter& answer) {
+    const bool raw = request.Get<uint8_t>() != 0;
+    std::vector<std::string> displaced_attrs(request.GetCount());
+    for (std::string& name : displaced_attrs) name = request.GetText();
+
+    Result<File> file;
+    {
+      ARROW_ASSIGN_OR_RAISE(const SourceBytes source, SourceBytes::Open(path));
+      file = Parse(source.bytes());
+      // First, since a file that is still being written also looks damaged.
+      ARROW_RETURN_NOT_OK(source.CheckUnchanged());
+      ARROW_RETURN_NOT_OK(file);
+      PutStatus(Status::OK(), answer);
+      answer.Put(source.mtime_ns());
+      answer.Put(source.size_on_disk());
+    }
+    ARROW_ASSIGN_OR_RAISE(const Dataset dataset,
+                          Decode(std::move(*file), raw, displaced_attrs, attributes_));
+    return PutDataset(dataset, answer);
+  }
+
+  Status Write(const std::string& path, MessageReader&, MessageWriter&) {
+    return Status::NotImplemented("cannot write ", path, ": export is not built yet");
+  }
+
+  AttributeConverter attributes_;
+};
+
+void DetachFromHost() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A size limit is then an error like a full disk.
+  std::signal(SIGBUS, [](int) { _exit(kExitFileShrank); });
+  std::signal(SIGVTALRM, [](int) { _exit(kExitOutOfTime); });
+#ifdef SYS_close_range
+  syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);  // The host's locks and pipes are not ours.
+#endif
+}
+
+int Serve() {
+  DetachFromHost();
+  Channel channel{Descriptor(STDIN_FILENO)};
+  MessageWriter answer;
+  answer.PutText(kGreeting);
+  if (!channel.Send(answer).ok()) {
+    std::fputs("lance-nd-worker is started by lance-nd; there is no need to run it.\n", stderr);
+    return 2;
+  }
+  Worker worker;
+  do {
+    answer.Clear();
+    auto message = channel.Receive();
+    if (!message.ok()) break;
+    MessageReader request(std::move(*message));
+    worker.Answer(request, answer);
+  } while (channel.Send(answer).ok());
+  return 0;
+}
+
+}  // namespace
+}  // namespace lance_nd::netcdf
+
+// HDF5's exit handlers can crash after a damaged file, and there is nothing to flush.
+int main() { _exit(lance_nd::netcdf::Serve()); }
