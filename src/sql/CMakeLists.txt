@@ -1,0 +1,14 @@
+lance_nd_layer(sql
+  SOURCES
+    arrow_expression.cc binder.cc casts.cc cells.cc compare.cc functions.cc grid.cc grid_builder.cc
+    lexer.cc lists.cc literals.cc logic.cc names.cc node.cc numbers.cc parser.cc points.cc
+    predicate.cc reductions.cc scope.cc source.cc stats.cc texts.cc time_functions.cc times.cc
+    types.cc
+  USES lance_nd_base ArrowCompute::arrow_compute_shared)
+
+if(LANCE_ND_TESTS)
+  # The differential tests in Python ask this program for the layer's answers.
+  add_executable(sql_driver ${PROJECT_SOURCE_DIR}/tests/cpp/sql/driver.cc)
+  target_compile_options(sql_driver PRIVATE -O0)
+  target_link_libraries(sql_driver PRIVATE lance_nd_sql)
+endif()

@@ -27,11 +27,21 @@ class Predicate {
   /// wherever one of its parents is.
   virtual Result<std::shared_ptr<arrow::BooleanArray>> Evaluate(const arrow::ArrayVector& columns,
                                                                 int64_t num_rows) const = 0;
+
+  /// A predicate that reads no array values, and is true for every row for which this one could
+  /// be, if the stats are right. Null if this one reads no values, or nothing can be ruled out.
+  virtual std::shared_ptr<const Predicate> StatsTest() const { return nullptr; }
 };
 
 /// Errors are `InvalidArgument`, and point at the place in the text.
 Result<std::shared_ptr<const Predicate>> Parse(std::string_view text, const arrow::Schema& schema);
 
+/// A test that may keep too many rows, and in which `v.values > 5` asks the stats of `v` whether a
+/// value could be above 5. Never null: if nothing can be ruled out, it is true for every row.
+Result<std::shared_ptr<const Predicate>> ParsePrune(std::string_view text,
+                                                    const arrow::Schema& schema);
+
+/// Gives Arrow's answers, which differ from Lance's for NaN.
 Result<std::shared_ptr<const Predicate>> Bind(const arrow::compute::Expression& expression,
                                               const arrow::Schema& schema);
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+
+#include "sql/node.h"
+
+namespace lance_nd::sql {
+
+enum class OnFailure { kFail, kNull };
+
+/// SQL's CAST and TRY_CAST.
+Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure = OnFailure::kFail);
+
+/// The type that a CAST names. Inside a function call, Lance's plain `timestamp` is in nanoseconds.
+Result<TypePtr> TypeFromSql(std::string_view name, bool in_call);
+
+/// Reads a text constant as a time if `other` is one. Anything else stays as it is.
+Result<NodePtr> TextAsTime(NodePtr node, const TypePtr& other);
+
+/// Converts all nodes to their common type.
+Result<Nodes> Unify(Nodes nodes);
+
+/// Changes the layout of values, such as from large to plain strings, or widens them.
+Result<Datum> Convert(const Datum& values, const TypePtr& type);
+
+}  // namespace lance_nd::sql

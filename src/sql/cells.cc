@@ -1,0 +1,139 @@
+#include "sql/cells.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include <arrow/array/array_base.h>
+#include <arrow/buffer.h>
+#include <arrow/util/float16.h>
+
+namespace lance_nd::sql {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "integers are narrowed by their bytes");
+
+bool HasOffsets(Family family) {
+  return family == Family::kText || family == Family::kBytes || family == Family::kList;
+}
+
+template <typename T>
+int Order(T a, T b) {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+}  // namespace
+
+Cells::Cells(Datum datum) : datum_(std::move(datum)), family_(FamilyOf(type())) {
+  width_ = type()->byte_width();
+  unsigned_ = arrow::is_unsigned_integer(type()->id());
+  all_null_ = family_ == Family::kNull || (datum_.is_scalar() && !datum_.scalar()->is_valid);
+  if (all_null_) return;
+  if (datum_.is_array()) {
+    const arrow::ArrayData& array = *datum_.array();
+    start_ = array.offset;
+    step_ = 1;
+    validity_ = array.GetValues<uint8_t>(0, 0);
+    if (HasOffsets(family_)) offsets_ = array.GetValues<int32_t>(1, 0);
+    if (family_ != Family::kOther) values_ = array.GetValues<uint8_t>(array.buffers.size() - 1, 0);
+  } else if (family_ == Family::kList) {
+    scalar_size_ = Items().length();
+  } else if (family_ != Family::kOther) {
+    const auto bytes = datum_.scalar_as<arrow::internal::PrimitiveScalarBase>().view();
+    values_ = reinterpret_cast<const uint8_t*>(bytes.data());
+    scalar_size_ = bytes.size();
+  }
+}
+
+Datum Cells::Items() const {
+  if (datum_.is_array()) return datum_.array()->child_data[0];
+  return datum_.scalar_as<arrow::ListScalar>().value;
+}
+
+double Cells::Half(int64_t i) const {
+  return arrow::util::Float16::FromBits(Load<uint16_t>(i)).ToDouble();
+}
+
+int CompareCells(const Cells& a, int64_t i, const Cells& b, int64_t j) {
+  if (HasOffsets(a.family())) return Order(a.Text(i).compare(b.Text(j)), 0);
+  if (a.family() != Family::kFloat) return Order(a.Integer(i), b.Integer(j));
+  const double x = a.Real(i);
+  const double y = b.Real(j);
+  return std::isunordered(x, y) ? Order(std::isnan(x), std::isnan(y)) : Order(x, y);
+}
+
+int CompareStrictly(const Cells& a, int64_t i, const Cells& b, int64_t j) {
+  if (a.family() != Family::kFloat) return CompareCells(a, i, b, j);
+  const auto rank = [](double value) {
+    const auto bits = std::bit_cast<int64_t>(value);
+    return bits < 0 ? bits ^ std::numeric_limits<int64_t>::max() : bits;
+  };
+  return Order(rank(a.Real(i)), rank(b.Real(j)));
+}
+
+CellWriter::CellWriter(TypePtr type)
+    : type_(std::move(type)), family_(FamilyOf(type_)), width_(type_->byte_width()) {}
+
+void CellWriter::Advance(bool valid) {
+  if (length_ % 8 == 0) validity_.push_back(0);
+  arrow::bit_util::SetBitTo(validity_.data(), length_++, valid);
+}
+
+void CellWriter::Null() {
+  if (HasOffsets(family_)) {
+    Text("");
+  } else {
+    Integer(0);
+  }
+  arrow::bit_util::ClearBit(validity_.data(), length_ - 1);
+}
+
+void CellWriter::Integer(Int128 value) {
+  if (family_ == Family::kBoolean) {
+    if (length_ % 8 == 0) values_.push_back(0);
+    arrow::bit_util::SetBitTo(values_.data(), length_, value != 0);
+  } else if (width_ > 0) {
+    const auto* bytes = reinterpret_cast<const uint8_t*>(&value);
+    values_.insert(values_.end(), bytes, bytes + width_);
+  }
+  Advance(true);
+}
+
+void CellWriter::Real(double value) {
+  if (width_ == 8) return Integer(std::bit_cast<uint64_t>(value));
+  if (width_ == 4) return Integer(std::bit_cast<uint32_t>(static_cast<float>(value)));
+  Integer(arrow::util::Float16::FromDouble(value).bits());
+}
+
+void CellWriter::Text(std::string_view value) {
+  if (values_.size() + value.size() > std::numeric_limits<int32_t>::max()) {
+    return Fail("the texts that this makes take more than 2 GiB");
+  }
+  values_.insert(values_.end(), value.begin(), value.end());
+  offsets_.push_back(static_cast<int32_t>(values_.size()));
+  Advance(true);
+}
+
+void CellWriter::Copy(const Cells& cells, int64_t i) {
+  if (cells.IsNull(i)) return Null();
+  if (HasOffsets(family_)) return Text(cells.Text(i));
+  if (family_ == Family::kFloat) return Real(cells.Real(i));
+  Integer(cells.Integer(i));
+}
+
+void CellWriter::Fail(std::string_view message) {
+  if (error_.ok()) error_ = InvalidArgument("{}", message);
+  Null();
+}
+
+Result<Datum> CellWriter::Finish() {
+  ARROW_RETURN_NOT_OK(error_);
+  if (family_ == Family::kNull) return arrow::ArrayData::Make(type_, length_, {nullptr}, length_);
+  arrow::BufferVector buffers = {arrow::Buffer::FromVector(std::move(validity_))};
+  if (HasOffsets(family_)) buffers.push_back(arrow::Buffer::FromVector(std::move(offsets_)));
+  values_.push_back(0);  // So that even an empty buffer has an address.
+  buffers.push_back(arrow::Buffer::FromVector(std::move(values_)));
+  return arrow::ArrayData::Make(type_, length_, std::move(buffers));
+}
+
+}  // namespace lance_nd::sql

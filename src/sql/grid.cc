@@ -1,0 +1,321 @@
+#include "sql/grid.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include <arrow/array/util.h>
+#include <arrow/buffer.h>
+#include <arrow/compute/exec.h>
+#include <arrow/util/bitmap_ops.h>
+
+#include "sql/source.h"
+
+namespace lance_nd::sql {
+namespace {
+
+/// A block this long is worth ending, so that a gap between rows does not force a copy.
+constexpr int64_t kWorthwhilePoints = 2'048;
+/// Bounds a block in which long texts are repeated.
+constexpr int64_t kMaxBlockTextBytes = int64_t{16} << 20;
+
+/// Points whose values lie `stride` apart in the source.
+struct Run {
+  static constexpr int64_t kAbsent = -1;
+
+  int64_t start;
+  int64_t length;
+  int64_t stride;
+};
+
+/// Collects the values of one input for a block.
+class Gatherer {
+ public:
+  explicit Gatherer(Datum source) : source_(std::move(source)) {}
+
+  void Add(Run run) {
+    if (run.length == 1 && run.start != Run::kAbsent) run.stride = 1;
+    if (!runs_.empty() && Continues(runs_.back(), run)) {
+      runs_.back().length += run.length;
+    } else {
+      runs_.push_back(run);
+    }
+  }
+
+  Result<Datum> Finish(int64_t length) {
+    Result<Datum> values = Gather(length);
+    runs_.clear();
+    return values;
+  }
+
+  /// The most points for which the values are sure to stay within bounds.
+  int64_t MaxPoints() const {
+    const Cells cells(source_);
+    if (cells.family() != Family::kText && cells.family() != Family::kBytes) return INT64_MAX;
+    int64_t longest = 1;
+    for (int64_t i = 0; i < source_.length(); ++i) {
+      longest = std::max<int64_t>(longest, cells.IsNull(i) ? 0 : cells.Text(i).size());
+    }
+    return std::max<int64_t>(kMaxBlockTextBytes / longest, 1);
+  }
+
+ private:
+  static bool Continues(const Run& last, const Run& next) {
+    return last.stride == next.stride && last.start + last.length * last.stride == next.start;
+  }
+
+  Result<Datum> Gather(int64_t length) const {
+    if (source_.is_scalar()) return source_;
+    if (runs_.size() == 1 && runs_[0].start == Run::kAbsent) {
+      return Datum(arrow::MakeNullScalar(source_.type()));
+    }
+    if (runs_.size() == 1 && runs_[0].stride == 1) {
+      return source_.array()->Slice(runs_[0].start, length);
+    }
+    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer,
+                          arrow::AllocateBuffer(length * sizeof(int32_t)));
+    std::shared_ptr<arrow::Buffer> validity;
+    auto* indices = buffer->mutable_data_as<int32_t>();
+    int64_t done = 0;
+    for (const Run& run : runs_) {
+      const auto start = static_cast<int32_t>(std::max<int64_t>(run.start, 0));
+      const auto stride = static_cast<int32_t>(run.stride);
+      for (int32_t i = 0; i < run.length; ++i) indices[done + i] = start + i * stride;
+      if (run.start == Run::kAbsent) {
+        if (!validity) {
+          ARROW_ASSIGN_OR_RAISE(validity, arrow::AllocateBitmap(length));
+          std::fill_n(validity->mutable_data(), validity->size(), 0xFF);
+        }
+        arrow::bit_util::SetBitsTo(validity->mutable_data(), done, run.length, false);
+      }
+      done += run.length;
+    }
+    return CallArrow("array_take",
+                     {source_, arrow::ArrayData::Make(arrow::int32(), length, {validity, buffer})});
+  }
+
+  Datum source_;
+  std::vector<Run> runs_;
+};
+
+struct Dimension {
+  std::string_view name;
+  int64_t size;
+};
+
+/// One variable in a batch of rows.
+struct VariableCells {
+  VariableCells(std::string_view name, const Datum& values, const Datum& names, const Datum& sizes)
+      : name(name),
+        values(values),
+        names(names),
+        sizes(sizes),
+        name_items(this->names.Items()),
+        size_items(this->sizes.Items()),
+        gatherer(this->values.Items()) {}
+
+  /// Reads the shape of a row's cell, and checks that its values fill it.
+  Status Load(int64_t row) {
+    dimensions.clear();
+    present = !sizes.IsNull(row);
+    if (!present) return Status::OK();
+    const auto [first_name, names_end] = names.Span(row);
+    const auto [first_size, sizes_end] = sizes.Span(row);
+    const auto [begin, end] = values.Span(row);
+    start = begin;
+    bool valid = names_end - first_name == sizes_end - first_size;
+    Int128 count = 1;
+    for (int64_t i = 0; valid && i < sizes_end - first_size; ++i) {
+      const Dimension dimension{name_items.Text(first_name + i),
+                                static_cast<int64_t>(size_items.Integer(first_size + i))};
+      valid = dimension.size >= 0 &&
+              std::ranges::count(dimensions, dimension.name, &Dimension::name) == 0;
+      dimensions.push_back(dimension);
+      count = std::min<Int128>(count * dimension.size, INT64_MAX);
+    }
+    if (valid && count == end - begin) return Status::OK();
+    return Error(ErrorKind::kInvalidTable, "the dimensions of {} do not describe its {} values",
+                 name, end - begin);
+  }
+
+  std::string_view name;
+  Cells values, names, sizes, name_items, size_items;
+  Gatherer gatherer;
+
+  // For the current row.
+  bool present = false;
+  int64_t start = 0;
+  std::vector<Dimension> dimensions;
+  /// The grid's dimensions as this variable sees them, innermost first, with neighbours merged
+  /// where that makes longer runs.
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+  std::vector<Axis> axes;
+};
+
+class Walker final : public GridWalker {
+ public:
+  Walker(const Grid& grid, int64_t num_rows, Datum walks)
+      : grid_(grid), num_rows_(num_rows), walks_(std::move(walks)) {}
+
+  Status Load(const Batch& rows) {
+    for (const Grid::Variable& variable : grid_.variables) {
+      ARROW_ASSIGN_OR_RAISE(const Datum values, variable.values->Evaluate(rows));
+      ARROW_ASSIGN_OR_RAISE(const Datum names, variable.dim_names->Evaluate(rows));
+      ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
+      variables_.emplace_back(variable.name, values, names, sizes);
+      if (grid_.variables.size() > 1) {
+        block_points_ = std::min(block_points_, variables_.back().gatherer.MaxPoints());
+      }
+    }
+    for (const Grid::Repeated& repeated : grid_.repeated) {
+      ARROW_ASSIGN_OR_RAISE(Datum values, repeated.in_row->Evaluate(rows));
+      block_points_ =
+          std::min(block_points_, repeated_.emplace_back(std::move(values)).MaxPoints());
+    }
+    return Status::OK();
+  }
+
+  bool Walks(int64_t row) const override { return IsTrue(walks_, row); }
+
+  void SkipRestOfRow() override {
+    if (next_point_ > 0) next_point_ = num_points_;
+  }
+
+  Result<Block> Next() override {
+    Block block;
+    while (block.length < block_points_) {
+      if (next_point_ == num_points_) {
+        if (row_ + 1 == num_rows_) break;
+        next_point_ = num_points_ = 0;
+        if (Walks(++row_)) {
+          ARROW_RETURN_NOT_OK(StartRow());
+        } else if (block.length >= kWorthwhilePoints) {
+          break;
+        }
+        continue;
+      }
+      const int64_t length = std::min(num_points_ - next_point_, block_points_ - block.length);
+      for (VariableCells& variable : variables_) AddRuns(variable, length);
+      for (Gatherer& repeated : repeated_) repeated.Add({row_, length, 0});
+      block.segments.push_back({row_, block.length, length});
+      block.length += length;
+      next_point_ += length;
+    }
+    if (block.length == 0) return block;
+    for (size_t i = 0; i < variables_.size(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(block.values[grid_.variables[i].at_point.get()],
+                            variables_[i].gatherer.Finish(block.length));
+    }
+    for (size_t i = 0; i < repeated_.size(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(block.values[grid_.repeated[i].at_point.get()],
+                            repeated_[i].Finish(block.length));
+    }
+    return block;
+  }
+
+ private:
+  /// The grid has the dimensions of the last variable of the highest rank, then all others.
+  Status StartRow() {
+    dimensions_.clear();
+    for (VariableCells& variable : variables_) {
+      ARROW_RETURN_NOT_OK(variable.Load(row_));
+      if (variable.dimensions.size() >= dimensions_.size()) dimensions_ = variable.dimensions;
+    }
+    for (const VariableCells& variable : variables_) {
+      for (const Dimension& dimension : variable.dimensions) {
+        const auto known = std::ranges::find(dimensions_, dimension.name, &Dimension::name);
+        if (known == dimensions_.end()) {
+          dimensions_.push_back(dimension);
+        } else if (known->size == 1) {
+          known->size = dimension.size;
+        } else if (dimension.size != 1 && dimension.size != known->size) {
+          return InvalidArgument("in one row, dimension {} has size {} in {} but {} elsewhere",
+                                 SqlName(dimension.name), dimension.size, variable.name,
+                                 known->size);
+        }
+      }
+    }
+    Int128 count = 1;
+    for (const Dimension& dimension : dimensions_) {
+      count = std::min<Int128>(count * dimension.size, INT64_MAX);
+    }
+    if (count == INT64_MAX) return InvalidArgument("in one row, the grid has 2^63 points or more");
+    num_points_ = static_cast<int64_t>(count);
+    for (VariableCells& variable : variables_) {
+      if (num_points_ > 0) FindAxes(variable);
+    }
+    return Status::OK();
+  }
+
+  void FindAxes(VariableCells& variable) const {
+    variable.axes.clear();
+    for (auto dimension = dimensions_.rbegin(); dimension != dimensions_.rend(); ++dimension) {
+      if (dimension->size == 1) continue;
+      int64_t stride = 0;
+      for (const Dimension& own : variable.dimensions) {
+        stride = own.name == dimension->name && own.size > 1 ? 1 : stride * own.size;
+      }
+      auto& axes = variable.axes;
+      if (!axes.empty() && axes.back().size * axes.back().stride == stride) {
+        axes.back().size *= dimension->size;
+      } else {
+        axes.push_back({dimension->size, stride});
+      }
+    }
+    if (variable.axes.empty()) variable.axes.push_back({1, 1});
+  }
+
+  void AddRuns(VariableCells& variable, int64_t length) const {
+    if (!variable.present) return variable.gatherer.Add({Run::kAbsent, length, 0});
+    const auto [inner_size, inner_stride] = variable.axes[0];
+    for (int64_t point = next_point_, end = point + length; point < end;) {
+      int64_t start = variable.start;
+      int64_t rest = point;
+      for (const auto& [size, stride] : variable.axes) {
+        start += rest % size * stride;
+        rest /= size;
+      }
+      const int64_t count = std::min(end - point, inner_size - point % inner_size);
+      variable.gatherer.Add({start, count, inner_stride});
+      point += count;
+    }
+  }
+
+  const Grid& grid_;
+  int64_t num_rows_;
+  Cells walks_;
+  std::vector<VariableCells> variables_;
+  std::vector<Gatherer> repeated_;
+  int64_t block_points_ = kBlockPoints;
+
+  int64_t row_ = -1;
+  std::vector<Dimension> dimensions_;
+  int64_t num_points_ = 0;
+  int64_t next_point_ = 0;
+};
+
+}  // namespace
+
+Nodes Grid::RowNodes() const {
+  Nodes nodes;
+  for (const Variable& variable : variables) {
+    nodes.insert(nodes.end(), {variable.values, variable.dim_names, variable.dim_sizes});
+  }
+  for (const Repeated& each : repeated) nodes.push_back(each.in_row);
+  nodes.push_back(applies);
+  return nodes;
+}
+
+Result<std::unique_ptr<GridWalker>> GridWalker::Make(const Grid& grid, const Batch& rows) {
+  Batch walked = rows;
+  ARROW_ASSIGN_OR_RAISE(const Datum applies, grid.applies->Evaluate(rows));
+  ARROW_ASSIGN_OR_RAISE(walked.wanted, CallArrow("and", {rows.wanted, applies}));
+  auto walker = std::make_unique<Walker>(grid, rows.length, walked.wanted);
+  ARROW_RETURN_NOT_OK(walker->Load(walked));
+  return walker;
+}
+
+}  // namespace lance_nd::sql

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "sql/node.h"
+
+// Three-valued logic and choice. A later operand is wanted only for the rows that the earlier ones
+// leave open, so `n != 0 AND total / n > 1` cannot fail.
+
+namespace lance_nd::sql {
+
+/// Checks that `node` is boolean, and gives an untyped NULL that type.
+Result<NodePtr> AsCondition(NodePtr node);
+
+/// These take at least one condition.
+Result<NodePtr> And(Nodes conditions);
+Result<NodePtr> Or(Nodes conditions);
+Result<NodePtr> Not(NodePtr condition);
+
+/// Never null.
+Result<NodePtr> Is(NodePtr condition, bool value);
+Result<NodePtr> IsNull(NodePtr node);
+Result<NodePtr> IsPresent(NodePtr node);
+
+/// Takes pairs of condition and result, then the result for all other rows.
+Result<NodePtr> Case(Nodes operands);
+Result<NodePtr> Coalesce(Nodes operands);
+
+}  // namespace lance_nd::sql

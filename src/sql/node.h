@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "sql/cells.h"
+#include "sql/predicate.h"
+
+namespace lance_nd::sql {
+
+struct Node;
+using NodePtr = std::shared_ptr<const Node>;
+using Nodes = std::vector<NodePtr>;
+using NodeValues = std::unordered_map<const Node*, Datum>;
+
+/// The rows, or the points of a grid, for which a node is evaluated.
+struct Batch {
+  int64_t length;
+  /// The value of every input, and of each `Shared` node that has been evaluated.
+  NodeValues* known;
+  /// True where the result matters. Elsewhere a node may give anything, and must not fail.
+  Datum wanted = Datum(true);
+};
+
+/// A typed expression, ready to run.
+struct Node {
+  TypePtr type;
+  /// Gives an array as long as the batch, or a scalar that stands for one.
+  std::function<Result<Datum>(const Node&, const Batch&)> evaluate;
+  /// The nodes that it may evaluate in the same batch.
+  Nodes operands;
+  /// Set for a constant.
+  std::shared_ptr<arrow::Scalar> value;
+  /// Set for an input that is a field of the table.
+  ColumnPath column;
+  /// Some values make it, or an operand, fail.
+  bool fallible = false;
+  /// It, or an operand, walks the values of variables, so rows that are not wanted save much work.
+  bool costly = false;
+
+  Family family() const { return FamilyOf(type); }
+  bool is_null() const { return value != nullptr && !value->is_valid; }
+  Result<Datum> Evaluate(const Batch& batch) const;
+};
+
+/// Completes a node with the flags of its operands, and folds it if they are all constants.
+Result<NodePtr> Finish(Node node);
+
+NodePtr Constant(std::shared_ptr<arrow::Scalar> value);
+NodePtr BooleanConstant(bool value);
+NodePtr NullConstant(const TypePtr& type);
+/// The one cell that a writer holds.
+Result<NodePtr> Constant(CellWriter cell);
+
+/// A node whose value the caller puts in `Batch::known`.
+NodePtr Input(TypePtr type, ColumnPath column = {});
+
+/// Evaluates `node` once in a batch. The first use must want every row that a later one does.
+NodePtr Shared(NodePtr node);
+
+/// Makes the failures of `node` point at a place in the text.
+NodePtr Located(NodePtr node, std::shared_ptr<const std::string> source, size_t offset);
+
+using Kernel = std::function<Result<Datum>(const std::vector<Datum>&, const Batch&)>;
+
+Result<NodePtr> Apply(TypePtr type, Nodes operands, Kernel kernel, bool fallible = false);
+
+/// Calls one of Arrow's compute functions, which are loaded on first use.
+Result<Datum> CallArrow(const std::string& function, const std::vector<Datum>& arguments,
+                        const arrow::compute::FunctionOptions* options = nullptr);
+Status LoadArrowFunctions();
+
+Result<NodePtr> ApplyArrow(TypePtr type, std::string function, Nodes operands,
+                           std::shared_ptr<const arrow::compute::FunctionOptions> options = {});
+
+/// Writes the one cell for `row`.
+using CellFunction = std::function<void(const std::vector<Cells>&, int64_t row, CellWriter&)>;
+
+struct MapOptions {
+  bool fallible = false;
+  /// Otherwise the result is null where an operand is, and the function is not called.
+  bool sees_nulls = false;
+};
+
+/// Applies `function` to each wanted row.
+Result<NodePtr> Map(TypePtr type, Nodes operands, CellFunction function, MapOptions options = {});
+
+Result<std::shared_ptr<arrow::Array>> ToArray(const Datum& datum, int64_t length);
+
+/// Whether a boolean cell is true, rather than false or null.
+inline bool IsTrue(const Cells& cells, int64_t i) {
+  return !cells.IsNull(i) && cells.Integer(i) != 0;
+}
+
+}  // namespace lance_nd::sql

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/errors.h"
+
+namespace lance_nd::sql {
+
+inline constexpr size_t kMaxTextBytes = size_t{64} << 20;
+inline constexpr size_t kMaxTokens = 2'000'000;
+/// Bounds every recursion over a predicate. A chain of AND or of OR is one level.
+inline constexpr int kMaxNesting = 256;
+
+/// A predicate as it is written, before names and types are known.
+struct Syntax {
+  enum class Kind : uint8_t {
+    kNull,
+    kBoolean,  // text: "true" or "false"
+    kNumber,   // text: the digits, with any sign
+    kString,   // text: the value
+    kBytes,    // text: the value
+    kName,     // text: the name
+    kField,    // children[0].text
+    kAnd,
+    kOr,
+    kNot,
+    kIsNull,
+    kIs,          // text: "true" or "false"
+    kIsDistinct,  // two children
+    kCompare,     // text: one of = != < <= > >=
+    kArithmetic,  // text: one of + - * / %
+    kIn,          // the subject, then the items
+    kBetween,     // the subject, low, high
+    kCase,        // pairs of condition and result, then the ELSE result
+    kCaseOf,      // the subject, pairs of value and result, then the ELSE result
+    kCast,        // text: the type, in lower case
+    kTryCast,
+    kCall,  // text: the function, in lower case; also the operators that are functions
+  };
+
+  Kind kind = Kind::kNull;
+  /// For a name: it is in backticks.
+  bool quoted = false;
+  /// For kIsDistinct: AND or OR follows, which Lance would take into the right operand.
+  bool runs_on = false;
+  int height = 1;
+  /// Where a message about it points.
+  uint32_t offset = 0;
+  std::string text;
+  std::vector<Syntax> children;
+
+  /// Whether this is a name, or fields below one.
+  bool IsPath() const {
+    return kind == Kind::kName || (kind == Kind::kField && children[0].IsPath());
+  }
+  bool IsCall(std::string_view function) const { return kind == Kind::kCall && text == function; }
+};
+
+inline bool IsLogic(const Syntax& syntax) {
+  using enum Syntax::Kind;
+  return syntax.kind == kAnd || syntax.kind == kOr || syntax.kind == kNot;
+}
+
+Result<Syntax> ParseSyntax(std::string_view source);
+
+}  // namespace lance_nd::sql
