@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -15,8 +14,5 @@ Result<File> ReadNetcdf4(std::string_view bytes);
 
 /// `name` is a plain name for a new file in the working folder. Errors name `shown_path`.
 Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path);
-
-/// The size of one value in libnetcdf's memory.
-size_t MemorySize(const File& file, TypeId type);
 
 }  // namespace lance_nd::netcdf

@@ -338,13 +338,6 @@ class Reader {
 
 }  // namespace
 
-size_t MemorySize(const File& file, TypeId type) {
-  if (const std::optional<size_t> size = PlainSize(file, type)) return *size;
-  if (type == kString) return sizeof(char*);
-  const UserType& user = file.user_type(type);
-  return user.type_class == Class::kVlen ? sizeof(nc_vlen_t) : user.size;
-}
-
 Result<File> ReadNetcdf4(std::string_view bytes) {
   ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
   int root = 0;

@@ -46,4 +46,11 @@ std::optional<size_t> PlainSize(const File& file, TypeId type) {
   return file.user_type(type).size;
 }
 
+size_t MemorySize(const File& file, TypeId type) {
+  if (const std::optional<size_t> size = PlainSize(file, type)) return *size;
+  if (type == kString) return sizeof(char*);
+  const UserType& user = file.user_type(type);
+  return user.type_class == UserType::Class::kVlen ? sizeof(size_t) + sizeof(void*) : user.size;
+}
+
 }  // namespace lance_nd::netcdf

@@ -52,4 +52,7 @@ std::optional<int64_t> CountPacked(const File& file, TypeId type, std::string_vi
 /// The size of one value, if it is the same packed and in libnetcdf's memory.
 std::optional<size_t> PlainSize(const File& file, TypeId type);
 
+/// The size of one value in libnetcdf's memory.
+size_t MemorySize(const File& file, TypeId type);
+
 }  // namespace lance_nd::netcdf

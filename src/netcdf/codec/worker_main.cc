@@ -17,6 +17,8 @@
 #include "netcdf/codec/decode.h"
 #include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/protocol.h"
+#include "netcdf/codec/publish.h"
+#include "netcdf/codec/rebuild.h"
 #include "netcdf/codec/source_bytes.h"
 
 namespace lance_nd::netcdf {
@@ -87,11 +89,18 @@ class Worker {
     return PutDataset(dataset, answer);
   }
 
-  Status Write(const std::string& path, MessageReader&, MessageWriter&) {
-    return Status::NotImplemented("cannot write ", path, ": export is not built yet");
+  Status Write(const std::string& path, MessageReader& request, MessageWriter& answer) {
+    const std::string partial_name(request.GetText());
+    ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets_.Get(request));
+    ARROW_ASSIGN_OR_RAISE(const File file, At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
+                                                                             : Rebuild(dataset)));
+    ARROW_RETURN_NOT_OK(Publish(file, path, partial_name));
+    PutStatus(Status::OK(), answer);
+    return Status::OK();
   }
 
   AttributeConverter attributes_;
+  DatasetReader datasets_;
 };
 
 void DetachFromHost() {

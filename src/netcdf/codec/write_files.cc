@@ -73,6 +73,18 @@ class Handover {
   Status reason_;
 };
 
+Status Ask(const MessageWriter& request, const std::string& path, WorkerProcess& worker) {
+  const Status sent = worker.channel().Send(request);
+  const auto answer = sent.ok() ? worker.channel().Receive() : sent;
+  if (answer.status().IsCancelled()) return answer.status();
+  if (!answer.ok()) {
+    return Status::IOError(
+        fmt::format("cannot write {}: the writer crashed ({})", path, DescribeEnd(worker.End())));
+  }
+  MessageReader message(*answer);
+  return GetStatus(message);
+}
+
 Status Write(const ExportJob& job, WorkerProcess& worker) {
   std::random_device random;
   const std::string partial_name = fmt::format(".lance-nd-{:08x}{:08x}.part", random(), random());
@@ -82,17 +94,12 @@ Status Write(const ExportJob& job, WorkerProcess& worker) {
   request.PutText(partial_name);
   ARROW_RETURN_NOT_OK(At(job.path, PutDataset(job.dataset, request)));
 
-  const Status sent = worker.channel().Send(request);
-  const auto answer = sent.ok() ? worker.channel().Receive() : sent;
-  if (answer.ok()) {
-    MessageReader message(*answer);
-    return GetStatus(message);
+  Status status = Ask(request, job.path, worker);
+  if (!status.ok()) {
+    worker.End();
+    unlink((job.path.substr(0, job.path.rfind('/') + 1) + partial_name).c_str());
   }
-  const int wait_status = worker.End();
-  unlink((job.path.substr(0, job.path.rfind('/') + 1) + partial_name).c_str());
-  if (answer.status().IsCancelled()) return answer.status();
-  return Status::IOError(
-      fmt::format("cannot write {}: the writer crashed ({})", job.path, DescribeEnd(wait_status)));
+  return status;
 }
 
 void Serve(Handover& handover) {

@@ -1,0 +1,62 @@
+#include "netcdf/codec/publish.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "netcdf/codec/channel.h"
+#include "netcdf/codec/classic.h"
+#include "netcdf/codec/netcdf4.h"
+
+namespace lance_nd::netcdf {
+namespace {
+
+Status Exists(const std::string& path) {
+  return InvalidArgument("{} already exists, and export never overwrites", path);
+}
+
+/// libnetcdf reads URLs and options into a path, so it is given only a plain name.
+Status WriteNetcdf4In(int folder, const File& file, const std::string& name,
+                      const std::string& path) {
+  const Descriptor home(open(".", O_PATH | O_CLOEXEC));
+  if (fchdir(folder) != 0) return SystemError(errno, "write", path);
+  Status status = WriteNetcdf4(file, name, path);
+  if (home.valid() && fchdir(home.get()) != 0) return SystemError(errno, "write", path);
+  return status;
+}
+
+/// 0, or the error number. File systems differ in which of the two ways they offer.
+int RenameUnlessExists(int folder, const char* from, const char* to) {
+  if (renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0) return 0;
+  if (errno != EINVAL && errno != ENOSYS) return errno;
+  if (linkat(folder, from, folder, to, 0) != 0) return errno;
+  unlinkat(folder, from, 0);
+  return 0;
+}
+
+}  // namespace
+
+Status Publish(const File& file, const std::string& path, const std::string& partial_name) {
+  if (path.find('\0') != std::string::npos) return SystemError(EINVAL, "write", path);
+  const size_t name_start = path.rfind('/') + 1;
+  const std::string name = path.substr(name_start);
+  const Descriptor folder(open((path.substr(0, name_start) + '.').c_str(), O_PATH | O_CLOEXEC));
+  if (!folder.valid()) return SystemError(errno, "write", path);
+  struct stat existing{};
+  if (fstatat(folder.get(), name.c_str(), &existing, AT_SYMLINK_NOFOLLOW) == 0) return Exists(path);
+
+  const Descriptor out(
+      openat(folder.get(), partial_name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!out.valid()) return SystemError(errno, "write", path);
+  ARROW_RETURN_NOT_OK(IsHdf5(file.format) ? WriteNetcdf4In(folder.get(), file, partial_name, path)
+                                          : WriteClassic(file, out.get(), path));
+  if (fsync(out.get()) != 0) return SystemError(errno, "write", path);
+  const int error = RenameUnlessExists(folder.get(), partial_name.c_str(), name.c_str());
+  if (error == EEXIST) return Exists(path);
+  return error == 0 ? Status::OK() : SystemError(error, "write", path);
+}
+
+}  // namespace lance_nd::netcdf

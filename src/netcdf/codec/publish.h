@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "base/errors.h"
+#include "netcdf/codec/model.h"
+
+namespace lance_nd::netcdf {
+
+/// Writes the file as `partial_name` in the folder of `path`, flushes it, and renames it unless
+/// `path` exists. After an error the caller removes the partial file. Changes the working folder
+/// meanwhile, so it is only for the worker.
+Status Publish(const File& file, const std::string& path, const std::string& partial_name);
+
+}  // namespace lance_nd::netcdf
