@@ -27,6 +27,12 @@ bool IsExtreme(const Syntax& syntax) {
   return reduction && IsExtreme(*reduction);
 }
 
+bool IsArithmeticOfNumbers(const Syntax& syntax) {
+  return syntax.kind == Kind::kNumber ||
+         (syntax.kind == Kind::kArithmetic &&
+          std::ranges::all_of(syntax.children, IsArithmeticOfNumbers));
+}
+
 Status ExplainArrays(std::string_view path, std::string_view variable) {
   return InvalidArgument(
       "{0} is a whole array in each row; ask about its values with such as nd_any({1} > 5), "
@@ -189,7 +195,7 @@ Result<NodePtr> Binder::BindPath(const Syntax& syntax, Context context) {
 
 Result<NodePtr> Binder::BindIsNull(const Syntax& operand, Context context) {
   if (context.grid || !operand.IsPath()) {
-    ARROW_ASSIGN_OR_RAISE(NodePtr value, Bind(operand, context));
+    ARROW_ASSIGN_OR_RAISE(NodePtr value, Bind(operand, context.Inner()));
     return IsNull(std::move(value));
   }
   ARROW_ASSIGN_OR_RAISE(const Fields siblings, Resolve(operand, context.in_call));
@@ -197,23 +203,57 @@ Result<NodePtr> Binder::BindIsNull(const Syntax& operand, Context context) {
   return Not(std::move(present));
 }
 
+Result<NodePtr> Binder::BindBesideColumn(const Syntax& syntax, const TypePtr& column) {
+  if (syntax.kind != Kind::kArithmetic) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr value, Bind(syntax, {}));
+    return syntax.kind == Kind::kNumber ? NumberAs(std::move(value), column) : value;
+  }
+  ARROW_ASSIGN_OR_RAISE(NodePtr left, BindBesideColumn(syntax.children[0], column));
+  ARROW_ASSIGN_OR_RAISE(NodePtr right, BindBesideColumn(syntax.children[1], column));
+  Result<NodePtr> result = Arithmetic(syntax.text[0], std::move(left), std::move(right));
+  if (!result.ok()) return Locate(ExplainIfArray(std::move(result), syntax).status(), syntax);
+  return Located(*std::move(result), text_, syntax.offset);
+}
+
+Result<NodePtr> Binder::BindOtherSide(const Syntax& syntax, const Syntax& comparison,
+                                      const TypePtr& subject, Matching matching, Context context) {
+  const bool only_numbers = IsArithmeticOfNumbers(syntax);
+  const bool adapts_within = comparison.kind == Kind::kIn || comparison.kind == Kind::kBetween ||
+                             (only_numbers && &syntax == &comparison.children[1]);
+  if (matching != Matching::kExactIntegers || syntax.kind != Kind::kArithmetic || !adapts_within) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr value, Bind(syntax, context.Inner()));
+    if (matching == Matching::kCommonType) return value;
+    if (matching == Matching::kExactIntegers) return AdaptToColumn(value, syntax, subject);
+    ARROW_ASSIGN_OR_RAISE(value, NanAsNull(value));
+    return AdaptToPoints(value, syntax, subject);
+  }
+  ARROW_ASSIGN_OR_RAISE(NodePtr value, BindBesideColumn(syntax, subject));
+  if (only_numbers && value->family() == Family::kInteger) {
+    ARROW_ASSIGN_OR_RAISE(const NodePtr plain, Bind(syntax, {}));
+    if (CompareCells(Cells(value->value), 0, Cells(plain->value), 0) != 0) {
+      return InvalidArgument("this overflows {}, the type of the column; write out the number",
+                             TypeName(subject));
+    }
+  }
+  return value;
+}
+
 Result<NodePtr> Binder::BindComparison(const Syntax& syntax, Context context) {
-  ARROW_ASSIGN_OR_RAISE(Nodes nodes, BindChildren(syntax, context));
   const bool is_binary = syntax.kind == Kind::kCompare || syntax.kind == Kind::kIsDistinct;
-  const size_t main = is_binary && nodes[0]->value ? 1 : 0;
+  const size_t main = is_binary && IsConstant(syntax.children[0]) ? 1 : 0;
   const Syntax& subject = syntax.children[main];
   // Lance adapts the items of IN only to a top-level column.
   const bool is_column = syntax.kind == Kind::kIn ? subject.kind == Kind::kName : subject.IsPath();
   Matching matching = Matching::kCommonType;
   if (context.direct && is_column) matching = Matching::kExactIntegers;
   if (context.grid || IsExtreme(subject)) matching = Matching::kPoints;
-  for (size_t i = 0; i < nodes.size() && matching != Matching::kCommonType; ++i) {
+  Nodes nodes(syntax.children.size());
+  ARROW_ASSIGN_OR_RAISE(nodes[main], Bind(subject, context.Inner()));
+  for (size_t i = 0; i < nodes.size(); ++i) {
     if (i == main) continue;
-    const Syntax& written = syntax.children[i];
-    Result<NodePtr> adapted = matching == Matching::kPoints
-                                  ? AdaptToPoints(nodes[i], written, nodes[main]->type)
-                                  : AdaptToColumn(nodes[i], written, nodes[main]->type, main == 0);
-    ARROW_RETURN_NOT_OK(Locate(std::move(adapted).Value(&nodes[i]), written));
+    const Syntax& other = syntax.children[i];
+    Result<NodePtr> node = BindOtherSide(other, syntax, nodes[main]->type, matching, context);
+    ARROW_RETURN_NOT_OK(Locate(std::move(node).Value(&nodes[i]), other));
   }
   Result<NodePtr> result;
   if (syntax.kind == Kind::kCompare) {
@@ -247,13 +287,15 @@ Result<NodePtr> Binder::BindCase(const Syntax& syntax, Context context) {
   if (syntax.kind == Kind::kCase) return Case(std::move(nodes));
   Nodes values = {nodes[0]};
   for (size_t i = 1; i + 1 < nodes.size(); i += 2) values.push_back(nodes[i]);
+  // Lance has decimals where we have the wide integer, and those have one zero.
+  const bool by_bits = !context.grid && std::ranges::count(values, WideInteger(), &Node::type) == 0;
   ARROW_ASSIGN_OR_RAISE(values, Unify(std::move(values)));
   const NodePtr subject = Shared(values[0]);
   nodes.erase(nodes.begin());
   for (size_t i = 1; i < values.size(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(nodes[2 * i - 2], context.grid ? Compare(Comparison::kEqual, subject,
-                                                                   values[i], Matching::kPoints)
-                                                         : Identical(subject, values[i]));
+    ARROW_ASSIGN_OR_RAISE(nodes[2 * i - 2], by_bits ? Identical(subject, values[i])
+                                                    : Compare(Comparison::kEqual, subject,
+                                                              values[i], Matching::kCommonType));
   }
   return Case(std::move(nodes));
 }

@@ -52,6 +52,11 @@ class Binder {
   Result<NodePtr> BindPath(const Syntax& syntax, Context context);
   Result<NodePtr> BindIsNull(const Syntax& operand, Context context);
   Result<NodePtr> BindComparison(const Syntax& syntax, Context context);
+  /// What the subject of `comparison` is compared with.
+  Result<NodePtr> BindOtherSide(const Syntax& syntax, const Syntax& comparison,
+                                const TypePtr& subject, Matching matching, Context context);
+  /// Arithmetic whose numbers take the type of a column, so that `3 / 2` beside a float is 1.5.
+  Result<NodePtr> BindBesideColumn(const Syntax& syntax, const TypePtr& column);
   Result<NodePtr> BindArithmetic(const Syntax& syntax, Context context);
   Result<NodePtr> BindCase(const Syntax& syntax, Context context);
   Result<NodePtr> BindCast(const Syntax& syntax, Context context);

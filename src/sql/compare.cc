@@ -132,8 +132,19 @@ Status ConvertSubject(Nodes& nodes, Matching matching) {
     }
   }
   ARROW_ASSIGN_OR_RAISE(subject, Cast(subject, type));
-  subject = Shared(subject);
   return Status::OK();
+}
+
+/// Whether Lance finds 0.0 in `(-0.0, ...)`, or a NaN in a list with another NaN, depends on the
+/// length of the list when that item is not a constant. Such a row is refused.
+Result<NodePtr> EqualsComputedItem(const NodePtr& subject, const NodePtr& item) {
+  ARROW_ASSIGN_OR_RAISE(Nodes sides, Unify({subject, item}));
+  const auto equals = [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+    const bool equal = CompareCells(in[0], row, in[1], row) == 0;
+    if (!equal || CompareStrictly(in[0], row, in[1], row) == 0) return out.Boolean(equal);
+    out.Fail("IN met zeros or NaNs of both signs; write it with = and OR");
+  };
+  return Map(arrow::boolean(), std::move(sides), equals, {.fallible = true});
 }
 
 /// The constant items of an IN list, as values of the subject's type.
@@ -219,7 +230,9 @@ Result<NodePtr> Compare(Comparison comparison, NodePtr left, NodePtr right, Matc
 
 Result<NodePtr> Between(NodePtr subject, NodePtr low, NodePtr high, Matching matching) {
   Nodes nodes = {std::move(subject), std::move(low), std::move(high)};
-  ARROW_RETURN_NOT_OK(ConvertSubject(nodes, matching));
+  // A time meets each bound by itself.
+  if (!IsTemporal(nodes[0]->family())) ARROW_RETURN_NOT_OK(ConvertSubject(nodes, matching));
+  nodes[0] = Shared(nodes[0]);
   ARROW_ASSIGN_OR_RAISE(NodePtr above, Compare(kGreaterEqual, nodes[0], nodes[1], matching));
   ARROW_ASSIGN_OR_RAISE(NodePtr below, Compare(kLessEqual, nodes[0], nodes[2], matching));
   return And({std::move(above), std::move(below)});
@@ -228,13 +241,17 @@ Result<NodePtr> Between(NodePtr subject, NodePtr low, NodePtr high, Matching mat
 Result<NodePtr> In(NodePtr subject, Nodes items, Matching matching) {
   items.insert(items.begin(), std::move(subject));
   ARROW_RETURN_NOT_OK(ConvertSubject(items, matching));
-  subject = items[0];
+  subject = Shared(items[0]);
+  const bool may_differ =
+      items.size() > 2 && subject->family() == Family::kFloat && matching != Matching::kPoints;
   const bool hashed = items.size() - 1 > kMaxItemsToScan;
   const auto set = std::make_shared<ValueSet>();
   Nodes tests;
   for (size_t i = 1; i < items.size(); ++i) {
     if (hashed && set->Add(items[i], *subject, matching)) continue;
-    ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), Compare(kEqual, subject, items[i], matching));
+    ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), may_differ && !items[i]->value
+                                                    ? EqualsComputedItem(subject, items[i])
+                                                    : Compare(kEqual, subject, items[i], matching));
   }
   if (tests.size() + 1 < items.size()) {
     const auto look_up = [set](const std::vector<Cells>& in, int64_t row, CellWriter& out) {

@@ -71,8 +71,8 @@ Result<NodePtr> Has(const Nodes& arguments) {
   }
   ARROW_ASSIGN_OR_RAISE(Nodes operands, ListAndValue(arguments[0], arguments[1]));
   const NodePtr& value = operands[1];
-  const bool either_zero = value->family() == Family::kFloat && value->value && !value->is_null() &&
-                           Cells(value->value).Real(0) == 0;
+  const bool either_zero = !operands[0]->value && value->family() == Family::kFloat &&
+                           value->value && !value->is_null() && Cells(value->value).Real(0) == 0;
   return Map(arrow::boolean(), std::move(operands),
              [either_zero](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
                const List list(in[0], row);

@@ -1,13 +1,9 @@
 #include "sql/literals.h"
 
-#include <algorithm>
 #include <charconv>
 #include <utility>
 
-#include <arrow/buffer.h>
-
 #include "sql/casts.h"
-#include "sql/numbers.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -28,12 +24,6 @@ Result<NodePtr> BindNumber(const std::string& digits) {
   return Cast(Constant(Datum(digits).scalar()), arrow::float64());
 }
 
-bool IsArithmeticOfNumbers(const Syntax& syntax) {
-  return syntax.kind == Kind::kNumber ||
-         (syntax.kind == Kind::kArithmetic &&
-          std::ranges::all_of(syntax.children, IsArithmeticOfNumbers));
-}
-
 Result<NodePtr> ToFloat(NodePtr number, const TypePtr& type) {
   if (number->is_null() || type->id() == arrow::Type::HALF_FLOAT) return Cast(number, type);
   // A long IN list cannot afford a call of a kernel for each item.
@@ -42,19 +32,6 @@ Result<NodePtr> ToFloat(NodePtr number, const TypePtr& type) {
   const float value = cell.family() == Family::kFloat ? static_cast<float>(cell.Real(0))
                                                       : static_cast<float>(cell.Integer(0));
   return Constant(Datum(value).scalar());
-}
-
-Result<NodePtr> WorkOutIn(const TypePtr& type, const Syntax& syntax) {
-  if (syntax.kind == Kind::kNumber) {
-    ARROW_ASSIGN_OR_RAISE(NodePtr number, BindNumber(syntax.text));
-    if (FamilyOf(type) == Family::kInteger && number->family() == Family::kFloat) {
-      return InvalidArgument("not an integer");
-    }
-    return Cast(std::move(number), type);
-  }
-  ARROW_ASSIGN_OR_RAISE(NodePtr left, WorkOutIn(type, syntax.children[0]));
-  ARROW_ASSIGN_OR_RAISE(NodePtr right, WorkOutIn(type, syntax.children[1]));
-  return Arithmetic(syntax.text[0], std::move(left), std::move(right));
 }
 
 /// Lance drops the fractions of a list literal that meets integers; that is refused.
@@ -84,20 +61,17 @@ Result<NodePtr> BindLiteral(const Syntax& literal) {
   }
 }
 
-Result<NodePtr> AdaptToColumn(NodePtr value, const Syntax& syntax, const TypePtr& column,
-                              bool also_arithmetic) {
+Result<NodePtr> NumberAs(NodePtr number, const TypePtr& type) {
+  if (FamilyOf(type) == Family::kFloat) return ToFloat(std::move(number), type);
+  const bool fits = FamilyOf(type) == Family::kInteger && number->family() == Family::kInteger &&
+                    RangeOf(type).Holds(Cells(number->value).Integer(0));
+  return fits ? Cast(std::move(number), type) : number;
+}
+
+Result<NodePtr> AdaptToColumn(NodePtr value, const Syntax& syntax, const TypePtr& column) {
   const Family family = FamilyOf(column);
   if (family == Family::kList && syntax.IsCall("make_array")) return AdaptList(value, column);
-  if (syntax.kind == Kind::kNumber)
-    return family == Family::kFloat ? ToFloat(value, column) : value;
-  if (!also_arithmetic || !IsNumeric(family) || !IsArithmeticOfNumbers(syntax)) return value;
-  Result<NodePtr> adapted = WorkOutIn(column, syntax);
-  if (family == Family::kFloat) return adapted;
-  if (!adapted.ok() || Cells((*adapted)->value).Integer(0) == Cells(value->value).Integer(0)) {
-    return value;
-  }
-  return InvalidArgument("this overflows {}, the type of the column; write out the number",
-                         TypeName(column));
+  return syntax.kind == Kind::kNumber && family == Family::kFloat ? ToFloat(value, column) : value;
 }
 
 Result<NodePtr> AdaptToPoints(NodePtr value, const Syntax& syntax, const TypePtr& points) {

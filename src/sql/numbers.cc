@@ -109,6 +109,14 @@ Result<NodePtr> FloatFunction(const char* kernel, const Nodes& arguments) {
   return ApplyToFloats(kernel, {std::move(number)});
 }
 
+Result<NodePtr> Truncate(const Nodes& arguments) {
+  ARROW_ASSIGN_OR_RAISE(NodePtr number, AsFloat(arguments[0]));
+  // Adding zero turns -0.0 into 0.0, as Lance does here.
+  return Map(number->type, {number}, [](Row in, int64_t row, CellWriter& out) {
+    out.Real(std::trunc(in[0].Real(row) + 0.0));
+  });
+}
+
 Result<NodePtr> Power(const Nodes& arguments) {
   ARROW_ASSIGN_OR_RAISE(NodePtr base, Cast(arguments[0], arrow::float64()));
   ARROW_ASSIGN_OR_RAISE(NodePtr exponent, Cast(arguments[1], arrow::float64()));
@@ -140,7 +148,7 @@ constexpr Function kFunctions[] = {
     {"abs", "n", Abs},
     {"ceil", "n", [](const Nodes& a) { return FloatFunction("ceil", a); }},
     {"floor", "n", [](const Nodes& a) { return FloatFunction("floor", a); }},
-    {"trunc", "n", [](const Nodes& a) { return FloatFunction("trunc", a); }},
+    {"trunc", "n", Truncate},
     {"sqrt", "n", [](const Nodes& a) { return FloatFunction("sqrt", a); }},
     {"exp", "n", [](const Nodes& a) { return FloatFunction("exp", a); }},
     {"ln", "n", [](const Nodes& a) { return FloatFunction("ln", a); }},

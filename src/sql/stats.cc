@@ -17,16 +17,12 @@ using enum Comparison;
 /// A longer IN list rules out too little to be worth a test for each item.
 constexpr size_t kMaxItems = 1'000;
 
-bool IsConstant(const Syntax& syntax) {
-  // Each call of now() is bound to its own instant.
-  return syntax.kind != Kind::kName && !syntax.IsCall("now") &&
-         std::ranges::all_of(syntax.children, IsConstant);
+/// Each binding of now() gives another instant, so a test cannot stand in for such a term.
+bool UsesClock(const Syntax& syntax) {
+  return syntax.IsCall("now") || std::ranges::any_of(syntax.children, UsesClock);
 }
 
-bool Calls(const Syntax& syntax, std::string_view function) {
-  return syntax.IsCall(function) ||
-         std::ranges::any_of(syntax.children, [&](const Syntax& s) { return Calls(s, function); });
-}
+bool IsFixed(const Syntax& syntax) { return IsConstant(syntax) && !UsesClock(syntax); }
 
 /// A comparison of one subject with constants.
 struct Term {
@@ -51,7 +47,7 @@ std::optional<Term> TermOf(const Syntax& syntax) {
   }
   for (const Syntax& child : syntax.children) {
     if (&child == term.subject) continue;
-    if (!IsConstant(child) || term.constants.size() == kMaxItems) return std::nullopt;
+    if (!IsFixed(child) || term.constants.size() == kMaxItems) return std::nullopt;
     term.constants.push_back(&child);
   }
   return term;
@@ -149,7 +145,7 @@ class TestBuilder {
   Result<NodePtr> Exact(const Syntax& syntax, bool outcome) {
     ARROW_ASSIGN_OR_RAISE(NodePtr condition, binder_.Condition(syntax));
     // A term that can fail may rely on a guard that the test leaves out.
-    if (!is_prune_ && (condition->fallible || Calls(syntax, "now"))) return nullptr;
+    if (!is_prune_ && (condition->fallible || UsesClock(syntax))) return nullptr;
     return outcome ? condition : Not(condition);
   }
 
@@ -171,7 +167,7 @@ class TestBuilder {
 
   Result<NodePtr> Has(const Syntax& call) {
     const Syntax& list = call.children[0];
-    if (!list.IsPath() || !IsConstant(call.children[1])) return nullptr;
+    if (!list.IsPath() || !IsFixed(call.children[1])) return nullptr;
     ARROW_ASSIGN_OR_RAISE(const NodePtr value,
                           binder_.ConstantAtPoints(call.children[1], arrow::null()));
     // A list can have a NaN, which the bounds leave out. Here that reads as null.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -63,6 +64,11 @@ struct Syntax {
 inline bool IsLogic(const Syntax& syntax) {
   using enum Syntax::Kind;
   return syntax.kind == kAnd || syntax.kind == kOr || syntax.kind == kNot;
+}
+
+/// Whether it names no column.
+inline bool IsConstant(const Syntax& syntax) {
+  return syntax.kind != Syntax::Kind::kName && std::ranges::all_of(syntax.children, IsConstant);
 }
 
 Result<Syntax> ParseSyntax(std::string_view source);

@@ -111,6 +111,8 @@ Result<TypePtr> CommonType(const TypePtr& a, const TypePtr& b) {
     case Family::kFloat:
       return a->byte_width() >= b->byte_width() ? a : b;
     case Family::kInstant:
+      if (a->id() != b->id()) return arrow::timestamp(arrow::TimeUnit::NANO);
+      [[fallthrough]];
     case Family::kDuration:
       return NanosPerTick(a) <= NanosPerTick(b) ? a : b;
     case Family::kList: {
