@@ -15,9 +15,65 @@ namespace lance_nd::netcdf {
 namespace {
 
 using arrow::Type;
+using BufferPointer = std::shared_ptr<arrow::Buffer>;
 
 int64_t CharsPerString(const File& file, const FileVariable& variable) {
   return variable.coding.joined ? file.dims[variable.dims.back()].size : 1;
+}
+
+/// Most strings in archives are quality flags of one char each. This makes the offsets and the
+/// validity without a branch, and needs no check of UTF-8.
+Result<Values> SplitAsciiChars(std::string_view chars, const std::vector<std::string>& fills) {
+  bool is_missing[0x80] = {};
+  for (const std::string& fill : fills) {
+    if (fill.size() <= 1 && IsAscii(fill)) is_missing[static_cast<uint8_t>(fill[0])] = true;
+  }
+  const int64_t count = std::ssize(chars);
+  ARROW_ASSIGN_OR_RAISE(BufferPointer validity, arrow::AllocateBitmap(count));
+  ARROW_ASSIGN_OR_RAISE(BufferPointer offsets,
+                        arrow::AllocateBuffer((count + 1) * sizeof(int32_t)));
+  ARROW_ASSIGN_OR_RAISE(auto bytes, arrow::AllocateResizableBuffer(count));
+  uint8_t* valid_bits = validity->mutable_data();
+  auto* ends = offsets->mutable_data_as<int32_t>();
+  uint8_t* out = bytes->mutable_data();
+  int32_t size = 0;
+  int64_t nulls = 0;
+  *ends++ = 0;
+  for (int64_t first = 0; first < count; first += 8) {
+    unsigned bits = 0;
+    for (int64_t i = first, end = std::min(first + 8, count); i < end; ++i) {
+      const auto code = static_cast<uint8_t>(chars[i]);
+      const bool valid = !is_missing[code];
+      out[size] = code;
+      size += static_cast<int>(valid) & static_cast<int>(code != 0);
+      ends[i] = size;
+      bits |= unsigned{valid} << (i - first);
+      nulls += !valid;
+    }
+    valid_bits[first / 8] = bits;
+  }
+  ARROW_RETURN_NOT_OK(bytes->Resize(size, false));
+  return arrow::ArrayData::Make(
+      arrow::utf8(), count,
+      {nulls == 0 ? nullptr : std::move(validity), std::move(offsets), std::move(bytes)}, nulls);
+}
+
+/// The way back for strings of at most one char, as most are. False if there is any other.
+bool JoinSingleChars(const arrow::ArrayData& strings, const Coding& coding, std::string& packed) {
+  if (strings.type->id() != Type::STRING || coding.latin1 || strings.length == 0) return false;
+  const int32_t* offsets = strings.GetValues<int32_t>(1);
+  const char* chars = strings.GetValues<char>(2, 0);
+  const uint8_t* validity = strings.GetNullCount() == 0 ? nullptr : strings.buffers[0]->data();
+  if (validity != nullptr && (!coding.missing || coding.missing->size() > 1)) return false;
+  const char missing = validity == nullptr ? '\0' : (*coding.missing)[0];
+  char* out = packed.data();
+  for (int64_t i = 0, count = strings.length, first = strings.offset; i < count; ++i) {
+    const int32_t size = offsets[i + 1] - offsets[i];
+    if (size > 1) return false;
+    const bool null = validity != nullptr && !arrow::bit_util::GetBit(validity, first + i);
+    out[i] = null ? missing : size == 0 ? '\0' : chars[offsets[i]];
+  }
+  return true;
 }
 
 /// `fills` are compared with the text after Latin-1 has become UTF-8.
@@ -28,7 +84,9 @@ Result<Values> SplitStrings(const File& file, const FileVariable& variable, bool
     count *= file.dims[variable.dims[axis]].size;
   }
   const int64_t width = CharsPerString(file, variable);
-  PackedReader packed{std::string_view(*variable.packed)};
+  const std::string_view bytes(*variable.packed);
+  if (variable.type == kChar && width == 1 && IsAscii(bytes)) return SplitAsciiChars(bytes, fills);
+  PackedReader packed(bytes);
   StringsBuilder builder(count);
   std::string converted;
   for (int64_t i = 0; i < count; ++i) {
@@ -96,8 +154,6 @@ void StringsBuilder::Append(std::optional<std::string_view> text) {
     if (nulls_.empty()) nulls_.reserve(offsets_.capacity() / 8 + 1);
     if (nulls_.size() <= index / 8) nulls_.resize(index / 8 + 1);
     nulls_[index / 8] |= 1 << index % 8;
-  } else if (text->size() == 1) {
-    bytes_.push_back(text->front());  // Quality flags: by far the most strings, and no call.
   } else {
     bytes_.append(*text);
   }
@@ -189,8 +245,9 @@ Result<std::string> RestoreStrings(const arrow::ArrayData& values, const File& f
   const Coding& coding = variable.coding;
   const size_t width = CharsPerString(file, variable);
   std::string packed(variable.type == kChar ? values.length * width : 0, '\0');
+  const bool done = variable.type == kChar && width == 1 && JoinSingleChars(values, coding, packed);
   std::optional<std::string> converted;
-  for (int64_t i = 0; i < values.length; ++i) {
+  for (int64_t i = 0; !done && i < values.length; ++i) {
     std::optional<std::string_view> text = StringAt(values, i);
     if (!text) {
       text = coding.missing;
@@ -203,8 +260,6 @@ Result<std::string> RestoreStrings(const arrow::ArrayData& values, const File& f
     }
     if (variable.type == kString) {
       AppendPackedString(text, packed);
-    } else if (text->size() == 1) {
-      packed[i * width] = text->front();
     } else {
       text->copy(&packed[i * width], width);
     }

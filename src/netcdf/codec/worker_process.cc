@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+#include <vector>
 
 #include "netcdf/codec/protocol.h"
 
@@ -49,6 +50,19 @@ Result<std::string> FindWorker() {
       kOwnFolder));
 }
 
+/// Ours, and unless the user tunes glibc, a larger cache of small blocks for malloc: a file's
+/// header makes thousands, which are freed together.
+std::vector<char*> WorkerEnvironment() {
+  static char tuning[] = "GLIBC_TUNABLES=glibc.malloc.tcache_count=4096";
+  std::vector<char*> variables;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    variables.push_back(*variable);
+  }
+  if (std::getenv("GLIBC_TUNABLES") == nullptr) variables.push_back(tuning);
+  variables.push_back(nullptr);
+  return variables;
+}
+
 Result<pid_t> Spawn(std::string program, int socket) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -66,7 +80,8 @@ Result<pid_t> Spawn(std::string program, int socket) {
 
   pid_t pid = 0;
   char* const arguments[] = {program.data(), nullptr};
-  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes, arguments, environ);
+  const int error = posix_spawn(&pid, program.c_str(), &actions, &attributes, arguments,
+                                WorkerEnvironment().data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return SystemError(error, "start", program);
