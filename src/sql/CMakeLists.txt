@@ -4,7 +4,12 @@ lance_nd_layer(sql
     lexer.cc lists.cc literals.cc logic.cc names.cc node.cc numbers.cc parser.cc points.cc
     predicate.cc reductions.cc scope.cc source.cc stats.cc texts.cc time_functions.cc times.cc
     types.cc
-  USES lance_nd_base ArrowCompute::arrow_compute_shared)
+  USES lance_nd_base ArrowCompute::arrow_compute_shared
+  TESTS predicate_test.cc variables_test.cc)
+
+# Nearly every file needs Arrow's headers, which take longer to compile than the file itself.
+target_precompile_headers(lance_nd_sql PRIVATE <arrow/datum.h> <arrow/array/array_base.h> <fmt/core.h>
+  <algorithm> <functional> <map> <optional> <unordered_map>)
 
 if(LANCE_ND_TESTS)
   # The differential tests in Python ask this program for the layer's answers.

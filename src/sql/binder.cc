@@ -118,10 +118,6 @@ Result<NodePtr> Binder::BindCondition(const Syntax& syntax, Context context) {
 Result<NodePtr> Binder::Bind(const Syntax& syntax, Context context) {
   if (context.grid && !VariesByPoint(syntax)) {
     ARROW_ASSIGN_OR_RAISE(NodePtr in_row, Bind(syntax, {.direct = true, .in_call = true}));
-    if (in_row->family() == Family::kList && syntax.kind == Kind::kField &&
-        syntax.text == "values") {
-      return Locate(InvalidArgument("here a bare name is a variable; leave out .values"), syntax);
-    }
     ARROW_ASSIGN_OR_RAISE(in_row, NanAsNull(in_row));
     return context.grid->Repeat(std::move(in_row));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -11,7 +12,7 @@
 namespace lance_nd::sql {
 
 inline constexpr std::string_view kGlobalAttributes = "__global_attrs__";
-inline constexpr std::string_view kStatsPrefix = "__stats__";
+inline constexpr std::string_view kStatsOfPrefix = "__stats__:";
 
 /// A stored field that a name leads to.
 struct Field {
@@ -47,22 +48,20 @@ class Names {
   /// These give nothing if there is no such field.
   Fields FindColumn(std::string_view name);
   Fields FindChild(const Fields& parents, std::string_view name);
+  /// The one column with this physical name.
+  Fields FindStored(std::string_view name);
 
   /// The names of the columns and of the children of `parents`, for suggestions.
   std::vector<std::string_view> Known(const Fields& parents) const;
 
  private:
-  struct Index {
-    std::unordered_map<std::string_view, int> by_physical_name;
-    std::unordered_map<std::string_view, std::vector<int>> by_logical_name;
-  };
+  /// The fields of the schema or of one struct.
+  class Index;
 
   const Index& IndexOf(const arrow::FieldVector& fields);
-  void Find(const Field& parent, const arrow::FieldVector& fields, std::string_view name,
-            Fields& found);
 
   const arrow::Schema& schema_;
-  std::unordered_map<const arrow::FieldVector*, Index> indexes_;
+  std::unordered_map<const arrow::FieldVector*, std::shared_ptr<const Index>> indexes_;
 };
 
 }  // namespace lance_nd::sql

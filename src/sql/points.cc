@@ -126,8 +126,8 @@ Result<std::shared_ptr<const PointQuery>> PointQuery::Make(const std::vector<std
       ARROW_ASSIGN_OR_RAISE(NodePtr output, field.is_variable()
                                                 ? builder.Stored(field)
                                                 : builder.Repeat(scope.Column(field)));
-      const bool has_suffix = name != field.path.back() && !field.suffix.empty();
-      columns.push_back(arrow::field(has_suffix ? name + field.suffix : name, output->type));
+      const std::string suffix = name.ends_with(field.suffix) ? "" : field.suffix;
+      columns.push_back(arrow::field(name + suffix, output->type));
       plan.outputs.push_back(std::move(output));
     }
   }

@@ -17,7 +17,9 @@ constexpr size_t kMaxCombinations = 256;
 std::string Describe(const Fields& siblings) {
   std::string text = "this name is stored in several fields:";
   for (const Field& field : siblings) {
-    const TypePtr type = field.is_variable() ? ItemType(field.type->field(0)->type()) : field.type;
+    // The first child of a variable is the list of its values.
+    const bool has_values = field.is_variable() && field.type->num_fields() > 0;
+    const TypePtr& type = has_values ? field.type->field(0)->type() : field.type;
     text += fmt::format(" {} ({}),", field.address, TypeName(type));
   }
   text.back() = ';';
@@ -40,9 +42,7 @@ Result<NodePtr> Scope::Part(const Field& variable, std::string_view name) {
 
 Result<NodePtr> Scope::Present(const Field& field) {
   if (!field.is_variable() && !field.is_values()) return IsPresent(Column(field));
-  const Fields siblings = names_.FindColumn(field.path[0]);
-  const auto variable = std::ranges::find(siblings, ColumnPath{field.path[0]}, &Field::path);
-  ARROW_ASSIGN_OR_RAISE(NodePtr sizes, Part(*variable, "dim_sizes"));
+  ARROW_ASSIGN_OR_RAISE(NodePtr sizes, Part(names_.FindStored(field.path[0])[0], "dim_sizes"));
   return IsPresent(std::move(sizes));
 }
 

@@ -193,8 +193,7 @@ class TestBuilder {
 
   std::optional<Bounds> BoundsOf(const Field& variable) {
     Names& names = scope_.names();
-    Fields stats = names.FindColumn(fmt::format("{}:{}", kStatsPrefix, variable.path[0]));
-    std::erase_if(stats, [&](const Field& f) { return !f.path[0].ends_with(variable.path[0]); });
+    const Fields stats = names.FindStored(std::string(kStatsOfPrefix) + variable.path[0]);
     const Fields min = names.FindChild(stats, "min");
     const Fields max = names.FindChild(stats, "max");
     if (variable.undecoded || min.size() != 1 || max.size() != 1) return std::nullopt;

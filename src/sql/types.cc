@@ -26,6 +26,15 @@ TypePtr CommonInteger(const TypePtr& a, const TypePtr& b) {
   return WideInteger();
 }
 
+Result<TypePtr> FloatWithInteger(const TypePtr& floating, const TypePtr& integer) {
+  // Lance would round the float to a few decimal places.
+  if (integer->id() == Type::DECIMAL128 && floating->id() != Type::DOUBLE) {
+    return InvalidArgument("this mixes uint64, a signed integer and {}; use CAST",
+                           TypeName(floating));
+  }
+  return floating;
+}
+
 /// Times are compared as UTC, so a literal without a zone would be misread beside any other zone.
 bool HasLocalZone(const arrow::DataType& type) {
   const std::string& zone = static_cast<const arrow::TimestampType&>(type).timezone();
@@ -97,8 +106,8 @@ Result<TypePtr> CommonType(const TypePtr& a, const TypePtr& b) {
   }
   if (first == Family::kNull) return b;
   if (second == Family::kNull || a == b) return a;
-  if (first == Family::kFloat && second == Family::kInteger) return a;
-  if (first == Family::kInteger && second == Family::kFloat) return b;
+  if (first == Family::kFloat && second == Family::kInteger) return FloatWithInteger(a, b);
+  if (first == Family::kInteger && second == Family::kFloat) return FloatWithInteger(b, a);
   if (first != second) {
     const bool one_is_list = first == Family::kList || second == Family::kList;
     return InvalidArgument(

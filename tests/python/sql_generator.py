@@ -76,7 +76,8 @@ FORMS = {
         "CAST({time} AS string)",
     ],
     "time": [
-        "CAST({time} AS {TimeType})",
+        # Bare, this cast too would be dropped.
+        "greatest(CAST({time} AS {TimeType}))",
         "date_trunc({Unit}, {time})",
         "TRY_CAST({text} AS {TimeType})",
     ],

@@ -1,0 +1,207 @@
+#include <arrow/compute/expression.h>
+#include <gmock/gmock.h>
+
+#include "rows.h"
+#include "sql/points.h"
+
+namespace lance_nd::sql {
+namespace {
+
+using arrow::field;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+const Rows& Profiles() {
+  static const Rows rows(
+      {VariableField("T", arrow::float32(), {field("limit", arrow::float32())}),
+       VariableField("P", arrow::int16()), StatsField("T", arrow::float32()),
+       field("__global_attrs__", arrow::struct_({{"id", arrow::utf8()}}))},
+      R"([[[[25.1, 3, NaN, 4], ["t", "z"], [2, 2], [20]], [[10, 500], ["z"], [2]], [3, 25.1], ["a"]],
+          [[[1, 2], ["z"], [2], [20]], null, [1, 2], ["b"]],
+          [[[NaN, null], ["z"], [2], [null]], [[7], [], []], [null, null], ["c"]],
+          [null, [[1], ["z"], [1]], null, ["d"]],
+          [[[30], [], [], [40]], [[], ["z"], [0]], null, ["e"]]])");
+  return rows;
+}
+
+/// The points as "column=[values]" pairs.
+std::string Points(const Rows& rows, const std::vector<std::string>& select,
+                   std::string_view where) {
+  const auto query = PointQuery::Make(select, where, rows.schema());
+  if (!query.ok()) return query.status().message();
+  const auto reader = Must((*query)->Points(Must(ColumnsAt((*query)->columns(), rows.batch())),
+                                            rows.batch().num_rows()));
+  std::string text;
+  for (const auto& batch : Must(reader->ToRecordBatches())) {
+    for (int i = 0; i < batch->num_columns(); ++i) {
+      text += batch->column_name(i) + "=" + batch->column(i)->ToString();
+    }
+  }
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\n' || c == '"'; });
+  return text;
+}
+
+TEST(ArrayFunctions, TreatNanAndNullAsMissing) {
+  EXPECT_EQ(Profiles().Filter("nd_any(T > 25)"), "TFF-T");
+  EXPECT_EQ(Profiles().Filter("nd_any(T != 30)"), "TTF-F");
+  EXPECT_EQ(Profiles().Filter("NOT nd_all(T > 2)"), "FT--F");
+  EXPECT_EQ(Profiles().Filter("nd_count(T IS NULL) = 1"), "TFF-F");
+  EXPECT_EQ(Profiles().Filter("nd_any(isnan(T))"), "TFT-F");
+  EXPECT_EQ(Profiles().Filter("nd_max(T) = 25.1"), "TF--F");
+  EXPECT_EQ(Profiles().Filter("nd_any(T = CAST(25.1 AS double))"), "FFF-F");
+}
+
+TEST(ArrayFunctions, BroadcastVariablesAndValuesOfTheRow) {
+  EXPECT_EQ(Profiles().Filter("nd_any(T > 25 AND P < 100)"), "T-F-F");
+  EXPECT_EQ(Profiles().Filter("nd_any(T > 25 AND P > 100)"), "F-F-F");
+  EXPECT_EQ(Profiles().Filter("nd_any(T > T.attrs.limit)"), "TFF-F");
+  EXPECT_EQ(Profiles().Filter("nd_any(T = nd_min(T) AND P = 500)"), "T-F-F");
+}
+
+TEST(ArrayFunctions, RefuseMisuse) {
+  EXPECT_TRUE(Profiles().Refuses("nd_any(T)", "expected a condition"));
+  EXPECT_TRUE(Profiles().Refuses("nd_any(t > 1)", "did you mean T"));
+  EXPECT_TRUE(Profiles().Refuses("nd_any(T.values > 1)", "bare name"));
+  EXPECT_TRUE(Profiles().Refuses("nd_any(P > 1 AND T.values > 1)", "whole array"));
+  EXPECT_TRUE(Profiles().Refuses("nd_max(T, P) > 1", "takes 1 argument"));
+}
+
+TEST(ArrayFunctions, RefuseRowsThatAreNotValid) {
+  const arrow::FieldVector fields = {VariableField("a", arrow::int8()),
+                                     VariableField("b", arrow::int8())};
+  EXPECT_THAT(
+      Rows(fields, R"([[[[1, 2], ["z"], [2]], [[1, 2, 3], ["z"], [3]]]])").Filter("nd_any(a = b)"),
+      HasSubstr("dimension z has size 2 in a but 3 elsewhere"));
+  EXPECT_THAT(Rows(fields, R"([[[[1, 2], ["z"], [9]], null]])").Filter("nd_any(a = 1)"),
+              HasSubstr("the dimensions of a do not describe its 2 values"));
+}
+
+TEST(StatsTest, KeepsEveryRowThatCouldMatchOrHasNoBounds) {
+  EXPECT_EQ(Profiles().Stats("nd_any(T > 25 AND P < 100)"), "TFTFT");
+  EXPECT_EQ(Profiles().Stats("NOT nd_all(T < 3)"), "TFTFT");
+  EXPECT_EQ(Profiles().Stats("nd_count(T = 2) > 0"), "FTTFT");
+  EXPECT_EQ(Profiles().Stats("nd_max(T) < 5"), "FTTFT");
+  EXPECT_EQ(Profiles().Stats("array_has(T.values, 2)"), "FTTFT");
+  EXPECT_EQ(Profiles().Stats("nd_any(P > 1) AND __global_attrs__.id = 'a'"), "TFFFF");
+  for (const char* text :
+       {"__global_attrs__.id = 'a'", "nd_any(T > 25 OR P < 100)", "NOT nd_any(T > 25)",
+        "nd_count(T = 2) < 1", "array_has(T.values, CAST('NaN' AS float))"}) {
+    EXPECT_EQ(Profiles().Stats(text), "no test") << text;
+  }
+  const auto test = Must(Parse("nd_any(T > 25)", Profiles().schema()))->StatsTest();
+  EXPECT_THAT(test->columns(),
+              ElementsAre(ColumnPath{"__stats__:T", "max"}, ColumnPath{"T", "dim_sizes"}));
+}
+
+TEST(Prune, FollowsTheBoundsAndForgetsWhatItCannotJudge) {
+  EXPECT_EQ(Profiles().Prune("10 < T.values"), "TFTFT");
+  EXPECT_EQ(Profiles().Prune("T.values BETWEEN 0 AND 1.5"), "FTTFT");
+  EXPECT_EQ(Profiles().Prune("T.values IN (0, 2, 99)"), "FTTFT");
+  EXPECT_EQ(Profiles().Prune("T.values != 1 AND NOT P IS NULL"), "TFTTT");
+  EXPECT_EQ(Profiles().Prune("T.values > 10 OR T IS NULL"), "TFTTT");
+  EXPECT_EQ(Profiles().Prune("nd_any(T > 10)"), "TFTFT");
+  for (const char* text : {"T.values != 1", "NOT T.values > 10", "T.values NOT IN (1)",
+                           "T.values + 1 > 99", "T.values > P.values", "T.values = 'a'",
+                           "P.values > 999", "T.values IS NULL", "T.values > 99 OR P.values > 1"}) {
+    EXPECT_EQ(Profiles().Prune(text), "TTTTT") << text;
+  }
+  EXPECT_THAT(Profiles().Prune("T.values != Q.values"), HasSubstr("unknown column Q"));
+}
+
+TEST(PointQuery, FlattensTheGrids) {
+  EXPECT_EQ(Points(Profiles(), {"id", "P", "T"}, "T BETWEEN 2 AND 4"),
+            "id=[a,a,b]P=[500,500,null]T=[3,4,2]");
+  EXPECT_EQ(Points(Profiles(), {"P", "id"}, ""), "P=[10,500,7,1]id=[a,a,c,d]");
+  EXPECT_EQ(Points(Profiles(), {"P"}, "__global_attrs__.id = 'a'"), "P=[10,500]");
+  EXPECT_EQ(Points(Profiles(), {"T"}, "T > 99"), "");
+  EXPECT_EQ(
+      Profiles().Run(Must(PointQuery::Make({"P"}, "T > 9", Profiles().schema()))->StatsTest()),
+      "TFTFT");
+  EXPECT_THAT(Points(Profiles(), {"ID"}, ""), HasSubstr("did you mean id"));
+  EXPECT_THAT(Points(Profiles(), {"T", "T"}, ""), HasSubstr("twice"));
+  EXPECT_THAT(Points(Profiles(), {}, ""), HasSubstr("at least one"));
+}
+
+FieldPtr Named(const FieldPtr& stored, const std::string& name) {
+  const std::string raw = stored->name().ends_with("@raw") ? "true" : "false";
+  return stored->WithMergedMetadata(
+      arrow::key_value_metadata({"lance_nd:name", "lance_nd:raw"}, {name, raw}));
+}
+
+const Rows& Clashing() {
+  const FieldPtr units = field("units", arrow::utf8());
+  static const Rows rows(
+      {field("g", arrow::struct_(
+                      {field("n", arrow::float64()), Named(field("n@int64", arrow::int64()), "n"),
+                       field("v", arrow::int64()), Named(field("v@string", arrow::utf8()), "v")})),
+       VariableField("time", arrow::timestamp(arrow::TimeUnit::SECOND), {units}),
+       Named(VariableField("time@raw", arrow::int32(), {units}), "time"),
+       Named(VariableField("a%2Eb", arrow::float64()), "a.b"),
+       Named(VariableField("a%2Eb@int64", arrow::int64()), "a.b"),
+       StatsField("a%2Eb", arrow::float64()), StatsField("a%2Eb@int64", arrow::int64())},
+      R"([{"g": {"n": 1.5, "v": 1}, "time": [[0], [], [], ["s"]],
+           "a%2Eb": [[0.5], [], []], "__stats__:a%2Eb": [0.5, 0.5]},
+          {"g": {"n@int64": 9007199254740993, "v@string": "1"},
+           "time@raw": [[3, 4], ["t"], [2], ["months"]],
+           "a%2Eb@int64": [[9007199254740993], [], []],
+           "__stats__:a%2Eb@int64": [9007199254740993, 9007199254740993]},
+          {}])");
+  return rows;
+}
+
+TEST(Siblings, AreCoveredWhereThatHasOneMeaning) {
+  EXPECT_EQ(Clashing().Filter("g.n > 1"), "TT-");
+  EXPECT_EQ(Clashing().Filter("g.n = 9007199254740992"), "FF-");
+  EXPECT_EQ(Clashing().Filter("coalesce(g.n, 0) < 2"), "TFT");
+  EXPECT_EQ(Clashing().Filter("g.v IS NULL"), "FFT");
+  EXPECT_EQ(Clashing().Filter("CAST(g.v AS string) = '1'"), "TT-");
+  EXPECT_EQ(Clashing().Filter("time IS NULL"), "FFT");
+  EXPECT_EQ(Clashing().Filter("time.attrs.units = 'months'"), "FT-");
+  EXPECT_EQ(Clashing().Filter("time.dim_sizes = [2]"), "FT-");
+  EXPECT_EQ(Clashing().Filter("nd_all(`a.b` <= g.n)"), "TT-");
+  EXPECT_EQ(Clashing().Filter("nd_max(`a%2Eb`) = 9007199254740993"), "FT-");
+  EXPECT_EQ(Clashing().Stats("nd_any(`a.b` > 1)"), "FTF");
+  EXPECT_EQ(Clashing().Prune("`a.b`.values > 1"), "FTF");
+  EXPECT_EQ(Points(Clashing(), {"a.b"}, "`a.b` > 0"),
+            "a.b=[0.5,null]a.b@int64=[null,9007199254740993]");
+}
+
+TEST(Siblings, AreOtherwiseRefusedAndCanBeAddressedAlone) {
+  EXPECT_TRUE(Clashing().Refuses("g.v = 1", "g.`v@` (int64), g.`v@string` (string)"));
+  EXPECT_TRUE(Clashing().Refuses("g.v = '1'", "g.`v@` (int64), g.`v@string` (string)"));
+  EXPECT_TRUE(Clashing().Refuses("nd_any(time IS NULL)", "undecoded, in `time@raw`"));
+  EXPECT_TRUE(Clashing().Refuses("array_length(time.values) = 2", "`time@`.values"));
+  EXPECT_EQ(Clashing().Filter("g.`v@` = 1"), "T--");
+  EXPECT_EQ(Clashing().Filter("g.v@string = '1'"), "-T-");
+  EXPECT_EQ(Clashing().Filter("nd_any(`time@raw` = 3)"), "-T-");
+  EXPECT_EQ(Clashing().Filter("`a.b@` IS NULL"), "FTT");
+  EXPECT_EQ(Clashing().Filter("nd_any(`a.b@int64` > 0)"), "-T-");
+}
+
+TEST(Siblings, AreCoveredInTheirStats) {
+  EXPECT_EQ(Clashing().Filter("`__stats__:a.b`.max > 0"), "TT-");
+  EXPECT_EQ(Clashing().Filter("`__stats__:a%2Eb@`.max > 0"), "T--");
+}
+
+TEST(Siblings, YieldToAVariableOfTheSameName) {
+  const Rows rows({Named(VariableField("x@raw", arrow::int8()), "x"),
+                   Named(VariableField("x@raw~2", arrow::int8()), "x@raw")},
+                  "[[[[1], [], []], null], [null, [[1], [], []]]]");
+  EXPECT_EQ(rows.Filter("nd_any(`x@raw` = 1)"), "-T");
+  EXPECT_EQ(rows.Filter("nd_any(`x@raw@` = 1)"), "T-");
+  EXPECT_TRUE(rows.Refuses("nd_any(x = 1)", "undecoded, in `x@raw@`"));
+}
+
+TEST(Siblings, AreCoveredInArrowExpressions) {
+  const auto above_one = [](const std::string& name) {
+    const auto reference = arrow::compute::field_ref(arrow::FieldRef("g", name));
+    return Clashing().Run(
+        Bind(arrow::compute::greater(reference, arrow::compute::literal(1)), Clashing().schema()));
+  };
+  EXPECT_EQ(above_one("n"), "TT-");
+  EXPECT_THAT(above_one("v"), HasSubstr("g.`v@string`"));
+  EXPECT_EQ(above_one("v@"), "F--");
+}
+
+}  // namespace
+}  // namespace lance_nd::sql
