@@ -99,10 +99,13 @@ const DurationUnit* DeclaredUnit(std::string_view dtype) {
 }
 
 /// Takes floats that count `unit` to the first unit from there in which all are whole.
-const DurationUnit* RefineUntilWhole(std::vector<double>& floats, const DurationUnit* unit) {
+const DurationUnit* RefineUntilWhole(std::vector<double>& floats, const DurationUnit* unit,
+                                     bool single_precision) {
   const auto fractional = [](double number) { return std::abs(number - std::trunc(number)) > 0; };
   for (; unit->nanos > 1 && std::any_of(floats.begin(), floats.end(), fractional); ++unit) {
-    for (double& number : floats) number *= 1'000;
+    for (double& number : floats) {
+      number = single_precision ? static_cast<float>(number * 1'000) : number * 1'000;
+    }
   }
   return unit;
 }
@@ -159,8 +162,9 @@ Result<Values> DecodeDurations(const arrow::ArrayData& numbers, int64_t step_ns,
     std::vector<double> floats(numbers.length);
     Widen(type, numbers.buffers[1]->data(), 0, numbers.length, floats.data());
     for (double& number : floats) number *= static_cast<double>(factor);
+    // NumPy widens singles only when it multiplies them by a factor.
+    counted = RefineUntilWhole(floats, counted, type == kFloat && factor == 1);
     factor = 1;
-    counted = RefineUntilWhole(floats, counted);
     refined = NumbersAsStored(kDouble, arrow::Buffer::FromVector(std::move(floats)));
   }
   const DurationUnit* unit = std::max(counted, declared);

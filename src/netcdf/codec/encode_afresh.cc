@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <set>
 #include <utility>
@@ -22,17 +21,6 @@ namespace {
 
 using arrow::ArrayData;
 using arrow::Type;
-
-/// With '_' for what NetCDF forbids in a name.
-std::string LegalName(std::string name) {
-  for (char& character : name) {
-    if (character == '/' || std::iscntrl(static_cast<uint8_t>(character)) != 0) character = '_';
-  }
-  const auto first = static_cast<uint8_t>(name.c_str()[0]);
-  if (first < 0x80 && first != '_' && std::isalnum(first) == 0) name.insert(0, "_");
-  if (name.back() == ' ') name.back() = '_';
-  return name;
-}
 
 std::optional<TypeId> StoredNumberType(const arrow::DataType& type) {
   if (type.id() == Type::BOOL) return kByte;

@@ -7,6 +7,7 @@
 #include <netcdf_filter.h>
 #include <netcdf_mem.h>
 
+#include "netcdf/codec/hdf5_view.h"
 #include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/source_bytes.h"
@@ -73,7 +74,7 @@ void PackAndFree(const File& file, TypeId type, const char* memory, size_t count
 
 class Reader {
  public:
-  explicit Reader(int root) : group_ids_{root} {}
+  Reader(int root, std::string_view bytes) : hdf5_(bytes), group_ids_{root} {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader() { nc_close(group_ids_[0]); }
@@ -93,6 +94,7 @@ class Reader {
       for (const int id : ids) ARROW_RETURN_NOT_OK(ReadVariable(group, id));
     }
     ARROW_RETURN_NOT_OK(CheckSizes(file_size));
+    ARROW_RETURN_NOT_OK(hdf5_.CheckNothingHidden(file_));
     for (size_t i = 0; i < file_.variables.size(); ++i) {
       FileVariable& variable = file_.variables[i];
       const Status status = ReadValues(variable, variable_ids_[i]);
@@ -311,6 +313,13 @@ class Reader {
   }
 
   Status ReadValues(FileVariable& variable, int id) const {
+    if (variable.type == kString) {
+      ARROW_ASSIGN_OR_RAISE(auto fixed, hdf5_.ReadFixedStrings(file_, variable));
+      if (fixed) {
+        variable.packed = arrow::Buffer::FromString(std::move(*fixed));
+        return Status::OK();
+      }
+    }
     const int64_t count = file_.CountOf(variable);
     const int64_t bytes = count * MemorySize(file_, variable.type);
     ARROW_ASSIGN_OR_RAISE(variable.packed, arrow::AllocateBuffer(bytes));
@@ -327,6 +336,7 @@ class Reader {
     return Status::OK();
   }
 
+  Hdf5View hdf5_;
   File file_;
   // From libnetcdf's ids to places in `file_`, and back.
   std::map<int, int> dim_places_;
@@ -340,10 +350,11 @@ class Reader {
 
 Result<File> ReadNetcdf4(std::string_view bytes) {
   ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
+  RegisterZstdFilter();
   int root = 0;
   ARROW_RETURN_NOT_OK(Check(
       nc_open_mem("memory", NC_NOWRITE, bytes.size(), const_cast<char*>(bytes.data()), &root)));
-  return Reader(root).Read(bytes.size());
+  return Reader(root, bytes).Read(bytes.size());
 }
 
 }  // namespace lance_nd::netcdf

@@ -6,6 +6,7 @@
 #include <netcdf.h>
 #include <netcdf_filter.h>
 
+#include "netcdf/codec/hdf5_view.h"
 #include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/text.h"
@@ -106,15 +107,16 @@ class Writer {
       const Group& group = file_.groups[i];
       const int parent = group_ids_[group.parent];
       ARROW_RETURN_NOT_OK(
-          Check(nc_def_grp(parent, group.name.c_str(), &group_ids_.emplace_back()), group.name));
+          Check(nc_def_grp(parent, LegalName(group.name).c_str(), &group_ids_.emplace_back()),
+                group.name));
     }
     for (const UserType& type : file_.types)
       ARROW_RETURN_NOT_OK(Check(DefineType(type), type.name));
     for (const Dimension& dim : file_.dims) {
       const size_t size = dim.unlimited ? NC_UNLIMITED : dim.size;
-      ARROW_RETURN_NOT_OK(
-          Check(nc_def_dim(group_ids_[dim.group], dim.name.c_str(), size, &dim_ids_.emplace_back()),
-                dim.name));
+      ARROW_RETURN_NOT_OK(Check(nc_def_dim(group_ids_[dim.group], LegalName(dim.name).c_str(), size,
+                                           &dim_ids_.emplace_back()),
+                                dim.name));
     }
     for (size_t i = 0; i < file_.groups.size(); ++i) {
       ARROW_RETURN_NOT_OK(PutAttributes(group_ids_[i], NC_GLOBAL, file_.groups[i].attrs));
@@ -126,7 +128,8 @@ class Writer {
 
   int DefineType(const UserType& type) {
     const int group = group_ids_[type.group];
-    const char* name = type.name.c_str();
+    const std::string legal_name = LegalName(type.name);
+    const char* name = legal_name.c_str();
     nc_type& id = type_ids_.emplace_back();
     if (type.type_class == Class::kOpaque) return nc_def_opaque(group, type.size, name, &id);
     if (type.type_class == Class::kVlen) return nc_def_vlen(group, name, IdOf(type.base), &id);
@@ -135,10 +138,11 @@ class Writer {
                        : nc_def_compound(group, type.size, name, &id);
     for (const UserType::Member& member : type.members) {
       if (code != NC_NOERR) break;
-      code = is_enum ? nc_insert_enum(group, id, member.name.c_str(), member.value.data())
-                     : nc_insert_array_compound(group, id, member.name.c_str(), member.offset,
-                                                IdOf(member.type), std::ssize(member.shape),
-                                                member.shape.data());
+      code = is_enum
+                 ? nc_insert_enum(group, id, LegalName(member.name).c_str(), member.value.data())
+                 : nc_insert_array_compound(group, id, LegalName(member.name).c_str(),
+                                            member.offset, IdOf(member.type),
+                                            std::ssize(member.shape), member.shape.data());
     }
     return code;
   }
@@ -171,8 +175,8 @@ class Writer {
     dims.reserve(variable.dims.size());
     for (const int dim : variable.dims) dims.push_back(dim_ids_[dim]);
     int& id = variable_ids_.emplace_back();
-    ARROW_RETURN_NOT_OK(Check(nc_def_var(group, variable.name.c_str(), IdOf(variable.type),
-                                         std::ssize(dims), dims.data(), &id),
+    ARROW_RETURN_NOT_OK(Check(nc_def_var(group, LegalName(variable.name).c_str(),
+                                         IdOf(variable.type), std::ssize(dims), dims.data(), &id),
                               variable.name));
     TrySetStorage(group, id, variable);
     return PutAttributes(group, id, variable.attrs);
@@ -185,7 +189,7 @@ class Writer {
       const auto put = [&](const char* name) {
         return nc_put_att(group, id, name, IdOf(attr.type), count, values.data());
       };
-      int code = put(attr.name.c_str());
+      int code = put(LegalName(attr.name).c_str());
       // Other writers make fill values of the wrong type or length, which only a rename lets in.
       if (code != NC_NOERR && attr.name == "_FillValue") {
         constexpr const char* kDetour = "lance_nd_fill_value";
@@ -222,6 +226,7 @@ class Writer {
 }  // namespace
 
 Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path) {
+  RegisterZstdFilter();
   return Writer(file, shown_path).Write(name);
 }
 

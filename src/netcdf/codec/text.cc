@@ -1,5 +1,6 @@
 #include "netcdf/codec/text.h"
 
+#include <cctype>
 #include <cstdint>
 
 namespace lance_nd::netcdf {
@@ -84,6 +85,17 @@ std::string Lowercase(std::string_view text) {
     if (character >= 'A' && character <= 'Z') character += 'a' - 'A';
   }
   return lower;
+}
+
+std::string LegalName(std::string_view wanted) {
+  std::string name = ToUtf8(wanted);
+  for (char& character : name) {
+    if (character == '/' || std::iscntrl(static_cast<uint8_t>(character)) != 0) character = '_';
+  }
+  const auto first = static_cast<uint8_t>(name[0]);
+  if (first < 0x80 && first != '_' && std::isalnum(first) == 0) name.insert(name.begin(), '_');
+  if (name.back() == ' ') name.back() = '_';
+  return name;
 }
 
 std::string UniqueNames::Take(std::string_view wanted) {

@@ -19,6 +19,9 @@ std::optional<std::string> Utf8ToLatin1(std::string_view utf8);
 
 std::string Lowercase(std::string_view text);
 
+/// With '_' for what libnetcdf forbids in a name.
+std::string LegalName(std::string_view wanted);
+
 inline std::string_view WithoutTrailingNuls(std::string_view text) {
   while (!text.empty() && text.back() == '\0') text.remove_suffix(1);
   return text;

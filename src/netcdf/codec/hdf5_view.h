@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/errors.h"
+#include "netcdf/codec/model.h"
+
+namespace lance_nd::netcdf {
+
+/// A NetCDF-4 file as HDF5 sees it. Programs other than libnetcdf write things that libnetcdf
+/// passes over or misreads without an error.
+class Hdf5View {
+ public:
+  explicit Hdf5View(std::string_view bytes);
+  Hdf5View(const Hdf5View&) = delete;
+  Hdf5View& operator=(const Hdf5View&) = delete;
+  ~Hdf5View();
+
+  /// Fails if the file has an object that `file` lacks.
+  Status CheckNothingHidden(const File& file) const;
+
+  /// The packed values of a string variable, or none unless its strings are of fixed length.
+  Result<std::optional<std::string>> ReadFixedStrings(const File& file,
+                                                      const FileVariable& variable) const;
+
+ private:
+  int64_t id_;
+};
+
+/// Lets HDF5 read and write Zstandard, for which few installations have the plugin.
+void RegisterZstdFilter();
+
+}  // namespace lance_nd::netcdf
