@@ -1,14 +1,15 @@
 lance_nd_layer(sql
   SOURCES
-    arrow_expression.cc binder.cc casts.cc cells.cc compare.cc functions.cc grid.cc grid_builder.cc
-    lexer.cc lists.cc literals.cc logic.cc names.cc node.cc numbers.cc parser.cc points.cc
-    predicate.cc reductions.cc scope.cc source.cc stats.cc texts.cc time_functions.cc times.cc
-    types.cc
-  USES lance_nd_base ArrowCompute::arrow_compute_shared
+    arrow_expression.cc binder.cc casts.cc cells.cc compare.cc float_kernels.cc functions.cc
+    gatherer.cc grid.cc grid_builder.cc lexer.cc lists.cc literals.cc logic.cc masks.cc names.cc
+    node.cc numbers.cc parser.cc points.cc predicate.cc reductions.cc scope.cc source.cc stats.cc
+    texts.cc time_functions.cc times.cc types.cc
+  USES lance_nd_base ArrowCompute::arrow_compute_shared PkgConfig::hwy
   TESTS predicate_test.cc variables_test.cc)
 
 # Nearly every file needs Arrow's headers, which take longer to compile than the file itself.
-target_precompile_headers(lance_nd_sql PRIVATE <arrow/datum.h> <arrow/array/array_base.h> <fmt/core.h>
+target_precompile_headers(lance_nd_sql PRIVATE
+  <arrow/array/array_base.h> <arrow/datum.h> <fmt/core.h>
   <algorithm> <functional> <map> <optional> <unordered_map>)
 
 if(LANCE_ND_TESTS)

@@ -7,6 +7,7 @@
 #include "sql/functions.h"
 #include "sql/literals.h"
 #include "sql/logic.h"
+#include "sql/masks.h"
 #include "sql/numbers.h"
 #include "sql/source.h"
 
@@ -22,7 +23,7 @@ bool VariesByPoint(const Syntax& syntax) {
 }
 
 /// Whether `syntax` gives one of the values of a variable.
-bool IsExtreme(const Syntax& syntax) {
+bool GivesExtreme(const Syntax& syntax) {
   const std::optional<Reduction> reduction = ReductionOf(syntax);
   return reduction && IsExtreme(*reduction);
 }
@@ -86,7 +87,7 @@ Result<NodePtr> Binder::PointCondition(const Syntax& syntax, GridBuilder& grid) 
 Result<NodePtr> Binder::ConstantAtPoints(const Syntax& syntax, const TypePtr& points) {
   ARROW_ASSIGN_OR_RAISE(NodePtr value, Bind(syntax, {.direct = true, .in_call = true}));
   ARROW_ASSIGN_OR_RAISE(value, NanAsNull(value));
-  return AdaptToPoints(std::move(value), syntax, points);
+  return AdaptToPoints(value, syntax, points);
 }
 
 Result<Fields> Binder::Resolve(const Syntax& path, bool in_call) {
@@ -242,7 +243,8 @@ Result<NodePtr> Binder::BindComparison(const Syntax& syntax, Context context) {
   const bool is_column = syntax.kind == Kind::kIn ? subject.kind == Kind::kName : subject.IsPath();
   Matching matching = Matching::kCommonType;
   if (context.direct && is_column) matching = Matching::kExactIntegers;
-  if (context.grid || IsExtreme(subject)) matching = Matching::kPoints;
+  if (context.grid || std::ranges::any_of(syntax.children, GivesExtreme))
+    matching = Matching::kPoints;
   Nodes nodes(syntax.children.size());
   ARROW_ASSIGN_OR_RAISE(nodes[main], Bind(subject, context.Inner()));
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -250,6 +252,14 @@ Result<NodePtr> Binder::BindComparison(const Syntax& syntax, Context context) {
     const Syntax& other = syntax.children[i];
     Result<NodePtr> node = BindOtherSide(other, syntax, nodes[main]->type, matching, context);
     ARROW_RETURN_NOT_OK(Locate(std::move(node).Value(&nodes[i]), other));
+  }
+  if (matching == Matching::kPoints && (!context.grid || nodes[main]->value)) {
+    // As in `25.1 BETWEEN nd_min(x) AND nd_max(x)`.
+    const bool one_type = is_binary || nodes[1]->type->Equals(nodes.back()->type);
+    ARROW_ASSIGN_OR_RAISE(nodes[main], NanAsNull(nodes[main]));
+    ARROW_ASSIGN_OR_RAISE(
+        nodes[main],
+        AdaptToPoints(nodes[main], subject, one_type ? nodes[1 - main]->type : arrow::null()));
   }
   Result<NodePtr> result;
   if (syntax.kind == Kind::kCompare) {

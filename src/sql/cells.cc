@@ -1,5 +1,6 @@
 #include "sql/cells.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -54,6 +55,47 @@ double Cells::Half(int64_t i) const {
   return arrow::util::Float16::FromBits(Load<uint16_t>(i)).ToDouble();
 }
 
+template <typename Bits>
+int64_t Cells::FindBits(int64_t begin, int64_t end, Bits wanted) const {
+  constexpr int kGroup = 32;
+  const Bits* bits = reinterpret_cast<const Bits*>(values_) + start_;
+  while (begin < end) {
+    if (end - begin >= kGroup) {
+      // Without an early exit, the compiler vectorises this.
+      int hits = 0;
+      for (int i = 0; i < kGroup; ++i) hits += bits[begin + i] == wanted ? 1 : 0;
+      if (hits == 0) {
+        begin += kGroup;
+        continue;
+      }
+    }
+    for (const int64_t stop = std::min(begin + kGroup, end); begin < stop; ++begin) {
+      if (bits[begin] == wanted && !IsNull(begin)) return begin;
+    }
+  }
+  return end;
+}
+
+int64_t Cells::Find(int64_t begin, int64_t end, const Cells& values, int64_t i) const {
+  if (family_ == Family::kFloat && width_ > 2) {
+    const double value = values.Real(i);
+    if (width_ == 8) return FindBits(begin, end, std::bit_cast<uint64_t>(value));
+    const auto narrow = static_cast<float>(value);
+    const bool fits = std::bit_cast<uint64_t>(double{narrow}) == std::bit_cast<uint64_t>(value);
+    return fits ? FindBits(begin, end, std::bit_cast<uint32_t>(narrow)) : end;
+  }
+  if ((family_ == Family::kInteger || IsTemporal(family_)) && width_ <= 8) {
+    const Int128 value = values.Integer(i);
+    if (!RangeOf(type()).Holds(value)) return end;
+    if (width_ == 1) return FindBits(begin, end, static_cast<uint8_t>(value));
+    if (width_ == 2) return FindBits(begin, end, static_cast<uint16_t>(value));
+    if (width_ == 4) return FindBits(begin, end, static_cast<uint32_t>(value));
+    return FindBits(begin, end, static_cast<uint64_t>(value));
+  }
+  while (begin < end && (IsNull(begin) || CompareStrictly(*this, begin, values, i) != 0)) ++begin;
+  return begin;
+}
+
 int CompareCells(const Cells& a, int64_t i, const Cells& b, int64_t j) {
   if (HasOffsets(a.family())) return Order(a.Text(i).compare(b.Text(j)), 0);
   if (a.family() != Family::kFloat) return Order(a.Integer(i), b.Integer(j));
@@ -65,8 +107,8 @@ int CompareCells(const Cells& a, int64_t i, const Cells& b, int64_t j) {
 int CompareStrictly(const Cells& a, int64_t i, const Cells& b, int64_t j) {
   if (a.family() != Family::kFloat) return CompareCells(a, i, b, j);
   const auto rank = [](double value) {
-    const auto bits = std::bit_cast<int64_t>(value);
-    return bits < 0 ? bits ^ std::numeric_limits<int64_t>::max() : bits;
+    const auto magnitude = std::bit_cast<int64_t>(std::abs(value));
+    return std::signbit(value) ? -1 - magnitude : magnitude;
   };
   return Order(rank(a.Real(i)), rank(b.Real(j)));
 }

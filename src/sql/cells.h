@@ -67,9 +67,15 @@ class Cells {
   }
   Datum Items() const;
 
+  /// The first cell from `begin` up to `end` that is not null and is `values[i]` to the bit, or
+  /// `end`. That value is of the same family, and is not null.
+  int64_t Find(int64_t begin, int64_t end, const Cells& values, int64_t i) const;
+
  private:
   int64_t Slot(int64_t i) const { return start_ + i * step_; }
   double Half(int64_t i) const;
+  template <typename Bits>
+  int64_t FindBits(int64_t begin, int64_t end, Bits wanted) const;
 
   template <typename T>
   T Load(int64_t i) const {

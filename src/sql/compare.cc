@@ -10,6 +10,7 @@
 #include "sql/casts.h"
 #include "sql/lists.h"
 #include "sql/logic.h"
+#include "sql/masks.h"
 #include "sql/times.h"
 
 namespace lance_nd::sql {
@@ -96,6 +97,18 @@ Result<NodePtr> CompareWithPosition(Comparison comparison, NodePtr subject, Posi
                     {std::move(subject), std::move(bound)});
 }
 
+Result<NodePtr> CompareFloatsWith(Comparison comparison, NodePtr values, double bound) {
+  if (values->type->id() == arrow::Type::HALF_FLOAT) {
+    ARROW_ASSIGN_OR_RAISE(values, Cast(values, arrow::float32()));
+  }
+  // A NaN is above every number, and fails each test of the processor's. So test for the opposite.
+  const bool inverted = InfoOf(comparison).if_greater;
+  const ComparisonInfo& info = InfoOf(inverted ? Opposite(comparison) : comparison);
+  ARROW_ASSIGN_OR_RAISE(NodePtr test, CompareWithFloat(std::move(values), bound,
+                                                       {info.if_less, info.if_equal, false}));
+  return inverted ? Not(test) : test;
+}
+
 Result<NodePtr> CompareAlike(Comparison comparison, Nodes sides, Matching matching) {
   const Family family = sides[0]->family();
   const ComparisonInfo& info = InfoOf(comparison);
@@ -104,6 +117,16 @@ Result<NodePtr> CompareAlike(Comparison comparison, Nodes sides, Matching matchi
     if (info.if_less != info.if_greater) return InvalidArgument("lists compare only with = and !=");
     ARROW_ASSIGN_OR_RAISE(NodePtr equal, ListsEqual(std::move(sides)));
     return comparison == kEqual ? equal : Not(equal);
+  }
+  if (sides[1]->value && !sides[1]->is_null()) {
+    const Cells constant(sides[1]->value);
+    if (family == Family::kText && info.if_less == info.if_greater) {
+      ARROW_ASSIGN_OR_RAISE(NodePtr equal, EqualsText(sides[0], constant.Text(0)));
+      return comparison == kEqual ? equal : Not(equal);
+    }
+    if (family == Family::kFloat && !std::isnan(constant.Real(0))) {
+      return CompareFloatsWith(comparison, sides[0], constant.Real(0));
+    }
   }
   if (family == Family::kFloat && matching != Matching::kPoints) {
     return Map(

@@ -1,14 +1,9 @@
 #include "sql/grid.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
-#include <arrow/array/util.h>
-#include <arrow/buffer.h>
-#include <arrow/compute/exec.h>
-#include <arrow/util/bitmap_ops.h>
-
+#include "sql/gatherer.h"
 #include "sql/source.h"
 
 namespace lance_nd::sql {
@@ -16,87 +11,6 @@ namespace {
 
 /// A block this long is worth ending, so that a gap between rows does not force a copy.
 constexpr int64_t kWorthwhilePoints = 2'048;
-/// Bounds a block in which long texts are repeated.
-constexpr int64_t kMaxBlockTextBytes = int64_t{16} << 20;
-
-/// Points whose values lie `stride` apart in the source.
-struct Run {
-  static constexpr int64_t kAbsent = -1;
-
-  int64_t start;
-  int64_t length;
-  int64_t stride;
-};
-
-/// Collects the values of one input for a block.
-class Gatherer {
- public:
-  explicit Gatherer(Datum source) : source_(std::move(source)) {}
-
-  void Add(Run run) {
-    if (run.length == 1 && run.start != Run::kAbsent) run.stride = 1;
-    if (!runs_.empty() && Continues(runs_.back(), run)) {
-      runs_.back().length += run.length;
-    } else {
-      runs_.push_back(run);
-    }
-  }
-
-  Result<Datum> Finish(int64_t length) {
-    Result<Datum> values = Gather(length);
-    runs_.clear();
-    return values;
-  }
-
-  /// The most points for which the values are sure to stay within bounds.
-  int64_t MaxPoints() const {
-    const Cells cells(source_);
-    if (cells.family() != Family::kText && cells.family() != Family::kBytes) return INT64_MAX;
-    int64_t longest = 1;
-    for (int64_t i = 0; i < source_.length(); ++i) {
-      longest = std::max<int64_t>(longest, cells.IsNull(i) ? 0 : cells.Text(i).size());
-    }
-    return std::max<int64_t>(kMaxBlockTextBytes / longest, 1);
-  }
-
- private:
-  static bool Continues(const Run& last, const Run& next) {
-    return last.stride == next.stride && last.start + last.length * last.stride == next.start;
-  }
-
-  Result<Datum> Gather(int64_t length) const {
-    if (source_.is_scalar()) return source_;
-    if (runs_.size() == 1 && runs_[0].start == Run::kAbsent) {
-      return Datum(arrow::MakeNullScalar(source_.type()));
-    }
-    if (runs_.size() == 1 && runs_[0].stride == 1) {
-      return source_.array()->Slice(runs_[0].start, length);
-    }
-    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer,
-                          arrow::AllocateBuffer(length * sizeof(int32_t)));
-    std::shared_ptr<arrow::Buffer> validity;
-    auto* indices = buffer->mutable_data_as<int32_t>();
-    int64_t done = 0;
-    for (const Run& run : runs_) {
-      const auto start = static_cast<int32_t>(std::max<int64_t>(run.start, 0));
-      const auto stride = static_cast<int32_t>(run.stride);
-      for (int32_t i = 0; i < run.length; ++i) indices[done + i] = start + i * stride;
-      if (run.start == Run::kAbsent) {
-        if (!validity) {
-          ARROW_ASSIGN_OR_RAISE(validity, arrow::AllocateBitmap(length));
-          std::fill_n(validity->mutable_data(), validity->size(), 0xFF);
-        }
-        arrow::bit_util::SetBitsTo(validity->mutable_data(), done, run.length, false);
-      }
-      done += run.length;
-    }
-    return CallArrow("array_take",
-                     {source_, arrow::ArrayData::Make(arrow::int32(), length, {validity, buffer})});
-  }
-
-  Datum source_;
-  std::vector<Run> runs_;
-};
 
 struct Dimension {
   std::string_view name;
@@ -252,17 +166,18 @@ class Walker final : public GridWalker {
 
   void FindAxes(VariableCells& variable) const {
     variable.axes.clear();
-    for (auto dimension = dimensions_.rbegin(); dimension != dimensions_.rend(); ++dimension) {
-      if (dimension->size == 1) continue;
+    for (size_t i = dimensions_.size(); i-- > 0;) {
+      const Dimension& dimension = dimensions_[i];
+      if (dimension.size == 1) continue;
       int64_t stride = 0;
       for (const Dimension& own : variable.dimensions) {
-        stride = own.name == dimension->name && own.size > 1 ? 1 : stride * own.size;
+        stride = own.name == dimension.name && own.size > 1 ? 1 : stride * own.size;
       }
       auto& axes = variable.axes;
       if (!axes.empty() && axes.back().size * axes.back().stride == stride) {
-        axes.back().size *= dimension->size;
+        axes.back().size *= dimension.size;
       } else {
-        axes.push_back({dimension->size, stride});
+        axes.push_back({dimension.size, stride});
       }
     }
     if (variable.axes.empty()) variable.axes.push_back({1, 1});

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "sql/logic.h"
-#include "sql/numbers.h"
+#include "sql/masks.h"
 
 namespace lance_nd::sql {
 

@@ -23,8 +23,9 @@ struct List {
 
   /// The index in `items` of the first that equals `values[i]`, or `end`. A null finds a null.
   int64_t Find(const Cells& values, int64_t i) const {
+    if (!values.IsNull(i)) return items.Find(begin, end, values, i);
     int64_t index = begin;
-    while (index < end && !Matches(index, values, i)) ++index;
+    while (index < end && !items.IsNull(index)) ++index;
     return index;
   }
 
@@ -73,15 +74,15 @@ Result<NodePtr> Has(const Nodes& arguments) {
   const NodePtr& value = operands[1];
   const bool either_zero = !operands[0]->value && value->family() == Family::kFloat &&
                            value->value && !value->is_null() && Cells(value->value).Real(0) == 0;
+  if (either_zero)
+    operands = {operands[0], Constant(Datum(0.0).scalar()), Constant(Datum(-0.0).scalar())};
   return Map(arrow::boolean(), std::move(operands),
-             [either_zero](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+             [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
                const List list(in[0], row);
-               if (!either_zero) return out.Boolean(list.Find(in[1], row) < list.end);
-               bool found = false;
-               for (int64_t i = list.begin; i < list.end && !found; ++i) {
-                 found = !list.items.IsNull(i) && list.items.Real(i) == 0;
-               }
-               out.Boolean(found);
+               const auto is_found = [&](const Cells& value) {
+                 return list.Find(value, row) < list.end;
+               };
+               out.Boolean(std::any_of(in.begin() + 1, in.end(), is_found));
              });
 }
 

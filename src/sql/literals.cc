@@ -24,7 +24,7 @@ Result<NodePtr> BindNumber(const std::string& digits) {
   return Cast(Constant(Datum(digits).scalar()), arrow::float64());
 }
 
-Result<NodePtr> ToFloat(NodePtr number, const TypePtr& type) {
+Result<NodePtr> ToFloat(const NodePtr& number, const TypePtr& type) {
   if (number->is_null() || type->id() == arrow::Type::HALF_FLOAT) return Cast(number, type);
   // A long IN list cannot afford a call of a kernel for each item.
   const Cells cell(number->value);
@@ -62,22 +62,22 @@ Result<NodePtr> BindLiteral(const Syntax& literal) {
 }
 
 Result<NodePtr> NumberAs(NodePtr number, const TypePtr& type) {
-  if (FamilyOf(type) == Family::kFloat) return ToFloat(std::move(number), type);
+  if (FamilyOf(type) == Family::kFloat) return ToFloat(number, type);
   const bool fits = FamilyOf(type) == Family::kInteger && number->family() == Family::kInteger &&
                     RangeOf(type).Holds(Cells(number->value).Integer(0));
   return fits ? Cast(std::move(number), type) : number;
 }
 
-Result<NodePtr> AdaptToColumn(NodePtr value, const Syntax& syntax, const TypePtr& column) {
+Result<NodePtr> AdaptToColumn(const NodePtr& value, const Syntax& syntax, const TypePtr& column) {
   const Family family = FamilyOf(column);
   if (family == Family::kList && syntax.IsCall("make_array")) return AdaptList(value, column);
   return syntax.kind == Kind::kNumber && family == Family::kFloat ? ToFloat(value, column) : value;
 }
 
-Result<NodePtr> AdaptToPoints(NodePtr value, const Syntax& syntax, const TypePtr& points) {
+Result<NodePtr> AdaptToPoints(const NodePtr& value, const Syntax& syntax, const TypePtr& points) {
   const bool adapts = value->value && IsNumeric(value->family()) && syntax.kind != Kind::kCast &&
                       FamilyOf(points) == Family::kFloat;
-  return adapts ? ToFloat(std::move(value), points) : value;
+  return adapts ? ToFloat(value, points) : value;
 }
 
 }  // namespace lance_nd::sql

@@ -13,10 +13,10 @@ Result<NodePtr> NumberAs(NodePtr number, const TypePtr& type);
 
 /// If `syntax`, from which `value` was bound, is a literal: rounds it to the float type of the
 /// column that it is compared with, as Lance does.
-Result<NodePtr> AdaptToColumn(NodePtr value, const Syntax& syntax, const TypePtr& column);
+Result<NodePtr> AdaptToColumn(const NodePtr& value, const Syntax& syntax, const TypePtr& column);
 
 /// Gives `value` the float type of the points that it meets if it is a constant number without a
 /// CAST, as NumPy 2 does with a Python number.
-Result<NodePtr> AdaptToPoints(NodePtr value, const Syntax& syntax, const TypePtr& points);
+Result<NodePtr> AdaptToPoints(const NodePtr& value, const Syntax& syntax, const TypePtr& points);
 
 }  // namespace lance_nd::sql

@@ -4,9 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include <arrow/buffer.h>
-#include <arrow/util/bitmap_ops.h>
-
 #include "sql/casts.h"
 #include "sql/functions.h"
 
@@ -158,49 +155,6 @@ constexpr Function kFunctions[] = {
     {"isnan", "n", IsNan},
 };
 
-/// Sets a bit for each value that is not NaN. Written on the bits, so that it serves float16 too,
-/// and in groups of a fixed size, so that the compiler vectorises it.
-template <typename Bits>
-void MarkNumbers(const arrow::ArrayData& array, Bits infinity, uint8_t* bitmap) {
-  constexpr int64_t kGroup = 64;
-  constexpr Bits kMagnitude = std::numeric_limits<Bits>::max();
-  constexpr uint64_t kGatherLowBits = 0x0102'0408'1020'4080;
-  const Bits* values = array.GetValues<Bits>(1);
-  int64_t done = 0;
-  for (; done + kGroup <= array.length; done += kGroup) {
-    uint8_t flags[kGroup];
-    for (int i = 0; i < kGroup; ++i) flags[i] = (values[done + i] & kMagnitude) <= infinity;
-    for (int i = 0; i < kGroup; i += 8) {
-      uint64_t eight = 0;
-      std::memcpy(&eight, flags + i, sizeof(eight));
-      bitmap[(done + i) / 8] = eight * kGatherLowBits >> 56;
-    }
-  }
-  for (; done < array.length; ++done) {
-    arrow::bit_util::SetBitTo(bitmap, done, (values[done] & kMagnitude) <= infinity);
-  }
-}
-
-Result<Datum> MaskNan(const std::vector<Datum>& arguments, const Batch&) {
-  if (arguments[0].is_scalar()) {
-    const Cells cell(arguments[0]);
-    const bool missing = cell.IsNull(0) || std::isnan(cell.Real(0));
-    return missing ? arrow::MakeNullScalar(cell.type()) : arguments[0];
-  }
-  const arrow::ArrayData& array = *arguments[0].array();
-  const int width = array.type->byte_width();
-  ARROW_ASSIGN_OR_RAISE(auto bitmap, arrow::AllocateEmptyBitmap(array.length));
-  if (width == 2) MarkNumbers<int16_t>(array, 0x7C00, bitmap->mutable_data());
-  if (width == 4) MarkNumbers<int32_t>(array, 0x7F80'0000, bitmap->mutable_data());
-  if (width == 8) MarkNumbers<int64_t>(array, 0x7FF0'0000'0000'0000, bitmap->mutable_data());
-  if (array.buffers[0] != nullptr) {
-    arrow::internal::BitmapAnd(array.buffers[0]->data(), array.offset, bitmap->data(), 0,
-                               array.length, 0, bitmap->mutable_data());
-  }
-  auto values = arrow::SliceBuffer(array.buffers[1], array.offset * width, array.length * width);
-  return arrow::ArrayData::Make(array.type, array.length, {std::move(bitmap), std::move(values)});
-}
-
 }  // namespace
 
 std::span<const Function> NumberFunctions() { return kFunctions; }
@@ -235,11 +189,6 @@ Result<NodePtr> Arithmetic(char op, NodePtr left, NodePtr right) {
   return Map(type, std::move(operands),
              [op](Row in, int64_t row, CellWriter& out) { IntegerArithmetic(op, in, row, out); },
              {.fallible = true});
-}
-
-Result<NodePtr> NanAsNull(NodePtr node) {
-  if (node->family() != Family::kFloat) return node;
-  return Apply(node->type, {node}, MaskNan);
 }
 
 }  // namespace lance_nd::sql

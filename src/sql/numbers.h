@@ -7,7 +7,4 @@ namespace lance_nd::sql {
 /// `op` is one of + - * / %. Works in the common type: integers wrap around, and divide towards 0.
 Result<NodePtr> Arithmetic(char op, NodePtr left, NodePtr right);
 
-/// Turns each NaN into a null. Values of other types stay as they are.
-Result<NodePtr> NanAsNull(NodePtr node);
-
 }  // namespace lance_nd::sql

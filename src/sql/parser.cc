@@ -210,10 +210,10 @@ class Parser {
     std::string name = AsciiLower(Take().spelling);
     if (IsOneOf(Peek(), {"unsigned", "precision"})) name += " " + AsciiLower(Take().spelling);
     if (Accept("(")) {
-      name += "(";
+      name += '(';
       while (Peek().kind == Token::Kind::kNumber || Peek().Is(",")) name += Take().spelling;
       Expect(")");
-      name += ")";
+      name += ')';
     }
     return name;
   }

@@ -6,7 +6,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/util/bitmap_ops.h>
 
-#include "sql/logic.h"
+#include "sql/float_kernels.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -72,6 +72,14 @@ Result<Datum> ReduceCondition(Reduction reduction, GridWalker& walker, const Nod
   return out.Finish();
 }
 
+template <typename Float>
+Cells FloatExtreme(const arrow::ArrayData& array, int64_t start, int64_t length, bool is_max) {
+  const std::span<const Float> values(array.GetValues<Float>(1) + start, length);
+  const auto extreme =
+      ExtremeOf(values, array.GetValues<uint8_t>(0, 0), array.offset + start, is_max);
+  return Cells(extreme ? Datum(static_cast<Float>(*extreme)) : arrow::MakeNullScalar(array.type));
+}
+
 Result<Datum> ReduceToExtreme(bool is_max, GridWalker& walker, const Node& at_point,
                               int64_t num_rows) {
   const bool has_kernel =
@@ -99,7 +107,11 @@ Result<Datum> ReduceToExtreme(bool is_max, GridWalker& walker, const Node& at_po
     const Cells cells(values);
     for (const auto [segment_row, start, length] : block.segments) {
       finish_rows_before(segment_row);
-      if (has_kernel && length >= kMinPointsForKernel) {
+      if (at_point.type->id() == arrow::Type::FLOAT) {
+        consider(FloatExtreme<float>(*values.array(), start, length, is_max), 0, 1);
+      } else if (at_point.type->id() == arrow::Type::DOUBLE) {
+        consider(FloatExtreme<double>(*values.array(), start, length, is_max), 0, 1);
+      } else if (has_kernel && length >= kMinPointsForKernel) {
         ARROW_ASSIGN_OR_RAISE(Datum extreme, CallArrow(is_max ? "max" : "min",
                                                        {values.array()->Slice(start, length)}));
         consider(Cells(std::move(extreme)), 0, 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,7 +26,8 @@ std::string DidYouMean(std::string_view name, const std::vector<std::string_view
 /// The bytes in the UTF-8 character at the start of `text`, or 0 if it is not a valid one.
 size_t CharacterSize(std::string_view text);
 
-inline bool IsContinuationByte(char byte) { return (byte & 0xC0) == 0x80; }
+inline bool IsContinuationByte(char byte) { return static_cast<uint8_t>(byte) >> 6U == 0b10; }
+inline bool IsAscii(char byte) { return static_cast<uint8_t>(byte) < 0x80; }
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
 std::string AsciiLower(std::string_view text);

@@ -1,12 +1,10 @@
 #include "sql/stats.h"
 
 #include <algorithm>
-#include <cmath>
+#include <optional>
 #include <utility>
 
 #include "sql/logic.h"
-#include "sql/numbers.h"
-#include "sql/source.h"
 
 namespace lance_nd::sql {
 namespace {

@@ -11,7 +11,7 @@
 
 namespace lance_nd::sql {
 
-inline constexpr size_t kMaxTextBytes = size_t{64} << 20;
+inline constexpr size_t kMaxTextBytes = size_t{64} << 20U;
 inline constexpr size_t kMaxTokens = 2'000'000;
 /// Bounds every recursion over a predicate. A chain of AND or of OR is one level.
 inline constexpr int kMaxNesting = 256;

@@ -43,9 +43,7 @@ std::string ReplaceAll(std::string_view text, std::string_view from, std::string
   return result.append(text);
 }
 
-bool IsAscii(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return (c & 0x80) == 0; });
-}
+bool IsAsciiText(std::string_view text) { return std::ranges::all_of(text, IsAscii); }
 
 /// On a mismatch only the latest % needs to take more, so this never backtracks further.
 bool MatchesLike(std::string_view text, std::string_view pattern) {
@@ -108,7 +106,7 @@ Result<NodePtr> LikeIgnoringCase(const Nodes& arguments) {
     }
     if (pattern[i] == '\\' && i + 1 < pattern.size()) ++i;
     const std::string_view byte(&pattern[i], 1);
-    regex += IsAscii(byte) ? fmt::format("\\x{:02x}", int{byte[0]}) : byte;
+    regex += IsAscii(byte[0]) ? fmt::format("\\x{:02x}", int{byte[0]}) : byte;
   }
   return Search(arguments[0], regex + "$", true);
 }
@@ -151,7 +149,7 @@ Result<NodePtr> RegexLike(const Nodes& arguments) {
   NodePtr text = arguments[0];
   if (has_unicode_class) {
     const auto require_ascii = [](Row in, int64_t row, CellWriter& out) {
-      if (IsAscii(in[0].Text(row))) return out.Copy(in[0], row);
+      if (IsAsciiText(in[0].Text(row))) return out.Copy(in[0], row);
       out.Fail(fmt::format(R"(\d, \w, \s and \b need ASCII text, not '{}'; use such as [0-9])",
                            Printable(in[0].Text(row))));
     };
@@ -168,7 +166,8 @@ Result<NodePtr> ChangeCase(const Nodes& arguments, bool upper) {
         {"\u0149", "\u0149"}, {"\u01f0", "\u01f0"}, {"\u0390", "\u0390"}, {"\u03b0", "\u03b0"},
         {"\u0587", "\u0587"}, {"\u1e96", "\u1e9a"}, {"\u1f50", "\u1ffc"}, {"\ufb00", "\ufb17"}};
     const std::string_view text = in[0].Text(row);
-    for (size_t i = IsAscii(text) ? text.size() : 0; i < text.size(); i = NextCharacter(text, i)) {
+    for (size_t i = IsAsciiText(text) ? text.size() : 0; i < text.size();
+         i = NextCharacter(text, i)) {
       const std::string_view character = text.substr(i, NextCharacter(text, i) - i);
       const auto holds = [&](auto span) {
         return character >= span.first && character <= span.second;

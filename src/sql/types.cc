@@ -138,7 +138,8 @@ IntegerRange RangeOf(const TypePtr& type) {
     constexpr Int128 kTenToThe19 = 10'000'000'000'000'000'000U;
     return {1 - kTenToThe19 * kTenToThe19, kTenToThe19 * kTenToThe19 - 1};
   }
-  const Int128 count = Int128{1} << type->bit_width();
+  const Int128 count =
+      static_cast<Int128>(__uint128_t{1} << static_cast<unsigned>(type->bit_width()));
   if (arrow::is_unsigned_integer(type->id())) return {0, count - 1};
   return {-count / 2, count / 2 - 1};
 }

@@ -14,7 +14,8 @@ COMPARISONS = ["=", "==", "!=", "<>", "<", "<=", ">", ">="]
 NUMBER_TYPES = ["tinyint", "smallint", "int", "bigint", "int unsigned", "float", "double"]
 TIME_TYPES = ["date", "timestamp", "timestamp(0)", "timestamp(3)", "timestamp(9)"]
 STOCK = {
-    "number": "0 1 -1 2 3 0.0 -0.0 1.5 25.1 -2.5 300 1e10 16777217 9007199254740993".split(),
+    "number": [str(number) for number in (0, 1, -1, 2, 3, 300, 2**24 + 1, 2**53 + 1)]
+    + ["0.0", "-0.0", "1.5", "25.1", "-2.5", "1e10"],
     "text": ["''", "'a'", "'A'", "'1'", "' '", "'é'", "'it''s'", '"ab"'],
     "time": ["date '2020-02-29'", "timestamp '1970-01-01T01:00:00+01:00'"],
     "boolean": ["true", "FALSE"],

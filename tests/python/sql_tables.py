@@ -22,6 +22,10 @@ class Cell:
         return pa.array(self.values.data.ravel(), value_type, mask=mask)
 
 
+def not_nan(values: np.ndarray) -> np.ndarray:
+    return ~np.isnan(values) if values.dtype.kind == "f" else np.full(values.shape, True)
+
+
 def _required_list(name: str, item_type: pa.DataType, nullable_items: bool) -> pa.Field:
     return pa.field(name, pa.list_(pa.field("item", item_type, nullable_items)), nullable=False)
 
@@ -52,7 +56,7 @@ def stats_column(name, value_type, cells: list[Cell | None]):
     def bound(cell, pick):
         values = pc.drop_null(cell.to_arrow(value_type)) if cell else pa.array([], value_type)
         values = values.to_numpy(zero_copy_only=False)
-        values = values[values == values]
+        values = values[not_nan(values)]
         if len(values) == 0:
             return pa.nulls(1, value_type)
         return pa.array(values[[pick(values)]], value_type)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from sql_driver import BUILD, Driver
 from sql_generator import literal_of
-from sql_tables import Cell, stats_column, table_of, variable_column
+from sql_tables import Cell, not_nan, stats_column, table_of, variable_column
 
 CASES = int(os.environ.get("LANCE_ND_SQL_CASES", "300"))
 SEED = int(os.environ.get("LANCE_ND_SQL_SEED", "1"))
@@ -108,7 +108,7 @@ class Expression:
 def variable(name: str) -> Expression:
     def evaluate(points):
         values = points[name].data
-        return values, ~np.ma.getmaskarray(points[name]) & (values == values)
+        return values, ~np.ma.getmaskarray(points[name]) & not_nan(values)
 
     return Expression(name, {name}, evaluate)
 
@@ -123,7 +123,7 @@ def arithmetic(left: Expression, symbol: str, right: Expression) -> Expression:
         if np.result_type(a, b).kind in "iu":
             a = a.astype("i8")
         result = ARITHMETIC[symbol](a, b)
-        return result, a_known & b_known & (result == result)
+        return result, a_known & b_known & not_nan(result)
 
     return Expression(f"({left.text} {symbol} {right.text})", left.names | right.names, evaluate)
 

@@ -1,7 +1,12 @@
+#include <cmath>
+#include <random>
+
 #include <arrow/compute/expression.h>
 #include <gmock/gmock.h>
+#include <hwy/targets.h>
 
 #include "rows.h"
+#include "sql/float_kernels.h"
 #include "sql/points.h"
 
 namespace lance_nd::sql {
@@ -48,6 +53,7 @@ TEST(ArrayFunctions, TreatNanAndNullAsMissing) {
   EXPECT_EQ(Profiles().Filter("nd_count(T IS NULL) = 1"), "TFF-F");
   EXPECT_EQ(Profiles().Filter("nd_any(isnan(T))"), "TFT-F");
   EXPECT_EQ(Profiles().Filter("nd_max(T) = 25.1"), "TF--F");
+  EXPECT_EQ(Profiles().Filter("25.1 BETWEEN nd_max(T) AND nd_max(T)"), "TF--F");
   EXPECT_EQ(Profiles().Filter("nd_any(T = CAST(25.1 AS double))"), "FFF-F");
 }
 
@@ -74,6 +80,37 @@ TEST(ArrayFunctions, RefuseRowsThatAreNotValid) {
       HasSubstr("dimension z has size 2 in a but 3 elsewhere"));
   EXPECT_THAT(Rows(fields, R"([[[[1, 2], ["z"], [9]], null]])").Filter("nd_any(a = 1)"),
               HasSubstr("the dimensions of a do not describe its 2 values"));
+}
+
+TEST(FloatKernels, AgreeWithPlainLoopsInEveryInstructionSet) {
+  std::mt19937 random(1);
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (int size = 1; size < 200; ++size) {
+      std::vector<float> values(size);
+      for (float& value : values) value = random() % 5 == 0 ? NAN : random() % 1000 - 500.0F;
+      const std::vector<double> wide(values.begin(), values.end());
+      std::vector<uint8_t> numbers(32);
+      std::vector<uint8_t> low(32);
+      CompareFloats(wide, 0, {true, true, true}, numbers.data());
+      CompareFloats(values, values[0], {true, true, false}, low.data());
+      const int skipped = size / 3;
+      std::optional<double> least;
+      std::optional<double> greatest;
+      for (int i = 0; i < size; ++i) {
+        ASSERT_EQ(arrow::bit_util::GetBit(numbers.data(), i), !std::isnan(values[i]));
+        ASSERT_EQ(arrow::bit_util::GetBit(low.data(), i), values[i] <= values[0]);
+        if (i < skipped || std::isnan(values[i])) continue;
+        least = std::min(least.value_or(wide[i]), wide[i]);
+        greatest = std::max(greatest.value_or(wide[i]), wide[i]);
+      }
+      ASSERT_EQ(ExtremeOf(std::span(values).subspan(skipped), numbers.data(), skipped, false),
+                least);
+      ASSERT_EQ(ExtremeOf(std::span(wide).subspan(skipped), numbers.data(), skipped, true),
+                greatest);
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(StatsTest, KeepsEveryRowThatCouldMatchOrHasNoBounds) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "sql/float_kernels.h"
+#include "sql/node.h"
+
+// Fast paths that test every value of a large array against one constant.
+
+namespace lance_nd::sql {
+
+/// Turns each NaN into a null. Values of other types stay as they are.
+Result<NodePtr> NanAsNull(NodePtr node);
+
+/// For float32 or float64 `values`. A NaN among them gives false.
+Result<NodePtr> CompareWithFloat(NodePtr values, double bound, Outcomes wanted);
+
+Result<NodePtr> EqualsText(NodePtr texts, std::string_view text);
+
+}  // namespace lance_nd::sql
