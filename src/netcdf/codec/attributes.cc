@@ -17,7 +17,7 @@ namespace {
 
 using ScalarPointer = std::shared_ptr<arrow::Scalar>;
 
-constexpr size_t kMaxKnownBytes = 4 << 20;
+constexpr size_t kMaxKnownBytes = 4 * 1024 * 1024;
 constexpr size_t kBytesPerKnown = 256;
 
 Result<ScalarPointer> MakeValue(const File& file, const FileAttribute& attr) {

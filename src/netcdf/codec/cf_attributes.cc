@@ -19,10 +19,9 @@ std::optional<std::string> TextOf(const FileAttribute* attr) {
 }
 
 CfAttributes::CfAttributes(FileVariable& variable) {
-  // Backwards, so that of two with one name the first counts.
-  for (auto attr = variable.attrs.rbegin(); attr != variable.attrs.rend(); ++attr) {
+  for (FileAttribute& attr : variable.attrs) {
     const auto note = [&](std::string_view name, FileAttribute*& found) {
-      if (attr->name == name) found = &*attr;
+      if (found == nullptr && attr.name == name) found = &attr;
     };
     note("_FillValue", fill_value);
     note("missing_value", missing_value);

@@ -14,7 +14,7 @@ namespace lance_nd::netcdf {
 
 Channel::Channel(Descriptor socket, const std::atomic<bool>* cancelled)
     : socket_(std::move(socket)), cancelled_(cancelled) {
-  const int buffer_bytes = 4 << 20;  // The system grants what it allows.
+  const int buffer_bytes = 4 * 1024 * 1024;  // The system grants what it allows.
   setsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
   if (cancelled_ == nullptr) return;
   const timeval patience{.tv_sec = 0, .tv_usec = 20'000};

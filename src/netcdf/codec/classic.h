@@ -22,7 +22,7 @@ namespace classic {
 
 inline constexpr uint32_t kDimensionsTag = 10, kVariablesTag = 11, kAttributesTag = 12;
 
-inline int64_t Padded(int64_t size) { return SaturatingSum(size, 3) & ~int64_t{3}; }
+inline int64_t Padded(int64_t size) { return SaturatingSum(size, 3) / 4 * 4; }
 
 bool IsRecordVariable(const File& file, const FileVariable& variable);
 

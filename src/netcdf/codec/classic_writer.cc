@@ -15,7 +15,7 @@ using classic::IsRecordVariable;
 using classic::Padded;
 using classic::SlabSize;
 
-constexpr size_t kFlushBytes = 1 << 20;
+constexpr size_t kFlushBytes = 1024 * 1024;
 
 void AppendSwapped(std::string_view packed, int width, std::string& out) {
   const size_t start = out.size();

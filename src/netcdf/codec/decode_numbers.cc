@@ -112,7 +112,7 @@ TypeId UnpackedType(TypeId seen, const CfAttributes& cf) {
 /// Rounds to `Float` after each step, as NumPy's in-place operations do.
 template <typename Float>
 Result<BufferPointer> MaskAndUnpack(const arrow::Buffer& packed, TypeId seen, const Mask& mask,
-                                    const CfAttributes& cf, Packing packing) {
+                                    Packing packing) {
   const int64_t count = packed.size() / WidthOf(seen);
   ARROW_ASSIGN_OR_RAISE(BufferPointer buffer, arrow::AllocateBuffer(count * sizeof(Float)));
   for (int64_t begin = 0; begin < count; begin += kBlock) {
@@ -126,10 +126,10 @@ Result<BufferPointer> MaskAndUnpack(const arrow::Buffer& packed, TypeId seen, co
         block[i] = block[i] == value ? std::numeric_limits<Float>::quiet_NaN() : block[i];
       }
     }
-    if (cf.scale_factor != nullptr) {
+    if (packing.scale != 1) {
       for (int64_t i = 0; i < size; ++i) block[i] = static_cast<Float>(block[i] * packing.scale);
     }
-    if (cf.add_offset != nullptr) {
+    if (packing.offset != 0) {
       for (int64_t i = 0; i < size; ++i) block[i] = static_cast<Float>(block[i] + packing.offset);
     }
   }
@@ -169,7 +169,7 @@ Result<Values> DecodeBooleans(const arrow::ArrayData& numbers, TypeId type) {
   VisitNumber(type, [&]<typename T>(T) {
     const T* values = numbers.GetValues<T>(1);
     uint8_t* out = bits->mutable_data();
-    for (int64_t i = 0; i < numbers.length; ++i) out[i / 8] |= (values[i] != 0) << i % 8;
+    for (int64_t i = 0; i < numbers.length; ++i) arrow::bit_util::SetBitTo(out, i, values[i] != 0);
   });
   return arrow::ArrayData::Make(arrow::boolean(), numbers.length, {nullptr, std::move(bits)}, 0);
 }
@@ -191,9 +191,14 @@ Result<Values> MaskAndScale(const BufferPointer& packed, TypeId seen, const Mask
     coding.packing = packing;
     const bool only_nan_fill = mask.encoded && !mask.active && !time_like;
     if (!only_nan_fill) type = UnpackedType(seen, cf);
+    // For times xarray chooses again after masking, when the integers are doubles.
+    if (time_like && mask.active && type != UnpackedType(kDouble, cf)) {
+      ARROW_ASSIGN_OR_RAISE(const auto masked, MaskAndUnpack<double>(*packed, seen, mask, {}));
+      return MaskAndScale(masked, kDouble, Mask{}, cf, time_like, coding);
+    }
   }
   const auto unpack = type == kFloat ? MaskAndUnpack<float> : MaskAndUnpack<double>;
-  ARROW_ASSIGN_OR_RAISE(BufferPointer floats, unpack(*packed, seen, mask, cf, packing));
+  ARROW_ASSIGN_OR_RAISE(BufferPointer floats, unpack(*packed, seen, mask, packing));
   Values numbers = NumbersAsStored(type, std::move(floats));
   const bool integer_product = cf.scale_factor != nullptr && cf.add_offset == nullptr &&
                                IsInteger(cf.scale_factor->type) && IsInteger(seen) && !mask.active;

@@ -15,13 +15,13 @@ constexpr char kZstd = 1;
 constexpr size_t kCompressFromBytes = 32;
 
 void PutVarint(uint64_t number, std::string& out) {
-  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
+  for (; number >= 0x80; number >>= 7U) out += static_cast<char>(number | 0x80U);
   out += static_cast<char>(number);
 }
 
 std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
   uint64_t number = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
+  for (unsigned shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
     const auto byte = static_cast<uint8_t>(bytes.front());
     bytes.remove_prefix(1);
     number |= uint64_t{byte & 0x7Fu} << shift;
@@ -49,7 +49,7 @@ Result<std::string> Inflate(std::string_view fixes) {
   const std::string_view body = fixes.substr(1);
   if (fixes.front() == kPlain) return std::string(body);
   const uint64_t size = ZSTD_getFrameContentSize(body.data(), body.size());
-  constexpr uint64_t kBestRatio = 1 << 15;  // Four bytes stand for a block of 128 KiB at most.
+  constexpr uint64_t kBestRatio = 32'768;  // Four bytes stand for a block of 128 KiB at most.
   if (fixes.front() != kZstd || size / kBestRatio > body.size()) return Damaged();
   std::string plain(size, '\0');
   if (ZSTD_decompress(plain.data(), size, body.data(), body.size()) != size) return Damaged();
@@ -85,13 +85,14 @@ void FixWriter::AddIndex(int64_t index) {
 void FixWriter::CompareNumbers(std::string_view stored, const char* restored, int width,
                                int64_t first_index) {
   if (stored.empty() || std::memcmp(stored.data(), restored, stored.size()) == 0) return;
-  const int unused_bits = 64 - 8 * width;
+  const unsigned unused_bits = 64 - 8 * width;
   for (size_t at = 0; at < stored.size(); at += width) {
     const uint64_t difference = LoadBits(&stored[at], width) - LoadBits(restored + at, width);
     if (difference == 0) continue;
-    const int64_t change = static_cast<int64_t>(difference << unused_bits) >> unused_bits;
+    const uint64_t at_top = difference << unused_bits;
+    const uint64_t sign = at_top >> 63U == 0 ? 0 : ~uint64_t{0};
     AddIndex(first_index + at / width);
-    PutVarint(static_cast<uint64_t>(change) << 1 ^ static_cast<uint64_t>(change >> 63), changes_);
+    PutVarint((at_top << 1U ^ sign) >> unused_bits, changes_);
   }
 }
 
@@ -126,7 +127,7 @@ Status ApplyNumberFixes(std::string_view fixes, int width, std::span<char> value
     const std::optional<uint64_t> zigzag = TakeVarint(changes);
     if (!zigzag || gap >= values.size() / width) return false;
     char* value = &values[gap * width];
-    const uint64_t bits = LoadBits(value, width) + (*zigzag >> 1 ^ -(*zigzag & 1));
+    const uint64_t bits = LoadBits(value, width) + (*zigzag >> 1U ^ -(*zigzag & 1U));
     std::memcpy(value, &bits, width);
     values = values.subspan((gap + 1) * width);
     return true;

@@ -88,8 +88,8 @@ Status Hdf5View::CheckNothingHidden(const File& file) const {
       if (name.starts_with(kNonCoordinate)) name.remove_prefix(kNonCoordinate.size());
       if (known.contains({group, name})) continue;
       return InvalidArgument(
-          "its HDF5 object '{}' has no NetCDF type and would be lost; to go without it, copy the "
-          "file with `nccopy`",
+          "its HDF5 object '{}' has no NetCDF type, or is damaged, and would be lost; to go "
+          "without it, copy the file with `nccopy`",
           ToUtf8(path + std::string(name)));
     }
   }

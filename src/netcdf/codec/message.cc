@@ -7,7 +7,7 @@
 namespace lance_nd::netcdf {
 namespace {
 
-constexpr int64_t kLargeBuffer = 16 << 10;
+constexpr int64_t kLargeBuffer = 16 * 1024;
 
 uint64_t PaddingBefore(uint64_t position, uint64_t buffer_size) {
   const uint64_t alignment = buffer_size < kLargeBuffer ? 8 : 64;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -52,8 +51,7 @@ class MessageReader {
   template <typename T>
   T Get() {
     T value{};
-    const std::string_view bytes = Take(sizeof value);
-    if (ok_) std::memcpy(&value, bytes.data(), sizeof value);
+    Take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
   std::string_view GetText() { return Take(Get<uint64_t>()); }

@@ -79,7 +79,8 @@ decltype(auto) VisitNumber(TypeId type, Visitor&& visit) {
 template <typename T>
 T LoadAt(const void* values, int64_t index = 0) {
   T value;
-  std::memcpy(&value, static_cast<const char*>(values) + index * sizeof value, sizeof value);
+  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(values) + index * sizeof value,
+              sizeof value);
   return value;
 }
 

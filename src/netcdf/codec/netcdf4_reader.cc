@@ -21,7 +21,7 @@ using Name = char[NC_MAX_NAME + 1];
 
 /// Values that were never written take no space, so a file can declare any amount. Deflate alone
 /// reaches about 1000 to 1.
-constexpr int64_t kAlwaysPlausibleBytes = int64_t{1} << 30;
+constexpr int64_t kAlwaysPlausibleBytes = 1024 * 1024 * 1024;
 constexpr int64_t kMaxPlausibleRatio = 10'000;
 
 constexpr int kMaxNesting = 64;

@@ -20,7 +20,7 @@ namespace {
 using ArrayPointer = std::shared_ptr<arrow::Array>;
 using BufferPointer = std::shared_ptr<arrow::Buffer>;
 
-constexpr size_t kMaxKnownBytes = 4 << 20;
+constexpr size_t kMaxKnownBytes = 4 * 1024 * 1024;
 
 /// Arrays of these types travel as their buffers, tagged with the type's place in this list.
 const arrow::DataTypeVector& FlatTypes() {

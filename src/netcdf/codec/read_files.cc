@@ -18,12 +18,12 @@ namespace lance_nd::netcdf {
 namespace {
 
 /// Files wait for the consumer up to these limits, which one file per worker may pass.
-constexpr int64_t kMaxWaitingBytes = 64 << 20;
+constexpr int64_t kMaxWaitingBytes = 64 * 1024 * 1024;
 constexpr size_t kMaxWaitingFiles = 256;
 
 /// Small files are asked for several at a time, so that a worker never waits for a request. Large
 /// ones are not, so that they spread evenly.
-constexpr int64_t kSmallFileBytes = 1 << 20;
+constexpr int64_t kSmallFileBytes = 1024 * 1024;
 constexpr size_t kSmallFilesInFlight = 8;
 
 struct Outcome {
@@ -160,8 +160,9 @@ class Feeder {
       if (answer.status().IsOutOfMemory()) {
         return Outcome{InvalidArgument("{}: not enough memory to read the file", paths_[index])};
       }
-      // An earlier file may have done the damage, so only a fresh worker's death counts.
-      if (fresh) return Outcome{CrashError(paths_[index], wait_status)};
+      // An earlier file may have done the damage, so only a fresh worker's crash counts.
+      const bool out_of_time = WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == kExitOutOfTime;
+      if (fresh || out_of_time) return Outcome{CrashError(paths_[index], wait_status)};
     }
   }
 

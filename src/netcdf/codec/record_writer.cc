@@ -96,8 +96,8 @@ class JsonWriter {
  private:
   void AppendHex(char byte) {
     constexpr std::string_view kDigits = "0123456789abcdef";
-    text_ += kDigits[byte >> 4 & 0xF];
-    text_ += kDigits[byte & 0xF];
+    text_ += kDigits[static_cast<uint8_t>(byte) / 16];
+    text_ += kDigits[static_cast<uint8_t>(byte) % 16];
   }
 
   std::string text_;

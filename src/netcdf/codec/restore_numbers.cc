@@ -26,7 +26,8 @@ int64_t RoundToBits(double number) {
 }
 
 double StepsAsDouble(Int128 elapsed, int64_t step) {
-  if (elapsed > -(Int128{1} << 53) && elapsed < Int128{1} << 53) {
+  constexpr auto kExactInDouble = static_cast<int64_t>(0x1p53);
+  if (elapsed > -kExactInDouble && elapsed < kExactInDouble) {
     return static_cast<double>(static_cast<int64_t>(elapsed)) / static_cast<double>(step);
   }
   const Int128 whole = elapsed / step;

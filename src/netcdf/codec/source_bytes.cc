@@ -23,7 +23,7 @@ namespace {
 using BufferPointer = std::shared_ptr<arrow::Buffer>;
 
 /// From here on a file is mapped, so that one that is refused for its header is never read.
-constexpr int64_t kMapFromBytes = 1 << 20;
+constexpr int64_t kMapFromBytes = 1024 * 1024;
 constexpr std::string_view kGzipMagic = "\x1F\x8B";
 constexpr std::string_view kHdf5Magic = "\x89HDF\r\n\x1A\n";
 
@@ -59,12 +59,12 @@ Result<BufferPointer> Load(int fd, int64_t size) {
 }
 
 Result<BufferPointer> Gunzip(std::string_view rest) {
-  constexpr int64_t kStep = 1 << 30;  // zlib counts in 32 bits.
-  constexpr int64_t kEnoughToRecognise = 16 << 20;
+  constexpr int64_t kStep = 1024 * 1024 * 1024;  // zlib counts in 32 bits.
+  constexpr int64_t kEnoughToRecognise = 16 * 1024 * 1024;
   z_stream stream{};
   if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) return Status::OutOfMemory("zlib");
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> end_stream(&stream, &inflateEnd);
-  ARROW_ASSIGN_OR_RAISE(auto out, arrow::AllocateResizableBuffer(256 << 10));
+  ARROW_ASSIGN_OR_RAISE(auto out, arrow::AllocateResizableBuffer(256 * 1024));
   int64_t size = 0;
   while (true) {
     if (size == out->size()) {

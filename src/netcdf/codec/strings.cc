@@ -45,9 +45,9 @@ Result<Values> SplitAsciiChars(std::string_view chars, const std::vector<std::st
       const auto code = static_cast<uint8_t>(chars[i]);
       const bool valid = !is_missing[code];
       out[size] = code;
-      size += static_cast<int>(valid) & static_cast<int>(code != 0);
+      size += static_cast<int>(valid) * static_cast<int>(code != 0);
       ends[i] = size;
-      bits |= unsigned{valid} << (i - first);
+      bits |= unsigned{valid} << static_cast<unsigned>(i - first);
       nulls += !valid;
     }
     valid_bits[first / 8] = bits;
@@ -153,7 +153,7 @@ void StringsBuilder::Append(std::optional<std::string_view> text) {
     const size_t index = offsets_.size() - 1;
     if (nulls_.empty()) nulls_.reserve(offsets_.capacity() / 8 + 1);
     if (nulls_.size() <= index / 8) nulls_.resize(index / 8 + 1);
-    nulls_[index / 8] |= 1 << index % 8;
+    nulls_[index / 8] |= 1U << index % 8;
   } else {
     bytes_.append(*text);
   }
@@ -168,7 +168,9 @@ Result<Values> StringsBuilder::Finish() {
         kMaxValues);
   }
   const int64_t count = std::ssize(offsets_) - 1;
-  const auto starts_character = [&](int32_t offset) { return (bytes_[offset] & 0xC0) != 0x80; };
+  const auto starts_character = [&](int32_t offset) {
+    return (static_cast<uint8_t>(bytes_[offset]) & 0xC0U) != 0x80;
+  };
   const bool utf8 =
       IsAscii(bytes_) ||
       (IsUtf8(bytes_) && std::all_of(offsets_.begin(), offsets_.end(), starts_character));

@@ -60,8 +60,8 @@ std::string ToUtf8(std::string_view bytes) {
 void AppendLatin1AsUtf8(std::string_view latin1, std::string& out) {
   for (const char character : latin1) {
     const auto code = static_cast<uint8_t>(character);
-    if (code >= 0x80) out += static_cast<char>(0xC0 | code >> 6);
-    out += static_cast<char>(code >= 0x80 ? code & 0xBF : code);
+    if (code >= 0x80) out += static_cast<char>(0xC0 + code / 64);
+    out += static_cast<char>(code >= 0x80 ? 0x80 + code % 64 : code);
   }
 }
 
@@ -74,7 +74,7 @@ std::optional<std::string> Utf8ToLatin1(std::string_view utf8) {
       continue;
     }
     if (lead > 0xC3 || ++i == utf8.size()) return std::nullopt;
-    latin1 += static_cast<char>(lead << 6 | (utf8[i] & 0x3F));
+    latin1 += static_cast<char>(lead % 4 * 64 + static_cast<uint8_t>(utf8[i]) % 64);
   }
   return latin1;
 }

@@ -27,7 +27,7 @@ namespace {
 /// HDF5 can loop for ever on a damaged file. A sound one needs a small part of this allowance.
 class ProcessorTimeLimit {
  public:
-  explicit ProcessorTimeLimit(int64_t file_bytes) { Set(120 + file_bytes / 100'000); }
+  explicit ProcessorTimeLimit(int64_t file_bytes) { Set(20 + file_bytes / 100'000); }
   ProcessorTimeLimit(const ProcessorTimeLimit&) = delete;
   ProcessorTimeLimit& operator=(const ProcessorTimeLimit&) = delete;
   ~ProcessorTimeLimit() { Set(0); }

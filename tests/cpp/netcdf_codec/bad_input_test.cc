@@ -115,14 +115,14 @@ TEST_F(BadInputTest, RefusesHugeArraysFromTheHeader) {
       int ignored = 0;
       Nc(nc_set_fill(file.group(), NC_NOFILL, &ignored));  // The classic file is then sparse.
       const int time = file.Dim("time", 2);
-      file.Var("v", NC_BYTE, {time, file.Dim("x", 1 << 30)}, "");
+      file.Var("v", NC_BYTE, {time, file.Dim("x", 1024 * 1024 * 1024)}, "");
     }
     EXPECT_TRUE(Refused(path, "variable 'v' (time=2, x=1073741824) has more than"));
     EXPECT_TRUE(Refused(path, "split the file"));
   }
   {
     FileBuilder file(path);
-    file.Var("v", NC_DOUBLE, {file.Dim("x", 1 << 30)}, "");
+    file.Var("v", NC_DOUBLE, {file.Dim("x", 1024 * 1024 * 1024)}, "");
   }
   EXPECT_TRUE(Refused(path, "but declares 8589934592 bytes"));
 }

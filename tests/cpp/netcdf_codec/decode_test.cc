@@ -311,7 +311,7 @@ TEST_F(DecodeTest, KeepsTheBitsOfOddNumbers) {
     file.Var("nans", NC_FLOAT, {n}, Bytes(floats));
     Nc(nc_put_att(file.group(), file.variable(), "nans", NC_FLOAT, 3, floats.data()));
     file.Var("masked", NC_FLOAT, {n}, Bytes(floats)).Attr("_FillValue", NC_FLOAT, {0});
-    file.Var("huge", NC_UINT64, {n}, Bytes<uint64_t>({~0ULL, (1ULL << 53) + 1, 7}));
+    file.Var("huge", NC_UINT64, {n}, Bytes<uint64_t>({~0ULL, (1ULL << 53U) + 1, 7}));
     file.Attr("_FillValue", NC_UINT64, {7});
   }
   EXPECT_EQ(Show(Get(Must(Read(path)), "masked")), "float [nan, nan, nan]");

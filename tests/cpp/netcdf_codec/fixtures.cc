@@ -345,7 +345,7 @@ Status Export(const std::vector<ExportJob>& jobs) {
   const auto next = [&]() -> Result<std::optional<ExportJob>> {
     return given < jobs.size() ? std::optional(jobs[given++]) : std::nullopt;
   };
-  return WriteFiles(next, 0, {});
+  return WriteFiles(next, 6, {});  // More than the cores, since they wait for the disk.
 }
 
 ::testing::AssertionResult SameNetcdf(const std::string& expected, const std::string& actual) {

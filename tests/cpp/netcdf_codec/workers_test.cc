@@ -70,7 +70,7 @@ TEST_F(WorkersTest, DeliversInOrderOnTheCallingThread) {
 
 TEST_F(WorkersTest, DoesNotReadFarAheadOfASlowConsumer) {
   const std::string big = folder / "big.nc";
-  FileBuilder(big, NC_CLOBBER).Var("v", NC_DOUBLE, std::vector<double>(2 << 20));
+  FileBuilder(big, NC_CLOBBER).Var("v", NC_DOUBLE, std::vector<double>(2 * 1024 * 1024));
   int read = 0;
   Must(ReadFiles(std::vector(40, big), {.jobs = 2},
                  [&](size_t index, const Result<SourceFile>& file) {
