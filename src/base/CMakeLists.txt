@@ -1,2 +1,3 @@
 lance_nd_layer(base
-  SOURCES errors.cc)
+  SOURCES bytes.cc errors.cc random.cc range.cc tasks.cc text.cc time_point.cc
+  USES PkgConfig::xxhash)

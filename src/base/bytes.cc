@@ -1,0 +1,49 @@
+#include "base/bytes.h"
+
+#include <new>
+
+#include <arrow/buffer.h>
+#include <arrow/memory_pool.h>
+#include <xxhash.h>
+
+namespace lance_nd {
+namespace {
+
+class OwningBuffer : public arrow::Buffer {
+ public:
+  explicit OwningBuffer(Bytes bytes)
+      : arrow::Buffer(bytes.data(), static_cast<int64_t>(bytes.size())), bytes_(std::move(bytes)) {}
+
+ private:
+  Bytes bytes_;
+};
+
+}  // namespace
+
+Bytes::~Bytes() {
+  if (data_ != nullptr) arrow::default_memory_pool()->Free(data_, static_cast<int64_t>(capacity_));
+}
+
+void Bytes::Reserve(size_t capacity) {
+  if (capacity <= capacity_) return;
+  Bytes larger;
+  const size_t rounded = RoundUp(capacity, 64);
+  if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(rounded), &larger.data_).ok()) {
+    throw std::bad_alloc();
+  }
+  larger.capacity_ = rounded;
+  larger.size_ = size_;
+  if (size_ > 0) std::memcpy(larger.data_, data_, size_);
+  Swap(larger);
+}
+
+std::shared_ptr<arrow::Buffer> Bytes::ToBuffer() && {
+  Reserve(1);  // Arrow expects a real address even for an empty buffer.
+  return std::make_shared<OwningBuffer>(std::move(*this));
+}
+
+uint64_t Checksum(ByteSpan bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+}  // namespace lance_nd

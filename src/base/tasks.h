@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "base/errors.h"
+#include "lance_nd/control.h"
+
+namespace lance_nd {
+
+int CoreCount();
+
+/// Runs tasks on Arrow's CPU pool. A thread that waits runs tasks too, so groups can nest without
+/// deadlock. After the first error, tasks that have not started are dropped.
+class TaskGroup {
+ public:
+  TaskGroup();
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+  /// Drops the tasks that have not started, and waits for the others.
+  ~TaskGroup();
+
+  /// `weight` is what the task counts for in `WaitUntilWeight`: usually the bytes that it holds.
+  void Spawn(std::function<Status()> task, size_t weight = 1);
+
+  /// Returns when the unfinished tasks weigh at most `limit`.
+  Status WaitUntilWeight(size_t limit);
+  Status Wait() { return WaitUntilWeight(0); }
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// Calls `body` for 0 to `count` - 1, on up to `threads` threads (0: all cores).
+Status ParallelFor(size_t count, const std::function<Status(size_t)>& body, int threads = 0);
+
+/// Adds up work done on several threads, and reports it through a `Control`.
+class ProgressMeter {
+ public:
+  ProgressMeter(const Control& control, int64_t total) : control_(control), total_(total) {}
+
+  /// Returns `Cancelled` if the caller has asked to stop.
+  Status Advance(int64_t amount);
+
+ private:
+  const Control& control_;
+  const int64_t total_;
+  std::mutex mutex_;
+  int64_t done_ = 0;
+};
+
+}  // namespace lance_nd

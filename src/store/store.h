@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "base/range.h"
+#include "lance_nd/time_point.h"
+
+namespace lance_nd::store {
+
+/// Safe to share between threads.
+class InputFile {
+ public:
+  virtual ~InputFile() = default;
+  virtual int64_t size() const = 0;
+  /// Returns exactly these bytes; a range past the end is `Corrupt`.
+  virtual Result<Bytes> Read(Range range) const = 0;
+};
+
+/// A file that is dropped without a successful `Finish` is removed.
+class OutputFile {
+ public:
+  virtual ~OutputFile() = default;
+  virtual Status Append(ByteSpan bytes) = 0;
+  /// After this, the file and its name survive a power loss.
+  virtual Status Finish() = 0;
+};
+
+struct FileInfo {
+  int64_t size = 0;
+  TimePoint modified;
+};
+
+/// Immutable files below one root, by relative names with "/". Safe to share between threads.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  /// The root, as messages should show it.
+  virtual const std::string& uri() const = 0;
+
+  /// A missing file gives an error for which `IsNotFound` holds.
+  virtual Result<std::unique_ptr<InputFile>> Open(const std::string& name) = 0;
+
+  /// For names that nobody else can choose. The file may be seen before it is complete.
+  virtual Result<std::unique_ptr<OutputFile>> Create(const std::string& name) = 0;
+
+  /// Makes the whole file appear at once and durably, or returns false if the name is taken.
+  /// After an error the file may or may not exist.
+  virtual Result<bool> PutIfAbsent(const std::string& name, ByteSpan content) = 0;
+
+  /// The names of the files and folders directly in `folder` ("" for the root), in any order.
+  virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;
+
+  /// Empty if there is no such file, or it is a folder.
+  virtual Result<std::optional<FileInfo>> Stat(const std::string& name) = 0;
+
+  /// Removes the files durably, in order. A missing one is no error.
+  virtual Status Remove(const std::vector<std::string>& names) = 0;
+
+  /// Takes away the folders that this object made and that are empty again.
+  virtual void RemoveUnusedFolders() {}
+};
+
+/// Opens a local path or a `file://` URI. The folder need not exist yet.
+Result<std::shared_ptr<Store>> OpenStore(std::string_view uri);
+
+bool IsNotFound(const Status& status);
+
+/// False for names that could lead outside the root.
+bool IsSafeName(std::string_view name);
+
+Result<Bytes> ReadFile(Store& store, const std::string& name);
+
+}  // namespace lance_nd::store
