@@ -1,0 +1,284 @@
+#include "file/arrow_bridge.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/data.h>
+#include <arrow/array/util.h>
+#include <arrow/type.h>
+#include <arrow/util/bit_run_reader.h>
+#include <arrow/util/bit_util.h>
+
+namespace lance_nd::file {
+namespace {
+
+using arrow::ArrayData;
+using arrow::Type;
+using Leaves = std::span<const LeafSlot>;
+
+size_t CountLeaves(const arrow::DataType& type) {
+  if (type.id() != Type::STRUCT && type.num_fields() == 0) return 1;
+  size_t count = 0;
+  for (const auto& child : type.fields()) count += CountLeaves(*child->type());
+  return count;
+}
+
+// Lists below `depth` add to a rep, so one rep means different numbers in different leaves. This
+// counts from the other end instead: how many of the outer lists a level continues.
+struct Start {
+  int first;
+  int rest;
+};
+
+void AppendLevels(const LeafSlot& leaf, Start start, uint16_t def, int64_t count) {
+  const auto append = [&](int continued, int64_t times) {
+    AppendRun(leaf.data->runs, leaf.shape->max_rep - continued, def, times);
+    if (continued == 0) leaf.data->rows += times;
+  };
+  append(start.first, 1);
+  append(start.rest, count - 1);
+}
+
+void Shred(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves);
+
+void ShredList(const ArrayData& items, Range range, size_t depth, Start start, Leaves leaves) {
+  if (range.size() > 0) {
+    Shred(items, range, depth + 1, {start.first, start.rest + 1}, leaves);
+    return;
+  }
+  for (const LeafSlot& leaf : leaves) {
+    AppendLevels(leaf, start, leaf.shape->layers[depth].null_def + 1, 1);
+  }
+}
+
+template <typename Offset>
+void ShredLists(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves) {
+  const auto* offsets = array.GetValues<Offset>(1);
+  for (int64_t i = range.begin; i < range.end; ++i) {
+    ShredList(*array.child_data[0], {offsets[i], offsets[i + 1]}, depth, start, leaves);
+    start.first = start.rest;
+  }
+}
+
+void AppendValues(const ArrayData& array, Range range, const LeafShape& shape, Values& out) {
+  const int64_t first = array.offset + range.begin;
+  if (shape.is_bool) {
+    uint8_t* flags = out.data().Extend(range.size());
+    const uint8_t* bits = array.buffers[1]->data();
+    for (int64_t i = 0; i < range.size(); ++i) flags[i] = arrow::bit_util::GetBit(bits, first + i);
+  } else if (shape.width != 0) {
+    const uint8_t* values = array.buffers[1]->data() + first * shape.width;
+    out.data().Append({values, static_cast<size_t>(range.size() * shape.width)});
+  } else if (shape.offset_width == 4) {
+    out.AppendVariable(array.GetValues<uint8_t>(2, 0), array.GetValues<int32_t>(1, first),
+                       range.size());
+  } else {
+    out.AppendVariable(array.GetValues<uint8_t>(2, 0), array.GetValues<int64_t>(1, first),
+                       range.size());
+  }
+}
+
+void ShredValid(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves) {
+  switch (array.type->id()) {
+    case Type::STRUCT:
+      for (const auto& child : array.child_data) {
+        const size_t count = CountLeaves(*child->type);
+        Shred(*child, {array.offset + range.begin, array.offset + range.end}, depth + 1, start,
+              leaves.first(count));
+        leaves = leaves.subspan(count);
+      }
+      return;
+    case Type::LIST:
+      ShredLists<int32_t>(array, range, depth, start, leaves);
+      return;
+    case Type::LARGE_LIST:
+      ShredLists<int64_t>(array, range, depth, start, leaves);
+      return;
+    default:
+      AppendLevels(leaves[0], start, 0, range.size());
+      AppendValues(array, range, *leaves[0].shape, leaves[0].data->values);
+  }
+}
+
+void Shred(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves) {
+  const auto append_nulls = [&](int64_t count) {
+    for (const LeafSlot& leaf : leaves) {
+      AppendLevels(leaf, start, leaf.shape->layers[depth].null_def, count);
+    }
+  };
+  if (array.type->id() == Type::NA) return append_nulls(range.size());
+  if (!array.MayHaveNulls()) return ShredValid(array, range, depth, start, leaves);
+  arrow::internal::BitRunReader validity(array.buffers[0]->data(), array.offset + range.begin,
+                                         range.size());
+  for (int64_t position = range.begin; position < range.end;) {
+    const arrow::internal::BitRun run = validity.NextRun();
+    if (run.set) {
+      ShredValid(array, {position, position + run.length}, depth, start, leaves);
+    } else {
+      append_nulls(run.length);
+    }
+    position += run.length;
+    start.first = start.rest;
+  }
+}
+
+// Tells which levels of a leaf stand for an entry in the array of the field at some depth.
+class Entries {
+ public:
+  Entries(const LeafShape& shape, size_t depth) : layer_(shape.layers[depth]) {
+    for (size_t outer = 0; outer < depth; ++outer) {
+      if (shape.layers[outer].is_list) def_limit_ = shape.layers[outer].null_def;
+    }
+    for (size_t inner = depth; inner < shape.layers.size(); ++inner) {
+      min_rep_ += shape.layers[inner].is_list;
+    }
+  }
+
+  bool StartsEntries(const Run& run) const { return run.rep >= min_rep_ && run.def < def_limit_; }
+  bool IsValid(const Run& run) const {
+    return run.def < layer_.null_def || (layer_.is_list && run.def == layer_.null_def + 1);
+  }
+
+ private:
+  LeafShape::Layer layer_;
+  int min_rep_ = 0;
+  int def_limit_ = UINT16_MAX;
+};
+
+// Sets the length, validity and null count.
+void AssembleValidity(const LeafSlot& leaf, size_t depth, ArrayData& array) {
+  const Entries entries(*leaf.shape, depth);
+  int64_t nulls = 0;
+  array.length = 0;
+  for (const Run& run : leaf.data->runs) {
+    if (!entries.StartsEntries(run)) continue;
+    array.length += run.count;
+    if (!entries.IsValid(run)) nulls += run.count;
+  }
+  array.null_count = nulls;
+  array.buffers = {nullptr};
+  if (nulls == 0) return;
+  Bytes bitmap;
+  bitmap.AppendZeros(arrow::bit_util::BytesForBits(array.length));
+  int64_t position = 0;
+  for (const Run& run : leaf.data->runs) {
+    if (!entries.StartsEntries(run)) continue;
+    if (entries.IsValid(run)) arrow::bit_util::SetBitsTo(bitmap.data(), position, run.count, true);
+    position += run.count;
+  }
+  array.buffers[0] = std::move(bitmap).ToBuffer();
+}
+
+template <typename Offset>
+Result<int64_t> AssembleListOffsets(const LeafSlot& leaf, size_t depth, ArrayData& array) {
+  const Entries lists(*leaf.shape, depth);
+  const Entries items(*leaf.shape, depth + 1);
+  Bytes offsets;
+  offsets.Reserve((array.length + 1) * sizeof(Offset));
+  int64_t total = 0;
+  for (const Run& run : leaf.data->runs) {
+    const int64_t step = items.StartsEntries(run) ? 1 : 0;
+    if (lists.StartsEntries(run)) {
+      for (int64_t i = 0; i < run.count; ++i) offsets.Put(static_cast<Offset>(total + i * step));
+    }
+    total += step * run.count;
+  }
+  if (total > std::numeric_limits<Offset>::max()) {
+    return Status::CapacityError("too many values for one Arrow array");
+  }
+  offsets.Put(static_cast<Offset>(total));
+  array.buffers.push_back(std::move(offsets).ToBuffer());
+  return total;
+}
+
+template <typename Offset>
+Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
+  Values& values = leaf.data->values;
+  if (values.data().size() > std::numeric_limits<Offset>::max()) {
+    return Status::CapacityError("too much text for one Arrow array");
+  }
+  Bytes offsets;
+  auto* out = reinterpret_cast<Offset*>(offsets.Extend((array.length + 1) * sizeof(Offset)));
+  *out++ = 0;
+  int64_t next = 0;
+  for (const Run& run : leaf.data->runs) {
+    if (run.def == 0) {
+      for (uint32_t i = 0; i < run.count; ++i) *out++ = static_cast<Offset>(values.offset(++next));
+    } else if (run.def <= leaf.shape->max_slot_def) {
+      out = std::fill_n(out, run.count, static_cast<Offset>(values.offset(next)));
+    }
+  }
+  array.buffers.push_back(std::move(offsets).ToBuffer());
+  array.buffers.push_back(std::move(values.data()).ToBuffer());
+  return Status::OK();
+}
+
+void AssembleFixed(const LeafSlot& leaf, ArrayData& array) {
+  Values& values = leaf.data->values;
+  Bytes slots;
+  if (array.null_count == 0) {
+    slots = std::move(values.data());
+  } else {
+    slots.Reserve(array.length * values.width());
+    int64_t next = 0;
+    for (const Run& run : leaf.data->runs) {
+      if (run.def == 0) {
+        slots.Append(values.bytes({next, next + run.count}));
+        next += run.count;
+      } else if (run.def <= leaf.shape->max_slot_def) {
+        slots.AppendZeros(size_t{run.count} * values.width());
+      }
+    }
+  }
+  if (leaf.shape->is_bool) {
+    Bytes bits;
+    bits.AppendZeros(arrow::bit_util::BytesForBits(array.length));
+    for (int64_t i = 0; i < array.length; ++i) {
+      arrow::bit_util::SetBitTo(bits.data(), i, slots.data()[i] != 0);
+    }
+    slots = std::move(bits);
+  }
+  array.buffers.push_back(std::move(slots).ToBuffer());
+}
+
+}  // namespace
+
+void AppendRows(const ArrayData& array, size_t depth, Leaves leaves) {
+  if (array.length > 0) Shred(array, {0, array.length}, depth, {0, 0}, leaves);
+}
+
+void AppendListRow(const ArrayData& items, size_t depth, Leaves leaves) {
+  ShredList(items, {0, items.length}, depth, {0, 0}, leaves);
+}
+
+Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataType>& type,
+                                            size_t depth, int64_t rows, Leaves leaves) {
+  const auto guide = std::ranges::find_if(leaves, [](const LeafSlot& leaf) { return leaf.data; });
+  if (guide == leaves.end() || type->id() == Type::NA) {
+    ARROW_ASSIGN_OR_RAISE(auto nulls, arrow::MakeArrayOfNull(type, rows));
+    return nulls->data();
+  }
+  auto array = std::make_shared<ArrayData>(type, 0);
+  AssembleValidity(*guide, depth, *array);
+  if (array->length != rows) return Corrupt("the columns of a struct differ in length");
+  if (type->id() == Type::LIST) {
+    ARROW_ASSIGN_OR_RAISE(rows, AssembleListOffsets<int32_t>(*guide, depth, *array));
+  } else if (type->id() == Type::LARGE_LIST) {
+    ARROW_ASSIGN_OR_RAISE(rows, AssembleListOffsets<int64_t>(*guide, depth, *array));
+  }
+  for (const auto& child : type->fields()) {
+    const size_t count = CountLeaves(*child->type());
+    ARROW_ASSIGN_OR_RAISE(array->child_data.emplace_back(),
+                          Assemble(child->type(), depth + 1, rows, leaves.first(count)));
+    leaves = leaves.subspan(count);
+  }
+  if (type->num_fields() > 0) return array;
+  if (guide->shape->width != 0) {
+    AssembleFixed(*guide, *array);
+  } else if (guide->shape->offset_width == 4) {
+    ARROW_RETURN_NOT_OK(AssembleVariable<int32_t>(*guide, *array));
+  } else {
+    ARROW_RETURN_NOT_OK(AssembleVariable<int64_t>(*guide, *array));
+  }
+  return array;
+}
+
+}  // namespace lance_nd::file

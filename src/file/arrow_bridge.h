@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <arrow/type_fwd.h>
+
+#include "file/leaf.h"
+
+/// Moves data between Arrow arrays and leaves.
+namespace lance_nd::file {
+
+/// One leaf of a field, with its data if there is any.
+struct LeafSlot {
+  const LeafShape* shape = nullptr;
+  LeafData* data = nullptr;
+};
+
+/// Appends each element of `array` as a row. The array stands for the field at `depth`, whose
+/// parents are structs and not null in these rows. `leaves` are that field's, depth first.
+void AppendRows(const arrow::ArrayData& array, size_t depth, std::span<const LeafSlot> leaves);
+
+/// Appends one row in which the list at `depth` holds all of `items`.
+void AppendListRow(const arrow::ArrayData& items, size_t depth, std::span<const LeafSlot> leaves);
+
+/// Builds the array of the field at `depth`, whose parents are structs, and takes the leaves'
+/// values to do so. It is null wherever a parent is. A leaf without data reads as null.
+Result<std::shared_ptr<arrow::ArrayData>> Assemble(const std::shared_ptr<arrow::DataType>& type,
+                                                   size_t depth, int64_t rows,
+                                                   std::span<const LeafSlot> leaves);
+
+}  // namespace lance_nd::file

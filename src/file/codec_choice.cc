@@ -1,0 +1,119 @@
+#include "file/codec_choice.h"
+
+#include <cmath>
+
+#include "file/kernels.h"
+#include "file/value_codecs.h"
+
+namespace lance_nd::file {
+namespace {
+
+using Kind = Codec::Kind;
+
+// Stretches from all over the page, since an array often starts with a margin of fill values.
+Values Sample(const Values& values) {
+  constexpr int64_t kStretches = 4;
+  constexpr int64_t kStretchBytes = 4096;
+  const int64_t count = values.count();
+  const int64_t bytes_each = std::max<int64_t>(1, static_cast<int64_t>(values.memory()) / count);
+  const int64_t length = std::clamp<int64_t>(kStretchBytes / bytes_each, 1, kBlockValues);
+  Values sample(values.width());
+  if (count <= kStretches * length) {
+    sample.Append(values, {0, count});
+    return sample;
+  }
+  for (int64_t i = 0; i < kStretches; ++i) {
+    const int64_t start = (count - length) * (2 * i + 1) / (2 * kStretches);
+    sample.Append(values, {start, start + length});
+  }
+  return sample;
+}
+
+class Trial {
+ public:
+  Trial(const Values& values, int level, bool is_long_row)
+      : sample_(Sample(values)), count_(values.count()), level_(level), is_long_row_(is_long_row) {}
+
+  size_t sample_bytes() const { return sample_.memory(); }
+  const CodecChoice& best() const { return best_; }
+
+  // Returns the sizes of the sample's buffers.
+  std::array<size_t, 2> Measure(const Codec& codec) {
+    scratch_.Truncate(0);
+    return EncodeValues(codec, level_, Framing::kChunk, sample_, {0, sample_.count()}, scratch_);
+  }
+
+  double RunsPerValue() {
+    return PerValue(Measure({Kind::kRunLength, 8 * sample_.width()})[1]) /
+           static_cast<double>(count_);
+  }
+
+  void Try(const Codec& codec) {
+    const auto sizes = Measure(codec);
+    const double surcharge = !codec.is_compressed() ? 1 : is_long_row_ ? 1.25 : 1.05;
+    Offer(codec, PerValue(sizes[0] + sizes[1]) * surcharge);
+  }
+
+  void TryBitPacking() {
+    // Each block is a chunk of its own, with a header, levels and index entries.
+    constexpr size_t kChunkOverhead = 80;
+    const int bits = BitsNeeded(sample_.data().data(), sample_.width(), sample_.count());
+    const size_t blocks = RoundUp(count_, kBlockValues) / kBlockValues;
+    Offer({Kind::kInlineBitPacking, 8 * sample_.width()},
+          static_cast<double>(blocks * (PackedBlockBytes(bits) + kChunkOverhead)));
+  }
+
+ private:
+  double PerValue(size_t in_sample) const {
+    return static_cast<double>(in_sample) * static_cast<double>(count_) /
+           static_cast<double>(sample_.count());
+  }
+
+  void Offer(const Codec& codec, double cost) {
+    if (cost < best_.cost) best_ = {codec, cost};
+  }
+
+  Values sample_;
+  int64_t count_;
+  int level_;
+  bool is_long_row_;
+  Bytes scratch_;
+  CodecChoice best_{.cost = INFINITY};
+};
+
+}  // namespace
+
+int CompressionLevel(const EncodingOptions& options, bool is_long_row) {
+  return options.compression_level.value_or(is_long_row ? 1 : 3);
+}
+
+CodecChoice ChooseCodec(const Values& values, const Codec& plain, const EncodingOptions& options,
+                        bool is_long_row) {
+  constexpr size_t kWorthTrying = 64;
+  if (options.compression == Scheme::kNone || values.memory() < kWorthTrying) {
+    return {plain, static_cast<double>(values.memory())};
+  }
+  Trial trial(values, CompressionLevel(options, is_long_row), is_long_row);
+  const bool is_word = plain.kind == Kind::kFlat && plain.bits >= 8 && plain.bits <= 64 &&
+                       std::has_single_bit(static_cast<unsigned>(plain.bits));
+  const Codec run_length{Kind::kRunLength, plain.bits};
+  if (is_word && options.rle_threshold && trial.RunsPerValue() < *options.rle_threshold) {
+    trial.Try(run_length);
+    return trial.best();
+  }
+  if (!options.compression) {
+    trial.Try(plain);
+    if (is_word) trial.TryBitPacking();
+    if (is_word && !options.rle_threshold) trial.Try(run_length);
+  }
+  if (trial.best().cost < kWorthTrying) return trial.best();
+  const Scheme scheme = options.compression.value_or(Scheme::kZstd);
+  const bool can_split = is_word && plain.bits >= 32;
+  if (!can_split || options.byte_stream_split != true) trial.Try({plain.kind, plain.bits, scheme});
+  if (can_split && options.byte_stream_split != false) {
+    trial.Try({Kind::kByteStreamSplit, plain.bits, scheme});
+  }
+  return trial.best();
+}
+
+}  // namespace lance_nd::file

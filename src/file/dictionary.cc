@@ -1,0 +1,184 @@
+#include "file/dictionary.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace lance_nd::file {
+namespace {
+
+constexpr size_t kMaxEntries = size_t{1} << 16;
+constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+
+// Open addressing, from a key to its index in order of first appearance. Equal keys mean equal
+// values for numbers; for text the caller tells.
+template <typename Key>
+class KeyTable {
+ public:
+  size_t size() const { return keys_.size(); }
+  const std::vector<Key>& keys() const { return keys_; }
+
+  template <typename IsSame>
+  uint32_t IndexOf(Key key, const IsSame& is_same) {
+    for (size_t slot = Home(key);; slot = (slot + 1) & (slots_.size() - 1)) {
+      const Slot& found = slots_[slot];
+      if (found.key == key && found.index != kFree && is_same(found.index)) [[likely]] {
+        return found.index;
+      }
+      if (found.index == kFree) return Insert(slot, key);
+    }
+  }
+
+ private:
+  static constexpr uint32_t kFree = UINT32_MAX;
+  struct Slot {
+    Key key = 0;
+    uint32_t index = kFree;
+  };
+
+  size_t Home(Key key) const { return (key * kGoldenRatio) >> shift_; }
+
+  [[gnu::noinline]] uint32_t Insert(size_t slot, Key key) {
+    const auto index = static_cast<uint32_t>(keys_.size());
+    slots_[slot] = {key, index};
+    keys_.push_back(key);
+    // A sparse table, since each collision costs a mispredicted branch.
+    if (keys_.size() * 4 > slots_.size()) {
+      shift_ -= 2;
+      slots_.assign(slots_.size() * 4, {});
+      for (uint32_t i = 0; i < keys_.size(); ++i) {
+        size_t free = Home(keys_[i]);
+        while (slots_[free].index != kFree) free = (free + 1) & (slots_.size() - 1);
+        slots_[free] = {keys_[i], i};
+      }
+    }
+    return index;
+  }
+
+  int shift_ = 64 - 5;
+  std::vector<Slot> slots_ = std::vector<Slot>(32);
+  std::vector<Key> keys_;
+};
+
+// Numbers the values in steps, and gives up as soon as they prove too varied.
+template <typename Table, typename IndexOf>
+bool NumberValues(int64_t count, size_t limit, const Table& table, const IndexOf& index_of,
+                  Values& indices) {
+  constexpr int64_t kStep = 4096;
+  constexpr int64_t kTrial = 4 * kStep;
+  auto* out = reinterpret_cast<uint16_t*>(indices.data().Extend(2 * count));
+  for (int64_t start = 0; start < count; start += kStep) {
+    const int64_t end = std::min(count, start + kStep);
+    for (int64_t i = start; i < end; ++i) out[i] = static_cast<uint16_t>(index_of(i));
+    if (table.size() > limit || (end == kTrial && table.size() > kTrial * 15 / 16)) return false;
+  }
+  return true;
+}
+
+template <typename T>
+bool NumberFixed(const Values& values, size_t limit, Dictionary& dictionary) {
+  KeyTable<T> table;
+  const T* input = values.data().as<T>();
+  const auto index_of = [&](int64_t i) {
+    return table.IndexOf(input[i], [](uint32_t) { return true; });
+  };
+  if (!NumberValues(values.count(), limit, table, index_of, dictionary.indices)) return false;
+
+  // In sorted order, close values get close indices, and the entries compress too.
+  std::vector<T> sorted = table.keys();
+  std::ranges::sort(sorted);
+  std::vector<uint16_t> rank(sorted.size());
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    rank[table.IndexOf(sorted[i], [](uint32_t) { return true; })] = static_cast<uint16_t>(i);
+    dictionary.entries.data().Put(sorted[i]);
+  }
+  for (uint16_t& index : std::span(dictionary.indices.data().as<uint16_t>(), values.count())) {
+    index = rank[index];
+  }
+  return true;
+}
+
+bool NumberVariable(const Values& values, size_t limit, Dictionary& dictionary) {
+  KeyTable<uint64_t> table;
+  Values& entries = dictionary.entries;
+  uint32_t previous = 0;
+  const auto index_of = [&](int64_t i) {
+    const ByteSpan value = values[i];
+    const auto is_same = [&](uint32_t index) {
+      const ByteSpan entry = entries[index];
+      if (entry.size() != value.size()) return false;
+      return value.size() == 1 ? entry[0] == value[0] : AsText(entry) == AsText(value);
+    };
+    if (i > 0 && is_same(previous)) return previous;
+    previous = table.IndexOf(Checksum(value), is_same);
+    if (previous == entries.count()) entries.Append(value);
+    return previous;
+  };
+  return NumberValues(values.count(), limit, table, index_of, dictionary.indices);
+}
+
+template <typename Index, typename T>
+void GatherFixed(const Values& entries, std::span<const Index> indices, Values& out) {
+  const T* table = entries.data().as<T>();
+  auto* target = reinterpret_cast<T*>(out.data().Extend(indices.size() * sizeof(T)));
+  for (size_t i = 0; i < indices.size(); ++i) target[i] = table[indices[i]];
+}
+
+template <typename Index>
+Index Largest(std::span<const Index> indices) {
+  constexpr size_t kLanes = 32;  // A fixed count, so that the compiler vectorises the loop.
+  std::array<Index, kLanes> lanes{};
+  size_t i = 0;
+  for (; i + kLanes <= indices.size(); i += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane)
+      lanes[lane] = std::max(lanes[lane], indices[i + lane]);
+  }
+  for (; i < indices.size(); ++i) lanes[0] = std::max(lanes[0], indices[i]);
+  return std::ranges::max(lanes);
+}
+
+template <typename Index>
+Status GatherWith(const Values& entries, const Values& all_indices, Range range, Values& out) {
+  const std::span indices(all_indices.data().as<Index>() + range.begin, range.size());
+  if (!indices.empty() && Largest(indices) >= static_cast<uint64_t>(entries.count())) {
+    return Corrupt("a dictionary index is out of range");
+  }
+  if (entries.width() == 4) {
+    GatherFixed<Index, uint32_t>(entries, indices, out);
+  } else if (entries.width() == 8) {
+    GatherFixed<Index, uint64_t>(entries, indices, out);
+  } else {
+    for (const Index index : indices) out.Append(entries[index]);
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+std::optional<Dictionary> BuildDictionary(const Values& values) {
+  const int width = values.width();
+  // An index saves little over a number unless the number comes back often.
+  const size_t limit = std::min<size_t>(kMaxEntries, values.count() / (width == 0 ? 2 : 8));
+  if (limit == 0) return std::nullopt;
+  Dictionary dictionary{Values(width), Values(2)};
+  const bool built = (width == 0 && NumberVariable(values, limit, dictionary)) ||
+                     (width == 4 && NumberFixed<uint32_t>(values, limit, dictionary)) ||
+                     (width == 8 && NumberFixed<uint64_t>(values, limit, dictionary));
+  if (!built) return std::nullopt;
+  if (dictionary.entries.count() <= 256) {
+    Values narrow(1);
+    std::copy_n(dictionary.indices.data().as<uint16_t>(), values.count(),
+                narrow.data().Extend(values.count()));
+    dictionary.indices = std::move(narrow);
+  }
+  return dictionary;
+}
+
+Status Gather(const Values& entries, const Values& indices, Range range, Values& out) {
+  const int width = indices.width();
+  return (width == 1   ? GatherWith<uint8_t>
+          : width == 2 ? GatherWith<uint16_t>
+          : width == 4 ? GatherWith<uint32_t>
+                       : GatherWith<uint64_t>)(entries, indices, range, out);
+}
+
+}  // namespace lance_nd::file

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "file/leaf.h"
+
+namespace lance_nd::file {
+
+struct Dictionary {
+  Values entries;
+  /// One or two bytes each.
+  Values indices;
+};
+
+/// Empty if too few values repeat. Packed and rounded measurements repeat a great deal.
+std::optional<Dictionary> BuildDictionary(const Values& values);
+
+/// Appends the entries that `range` of the indices names.
+Status Gather(const Values& entries, const Values& indices, Range range, Values& out);
+
+}  // namespace lance_nd::file

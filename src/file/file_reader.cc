@@ -1,0 +1,201 @@
+#include "file/file_reader.h"
+
+#include "file/container.h"
+#include "file/page_decoder.h"
+
+namespace lance_nd::file {
+namespace {
+
+// Enough for the metadata of a narrow file in one read.
+constexpr int64_t kFirstReadBytes = 8 << 10;
+
+// A file this small is read once and served from memory: its pages are too small to fetch singly.
+constexpr int64_t kSmallFileBytes = 256 << 10;
+
+class MemoryInput : public store::InputFile {
+ public:
+  explicit MemoryInput(Bytes content) : content_(std::move(content)) {}
+  int64_t size() const override { return static_cast<int64_t>(content_.size()); }
+
+  Result<Bytes> Read(Range range) const override {
+    if (range.begin < 0 || range.size() < 0 || range.end > size()) {
+      return Corrupt("a position lies outside the file");
+    }
+    return Bytes(content_.span().subspan(range.begin, range.size()));
+  }
+
+ private:
+  Bytes content_;
+};
+
+Result<StoredPage> ParsePage(std::string_view message, int64_t first_row, int64_t file_size) {
+  StoredPage page;
+  std::vector<uint64_t> positions;
+  std::vector<uint64_t> sizes;
+  uint64_t rows = 0;
+  for (proto::Reader reader(message); reader.Next();) {
+    if (reader.number() == 1) {
+      reader.Integers(positions);
+    } else if (reader.number() == 2) {
+      reader.Integers(sizes);
+    } else if (reader.number() == 3) {
+      rows = reader.Integer();
+    } else if (reader.number() == 4) {
+      const std::string_view any = proto::TextField(proto::TextField(reader.Text(), 2), 1);
+      page.layout = proto::TextField(any, 2);
+    } else if (reader.number() == kPageChecksumsField) {
+      const ByteSpan packed = AsBytes(reader.Text());
+      page.checksums.reserve(packed.size() / 4);
+      for (size_t at = 0; at + 4 <= packed.size(); at += 4) {
+        page.checksums.push_back(Load<uint32_t>(packed.data() + at));
+      }
+    } else if (reader.number() == kPageDecodedBytesField) {
+      page.decoded_bytes = static_cast<int64_t>(reader.Integer() % (uint64_t{1} << 48));
+    } else {
+      reader.Skip();
+    }
+  }
+  if (positions.size() != sizes.size() || rows > UINT32_MAX ||
+      (!page.checksums.empty() && page.checksums.size() != sizes.size())) {
+    return Corrupt("a page's description contradicts itself");
+  }
+  const auto limit = static_cast<uint64_t>(file_size);
+  page.buffers.reserve(sizes.size());
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (positions[i] > limit || sizes[i] > limit - positions[i]) {
+      return Corrupt("a page lies outside the file");
+    }
+    page.buffers.push_back(
+        {static_cast<int64_t>(positions[i]), static_cast<int64_t>(positions[i] + sizes[i])});
+  }
+  page.rows = {first_row, first_row + static_cast<int64_t>(rows)};
+  return page;
+}
+
+}  // namespace
+
+ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row) {
+  return std::ranges::upper_bound(pages, row, {},
+                                  [](const StoredPage& page) { return page.rows.end; });
+}
+
+Result<std::shared_ptr<const FileReader>> FileReader::Open(store::Store& store,
+                                                           const std::string& name) {
+  auto reader = std::make_shared<FileReader>();
+  reader->place_ = store.uri() + "/" + name;
+  ARROW_ASSIGN_OR_RAISE(reader->input_, store.Open(name));
+  if (reader->size() <= kSmallFileBytes) {
+    ARROW_ASSIGN_OR_RAISE(Bytes content, reader->input_->Read({0, reader->size()}));
+    reader->input_ = std::make_unique<MemoryInput>(std::move(content));
+  }
+  ARROW_RETURN_NOT_OK(At(reader->place_, reader->ReadTail()));
+  return reader;
+}
+
+Status FileReader::ReadTail() {
+  tail_start_ = std::max<int64_t>(0, size() - kFirstReadBytes);
+  ARROW_ASSIGN_OR_RAISE(tail_, input_->Read({tail_start_, size()}));
+  if (tail_.size() < kFooterBytes || !AsText(tail_.span()).ends_with(kMagic)) {
+    return Corrupt("this is not a Lance data file, or it is cut short");
+  }
+  std::array<uint8_t, kFooterBytes> footer{};
+  std::ranges::copy(tail_.span().last(kFooterBytes), footer.begin());
+  const int major_version = Load<uint16_t>(&footer[32]);
+  minor_version_ = Load<uint16_t>(&footer[34]);
+  if (major_version != kMajorVersion || minor_version_ < 1) {
+    return Error(ErrorKind::kInvalidTable,
+                 "only Lance file versions from 2.1 are supported; rewrite the table as 2.2");
+  }
+  const auto metadata_start = Load<int64_t>(footer.data());
+  if (metadata_start < 0 || metadata_start > size()) return Corrupt("the footer is damaged");
+  if (const int64_t start = std::max<int64_t>(0, metadata_start - kSealBytes);
+      start < tail_start_) {
+    ARROW_ASSIGN_OR_RAISE(tail_, input_->Read({start, size()}));
+    tail_start_ = start;
+  }
+  ARROW_ASSIGN_OR_RAISE(column_table_,
+                        TailBytes(Load<uint64_t>(&footer[8]), 16ULL * Load<uint32_t>(&footer[28])));
+  ARROW_ASSIGN_OR_RAISE(
+      global_table_, TailBytes(Load<uint64_t>(&footer[16]), 16ULL * Load<uint32_t>(&footer[24])));
+  return CheckSeal(metadata_start);
+}
+
+Status FileReader::CheckSeal(int64_t metadata_start) const {
+  if (metadata_start < static_cast<int64_t>(kSealBytes)) return Status::OK();
+  const ByteSpan sealed = tail_.span().subspan(metadata_start - kSealBytes - tail_start_);
+  // Either sign shows that the file is ours, so no single fault can hide both.
+  const bool has_mark = AsText(sealed).starts_with(kSealMark);
+  const bool is_listed =
+      global_table_.size() == 32 && Load<uint64_t>(&global_table_[24]) == kSealBytes;
+  if (!has_mark && !is_listed) return Status::OK();
+  if (has_mark && Load<uint64_t>(&sealed[16]) == Checksum(sealed.subspan(kSealBytes))) {
+    return Status::OK();
+  }
+  return Corrupt("the metadata does not match its checksum");
+}
+
+Result<ByteSpan> FileReader::TailBytes(uint64_t position, uint64_t size) const {
+  const uint64_t offset = position - tail_start_;
+  if (offset > tail_.size() || size > tail_.size() - offset) {
+    return Corrupt("the metadata points outside itself");
+  }
+  return tail_.span().subspan(offset, size);
+}
+
+Result<ColumnPages> FileReader::Pages(int32_t column, int64_t rows) const {
+  return At(place_, proto::Parse("a column's metadata", [&]() -> Result<ColumnPages> {
+              if (column < 0 || column >= column_table_.size() / 16) {
+                return Corrupt("there is no column {}", column);
+              }
+              const uint8_t* entry = column_table_.data() + 16 * size_t(column);
+              ARROW_ASSIGN_OR_RAISE(const ByteSpan message,
+                                    TailBytes(Load<uint64_t>(entry), Load<uint64_t>(entry + 8)));
+              ColumnPages pages;
+              int64_t found = 0;
+              for (proto::Reader reader(AsText(message)); reader.Next();) {
+                if (reader.number() != 2) {
+                  reader.Skip();
+                  continue;
+                }
+                ARROW_ASSIGN_OR_RAISE(StoredPage page, ParsePage(reader.Text(), found, size()));
+                found = page.rows.end;
+                if (page.rows.size() > 0) pages.push_back(std::move(page));
+              }
+              if (found != rows)
+                return Corrupt("column {} has {} rows, not {}", column, found, rows);
+              return pages;
+            }));
+}
+
+Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows,
+                            LeafData& out) const {
+  if (rows.empty()) return Status::OK();
+  for (auto page = PageOfRow(pages, rows.front().begin);
+       page != pages.end() && page->rows.begin < rows.back().end; ++page) {
+    const Ranges wanted = Shift(Clip(rows, page->rows), -page->rows.begin);
+    if (wanted.empty()) continue;
+    ARROW_RETURN_NOT_OK(At(place_, DecodeRows(*input_, *page, shape, wanted, out)));
+  }
+  return Status::OK();
+}
+
+Status FileReader::ReadElements(const ColumnPages& pages, const LeafShape& shape, int64_t row,
+                                RangeSpan elements, LeafData& out) const {
+  const auto page = PageOfRow(pages, row);
+  if (row < 0 || page == pages.end()) return InvalidArgument("{} has no row {}", place_, row);
+  return At(place_, DecodeElements(*input_, *page, shape, row - page->rows.begin, elements, out));
+}
+
+Result<EncodedPage> FileReader::ReadPage(const StoredPage& page) const {
+  EncodedPage copy{.layout = std::string(page.layout),
+                   .checksums = page.checksums,
+                   .rows = page.rows.size(),
+                   .decoded_bytes = page.decoded_bytes};
+  for (size_t buffer = 0; buffer < page.buffers.size(); ++buffer) {
+    ARROW_ASSIGN_OR_RAISE(copy.buffers.emplace_back(),
+                          At(place_, ReadBuffer(*input_, page, buffer)));
+  }
+  return copy;
+}
+
+}  // namespace lance_nd::file

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "file/leaf.h"
+#include "file/stored_page.h"
+#include "store/store.h"
+
+namespace lance_nd::file {
+
+/// The pages of one column, in row order. It must not outlive its reader.
+using ColumnPages = std::vector<StoredPage>;
+
+ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row);
+
+/// Reads one data file. Safe to share between threads. Errors name the file.
+class FileReader {
+ public:
+  static Result<std::shared_ptr<const FileReader>> Open(store::Store& store,
+                                                        const std::string& name);
+
+  int minor_version() const { return minor_version_; }
+  int64_t size() const { return input_->size(); }
+
+  /// Parses the metadata of one column only, and checks that it has `rows` rows.
+  Result<ColumnPages> Pages(int32_t column, int64_t rows) const;
+
+  /// Appends these rows of a column.
+  Status ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows,
+                  LeafData& out) const;
+
+  /// Appends one row that holds these elements of the list in `row`, and reads only the chunks
+  /// that hold them. `elements` must not be empty, and the leaf must lie in exactly one list.
+  Status ReadElements(const ColumnPages& pages, const LeafShape& shape, int64_t row,
+                      RangeSpan elements, LeafData& out) const;
+
+  /// The page as it is stored, checked against its checksums.
+  Result<EncodedPage> ReadPage(const StoredPage& page) const;
+
+ private:
+  Status ReadTail();
+  Status CheckSeal(int64_t metadata_start) const;
+  Result<ByteSpan> TailBytes(uint64_t position, uint64_t size) const;
+
+  std::string place_;
+  std::unique_ptr<store::InputFile> input_;
+  /// The end of the file, from `tail_start_`: at least all column metadata.
+  Bytes tail_;
+  int64_t tail_start_ = 0;
+  ByteSpan column_table_, global_table_;
+  int minor_version_ = 0;
+};
+
+}  // namespace lance_nd::file

@@ -1,0 +1,276 @@
+#include "file/file_writer.h"
+
+#include <algorithm>
+
+#include "file/container.h"
+
+namespace lance_nd::file {
+namespace {
+
+// Of decoded rows. Larger pages compress no better, and make small reads dearer.
+constexpr size_t kPageBytes = 4 << 20;
+
+// Small pages are gathered into writes of about this size.
+constexpr size_t kWriteBytes = 256 << 10;
+
+void WriteDirectEncoding(proto::Writer& message, uint32_t number, std::string_view url,
+                         std::string_view value) {
+  proto::Writer encoding(message, number);
+  proto::Writer direct(encoding, 2);
+  proto::Writer any(direct, 1);
+  proto::WriteText(any, 1, url);
+  proto::WriteText(any, 2, value);
+}
+
+std::vector<int64_t> LongRows(const LeafShape& shape, const LeafData& data) {
+  std::vector<int64_t> rows;
+  int64_t row = -1;
+  int64_t slots = 0;
+  for (const Run& run : data.runs) {
+    if (run.rep == shape.max_rep) row += run.count;
+    slots = run.rep == shape.max_rep ? 1 : slots + run.count;
+    if (IsLongRow(shape, slots) && (rows.empty() || rows.back() != row)) rows.push_back(row);
+  }
+  return rows;
+}
+
+std::string DescribeFile(const Schema& schema, int64_t rows) {
+  std::string descriptor;
+  proto::Writer message(descriptor);
+  {
+    proto::Writer inner(message, 1);
+    WriteFields(inner, 1, schema.fields);
+    proto::Write(inner, 5, schema.metadata);
+  }
+  message.add_uint64(2, rows);
+  return descriptor;
+}
+
+}  // namespace
+
+FileWriter::FileWriter(std::unique_ptr<store::OutputFile> output, int minor_version,
+                       size_t memory_budget)
+    : output_(std::move(output)), minor_version_(minor_version), memory_budget_(memory_budget) {}
+
+Result<FileWriter::Column*> FileWriter::AddColumn(std::span<const Field* const> path) {
+  ARROW_ASSIGN_OR_RAISE(auto format, PageFormat::Of(path, minor_version_));
+  return &columns_.emplace_back(std::move(format));
+}
+
+Status FileWriter::Appended(Column& column) {
+  const size_t memory = column.pending_.memory();
+  pending_memory_ += memory - std::exchange(column.counted_memory_, memory);
+  if (memory >= kPageBytes) return Flush(column);
+  return pending_memory_ > memory_budget_ ? FlushLargest() : Status::OK();
+}
+
+Status FileWriter::Append(Column& column, LeafData rows) {
+  const LeafShape& shape = column.shape();
+  const std::vector<int64_t> long_rows = LongRows(shape, rows);
+  const auto append = [&](Range range) {
+    if (range.size() < rows.rows) {
+      column.pending_.Append(shape, rows, {&range, 1});
+    } else if (column.pending_.rows > 0) {
+      column.pending_.Append(rows);
+    } else {
+      std::swap(column.pending_, rows);
+    }
+  };
+  const int64_t count = rows.rows;
+  int64_t next = 0;
+  for (const int64_t row : long_rows) {
+    if (row > next) append({next, row});
+    ARROW_RETURN_NOT_OK(Flush(column));
+    append({row, row + 1});
+    ARROW_RETURN_NOT_OK(Flush(column));
+    next = row + 1;
+  }
+  if (next < count) append({next, count});
+  return Appended(column);
+}
+
+void FileWriter::Abandon(Column& column) {
+  column.pending_ = LeafData(column.shape());
+  pending_memory_ -= std::exchange(column.counted_memory_, 0);
+}
+
+// Leaves the small columns to grow, so that they do not end up as many tiny pages.
+Status FileWriter::FlushLargest() {
+  std::vector<Column*> by_size;
+  by_size.reserve(columns_.size());
+  for (Column& column : columns_) by_size.push_back(&column);
+  std::ranges::sort(by_size, std::greater(), &Column::counted_memory_);
+  for (Column* column : by_size) {
+    if (pending_memory_ <= memory_budget_ / 4 * 3) break;
+    ARROW_RETURN_NOT_OK(Flush(*column));
+  }
+  return Status::OK();
+}
+
+Status FileWriter::Flush(Column& column) {
+  if (column.pending_.rows == 0) return Status::OK();
+  auto data = std::make_shared<LeafData>(std::exchange(column.pending_, LeafData(column.shape())));
+  pending_memory_ -= std::exchange(column.counted_memory_, 0);
+  const int64_t first_row = column.rows_in_pages_;
+  column.rows_in_pages_ += data->rows;
+  const size_t memory = data->memory();
+  std::string& messages = column.page_messages_.emplace_back();
+  return Spawn(
+      [this, &column, &messages, first_row, data = std::move(data)]() -> Status {
+        std::vector<EncodedPage> pages;
+        ARROW_RETURN_NOT_OK(EncodePages(column.format_, *data, pages));
+        int64_t row = first_row;
+        for (const EncodedPage& page : pages) {
+          ARROW_RETURN_NOT_OK(WritePage(page, row, messages));
+          row += page.rows;
+        }
+        return Status::OK();
+      },
+      memory);
+}
+
+Status FileWriter::FlushAll() {
+  for (Column& column : columns_) ARROW_RETURN_NOT_OK(Flush(column));
+  return Status::OK();
+}
+
+Status FileWriter::AppendPage(Column& column, int64_t rows, size_t size,
+                              std::function<Result<EncodedPage>()> fetch) {
+  ARROW_RETURN_NOT_OK(Flush(column));
+  const int64_t first_row = std::exchange(column.rows_in_pages_, column.rows_in_pages_ + rows);
+  std::string& messages = column.page_messages_.emplace_back();
+  return Spawn(
+      [this, &messages, first_row, fetch = std::move(fetch)]() -> Status {
+        ARROW_ASSIGN_OR_RAISE(const EncodedPage page, fetch());
+        return WritePage(page, first_row, messages);
+      },
+      size);
+}
+
+Status FileWriter::Spawn(std::function<Status()> task, size_t memory) {
+  memory_handed_over_ += static_cast<int64_t>(memory);
+  // However large the pages, each core gets one.
+  const size_t weight = std::min(memory, memory_budget_ / CoreCount());
+  tasks_.Spawn(
+      [this, memory, task = std::move(task)] {
+        Status status = task();
+        memory_written_ += static_cast<int64_t>(memory);
+        return status;
+      },
+      weight);
+  return tasks_.WaitUntilWeight(memory_budget_);
+}
+
+int64_t FileWriter::EstimatedSize() const {
+  const auto written = static_cast<double>(position_ + metadata_bytes_);
+  const int64_t done = memory_written_;
+  const auto waiting = static_cast<double>(memory_handed_over_ - done + pending_memory_);
+  const double ratio = done > 0 ? written / static_cast<double>(done) : 1;
+  return static_cast<int64_t>(written + waiting * ratio);
+}
+
+Status FileWriter::RefineEstimate() {
+  // Once most of the rows are in pages, their ratio stands for the rest.
+  if (memory_written_ >= memory_handed_over_ - memory_written_ + pending_memory_) {
+    return Status::OK();
+  }
+  if (memory_handed_over_ < pending_memory_) ARROW_RETURN_NOT_OK(FlushAll());
+  return tasks_.Wait();
+}
+
+Status FileWriter::WritePage(const EncodedPage& page, int64_t first_row, std::string& messages) {
+  std::vector<int64_t> positions;
+  std::vector<int64_t> sizes;
+  if (!page.buffers.empty()) {
+    const std::scoped_lock lock(output_mutex_);
+    for (const Bytes& buffer : page.buffers) {
+      ARROW_RETURN_NOT_OK(Align());
+      positions.push_back(position_);
+      sizes.push_back(static_cast<int64_t>(buffer.size()));
+      ARROW_RETURN_NOT_OK(Write(buffer.span()));
+    }
+  }
+  const size_t before = messages.size();
+  {
+    proto::Writer column(messages);
+    proto::Writer message(column, 2);
+    message.add_packed_uint64(1, positions.begin(), positions.end());
+    message.add_packed_uint64(2, sizes.begin(), sizes.end());
+    message.add_uint64(3, page.rows);
+    WriteDirectEncoding(message, 4, kPageLayoutUrl, page.layout);
+    if (first_row > 0) message.add_uint64(5, first_row);
+    message.add_packed_fixed32(kPageChecksumsField, page.checksums.begin(), page.checksums.end());
+    if (page.decoded_bytes > 0) message.add_uint64(kPageDecodedBytesField, page.decoded_bytes);
+  }
+  metadata_bytes_ += static_cast<int64_t>(messages.size() - before);
+  return Status::OK();
+}
+
+Status FileWriter::Write(ByteSpan bytes) {
+  position_ += static_cast<int64_t>(bytes.size());
+  if (unwritten_.size() + bytes.size() > kWriteBytes) {
+    ARROW_RETURN_NOT_OK(output_->Append(unwritten_.span()));
+    unwritten_.Truncate(0);
+  }
+  if (bytes.size() > kWriteBytes) return output_->Append(bytes);
+  unwritten_.Append(bytes);
+  return Status::OK();
+}
+
+Status FileWriter::Align() {
+  static constexpr std::array<uint8_t, kBufferAlignment> kZeros{};
+  return Write(std::span(kZeros).first(RoundUp(position_, kBufferAlignment) - position_));
+}
+
+Result<int64_t> FileWriter::Finish(const Schema& schema, std::span<Column* const> columns,
+                                   int64_t rows) {
+  ARROW_RETURN_NOT_OK(FlushAll());
+  const std::string descriptor = DescribeFile(schema, rows);
+  ARROW_RETURN_NOT_OK(tasks_.Wait());
+  ARROW_RETURN_NOT_OK(Align());
+  const int64_t descriptor_position = position_;
+  ARROW_RETURN_NOT_OK(Write(AsBytes(descriptor)));
+  ARROW_RETURN_NOT_OK(Align());
+  const int64_t seal_position = position_;
+  const uint64_t tail_position = seal_position + kSealBytes;
+
+  std::string column_encoding;
+  proto::Writer encoding_writer(column_encoding);
+  WriteDirectEncoding(encoding_writer, 1, kColumnEncodingUrl, {"\x0A\x00", 2});
+  Bytes tail;
+  Bytes column_table;
+  for (const Column* column : columns) {
+    if (column->rows() != rows)
+      return Status::UnknownError("a column is out of step with its file");
+    const size_t start = tail.size();
+    tail.Append(AsBytes(column_encoding));
+    for (const std::string& messages : column->page_messages_) tail.Append(AsBytes(messages));
+    column_table.Put<uint64_t>(tail_position + start);
+    column_table.Put<uint64_t>(tail.size() - start);
+  }
+  const uint64_t column_table_position = tail_position + tail.size();
+  tail.Append(column_table.span());
+  const uint64_t global_table_position = tail_position + tail.size();
+  for (const uint64_t word : std::initializer_list<uint64_t>{
+           static_cast<uint64_t>(descriptor_position), descriptor.size(),
+           static_cast<uint64_t>(seal_position), kSealBytes, tail_position, column_table_position,
+           global_table_position}) {
+    tail.Put(word);
+  }
+  tail.Put<uint32_t>(2);
+  tail.Put(static_cast<uint32_t>(columns.size()));
+  tail.Put<uint16_t>(kMajorVersion);
+  tail.Put(static_cast<uint16_t>(minor_version_));
+  tail.Append(AsBytes(kMagic));
+
+  Bytes seal(AsBytes(kSealMark));
+  seal.Put(Checksum(AsBytes(descriptor)));
+  seal.Put(Checksum(tail.span()));
+  ARROW_RETURN_NOT_OK(Write(seal.span()));
+  ARROW_RETURN_NOT_OK(Write(tail.span()));
+  ARROW_RETURN_NOT_OK(output_->Append(unwritten_.span()));
+  ARROW_RETURN_NOT_OK(output_->Finish());
+  return position_.load();
+}
+
+}  // namespace lance_nd::file

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/tasks.h"
+#include "file/page_encoder.h"
+#include "store/store.h"
+
+namespace lance_nd::file {
+
+/// Writes one data file. Columns may be added at any time and advance independently; pages are
+/// encoded on all cores. Call it from one thread at a time. A writer that is dropped before
+/// `Finish` removes its file.
+class FileWriter {
+ public:
+  /// A column's rows that are not yet in a page.
+  class Column {
+   public:
+    explicit Column(PageFormat format) : format_(std::move(format)), pending_(format_.shape) {}
+
+    const LeafShape& shape() const { return format_.shape; }
+    int64_t rows() const { return rows_in_pages_ + pending_.rows; }
+
+    /// Append rows here, then call `FileWriter::Appended`.
+    LeafData& pending() { return pending_; }
+
+    /// Appends rows that lack the whole column until it has `total` rows.
+    void FillAbsent(int64_t total) {
+      pending_.AppendRows(shape(), shape().absent_def(), total - rows());
+    }
+
+   private:
+    friend class FileWriter;
+
+    PageFormat format_;
+    LeafData pending_;
+    int64_t rows_in_pages_ = 0;
+    size_t counted_memory_ = 0;
+    /// The `Page` messages of each stretch of rows; each entry is filled by its own task.
+    std::deque<std::string> page_messages_;
+  };
+
+  /// `memory_budget` bounds the rows that wait for a page, and again those being encoded.
+  FileWriter(std::unique_ptr<store::OutputFile> output, int minor_version, size_t memory_budget);
+
+  int minor_version() const { return minor_version_; }
+
+  /// `path` leads from a top-level field to a leaf. The column lives as long as the writer.
+  Result<Column*> AddColumn(std::span<const Field* const> path);
+
+  /// Turns pending rows into pages where enough have gathered.
+  Status Appended(Column& column);
+
+  /// Appends rows, and gives each long one a page of its own.
+  Status Append(Column& column, LeafData rows);
+
+  /// Drops the pending rows of a column that will not be part of the file.
+  void Abandon(Column& column);
+
+  /// Ends the column's current page.
+  Status Flush(Column& column);
+  Status FlushAll();
+
+  /// Appends a page that `fetch` gets on any thread, after the column's pending rows.
+  Status AppendPage(Column& column, int64_t rows, size_t size,
+                    std::function<Result<EncodedPage>()> fetch);
+
+  /// The size that the file is likely to have with the rows so far.
+  int64_t EstimatedSize() const;
+  /// Encodes enough of what waits to make `EstimatedSize` close.
+  Status RefineEstimate();
+
+  /// `columns` are the leaves of `schema`, depth first, each with `rows` rows. Returns the size.
+  Result<int64_t> Finish(const Schema& schema, std::span<Column* const> columns, int64_t rows);
+
+ private:
+  Status FlushLargest();
+  Status Spawn(std::function<Status()> task, size_t memory);
+  Status WritePage(const EncodedPage& page, int64_t first_row, std::string& messages);
+  Status Write(ByteSpan bytes);
+  Status Align();
+
+  std::unique_ptr<store::OutputFile> output_;
+  const int minor_version_;
+  const size_t memory_budget_;
+  std::deque<Column> columns_;
+  size_t pending_memory_ = 0;
+  int64_t memory_handed_over_ = 0;
+
+  std::mutex output_mutex_;
+  Bytes unwritten_;
+  std::atomic<int64_t> position_ = 0;
+  std::atomic<int64_t> metadata_bytes_ = 0;
+  std::atomic<int64_t> memory_written_ = 0;
+
+  /// Last, so that its tasks end before what they use.
+  TaskGroup tasks_;
+};
+
+}  // namespace lance_nd::file

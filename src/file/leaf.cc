@@ -1,0 +1,85 @@
+#include "file/leaf.h"
+
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+
+namespace lance_nd::file {
+
+Result<LeafShape> LeafShape::Of(std::span<const Field* const> path) {
+  LeafShape shape;
+  shape.layers.resize(path.size());
+  uint16_t last_def = 0;
+  for (size_t depth = path.size(); depth-- > 0;) {
+    const bool is_list = path[depth]->is_list();
+    if (!is_list && !path[depth]->is_struct() && depth + 1 < path.size()) {
+      return Error(ErrorKind::kInvalidTable, "{}: the Lance type '{}' is not supported",
+                   path[0]->name, path[depth]->type);
+    }
+    shape.layers[depth] = {is_list, static_cast<uint16_t>(last_def + 1)};
+    last_def += is_list ? 2 : 1;
+    if (is_list) ++shape.max_rep;
+    if (shape.max_rep == 0) shape.max_slot_def = last_def;
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto type, At(path[0]->name, LeafType(path.back()->type)));
+  shape.is_bool = type->id() == arrow::Type::BOOL;
+  if (arrow::is_large_binary_like(type->id())) shape.offset_width = 8;
+  shape.width = arrow::is_base_binary_like(type->id()) ? 0 : std::max(type->byte_width(), 1);
+  return shape;
+}
+
+void Values::Append(const Values& source, Range range) {
+  if (range.size() == 0) return;
+  if (width_ != 0) {
+    data_.Append(source.bytes(range));
+    return;
+  }
+  if (range.begin == 0) Append(source[range.begin++]);  // The first offset is not stored.
+  AppendVariable(source.data_.data(), source.ends_.as<int64_t>() + range.begin - 1, range.size());
+}
+
+void Values::AppendRepeated(ByteSpan value, int64_t times) {
+  if (width_ == 0 || times == 0) {
+    for (int64_t i = 0; i < times; ++i) Append(value);
+    return;
+  }
+  const size_t total = value.size() * times;
+  uint8_t* target = data_.Extend(total);
+  std::memcpy(target, value.data(), value.size());
+  for (size_t done = value.size(); done < total; done *= 2) {
+    std::memcpy(target + done, target, std::min(done, total - done));
+  }
+}
+
+void LeafData::Append(const LeafData& source) {
+  for (const Run& run : source.runs) AppendRun(runs, run.rep, run.def, run.count);
+  values.Append(source.values, {0, source.values.count()});
+  rows += source.rows;
+}
+
+void LeafData::Append(const LeafShape& shape, const LeafData& source, RangeSpan wanted_rows) {
+  RowFilter filter(shape, wanted_rows);
+  Ranges kept;
+  int64_t first_value = 0;
+  for (const Run& run : source.runs) {
+    filter.Feed(run, *this, [&](Range part) {
+      if (run.def == 0) Extend(kept, {first_value + part.begin, first_value + part.end});
+    });
+    if (run.def == 0) first_value += run.count;
+  }
+  for (const Range& range : kept) values.Append(source.values, range);
+}
+
+Ranges RowsPresentAt(const LeafShape& shape, const LeafData& data, size_t depth) {
+  const LeafShape::Layer& layer = shape.layers[depth];
+  Ranges present;
+  int64_t row = 0;
+  for (const Run& run : data.runs) {
+    if (run.rep != shape.max_rep) continue;
+    const bool is_empty_list = layer.is_list && run.def == layer.null_def + 1;
+    if (run.def < layer.null_def || is_empty_list) Extend(present, {row, row + run.count});
+    row += run.count;
+  }
+  return present;
+}
+
+}  // namespace lance_nd::file

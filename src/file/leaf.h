@@ -1,0 +1,176 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/errors.h"
+#include "base/range.h"
+#include "file/schema.h"
+
+namespace lance_nd::file {
+
+/// How one leaf nests, and how its values are held in memory.
+///
+/// Levels follow Lance: rep `max_rep` starts a row and lower numbers continue it; def 0 is a value.
+/// Going outwards from the leaf, an item or struct takes the next def number for "null", and a list
+/// the next two, for "null" and "empty". Every layer counts as nullable, whatever the schema says.
+struct LeafShape {
+  /// One entry a field, from the top-level column to the leaf.
+  struct Layer {
+    bool is_list = false;
+    uint16_t null_def = 0;
+  };
+
+  std::vector<Layer> layers;
+  uint16_t max_rep = 0;
+  /// Levels with a higher def lie outside the innermost list, and take no slot in a page.
+  uint16_t max_slot_def = 0;
+  /// Bytes a value; 0 for text and binary. A boolean takes a byte.
+  int width = 0;
+  /// Bytes an offset of text or binary takes in a file.
+  int offset_width = 4;
+  bool is_bool = false;
+
+  /// `path` leads from a top-level field to a leaf.
+  static Result<LeafShape> Of(std::span<const Field* const> path);
+
+  /// The def of a row that lacks the whole column.
+  uint16_t absent_def() const { return layers.front().null_def; }
+};
+
+/// `count` equal levels. As runs, a long array and a long stretch of absent rows both cost nothing.
+struct Run {
+  uint16_t rep = 0;
+  uint16_t def = 0;
+  uint32_t count = 0;
+
+  bool operator==(const Run&) const = default;
+};
+
+inline void AppendRun(std::vector<Run>& runs, uint16_t rep, uint16_t def, int64_t count) {
+  while (count > 0) {
+    if (runs.empty() || runs.back().rep != rep || runs.back().def != def ||
+        runs.back().count == UINT32_MAX) {
+      runs.push_back({rep, def, 0});
+    }
+    const int64_t added = std::min<int64_t>(count, UINT32_MAX - runs.back().count);
+    runs.back().count += static_cast<uint32_t>(added);
+    count -= added;
+  }
+}
+
+/// A sequence of values of one width, or of any length if the width is 0.
+class Values {
+ public:
+  explicit Values(int width = 0) : width_(width) {}
+
+  int width() const { return width_; }
+  int64_t count() const { return width_ == 0 ? ends_.size() / 8 : data_.size() / width_; }
+  size_t memory() const { return data_.size() + ends_.size(); }
+
+  const Bytes& data() const { return data_; }
+  /// Whole fixed-width values may be appended here directly.
+  Bytes& data() { return data_; }
+
+  /// Where value `index` starts in `data()`; `count()` gives the end.
+  int64_t offset(int64_t index) const {
+    if (width_ != 0) return index * width_;
+    return index == 0 ? 0 : ends_.as<int64_t>()[index - 1];
+  }
+
+  ByteSpan bytes(Range range) const {
+    return {data_.data() + offset(range.begin), data_.data() + offset(range.end)};
+  }
+  ByteSpan operator[](int64_t index) const { return bytes({index, index + 1}); }
+
+  void Append(ByteSpan value) {
+    data_.Append(value);
+    if (width_ == 0) EndValue();
+  }
+
+  /// Closes a variable-length value whose bytes were appended to `data()`.
+  void EndValue() { ends_.Put<int64_t>(static_cast<int64_t>(data_.size())); }
+
+  /// Appends `count` variable-length values, given `count + 1` valid offsets into `base`.
+  template <typename Offset>
+  void AppendVariable(const uint8_t* base, const Offset* offsets, int64_t count) {
+    const int64_t shift = static_cast<int64_t>(data_.size()) - static_cast<int64_t>(offsets[0]);
+    data_.Append({base + offsets[0], base + offsets[count]});
+    auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * count));
+    for (int64_t i = 0; i < count; ++i) ends[i] = static_cast<int64_t>(offsets[i + 1]) + shift;
+  }
+
+  void Append(const Values& source, Range range);
+  void AppendRepeated(ByteSpan value, int64_t times);
+
+  void Clear() {
+    data_.Truncate(0);
+    ends_.Truncate(0);
+  }
+
+ private:
+  int width_;
+  Bytes data_;
+  Bytes ends_;
+};
+
+/// Rows of one leaf. `values` has one entry for each level with def 0, and none for nulls.
+struct LeafData {
+  explicit LeafData(const LeafShape& shape) : values(shape.width) {}
+
+  std::vector<Run> runs;
+  Values values;
+  int64_t rows = 0;
+
+  size_t memory() const { return values.memory() + runs.size() * sizeof(Run); }
+
+  /// Appends rows that have one level each: nulls, empty lists, or scalars.
+  void AppendRows(const LeafShape& shape, uint16_t def, int64_t count) {
+    AppendRun(runs, shape.max_rep, def, count);
+    rows += count;
+  }
+
+  void Append(const LeafData& source);
+  void Append(const LeafShape& shape, const LeafData& source, RangeSpan wanted_rows);
+};
+
+/// The rows in which the field at `depth` (0: the top-level column) and its parents are not null.
+Ranges RowsPresentAt(const LeafShape& shape, const LeafData& data, size_t depth);
+
+/// Follows a stream of levels and passes on those that belong to wanted rows.
+class RowFilter {
+ public:
+  RowFilter(const LeafShape& shape, RangeSpan wanted) : max_rep_(shape.max_rep), wanted_(wanted) {}
+
+  /// Skips forward: the next level that starts a row starts this one.
+  void SeekToRow(int64_t row) { next_row_ = row; }
+
+  /// Appends the wanted levels of `run` to `out`, and calls `keep` with their positions in the run.
+  template <typename Keep>
+  void Feed(const Run& run, LeafData& out, const Keep& keep) {
+    const bool starts_rows = run.rep == max_rep_;
+    const Range rows =
+        starts_rows ? Range{next_row_, next_row_ + run.count} : Range{next_row_ - 1, next_row_};
+    next_row_ = rows.end;
+    while (!wanted_.empty() && wanted_.front().end <= rows.begin) wanted_ = wanted_.subspan(1);
+    for (const Range& wanted : wanted_) {
+      if (wanted.begin >= rows.end) break;
+      const Range part = starts_rows ? Range{std::max(wanted.begin, rows.begin) - rows.begin,
+                                             std::min(wanted.end, rows.end) - rows.begin}
+                                     : Range{0, run.count};
+      AppendRun(out.runs, run.rep, run.def, part.size());
+      if (starts_rows) out.rows += part.size();
+      keep(part);
+    }
+  }
+
+ private:
+  uint16_t max_rep_;
+  RangeSpan wanted_;
+  int64_t next_row_ = 0;
+};
+
+}  // namespace lance_nd::file

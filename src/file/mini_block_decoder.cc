@@ -1,0 +1,227 @@
+#include "file/mini_block_decoder.h"
+
+#include "file/dictionary.h"
+#include "file/value_codecs.h"
+
+namespace lance_nd::file {
+namespace {
+
+constexpr size_t kChunkTableBuffer = 0;
+constexpr size_t kChunksBuffer = 1;
+constexpr size_t kDictionaryBuffer = 2;
+
+// Far above what any writer puts in one; it bounds what a damaged page can make us allocate.
+constexpr int64_t kMaxChunkSlots = 1 << 20;
+
+Status Misfit() { return Corrupt("a mini-block page does not fit its description"); }
+
+}  // namespace
+
+Result<MiniBlockDecoder> MiniBlockDecoder::Open(const LeafShape& shape, const PageLayout& layout,
+                                                int64_t rows, PageBuffers& buffers) {
+  ARROW_ASSIGN_OR_RAISE(auto levels, LevelDecoder::Make(shape, layout.layers));
+  if (!layout.values || static_cast<bool>(layout.rep) != (shape.max_rep > 0)) return Misfit();
+  MiniBlockDecoder decoder(shape, layout, buffers, std::move(levels));
+  ARROW_RETURN_NOT_OK(decoder.ReadChunkTable());
+  ARROW_RETURN_NOT_OK(decoder.ReadRowIndex(rows));
+  ARROW_RETURN_NOT_OK(decoder.ReadDictionary());
+  return decoder;
+}
+
+Status MiniBlockDecoder::ReadChunkTable() {
+  ARROW_ASSIGN_OR_RAISE(const ByteSpan table, buffers_.Whole(kChunkTableBuffer));
+  const size_t word = layout_.large_chunks ? 4 : 2;
+  chunks_.resize(table.size() / word);
+  int64_t byte = 0;
+  int64_t slot = 0;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    const int64_t entry =
+        word == 4 ? Load<uint32_t>(table.data() + 4 * i) : Load<uint16_t>(table.data() + 2 * i);
+    const int64_t slots = i + 1 < chunks_.size() ? 1 << (entry & 15) : layout_.slots - slot;
+    if (slots < 0 || slots > kMaxChunkSlots) return Misfit();
+    chunks_[i] = {.bytes = {byte, byte + ((entry >> 4) + 1) * 8}, .slots = {slot, slot + slots}};
+    byte = chunks_[i].bytes.end;
+    slot += slots;
+  }
+  return chunks_.empty() ? Misfit() : Status::OK();
+}
+
+Status MiniBlockDecoder::ReadRowIndex(int64_t rows) {
+  if (shape_.max_rep == 0) {
+    for (Chunk& chunk : chunks_) chunk.rows = chunk.slots;
+    return layout_.slots == rows ? Status::OK() : Misfit();
+  }
+  if (rows == 1 || chunks_.size() == 1) {
+    for (Chunk& chunk : chunks_) chunk.rows = {0, rows};
+    return Status::OK();
+  }
+  ARROW_ASSIGN_OR_RAISE(const ByteSpan index, buffers_.Whole(buffers_.count() - 1));
+  const size_t stride = 8 * (layout_.repetition_index_depth + size_t{1});
+  if (stride < 16 || index.size() != stride * chunks_.size()) return Misfit();
+  int64_t row = 0;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    const auto ended = Load<uint64_t>(index.data() + stride * i);
+    const bool row_goes_on = Load<uint64_t>(index.data() + stride * i + 8) > 0;
+    if (ended > static_cast<uint64_t>(rows - row)) return Misfit();
+    const int64_t next = row + static_cast<int64_t>(ended);
+    chunks_[i].rows = {row, next + (row_goes_on ? 1 : 0)};
+    row = next;
+  }
+  return row == rows ? Status::OK() : Misfit();
+}
+
+Status MiniBlockDecoder::ReadDictionary() {
+  scratch_ = Values(shape_.width);
+  if (!layout_.dictionary) return Status::OK();
+  const int bits = layout_.values.bits;
+  if (bits != 8 && bits != 16 && bits != 32 && bits != 64) return Misfit();
+  if (layout_.dictionary_size > INT32_MAX) return Misfit();
+  scratch_ = Values(bits / 8);
+  dictionary_ = Values(shape_.width);
+  ARROW_ASSIGN_OR_RAISE(const ByteSpan bytes, buffers_.Whole(kDictionaryBuffer));
+  return DecodeValues(layout_.dictionary, Framing::kBlock, {bytes}, layout_.dictionary_size,
+                      dictionary_);
+}
+
+Ranges MiniBlockDecoder::ChunksMeeting(Range Chunk::* member, RangeSpan wanted) const {
+  Ranges found;
+  for (int64_t i = 0; i < static_cast<int64_t>(chunks_.size()); ++i) {
+    const Range held = chunks_[i].*member;
+    while (!wanted.empty() && wanted.front().end <= held.begin) wanted = wanted.subspan(1);
+    if (wanted.empty()) break;
+    if (wanted.front().begin < held.end) Extend(found, {i, i + 1});
+  }
+  return found;
+}
+
+template <typename Visit>
+Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
+  const bool check = buffers_.has_checksums() && !buffers_.has_all();
+  for (const Range& stretch : chunks) {
+    const Range span = {chunks_[stretch.begin].bytes.begin, chunks_[stretch.end - 1].bytes.end};
+    // A single chunk has no checksum but that of its buffer.
+    ARROW_ASSIGN_OR_RAISE(const ByteSpan fetched, chunks_.size() == 1
+                                                      ? buffers_.Whole(kChunksBuffer)
+                                                      : buffers_.Part(kChunksBuffer, span));
+    if (static_cast<int64_t>(fetched.size()) < span.size()) return Misfit();
+    for (int64_t i = stretch.begin; i < stretch.end; ++i) {
+      const Chunk& chunk = chunks_[i];
+      const ByteSpan bytes = fetched.subspan(chunk.bytes.begin - span.begin, chunk.bytes.size());
+      if (check && chunks_.size() > 1 &&
+          Checksum(bytes.first(bytes.size() - 8), chunk.slots.begin) !=
+              Load<uint64_t>(bytes.last(8).data())) {
+        return Corrupt("a chunk does not match its checksum");
+      }
+      ARROW_RETURN_NOT_OK(OpenChunk(chunk, bytes));
+      ARROW_RETURN_NOT_OK(visit(chunk));
+    }
+  }
+  return Status::OK();
+}
+
+Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {
+  const size_t word = layout_.large_chunks ? 4 : 2;
+  const size_t streams = (layout_.rep ? 1 : 0) + (layout_.def ? 1 : 0);
+  size_t header = 2;
+  size_t position = RoundUp(2 + 2 * streams + word * layout_.values.buffer_count(), 8);
+  if (position > bytes.size()) return Misfit();
+  bool fits = true;
+  const auto next_buffer = [&](size_t width) -> ByteSpan {
+    const size_t size = LoadUnsigned(bytes.data() + header, width);
+    const size_t start = position;
+    header += width;
+    position += RoundUp(size, 8);
+    fits &= start + size <= bytes.size();
+    return fits ? bytes.subspan(start, size) : ByteSpan();
+  };
+  const ByteSpan rep = layout_.rep ? next_buffer(2) : ByteSpan();
+  const ByteSpan def = layout_.def ? next_buffer(2) : ByteSpan();
+  for (int i = 0; i < layout_.values.buffer_count(); ++i) value_buffers_[i] = next_buffer(word);
+  if (!fits) return Misfit();
+
+  runs_.clear();
+  const int64_t count = streams > 0 ? Load<uint16_t>(bytes.data()) : chunk.slots.size();
+  ARROW_RETURN_NOT_OK(levels_.Decode(layout_.rep, rep, layout_.def, def, count, runs_));
+  int64_t slots = 0;
+  for (const Run& run : runs_) slots += run.def <= shape_.max_slot_def ? run.count : 0;
+  return slots == chunk.slots.size() && !runs_.empty() ? Status::OK() : Misfit();
+}
+
+Status MiniBlockDecoder::TakeSlots(const Chunk& chunk, RangeSpan slots, Values& out) {
+  if (slots.empty()) return Status::OK();
+  const int64_t count = chunk.slots.size();
+  if (!layout_.dictionary && slots.front().size() == count) {
+    return DecodeValues(layout_.values, Framing::kChunk, value_buffers_, count, out);
+  }
+  scratch_.Clear();
+  ARROW_RETURN_NOT_OK(
+      DecodeValues(layout_.values, Framing::kChunk, value_buffers_, count, scratch_));
+  for (const Range& range : slots) {
+    if (layout_.dictionary) {
+      ARROW_RETURN_NOT_OK(Gather(dictionary_, scratch_, range, out));
+    } else {
+      out.Append(scratch_, range);
+    }
+  }
+  return Status::OK();
+}
+
+Status MiniBlockDecoder::ReadRows(RangeSpan rows, LeafData& out) {
+  RowFilter filter(shape_, rows);
+  Ranges kept;
+  return ForEachChunk(ChunksMeeting(&Chunk::rows, rows), [&](const Chunk& chunk) {
+    filter.SeekToRow(chunk.rows.begin + (runs_.front().rep == shape_.max_rep ? 0 : 1));
+    kept.clear();
+    int64_t slot = 0;
+    for (const Run& run : runs_) {
+      filter.Feed(run, out, [&](Range part) {
+        if (run.def == 0) Extend(kept, {slot + part.begin, slot + part.end});
+      });
+      if (run.def <= shape_.max_slot_def) slot += run.count;
+    }
+    return TakeSlots(chunk, kept, out.values);
+  });
+}
+
+Result<int64_t> MiniBlockDecoder::FirstSlotOf(int64_t row) {
+  if (row == 0) return 0;
+  const Range only{row, row + 1};
+  const Ranges chunks = ChunksMeeting(&Chunk::rows, {&only, 1});
+  if (chunks.empty()) return Misfit();
+  const Range first{chunks.front().begin, chunks.front().begin + 1};
+  int64_t slot = 0;
+  ARROW_RETURN_NOT_OK(ForEachChunk({&first, 1}, [&](const Chunk& chunk) {
+    int64_t rows_to_pass = row - chunk.rows.begin - (runs_.front().rep == 1 ? 0 : 1);
+    slot = chunk.slots.begin;
+    for (const Run& run : runs_) {
+      const int64_t passed = run.rep == 1 ? std::min<int64_t>(run.count, rows_to_pass) : run.count;
+      if (run.def <= shape_.max_slot_def) slot += passed;
+      if (passed < run.count) return Status::OK();
+      if (run.rep == 1) rows_to_pass -= passed;
+    }
+    return Misfit();
+  }));
+  return slot;
+}
+
+Status MiniBlockDecoder::ReadElements(int64_t row, RangeSpan elements, LeafData& out) {
+  ARROW_ASSIGN_OR_RAISE(const int64_t first_slot, FirstSlotOf(row));
+  const Ranges slots = Shift({elements.begin(), elements.end()}, first_slot);
+  ElementFilter filter(slots);
+  Ranges kept;
+  ARROW_RETURN_NOT_OK(ForEachChunk(ChunksMeeting(&Chunk::slots, slots), [&](const Chunk& chunk) {
+    kept.clear();
+    int64_t slot = 0;
+    for (const Run& run : runs_) {
+      if (run.def > shape_.max_slot_def) continue;
+      filter.Feed(run, chunk.slots.begin + slot, out, [&](Range part) {
+        if (run.def == 0) Extend(kept, {slot + part.begin, slot + part.end});
+      });
+      slot += run.count;
+    }
+    return TakeSlots(chunk, kept, out.values);
+  }));
+  return filter.count() == Count(elements) ? Status::OK() : Corrupt("an array is cut short");
+}
+
+}  // namespace lance_nd::file

@@ -1,0 +1,59 @@
+#include "file/proto.h"
+
+namespace lance_nd::proto {
+
+const std::string* Get(const StringMap& map, std::string_view key) {
+  for (const auto& [name, value] : map) {
+    if (name == key) return &value;
+  }
+  return nullptr;
+}
+
+void Set(StringMap& map, std::string_view key, std::string_view value) {
+  for (auto& entry : map) {
+    if (entry.first == key) {
+      entry.second = value;
+      return;
+    }
+  }
+  map.emplace_back(key, value);
+}
+
+void Write(Writer& message, uint32_t number, const StringMap& map) {
+  for (const auto& [key, value] : map) {
+    Writer entry(message, number);
+    entry.add_string(1, key);
+    entry.add_string(2, value);
+  }
+}
+
+void Reader::MapEntry(StringMap& out) {
+  const std::string_view entry = Text();
+  out.emplace_back(TextField(entry, 1), TextField(entry, 2));
+}
+
+std::string_view TextField(std::string_view message, uint32_t number) {
+  std::string_view text;
+  for (Reader reader(message); reader.Next();) {
+    if (reader.number() == number) {
+      text = reader.Text();
+    } else {
+      reader.Skip();
+    }
+  }
+  return text;
+}
+
+uint64_t IntegerField(std::string_view message, uint32_t number) {
+  uint64_t value = 0;
+  for (Reader reader(message); reader.Next();) {
+    if (reader.number() == number) {
+      value = reader.Integer();
+    } else {
+      reader.Skip();
+    }
+  }
+  return value;
+}
+
+}  // namespace lance_nd::proto

@@ -1,0 +1,251 @@
+#include "file/schema.h"
+
+#include <charconv>
+#include <map>
+#include <unordered_map>
+
+#include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
+
+namespace lance_nd::file {
+namespace {
+
+using TypePointer = std::shared_ptr<arrow::DataType>;
+
+constexpr std::array<std::string_view, 4> kUnitNames = {"s", "ms", "us", "ns"};
+
+const std::map<std::string, TypePointer, std::less<>>& FixedSpellings() {
+  using arrow::TimeUnit;
+  static const std::map<std::string, TypePointer, std::less<>> spellings = {
+      {"null", arrow::null()},
+      {"bool", arrow::boolean()},
+      {"int8", arrow::int8()},
+      {"int16", arrow::int16()},
+      {"int32", arrow::int32()},
+      {"int64", arrow::int64()},
+      {"uint8", arrow::uint8()},
+      {"uint16", arrow::uint16()},
+      {"uint32", arrow::uint32()},
+      {"uint64", arrow::uint64()},
+      {"halffloat", arrow::float16()},
+      {"float", arrow::float32()},
+      {"double", arrow::float64()},
+      {"string", arrow::utf8()},
+      {"large_string", arrow::large_utf8()},
+      {"binary", arrow::binary()},
+      {"large_binary", arrow::large_binary()},
+      {"date32:day", arrow::date32()},
+      {"date64:ms", arrow::date64()},
+      {"time32:s", arrow::time32(TimeUnit::SECOND)},
+      {"time32:ms", arrow::time32(TimeUnit::MILLI)},
+      {"time64:us", arrow::time64(TimeUnit::MICRO)},
+      {"time64:ns", arrow::time64(TimeUnit::NANO)},
+      {"duration:s", arrow::duration(TimeUnit::SECOND)},
+      {"duration:ms", arrow::duration(TimeUnit::MILLI)},
+      {"duration:us", arrow::duration(TimeUnit::MICRO)},
+      {"duration:ns", arrow::duration(TimeUnit::NANO)},
+  };
+  return spellings;
+}
+
+std::string_view TakePart(std::string_view& text) {
+  const std::string_view part = text.substr(0, text.find(':'));
+  text.remove_prefix(std::min(part.size() + 1, text.size()));
+  return part;
+}
+
+int TakeNumber(std::string_view& text) {
+  const std::string_view part = TakePart(text);
+  int number = 0;
+  std::from_chars(part.data(), part.data() + part.size(), number);
+  return number;
+}
+
+Result<std::string> Spell(const arrow::DataType& type) {
+  switch (type.id()) {
+    case arrow::Type::STRUCT:
+      if (type.num_fields() == 0) break;
+      return "struct";
+    case arrow::Type::LIST:
+    case arrow::Type::LARGE_LIST:
+      return type.name() + (type.field(0)->type()->id() == arrow::Type::STRUCT ? ".struct" : "");
+    case arrow::Type::TIMESTAMP: {
+      const auto& time = static_cast<const arrow::TimestampType&>(type);
+      return fmt::format("timestamp:{}:{}", kUnitNames[time.unit()],
+                         time.timezone().empty() ? "-" : time.timezone());
+    }
+    case arrow::Type::FIXED_SIZE_BINARY:
+      if (type.byte_width() == 0) break;
+      return fmt::format("fixed_size_binary:{}", type.byte_width());
+    case arrow::Type::DECIMAL128:
+    case arrow::Type::DECIMAL256: {
+      const auto& decimal = static_cast<const arrow::DecimalType&>(type);
+      return fmt::format("decimal:{}:{}:{}", type.bit_width(), decimal.precision(),
+                         decimal.scale());
+    }
+    default:
+      for (const auto& [spelling, known] : FixedSpellings()) {
+        if (known->id() == type.id() && known->Equals(type)) return spelling;
+      }
+  }
+  return InvalidArgument("the type {} cannot be stored", type.ToString());
+}
+
+Result<Field> Convert(const arrow::Field& source, int depth) {
+  if (depth >= kMaxNesting) return InvalidArgument("types nest more than {} deep", kMaxNesting);
+  Field field{.name = source.name(), .nullable = source.nullable()};
+  ARROW_ASSIGN_OR_RAISE(field.type, Spell(*source.type()));
+  if (source.metadata()) field.metadata = source.metadata()->sorted_pairs();
+  for (const auto& child : source.type()->fields()) {
+    ARROW_ASSIGN_OR_RAISE(field.children.emplace_back(), Convert(*child, depth + 1));
+  }
+  return field;
+}
+
+void WriteTree(proto::Writer& message, uint32_t number, const Field& field, int32_t parent) {
+  std::string encoded;
+  proto::Writer writer(encoded);
+  writer.add_string(2, field.name);
+  writer.add_int32(3, field.id);
+  writer.add_int32(4, parent);
+  writer.add_string(5, field.type);
+  if (field.nullable) writer.add_bool(6, true);
+  proto::Write(writer, 10, field.metadata);
+  proto::WriteText(message, number, encoded.append(field.other));
+  for (const Field& child : field.children) WriteTree(message, number, child, field.id);
+}
+
+struct FlatField {
+  Field field;
+  int32_t parent = 0;
+  int depth = 0;
+  std::vector<size_t> children;
+};
+
+FlatField ParseField(std::string_view message) {
+  FlatField flat{.field = {.id = 0, .nullable = false}};
+  for (proto::Reader reader(message); reader.Next();) {
+    switch (reader.number()) {
+      case 2:
+        flat.field.name = reader.Text();
+        break;
+      case 3:
+        flat.field.id = static_cast<int32_t>(reader.Integer());
+        break;
+      case 4:
+        flat.parent = static_cast<int32_t>(reader.Integer());
+        break;
+      case 5:
+        flat.field.type = reader.Text();
+        break;
+      case 6:
+        flat.field.nullable = reader.Integer() != 0;
+        break;
+      case 10:
+        reader.MapEntry(flat.field.metadata);
+        break;
+      default:
+        reader.Keep(flat.field.other);
+    }
+  }
+  return flat;
+}
+
+Field BuildTree(std::vector<FlatField>& flat, size_t index) {
+  Field field = std::move(flat[index].field);
+  field.children.reserve(flat[index].children.size());
+  for (const size_t child : flat[index].children) field.children.push_back(BuildTree(flat, child));
+  return field;
+}
+
+}  // namespace
+
+Result<TypePointer> LeafType(std::string_view lance_type) {
+  if (const auto found = FixedSpellings().find(lance_type); found != FixedSpellings().end()) {
+    return found->second;
+  }
+  std::string_view rest = lance_type;
+  const std::string_view kind = TakePart(rest);
+  if (kind == "timestamp") {
+    const auto unit = std::ranges::find(kUnitNames, TakePart(rest)) - kUnitNames.begin();
+    if (unit < kUnitNames.size()) {
+      return arrow::timestamp(static_cast<arrow::TimeUnit::type>(unit),
+                              std::string(rest == "-" ? "" : rest));
+    }
+  } else if (kind == "fixed_size_binary") {
+    if (const int width = TakeNumber(rest); width > 0)
+      return arrow::FixedSizeBinaryType::Make(width);
+  } else if (kind == "decimal") {
+    const int bits = TakeNumber(rest);
+    const int precision = TakeNumber(rest);
+    return arrow::DecimalType::Make(bits == 128 ? arrow::Type::DECIMAL128 : arrow::Type::DECIMAL256,
+                                    precision, TakeNumber(rest));
+  } else if (kind == "dict" && !rest.starts_with("dict")) {
+    // "dict:<values>:<indices>:<ordered>"
+    return LeafType(rest.substr(0, rest.rfind(':', rest.rfind(':') - 1)));
+  }
+  return Error(ErrorKind::kInvalidTable, "the Lance type '{}' is not supported", lance_type);
+}
+
+Result<Field> FromArrow(const arrow::Field& field) { return Convert(field, 0); }
+
+Result<std::shared_ptr<arrow::Field>> ToArrow(const Field& field) {
+  arrow::FieldVector children;
+  for (const Field& child : field.children) {
+    ARROW_ASSIGN_OR_RAISE(children.emplace_back(), ToArrow(child));
+  }
+  TypePointer type;
+  if (field.is_struct()) {
+    type = arrow::struct_(children);
+  } else if (field.is_list() && children.size() == 1) {
+    type =
+        field.type.starts_with("large") ? arrow::large_list(children[0]) : arrow::list(children[0]);
+  } else {
+    ARROW_ASSIGN_OR_RAISE(type, At(field.name, LeafType(field.type)));
+  }
+  std::shared_ptr<arrow::KeyValueMetadata> metadata;
+  for (const auto& [key, value] : field.metadata) {
+    if (key.starts_with("lance-encoding:")) continue;
+    if (!metadata) metadata = std::make_shared<arrow::KeyValueMetadata>();
+    metadata->Append(key, value);
+  }
+  return arrow::field(field.name, std::move(type), field.nullable, std::move(metadata));
+}
+
+void WriteFields(proto::Writer& message, uint32_t number, const std::vector<Field>& fields) {
+  for (const Field& field : fields) WriteTree(message, number, field, -1);
+}
+
+Result<std::vector<Field>> ParseFields(const std::vector<std::string_view>& messages) {
+  return proto::Parse("the schema", [&]() -> Result<std::vector<Field>> {
+    std::vector<FlatField> flat;
+    std::vector<size_t> roots;
+    std::unordered_map<int32_t, size_t> index_of;
+    flat.reserve(messages.size());
+    index_of.reserve(messages.size());
+    for (const std::string_view message : messages) {
+      FlatField entry = ParseField(message);
+      if (entry.parent < 0) {
+        roots.push_back(flat.size());
+      } else {
+        const auto found = index_of.find(entry.parent);
+        if (found == index_of.end()) return Corrupt("field '{}' has no parent", entry.field.name);
+        FlatField& parent = flat[found->second];
+        entry.depth = parent.depth + 1;
+        if (entry.depth >= kMaxNesting)
+          return Corrupt("fields nest more than {} deep", kMaxNesting);
+        parent.children.push_back(flat.size());
+      }
+      if (!index_of.emplace(entry.field.id, flat.size()).second) {
+        return Corrupt("two fields have the id {}", entry.field.id);
+      }
+      flat.push_back(std::move(entry));
+    }
+    std::vector<Field> fields;
+    fields.reserve(roots.size());
+    for (const size_t root : roots) fields.push_back(BuildTree(flat, root));
+    return fields;
+  });
+}
+
+}  // namespace lance_nd::file
