@@ -1,0 +1,221 @@
+#include "table/commit.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/random.h"
+#include "table/features.h"
+#include "table/history.h"
+
+namespace lance_nd::table {
+namespace {
+
+constexpr int kMaxAttempts = 200;
+
+// The table's metadata lists our last commits as "version:token", oldest first. Lance carries the
+// list along, so any later version can tell whether it descends from a commit of ours.
+constexpr std::string_view kLineageKey = "lance_nd:commits";
+constexpr int kLineageLength = 16;
+
+std::string_view LineageOf(const Manifest& manifest) {
+  const std::string* lineage = proto::Get(manifest.table_metadata, kLineageKey);
+  return lineage == nullptr ? std::string_view() : *lineage;
+}
+
+bool IsFull(std::string_view lineage) { return std::ranges::count(lineage, ':') >= kLineageLength; }
+
+std::string ExtendLineage(std::string_view lineage, std::string_view entry) {
+  if (IsFull(lineage)) lineage.remove_prefix(lineage.find(' ') + 1);
+  return fmt::format("{}{}{}", lineage, lineage.empty() ? "" : " ", entry);
+}
+
+enum class Landing { kLanded, kLost, kStranded };
+
+class Committer {
+ public:
+  Committer(const Environment& environment, NewFiles& files, const CommitOptions& options)
+      : environment_(environment),
+        store_(*environment.store),
+        files_(files),
+        options_(options),
+        latest_(options.base),
+        checked_up_to_(options.base ? options.base->version() : 0) {}
+
+  Result<SnapshotPointer> Run(const Propose& propose) {
+    for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+      if (attempt > 0) environment_.before_retry(attempt);
+      ARROW_RETURN_NOT_OK(options_.stop.Poll());
+      ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_));
+      auto proposal = ProposeOnLatest(history, propose);
+      if (!proposal.ok()) {
+        ARROW_ASSIGN_OR_RAISE(const bool overtaken, WasCleanedUp(history, proposal.status()));
+        if (overtaken) continue;
+        return latest_ ? latest_->Explain(proposal.status()) : proposal.status();
+      }
+      if (!proposal->has_value()) return latest_;
+      ARROW_ASSIGN_OR_RAISE(const bool landed, Publish(history, **proposal));
+      if (landed) return std::make_shared<Snapshot>(environment_, std::move((*proposal)->manifest));
+    }
+    return Conflict(fmt::format("other writers got in first {} times", kMaxAttempts));
+  }
+
+ private:
+  Status Conflict(std::string_view reason) const {
+    return Error(ErrorKind::kCommitConflict, "{}: {}; nothing has changed, open it again and retry",
+                 store_.uri(), reason);
+  }
+
+  // The version that we worked on may have been replaced and cleaned up under our hands.
+  Result<bool> WasCleanedUp(const History& before, const Status& error) const {
+    if (!store::IsNotFound(error) && KindOf(error) != ErrorKind::kVersionNotFound) return false;
+    ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_));
+    return !before.empty() && !now.Has(before.latest());
+  }
+
+  Result<std::optional<Proposal>> ProposeOnLatest(const History& history, const Propose& propose) {
+    if (history.empty()) {
+      if (options_.base && options_.needs_same_lineage) return history.NotFound(0);
+      latest_ = nullptr;
+      return propose(latest_);
+    }
+    ARROW_ASSIGN_OR_RAISE(const bool is_current, IsCurrent(history));
+    if (!is_current) {
+      ARROW_ASSIGN_OR_RAISE(Manifest manifest, history.Read(history.latest()));
+      latest_ = std::make_shared<Snapshot>(environment_, std::move(manifest));
+    }
+    ARROW_RETURN_NOT_OK(At(store_.uri(), CheckWritable(latest_->manifest())));
+    if (options_.base && options_.needs_same_lineage) ARROW_RETURN_NOT_OK(CheckLineage(history));
+    return propose(latest_);
+  }
+
+  // The time tells apart two tables that lay in the same place one after the other.
+  Result<bool> IsCurrent(const History& history) const {
+    if (!latest_ || latest_->version() != history.latest()) return false;
+    ARROW_ASSIGN_OR_RAISE(const Summary summary, history.ReadSummary(history.latest()));
+    return summary.timestamp == latest_->manifest().timestamp;
+  }
+
+  Status CheckLineage(const History& history) {
+    if (latest_ != options_.base && latest_->version() <= options_.base->version()) {
+      return Conflict("the table was removed and made anew meanwhile");
+    }
+    for (const uint64_t version : history.versions()) {
+      if (version <= checked_up_to_) continue;
+      const auto summary = history.ReadSummary(version);
+      if (store::IsNotFound(summary.status())) continue;
+      ARROW_RETURN_NOT_OK(summary);
+      if (summary->operation == Operation::kOverwrite ||
+          summary->operation == Operation::kRestore) {
+        return Conflict(fmt::format("version {} replaced its content meanwhile ({})", version,
+                                    OperationName(summary->operation)));
+      }
+      checked_up_to_ = version;
+    }
+    return Status::OK();
+  }
+
+  // Returns false if a rival took the version.
+  Result<bool> Publish(const History& history, Proposal& proposal) {
+    Manifest& next = proposal.manifest;
+    const std::string uuid = RandomUuid();
+    next.version = history.latest() + 1;
+    // Times never go backwards, whatever the clocks of two writers say. They are whole
+    // microseconds, so that a time that we print selects its version again.
+    next.timestamp =
+        std::max<TimePoint>(std::chrono::floor<std::chrono::microseconds>(environment_.now()),
+                            latest_ ? latest_->manifest().timestamp : TimePoint());
+    next.transaction_file = fmt::format("{}-{}.txn", history.latest(), uuid);
+    next.inline_transaction.clear();
+    const std::string entry = fmt::format("{}:{}", next.version, uuid.substr(24));
+    proto::Set(next.table_metadata, kLineageKey,
+               ExtendLineage(latest_ ? LineageOf(latest_->manifest()) : "", entry));
+    UpdateFlags(next);
+    if (next.max_fragment_id > UINT32_MAX) return InvalidArgument("no fragment ids are left");
+
+    ARROW_RETURN_NOT_OK(
+        files_.Write("_transactions/" + next.transaction_file,
+                     AsBytes(proposal.transaction.Serialize(history.latest(), uuid))));
+    const Bytes content = SerializeManifest(next);
+    ARROW_RETURN_NOT_OK(files_.CheckStillThere(next));
+    // Working out the change may have taken long enough for our version to come and go.
+    ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_));
+    if (now.latest() != history.latest()) return false;
+    ARROW_RETURN_NOT_OK(options_.stop.Poll());
+
+    const std::string name = history.ManifestName(next.version);
+    const Result<bool> created = store_.PutIfAbsent(name, content.span());
+    if (created.ok() && !*created) return false;
+    const auto landing = created.ok() ? Confirm(next.version, entry)
+                                      : AfterFailedPut(next.version, entry, created.status());
+    if (!landing.ok()) {
+      files_.HandOver(next);
+      return Error(
+          ErrorKind::kCommitUnknown,
+          "{}: cannot tell whether version {} was committed ({}); list the versions before "
+          "trying again",
+          store_.uri(), next.version, landing.status().message());
+    }
+    if (*landing == Landing::kLost) return created.status();
+    if (*landing == Landing::kStranded) {
+      // If it stays it must open. A cleanup may have seen it, so its files cannot be used again.
+      if (!store_.Remove({name}).ok()) files_.HandOver(next);
+      return Conflict(fmt::format("version {} came and was cleaned up meanwhile", next.version));
+    }
+    files_.HandOver(next);
+    return true;
+  }
+
+  // The name was free, but that is no proof: a cleanup may have removed an earlier version of this
+  // number. It never removes the latest, so in that case a later version does not descend from
+  // ours.
+  Result<Landing> Confirm(uint64_t version, std::string_view entry) const {
+    for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+      ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_));
+      if (history.latest() == version) return Landing::kLanded;
+      if (history.latest() < version) continue;
+      const uint64_t successor = *std::ranges::upper_bound(history.versions(), version);
+      const auto manifest = history.Read(successor, SchemaUse::kSkip);
+      if (store::IsNotFound(manifest.status())) continue;
+      ARROW_RETURN_NOT_OK(manifest);
+      const std::string lineage(LineageOf(*manifest));
+      if (lineage.find(entry) != std::string::npos) return Landing::kLanded;
+      // Lance's restore and overwrite do not carry the list along.
+      ARROW_ASSIGN_OR_RAISE(const Operation operation, ReadOperation(store_, *manifest));
+      const bool list_was_replaced =
+          manifest->operation == Operation::kUnknown &&
+          (operation == Operation::kRestore || operation == Operation::kOverwrite);
+      const bool list_is_too_short =
+          IsFull(lineage) && std::strtoull(lineage.c_str(), nullptr, 10) > version;
+      if (list_was_replaced || list_is_too_short) break;
+      return Landing::kStranded;
+    }
+    return Status::IOError("later versions do not show where they came from");
+  }
+
+  // If the manifest is there all the same, it may not be on disk, so we cannot call it a success.
+  Result<Landing> AfterFailedPut(uint64_t version, std::string_view entry,
+                                 const Status& error) const {
+    ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_));
+    if (history.latest() < version) return Landing::kLost;
+    if (!history.Has(version)) return error;
+    ARROW_ASSIGN_OR_RAISE(const Manifest found, history.Read(version, SchemaUse::kSkip));
+    if (LineageOf(found).ends_with(entry)) return error;
+    return Landing::kLost;
+  }
+
+  const Environment& environment_;
+  store::Store& store_;
+  NewFiles& files_;
+  const CommitOptions& options_;
+  SnapshotPointer latest_;
+  uint64_t checked_up_to_;
+};
+
+}  // namespace
+
+Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
+                               const CommitOptions& options, const Propose& propose) {
+  return Committer(environment, files, options).Run(propose);
+}
+
+}  // namespace lance_nd::table

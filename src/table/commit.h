@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include <arrow/util/cancel.h>
+
+#include "table/new_files.h"
+#include "table/snapshot.h"
+#include "table/transaction.h"
+
+namespace lance_nd::table {
+
+struct Proposal {
+  /// The content of the next version, and its `operation`. `Commit` numbers and stamps it.
+  Manifest manifest;
+  Transaction transaction;
+};
+
+/// Works out a change on top of `latest`, which is null if there is no table yet. It is called
+/// again whenever a rival commits first. It returns nothing if there is nothing to change.
+using Propose = std::function<Result<std::optional<Proposal>>(const SnapshotPointer& latest)>;
+
+struct CommitOptions {
+  /// The version that the change started from, if any. It is not read again while it is the latest.
+  SnapshotPointer base;
+  /// Fail if a rival has overwritten or restored the table since `base`.
+  bool needs_same_lineage = true;
+  arrow::StopToken stop;
+};
+
+/// The one way in which a table changes. Returns the new version, or the latest if nothing was
+/// proposed. On success all is on disk. On any error but `CommitUnknown` the table is unchanged.
+Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
+                               const CommitOptions& options, const Propose& propose);
+
+}  // namespace lance_nd::table

@@ -1,0 +1,120 @@
+#include "table/deletions.h"
+
+#include <algorithm>
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/io/memory.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/ipc/writer.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/key_value_metadata.h>
+#include <roaring/roaring.h>
+
+#include "base/random.h"
+
+namespace lance_nd::table {
+namespace {
+
+// Lance's ids are random. Ours are this mark and a checksum of the file, which makes the checksum
+// outlast Lance's own commits. A random text in the file keeps the id unique.
+constexpr uint64_t kIdMark = 0x4C4E4431;
+
+uint64_t IdFor(ByteSpan content) {
+  return (kIdMark << 32) | static_cast<uint32_t>(Checksum(content));
+}
+
+Result<std::vector<uint32_t>> ParseArrowFile(Bytes content) {
+  arrow::io::BufferReader input(std::move(content).ToBuffer());
+  auto options = arrow::ipc::IpcReadOptions::Defaults();
+  options.use_threads = false;
+  ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ipc::RecordBatchFileReader::Open(&input, options));
+  std::vector<uint32_t> rows;
+  for (int index = 0; index < reader->num_record_batches(); ++index) {
+    ARROW_ASSIGN_OR_RAISE(const auto batch, reader->ReadRecordBatch(index));
+    ARROW_RETURN_NOT_OK(batch->ValidateFull());
+    if (batch->num_columns() != 1 || batch->column(0)->type_id() != arrow::Type::UINT32) {
+      return Status::Invalid("it is not one column of uint32");
+    }
+    const auto* values = batch->column_data(0)->GetValues<uint32_t>(1);
+    rows.insert(rows.end(), values, values + batch->num_rows());
+  }
+  std::ranges::sort(rows);
+  return rows;
+}
+
+Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, int64_t physical_rows) {
+  const std::unique_ptr<roaring_bitmap_t, void (*)(const roaring_bitmap_t*)> bitmap(
+      roaring_bitmap_portable_deserialize_safe(AsText(content).data(), content.size()),
+      roaring_bitmap_free);
+  if (!bitmap) return Status::Invalid("it is not a Roaring bitmap");
+  // Iterated with a bound, since a damaged bitmap may hold more rows than it counts.
+  struct Collected {
+    std::vector<uint32_t> rows;
+    size_t limit;
+  } collected{.limit = static_cast<size_t>(physical_rows)};
+  roaring_iterate(
+      bitmap.get(),
+      [](uint32_t row, void* state) {
+        auto& [rows, limit] = *static_cast<Collected*>(state);
+        rows.push_back(row);
+        return rows.size() <= limit;
+      },
+      &collected);
+  std::ranges::sort(collected.rows);
+  return std::move(collected.rows);
+}
+
+Result<std::vector<uint32_t>> Parse(const Fragment& fragment, Bytes content) {
+  const DeletionFile& file = *fragment.deletions;
+  if (file.id >> 32 == kIdMark && file.id != IdFor(content.span())) {
+    return Status::Invalid("it does not match its checksum");
+  }
+  return file.is_bitmap ? ParseBitmap(content.span(), fragment.physical_rows)
+                        : ParseArrowFile(std::move(content));
+}
+
+}  // namespace
+
+Result<Ranges> ReadDeletedRows(store::Store& store, const Fragment& fragment) {
+  Ranges deleted;
+  if (!fragment.deletions) return deleted;
+  const std::string name = fragment.deletions->name(fragment.id);
+  ARROW_ASSIGN_OR_RAISE(Bytes content, store::ReadFile(store, name));
+  const auto rows = Parse(fragment, std::move(content));
+  if (!rows.ok()) return Corrupt("{}/{}: {}", store.uri(), name, rows.status().message());
+  for (const int64_t row : *rows) {
+    if (deleted.empty() || row >= deleted.back().end) Extend(deleted, {row, row + 1});
+  }
+  if (Count(deleted) != fragment.deleted_rows() ||
+      (!deleted.empty() && deleted.back().end > fragment.physical_rows)) {
+    return Corrupt("{}/{}: its rows do not fit its fragment", store.uri(), name);
+  }
+  return deleted;
+}
+
+Result<Ranges> ReadLiveRows(store::Store& store, const Fragment& fragment) {
+  ARROW_ASSIGN_OR_RAISE(const Ranges deleted, ReadDeletedRows(store, fragment));
+  return Complement(deleted, fragment.physical_rows);
+}
+
+Status WriteDeletedRows(NewFiles& files, uint64_t read_version, RangeSpan rows,
+                        Fragment& fragment) {
+  Bytes numbers;
+  for (const Range& range : rows) {
+    for (int64_t row = range.begin; row < range.end; ++row) numbers.Put(static_cast<uint32_t>(row));
+  }
+  const int64_t count = Count(rows);
+  const auto schema = arrow::schema({arrow::field("row_id", arrow::uint32(), false)},
+                                    arrow::key_value_metadata({"lance_nd:id"}, {RandomUuid()}));
+  const auto column = std::make_shared<arrow::UInt32Array>(count, std::move(numbers).ToBuffer());
+  ARROW_ASSIGN_OR_RAISE(const auto output, arrow::io::BufferOutputStream::Create());
+  ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeFileWriter(output, schema));
+  ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*arrow::RecordBatch::Make(schema, count, {column})));
+  ARROW_RETURN_NOT_OK(writer->Close());
+  ARROW_ASSIGN_OR_RAISE(const auto buffer, output->Finish());
+  const ByteSpan content(buffer->data(), buffer->size());
+  fragment.deletions = {.read_version = read_version, .id = IdFor(content), .count = count};
+  return files.Write(fragment.deletions->name(fragment.id), content);
+}
+
+}  // namespace lance_nd::table

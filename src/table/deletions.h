@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/range.h"
+#include "table/new_files.h"
+
+namespace lance_nd::table {
+
+/// The deleted rows of a fragment, from either kind of deletion file.
+Result<Ranges> ReadDeletedRows(store::Store& store, const Fragment& fragment);
+Result<Ranges> ReadLiveRows(store::Store& store, const Fragment& fragment);
+
+/// Gives `fragment`, which must have its final id, a new deletion file with exactly these rows.
+Status WriteDeletedRows(NewFiles& files, uint64_t read_version, RangeSpan rows, Fragment& fragment);
+
+}  // namespace lance_nd::table

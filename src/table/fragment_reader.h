@@ -1,0 +1,99 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <arrow/type_fwd.h>
+
+#include "file/file_reader.h"
+#include "table/manifest.h"
+
+namespace lance_nd::table {
+
+/// Fields from a top-level one downwards.
+using FieldPath = std::vector<const file::Field*>;
+
+/// Calls `visit` with the path of each leaf at or below the end of `path`, depth first.
+template <typename Visit>
+Status ForEachLeafPath(FieldPath& path, const Visit& visit) {
+  if (path.back()->is_leaf()) return visit(std::as_const(path));
+  for (const file::Field& child : path.back()->children) {
+    path.push_back(&child);
+    ARROW_RETURN_NOT_OK(ForEachLeafPath(path, visit));
+    path.pop_back();
+  }
+  return Status::OK();
+}
+
+/// One leaf in one fragment.
+struct LeafReader {
+  file::LeafShape shape;
+  /// Null if the fragment lacks the leaf.
+  std::shared_ptr<const file::FileReader> file;
+  file::ColumnPages pages;
+
+  Result<file::LeafData> Read(RangeSpan rows) const;
+};
+
+/// One field, whose parents are structs, in one fragment. Safe to share between threads.
+struct FieldReader {
+  std::shared_ptr<arrow::DataType> type;
+  size_t depth = 0;
+  std::vector<LeafReader> leaves;
+
+  /// Null wherever a parent is, and where the fragment lacks the field.
+  Result<std::shared_ptr<arrow::Array>> Read(RangeSpan rows) const;
+};
+
+/// Finds leaves in the data files of a fragment, and opens each file when it is first needed.
+/// Use it from one thread at a time.
+class FragmentReader {
+ public:
+  /// The arguments must outlive the reader.
+  FragmentReader(store::Store& store, const Fragment& fragment);
+
+  const Fragment& fragment() const { return fragment_; }
+
+  /// Whether the fragment holds any leaf of the field.
+  bool Has(const file::Field& field) const;
+
+  Result<LeafReader> OpenLeaf(const FieldPath& path);
+  Result<FieldReader> OpenField(FieldPath path);
+
+ private:
+  struct Location {
+    int32_t id;
+    int32_t file;
+    int32_t column;
+  };
+
+  const Location* Find(int32_t id) const;
+
+  store::Store& store_;
+  const Fragment& fragment_;
+  std::vector<Location> locations_;
+  std::vector<std::shared_ptr<const file::FileReader>> files_;
+};
+
+/// Estimates what each row of a fragment weighs, by spreading each page evenly over its rows.
+/// A long row has pages of its own, so its weight is exact.
+class RowWeights {
+ public:
+  explicit RowWeights(int64_t rows) : steps_(rows + 1) {}
+
+  void Add(Range rows, double bytes);
+  void AddDecoded(const LeafReader& leaf);
+  void AddDecoded(const FieldReader& field);
+
+  std::vector<double> PerRow() const;
+
+  /// Cuts `rows` into batches. A batch ends with the row that takes it to either limit.
+  std::vector<Ranges> Batches(RangeSpan rows, int64_t max_rows, int64_t max_bytes) const;
+
+ private:
+  /// How each row's weight differs from that of the row before.
+  std::vector<double> steps_;
+};
+
+}  // namespace lance_nd::table

@@ -1,0 +1,362 @@
+#include "table/manifest.h"
+
+#include <algorithm>
+
+#include "file/container.h"
+
+namespace lance_nd::table {
+namespace {
+
+using std::chrono::nanoseconds;
+using std::chrono::seconds;
+
+constexpr size_t kFooterBytes = 16;
+
+// The seal is the last field of the message: number 2001, 40 bytes long. Lance skips it, and drops
+// it in its next commit. It holds the mark, time, rows and operation, a checksum of those, and a
+// checksum of the whole file up to there.
+constexpr std::string_view kSealTag = "\x8A\x7D\x28";
+constexpr size_t kSummaryBytes = 28;
+constexpr size_t kSealBytes = 40;
+static_assert(kManifestTailBytes == kSealTag.size() + kSealBytes + kFooterBytes);
+
+int64_t ReadCount(proto::Reader& reader) {
+  return static_cast<int64_t>(std::min<uint64_t>(reader.Integer(), int64_t{1} << 56));
+}
+
+DataFile ParseDataFile(std::string_view message) {
+  DataFile file;
+  for (proto::Reader reader(message); reader.Next();) {
+    switch (reader.number()) {
+      case 1:
+        file.path = reader.Text();
+        break;
+      case 2:
+        reader.Integers(file.fields);
+        break;
+      case 3:
+        reader.Integers(file.columns);
+        break;
+      case 4:
+        file.major_version = static_cast<int>(reader.Integer());
+        break;
+      case 5:
+        file.minor_version = static_cast<int>(reader.Integer());
+        break;
+      case 6:
+        file.size = ReadCount(reader);
+        break;
+      default:
+        reader.Keep(file.other);
+    }
+  }
+  return file;
+}
+
+DeletionFile ParseDeletionFile(std::string_view message) {
+  DeletionFile file;
+  for (proto::Reader reader(message); reader.Next();) {
+    switch (reader.number()) {
+      case 1:
+        file.is_bitmap = reader.Integer() == 1;
+        break;
+      case 2:
+        file.read_version = reader.Integer();
+        break;
+      case 3:
+        file.id = reader.Integer();
+        break;
+      case 4:
+        file.count = ReadCount(reader);
+        break;
+      default:
+        reader.Keep(file.other);
+    }
+  }
+  return file;
+}
+
+Result<Fragment> ParseFragment(std::string_view message) {
+  Fragment fragment;
+  for (proto::Reader reader(message); reader.Next();) {
+    switch (reader.number()) {
+      case 1:
+        fragment.id = reader.Integer();
+        break;
+      case 2:
+        fragment.files.push_back(ParseDataFile(reader.Text()));
+        break;
+      case 3:
+        fragment.deletions = ParseDeletionFile(reader.Text());
+        break;
+      case 4:
+        fragment.physical_rows = ReadCount(reader);
+        break;
+      default:
+        reader.Keep(fragment.other);
+    }
+  }
+  if (fragment.files.empty() || fragment.live_rows() < 0 || fragment.physical_rows > UINT32_MAX) {
+    return Corrupt("fragment {} has no data file, or an impossible number of rows", fragment.id);
+  }
+  return fragment;
+}
+
+// A section is a 32-bit length and a message.
+Result<std::string_view> SectionAt(ByteSpan body, uint64_t position) {
+  if (body.size() < 4 || position > body.size() - 4 ||
+      Load<uint32_t>(body.data() + position) > body.size() - 4 - position) {
+    return Corrupt("the manifest is cut short");
+  }
+  return AsText(body.subspan(position + 4, Load<uint32_t>(body.data() + position)));
+}
+
+Status CheckSeal(ByteSpan content) {
+  if (content.size() < kManifestTailBytes) return Status::OK();
+  const std::string_view tail = AsText(content.last(kManifestTailBytes));
+  if (!tail.substr(kSealTag.size()).starts_with(file::kSealMark) && !tail.starts_with(kSealTag)) {
+    return Status::OK();
+  }
+  const size_t covered = content.size() - kFooterBytes - 8;
+  if (Checksum(content.first(covered)) == Load<uint64_t>(&content[covered])) return Status::OK();
+  return Corrupt("the manifest does not match its checksum");
+}
+
+Status ParseField(proto::Reader& reader, ByteSpan body, Manifest& manifest, file::Schema& schema,
+                  std::vector<std::string_view>& fields) {
+  switch (reader.number()) {
+    case 1:
+      fields.push_back(reader.Text());
+      break;
+    case 2:
+      return ParseFragment(reader.Text()).Value(&manifest.fragments.emplace_back());
+    case 3:
+      manifest.version = reader.Integer();
+      break;
+    case 5:
+      reader.MapEntry(schema.metadata);
+      break;
+    case 6:
+      return SectionAt(body, reader.Integer()).Value(&manifest.index_section);
+    case 7: {
+      const std::string_view time = reader.Text();
+      constexpr uint64_t kLatestSecond = 9'000'000'000;
+      manifest.timestamp =
+          TimePoint(seconds(std::min(proto::IntegerField(time, 1), kLatestSecond)) +
+                    nanoseconds(proto::IntegerField(time, 2) % 1'000'000'000));
+      break;
+    }
+    case 9:
+      manifest.reader_flags = reader.Integer();
+      break;
+    case 10:
+      manifest.writer_flags = reader.Integer();
+      break;
+    case 11:
+      manifest.max_fragment_id = reader.Integer();
+      break;
+    case 12:
+      manifest.transaction_file = reader.Text();
+      break;
+    case 15:
+      manifest.file_version = proto::TextField(reader.Text(), 2);
+      break;
+    case 19:
+      reader.MapEntry(manifest.table_metadata);
+      break;
+    case 21:  // The field moved between Lance releases.
+    case 23:
+      return SectionAt(body, reader.Integer()).Value(&manifest.inline_transaction);
+    case 14:  // Next row id, configuration, base paths and branch.
+    case 16:
+    case 18:
+    case 20:
+      reader.Keep(manifest.other);
+      break;
+    default:
+      reader.Skip();
+  }
+  return Status::OK();
+}
+
+void WriteDataFile(proto::Writer& message, const DataFile& file) {
+  std::string encoded;
+  proto::Writer writer(encoded);
+  writer.add_string(1, file.path);
+  writer.add_packed_int32(2, file.fields.begin(), file.fields.end());
+  writer.add_packed_int32(3, file.columns.begin(), file.columns.end());
+  writer.add_uint32(4, file.major_version);
+  writer.add_uint32(5, file.minor_version);
+  writer.add_uint64(6, file.size);
+  proto::WriteText(message, 2, encoded.append(file.other));
+}
+
+void WriteDeletionFile(proto::Writer& message, const DeletionFile& file) {
+  std::string encoded;
+  proto::Writer writer(encoded);
+  writer.add_enum(1, file.is_bitmap ? 1 : 0);
+  writer.add_uint64(2, file.read_version);
+  writer.add_uint64(3, file.id);
+  writer.add_uint64(4, file.count);
+  proto::WriteText(message, 3, encoded.append(file.other));
+}
+
+std::string SerializeMessage(const Manifest& manifest) {
+  std::string encoded;
+  proto::Writer message(encoded);
+  file::WriteFields(message, 1, manifest.schema->fields);
+  for (const Fragment& fragment : manifest.fragments) WriteFragment(message, 2, fragment);
+  message.add_uint64(3, manifest.version);
+  proto::Write(message, 5, manifest.schema->metadata);
+  if (!manifest.index_section.empty()) message.add_uint64(6, 0);
+  {
+    const auto whole = std::chrono::floor<seconds>(manifest.timestamp);
+    proto::Writer time(message, 7);
+    time.add_int64(1, whole.time_since_epoch().count());
+    time.add_int64(2, (manifest.timestamp - whole).count());
+  }
+  message.add_uint64(9, manifest.reader_flags);
+  message.add_uint64(10, manifest.writer_flags);
+  if (manifest.max_fragment_id) message.add_uint64(11, *manifest.max_fragment_id);
+  message.add_string(12, manifest.transaction_file);
+  {
+    proto::Writer writer(message, 13);
+    writer.add_string(1, "lance-nd-cpp");
+    writer.add_string(2, LANCE_ND_VERSION);
+  }
+  {
+    proto::Writer format(message, 15);
+    format.add_string(1, "lance");
+    format.add_string(2, manifest.file_version);
+  }
+  proto::Write(message, 19, manifest.table_metadata);
+  return encoded.append(manifest.other);
+}
+
+}  // namespace
+
+std::string DeletionFile::name(uint64_t fragment_id) const {
+  return fmt::format("_deletions/{}-{}-{}.{}", fragment_id, read_version, id,
+                     is_bitmap ? "bin" : "arrow");
+}
+
+std::vector<std::string> Fragment::FileNames() const {
+  std::vector<std::string> names;
+  names.reserve(files.size() + 1);
+  for (const DataFile& file : files) names.push_back(file.name());
+  if (deletions) names.push_back(deletions->name(id));
+  return names;
+}
+
+std::string_view OperationName(Operation operation) {
+  constexpr std::array<std::string_view, 12> kNames = {
+      "unknown", "create", "overwrite", "append", "delete",    "compact",
+      "restore", "alter",  "update",    "index",  "configure", "reserve"};
+  const auto number = static_cast<size_t>(operation);
+  return kNames[number < kNames.size() ? number : 0];
+}
+
+int64_t Manifest::CountRows() const {
+  int64_t rows = 0;
+  for (const Fragment& fragment : fragments) rows += fragment.live_rows();
+  return rows;
+}
+
+int32_t Manifest::NextFieldId() const {
+  int32_t highest = -1;
+  file::ForEachField(schema->fields,
+                     [&](const file::Field& field) { highest = std::max(highest, field.id); });
+  // A data file may still list a field that the schema has dropped.
+  for (const Fragment& fragment : fragments) {
+    for (const DataFile& file : fragment.files) {
+      for (const int32_t id : file.fields) highest = std::max(highest, id);
+    }
+  }
+  return highest + 1;
+}
+
+uint64_t Manifest::NewFragmentId() {
+  if (!max_fragment_id) {
+    for (const Fragment& fragment : fragments) {
+      max_fragment_id = std::max(max_fragment_id.value_or(0), fragment.id);
+    }
+  }
+  max_fragment_id = max_fragment_id ? *max_fragment_id + 1 : 0;
+  return *max_fragment_id;
+}
+
+void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment) {
+  std::string encoded;
+  proto::Writer writer(encoded);
+  writer.add_uint64(1, fragment.id);
+  for (const DataFile& file : fragment.files) WriteDataFile(writer, file);
+  if (fragment.deletions) WriteDeletionFile(writer, *fragment.deletions);
+  writer.add_uint64(4, fragment.physical_rows);
+  proto::WriteText(message, number, encoded.append(fragment.other));
+}
+
+std::optional<Summary> ParseSummary(ByteSpan tail) {
+  if (tail.size() < kManifestTailBytes) return std::nullopt;
+  const ByteSpan seal = tail.last(kSealBytes + kFooterBytes);
+  if (!AsText(seal).starts_with(file::kSealMark) ||
+      static_cast<uint32_t>(Checksum(seal.first(kSummaryBytes))) !=
+          Load<uint32_t>(&seal[kSummaryBytes])) {
+    return std::nullopt;
+  }
+  return Summary{TimePoint(nanoseconds(Load<int64_t>(&seal[8]))), Load<int64_t>(&seal[16]),
+                 Load<Operation>(&seal[24])};
+}
+
+Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use) {
+  if (content.size() < kFooterBytes || !AsText(content).ends_with(file::kMagic)) {
+    return Corrupt("this is not a Lance manifest, or it is cut short");
+  }
+  ARROW_RETURN_NOT_OK(CheckSeal(content));
+  const ByteSpan body = content.first(content.size() - kFooterBytes);
+  ARROW_ASSIGN_OR_RAISE(const auto message, SectionAt(body, Load<uint64_t>(&content[body.size()])));
+  if (message.data() + message.size() != AsText(body).data() + body.size()) {
+    return Corrupt("the manifest's length is wrong");
+  }
+  return proto::Parse("the manifest", [&]() -> Result<Manifest> {
+    Manifest manifest{.file_version = ""};
+    auto schema = std::make_shared<file::Schema>();
+    std::vector<std::string_view> fields;
+    for (proto::Reader reader(message); reader.Next();) {
+      ARROW_RETURN_NOT_OK(ParseField(reader, body, manifest, *schema, fields));
+    }
+    if (schema_use == SchemaUse::kParse) {
+      ARROW_ASSIGN_OR_RAISE(schema->fields, file::ParseFields(fields));
+    }
+    manifest.schema = std::move(schema);
+    if (const auto summary = ParseSummary(content)) manifest.operation = summary->operation;
+    return manifest;
+  });
+}
+
+Bytes SerializeManifest(const Manifest& manifest) {
+  Bytes content;
+  if (!manifest.index_section.empty()) {
+    content.Put(static_cast<uint32_t>(manifest.index_section.size()));
+    content.Append(AsBytes(manifest.index_section));
+  }
+  const uint64_t position = content.size();
+  const std::string message = SerializeMessage(manifest);
+  content.Put(static_cast<uint32_t>(message.size() + kSealTag.size() + kSealBytes));
+  content.Append(AsBytes(message));
+
+  content.Append(AsBytes(kSealTag));
+  content.Append(AsBytes(file::kSealMark));
+  content.Put<int64_t>(manifest.timestamp.time_since_epoch().count());
+  content.Put(manifest.CountRows());
+  content.Put(manifest.operation);
+  content.Put(static_cast<uint32_t>(Checksum(content.span().last(kSummaryBytes))));
+  content.Put(Checksum(content.span()));
+
+  content.Put(position);
+  content.Put<uint16_t>(0);
+  content.Put<uint16_t>(2);
+  content.Append(AsBytes(file::kMagic));
+  return content;
+}
+
+}  // namespace lance_nd::table

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "file/schema.h"
+#include "lance_nd/time_point.h"
+
+namespace lance_nd::table {
+
+/// In these structs, `other` holds parts of a message that we pass on without reading them.
+struct DataFile {
+  std::string path;
+  /// Leaf ids, and the column of the file that holds each.
+  std::vector<int32_t> fields;
+  std::vector<int32_t> columns;
+  int major_version = 0;
+  int minor_version = 0;
+  /// 0 if the writer did not say.
+  int64_t size = 0;
+  std::string other;
+
+  std::string name() const { return "data/" + path; }
+  bool operator==(const DataFile&) const = default;
+};
+
+struct DeletionFile {
+  bool is_bitmap = false;
+  uint64_t read_version = 0;
+  uint64_t id = 0;
+  int64_t count = 0;
+  std::string other;
+
+  std::string name(uint64_t fragment_id) const;
+  bool operator==(const DeletionFile&) const = default;
+};
+
+struct Fragment {
+  uint64_t id = 0;
+  std::vector<DataFile> files;
+  std::optional<DeletionFile> deletions;
+  int64_t physical_rows = 0;
+  std::string other;
+
+  int64_t deleted_rows() const { return deletions ? deletions->count : 0; }
+  int64_t live_rows() const { return physical_rows - deleted_rows(); }
+
+  /// Its data files and its deletion file.
+  std::vector<std::string> FileNames() const;
+  bool operator==(const Fragment&) const = default;
+};
+
+/// What a commit did. The numbers are stored.
+enum class Operation : uint32_t {
+  kUnknown = 0,
+  kCreate = 1,
+  kOverwrite = 2,
+  kAppend = 3,
+  kDelete = 4,
+  kCompact = 5,
+  kRestore = 6,
+  kAlter = 7,
+  kUpdate = 8,
+  kIndex = 9,
+  kConfigure = 10,
+  kReserve = 11,
+};
+
+std::string_view OperationName(Operation operation);
+
+/// All that a list of versions shows of one.
+struct Summary {
+  TimePoint timestamp;
+  int64_t rows = 0;
+  Operation operation = Operation::kUnknown;
+};
+
+/// One version of a table.
+struct Manifest {
+  uint64_t version = 0;
+  TimePoint timestamp;
+  /// Unknown in a manifest of another writer; its transaction tells.
+  Operation operation = Operation::kUnknown;
+  std::shared_ptr<const file::Schema> schema;
+  /// In row order.
+  std::vector<Fragment> fragments;
+  uint64_t reader_flags = 0;
+  uint64_t writer_flags = 0;
+  /// The highest id that a fragment ever had.
+  std::optional<uint64_t> max_fragment_id;
+  std::string file_version = "2.2";
+  proto::StringMap table_metadata;
+  std::string transaction_file;
+  std::string inline_transaction;
+  /// The serialised list of indices; empty if there are none.
+  std::string index_section;
+  std::string other;
+
+  int64_t CountRows() const;
+  int32_t NextFieldId() const;
+  /// Takes the next id.
+  uint64_t NewFragmentId();
+};
+
+/// Our manifests end with a summary and a checksum, in this many last bytes of the file.
+inline constexpr size_t kManifestTailBytes = 59;
+
+/// Empty for a manifest of another writer.
+std::optional<Summary> ParseSummary(ByteSpan tail);
+
+enum class SchemaUse { kParse, kSkip };
+
+Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use = SchemaUse::kParse);
+Bytes SerializeManifest(const Manifest& manifest);
+
+void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment);
+
+}  // namespace lance_nd::table

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_set>
+
+#include "file/file_writer.h"
+#include "store/store.h"
+#include "table/manifest.h"
+
+namespace lance_nd::table {
+
+/// The files that a change has written. Those that no commit has published are removed with this
+/// object, so a change that fails leaves nothing. Safe to share between threads.
+class NewFiles {
+ public:
+  explicit NewFiles(std::shared_ptr<store::Store> store) : store_(std::move(store)) {}
+  NewFiles(const NewFiles&) = delete;
+  NewFiles& operator=(const NewFiles&) = delete;
+  ~NewFiles();
+
+  Result<std::unique_ptr<store::OutputFile>> Create(const std::string& name);
+  Status Write(const std::string& name, ByteSpan content);
+
+  /// Fails if a file of ours that `manifest` names has been removed by someone else.
+  Status CheckStillThere(const Manifest& manifest);
+
+  /// Leaves the files that `manifest` names to the table.
+  void HandOver(const Manifest& manifest);
+
+ private:
+  std::shared_ptr<store::Store> store_;
+  std::mutex mutex_;
+  std::unordered_set<std::string> names_;
+};
+
+/// A data file being written.
+class NewDataFile {
+ public:
+  static Result<NewDataFile> Create(NewFiles& files, int minor_version, size_t memory_budget);
+
+  file::FileWriter& writer() { return *writer_; }
+
+  /// `columns` are the leaves of `schema`, depth first.
+  Result<DataFile> Finish(const file::Schema& schema,
+                          std::span<file::FileWriter::Column* const> columns, int64_t rows);
+
+ private:
+  DataFile description_;
+  std::unique_ptr<file::FileWriter> writer_;
+};
+
+/// Every file that a version needs, apart from its manifest and indices.
+std::vector<std::string> FileNames(const Manifest& manifest);
+
+}  // namespace lance_nd::table

@@ -1,0 +1,98 @@
+#include "table/snapshot.h"
+
+#include <algorithm>
+#include <thread>
+
+#include <arrow/type.h>
+
+#include "base/random.h"
+#include "table/features.h"
+#include "table/history.h"
+
+namespace lance_nd::table {
+
+TimePoint SystemTime() { return std::chrono::system_clock::now(); }
+
+void SleepBeforeRetry(int attempt) {
+  const uint64_t window = uint64_t{2000} << std::min(attempt, 6);
+  std::this_thread::sleep_for(std::chrono::microseconds(RandomNumber() % window));
+}
+
+Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
+                                       std::optional<uint64_t> version) {
+  for (uint64_t vanished = 0;;) {
+    ARROW_ASSIGN_OR_RAISE(const History history, History::List(*environment.store));
+    const uint64_t wanted = version.value_or(history.latest());
+    if (!history.Has(wanted)) return history.NotFound(wanted);
+    auto manifest = history.Read(wanted);
+    // A cleanup came between the listing and the read.
+    if (store::IsNotFound(manifest.status()) && std::exchange(vanished, wanted) != wanted) continue;
+    ARROW_RETURN_NOT_OK(manifest);
+    ARROW_RETURN_NOT_OK(At(environment.store->uri(), CheckReadable(*manifest)));
+    return std::make_shared<Snapshot>(environment, manifest.MoveValueUnsafe());
+  }
+}
+
+Result<std::shared_ptr<arrow::Schema>> Snapshot::ArrowSchema() const {
+  const auto convert = [this]() -> Result<std::shared_ptr<arrow::Schema>> {
+    arrow::FieldVector fields;
+    for (const file::Field& field : schema().fields) {
+      ARROW_ASSIGN_OR_RAISE(fields.emplace_back(), file::ToArrow(field));
+    }
+    return arrow::schema(std::move(fields));
+  };
+  std::call_once(arrow_schema_built_, [&] { arrow_schema_ = convert(); });
+  return arrow_schema_;
+}
+
+void Snapshot::BuildIndex() const {
+  std::call_once(index_built_, [this] {
+    for (size_t column = 0; column < schema().fields.size(); ++column) {
+      const file::Field& field = schema().fields[column];
+      column_by_name_.emplace(field.name, column);
+      file::ForEachLeaf(field,
+                        [&](const file::Field& leaf) { column_by_leaf_.emplace(leaf.id, column); });
+    }
+  });
+}
+
+const file::Field* Snapshot::FindColumn(std::string_view name) const {
+  BuildIndex();
+  const auto found = column_by_name_.find(name);
+  return found == column_by_name_.end() ? nullptr : &schema().fields[found->second];
+}
+
+std::vector<size_t> Snapshot::ColumnsOf(const Fragment& fragment) const {
+  BuildIndex();
+  std::vector<size_t> columns;
+  for (const DataFile& file : fragment.files) {
+    for (const int32_t id : file.fields) {
+      const auto found = column_by_leaf_.find(id);
+      if (found == column_by_leaf_.end()) continue;
+      if (columns.empty() || columns.back() != found->second) columns.push_back(found->second);
+    }
+  }
+  std::ranges::sort(columns);
+  columns.erase(std::ranges::unique(columns).begin(), columns.end());
+  return columns;
+}
+
+Result<int64_t> Snapshot::DataBytes(const Fragment& fragment) const {
+  int64_t bytes = 0;
+  for (const DataFile& file : fragment.files) {
+    bytes += file.size;
+    if (file.size > 0) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto input, Explain(store().Open(file.name())));
+    bytes += input->size();
+  }
+  return bytes;
+}
+
+Status Snapshot::Explain(const Status& status) const {
+  if (!store::IsNotFound(status)) return status;
+  ARROW_ASSIGN_OR_RAISE(const History history, History::List(store()));
+  if (!history.Has(version())) return history.NotFound(version());
+  return Corrupt("version {} of {} lacks a file: {}", version(), store().uri(), status.message());
+}
+
+}  // namespace lance_nd::table

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include <arrow/type_fwd.h>
+
+#include "store/store.h"
+#include "table/manifest.h"
+
+namespace lance_nd::table {
+
+TimePoint SystemTime();
+void SleepBeforeRetry(int attempt);
+
+/// All that a table takes from outside. Tests replace any of it.
+struct Environment {
+  std::shared_ptr<store::Store> store;
+  std::function<TimePoint()> now = SystemTime;
+  std::function<void(int attempt)> before_retry = SleepBeforeRetry;
+};
+
+/// One version of a table. Immutable, and safe to share between threads.
+class Snapshot {
+ public:
+  Snapshot(Environment environment, Manifest manifest)
+      : environment_(std::move(environment)), manifest_(std::move(manifest)) {}
+
+  /// Opens `version`, or the latest.
+  static Result<std::shared_ptr<const Snapshot>> Open(const Environment& environment,
+                                                      std::optional<uint64_t> version = {});
+
+  const Environment& environment() const { return environment_; }
+  store::Store& store() const { return *environment_.store; }
+  const Manifest& manifest() const { return manifest_; }
+  const file::Schema& schema() const { return *manifest_.schema; }
+  uint64_t version() const { return manifest_.version; }
+
+  Result<std::shared_ptr<arrow::Schema>> ArrowSchema() const;
+
+  /// The top-level field of that name, or null.
+  const file::Field* FindColumn(std::string_view name) const;
+
+  /// The positions in the schema of the top-level fields that a fragment holds, ascending.
+  std::vector<size_t> ColumnsOf(const Fragment& fragment) const;
+
+  /// The size of a fragment's data files.
+  Result<int64_t> DataBytes(const Fragment& fragment) const;
+
+  /// Says why a file is missing: this version was cleaned up, or the table is damaged.
+  /// Any other status passes through.
+  Status Explain(const Status& status) const;
+
+  template <typename T>
+  Result<T> Explain(Result<T> result) const {
+    if (result.ok()) return result;
+    return Explain(result.status());
+  }
+
+ private:
+  void BuildIndex() const;
+
+  const Environment environment_;
+  const Manifest manifest_;
+
+  mutable std::once_flag index_built_, arrow_schema_built_;
+  mutable std::unordered_map<std::string_view, size_t> column_by_name_;
+  mutable std::unordered_map<int32_t, size_t> column_by_leaf_;
+  mutable Result<std::shared_ptr<arrow::Schema>> arrow_schema_;
+};
+
+using SnapshotPointer = std::shared_ptr<const Snapshot>;
+
+}  // namespace lance_nd::table

@@ -1,0 +1,127 @@
+#include "table/transaction.h"
+
+namespace lance_nd::table {
+namespace {
+
+enum Field : uint32_t {
+  kAppend = 100,
+  kDelete = 101,
+  kOverwrite = 102,
+  kCreateIndex = 103,
+  kRewrite = 104,
+  kMerge = 105,
+  kRestore = 106,
+  kReserveFragments = 107,
+  kUpdate = 108,
+  kProject = 109,
+  kUpdateConfig = 110,
+};
+
+void WriteFragments(proto::Writer& message, uint32_t number, std::span<const Fragment> fragments) {
+  for (const Fragment& fragment : fragments) WriteFragment(message, number, fragment);
+}
+
+Transaction WholeTable(Field number, const Manifest& next) {
+  Transaction transaction{number};
+  proto::Writer message(transaction.body);
+  WriteFragments(message, 1, next.fragments);
+  file::WriteFields(message, 2, next.schema->fields);
+  proto::Write(message, 3, next.schema->metadata);
+  return transaction;
+}
+
+Operation OperationOf(std::string_view transaction, uint64_t version) {
+  for (proto::Reader reader(transaction); reader.Next(); reader.Skip()) {
+    switch (reader.number()) {
+      case kAppend:
+        return Operation::kAppend;
+      case kDelete:
+        return Operation::kDelete;
+      case kOverwrite:
+        return version == 1 ? Operation::kCreate : Operation::kOverwrite;
+      case kCreateIndex:
+        return Operation::kIndex;
+      case kRewrite:
+        return Operation::kCompact;
+      case kMerge:
+      case kProject:
+        return Operation::kAlter;
+      case kRestore:
+        return Operation::kRestore;
+      case kReserveFragments:
+        return Operation::kReserve;
+      case kUpdate:
+        return Operation::kUpdate;
+      case kUpdateConfig:
+        return Operation::kConfigure;
+      default:
+        break;
+    }
+  }
+  return Operation::kUnknown;
+}
+
+}  // namespace
+
+Transaction Transaction::Append(std::span<const Fragment> added) {
+  Transaction transaction{kAppend};
+  proto::Writer message(transaction.body);
+  WriteFragments(message, 1, added);
+  return transaction;
+}
+
+Transaction Transaction::Delete(std::span<const Fragment> updated,
+                                std::span<const uint64_t> removed, std::string_view predicate) {
+  Transaction transaction{kDelete};
+  proto::Writer message(transaction.body);
+  WriteFragments(message, 1, updated);
+  message.add_packed_uint64(2, removed.begin(), removed.end());
+  proto::WriteText(message, 3, predicate);
+  return transaction;
+}
+
+Transaction Transaction::Overwrite(const Manifest& next) { return WholeTable(kOverwrite, next); }
+
+Transaction Transaction::Merge(const Manifest& next) { return WholeTable(kMerge, next); }
+
+Transaction Transaction::Rewrite(std::span<const Fragment> before,
+                                 std::span<const Fragment> after) {
+  Transaction transaction{kRewrite};
+  {
+    proto::Writer message(transaction.body);
+    proto::Writer group(message, 3);
+    WriteFragments(group, 1, before);
+    WriteFragments(group, 2, after);
+  }
+  return transaction;
+}
+
+Transaction Transaction::Restore(uint64_t version) {
+  Transaction transaction{kRestore};
+  proto::Writer(transaction.body).add_uint64(1, version);
+  return transaction;
+}
+
+std::string Transaction::Serialize(uint64_t read_version, std::string_view uuid) const {
+  std::string encoded;
+  proto::Writer message(encoded);
+  message.add_uint64(1, read_version);
+  proto::WriteText(message, 2, uuid);
+  proto::WriteText(message, number, body);
+  return encoded;
+}
+
+Result<Operation> ReadOperation(store::Store& store, const Manifest& manifest) {
+  if (manifest.operation != Operation::kUnknown) return manifest.operation;
+  Bytes message(AsBytes(manifest.inline_transaction));
+  if (message.empty() && !manifest.transaction_file.empty()) {
+    auto content = store::ReadFile(store, "_transactions/" + manifest.transaction_file);
+    if (store::IsNotFound(content.status())) return Operation::kUnknown;
+    ARROW_ASSIGN_OR_RAISE(message, std::move(content));
+  }
+  return proto::Parse("a transaction", [&]() -> Result<Operation> {
+    return OperationOf(AsText(message.span()), manifest.version);
+  });
+}
+
+}  // namespace lance_nd::table
