@@ -1,0 +1,13 @@
+#pragma once
+
+/// The whole public API of lance-nd-cpp.
+
+#include "lance_nd/control.h"
+#include "lance_nd/dataset.h"
+#include "lance_nd/errors.h"
+#include "lance_nd/maintenance.h"
+#include "lance_nd/netcdf.h"
+#include "lance_nd/scanner.h"
+#include "lance_nd/table.h"
+#include "lance_nd/time_point.h"
+#include "lance_nd/writer.h"

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lance_nd/control.h"
+#include "lance_nd/maintenance.h"
+#include "lance_nd/scanner.h"
+#include "lance_nd/writer.h"
+
+namespace lance_nd {
+
+/// Expands files, folders (searched recursively for NetCDF extensions) and globs (`**` recurses) to
+/// a sorted list in which each file stands once. A folder or glob that gives nothing is an error.
+arrow::Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources);
+
+struct IngestOptions {
+  /// Unlike a plain `Writer`, ingest keeps stats and refuses no type.
+  WriteOptions write{.casting = Casting::kAuto, .stats = true};
+  /// Reader processes; 0 for one a core.
+  int jobs = 0;
+  /// Go on after a file that cannot be read or does not fit the table.
+  bool skip_errors = false;
+  /// The attribute that gets each file's path. If empty, no `source_*` attribute is added.
+  std::string file_attribute = "source_file";
+  /// Progress counts files.
+  Control control;
+  /// Called for each file once it is written or skipped, and for each warning about it.
+  std::function<void(const std::string& path, const arrow::Status& outcome)> on_file;
+  std::function<void(const std::string& message)> on_warning;
+};
+
+struct SkippedFile {
+  std::string path;
+  std::string reason;
+};
+
+struct IngestResult {
+  uint64_t version = 0;
+  int64_t files_written = 0;
+  std::vector<SkippedFile> skipped;
+  /// Those that this ingest added.
+  std::vector<Sibling> siblings;
+};
+
+/// Writes a row for each file that `FindNetCdfFiles` gives, in that order and in one version.
+arrow::Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
+                                   const IngestOptions& options = {});
+
+struct ExportOptions {
+  std::string filter;
+  std::optional<std::vector<std::string>> project;
+  /// Writer processes; 0 for one a core.
+  int jobs = 0;
+  /// Progress counts files.
+  Control control;
+};
+
+/// Writes each row back as a NetCDF file, under its path below the folder that the exported sources
+/// have in common. Never writes outside `folder`, and writes nothing if any of the files exists.
+/// Returns how many it wrote.
+arrow::Result<int64_t> Export(const Table& table, std::string_view folder,
+                              const ExportOptions& options = {});
+
+}  // namespace lance_nd

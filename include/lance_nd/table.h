@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <arrow/result.h>
+#include <arrow/type_fwd.h>
+
+#include "lance_nd/time_point.h"
+
+namespace lance_nd {
+
+namespace table {
+class Snapshot;
+}
+
+/// A version by its number, by a tag, or as the one that was the latest at a time.
+using VersionRef = std::variant<uint64_t, std::string, TimePoint>;
+
+/// Reads "12" as a number, "2026-03-01" or "2026-03-01T12:00:00+01:00" as a time (UTC unless it
+/// says otherwise), and anything else as a tag.
+VersionRef ParseVersionRef(std::string_view text);
+
+/// A handle on one version of a table. Copies are cheap and independent. Any number of threads may
+/// read through a handle; a change advances the handle that it is given, and needs it to itself.
+///
+/// A change applies to the table's latest version, even if others have committed since the handle
+/// was opened. It fails with `CommitConflict` if one of them overwrote or restored the table.
+class Table {
+ public:
+  /// Opens the latest version at a local path.
+  static arrow::Result<Table> Open(std::string_view uri);
+
+  /// Opens one version, like `Checkout`.
+  static arrow::Result<Table> Open(std::string_view uri, const VersionRef& at);
+
+  const std::string& uri() const;
+  uint64_t version() const;
+  TimePoint timestamp() const;
+  int64_t num_fragments() const;
+  int64_t num_rows() const;
+
+  /// Whether each row has the minimum and maximum of its variables.
+  bool has_stats() const;
+
+  /// Whether NetCDF values are stored as they lie in their files, not CF-decoded.
+  bool is_raw() const;
+
+  /// Whether this handle was opened at a version. It then refuses all changes but `Restore`.
+  bool is_checked_out() const { return is_checked_out_; }
+
+  /// In column order.
+  std::vector<std::string> variables() const;
+
+  /// The stored columns, as predicates see them.
+  arrow::Result<std::shared_ptr<arrow::Schema>> schema() const;
+
+  /// Moves the handle to the latest version.
+  arrow::Status Refresh();
+
+  /// For the library's own use.
+  explicit Table(std::shared_ptr<const table::Snapshot> snapshot, bool is_checked_out = false)
+      : snapshot_(std::move(snapshot)), is_checked_out_(is_checked_out) {}
+  const std::shared_ptr<const table::Snapshot>& snapshot() const { return snapshot_; }
+
+ private:
+  std::shared_ptr<const table::Snapshot> snapshot_;
+  bool is_checked_out_;
+};
+
+/// A read-only handle on another version. If a cleanup has removed it, the `VersionNotFound` says
+/// so and names the oldest version left.
+arrow::Result<Table> Checkout(const Table& table, const VersionRef& version);
+
+}  // namespace lance_nd

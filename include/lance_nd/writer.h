@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <arrow/util/cancel.h>
+
+#include "lance_nd/dataset.h"
+#include "lance_nd/table.h"
+
+namespace lance_nd {
+
+enum class WriteMode {
+  /// `TableExists` if there is a table. The folder must be missing or empty.
+  kCreate,
+  /// Replaces rows, columns and settings in a new version, or creates the table.
+  kOverwrite,
+  /// `TableNotFound` if there is no table.
+  kAppend,
+};
+
+/// What happens when a variable or attribute has another type than its column. Only `kSameKind`
+/// ever rounds a value. What a mode does not allow is a `SchemaMismatch`.
+enum class Casting {
+  kNo,
+  /// Converts the new data if the column's type holds it.
+  kSafe,
+  /// Also converts to a smaller type of the same or a later kind (bool, unsigned, signed, float).
+  kSameKind,
+  /// As `kSafe`; failing that, widens the variable's column.
+  kPromote,
+  /// Widens variables and attributes, and puts what has no exact common type into a sibling column
+  /// `<name>@<type>`. Readers return it under its own name.
+  kAuto,
+};
+
+/// Reads "no", "safe", "same_kind", "promote" or "auto".
+arrow::Result<Casting> ParseCasting(std::string_view name);
+
+/// How a column is encoded. What is not set is chosen page by page.
+struct ColumnOptions {
+  /// "none", "lz4" or "zstd".
+  std::optional<std::string> compression;
+  /// For zstd only.
+  std::optional<int> compression_level;
+  /// "off", "on" or "auto".
+  std::optional<std::string> byte_stream_split;
+  /// Run-length coding is used where runs per value are below this, from 0 to 1.
+  std::optional<double> rle_threshold;
+  /// "miniblock" or "fullzip".
+  std::optional<std::string> structural_encoding;
+};
+
+inline constexpr int64_t kDefaultFragmentBytes = int64_t{128} << 20;
+
+struct WriteOptions {
+  WriteMode mode = WriteMode::kCreate;
+  Casting casting = Casting::kNo;
+  /// These two are set when a table is created or overwritten. An append follows the table.
+  bool stats = false;
+  bool raw = false;
+  /// Stored with a new table. For an append they must be empty or equal the stored ones.
+  ColumnOptions column_defaults;
+  /// By variable. They count only in the write that creates its column.
+  std::map<std::string, ColumnOptions> column_options;
+  /// On disk. A fragment ends with the `Write` that takes it to this size.
+  int64_t target_fragment_bytes = kDefaultFragmentBytes;
+  arrow::StopToken stop;
+};
+
+/// Adds rows to a table in one new version, new columns and widened types included. Until `Finish`
+/// nobody sees them, and a writer that is aborted or dropped leaves nothing. Use it from one thread
+/// at a time; it encodes on all cores.
+class Writer {
+ public:
+  static arrow::Result<Writer> Open(std::string_view uri, const WriteOptions& options = {});
+
+  /// Appends to, or overwrites, the table that the handle is on.
+  static arrow::Result<Writer> Open(const Table& table, const WriteOptions& options);
+
+  Writer(Writer&&) noexcept;
+  Writer& operator=(Writer&&) noexcept;
+  ~Writer();
+
+  /// Copies the rows. If one is invalid or does not fit the table, all of this call are refused and
+  /// the writer carries on. After an I/O error, every later call fails with that error.
+  arrow::Status Write(std::span<const Dataset> rows);
+  arrow::Status Write(const Dataset& row) { return Write({&row, 1}); }
+
+  /// Whether an error has ended the writer, as opposed to refusing some rows.
+  bool failed() const;
+
+  /// Whether the table being written stores raw NetCDF values.
+  bool is_raw() const;
+
+  /// Commits and closes the writer. Without rows, an append changes nothing and the others fail.
+  arrow::Result<Table> Finish();
+  void Abort();
+
+  /// For the library's own use.
+  class Impl;
+  explicit Writer(std::unique_ptr<Impl> impl);
+
+ private:
+  std::unique_ptr<Impl> impl_;
+};
+
+/// Changes a variable's values and stats to a type that holds them all, in one new version.
+arrow::Status Widen(Table& table, std::string_view variable,
+                    const std::shared_ptr<arrow::DataType>& to, const arrow::StopToken& stop = {});
+
+}  // namespace lance_nd

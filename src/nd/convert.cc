@@ -1,0 +1,107 @@
+#include "nd/convert.h"
+
+#include <algorithm>
+
+#include <arrow/type.h>
+
+#include "nd/stats.h"
+
+namespace lance_nd::nd {
+namespace {
+
+using file::Field;
+using Column = file::FileWriter::Column;
+
+constexpr size_t kMemoryBudget = 32 << 20;
+
+// Calls `visit` with each page of a leaf, converted.
+template <typename Visit>
+Status ForEachConvertedPage(const table::LeafReader& leaf, const Field& from, const TypePointer& to,
+                            Rounding rounding, const Visit& visit) {
+  ARROW_ASSIGN_OR_RAISE(const TypePointer source, file::LeafType(from.type));
+  for (const file::StoredPage& page : leaf.pages) {
+    ARROW_ASSIGN_OR_RAISE(file::LeafData data, leaf.Read({&page.rows, 1}));
+    ARROW_ASSIGN_OR_RAISE(data.values, Cast(data.values, source, to, rounding));
+    ARROW_RETURN_NOT_OK(visit(data));
+  }
+  return Status::OK();
+}
+
+// The schema of a file with just some leaves, and their columns in its order.
+class PartialSchema {
+ public:
+  Result<Column*> Add(const table::FieldPath& path, file::FileWriter& writer) {
+    std::vector<Field>* level = &schema_.fields;
+    for (const Field* field : path) {
+      auto found = std::ranges::find(*level, field->id, &Field::id);
+      if (found == level->end()) found = level->insert(found, WithoutChildren(*field));
+      level = &found->children;
+    }
+    ARROW_ASSIGN_OR_RAISE(column_of_[path.back()->id], writer.AddColumn(path));
+    return column_of_[path.back()->id];
+  }
+
+  Result<table::DataFile> Finish(table::NewDataFile& file, int64_t rows) {
+    std::vector<Column*> columns;
+    for (const Field& field : schema_.fields) {
+      file::ForEachLeaf(field, [&](const Field& leaf) { columns.push_back(column_of_[leaf.id]); });
+    }
+    return file.Finish(schema_, columns, rows);
+  }
+
+ private:
+  file::Schema schema_;
+  std::unordered_map<int32_t, Column*> column_of_;
+};
+
+}  // namespace
+
+table::FieldPath ToLeaf(table::FieldPath path) {
+  while (!path.back()->children.empty()) path.push_back(&path.back()->children[0]);
+  return path;
+}
+
+Result<bool> StoredValuesFit(store::Store& store, const table::Fragment& fragment,
+                             const table::FieldPath& path, const TypePointer& to) {
+  const table::FieldPath leaf_path = ToLeaf(path);
+  ARROW_ASSIGN_OR_RAISE(const auto leaf,
+                        table::FragmentReader(store, fragment).OpenLeaf(leaf_path));
+  const Status status =
+      ForEachConvertedPage(leaf, *leaf_path.back(), ItemType(to), Rounding::kRefuse,
+                           [](const file::LeafData&) { return Status::OK(); });
+  if (KindOf(status) == ErrorKind::kSchemaMismatch) return false;
+  ARROW_RETURN_NOT_OK(status);
+  return true;
+}
+
+Result<table::DataFile> WriteConverted(store::Store& store, table::NewFiles& files,
+                                       const table::Fragment& fragment,
+                                       std::span<const Conversion> conversions,
+                                       const ConvertOptions& options) {
+  table::FragmentReader reader(store, fragment);
+  ARROW_ASSIGN_OR_RAISE(auto file,
+                        table::NewDataFile::Create(files, options.minor_version, kMemoryBudget));
+  file::FileWriter& writer = file.writer();
+  PartialSchema schema;
+  for (const Conversion& conversion : conversions) {
+    ARROW_ASSIGN_OR_RAISE(const auto leaf, reader.OpenLeaf(conversion.from));
+    ARROW_ASSIGN_OR_RAISE(const auto type, file::LeafType(conversion.to.back()->type));
+    ARROW_ASSIGN_OR_RAISE(Column* const column, schema.Add(conversion.to, writer));
+    StatsColumns stats;
+    if (const Field* field = conversion.stats) {
+      ARROW_ASSIGN_OR_RAISE(stats.min, schema.Add({field, &field->children.front()}, writer));
+      ARROW_ASSIGN_OR_RAISE(stats.max, schema.Add({field, &field->children.back()}, writer));
+    }
+    const auto write = [&](file::LeafData& page) -> Status {
+      ARROW_RETURN_NOT_OK(options.stop.Poll());
+      if (stats.min != nullptr) stats.AppendRows(*type, leaf.shape, page);
+      return writer.Append(*column, std::move(page));
+    };
+    ARROW_RETURN_NOT_OK(
+        At(conversion.from.front()->name,
+           ForEachConvertedPage(leaf, *conversion.from.back(), type, options.rounding, write)));
+  }
+  return schema.Finish(file, fragment.physical_rows);
+}
+
+}  // namespace lance_nd::nd

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include <arrow/util/cancel.h>
+
+#include "nd/casts.h"
+#include "table/fragment_reader.h"
+#include "table/new_files.h"
+
+/// Converts what a fragment already holds to another type, in one more data file.
+namespace lance_nd::nd {
+
+/// Follows lists down to their one leaf.
+table::FieldPath ToLeaf(table::FieldPath path);
+
+/// Whether all that the fragment stores under `path`, deleted rows too, converts without rounding.
+Result<bool> StoredValuesFit(store::Store& store, const table::Fragment& fragment,
+                             const table::FieldPath& path, const TypePointer& to);
+
+struct Conversion {
+  /// Both lead to a leaf, and nest alike.
+  table::FieldPath from;
+  table::FieldPath to;
+  /// If set, this stats column is computed anew from the converted values.
+  const file::Field* stats = nullptr;
+};
+
+struct ConvertOptions {
+  int minor_version = 2;
+  Rounding rounding = Rounding::kRefuse;
+  arrow::StopToken stop;
+};
+
+Result<table::DataFile> WriteConverted(store::Store& store, table::NewFiles& files,
+                                       const table::Fragment& fragment,
+                                       std::span<const Conversion> conversions,
+                                       const ConvertOptions& options);
+
+}  // namespace lance_nd::nd

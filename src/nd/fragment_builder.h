@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "file/arrow_bridge.h"
+#include "lance_nd/dataset.h"
+#include "nd/router.h"
+#include "nd/stats.h"
+#include "table/new_files.h"
+
+namespace lance_nd::nd {
+
+struct RoutedAttribute {
+  Home* home;
+  std::shared_ptr<arrow::Scalar> value;
+};
+
+struct RoutedVariable {
+  Home* home;
+  const Variable* source;
+  std::shared_ptr<arrow::Array> values;
+  std::vector<RoutedAttribute> attrs;
+};
+
+/// A dataset whose parts have their homes, and the types of those.
+struct RoutedRow {
+  std::vector<RoutedAttribute> attrs;
+  std::vector<RoutedVariable> variables;
+};
+
+/// Written but not committed. Its field ids count only within `schema`, which has just the fields
+/// that its data file holds.
+struct NewFragment {
+  file::Schema schema;
+  table::Fragment fragment;
+};
+
+/// Writes rows into one data file. A column costs nothing for the rows that lack it: those are
+/// filled in as one run when the next row has it.
+class FragmentBuilder {
+ public:
+  FragmentBuilder(Router& router, table::NewDataFile file);
+
+  /// False if a type has widened since this file stored pages of it.
+  bool CanTake(const RoutedRow& row) const;
+  Status Append(const RoutedRow& row);
+
+  Result<bool> HasReached(int64_t bytes);
+  Result<NewFragment> Finish();
+
+ private:
+  using Column = file::FileWriter::Column;
+
+  /// A field as it was when the file began to hold it, with a column for each leaf.
+  struct Part {
+    file::Field field;
+    TypePointer type;
+    std::vector<Column*> columns;
+    std::vector<file::LeafSlot> slots;
+  };
+
+  /// A variable, or the global attributes.
+  struct Owner {
+    /// Without children.
+    file::Field column, attrs_field;
+    Part values, dim_names, dim_sizes, stats;
+    Ranges present;
+    std::unordered_map<const Home*, Part> attrs;
+  };
+
+  Result<Part> OpenPart(table::FieldPath path, TypePointer type = nullptr);
+  Result<Owner*> OpenOwner(const Home& home);
+  Status OpenStats(const Home& home, Owner& owner);
+  Status Retype(const Home& home, Part& part);
+
+  Result<size_t> AppendVariable(const RoutedVariable& variable);
+  Status AppendValues(const arrow::ArrayData& values, Owner& owner);
+  Result<size_t> AppendAttrs(const std::vector<RoutedAttribute>& attrs, Owner& owner, size_t depth);
+  Status Appended(const Part& part);
+  void FillAbsent(const Part& part, int64_t rows);
+  void FillAttribute(const Part& part, const Owner& owner, size_t depth, int64_t rows);
+  Status AddToSchema(const Home& home, Owner& owner, file::Schema& schema,
+                     std::vector<Column*>& columns);
+
+  Router& router_;
+  table::NewDataFile file_;
+  std::unordered_map<const Home*, Owner> owners_;
+  Part memory_;
+  int64_t rows_ = 0;
+};
+
+}  // namespace lance_nd::nd

@@ -1,0 +1,240 @@
+#include "nd/layout.h"
+
+#include <algorithm>
+
+#include <arrow/type.h>
+
+#include "file/encoding_options.h"
+
+namespace lance_nd::nd {
+namespace {
+
+using file::Field;
+
+constexpr std::string_view kFormatKey = "lance_nd:format";
+constexpr std::string_view kStatsKey = "lance_nd:stats";
+constexpr std::string_view kRawKey = "lance_nd:raw";
+constexpr std::string_view kNameKey = "lance_nd:name";
+constexpr std::string_view kDefaultsPrefix = "lance_nd.column_defaults.";
+constexpr std::string_view kExtensionNameKey = "ARROW:extension:name";
+constexpr std::string_view kExtensionMetadataKey = "ARROW:extension:metadata";
+constexpr std::string_view kVariableExtension = "nd_arrow.array";
+
+bool Says(const proto::StringMap& metadata, std::string_view key, std::string_view value) {
+  const std::string* found = proto::Get(metadata, key);
+  return found != nullptr && *found == value;
+}
+
+Field Extension(std::string name, std::string_view extension) {
+  Field field{.name = std::move(name), .type = "struct"};
+  proto::Set(field.metadata, kExtensionNameKey, extension);
+  proto::Set(field.metadata, kExtensionMetadataKey, R"({"version":1})");
+  return field;
+}
+
+Field ListOf(std::string_view name, std::string item_type) {
+  return {.name = std::string(name),
+          .type = "list",
+          .nullable = false,
+          .children = {{.name = "item", .type = std::move(item_type), .nullable = false}}};
+}
+
+bool IsExtensionVersionOne(const Field& column) {
+  const std::string* found = proto::Get(column.metadata, kExtensionMetadataKey);
+  std::string text = found == nullptr ? "" : *found;
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\n' || c == '\t'; });
+  constexpr std::string_view kVersion = R"("version":)";
+  const size_t position = text.find(kVersion);
+  if (position == std::string::npos) return true;
+  const std::string_view rest = std::string_view(text).substr(position + kVersion.size());
+  return rest.starts_with("1}") || rest.starts_with("1,");
+}
+
+bool HasList(const Field& column, std::string_view name, std::string_view item_type) {
+  const Field* list = FindChild(column, name);
+  return list != nullptr && list->type.starts_with("list") && list->children.size() == 1 &&
+         (item_type.empty() ||
+          (list->children[0].type == item_type && list->children[0].is_leaf()));
+}
+
+bool IsWellFormed(const Field& column) {
+  if (column.name.starts_with(kStatsPrefix)) return true;
+  if (!column.is_struct() || !IsExtensionVersionOne(column)) return false;
+  if (column.name == kGlobalAttrs) return true;
+  const Field* attrs = FindChild(column, kAttrs);
+  return Says(column.metadata, kExtensionNameKey, kVariableExtension) &&
+         HasList(column, kValues, "") && HasList(column, kDimNames, "string") &&
+         HasList(column, kDimSizes, "uint32") && (attrs == nullptr || attrs->is_struct());
+}
+
+}  // namespace
+
+Result<file::Schema> NewTableSchema(const WriteOptions& options) {
+  file::Schema schema;
+  proto::Set(schema.metadata, kFormatKey, "1");
+  if (options.stats) proto::Set(schema.metadata, kStatsKey, "true");
+  if (options.raw) proto::Set(schema.metadata, kRawKey, "true");
+  ARROW_ASSIGN_OR_RAISE(const auto defaults, EncodingKeys(options.column_defaults));
+  for (const auto& [key, value] : defaults) {
+    proto::Set(schema.metadata, std::string(kDefaultsPrefix) + key, value);
+  }
+  return schema;
+}
+
+Status CheckLayout(const table::Snapshot& snapshot) {
+  const std::string& uri = snapshot.store().uri();
+  if (!Says(snapshot.schema().metadata, kFormatKey, "1")) {
+    return Error(ErrorKind::kInvalidTable,
+                 "{} is a Lance table, but not a lance-nd one: its {} is not 1", uri, kFormatKey);
+  }
+  for (const Field& column : snapshot.schema().fields) {
+    if (IsWellFormed(column)) continue;
+    return Error(ErrorKind::kInvalidTable,
+                 "{}: the column '{}' is not an nd-arrow array of version 1; drop it with Lance",
+                 uri, column.name);
+  }
+  return Status::OK();
+}
+
+Result<table::SnapshotPointer> SnapshotToChange(const Table& table) {
+  if (!table.is_checked_out()) return table.snapshot();
+  return InvalidArgument(
+      "this handle is fixed to version {} of {}; restore that version, or open "
+      "the latest, to make changes",
+      table.version(), table.uri());
+}
+
+bool HasStats(const file::Schema& schema) { return Says(schema.metadata, kStatsKey, "true"); }
+
+bool IsRawTable(const file::Schema& schema) { return Says(schema.metadata, kRawKey, "true"); }
+
+Result<proto::StringMap> EncodingKeys(const ColumnOptions& options) {
+  if (options.compression_level && options.compression != "zstd") {
+    return InvalidArgument("a compression level needs the compression zstd");
+  }
+  proto::StringMap keys;
+  const auto add = [&](std::string_view key, const auto& value) {
+    if (value) keys.emplace_back(key, fmt::format("{}", *value));
+  };
+  add(file::kByteStreamSplitKey, options.byte_stream_split);
+  add(file::kCompressionKey, options.compression);
+  add(file::kCompressionLevelKey, options.compression_level);
+  add(file::kRleThresholdKey, options.rle_threshold);
+  add(file::kStructuralEncodingKey, options.structural_encoding);
+  ARROW_RETURN_NOT_OK(file::EncodingOptions().Apply(keys));
+  return keys;
+}
+
+Result<proto::StringMap> ColumnDefaults(const file::Schema& schema) {
+  proto::StringMap keys;
+  for (const auto& [key, value] : schema.metadata) {
+    if (key.starts_with(kDefaultsPrefix))
+      keys.emplace_back(key.substr(kDefaultsPrefix.size()), value);
+  }
+  std::ranges::sort(keys);
+  if (const Status status = file::EncodingOptions().Apply(keys); !status.ok()) {
+    return Error(ErrorKind::kInvalidTable, "the table's column defaults: {}", status.message());
+  }
+  return keys;
+}
+
+bool IsReservedName(std::string_view name) {
+  return name == kGlobalAttrs || name.starts_with(kStatsPrefix);
+}
+
+std::string StatsColumnName(std::string_view column) {
+  return fmt::format("{}:{}", kStatsPrefix, column);
+}
+
+const std::string& LogicalName(const Field& field) {
+  const std::string* name = proto::Get(field.metadata, kNameKey);
+  return name == nullptr ? field.name : *name;
+}
+
+bool HoldsRawValues(const Field& column) { return Says(column.metadata, kRawKey, "true"); }
+
+bool IsSibling(const Field& field) {
+  return std::ranges::count(field.name, '@') > std::ranges::count(LogicalName(field), '@');
+}
+
+std::string EscapeColumnName(std::string_view name) {
+  constexpr std::array<std::string_view, 7> kLanceNames = {"_rowid",
+                                                           "_rowaddr",
+                                                           "_rowoffset",
+                                                           "_row_created_at_version",
+                                                           "_row_last_updated_at_version",
+                                                           "_distance",
+                                                           "_score"};
+  const bool is_reserved = IsReservedName(name) || std::ranges::count(kLanceNames, name) > 0;
+  std::string escaped;
+  for (const char c : name) {
+    if (c == '.' || c == '`' || (is_reserved && escaped.empty())) {
+      escaped += fmt::format("%{:02X}", static_cast<int>(c));
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+Result<std::vector<const Field*>> ColumnsOfVariables(const table::Snapshot& snapshot,
+                                                     std::span<const std::string> names) {
+  std::unordered_map<std::string_view, bool> is_found;
+  for (const std::string& name : names) is_found[name] = false;
+  std::vector<const Field*> columns;
+  for (const Field& column : snapshot.schema().fields) {
+    if (!IsVariable(column)) continue;
+    for (const std::string* name : {&LogicalName(column), &column.name}) {
+      const auto wanted = is_found.find(*name);
+      if (wanted == is_found.end()) continue;
+      wanted->second = true;
+      if (columns.empty() || columns.back() != &column) columns.push_back(&column);
+    }
+  }
+  for (const std::string& name : names) {
+    if (is_found[name]) continue;
+    return InvalidArgument("{} has no variable '{}'; `info` lists those that it has",
+                           snapshot.store().uri(), name);
+  }
+  return columns;
+}
+
+void MarkField(Field& field, std::string_view logical_name, bool raw) {
+  if (field.name != logical_name) proto::Set(field.metadata, kNameKey, logical_name);
+  if (raw) proto::Set(field.metadata, kRawKey, "true");
+}
+
+Result<Field> NewVariableColumn(std::string name, const std::shared_ptr<arrow::DataType>& type) {
+  Field column = Extension(std::move(name), kVariableExtension);
+  const arrow::Field values(std::string(kValues), arrow::list(type), false);
+  ARROW_ASSIGN_OR_RAISE(column.children.emplace_back(), file::FromArrow(values));
+  column.children.push_back(ListOf(kDimNames, "string"));
+  column.children.push_back(ListOf(kDimSizes, "uint32"));
+  return column;
+}
+
+Field NewGlobalAttrsColumn() {
+  return Extension(std::string(kGlobalAttrs), "nd_arrow.global_attributes");
+}
+
+Field NewStatsColumn(const Field& variable) {
+  const std::string& type = ValueField(variable).type;
+  return {.name = StatsColumnName(variable.name),
+          .type = "struct",
+          .children = {{.name = "min", .type = type}, {.name = "max", .type = type}}};
+}
+
+Field NewMemoryColumn() { return {.name = std::string(kMemoryColumn), .type = "uint64"}; }
+
+const Field* FindChild(const Field& parent, std::string_view name) {
+  const auto found = std::ranges::find(parent.children, name, &Field::name);
+  return found == parent.children.end() ? nullptr : &*found;
+}
+
+Field* FindChild(Field& parent, std::string_view name) {
+  return const_cast<Field*>(FindChild(std::as_const(parent), name));
+}
+
+const Field& ValueField(const Field& variable) { return FindChild(variable, kValues)->children[0]; }
+
+}  // namespace lance_nd::nd

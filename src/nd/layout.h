@@ -1,0 +1,75 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "file/schema.h"
+#include "lance_nd/table.h"
+#include "lance_nd/writer.h"
+#include "table/snapshot.h"
+
+/// How datasets are laid out as the columns of a Lance table. See docs/format.md.
+namespace lance_nd::nd {
+
+inline constexpr std::string_view kGlobalAttrs = "__global_attrs__";
+inline constexpr std::string_view kStatsPrefix = "__stats__";
+inline constexpr std::string_view kMemoryColumn = "__stats__memory";
+inline constexpr std::string_view kEncodingAttribute = "lance_nd_encoding";
+
+inline constexpr std::string_view kValues = "values";
+inline constexpr std::string_view kDimNames = "dim_names";
+inline constexpr std::string_view kDimSizes = "dim_sizes";
+inline constexpr std::string_view kAttrs = "attrs";
+
+/// The schema of a table that has no columns yet.
+Result<file::Schema> NewTableSchema(const WriteOptions& options);
+
+/// `InvalidTable` unless the version is in this layout.
+Status CheckLayout(const table::Snapshot& snapshot);
+
+/// The handle's version, unless the handle is read-only.
+Result<table::SnapshotPointer> SnapshotToChange(const Table& table);
+
+bool HasStats(const file::Schema& schema);
+bool IsRawTable(const file::Schema& schema);
+
+/// As `lance-encoding:` keys.
+Result<proto::StringMap> EncodingKeys(const ColumnOptions& options);
+Result<proto::StringMap> ColumnDefaults(const file::Schema& schema);
+
+bool IsReservedName(std::string_view name);
+inline bool IsVariable(const file::Field& column) { return !IsReservedName(column.name); }
+std::string StatsColumnName(std::string_view column);
+
+/// The name under which readers return a variable or attribute. Its field may be named otherwise:
+/// escaped, or as a sibling.
+const std::string& LogicalName(const file::Field& field);
+bool HoldsRawValues(const file::Field& column);
+bool IsSibling(const file::Field& field);
+
+/// The name of a variable's column: the same, unless Lance forbids or reserves it.
+std::string EscapeColumnName(std::string_view name);
+
+/// The columns that hold these variables, siblings included, in schema order. A column's own name
+/// works too. An unknown name is `InvalidArgument`.
+Result<std::vector<const file::Field*>> ColumnsOfVariables(const table::Snapshot& snapshot,
+                                                           std::span<const std::string> names);
+
+/// Records in the field what `LogicalName` and `HoldsRawValues` should say.
+void MarkField(file::Field& field, std::string_view logical_name, bool raw);
+
+/// These have no ids yet.
+Result<file::Field> NewVariableColumn(std::string name,
+                                      const std::shared_ptr<arrow::DataType>& type);
+file::Field NewGlobalAttrsColumn();
+file::Field NewStatsColumn(const file::Field& variable);
+file::Field NewMemoryColumn();
+
+const file::Field* FindChild(const file::Field& parent, std::string_view name);
+file::Field* FindChild(file::Field& parent, std::string_view name);
+
+/// The element of a variable's `values`.
+const file::Field& ValueField(const file::Field& variable);
+
+}  // namespace lance_nd::nd

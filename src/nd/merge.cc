@@ -1,0 +1,250 @@
+#include "nd/merge.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include <arrow/type.h>
+
+#include "nd/layout.h"
+#include "table/features.h"
+
+namespace lance_nd::nd {
+namespace {
+
+using file::Field;
+using table::FieldPath;
+using table::Fragment;
+using IdMap = std::unordered_map<int32_t, int32_t>;
+
+void MapLeaves(const Field& from, const Field& to, IdMap& ids) {
+  if (from.is_leaf()) ids.emplace(from.id, to.id);
+  for (size_t i = 0; i < std::min(from.children.size(), to.children.size()); ++i) {
+    MapLeaves(from.children[i], to.children[i], ids);
+  }
+}
+
+void DropUnusedFiles(const file::Schema& schema, std::vector<Fragment>& fragments) {
+  std::unordered_set<int32_t> ids;
+  file::ForEachField(schema.fields, [&](const Field& field) { ids.insert(field.id); });
+  for (Fragment& fragment : fragments) {
+    std::erase_if(fragment.files, [&](const table::DataFile& file) {
+      return std::ranges::none_of(file.fields, [&](int32_t id) { return ids.contains(id); });
+    });
+  }
+}
+
+// Lance cannot read a fragment that has a variable but no leaf of its non-nullable `attrs`.
+void LoosenAttrs(store::Store& store, const table::Snapshot& base, size_t first_new_fragment,
+                 std::span<const Fragment> fragments, file::Schema& schema) {
+  std::unordered_map<int32_t, Field*> attrs_by_variable;
+  bool old_fragments_matter = false;
+  for (Field& column : schema.fields) {
+    if (column.name == kGlobalAttrs) column.nullable = true;
+    Field* attrs = IsVariable(column) ? FindChild(column, kAttrs) : nullptr;
+    if (attrs == nullptr || attrs->nullable) continue;
+    attrs_by_variable.emplace(FindChild(column, kDimSizes)->children[0].id, attrs);
+    const Field* before = base.FindColumn(column.name);
+    old_fragments_matter |= before != nullptr && FindChild(*before, kAttrs) == nullptr;
+  }
+  for (const Fragment& fragment :
+       fragments.subspan(old_fragments_matter ? 0 : first_new_fragment)) {
+    const table::FragmentReader reader(store, fragment);
+    for (const table::DataFile& file : fragment.files) {
+      for (const int32_t id : file.fields) {
+        const auto found = attrs_by_variable.find(id);
+        if (found != attrs_by_variable.end() && !reader.Has(*found->second)) {
+          found->second->nullable = true;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+FieldPath FindInBase(const table::Snapshot& base, const FieldPath& path) {
+  FieldPath found;
+  for (const Field* field : path) {
+    found.push_back(found.empty() ? base.FindColumn(field->name)
+                                  : FindChild(*found.back(), field->name));
+    if (found.back() == nullptr) return {};
+  }
+  return found;
+}
+
+Result<bool> BaseValuesFit(const table::Snapshot& base, const Router& router, const Home& home,
+                           const TypePointer& to) {
+  const FieldPath path = FindInBase(base, router.PathOf(home));
+  if (path.empty()) return true;
+  for (const Fragment& fragment : base.manifest().fragments) {
+    ARROW_ASSIGN_OR_RAISE(const bool fits, StoredValuesFit(base.store(), fragment, path, to));
+    if (!fits) return false;
+  }
+  return true;
+}
+
+Merge::Merge(const table::Snapshot& base, table::NewFiles& files, Router::Settings settings,
+             arrow::StopToken stop)
+    : base_(base),
+      files_(files),
+      convert_options_{
+          table::FileMinorVersion(base.manifest()),
+          settings.casting == Casting::kSameKind ? Rounding::kAllow : Rounding::kRefuse,
+          std::move(stop)},
+      router_(base.schema(), base.manifest().NextFieldId(), std::move(settings),
+              [this](const Home& home, const TypePointer& to) { return StoredFits(home, to); }) {}
+
+Result<bool> Merge::StoredFits(const Home& home, const TypePointer& to) const {
+  for (const Addition& addition : additions_) {
+    for (const Placement& placement : addition.placements) {
+      if (placement.home != &home) continue;
+      ARROW_ASSIGN_OR_RAISE(
+          const bool fits,
+          StoredValuesFit(base_.store(), addition.added->fragment, placement.source, to));
+      if (!fits) return false;
+    }
+  }
+  return BaseValuesFit(base_, router_, home, to);
+}
+
+Status Merge::Add(const NewFragment& added) {
+  Addition& addition = additions_.emplace_back(Addition{&added});
+  for (const Field& column : added.schema.fields) {
+    if (column.name == kGlobalAttrs) {
+      ARROW_RETURN_NOT_OK(PlaceAttrs(addition, router_.GlobalAttrs(), {&column}));
+    } else if (column.name == kMemoryColumn) {
+      router_.MemoryColumn();
+    } else if (IsVariable(column)) {
+      ARROW_RETURN_NOT_OK(Place(addition, nullptr, {&column, FindChild(column, kValues)}));
+      if (const Field* attrs = FindChild(column, kAttrs)) {
+        ARROW_RETURN_NOT_OK(
+            PlaceAttrs(addition, *addition.placements.back().home, {&column, attrs}));
+      }
+    }
+  }
+  router_.Checkpoint();
+  std::unordered_set<const Home*> taken;
+  for (const Placement& placement : addition.placements) {
+    if (taken.insert(placement.home).second) continue;
+    return Error(ErrorKind::kCommitConflict,
+                 "the types of '{}' were changed meanwhile; nothing has changed, try again",
+                 LogicalName(*placement.source.front()));
+  }
+  return Status::OK();
+}
+
+Status Merge::PlaceAttrs(Addition& addition, Home& owner, const FieldPath& attrs) {
+  for (const Field& attribute : attrs.back()->children) {
+    FieldPath path = attrs;
+    path.push_back(&attribute);
+    ARROW_RETURN_NOT_OK(Place(addition, &owner, std::move(path)));
+  }
+  return Status::OK();
+}
+
+Status Merge::Place(Addition& addition, Home* owner, FieldPath path) {
+  const Field& column = *path.front();
+  ARROW_ASSIGN_OR_RAISE(const auto field, file::ToArrow(owner ? *path.back() : ValueField(column)));
+  const Router::Fits fits = [&](const TypePointer& to) {
+    return StoredValuesFit(base_.store(), addition.added->fragment, path, to);
+  };
+  ARROW_ASSIGN_OR_RAISE(
+      Home* const home,
+      owner ? router_.RouteAttribute(*owner, LogicalName(*path.back()), field->type(), fits)
+            : router_.RouteVariable(LogicalName(column), HoldsRawValues(column), field->type(),
+                                    fits));
+  addition.placements.push_back({std::move(path), home});
+  return Status::OK();
+}
+
+Conversion Merge::ConversionTo(const Home& home, const FieldPath& source) const {
+  return {ToLeaf(source), ToLeaf(router_.PathOf(home)),
+          home.owner == nullptr ? router_.StatsColumn(home) : nullptr};
+}
+
+Status Merge::ConvertOldFragments(std::vector<Fragment>& fragments) {
+  std::vector<Conversion> all;
+  for (const Home* home : router_.retyped()) {
+    const FieldPath source = FindInBase(base_, router_.PathOf(*home));
+    if (!source.empty()) all.push_back(ConversionTo(*home, source));
+  }
+  if (all.empty()) return Status::OK();
+  ARROW_RETURN_NOT_OK(table::CheckNoIndices(base_.manifest(), "widen a column of"));
+  ARROW_RETURN_NOT_OK(ParallelFor(fragments.size(), [&](size_t index) -> Status {
+    Fragment& fragment = fragments[index];
+    std::vector<Conversion> own = all;
+    const table::FragmentReader reader(base_.store(), fragment);
+    std::erase_if(own, [&](const Conversion& one) { return !reader.Has(*one.from.back()); });
+    if (own.empty()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(auto file,
+                          WriteConverted(base_.store(), files_, fragment, own, convert_options_));
+    fragment.files.push_back(std::move(file));
+    return Status::OK();
+  }));
+  DropUnusedFiles(router_.schema(), fragments);
+  return Status::OK();
+}
+
+Result<Fragment> Merge::Renumber(const Addition& addition) {
+  const NewFragment& added = *addition.added;
+  IdMap ids;
+  std::vector<Conversion> conversions;
+  MapLeaves(added.schema.fields.back(), router_.MemoryColumn(), ids);
+  for (const auto& [source, home] : addition.placements) {
+    const FieldPath target = router_.PathOf(*home);
+    const Field* stats = home->owner == nullptr ? router_.StatsColumn(*home) : nullptr;
+    // A variable's stats follow it in a new file.
+    const Field* own_stats = source.front() + 1;
+    const bool lacks_stats =
+        stats != nullptr && own_stats->name != StatsColumnName(source[0]->name);
+    if (ToLeaf(source).back()->type != ToLeaf(target).back()->type || lacks_stats) {
+      conversions.push_back(ConversionTo(*home, source));
+    } else {
+      MapLeaves(*source.back(), *target.back(), ids);
+      if (stats != nullptr) MapLeaves(*own_stats, *stats, ids);
+    }
+    if (home->owner != nullptr) continue;
+    for (const std::string_view name : {kDimNames, kDimSizes}) {
+      MapLeaves(*FindChild(*source.front(), name), *FindChild(*target.front(), name), ids);
+    }
+  }
+  Fragment fragment = added.fragment;
+  const table::DataFile& written = added.fragment.files[0];
+  table::DataFile& file = fragment.files[0];
+  file.fields.clear();
+  file.columns.clear();
+  for (size_t i = 0; i < written.fields.size(); ++i) {
+    const auto found = ids.find(written.fields[i]);
+    if (found == ids.end()) continue;
+    file.fields.push_back(found->second);
+    file.columns.push_back(written.columns[i]);
+  }
+  if (!conversions.empty()) {
+    ARROW_ASSIGN_OR_RAISE(
+        fragment.files.emplace_back(),
+        WriteConverted(base_.store(), files_, added.fragment, conversions, convert_options_));
+  }
+  return fragment;
+}
+
+Result<table::Proposal> Merge::Finish() {
+  table::Manifest next = base_.manifest();
+  const size_t old_count = next.fragments.size();
+  ARROW_RETURN_NOT_OK(ConvertOldFragments(next.fragments));
+  for (const Addition& addition : additions_) {
+    ARROW_ASSIGN_OR_RAISE(Fragment fragment, Renumber(addition));
+    fragment.id = next.NewFragmentId();
+    next.fragments.push_back(std::move(fragment));
+  }
+  auto schema = std::make_shared<file::Schema>(router_.schema());
+  LoosenAttrs(base_.store(), base_, old_count, next.fragments, *schema);
+  // Rivals must see a commit that adds fields as a change of schema, or they would reuse its ids.
+  const bool same_schema = *schema == base_.schema();
+  next.schema = std::move(schema);
+  auto transaction = same_schema
+                         ? table::Transaction::Append(std::span(next.fragments).subspan(old_count))
+                         : table::Transaction::Merge(next);
+  return table::Proposal{std::move(next), std::move(transaction)};
+}
+
+}  // namespace lance_nd::nd

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <span>
+
+#include "nd/convert.h"
+#include "nd/fragment_builder.h"
+#include "table/commit.h"
+
+namespace lance_nd::nd {
+
+/// The path in `base` to the field that `path`, from a schema grown out of it, stands for. Empty if
+/// `base` lacks it.
+table::FieldPath FindInBase(const table::Snapshot& base, const table::FieldPath& path);
+
+/// Whether all that `base` stores for a home of `router` converts without rounding.
+Result<bool> BaseValuesFit(const table::Snapshot& base, const Router& router, const Home& home,
+                           const TypePointer& to);
+
+/// Works out the version that follows `base` when fragments are added or types widened.
+///
+/// Each new fragment is routed again by the names and types in its file, and its field ids are
+/// assigned anew, so it makes no difference what rivals have committed since it was written. Then
+/// each fragment, old or new, that holds a leaf in another type than the final one gets that leaf
+/// converted.
+class Merge {
+ public:
+  /// `base` and `files` must outlive the merge.
+  Merge(const table::Snapshot& base, table::NewFiles& files, Router::Settings settings,
+        arrow::StopToken stop);
+
+  Router& router() { return router_; }
+
+  /// `added` must outlive the merge.
+  Status Add(const NewFragment& added);
+
+  /// The manifest has no `operation` yet.
+  Result<table::Proposal> Finish();
+
+ private:
+  /// A variable's values or an attribute in a new fragment, and where it goes.
+  struct Placement {
+    table::FieldPath source;
+    Home* home;
+  };
+
+  struct Addition {
+    const NewFragment* added;
+    std::vector<Placement> placements;
+  };
+
+  Status Place(Addition& addition, Home* owner, table::FieldPath path);
+  Status PlaceAttrs(Addition& addition, Home& owner, const table::FieldPath& attrs);
+  Result<bool> StoredFits(const Home& home, const TypePointer& to) const;
+  Conversion ConversionTo(const Home& home, const table::FieldPath& source) const;
+  Status ConvertOldFragments(std::vector<table::Fragment>& fragments);
+  Result<table::Fragment> Renumber(const Addition& addition);
+
+  const table::Snapshot& base_;
+  table::NewFiles& files_;
+  ConvertOptions convert_options_;
+  Router router_;
+  std::vector<Addition> additions_;
+};
+
+}  // namespace lance_nd::nd

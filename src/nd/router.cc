@@ -1,0 +1,309 @@
+#include "nd/router.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include <arrow/type.h>
+
+#include "file/encoding_options.h"
+#include "nd/layout.h"
+#include "nd/stats.h"
+
+namespace lance_nd::nd {
+namespace {
+
+using file::Field;
+
+Field& OnlyLeaf(Field& field) { return field.is_leaf() ? field : OnlyLeaf(field.children[0]); }
+
+// Short, and free of the characters that a column's name cannot have.
+std::string SiblingSuffix(const Field& field) {
+  if (field.is_list()) return "list_" + SiblingSuffix(field.children[0]);
+  std::string suffix = field.type.substr(0, field.type.find(':', field.type.find(':') + 1));
+  std::ranges::replace(suffix, ':', '_');
+  return suffix;
+}
+
+proto::StringMap EncodingOf(const Field& leaf) {
+  proto::StringMap keys = leaf.metadata;
+  std::erase_if(
+      keys, [](const auto& entry) { return !entry.first.starts_with(file::kEncodingKeyPrefix); });
+  return keys;
+}
+
+}  // namespace
+
+Router::Router(file::Schema schema, int32_t next_id, Settings settings, StoredFits stored_fits)
+    : schema_(std::move(schema)),
+      next_id_(next_id),
+      settings_(std::move(settings)),
+      stored_fits_(std::move(stored_fits)) {
+  for (size_t position = 0; position < schema_.fields.size(); ++position) {
+    column_by_name_.emplace(schema_.fields[position].name, position);
+  }
+}
+
+Result<Home*> Router::RouteVariable(const std::string& name, bool raw, const TypePointer& type,
+                                    const Fits& fits) {
+  if (settings_.casting != Casting::kAuto && IsReservedName(name)) {
+    return Error(ErrorKind::kSchemaMismatch, "the variable name '{}' is reserved; rename it", name);
+  }
+  return Route(nullptr, name, raw, type, fits);
+}
+
+Result<Home*> Router::RouteAttribute(Home& owner, const std::string& name, const TypePointer& type,
+                                     const Fits& fits) {
+  return Route(&owner, name, false, type, fits);
+}
+
+Result<Home*> Router::Route(Home* owner, const std::string& name, bool raw, const TypePointer& type,
+                            const Fits& fits) {
+  const auto describe = [&] {
+    if (owner == nullptr) return fmt::format("variable '{}'", name);
+    if (owner == global_attrs_) return fmt::format("global attribute '{}'", name);
+    return fmt::format("attribute '{}' of '{}'", name,
+                       LogicalName(schema_.fields[owner->position]));
+  };
+  ARROW_ASSIGN_OR_RAISE(Scope::Name * entry, Lookup(owner, name));
+  // A data file may hold a name and its siblings, but it is routed in one go without rows.
+  if (row_ > 0 && std::exchange(entry->last_row, row_) == row_) {
+    return InvalidArgument("{} comes twice in one dataset", describe());
+  }
+  const Home* first = nullptr;
+  for (Home* home : entry->homes) {
+    if (home->raw != raw) continue;
+    if (home->type == type || home->type->Equals(*type)) return home;
+    if (first == nullptr) first = home;
+  }
+  for (Home* home : entry->homes) {
+    if (home->raw != raw) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool adapted, Adapt(*home, type, fits));
+    if (adapted) return home;
+  }
+  if (first != nullptr && settings_.casting != Casting::kAuto) {
+    return Error(ErrorKind::kSchemaMismatch,
+                 "{} is {} in the table and {} in the new data, which this casting mode cannot "
+                 "reconcile without loss; the mode 'auto' keeps both",
+                 describe(), first->type->ToString(), type->ToString());
+  }
+  ARROW_ASSIGN_OR_RAISE(Home * home,
+                        At(describe(), AddHome(owner, name, raw, type, first != nullptr)));
+  entry->homes.push_back(home);
+  undo_.emplace_back([entry] { entry->homes.pop_back(); });
+  return home;
+}
+
+// Whether the home can take values of this type, if need be after it is widened.
+Result<bool> Router::Adapt(Home& home, const TypePointer& type, const Fits& fits) {
+  const Casting casting = settings_.casting;
+  if (casting == Casting::kNo) return false;
+  if (IsExactCast(*type, *home.type)) return true;
+  if (casting == Casting::kSameKind) return IsSameKindCast(*type, *home.type);
+  if (IsSafeCast(*type, *home.type)) return fits(home.type);
+  if (casting == Casting::kAuto && IsUnitCast(*type, *home.type)) return fits(home.type);
+
+  const bool may_widen =
+      casting == Casting::kAuto || (casting == Casting::kPromote && home.owner == nullptr);
+  const TypePointer wider = may_widen ? PromotedType(home.type, type) : nullptr;
+  if (!wider) return false;
+  if (!type->Equals(wider) && !IsExactCast(*type, *wider)) {
+    ARROW_ASSIGN_OR_RAISE(const bool new_values_fit, fits(wider));
+    if (!new_values_fit) return false;
+  }
+  if (!IsExactCast(*home.type, *wider)) {
+    if (home.has_large_integers) return false;
+    ARROW_ASSIGN_OR_RAISE(const bool old_values_fit, stored_fits_(home, wider));
+    if (!old_values_fit) return false;
+  }
+  ARROW_RETURN_NOT_OK(Retype(home, wider));
+  return true;
+}
+
+Result<Scope::Name*> Router::Lookup(Home* owner, const std::string& name) {
+  Scope& scope = owner == nullptr ? variables_ : owner->attrs;
+  if (!std::exchange(scope.is_loaded, true)) {
+    const Field* attrs = owner == nullptr ? nullptr : AttrsOf(*owner);
+    const std::span<const Field> fields = owner == nullptr   ? schema_.fields
+                                          : attrs != nullptr ? attrs->children
+                                                             : std::span<const Field>();
+    for (size_t position = 0; position < fields.size(); ++position) {
+      const Field& field = fields[position];
+      if (owner == nullptr && !IsVariable(field)) continue;
+      scope.names[LogicalName(field)].homes.push_back(&homes_.emplace_back(
+          Home{.owner = owner, .position = position, .raw = HoldsRawValues(field)}));
+    }
+  }
+  Scope::Name& entry = scope.names[name];
+  for (Home* home : entry.homes) {
+    if (home->type) continue;
+    const Field& field = *PathOf(*home).back();
+    ARROW_ASSIGN_OR_RAISE(const auto converted, file::ToArrow(owner ? field : field.children[0]));
+    home->type = converted->type();
+  }
+  return &entry;
+}
+
+Result<std::vector<Home*>> Router::FindVariable(const std::string& name) {
+  ARROW_ASSIGN_OR_RAISE(const Scope::Name* entry, Lookup(nullptr, name));
+  return entry->homes;
+}
+
+Result<Home*> Router::AddHome(Home* owner, const std::string& name, bool raw,
+                              const TypePointer& type, bool is_sibling) {
+  Field field;
+  if (owner == nullptr) {
+    ARROW_ASSIGN_OR_RAISE(field, NewVariableColumn(EscapeColumnName(name), type));
+  } else {
+    ARROW_ASSIGN_OR_RAISE(field, file::FromArrow(arrow::Field(name, type)));
+  }
+  if (raw) field.name += "@raw";
+  if (is_sibling) field.name += "@" + SiblingSuffix(owner == nullptr ? ValueField(field) : field);
+  field.name = FreeName(owner, field.name);
+  MarkField(field, name, raw);
+  Home& home = homes_.emplace_back(Home{.owner = owner, .type = type, .raw = raw});
+  if (owner != nullptr) {
+    home.position = AddAttribute(*owner, std::move(field));
+  } else {
+    home.position = AddColumn(std::move(field), EncodingFor(name));
+    UpdateStats(home);
+  }
+  return &home;
+}
+
+// Someone may really have called a variable "a%2Eb" or "x@raw".
+std::string Router::FreeName(Home* owner, const std::string& wanted) {
+  const Field* attrs = owner == nullptr ? nullptr : AttrsOf(*owner);
+  std::string name = wanted;
+  for (int number = 2; owner == nullptr ? column_by_name_.contains(name)
+                                        : attrs != nullptr && FindChild(*attrs, name) != nullptr;
+       ++number) {
+    name = fmt::format("{}~{}", wanted, number);
+  }
+  return name;
+}
+
+size_t Router::AddColumn(Field column, const proto::StringMap& encoding) {
+  if (const std::string* layout = proto::Get(encoding, file::kStructuralEncodingKey)) {
+    proto::Set(column.metadata, file::kStructuralEncodingKey, *layout);
+  }
+  Number(column, encoding);
+  column_by_name_.emplace(column.name, schema_.fields.size());
+  schema_.fields.push_back(std::move(column));
+  undo_.emplace_back([this] {
+    column_by_name_.erase(schema_.fields.back().name);
+    schema_.fields.pop_back();
+  });
+  return schema_.fields.size() - 1;
+}
+
+size_t Router::AddAttribute(Home& owner, Field attribute) {
+  Field& column = schema_.fields[owner.position];
+  if (AttrsOf(owner) == nullptr) {
+    column.children.push_back(
+        {.name = std::string(kAttrs), .id = next_id_++, .type = "struct", .nullable = false});
+    undo_.emplace_back([this, &owner] { schema_.fields[owner.position].children.pop_back(); });
+  }
+  Number(attribute,
+         &owner == global_attrs_ ? settings_.column_defaults : EncodingOf(ValueField(column)));
+  std::vector<Field>& attrs = AttrsOf(owner)->children;
+  attrs.push_back(std::move(attribute));
+  undo_.emplace_back([this, &owner] { AttrsOf(owner)->children.pop_back(); });
+  return attrs.size() - 1;
+}
+
+void Router::Number(Field& field, const proto::StringMap& encoding) {
+  field.id = next_id_++;
+  for (const auto& [key, value] : encoding) {
+    if (field.is_leaf() && key != file::kStructuralEncodingKey)
+      proto::Set(field.metadata, key, value);
+  }
+  for (Field& child : field.children) Number(child, encoding);
+}
+
+Home& Router::GlobalAttrs() {
+  if (global_attrs_ != nullptr) return *global_attrs_;
+  const auto found = column_by_name_.find(std::string(kGlobalAttrs));
+  const size_t position = found != column_by_name_.end()
+                              ? found->second
+                              : AddColumn(NewGlobalAttrsColumn(), settings_.column_defaults);
+  global_attrs_ = &homes_.emplace_back(Home{.position = position});
+  undo_.emplace_back([this] { global_attrs_ = nullptr; });
+  return *global_attrs_;
+}
+
+const Field& Router::MemoryColumn() {
+  const auto found = column_by_name_.find(std::string(kMemoryColumn));
+  return schema_
+      .fields[found != column_by_name_.end() ? found->second : AddColumn(NewMemoryColumn(), {})];
+}
+
+Status Router::Retype(Home& home, const TypePointer& type) {
+  ARROW_ASSIGN_OR_RAISE(const Field typed, file::FromArrow(arrow::Field("item", ItemType(type))));
+  RememberColumn(PathOf(home).front() - schema_.fields.data());
+  undo_.emplace_back([this, &home, before = home.type, count = retyped_.size()] {
+    home.type = before;
+    retyped_.resize(count);
+  });
+  Field& leaf = OnlyLeaf(const_cast<Field&>(*PathOf(home).back()));
+  leaf.type = typed.type;
+  leaf.id = next_id_++;
+  home.type = type;
+  if (std::ranges::count(retyped_, &home) == 0) retyped_.push_back(&home);
+  if (home.owner == nullptr) UpdateStats(home);
+  return Status::OK();
+}
+
+void Router::RememberColumn(size_t position) {
+  undo_.emplace_back(
+      [this, position, before = schema_.fields[position]] { schema_.fields[position] = before; });
+}
+
+void Router::UpdateStats(const Home& variable) {
+  const Field& column = schema_.fields[variable.position];
+  const auto found = column_by_name_.find(StatsColumnName(column.name));
+  if (found != column_by_name_.end()) {
+    RememberColumn(found->second);
+    for (Field& bound : schema_.fields[found->second].children) {
+      bound.type = ValueField(column).type;
+      bound.id = next_id_++;
+    }
+  } else if (HasStats(schema_) && TypeHasStats(*variable.type)) {
+    AddColumn(NewStatsColumn(column), EncodingOf(ValueField(column)));
+  }
+}
+
+void Router::Rollback() {
+  for (const auto& undo : undo_ | std::views::reverse) undo();
+  undo_.clear();
+}
+
+Field* Router::AttrsOf(const Home& owner) {
+  Field& column = schema_.fields[owner.position];
+  return IsVariable(column) ? FindChild(column, kAttrs) : &column;
+}
+
+table::FieldPath Router::PathOf(const Home& home) const {
+  const Field& column =
+      schema_.fields[home.owner != nullptr ? home.owner->position : home.position];
+  table::FieldPath path = {&column};
+  if (IsVariable(column))
+    path.push_back(FindChild(column, home.owner != nullptr ? kAttrs : kValues));
+  if (home.owner != nullptr) path.push_back(&path.back()->children[home.position]);
+  return path;
+}
+
+const Field* Router::StatsColumn(const Home& variable) const {
+  const auto found = column_by_name_.find(StatsColumnName(schema_.fields[variable.position].name));
+  return found == column_by_name_.end() ? nullptr : &schema_.fields[found->second];
+}
+
+proto::StringMap Router::EncodingFor(const std::string& variable) const {
+  proto::StringMap keys = settings_.column_defaults;
+  if (const auto own = settings_.column_options.find(variable);
+      own != settings_.column_options.end()) {
+    for (const auto& [key, value] : own->second) proto::Set(keys, key, value);
+  }
+  return keys;
+}
+
+}  // namespace lance_nd::nd

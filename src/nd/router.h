@@ -1,0 +1,121 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "lance_nd/writer.h"
+#include "nd/casts.h"
+#include "table/fragment_reader.h"
+
+namespace lance_nd::nd {
+
+struct Home;
+
+/// The fields among which a name is looked up: the variables, or the attributes of one owner.
+struct Scope {
+  struct Name {
+    /// The first, and its siblings.
+    std::vector<Home*> homes;
+    uint64_t last_row = 0;
+  };
+
+  bool is_loaded = false;
+  std::unordered_map<std::string, Name> names;
+};
+
+/// A field that takes a variable or an attribute, or the column of all global attributes.
+struct Home {
+  /// Null for a top-level column.
+  Home* owner = nullptr;
+  /// Among the schema's columns, or the owner's attributes.
+  size_t position = 0;
+  /// Of the values, or of the attribute; null until it is needed, and for the global attributes.
+  TypePointer type;
+  bool raw = false;
+  /// Whether rows written so far keep the type from widening to double.
+  bool has_large_integers = false;
+  Scope attrs;
+};
+
+/// Decides which field each variable and attribute goes to, and grows a schema to match.
+class Router {
+ public:
+  /// Whether some values convert to a type without rounding.
+  using Fits = std::function<Result<bool>(const TypePointer& to)>;
+  /// The same for all that a home holds so far.
+  using StoredFits = std::function<Result<bool>(const Home& home, const TypePointer& to)>;
+
+  struct Settings {
+    Casting casting = Casting::kNo;
+    proto::StringMap column_defaults;
+    std::map<std::string, proto::StringMap> column_options;
+  };
+
+  Router(file::Schema schema, int32_t next_id, Settings settings, StoredFits stored_fits);
+
+  const file::Schema& schema() const { return schema_; }
+
+  /// Within one row each name may come once.
+  void StartRow() { ++row_; }
+
+  Result<Home*> RouteVariable(const std::string& name, bool raw, const TypePointer& type,
+                              const Fits& fits);
+  Result<Home*> RouteAttribute(Home& owner, const std::string& name, const TypePointer& type,
+                               const Fits& fits);
+  Home& GlobalAttrs();
+  const file::Field& MemoryColumn();
+
+  /// The homes of a variable: none if it is unknown.
+  Result<std::vector<Home*>> FindVariable(const std::string& name);
+
+  /// Gives the home's leaf another type and a new id.
+  Status Retype(Home& home, const TypePointer& type);
+
+  /// `Rollback` takes back all that was routed since the last `Checkpoint`.
+  void Checkpoint() { undo_.clear(); }
+  void Rollback();
+
+  /// Down to the variable's `values`, the attribute, or the column of global attributes. It is
+  /// valid until the schema changes.
+  table::FieldPath PathOf(const Home& home) const;
+
+  /// Null if the variable has none.
+  const file::Field* StatsColumn(const Home& variable) const;
+
+  /// The homes that `Retype` has changed.
+  const std::vector<Home*>& retyped() const { return retyped_; }
+
+ private:
+  Result<Home*> Route(Home* owner, const std::string& name, bool raw, const TypePointer& type,
+                      const Fits& fits);
+  Result<bool> Adapt(Home& home, const TypePointer& type, const Fits& fits);
+  Result<Scope::Name*> Lookup(Home* owner, const std::string& name);
+  Result<Home*> AddHome(Home* owner, const std::string& name, bool raw, const TypePointer& type,
+                        bool is_sibling);
+  std::string FreeName(Home* owner, const std::string& wanted);
+  size_t AddColumn(file::Field column, const proto::StringMap& encoding);
+  size_t AddAttribute(Home& owner, file::Field attribute);
+  void Number(file::Field& field, const proto::StringMap& encoding);
+  void RememberColumn(size_t position);
+  void UpdateStats(const Home& variable);
+  file::Field* AttrsOf(const Home& owner);
+  proto::StringMap EncodingFor(const std::string& variable) const;
+
+  file::Schema schema_;
+  int32_t next_id_;
+  const Settings settings_;
+  const StoredFits stored_fits_;
+  std::unordered_map<std::string, size_t> column_by_name_;
+  std::deque<Home> homes_;
+  Scope variables_;
+  Home* global_attrs_ = nullptr;
+  std::vector<Home*> retyped_;
+  std::vector<std::function<void()>> undo_;
+  uint64_t row_ = 0;
+};
+
+}  // namespace lance_nd::nd

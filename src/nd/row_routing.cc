@@ -1,0 +1,122 @@
+#include "nd/row_routing.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/buffer.h>
+#include <arrow/scalar.h>
+
+#include "nd/layout.h"
+
+namespace lance_nd::nd {
+namespace {
+
+Result<bool> Fits(const arrow::Array& values, const TypePointer& to) {
+  const Status status = Cast(values, to, Rounding::kRefuse).status();
+  if (KindOf(status) == ErrorKind::kSchemaMismatch) return false;
+  ARROW_RETURN_NOT_OK(status);
+  return true;
+}
+
+bool MayHaveLargeIntegers(const Home& home) {
+  const arrow::Type::type type = ItemType(home.type)->id();
+  return !home.has_large_integers && (type == arrow::Type::INT64 || type == arrow::Type::UINT64);
+}
+
+Status RouteAttribute(Router& router, Home& owner, const Attribute& attribute,
+                      std::vector<RoutedAttribute>& routed) {
+  const Router::Fits fits = [&](const TypePointer& to) -> Result<bool> {
+    ARROW_ASSIGN_OR_RAISE(const auto values, arrow::MakeArrayFromScalar(*attribute.value, 1));
+    return Fits(*values, to);
+  };
+  ARROW_ASSIGN_OR_RAISE(Home* const home,
+                        router.RouteAttribute(owner, attribute.name, attribute.value->type, fits));
+  if (MayHaveLargeIntegers(*home)) {
+    ARROW_ASSIGN_OR_RAISE(const auto values, arrow::MakeArrayFromScalar(*attribute.value, 1));
+    home->has_large_integers = HasLargeIntegers(*values->data());
+  }
+  routed.push_back({home, attribute.value});
+  return Status::OK();
+}
+
+Result<RoutedVariable> RouteVariable(Router& router, const Variable& variable) {
+  const Router::Fits fits = [&](const TypePointer& to) { return Fits(*variable.values, to); };
+  ARROW_ASSIGN_OR_RAISE(Home* const home, router.RouteVariable(variable.name, variable.raw,
+                                                               variable.values->type(), fits));
+  if (MayHaveLargeIntegers(*home))
+    home->has_large_integers = HasLargeIntegers(*variable.values->data());
+  RoutedVariable routed{home, &variable, variable.values};
+  routed.attrs.reserve(variable.attrs.size());
+  for (const Attribute& attribute : variable.attrs) {
+    ARROW_RETURN_NOT_OK(RouteAttribute(router, *home, attribute, routed.attrs));
+  }
+  return routed;
+}
+
+Result<RoutedRow> RouteRow(Router& router, const Dataset& dataset) {
+  router.StartRow();
+  RoutedRow row;
+  row.variables.reserve(dataset.variables.size());
+  for (const Variable& variable : dataset.variables) {
+    ARROW_ASSIGN_OR_RAISE(row.variables.emplace_back(), RouteVariable(router, variable));
+  }
+  for (const Attribute& attribute : dataset.attrs) {
+    ARROW_RETURN_NOT_OK(RouteAttribute(router, router.GlobalAttrs(), attribute, row.attrs));
+  }
+  if (!dataset.encoding.empty()) {
+    const auto text = std::make_shared<arrow::Buffer>(std::string_view(dataset.encoding));
+    const Attribute record{std::string(kEncodingAttribute),
+                           std::make_shared<arrow::StringScalar>(text)};
+    ARROW_RETURN_NOT_OK(RouteAttribute(router, router.GlobalAttrs(), record, row.attrs));
+  }
+  return row;
+}
+
+bool IsOfType(const TypePointer& type, const Home& home) {
+  return type == home.type || type->Equals(*home.type);
+}
+
+Status ConvertAttrs(const Router& router, std::vector<RoutedAttribute>& attrs, Rounding rounding) {
+  for (auto& [home, value] : attrs) {
+    if (IsOfType(value->type, *home)) continue;
+    ARROW_ASSIGN_OR_RAISE(auto values, arrow::MakeArrayFromScalar(*value, 1));
+    ARROW_ASSIGN_OR_RAISE(values,
+                          At(fmt::format("attribute '{}'", router.PathOf(*home).back()->name),
+                             Cast(*values, home->type, rounding)));
+    ARROW_ASSIGN_OR_RAISE(value, values->GetScalar(0));
+  }
+  return Status::OK();
+}
+
+Status Convert(const Router& router, RoutedRow& row, Rounding rounding) {
+  for (RoutedVariable& variable : row.variables) {
+    ARROW_RETURN_NOT_OK(ConvertAttrs(router, variable.attrs, rounding));
+    if (IsOfType(variable.values->type(), *variable.home)) continue;
+    ARROW_ASSIGN_OR_RAISE(variable.values,
+                          At(fmt::format("variable '{}'", variable.source->name),
+                             Cast(*variable.values, variable.home->type, rounding)));
+  }
+  return ConvertAttrs(router, row.attrs, rounding);
+}
+
+}  // namespace
+
+Result<std::vector<RoutedRow>> RouteRows(Router& router, std::span<const Dataset* const> datasets,
+                                         Rounding rounding) {
+  std::vector<RoutedRow> rows(datasets.size());
+  const auto route_all = [&]() -> Status {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(rows[i], RouteRow(router, *datasets[i]));
+    }
+    // Only now are the types final: a later row may have widened a column.
+    for (RoutedRow& row : rows) ARROW_RETURN_NOT_OK(Convert(router, row, rounding));
+    return Status::OK();
+  };
+  router.Checkpoint();
+  if (const Status status = route_all(); !status.ok()) {
+    router.Rollback();
+    return status;
+  }
+  return rows;
+}
+
+}  // namespace lance_nd::nd

@@ -1,0 +1,111 @@
+#include "nd/selection.h"
+
+#include <atomic>
+
+#include <arrow/array/array_primitive.h>
+
+#include "base/tasks.h"
+#include "nd/layout.h"
+#include "table/deletions.h"
+
+namespace lance_nd {
+namespace nd {
+namespace {
+
+constexpr int64_t kBatchRows = 1 << 16;
+constexpr int64_t kBatchBytes = 16 << 20;
+
+Result<Ranges> MatchBatch(const std::vector<table::FieldReader>& fields,
+                          const sql::Predicate& predicate, RangeSpan rows) {
+  arrow::ArrayVector columns;
+  for (const table::FieldReader& field : fields) {
+    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), field.Read(rows));
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto mask, predicate.Evaluate(columns, Count(rows)));
+  Ranges positions;
+  for (int64_t i = 0; i < mask->length(); ++i) {
+    if (mask->IsValid(i) && mask->Value(i)) Extend(positions, {i, i + 1});
+  }
+  return Pick(rows, positions);
+}
+
+}  // namespace
+
+Result<std::vector<table::FieldReader>> OpenColumns(const table::Snapshot& snapshot,
+                                                    table::FragmentReader& fragment,
+                                                    const std::vector<sql::ColumnPath>& paths) {
+  std::vector<table::FieldReader> fields;
+  for (const sql::ColumnPath& names : paths) {
+    table::FieldPath path;
+    for (const std::string& name : names) {
+      path.push_back(path.empty() ? snapshot.FindColumn(name) : FindChild(*path.back(), name));
+      if (path.back() == nullptr) return InvalidArgument("there is no column '{}'", name);
+    }
+    ARROW_ASSIGN_OR_RAISE(fields.emplace_back(), fragment.OpenField(std::move(path)));
+  }
+  return fields;
+}
+
+Result<Ranges> MatchRows(const table::Snapshot& snapshot, table::FragmentReader& fragment,
+                         const sql::Predicate& predicate, RangeSpan candidates,
+                         const arrow::StopToken& stop) {
+  if (candidates.empty()) return Ranges();
+  ARROW_ASSIGN_OR_RAISE(const auto fields, OpenColumns(snapshot, fragment, predicate.columns()));
+  table::RowWeights weights(fragment.fragment().physical_rows);
+  for (const table::FieldReader& field : fields) weights.AddDecoded(field);
+  std::vector<Ranges> batches = weights.Batches(candidates, kBatchRows, kBatchBytes);
+  ARROW_RETURN_NOT_OK(ParallelFor(batches.size(), [&](size_t index) {
+    ARROW_RETURN_NOT_OK(stop.Poll());
+    return MatchBatch(fields, predicate, batches[index]).Value(&batches[index]);
+  }));
+  Ranges matches;
+  for (const Ranges& batch : batches) {
+    for (const Range& range : batch) Extend(matches, range);
+  }
+  return matches;
+}
+
+Result<Selector> Selector::Make(table::SnapshotPointer snapshot, const RowSelection& selection) {
+  Selector selector;
+  selector.snapshot_ = std::move(snapshot);
+  selector.stop_ = selection.stop;
+  if (selection.filter.empty() && selection.prune.empty()) return selector;
+  ARROW_ASSIGN_OR_RAISE(const auto schema, selector.snapshot_->ArrowSchema());
+  if (!selection.prune.empty()) {
+    ARROW_ASSIGN_OR_RAISE(selector.tests_.emplace_back(),
+                          sql::ParsePrune(selection.prune, *schema));
+  }
+  if (!selection.filter.empty()) {
+    ARROW_ASSIGN_OR_RAISE(auto filter, sql::Parse(selection.filter, *schema));
+    if (auto shortcut = filter->StatsTest()) selector.tests_.push_back(std::move(shortcut));
+    selector.tests_.push_back(std::move(filter));
+  }
+  return selector;
+}
+
+Result<Ranges> Selector::Select(table::FragmentReader& fragment) const {
+  ARROW_ASSIGN_OR_RAISE(Ranges rows, table::ReadLiveRows(snapshot_->store(), fragment.fragment()));
+  for (const auto& test : tests_) {
+    ARROW_ASSIGN_OR_RAISE(rows, MatchRows(*snapshot_, fragment, *test, rows, stop_));
+  }
+  return rows;
+}
+
+}  // namespace nd
+
+Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
+  const table::Snapshot& snapshot = *table.snapshot();
+  ARROW_ASSIGN_OR_RAISE(const auto selector, nd::Selector::Make(table.snapshot(), selection));
+  if (selector.selects_all()) return table.num_rows();
+  const auto& fragments = snapshot.manifest().fragments;
+  std::atomic<int64_t> count = 0;
+  ARROW_RETURN_NOT_OK(snapshot.Explain(ParallelFor(fragments.size(), [&](size_t index) -> Status {
+    table::FragmentReader fragment(snapshot.store(), fragments[index]);
+    ARROW_ASSIGN_OR_RAISE(const Ranges rows, selector.Select(fragment));
+    count += Count(rows);
+    return Status::OK();
+  })));
+  return count.load();
+}
+
+}  // namespace lance_nd

@@ -1,0 +1,125 @@
+#include "lance_nd/table.h"
+
+#include <algorithm>
+#include <charconv>
+#include <ranges>
+#include <unordered_set>
+
+#include <arrow/scalar.h>
+#include <arrow/type.h>
+
+#include "nd/layout.h"
+#include "nd/open.h"
+#include "table/history.h"
+#include "table/holds.h"
+
+namespace lance_nd {
+namespace {
+
+Result<uint64_t> VersionAt(const table::History& history, TimePoint time, const std::string& uri) {
+  for (const uint64_t version : history.versions() | std::views::reverse) {
+    const auto summary = history.ReadSummary(version);
+    if (store::IsNotFound(summary.status())) continue;
+    ARROW_RETURN_NOT_OK(summary);
+    if (std::chrono::floor<std::chrono::microseconds>(summary->timestamp) > time) continue;
+    // Where the next version is gone, one of those removed may have been the latest at that time.
+    if (version != history.latest() && !history.Has(version + 1) && summary->timestamp < time) {
+      return Error(
+          ErrorKind::kVersionNotFound,
+          "the versions of {} around {} were removed by a cleanup; the last one left before "
+          "then is {}, and the oldest version left is {}",
+          uri, FormatTime(time), version, history.versions().front());
+    }
+    return version;
+  }
+  return Error(ErrorKind::kVersionNotFound,
+               "{} has no version from {} or before{}; the oldest version left is {}", uri,
+               FormatTime(time), history.Has(1) ? "" : " (a cleanup has removed some)",
+               history.versions().front());
+}
+
+Result<uint64_t> Resolve(store::Store& store, const VersionRef& at) {
+  if (const auto* number = std::get_if<uint64_t>(&at)) return *number;
+  ARROW_ASSIGN_OR_RAISE(const auto history, table::History::List(store));
+  if (history.empty()) return history.NotFound(0);
+  if (const auto* time = std::get_if<TimePoint>(&at)) return VersionAt(history, *time, store.uri());
+  ARROW_ASSIGN_OR_RAISE(const table::Tags tags, table::ReadTags(store));
+  const auto& name = std::get<std::string>(at);
+  if (const auto found = tags.find(name); found != tags.end()) return found->second;
+  return Error(ErrorKind::kVersionNotFound,
+               "{} has no tag '{}'; give a version number, a tag, or a time like 2026-03-01T12:00",
+               store.uri(), name);
+}
+
+Result<Table> OpenVersion(const table::Environment& environment, std::optional<uint64_t> version) {
+  ARROW_ASSIGN_OR_RAISE(auto snapshot, table::Snapshot::Open(environment, version));
+  ARROW_RETURN_NOT_OK(nd::CheckLayout(*snapshot));
+  return Table(std::move(snapshot), version.has_value());
+}
+
+}  // namespace
+
+Result<Table> nd::OpenTable(const table::Environment& environment) {
+  return OpenVersion(environment, std::nullopt);
+}
+
+Result<Table> nd::OpenTable(const table::Environment& environment, const VersionRef& at) {
+  ARROW_ASSIGN_OR_RAISE(const uint64_t version, Resolve(*environment.store, at));
+  return OpenVersion(environment, version);
+}
+
+VersionRef ParseVersionRef(std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc() && end == text.data() + text.size()) return number;
+  for (const char* zone : {"", "UTC"}) {
+    const auto time = arrow::Scalar::Parse(arrow::timestamp(arrow::TimeUnit::NANO, zone), text);
+    if (!time.ok()) continue;
+    return TimePoint(std::chrono::nanoseconds(static_cast<arrow::TimestampScalar&>(**time).value));
+  }
+  return std::string(text);
+}
+
+Result<Table> Table::Open(std::string_view uri) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri));
+  return nd::OpenTable({std::move(store)});
+}
+
+Result<Table> Table::Open(std::string_view uri, const VersionRef& at) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri));
+  return nd::OpenTable({std::move(store)}, at);
+}
+
+const std::string& Table::uri() const { return snapshot_->store().uri(); }
+
+uint64_t Table::version() const { return snapshot_->version(); }
+
+TimePoint Table::timestamp() const { return snapshot_->manifest().timestamp; }
+
+int64_t Table::num_fragments() const { return std::ssize(snapshot_->manifest().fragments); }
+
+int64_t Table::num_rows() const { return snapshot_->manifest().CountRows(); }
+
+bool Table::has_stats() const { return nd::HasStats(snapshot_->schema()); }
+
+bool Table::is_raw() const { return nd::IsRawTable(snapshot_->schema()); }
+
+std::vector<std::string> Table::variables() const {
+  std::vector<std::string> names;
+  std::unordered_set<std::string_view> seen;
+  for (const file::Field& column : snapshot_->schema().fields) {
+    const std::string& name = nd::LogicalName(column);
+    if (nd::IsVariable(column) && seen.insert(name).second) names.push_back(name);
+  }
+  return names;
+}
+
+Result<std::shared_ptr<arrow::Schema>> Table::schema() const { return snapshot_->ArrowSchema(); }
+
+Status Table::Refresh() { return nd::OpenTable(snapshot_->environment()).Value(this); }
+
+Result<Table> Checkout(const Table& table, const VersionRef& version) {
+  return nd::OpenTable(table.snapshot()->environment(), version);
+}
+
+}  // namespace lance_nd

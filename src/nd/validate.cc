@@ -1,0 +1,196 @@
+#include "nd/validate.h"
+
+#include <algorithm>
+
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/compute/cast.h>
+#include <arrow/scalar.h>
+#include <arrow/type.h>
+#include <arrow/type_traits.h>
+
+#include "base/text.h"
+#include "nd/casts.h"
+#include "nd/layout.h"
+
+namespace lance_nd::nd {
+namespace {
+
+using arrow::Type;
+
+Status ValidateName(std::string_view what, std::string_view name) {
+  if (name.empty()) return InvalidArgument("{} has no name", what);
+  return IsUtf8(name) ? Status::OK() : InvalidArgument("the name of {} is not UTF-8", what);
+}
+
+// Lance would store text that is not UTF-8, and then refuse to read it.
+Status ValidateValues(const arrow::Array& values) {
+  const arrow::ArrayData& data = *values.data();
+  if (arrow::is_primitive(data.type->id())) return Status::OK();
+  if (data.type->id() == Type::STRING && data.length > 0) {
+    const auto* offsets = data.GetValues<int32_t>(1);
+    const auto* text = data.GetValues<char>(2, 0);
+    if (IsAscii({text + offsets[0], text + offsets[data.length]})) return Status::OK();
+  }
+  const Status status = values.ValidateFull();
+  return status.ok() ? status : InvalidArgument("{}", status.message());
+}
+
+Status ValidateAttribute(const Attribute& attribute) {
+  ARROW_RETURN_NOT_OK(ValidateName("an attribute", attribute.name));
+  const arrow::Scalar* value = attribute.value.get();
+  if (value == nullptr || !value->is_valid) {
+    return InvalidArgument("attribute '{}' is null; leave it out", attribute.name);
+  }
+  const Type::type type = value->type->id();
+  const bool is_valid =
+      arrow::is_primitive(type) ||
+      (type == Type::STRING ? IsUtf8(static_cast<const arrow::StringScalar*>(value)->view())
+                            : value->ValidateFull().ok());
+  if (is_valid) return Status::OK();
+  return InvalidArgument("attribute '{}' holds text that is not UTF-8", attribute.name);
+}
+
+using Grid = std::vector<std::pair<std::string_view, int64_t>>;
+
+Status ValidateShape(const Variable& variable, Grid& grid) {
+  if (variable.dims.size() != variable.shape.size()) {
+    return InvalidArgument("it has {} dimension names but {} sizes", variable.dims.size(),
+                           variable.shape.size());
+  }
+  double count = 1;
+  for (size_t i = 0; i < variable.dims.size(); ++i) {
+    const std::string& name = variable.dims[i];
+    const int64_t size = variable.shape[i];
+    ARROW_RETURN_NOT_OK(ValidateName("a dimension", name));
+    if (std::ranges::count(variable.dims, name) > 1) {
+      return InvalidArgument("it has the dimension '{}' twice; rename one", name);
+    }
+    if (size < 0 || size > UINT32_MAX) return InvalidArgument("'{}' has the size {}", name, size);
+    count *= static_cast<double>(size);
+    if (size == 1) continue;  // It broadcasts against any other size.
+    const auto known = std::ranges::find(grid, name, &Grid::value_type::first);
+    if (known == grid.end()) {
+      grid.emplace_back(name, size);
+    } else if (known->second != size) {
+      return InvalidArgument("'{}' has the size {} here and {} in another variable", name, size,
+                             known->second);
+    }
+  }
+  if (count > INT32_MAX) {
+    return InvalidArgument(
+        "it has {:.0f} values, and one row holds at most {}; split the dataset "
+        "along a dimension into several rows",
+        count, INT32_MAX);
+  }
+  if (count == static_cast<double>(variable.values->length())) return Status::OK();
+  return InvalidArgument("its shape calls for {:.0f} values, but it has {}", count,
+                         variable.values->length());
+}
+
+Status ValidateVariable(const Variable& variable, Grid& grid) {
+  if (!variable.values) return InvalidArgument("it has no values");
+  ARROW_RETURN_NOT_OK(ValidateShape(variable, grid));
+  for (const Attribute& attribute : variable.attrs) {
+    ARROW_RETURN_NOT_OK(ValidateAttribute(attribute));
+  }
+  return ValidateValues(*variable.values);
+}
+
+// Null if the type is stored as it is.
+TypePointer StoredType(const TypePointer& type) {
+  const auto or_same = [](const TypePointer& inner) {
+    TypePointer stored = StoredType(inner);
+    return stored ? stored : inner;
+  };
+  switch (type->id()) {
+    case Type::STRING_VIEW:
+      return arrow::utf8();
+    case Type::BINARY_VIEW:
+      return arrow::binary();
+    case Type::DICTIONARY:
+      return or_same(static_cast<const arrow::DictionaryType&>(*type).value_type());
+    case Type::LIST:
+      if (type->field(0)->nullable() && type->field(0)->name() == "item" &&
+          !StoredType(type->field(0)->type())) {
+        return nullptr;
+      }
+      [[fallthrough]];
+    case Type::LARGE_LIST:
+    case Type::FIXED_SIZE_LIST:
+      return arrow::list(or_same(type->field(0)->type()));
+    case Type::STRUCT: {
+      if (std::ranges::none_of(type->fields(),
+                               [](const auto& field) { return !!StoredType(field->type()); })) {
+        return nullptr;
+      }
+      arrow::FieldVector fields;
+      for (const auto& field : type->fields()) {
+        fields.push_back(field->WithType(or_same(field->type())));
+      }
+      return arrow::struct_(fields);
+    }
+    default:
+      return nullptr;
+  }
+}
+
+bool NeedsTurning(const std::vector<Attribute>& attrs) {
+  return std::ranges::any_of(attrs,
+                             [](const Attribute& one) { return !!StoredType(one.value->type); });
+}
+
+Status Turn(std::string_view name, std::shared_ptr<arrow::Array>& values) {
+  const TypePointer type = StoredType(values->type());
+  if (!type) return Status::OK();
+  const Status status = arrow::compute::Cast(*values, type).Value(&values);
+  return status.ok() ? status
+                     : InvalidArgument("'{}' cannot be stored: {}", name, status.message());
+}
+
+Status Turn(std::vector<Attribute>& attrs) {
+  for (Attribute& attribute : attrs) {
+    ARROW_ASSIGN_OR_RAISE(auto values, arrow::MakeArrayFromScalar(*attribute.value, 1));
+    ARROW_RETURN_NOT_OK(Turn(attribute.name, values));
+    ARROW_ASSIGN_OR_RAISE(attribute.value, values->GetScalar(0));
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+Status Validate(const Dataset& dataset) {
+  for (const Attribute& attribute : dataset.attrs) {
+    ARROW_RETURN_NOT_OK(ValidateAttribute(attribute));
+    if (attribute.name == kEncodingAttribute) {
+      return InvalidArgument("the global attribute '{}' is reserved; rename it", attribute.name);
+    }
+  }
+  if (!IsUtf8(dataset.encoding)) return InvalidArgument("the encoding record is not UTF-8");
+  Grid grid;
+  for (const Variable& variable : dataset.variables) {
+    ARROW_RETURN_NOT_OK(ValidateName("a variable", variable.name));
+    if (const Status status = ValidateVariable(variable, grid); !status.ok()) {
+      return At(fmt::format("variable '{}'", variable.name), status);
+    }
+  }
+  return Status::OK();
+}
+
+Result<std::optional<Dataset>> Normalize(const Dataset& dataset) {
+  const auto needs_turning = [](const Variable& variable) {
+    return StoredType(variable.values->type()) || NeedsTurning(variable.attrs);
+  };
+  if (!NeedsTurning(dataset.attrs) && std::ranges::none_of(dataset.variables, needs_turning)) {
+    return std::nullopt;
+  }
+  Dataset turned = dataset;
+  ARROW_RETURN_NOT_OK(Turn(turned.attrs));
+  for (Variable& variable : turned.variables) {
+    ARROW_RETURN_NOT_OK(Turn(variable.name, variable.values));
+    ARROW_RETURN_NOT_OK(Turn(variable.attrs));
+  }
+  return turned;
+}
+
+}  // namespace lance_nd::nd

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "base/errors.h"
+#include "lance_nd/dataset.h"
+
+namespace lance_nd::nd {
+
+/// `InvalidArgument`, naming the variable or attribute, unless the dataset can be stored as a row.
+Status Validate(const Dataset& dataset);
+
+/// The dataset with types that Lance lacks (views, dictionaries, other lists) turned into the ones
+/// that hold the same values. Empty if there is nothing to turn.
+Result<std::optional<Dataset>> Normalize(const Dataset& dataset);
+
+}  // namespace lance_nd::nd

@@ -1,0 +1,262 @@
+#include "lance_nd/writer.h"
+
+#include <algorithm>
+
+#include "nd/layout.h"
+#include "nd/merge.h"
+#include "nd/open.h"
+#include "nd/row_routing.h"
+#include "nd/validate.h"
+#include "table/features.h"
+
+namespace lance_nd {
+namespace {
+
+using table::SnapshotPointer;
+
+// For rows that wait for a page, and again for those being encoded.
+constexpr size_t kMemoryBudget = 64 << 20;
+
+Status Closed() { return InvalidArgument("writer is closed"); }
+
+Status Exists(const store::Store& store) {
+  return Error(ErrorKind::kTableExists,
+               "there is a table at {} already; append to it, or overwrite it", store.uri());
+}
+
+// What a create that crashed may have left is fine. Anything else is someone's own.
+Status CheckFolderIsFree(store::Store& store) {
+  const auto names = store.List("");
+  if (!names.ok())
+    return InvalidArgument("{}; a table needs a folder of its own", names.status().message());
+  for (const std::string& name : *names) {
+    bool is_ours = name == "_versions" || name == "_transactions" || name == "lost+found";
+    if (name == "data") {
+      ARROW_ASSIGN_OR_RAISE(const auto files, store.List(name));
+      ARROW_ASSIGN_OR_RAISE(const auto as_file, store.Stat(name));
+      is_ours = !as_file && std::ranges::all_of(files, [](const std::string& file) {
+        return file.ends_with(".lance");
+      });
+    }
+    if (is_ours) continue;
+    return Error(ErrorKind::kInvalidTable,
+                 "{} is not a table, and holds '{}'; choose a folder that is empty or new",
+                 store.uri(), name);
+  }
+  return Status::OK();
+}
+
+Result<nd::Router::Settings> SettingsFor(const WriteOptions& options, const file::Schema& schema) {
+  nd::Router::Settings settings{.casting = options.casting};
+  ARROW_ASSIGN_OR_RAISE(settings.column_defaults, nd::ColumnDefaults(schema));
+  ARROW_ASSIGN_OR_RAISE(const auto wanted, nd::EncodingKeys(options.column_defaults));
+  if (!wanted.empty() && wanted != settings.column_defaults) {
+    return InvalidArgument(
+        "compression and other column defaults are set when a table is created; "
+        "leave them out to append");
+  }
+  for (const auto& [name, column] : options.column_options) {
+    ColumnOptions complete = column;
+    // A level may go with the table's own zstd.
+    const std::string* inherited = proto::Get(settings.column_defaults, file::kCompressionKey);
+    if (!complete.compression && inherited != nullptr) complete.compression = *inherited;
+    ARROW_ASSIGN_OR_RAISE(settings.column_options[name], At(name, nd::EncodingKeys(complete)));
+  }
+  return settings;
+}
+
+// What a new or overwritten table is built on: no rows, no columns, and the ids that are left.
+table::Manifest EmptyManifest(std::shared_ptr<const file::Schema> schema,
+                              const SnapshotPointer& latest) {
+  table::Manifest manifest{.schema = std::move(schema)};
+  if (!latest) return manifest;
+  manifest.writer_flags = latest->manifest().writer_flags;
+  manifest.max_fragment_id = latest->manifest().max_fragment_id;
+  manifest.table_metadata = latest->manifest().table_metadata;
+  manifest.other = latest->manifest().other;
+  return manifest;
+}
+
+}  // namespace
+
+class Writer::Impl {
+ public:
+  // For an append, `base` is the table's latest version. Otherwise it is empty.
+  Impl(SnapshotPointer base, WriteOptions options, nd::Router::Settings settings)
+      : base_(std::move(base)),
+        options_(std::move(options)),
+        settings_(std::move(settings)),
+        files_(base_->environment().store),
+        router_(base_->schema(), base_->manifest().NextFieldId(), settings_,
+                [this](const nd::Home& home, const nd::TypePointer& to) {
+                  return base_->Explain(nd::BaseValuesFit(*base_, router_, home, to));
+                }) {}
+
+  const Status& failure() const { return failure_; }
+  bool is_raw() const { return nd::IsRawTable(base_->schema()); }
+
+  Status Write(std::span<const Dataset> datasets) {
+    ARROW_RETURN_NOT_OK(failure_);
+    ARROW_RETURN_NOT_OK(options_.stop.Poll());
+    std::deque<Dataset> normalized;
+    std::vector<const Dataset*> valid;
+    for (const Dataset& dataset : datasets) {
+      ARROW_RETURN_NOT_OK(nd::Validate(dataset));
+      ARROW_ASSIGN_OR_RAISE(auto turned, nd::Normalize(dataset));
+      valid.push_back(turned ? &normalized.emplace_back(std::move(*turned)) : &dataset);
+    }
+    const auto rounding =
+        options_.casting == Casting::kSameKind ? nd::Rounding::kAllow : nd::Rounding::kRefuse;
+    ARROW_ASSIGN_OR_RAISE(const auto rows, nd::RouteRows(router_, valid, rounding));
+    // If this throws, the columns are out of step, and the writer must not go on.
+    failure_ = Status::OutOfMemory("the writer ran out of memory");
+    failure_ = Append(rows);
+    return failure_;
+  }
+
+  Result<Table> Finish() {
+    ARROW_RETURN_NOT_OK(failure_);
+    ARROW_RETURN_NOT_OK(EndFragment());
+    const bool is_append = options_.mode == WriteMode::kAppend;
+    if (fragments_.empty()) {
+      if (is_append) return Table(base_);
+      return InvalidArgument("{}: a new table needs at least one row", base_->store().uri());
+    }
+    const table::CommitOptions commit{.base = is_append ? base_ : nullptr, .stop = options_.stop};
+    ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(base_->environment(), files_, commit,
+                                                        [this](const SnapshotPointer& latest) {
+                                                          return Propose(latest);
+                                                        }));
+    return Table(std::move(committed));
+  }
+
+ private:
+  Status Append(const std::vector<nd::RoutedRow>& rows) {
+    for (const nd::RoutedRow& row : rows) {
+      ARROW_RETURN_NOT_OK(options_.stop.Poll());
+      if (builder_ && !builder_->CanTake(row)) ARROW_RETURN_NOT_OK(EndFragment());
+      if (!builder_) {
+        const int minor_version = table::FileMinorVersion(base_->manifest());
+        ARROW_ASSIGN_OR_RAISE(auto file,
+                              table::NewDataFile::Create(files_, minor_version, kMemoryBudget));
+        builder_.emplace(router_, std::move(file));
+      }
+      ARROW_RETURN_NOT_OK(builder_->Append(row));
+    }
+    if (!builder_) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const bool is_full, builder_->HasReached(options_.target_fragment_bytes));
+    return is_full ? EndFragment() : Status::OK();
+  }
+
+  Status EndFragment() {
+    if (!builder_) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(fragments_.emplace_back(), builder_->Finish());
+    builder_.reset();
+    return Status::OK();
+  }
+
+  Result<std::optional<table::Proposal>> Propose(const SnapshotPointer& latest) {
+    if (latest && options_.mode == WriteMode::kCreate) return Exists(base_->store());
+    if (latest) ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
+    const bool is_append = options_.mode == WriteMode::kAppend;
+    const SnapshotPointer onto =
+        is_append ? latest
+                  : std::make_shared<table::Snapshot>(
+                        base_->environment(), EmptyManifest(base_->manifest().schema, latest));
+    // The overwrite that did this may have been cleaned up already, and so passed unseen.
+    if (nd::IsRawTable(onto->schema()) != is_raw() ||
+        onto->manifest().file_version != base_->manifest().file_version) {
+      return Error(ErrorKind::kCommitConflict, "{} was overwritten meanwhile; nothing has changed",
+                   base_->store().uri());
+    }
+    nd::Merge merge(*onto, files_, settings_, options_.stop);
+    for (const nd::NewFragment& fragment : fragments_) ARROW_RETURN_NOT_OK(merge.Add(fragment));
+    ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
+    proposal.manifest.operation = is_append ? table::Operation::kAppend
+                                  : latest  ? table::Operation::kOverwrite
+                                            : table::Operation::kCreate;
+    if (!is_append) proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
+    return proposal;
+  }
+
+  const SnapshotPointer base_;
+  const WriteOptions options_;
+  const nd::Router::Settings settings_;
+  table::NewFiles files_;
+  nd::Router router_;
+  std::optional<nd::FragmentBuilder> builder_;
+  std::vector<nd::NewFragment> fragments_;
+  Status failure_;
+};
+
+namespace {
+
+Result<Writer> StartWriter(const table::Environment& environment, SnapshotPointer latest,
+                           const WriteOptions& options) {
+  const std::string& uri = environment.store->uri();
+  if (latest && options.mode == WriteMode::kCreate) return Exists(*environment.store);
+  if (latest) ARROW_RETURN_NOT_OK(At(uri, table::CheckWritable(latest->manifest())));
+  SnapshotPointer base = std::move(latest);
+  if (options.mode != WriteMode::kAppend) {
+    ARROW_ASSIGN_OR_RAISE(auto schema, nd::NewTableSchema(options));
+    base = std::make_shared<table::Snapshot>(
+        environment, EmptyManifest(std::make_shared<file::Schema>(std::move(schema)), nullptr));
+  } else if (options.raw && !nd::IsRawTable(base->schema())) {
+    return InvalidArgument("{} holds decoded values; raw is chosen when a table is created", uri);
+  }
+  ARROW_ASSIGN_OR_RAISE(auto settings, SettingsFor(options, base->schema()));
+  return Writer(std::make_unique<Writer::Impl>(std::move(base), options, std::move(settings)));
+}
+
+}  // namespace
+
+Result<Writer> nd::OpenWriter(const table::Environment& environment, const WriteOptions& options) {
+  const Result<Table> existing = OpenTable(environment);
+  if (existing.ok()) return StartWriter(environment, existing->snapshot(), options);
+  if (KindOf(existing.status()) != ErrorKind::kTableNotFound ||
+      options.mode == WriteMode::kAppend) {
+    return existing.status();
+  }
+  ARROW_RETURN_NOT_OK(CheckFolderIsFree(*environment.store));
+  return StartWriter(environment, nullptr, options);
+}
+
+Result<Casting> ParseCasting(std::string_view name) {
+  constexpr std::array<std::string_view, 5> kNames = {"no", "safe", "same_kind", "promote", "auto"};
+  const auto* const found = std::ranges::find(kNames, name);
+  if (found != kNames.end()) return static_cast<Casting>(found - kNames.begin());
+  return InvalidArgument("casting must be no, safe, same_kind, promote or auto, not '{}'", name);
+}
+
+Result<Writer> Writer::Open(std::string_view uri, const WriteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri));
+  return nd::OpenWriter({std::move(store)}, options);
+}
+
+Result<Writer> Writer::Open(const Table& table, const WriteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPointer snapshot, nd::SnapshotToChange(table));
+  return StartWriter(snapshot->environment(), snapshot, options);
+}
+
+Writer::Writer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Writer::Writer(Writer&&) noexcept = default;
+Writer& Writer::operator=(Writer&&) noexcept = default;
+Writer::~Writer() = default;
+
+Status Writer::Write(std::span<const Dataset> rows) {
+  return impl_ ? impl_->Write(rows) : Closed();
+}
+
+bool Writer::failed() const { return impl_ && !impl_->failure().ok(); }
+
+bool Writer::is_raw() const { return impl_ && impl_->is_raw(); }
+
+Result<Table> Writer::Finish() {
+  const std::unique_ptr<Impl> impl = std::move(impl_);
+  if (!impl) return Closed();
+  return impl->Finish();
+}
+
+void Writer::Abort() { impl_.reset(); }
+
+}  // namespace lance_nd
