@@ -25,6 +25,9 @@ endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
-foreach(layer base store file table sql nd maintenance netcdf cli)
+foreach(layer base store file table sql nd maintenance netcdf)
   add_subdirectory(src/${layer})
 endforeach()
+
+lance_nd_shared_library(base store file table sql nd maintenance netcdf_client netcdf)
+add_subdirectory(src/cli)

@@ -22,3 +22,20 @@ function(lance_nd_layer name)
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 endfunction()
+
+# Declares `lance_nd`, the one library that users link, from these layers.
+function(lance_nd_shared_library)
+  add_library(lance_nd SHARED)
+  add_library(lance_nd::lance_nd ALIAS lance_nd)
+  foreach(layer ${ARGN})
+    target_sources(lance_nd PRIVATE $<TARGET_OBJECTS:lance_nd_${layer}>)
+    target_link_libraries(lance_nd PRIVATE $<BUILD_INTERFACE:lance_nd_${layer}>)
+  endforeach()
+  target_link_libraries(lance_nd PUBLIC Arrow::arrow_shared)
+  target_include_directories(lance_nd PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  target_compile_features(lance_nd PUBLIC cxx_std_20)
+  # Calls within the library need no lookup when it is loaded.
+  target_link_options(lance_nd PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+  set_target_properties(lance_nd PROPERTIES LINKER_LANGUAGE CXX)
+endfunction()

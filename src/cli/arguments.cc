@@ -1,0 +1,271 @@
+#include "cli/arguments.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "cli/console.h"
+#include "cli/units.h"
+
+namespace lance_nd::cli {
+namespace {
+
+constexpr int kUsageExitCode = 2;
+
+template <typename T>
+T OrUsageError(const std::string& option, arrow::Result<T> parsed) {
+  if (!parsed.ok()) throw CLI::ValidationError(option, parsed.status().message());
+  return parsed.MoveValueUnsafe();
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "lance-nd " LANCE_ND_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("Run 'lance-nd COMMAND --help' for a command's options and an example.");
+    AddWriteCommands();
+    AddReadCommands();
+    AddChangeCommands();
+    AddHistoryCommands();
+  }
+
+  std::variant<Arguments, int> Parse(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+      if (app_.get_subcommands().empty()) {
+        std::cerr << app_.help();
+        return kUsageExitCode;
+      }
+      Complete(*app_.get_subcommands().front());
+      return std::move(arguments_);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      const auto chosen = app_.get_subcommands();
+      std::cerr << "ERROR " << Printable(error.what()) << "\nRun 'lance-nd "
+                << (chosen.empty() ? "" : chosen.front()->get_name() + " ")
+                << "--help' for help.\n";
+      return kUsageExitCode;
+    }
+  }
+
+ private:
+  CLI::App* Command(const std::string& name, const std::string& summary,
+                    const std::string& example) {
+    CLI::App* command = app_.add_subcommand(name, summary);
+    command->footer("Example:\n  lance-nd " + name + " " + example);
+    const std::string group = "Output";
+    command->add_flag("--json", arguments_.json, "Print the result as one JSON document")
+        ->group(group);
+    auto* verbose = command->add_flag_callback(
+        "-v,--verbose", [this] { arguments_.verbosity = Verbosity::kVerbose; },
+        "Log each file too");
+    auto* quiet = command->add_flag_callback(
+        "-q,--quiet", [this] { arguments_.verbosity = Verbosity::kQuiet; },
+        "Log only warnings and errors, and show no progress");
+    verbose->excludes(quiet)->group(group);
+    quiet->group(group);
+    command->add_option("--log-file", arguments_.log_file, "Append the full log to this file")
+        ->type_name("PATH")
+        ->group(group);
+    return command;
+  }
+
+  CLI::App* TableCommand(const std::string& name, const std::string& summary,
+                         const std::string& example) {
+    CLI::App* command = Command(name, summary, example);
+    command->add_option("TABLE", arguments_.table, "The table's folder")->required()->type_name("");
+    return command;
+  }
+
+  template <typename Store>
+  static CLI::Option* AddText(CLI::App* command, const std::string& name, const std::string& type,
+                              const std::string& help, const Store& store) {
+    return command->add_option_function<std::string>(name, store, help)->type_name(type);
+  }
+
+  static void AddTargetSize(CLI::App* command, int64_t& bytes) {
+    AddText(command, "--target-size", "SIZE", "A fragment's size on disk (default 128MiB)",
+            [&bytes](const std::string& text) {
+              bytes = OrUsageError("--target-size", ParseSize(text));
+            });
+  }
+
+  void AddJobs(CLI::App* command) {
+    command
+        ->add_option("-j,--jobs", arguments_.ingest.jobs, "NetCDF processes (default: one a core)")
+        ->check(CLI::Range(1, 1024).description(""))
+        ->type_name("N");
+  }
+
+  void AddIngestOptions(CLI::App* command) {
+    IngestOptions& ingest = arguments_.ingest;
+    command
+        ->add_option(
+            "FILES... TABLE", arguments_.files,
+            "NetCDF files, folders (searched recursively) or globs; then the table's folder")
+        ->type_name("");
+    command->add_flag("--raw", ingest.write.raw,
+                      "Store values as they lie in the files, not CF-decoded (set at creation)");
+    command->add_flag("--stats,!--no-stats", ingest.write.stats,
+                      "Keep each row's minimum and maximum (the default; set at creation)");
+    AddText(command, "--compression", "NAME",
+            "auto (the default: chosen page by page), zstd, lz4 or none (set at creation)",
+            [&ingest](const std::string& name) {
+              if (name != "auto") ingest.write.column_defaults.compression = name;
+            })
+        ->check(CLI::IsMember({"auto", "zstd", "lz4", "none"}).description(""));
+    AddTargetSize(command, ingest.write.target_fragment_bytes);
+    AddText(command, "--casting", "MODE",
+            "When types differ: auto (the default, keeps all), no, safe, same_kind or promote",
+            [&ingest](const std::string& name) {
+              ingest.write.casting = OrUsageError("--casting", ParseCasting(name));
+            });
+    AddJobs(command);
+    command->add_flag("--skip-errors", ingest.skip_errors,
+                      "Go on after a bad file, and list those skipped");
+    auto* named = command->add_option("--file-attribute", ingest.file_attribute,
+                                      "The attribute that gets each path (default source_file)");
+    named->type_name("NAME");
+    command
+        ->add_flag_callback(
+            "--no-file-attribute", [&ingest] { ingest.file_attribute.clear(); },
+            "Add no source_* attributes")
+        ->excludes(named);
+    command->add_flag("--skip-attributes")
+        ->description("Accepted for compatibility; every attribute is kept");
+    command->add_flag("--skip-variables")
+        ->description("Accepted for compatibility; every variable is kept");
+  }
+
+  void AddWriteCommands() {
+    CLI::App* create = Command("create", "Make a table from NetCDF files", "argo/ argo.lance");
+    AddIngestOptions(create);
+    create->add_flag_callback(
+        "--overwrite", [this] { arguments_.ingest.write.mode = WriteMode::kOverwrite; },
+        "Replace an existing table's content in a new version");
+    AddIngestOptions(
+        Command("append", "Add NetCDF files to a table", "'incoming/**/*.nc' argo.lance"));
+  }
+
+  CLI::App* ReadCommand(const std::string& name, const std::string& summary,
+                        const std::string& example) {
+    CLI::App* command = TableCommand(name, summary, example);
+    AddText(command, "--at", "VERSION", "Read this version, tag or time instead of the latest",
+            [this](const std::string& text) { arguments_.at = text; });
+    return command;
+  }
+
+  void AddFilter(CLI::App* command) {
+    command->add_option("--filter", arguments_.scan.filter, "Only rows for which this SQL is true")
+        ->type_name("SQL");
+  }
+
+  void AddSelection(CLI::App* command) {
+    AddFilter(command);
+    command
+        ->add_option("--prune", arguments_.scan.prune,
+                     "Only rows whose stats allow this to be true")
+        ->type_name("SQL");
+  }
+
+  void AddProjection(CLI::App* command) {
+    AddText(command, "--project", "A,B", "Only these variables", [this](const std::string& text) {
+      arguments_.scan.project =
+          text.empty() ? std::vector<std::string>() : CLI::detail::split(text, ',');
+    });
+  }
+
+  void AddReadCommands() {
+    ReadCommand("info", "Show a table's rows, variables, fragments and size", "argo.lance --at 3");
+    AddSelection(ReadCommand("count", "Count rows", "argo.lance --filter \"TEMP IS NOT NULL\""));
+
+    CLI::App* scan =
+        ReadCommand("scan", "List rows", "argo.lance --project TEMP,PRES --limit 3 --values");
+    AddSelection(scan);
+    AddProjection(scan);
+    scan->add_option_function<int64_t>(
+            "--limit", [this](int64_t rows) { arguments_.scan.limit = rows; },
+            "At most this many rows")
+        ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""))
+        ->type_name("N");
+    scan->add_flag("--values", arguments_.with_values, "Show each row in full, with its values");
+
+    CLI::App* back = ReadCommand("export", "Write rows back as NetCDF files",
+                                 "argo.lance out/ --filter \"DOXY IS NOT NULL\"");
+    back->add_option("DIR", arguments_.folder, "Where the files go")->required()->type_name("");
+    AddFilter(back);
+    AddProjection(back);
+    AddJobs(back);
+  }
+
+  void AddChangeCommands() {
+    TableCommand("delete", "Remove the rows for which a predicate is true",
+                 "argo.lance \"__global_attrs__.source_file LIKE '%13857%'\"")
+        ->add_option("PREDICATE", arguments_.predicate, "SQL; a row for which it is null stays")
+        ->required()
+        ->type_name("");
+
+    CLI::App* compact =
+        TableCommand("compact", "Merge small fragments, split large ones, drop deleted rows",
+                     "argo.lance --target-size 256MiB");
+    CompactOptions& options = arguments_.compact;
+    AddTargetSize(compact, options.target_fragment_bytes);
+    const auto add_share = [&](const char* name, double& value, double low, double high,
+                               const char* help) {
+      compact->add_option(name, value, help)
+          ->check(CLI::Range(low, high).description(""))
+          ->type_name("X");
+    };
+    add_share("--deleted-fraction", options.deleted_fraction, 0, 1e9,
+              "Rewrite fragments with this share deleted (default 0.1; above 1: never)");
+    add_share("--small-fraction", options.small_fraction, 0, 0.5,
+              "Merge neighbours below this share of the target (default and most 0.5)");
+    add_share("--large-factor", options.large_factor, 2, 1e9,
+              "Split fragments above this multiple of the target (default and least 2)");
+  }
+
+  void AddHistoryCommands() {
+    CLI::App* cleanup = TableCommand("cleanup", "Remove old versions and free their space",
+                                     "argo.lance --older-than 7d");
+    AddText(cleanup, "--older-than", "AGE",
+            "Versions replaced longer ago than this (default 14d, or 0s with --keep)",
+            [this](const std::string& text) {
+              arguments_.cleanup.older_than = OrUsageError("--older-than", ParseAge(text));
+            });
+    cleanup->add_option("--keep", arguments_.cleanup.keep, "Keep this many of the newest versions")
+        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+        ->type_name("N");
+    TableCommand("versions", "List a table's versions", "argo.lance");
+    TableCommand("restore", "Make an earlier version the latest again", "argo.lance 3")
+        ->add_option("VERSION", arguments_.version, "A version, tag or time")
+        ->required()
+        ->type_name("");
+  }
+
+  // What follows from several arguments together.
+  void Complete(const CLI::App& command) {
+    const std::string& name = arguments_.command = command.get_name();
+    if (name == "create" || name == "append") {
+      if (arguments_.files.size() < 2)
+        throw CLI::ValidationError("give the files, and then the table");
+      arguments_.table = std::move(arguments_.files.back());
+      arguments_.files.pop_back();
+    }
+    if (name == "append") arguments_.ingest.write.mode = WriteMode::kAppend;
+    if (name == "cleanup" && command.count("--keep") > 0 && command.count("--older-than") == 0) {
+      arguments_.cleanup.older_than = {};
+    }
+  }
+
+  CLI::App app_{"Keeps an archive of NetCDF files in one versioned Lance table.", "lance-nd"};
+  Arguments arguments_;
+};
+
+}  // namespace
+
+std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
+  return Parser().Parse(argc, argv);
+}
+
+}  // namespace lance_nd::cli

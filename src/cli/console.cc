@@ -1,0 +1,173 @@
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/errors.h"
+#include "base/text.h"
+
+namespace lance_nd::cli {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::steady_clock;
+
+constexpr std::array<std::string_view, 4> kLevelNames = {"DEBUG", "INFO", "WARNING", "ERROR"};
+
+void Put(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+}
+
+size_t Width(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
+}
+
+// The character at the start of valid UTF-8, if it is a control or turns the writing direction.
+std::optional<std::pair<uint32_t, size_t>> ControlAt(std::string_view text) {
+  const auto byte = [&](size_t i) { return static_cast<uint32_t>(static_cast<uint8_t>(text[i])); };
+  if (byte(0) < 0x20 || byte(0) == 0x7F) return std::pair(byte(0), 1);
+  if (byte(0) == 0xC2 && byte(1) < 0xA0) return std::pair(byte(1), 2);
+  if (byte(0) != 0xE2) return std::nullopt;
+  const uint32_t code = 0x2000 | ((byte(1) & 0x3F) << 6) | (byte(2) & 0x3F);
+  if ((code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069))
+    return std::pair(code, 3);
+  return std::nullopt;
+}
+
+// A message may have several lines, as one with a caret has. Only its first starts at the margin.
+std::string PrintableLines(std::string_view text) {
+  std::string lines;
+  for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
+    lines += Printable(text.substr(0, end)) + "\n  ";
+    text.remove_prefix(end + 1);
+  }
+  return lines + Printable(text);
+}
+
+}  // namespace
+
+std::string Printable(std::string_view text) {
+  const std::string valid = ToUtf8(text);
+  std::string printable;
+  for (std::string_view rest = valid; !rest.empty();) {
+    const auto control = ControlAt(rest);
+    if (!control) {
+      printable += rest[0];
+    } else if (control->first == '\n') {
+      printable += "\\n";
+    } else {
+      printable += control->second == 1 ? fmt::format("\\x{:02x}", control->first)
+                                        : fmt::format("\\u{:04x}", control->first);
+    }
+    rest.remove_prefix(control ? control->second : 1);
+  }
+  return printable;
+}
+
+TextTable::TextTable(std::vector<std::string> headings) : widths_(headings.size()) {
+  for (std::string& heading : headings) {
+    to_the_right_.push_back(heading.starts_with('>'));
+    if (to_the_right_.back()) heading.erase(0, 1);
+  }
+  Add(std::move(headings));
+}
+
+void TextTable::Add(std::vector<std::string> cells) {
+  for (size_t i = 0; i < cells.size(); ++i) {
+    cells[i] = Printable(cells[i]);
+    widths_[i] = std::max(widths_[i], Width(cells[i]));
+  }
+  rows_.push_back(std::move(cells));
+}
+
+std::string TextTable::Drain() {
+  std::string text;
+  for (const std::vector<std::string>& cells : std::exchange(rows_, {})) {
+    std::string line;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const std::string padding(widths_[i] - Width(cells[i]), ' ');
+      line += (to_the_right_[i] ? padding + cells[i] : cells[i] + padding) + "  ";
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+Console::Console(Verbosity verbosity, arrow::StopToken stop)
+    : verbosity_(verbosity), stop_(std::move(stop)) {}
+
+Status Console::OpenLogFile(const std::string& path) {
+  log_file_.reset(std::fopen(path.c_str(), "ae"));
+  return log_file_ ? Status::OK() : SystemError(errno, "open the log file", path);
+}
+
+void Console::Print(std::string_view text) {
+  ClearProgress();
+  Put(stdout, text);
+}
+
+void Console::Report(std::string_view line) {
+  Print(Printable(line) + "\n");
+  Record(Level::kInfo, Printable(line));
+}
+
+Status Console::Flush() {
+  ClearProgress();
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return Status::OK();
+  return SystemError(errno, "write", "the output");
+}
+
+void Console::Log(Level level, std::string_view message) {
+  const Level lowest = verbosity_ == Verbosity::kVerbose ? Level::kDebug
+                       : verbosity_ == Verbosity::kQuiet ? Level::kWarning
+                                                         : Level::kInfo;
+  if (level < lowest && !log_file_) return;
+  const std::string lines = PrintableLines(message);
+  Record(level, lines);
+  if (level < lowest) return;
+  ClearProgress();
+  Put(stderr, fmt::format("{} {}\n", kLevelNames[static_cast<size_t>(level)], lines));
+}
+
+void Console::Record(Level level, std::string_view line) {
+  if (!log_file_) return;
+  Put(log_file_.get(), fmt::format("{} {} {}\n", FormatTime(std::chrono::system_clock::now()),
+                                   kLevelNames[static_cast<size_t>(level)], line));
+  std::fflush(log_file_.get());
+}
+
+Control Console::Watch(std::string label) {
+  Control control{.stop = stop_};
+  if (verbosity_ == Verbosity::kQuiet || isatty(STDERR_FILENO) == 0) return control;
+  started_ = steady_clock::now();
+  next_draw_ = started_ + milliseconds(200);
+  control.progress = [this, label = std::move(label)](int64_t done, int64_t total) {
+    DrawProgress(label, done, total);
+  };
+  return control;
+}
+
+void Console::DrawProgress(std::string_view label, int64_t done, int64_t total) {
+  constexpr int kBarWidth = 24;
+  const auto now = steady_clock::now();
+  if (now < next_draw_ || total <= 0) return;
+  next_draw_ = now + milliseconds(80);
+  const double share = static_cast<double>(done) / static_cast<double>(total);
+  std::string line = fmt::format("\r{} [{:<{}}] {:3.0f}% {}/{}", label,
+                                 std::string(static_cast<size_t>(share * kBarWidth), '#'),
+                                 kBarWidth, 100 * share, done, total);
+  if (done > 0) {
+    const double elapsed = std::chrono::duration<double>(now - started_).count();
+    line += fmt::format(", {:.0f} s left", elapsed / share - elapsed);
+  }
+  Put(stderr, line + "\x1b[K");
+  bar_is_shown_ = true;
+}
+
+void Console::ClearProgress() {
+  if (std::exchange(bar_is_shown_, false)) Put(stderr, "\r\x1b[K");
+}
+
+}  // namespace lance_nd::cli

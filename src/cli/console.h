@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/arguments.h"
+
+namespace lance_nd::cli {
+
+/// The text with all that could steer a terminal spelled out as escapes.
+std::string Printable(std::string_view text);
+
+/// Lines up columns. Cells are made printable.
+class TextTable {
+ public:
+  /// A heading that starts with '>' is aligned to the right, as is its column.
+  explicit TextTable(std::vector<std::string> headings);
+
+  void Add(std::vector<std::string> cells);
+  size_t size() const { return rows_.size(); }
+
+  /// Takes out the rows so far. Later ones line up with them as far as they fit.
+  std::string Drain();
+
+ private:
+  std::vector<bool> to_the_right_;
+  std::vector<size_t> widths_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+enum class Level { kDebug, kInfo, kWarning, kError };
+
+/// Results go to stdout; logs, and progress if it is a terminal, to stderr.
+class Console {
+ public:
+  Console(Verbosity verbosity, arrow::StopToken stop);
+
+  arrow::Status OpenLogFile(const std::string& path);
+
+  void Print(std::string_view text);
+  /// Prints a line, and keeps it in the log file.
+  void Report(std::string_view line);
+  /// Fails if anything printed did not get out, as on a full disk.
+  arrow::Status Flush();
+
+  void Log(Level level, std::string_view message);
+
+  /// Stops on Ctrl+C, and draws a bar once the work has taken a moment.
+  Control Watch(std::string label);
+
+ private:
+  void Record(Level level, std::string_view line);
+  void DrawProgress(std::string_view label, int64_t done, int64_t total);
+  void ClearProgress();
+
+  const Verbosity verbosity_;
+  const arrow::StopToken stop_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> log_file_{nullptr, std::fclose};
+  std::chrono::steady_clock::time_point started_, next_draw_;
+  bool bar_is_shown_ = false;
+};
+
+}  // namespace lance_nd::cli

@@ -1,0 +1,102 @@
+#include "cli/scan_output.h"
+
+#include <algorithm>
+
+#include <arrow/array/array_base.h>
+#include <arrow/scalar.h>
+#include <fmt/ranges.h>
+
+#include "cli/json.h"
+
+namespace lance_nd::cli {
+namespace {
+
+std::string Show(const arrow::Scalar& value) {
+  const Json json = ToJson(value);
+  if (json.is_string()) return json.get<std::string>();
+  return json.is_number_float() ? fmt::format("{}", json.get<double>()) : Dump(json);
+}
+
+std::string Dimensions(const Variable& variable) {
+  std::vector<std::string> parts;
+  parts.reserve(variable.dims.size());
+  for (size_t i = 0; i < variable.dims.size(); ++i) {
+    parts.push_back(fmt::format("{}: {}", variable.dims[i], variable.shape[i]));
+  }
+  return fmt::format("({})", fmt::join(parts, ", "));
+}
+
+Result<std::string> FirstValues(const arrow::Array& values) {
+  constexpr int64_t kShown = 8;
+  std::vector<std::string> parts;
+  for (int64_t i = 0; i < std::min(values.length(), kShown); ++i) {
+    ARROW_ASSIGN_OR_RAISE(const auto value, values.GetScalar(i));
+    parts.push_back(Show(*value));
+  }
+  if (values.length() > kShown) parts.emplace_back("...");
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+Result<std::string> InFull(int64_t number, const Dataset& row) {
+  std::string text = fmt::format("{}Row {}\n", number == 0 ? "" : "\n", number);
+  const auto add_attrs = [&](std::string_view indent, const std::vector<Attribute>& attrs) {
+    for (const Attribute& attribute : attrs) {
+      text += Printable(fmt::format("{}{} = {}", indent, attribute.name, Show(*attribute.value))) +
+              "\n";
+    }
+  };
+  add_attrs("  ", row.attrs);
+  for (const Variable& variable : row.variables) {
+    ARROW_ASSIGN_OR_RAISE(const std::string values, FirstValues(*variable.values));
+    text += Printable(fmt::format("  {} {} {}: {}", variable.values->type()->ToString(),
+                                  variable.name, Dimensions(variable), values));
+    text += "\n";
+    add_attrs("    ", variable.attrs);
+  }
+  return text;
+}
+
+std::vector<std::string> InBrief(int64_t number, const Dataset& row) {
+  constexpr size_t kShown = 4;
+  std::vector<std::string> names;
+  for (const Variable& variable : row.variables) {
+    if (row.variables.size() <= kShown) {
+      names.push_back(fmt::format("{}[{}]", variable.name, fmt::join(variable.shape, "x")));
+    } else if (names.size() < kShown) {
+      names.push_back(names.size() + 1 < kShown ? variable.name : "...");
+    }
+  }
+  const Attribute* source = Find(row.attrs, "source_file");
+  return {std::to_string(number), source == nullptr ? "-" : Show(*source->value),
+          std::to_string(row.variables.size()), fmt::format("{}", fmt::join(names, ", "))};
+}
+
+}  // namespace
+
+Status PrintRows(Scanner& scanner, const Arguments& arguments, Console& console) {
+  constexpr size_t kLinesAtOnce = 1000;
+  TextTable table({">Row", "Source file", ">Variables", ""});
+  int64_t number = 0;
+  for (;; ++number) {
+    ARROW_RETURN_NOT_OK(arguments.scan.stop.Poll());
+    ARROW_ASSIGN_OR_RAISE(const auto row, scanner.Next());
+    if (!row) break;
+    if (arguments.json) {
+      console.Print((number == 0 ? "[" : ",\n") + Dump(ToJson(*row, arguments.with_values)));
+    } else if (arguments.with_values) {
+      ARROW_ASSIGN_OR_RAISE(const std::string text, InFull(number, *row));
+      console.Print(text);
+    } else {
+      table.Add(InBrief(number, *row));
+      if (table.size() >= kLinesAtOnce) console.Print(table.Drain());
+    }
+  }
+  if (arguments.json) {
+    console.Print(number == 0 ? "[]\n" : "]\n");
+  } else if (!arguments.with_values) {
+    console.Print(table.Drain());
+  }
+  return Status::OK();
+}
+
+}  // namespace lance_nd::cli

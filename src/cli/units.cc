@@ -1,0 +1,83 @@
+#include "cli/units.h"
+
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include <fmt/core.h>
+
+namespace lance_nd::cli {
+namespace {
+
+constexpr double kLargest = 9e18;
+
+struct Quantity {
+  double number = 0;
+  std::string unit;
+};
+
+std::optional<Quantity> Split(std::string_view text) {
+  Quantity quantity;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, quantity.number, std::chars_format::fixed);
+  if (parsed.ec != std::errc() || !std::isfinite(quantity.number) || quantity.number < 0) {
+    return std::nullopt;
+  }
+  for (const char c : std::string_view(parsed.ptr, end)) {
+    if (c != ' ') quantity.unit += c;
+  }
+  return quantity;
+}
+
+std::optional<double> BytesIn(std::string unit) {
+  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (unit.empty() || unit == "b") return 1;
+  const size_t prefix = std::string_view("kmgt").find(unit[0]);
+  const std::string rest = unit.substr(1);
+  if (prefix == std::string_view::npos ||
+      (!rest.empty() && rest != "b" && rest != "ib" && rest != "i")) {
+    return std::nullopt;
+  }
+  return std::pow(rest == "b" ? 1000.0 : 1024.0, static_cast<double>(prefix + 1));
+}
+
+}  // namespace
+
+arrow::Result<int64_t> ParseSize(std::string_view text) {
+  const auto quantity = Split(text);
+  const auto factor = quantity ? BytesIn(quantity->unit) : std::nullopt;
+  if (!factor || quantity->number * *factor > kLargest) {
+    return arrow::Status::Invalid("'", text, "' is no size; write it like 128MiB or 1.5g");
+  }
+  return static_cast<int64_t>(quantity->number * *factor);
+}
+
+arrow::Result<std::chrono::nanoseconds> ParseAge(std::string_view text) {
+  // Case matters here: whoever writes "6M" may mean months, and must not get minutes.
+  constexpr std::array<std::pair<std::string_view, double>, 6> kSeconds = {
+      {{"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}}};
+  const auto quantity = Split(text);
+  for (const auto& [unit, seconds] : kSeconds) {
+    if (!quantity || (quantity->unit != unit && text != "0")) continue;
+    return std::chrono::nanoseconds(
+        static_cast<int64_t>(std::min(quantity->number * seconds * 1e9, kLargest)));
+  }
+  return arrow::Status::Invalid("'", text, "' is no age; write it like 7d, 36h, 90m or 0s");
+}
+
+std::string FormatSize(int64_t bytes) {
+  constexpr std::array<std::string_view, 5> kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB"};
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  double size = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}", size, kUnits[unit]);
+}
+
+std::string Counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace lance_nd::cli

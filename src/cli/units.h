@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <arrow/result.h>
+
+namespace lance_nd::cli {
+
+/// "128MiB", "1.5g", "4096". "kB", "MB" and so on count in thousands, all others in 1024s.
+arrow::Result<int64_t> ParseSize(std::string_view text);
+
+/// "7d", "36h", "90m", "0s", "2w".
+arrow::Result<std::chrono::nanoseconds> ParseAge(std::string_view text);
+
+std::string FormatSize(int64_t bytes);
+
+/// "1 row", "2 rows".
+std::string Counted(int64_t count, std::string_view noun);
+
+}  // namespace lance_nd::cli
