@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(lance_nd VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LANCE_ND_TESTS "Build the tests and benchmarks" OFF)
+option(LANCE_ND_PYTHON "Build the Python package" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -31,3 +32,6 @@ endforeach()
 
 lance_nd_shared_library(base store file table sql nd maintenance netcdf_client netcdf)
 add_subdirectory(src/cli)
+if(LANCE_ND_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -1,0 +1,20 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS native/module.cc)
+target_link_libraries(_native PRIVATE lance_nd)
+target_compile_options(_native PRIVATE -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers)
+target_compile_definitions(_native PRIVATE LANCE_ND_VERSION="${PROJECT_VERSION}")
+
+# With these links, <build>/python on sys.path gives the package, and an edit needs no rebuild.
+set(package ${PROJECT_BINARY_DIR}/python/lance_nd)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/lance_nd CONFIGURE_DEPENDS
+  lance_nd/*.py lance_nd/*.pyi lance_nd/py.typed)
+foreach(name ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/lance_nd/${name} ${package}/${name} SYMBOLIC)
+endforeach()
