@@ -42,7 +42,6 @@ Result<NodePtr> Extreme(const Nodes& arguments, int direction) {
 
 constexpr Function kGeneralFunctions[] = {
     {"coalesce", "a*", [](const Nodes& arguments) { return Coalesce(arguments); }},
-    {"ifnull nvl", "aa", [](const Nodes& arguments) { return Coalesce(arguments); }},
     {"nullif", "aa", NullIf},
     {"greatest", "a*", [](const Nodes& arguments) { return Extreme(arguments, 1); }},
     {"least", "a*", [](const Nodes& arguments) { return Extreme(arguments, -1); }},

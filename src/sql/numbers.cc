@@ -44,7 +44,9 @@ Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right) {
   }
   const int64_t left_tick = NanosPerTick(left->type);
   const int64_t right_tick = adds_days ? kNanosPerDay : NanosPerTick(right->type);
-  const int64_t tick = std::min(left_tick, right_tick);
+  // A date meets a timestamp in nanoseconds.
+  const bool mixed = is_difference && left->type->id() != right->type->id();
+  const int64_t tick = mixed ? 1 : std::min(left_tick, right_tick);
   const auto unit = static_cast<arrow::TimeUnit::type>(3 - std::lround(std::log10(tick)) / 3);
   TypePtr type;
   if (tick == kNanosPerDay) {

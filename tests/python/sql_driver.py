@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-BUILD = Path(os.environ.get("LANCE_ND_BUILD", Path(__file__).parents[2] / "build" / "release"))
+BUILD = Path(
+    os.environ.get("LANCE_ND_BUILD", Path(__file__).parents[2] / "build" / "release")
+)
 
 
 class RefusedError(Exception):
@@ -20,7 +22,9 @@ class Driver:
         with pa.ipc.new_file(path, table.schema) as writer:
             writer.write_table(table.combine_chunks())
         self._process = subprocess.Popen(
-            [BUILD / "bin" / "sql_driver", path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [BUILD / "bin" / "sql_driver", path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
         )
 
     def __enter__(self):

@@ -11,7 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 COMPARISONS = ["=", "==", "!=", "<>", "<", "<=", ">", ">="]
-NUMBER_TYPES = ["tinyint", "smallint", "int", "bigint", "int unsigned", "float", "double"]
+NUMBER_TYPES = [
+    "tinyint",
+    "smallint",
+    "int",
+    "bigint",
+    "int unsigned",
+    "float",
+    "double",
+]
 TIME_TYPES = ["date", "timestamp", "timestamp(0)", "timestamp(3)", "timestamp(9)"]
 STOCK = {
     "number": [str(number) for number in (0, 1, -1, 2, 3, 300, 2**24 + 1, 2**53 + 1)]
@@ -41,6 +49,10 @@ FORMS = {
         "round(CAST({number} AS double), {Small})",
         "sqrt(abs({number}))",
         "power({number}, 2)",
+        "exp({number})",
+        "ln(abs({number}))",
+        "log10(abs({number}))",
+        "CAST({time} - {time} AS bigint)",
         "greatest({number}, {number})",
         "least({number}, {Number})",
         # Without the "+ 0", Lance's optimiser would drop the cast and so change the answer.
@@ -75,11 +87,15 @@ FORMS = {
         "concat_ws('-', {text}, {text})",
         "CAST({number} AS string)",
         "CAST({time} AS string)",
+        "array_to_string({list}, ', ')",
     ],
     "time": [
         # Bare, this cast too would be dropped.
         "greatest(CAST({time} AS {TimeType}))",
         "date_trunc({Unit}, {time})",
+        "greatest(to_timestamp({time}))",
+        "to_timestamp(length({text}))",
+        "(CAST({time} AS date) + {Small})",
         "TRY_CAST({text} AS {TimeType})",
     ],
     "boolean": [
@@ -95,6 +111,8 @@ FORMS = {
         "isnan({number})",
         "empty({list})",
         "TRY_CAST({text} AS boolean)",
+        "CAST({number} AS boolean)",
+        "regexp_like({text}, {Regex}, 'i')",
         "{Any} IS NULL",
         "{Any} is not null",
     ],
@@ -120,7 +138,15 @@ CHOICES = {
     "Small": ["1", "2", "3", "-1", "-2", "0", "1", "2"],
     "NumberType": NUMBER_TYPES,
     "TimeType": TIME_TYPES,
-    "Unit": ["'year'", "'quarter'", "'month'", "'day'", "'hour'", "'minute'", "'second'"],
+    "Unit": [
+        "'year'",
+        "'quarter'",
+        "'month'",
+        "'day'",
+        "'hour'",
+        "'minute'",
+        "'second'",
+    ],
     "Part": ["'quarter'", "'month'", "'day'", "'hour'", "'second'", "'dow'", "'doy'"],
     "Regex": ["'^a'", "'[0-9]+$'", "'a.b'", "'(é|K)'", "'^[^a-z]*$'"],
 }
@@ -168,7 +194,9 @@ class Generator:
 
     def _collect(self, parts: list[str], array: pa.Array):
         path = ".".join(
-            part if re.fullmatch(r"[A-Za-z_]\w*", part) else f"`{part.replace('`', '``')}`"
+            part
+            if re.fullmatch(r"[A-Za-z_]\w*", part)
+            else f"`{part.replace('`', '``')}`"
             for part in parts
         )
         self.paths.append(path)
@@ -182,8 +210,12 @@ class Generator:
         if kind is None or len(values) == 0:
             return
         picked = values.take([self.random.randrange(len(values)) for _ in range(20)])
-        literals = [literal_of(value) for value in picked.to_numpy(zero_copy_only=False)]
-        (self.lists if is_list else self.scalars[kind]).append(Column(path, kind, literals))
+        literals = [
+            literal_of(value) for value in picked.to_numpy(zero_copy_only=False)
+        ]
+        (self.lists if is_list else self.scalars[kind]).append(
+            Column(path, kind, literals)
+        )
 
     def predicate(self) -> str:
         return self._expression("boolean", self.random.choice([0, 1, 1, 2, 2, 3]))
@@ -193,10 +225,14 @@ class Generator:
             return "NULL"
         if self.random.random() < 0.3 or not (column or self.scalars[kind]):
             return self.random.choice(STOCK[kind])
-        return self.random.choice((column or self.random.choice(self.scalars[kind])).literals)
+        return self.random.choice(
+            (column or self.random.choice(self.scalars[kind])).literals
+        )
 
     def _pattern(self) -> str:
-        text = self.random.choice(self.random.choice(self.scalars["text"]).literals)[1:-1]
+        text = self.random.choice(self.random.choice(self.scalars["text"]).literals)[
+            1:-1
+        ]
         pieces = [self.random.choice([c, c, c, c.upper(), "_", "%"]) for c in text[:6]]
         return quote("".join(pieces) + self.random.choice(["", "%", "%", "\\%"]))
 
@@ -254,7 +290,10 @@ class Generator:
         negation = self.random.choice(["", "", "NOT "])
         roll = self.random.random()
         if roll < 0.15:
-            items = [self._literal(kind, column) for _ in range(self.random.choice([0, 1, 2, 12]))]
+            items = [
+                self._literal(kind, column)
+                for _ in range(self.random.choice([0, 1, 2, 12]))
+            ]
             first = other()
             # In an IN list, Lance takes "CASE x WHEN" for a constant.
             items.append(self._literal(kind, column) if "CASE" in first else first)
@@ -271,7 +310,9 @@ class Generator:
         value = self._literal(column.kind, column)
         if self.random.random() < 0.2 and column.kind != "boolean":
             value = self._expression(column.kind, 0)
-        items = ", ".join(self.random.choices(column.literals, k=self.random.choice([1, 2])))
+        items = ", ".join(
+            self.random.choices(column.literals, k=self.random.choice([1, 2]))
+        )
         return self.random.choice(
             [
                 f"array_has({column.path}, {value})",
