@@ -18,11 +18,7 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-find_program(CCACHE ccache)
-if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
-endif()
-
+include(cmake/CompilerCache.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
@@ -32,6 +28,18 @@ endforeach()
 
 lance_nd_shared_library(base store file table sql nd maintenance netcdf_client netcdf)
 add_subdirectory(src/cli)
+
+# Everything but the tests and benchmarks.
+add_custom_target(product)
+add_dependencies(product lance-nd lance-nd-worker)
+
 if(LANCE_ND_PYTHON)
   add_subdirectory(python)
+  add_dependencies(product _native)
+endif()
+
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+else()
+  include(cmake/Install.cmake)
 endif()

@@ -1,36 +1,44 @@
-# Defines Arrow::arrow_shared and ArrowCompute::arrow_compute_shared: from an installed Arrow C++
-# if there is one, else from the libraries in the pyarrow wheel.
+# Defines the shared-library targets of Arrow, ArrowCompute and Parquet: from an installed Arrow C++
+# if there is one, else from the libraries in the pyarrow wheel. The Python package shares a
+# process with pyarrow, so it always gets pyarrow's.
 
-find_package(Arrow 21 CONFIG QUIET)
-if(Arrow_FOUND)
-  find_package(ArrowCompute CONFIG REQUIRED)
-  return()
+include(${CMAKE_CURRENT_LIST_DIR}/PyarrowTargets.cmake)
+
+if(NOT LANCE_ND_PYTHON AND NOT LANCE_ND_PYARROW_DIR)
+  find_package(Arrow 21 CONFIG QUIET)
+  if(Arrow_FOUND)
+    find_package(ArrowCompute CONFIG REQUIRED)
+  find_package(Parquet CONFIG REQUIRED)
+    return()
+  endif()
 endif()
 
 if(NOT LANCE_ND_PYARROW_DIR)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   execute_process(
-    COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
-    OUTPUT_VARIABLE LANCE_ND_PYARROW_DIR
-    RESULT_VARIABLE pyarrow_missing)
+    COMMAND ${Python_EXECUTABLE} -c
+      "import pyarrow as a, sys; print(a.__path__[0], a.cpp_version, sys.prefix, sep=';', end='')"
+    OUTPUT_VARIABLE pyarrow_facts
+    RESULT_VARIABLE pyarrow_missing
+    ERROR_QUIET)
   if(pyarrow_missing)
-    message(FATAL_ERROR "Found neither Arrow C++ nor pyarrow. Run ./dev build, or install one.")
+    message(FATAL_ERROR "${Python_EXECUTABLE} has no pyarrow, which supplies Arrow C++. "
+                        "Run ./dev build, or: pip install pyarrow")
+  endif()
+  list(POP_FRONT pyarrow_facts LANCE_ND_PYARROW_DIR pyarrow_version python_prefix)
+
+  # A pyarrow from conda has no libraries of its own; it uses those of its environment.
+  file(GLOB bundled_arrow "${LANCE_ND_PYARROW_DIR}/libarrow.so.*")
+  if(NOT bundled_arrow)
+    unset(LANCE_ND_PYARROW_DIR)
+    find_package(Arrow ${pyarrow_version} EXACT CONFIG REQUIRED HINTS ${python_prefix})
+    find_package(ArrowCompute CONFIG REQUIRED HINTS ${python_prefix})
+    return()
   endif()
 endif()
 
-function(lance_nd_import_from_pyarrow target name)
-  file(GLOB library "${LANCE_ND_PYARROW_DIR}/lib${name}.so.*")
-  if(NOT library)
-    message(FATAL_ERROR "No lib${name} in ${LANCE_ND_PYARROW_DIR}; pyarrow 21 or later is needed.")
-  endif()
-  list(GET library 0 library)
-  if(NOT TARGET ${target})
-    add_library(${target} SHARED IMPORTED)
-    set_target_properties(${target} PROPERTIES
-      IMPORTED_LOCATION "${library}"
-      INTERFACE_INCLUDE_DIRECTORIES "${LANCE_ND_PYARROW_DIR}/include")
-  endif()
-endfunction()
-
-lance_nd_import_from_pyarrow(Arrow::arrow_shared arrow)
-lance_nd_import_from_pyarrow(ArrowCompute::arrow_compute_shared arrow_compute)
+lance_nd_stable_path(arrow_headers arrow ${LANCE_ND_PYARROW_DIR}/include)
+lance_nd_import_from_pyarrow(Arrow::arrow_shared arrow ${LANCE_ND_PYARROW_DIR} ${arrow_headers})
+lance_nd_import_from_pyarrow(ArrowCompute::arrow_compute_shared arrow_compute
+  ${LANCE_ND_PYARROW_DIR} ${arrow_headers})
+lance_nd_import_from_pyarrow(Parquet::parquet_shared parquet)
