@@ -15,9 +15,9 @@
 #include "netcdf/codec/channel.h"
 #include "netcdf/codec/classic.h"
 #include "netcdf/codec/decode.h"
-#include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/protocol.h"
 #include "netcdf/codec/publish.h"
+#include "netcdf/codec/reader.h"
 #include "netcdf/codec/rebuild.h"
 #include "netcdf/codec/source_bytes.h"
 
@@ -40,10 +40,9 @@ class ProcessorTimeLimit {
 };
 
 Result<File> Parse(std::string_view bytes) {
-  if (LooksClassic(bytes)) return ReadClassic(bytes);
-  if (!LooksLikeHdf5(bytes)) return NotNetcdf(bytes);
+  if (!LooksClassic(bytes) && !LooksLikeHdf5(bytes)) return NotNetcdf(bytes);
   const ProcessorTimeLimit limit(bytes.size());
-  return ReadNetcdf4(bytes);
+  return LooksClassic(bytes) ? ReadClassic(bytes) : ReadNetcdf4(bytes);
 }
 
 class Worker {

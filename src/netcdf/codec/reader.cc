@@ -1,5 +1,8 @@
+#include "netcdf/codec/reader.h"
+
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include <arrow/buffer.h>
@@ -7,8 +10,8 @@
 #include <netcdf_filter.h>
 #include <netcdf_mem.h>
 
+#include "netcdf/codec/classic.h"
 #include "netcdf/codec/hdf5_view.h"
-#include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/source_bytes.h"
 #include "netcdf/codec/text.h"
@@ -32,8 +35,23 @@ Status Check(int code) {
     return InvalidArgument(
         "it is compressed with a filter that is not installed; point HDF5_PLUGIN_PATH to it");
   }
-  return InvalidArgument("the file is damaged, or is HDF5 that NetCDF cannot read ({})",
+  return InvalidArgument("the file is damaged, or holds what NetCDF cannot read ({})",
                          nc_strerror(code));
+}
+
+Format FormatOf(int code) {
+  switch (code) {
+    case NC_FORMAT_CLASSIC:
+      return Format::kClassic;
+    case NC_FORMAT_64BIT_OFFSET:
+      return Format::k64BitOffset;
+    case NC_FORMAT_64BIT_DATA:
+      return Format::k64BitData;
+    case NC_FORMAT_NETCDF4_CLASSIC:
+      return Format::kNetcdf4Classic;
+    default:
+      return Format::kNetcdf4;
+  }
 }
 
 /// For the calls that give a count and then fill a list of ids.
@@ -74,7 +92,9 @@ void PackAndFree(const File& file, TypeId type, const char* memory, size_t count
 
 class Reader {
  public:
-  Reader(int root, std::string_view bytes) : hdf5_(bytes), group_ids_{root} {}
+  Reader(int root, std::string_view bytes) : group_ids_{root} {
+    if (!LooksClassic(bytes)) hdf5_.emplace(bytes);
+  }
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader() { nc_close(group_ids_[0]); }
@@ -82,7 +102,7 @@ class Reader {
   Result<File> Read(int64_t file_size) {
     int format = 0;
     ARROW_RETURN_NOT_OK(Check(nc_inq_format(group_ids_[0], &format)));
-    file_.format = format == NC_FORMAT_NETCDF4_CLASSIC ? Format::kNetcdf4Classic : Format::kNetcdf4;
+    file_.format = FormatOf(format);
     ARROW_RETURN_NOT_OK(FindGroups(0, 0));
     for (const auto& [id, group] : type_groups_) ARROW_RETURN_NOT_OK(ReadType(id, 0));
     for (int group = 0; group < std::ssize(group_ids_); ++group) {
@@ -94,7 +114,7 @@ class Reader {
       for (const int id : ids) ARROW_RETURN_NOT_OK(ReadVariable(group, id));
     }
     ARROW_RETURN_NOT_OK(CheckSizes(file_size));
-    ARROW_RETURN_NOT_OK(hdf5_.CheckNothingHidden(file_));
+    if (hdf5_) ARROW_RETURN_NOT_OK(hdf5_->CheckNothingHidden(file_));
     for (size_t i = 0; i < file_.variables.size(); ++i) {
       FileVariable& variable = file_.variables[i];
       const Status status = ReadValues(variable, variable_ids_[i]);
@@ -260,7 +280,9 @@ class Reader {
       variable.dims.push_back(dim_places_[dim]);
     }
     ARROW_ASSIGN_OR_RAISE(variable.attrs, ReadAttributes(group_id, id));
-    ARROW_ASSIGN_OR_RAISE(variable.storage, ReadStorage(group_id, id, dims.size()));
+    if (hdf5_) {
+      ARROW_ASSIGN_OR_RAISE(variable.storage, ReadStorage(group_id, id, dims.size()));
+    }
     file_.variables.push_back(std::move(variable));
     variable_ids_.push_back(id);
     return Status::OK();
@@ -313,8 +335,8 @@ class Reader {
   }
 
   Status ReadValues(FileVariable& variable, int id) const {
-    if (variable.type == kString) {
-      ARROW_ASSIGN_OR_RAISE(auto fixed, hdf5_.ReadFixedStrings(file_, variable));
+    if (hdf5_ && variable.type == kString) {
+      ARROW_ASSIGN_OR_RAISE(auto fixed, hdf5_->ReadFixedStrings(file_, variable));
       if (fixed) {
         variable.packed = arrow::Buffer::FromString(std::move(*fixed));
         return Status::OK();
@@ -336,7 +358,7 @@ class Reader {
     return Status::OK();
   }
 
-  Hdf5View hdf5_;
+  std::optional<Hdf5View> hdf5_;
   File file_;
   // From libnetcdf's ids to places in `file_`, and back.
   std::map<int, int> dim_places_;
@@ -346,15 +368,35 @@ class Reader {
   std::vector<int> variable_ids_;
 };
 
-}  // namespace
-
-Result<File> ReadNetcdf4(std::string_view bytes) {
-  ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
-  RegisterZstdFilter();
+Result<File> ReadFromMemory(std::string_view bytes) {
   int root = 0;
   ARROW_RETURN_NOT_OK(Check(
       nc_open_mem("memory", NC_NOWRITE, bytes.size(), const_cast<char*>(bytes.data()), &root)));
   return Reader(root, bytes).Read(bytes.size());
+}
+
+}  // namespace
+
+Result<File> ReadClassic(std::string_view bytes) {
+  ARROW_ASSIGN_OR_RAISE(const ClassicExtent extent, CheckClassicComplete(bytes));
+  // libnetcdf fetches a header from memory in steps of half the size, and fails if one would pass
+  // the end. Nor does it count the records of a stream.
+  const size_t least_size = 4 * extent.header_bytes + 8192;
+  if (bytes.size() >= least_size && !extent.is_stream) return ReadFromMemory(bytes);
+  std::string copy;
+  copy.reserve(std::max(bytes.size(), least_size));
+  copy.assign(bytes).resize(std::max(bytes.size(), least_size));
+  const int count_width = bytes[3] == 5 ? 8 : 4;
+  for (int i = 0; i < count_width; ++i) {
+    copy[4 + i] = static_cast<char>(extent.records >> (8 * (count_width - 1 - i)));
+  }
+  return ReadFromMemory(copy);
+}
+
+Result<File> ReadNetcdf4(std::string_view bytes) {
+  ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
+  RegisterZstdFilter();
+  return ReadFromMemory(bytes);
 }
 
 }  // namespace lance_nd::netcdf

@@ -1,24 +1,12 @@
 #include <algorithm>
 #include <utility>
 
-#include <arrow/buffer.h>
 #include <arrow/util/endian.h>
 
 #include "netcdf/codec/classic.h"
 
 namespace lance_nd::netcdf {
 namespace classic {
-namespace {
-
-template <typename Word>
-void CopySwappedWords(const char* from, int64_t size, char* to) {
-  for (int64_t at = 0; at < size; at += sizeof(Word)) {
-    const Word word = arrow::bit_util::ByteSwap(LoadAt<Word>(from + at));
-    std::memcpy(to + at, &word, sizeof word);
-  }
-}
-
-}  // namespace
 
 bool IsRecordVariable(const File& file, const FileVariable& variable) {
   return !variable.dims.empty() && file.dims[variable.dims.front()].unlimited;
@@ -43,19 +31,6 @@ int64_t RecordSize(const File& file) {
     ++count;
   }
   return count == 1 ? last : padded_sum;
-}
-
-void CopySwapped(const char* from, int64_t size, int width, char* to) {
-  switch (width) {
-    case 2:
-      return CopySwappedWords<uint16_t>(from, size, to);
-    case 4:
-      return CopySwappedWords<uint32_t>(from, size, to);
-    case 8:
-      return CopySwappedWords<uint64_t>(from, size, to);
-    default:
-      std::copy_n(from, size, to);
-  }
 }
 
 }  // namespace classic
@@ -86,7 +61,7 @@ class HeaderParser {
       records = Count();
     }
     ParseDimensions();
-    file.groups[0].attrs = ParseAttributes();
+    SkipAttributes();
     ParseVariables();
     return status_;
   }
@@ -165,20 +140,12 @@ class HeaderParser {
     }
   }
 
-  std::vector<FileAttribute> ParseAttributes() {
-    int64_t left = ListSize(classic::kAttributesTag);
-    std::vector<FileAttribute> attrs;
-    attrs.reserve(std::min<int64_t>(left, 256));
-    for (; left > 0 && status_.ok(); --left) {
-      FileAttribute& attr = attrs.emplace_back();
-      attr.name = Name();
-      attr.type = Type();
-      const int width = WidthOf(attr.type);
-      const std::string_view value = Take(SaturatingProduct(Count(), width));
-      attr.packed = value;
-      if (width > 1) classic::CopySwapped(value.data(), value.size(), width, attr.packed.data());
+  void SkipAttributes() {
+    for (int64_t left = ListSize(classic::kAttributesTag); left > 0 && status_.ok(); --left) {
+      Name();
+      const int width = WidthOf(Type());
+      Take(SaturatingProduct(Count(), width));
     }
-    return attrs;
   }
 
   void ParseVariables() {
@@ -198,7 +165,7 @@ class HeaderParser {
         }
         variable.dims[axis] = static_cast<int>(dim);
       }
-      variable.attrs = ParseAttributes();
+      SkipAttributes();
       variable.type = Type();
       Take(CountWidth());  // The size in bytes follows from the shape, and is capped here.
       begins.push_back(Number(file.format == Format::kClassic ? 4 : 8));
@@ -250,7 +217,7 @@ bool LooksClassic(std::string_view bytes) {
   return bytes.starts_with("CDF\1") || bytes.starts_with("CDF\2") || bytes.starts_with("CDF\5");
 }
 
-Result<File> ReadClassic(std::string_view bytes) {
+Result<ClassicExtent> CheckClassicComplete(std::string_view bytes) {
   if (!LooksClassic(bytes)) return InvalidArgument("not a classic NetCDF file");
   HeaderParser header(bytes);
   ARROW_RETURN_NOT_OK(header.Parse());
@@ -265,19 +232,7 @@ Result<File> ReadClassic(std::string_view bytes) {
   for (const FileVariable& variable : file.variables) {
     ARROW_RETURN_NOT_OK(CheckFitsInCell(file, variable));
   }
-
-  for (size_t i = 0; i < file.variables.size(); ++i) {
-    FileVariable& variable = file.variables[i];
-    const int64_t slabs = IsRecordVariable(file, variable) ? records : 1;
-    const int64_t slab_size = SlabSize(file, variable);
-    ARROW_ASSIGN_OR_RAISE(variable.packed, arrow::AllocateBuffer(slabs * slab_size));
-    char* out = variable.packed->mutable_data_as<char>();
-    for (int64_t slab = 0; slab < slabs; ++slab) {
-      classic::CopySwapped(bytes.data() + header.begins[i] + slab * record_size, slab_size,
-                           WidthOf(variable.type), out + slab * slab_size);
-    }
-  }
-  return std::move(file);
+  return ClassicExtent{header.size(), records, !header.records};
 }
 
 }  // namespace lance_nd::netcdf
