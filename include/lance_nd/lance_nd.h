@@ -7,6 +7,7 @@
 #include "lance_nd/errors.h"
 #include "lance_nd/maintenance.h"
 #include "lance_nd/netcdf.h"
+#include "lance_nd/query.h"
 #include "lance_nd/scanner.h"
 #include "lance_nd/table.h"
 #include "lance_nd/time_point.h"

@@ -41,6 +41,10 @@ struct CompactOptions {
   double large_factor = 2;
   /// A fragment with at least this share of its rows deleted is rewritten. Above 1: never.
   double deleted_fraction = 0.1;
+  /// Merges fragments that have similar variables, wherever they lie. This gives up the row order.
+  bool cluster = false;
+  /// A bound on the buffers. A single array that is encoded anew is held whole, whatever its size.
+  int64_t memory_limit = int64_t{4} << 30;
   Control control;
 };
 
@@ -54,7 +58,8 @@ struct CompactResult {
   int64_t files_added = 0;
 };
 
-/// Rewrites fragments that are too small, too large or full of deleted rows. Rows keep their order.
+/// Rewrites fragments that are too small, too large or full of deleted rows. Rows keep their order,
+/// and a second call finds nothing to do.
 arrow::Result<CompactResult> Compact(Table& table, const CompactOptions& options = {});
 
 struct CleanupOptions {

@@ -70,6 +70,10 @@ struct WriteOptions {
   std::map<std::string, ColumnOptions> column_options;
   /// On disk. A fragment ends with the `Write` that takes it to this size.
   int64_t target_fragment_bytes = kDefaultFragmentBytes;
+  /// Puts rows with similar variables into the same fragments, and gives up their order for that.
+  bool group_variables = false;
+  /// Shared by the fragments that are open at once.
+  int64_t group_memory_bytes = int64_t{1} << 30;
   arrow::StopToken stop;
 };
 
@@ -113,5 +117,9 @@ class Writer {
 /// Changes a variable's values and stats to a type that holds them all, in one new version.
 arrow::Status Widen(Table& table, std::string_view variable,
                     const std::shared_ptr<arrow::DataType>& to, const arrow::StopToken& stop = {});
+
+/// Computes the stats of all rows in one new version; later appends keep them up. If the table has
+/// stats already, nothing changes.
+arrow::Status AddStats(Table& table, const arrow::StopToken& stop = {});
 
 }  // namespace lance_nd

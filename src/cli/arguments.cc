@@ -122,6 +122,8 @@ class Parser {
               ingest.write.casting = OrUsageError("--casting", ParseCasting(name));
             });
     AddJobs(command);
+    command->add_flag("--group-variables", ingest.write.group_variables,
+                      "Put files with similar variables together, and give up their order");
     command->add_flag("--skip-errors", ingest.skip_errors,
                       "Go on after a bad file, and list those skipped");
     auto* named = command->add_option("--file-attribute", ingest.file_attribute,
@@ -191,6 +193,20 @@ class Parser {
         ->type_name("N");
     scan->add_flag("--values", arguments_.with_values, "Show each row in full, with its values");
 
+    CLI::App* query =
+        ReadCommand("query", "List or save matching points as a flat table",
+                    "argo.lance --select LATITUDE,PRES,TEMP --where \"TEMP > 25\" -o warm.parquet");
+    query->add_option("--select", arguments_.select, "Variables and global attributes")
+        ->required()
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("A,B");
+    query->add_option("--where", arguments_.where, "Only points for which this is true")
+        ->type_name("SQL");
+    AddSelection(query);
+    query->add_option("-o,--output", arguments_.output, "A new .parquet or .csv file")
+        ->type_name("FILE");
+
     CLI::App* back = ReadCommand("export", "Write rows back as NetCDF files",
                                  "argo.lance out/ --filter \"DOXY IS NOT NULL\"");
     back->add_option("DIR", arguments_.folder, "Where the files go")->required()->type_name("");
@@ -211,6 +227,12 @@ class Parser {
                      "argo.lance --target-size 256MiB");
     CompactOptions& options = arguments_.compact;
     AddTargetSize(compact, options.target_fragment_bytes);
+    compact->add_flag("--cluster", options.cluster,
+                      "Merge fragments with similar variables, and give up the row order");
+    AddText(compact, "--memory-limit", "SIZE", "A bound on the buffers (default 4GiB)",
+            [&options](const std::string& text) {
+              options.memory_limit = OrUsageError("--memory-limit", ParseSize(text));
+            });
     const auto add_share = [&](const char* name, double& value, double low, double high,
                                const char* help) {
       compact->add_option(name, value, help)
@@ -223,6 +245,9 @@ class Parser {
               "Merge neighbours below this share of the target (default and most 0.5)");
     add_share("--large-factor", options.large_factor, 2, 1e9,
               "Split fragments above this multiple of the target (default and least 2)");
+
+    TableCommand("add-stats", "Compute each row's minimum and maximum for a table without",
+                 "argo.lance");
   }
 
   void AddHistoryCommands() {

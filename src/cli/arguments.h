@@ -27,6 +27,9 @@ struct Arguments {
   ScanOptions scan;
   bool with_values = false;
   std::string folder;
+  std::vector<std::string> select;
+  std::string where;
+  std::string output;
 
   std::string predicate;
   CompactOptions compact;

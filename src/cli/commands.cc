@@ -84,7 +84,7 @@ Status RunIngest(const Invocation& call) {
 }
 
 void PrintInfo(const Table& table, const TableInfo& info, Console& console) {
-  TextTable summary({"Table", table.uri()});
+  TextTable summary({"<Table", "<" + table.uri()});
   summary.Add({"Version", fmt::format("{}, of {}Z", info.version,
                                       FormatTime(table.timestamp()).substr(0, 19))});
   summary.Add({"Rows", std::to_string(info.rows)});
@@ -146,6 +146,22 @@ Status RunScan(const Invocation& call, Table& table) {
   return PrintRows(scanner, call.arguments, call.console);
 }
 
+Status RunQuery(const Invocation& call, Table& table) {
+  const Arguments& arguments = call.arguments;
+  ARROW_ASSIGN_OR_RAISE(const auto points,
+                        Query(table, {arguments.scan, arguments.select, arguments.where}));
+  if (arguments.output.empty()) return PrintPoints(*points, arguments, call.console);
+  ARROW_ASSIGN_OR_RAISE(const int64_t count, SavePoints(*points, arguments.output));
+  return call.Answer({{"rows", count}},
+                     fmt::format("{} written to {}", Counted(count, "point"), arguments.output));
+}
+
+Status RunAddStats(const Invocation& call, Table& table) {
+  ARROW_RETURN_NOT_OK(AddStats(table, call.arguments.scan.stop));
+  return call.Answer({{"version", table.version()}},
+                     fmt::format("Version {} has stats", table.version()));
+}
+
 Status RunExport(const Invocation& call, Table& table) {
   const Arguments& arguments = call.arguments;
   const ExportOptions options{arguments.scan.filter, arguments.scan.project, arguments.ingest.jobs,
@@ -198,7 +214,7 @@ Status RunCleanup(const Invocation& call, Table& table) {
 Status RunVersions(const Invocation& call, Table& table) {
   ARROW_ASSIGN_OR_RAISE(const auto versions, Versions(table));
   Json list = Json::array();
-  TextTable text({">Version", "Time (UTC)", "Operation", ">Rows", "Tags"});
+  TextTable text({">Version", "<Time (UTC)", "<Operation", ">Rows", "<Tags"});
   for (const auto& [version, timestamp, operation, rows, tags] : versions) {
     std::string time = FormatTime(timestamp);
     list.push_back({{"version", version},
@@ -230,9 +246,10 @@ Status RunCommand(const Arguments& arguments, Console& console) {
   const Invocation call{arguments, console};
   if (arguments.command == "create" || arguments.command == "append") return RunIngest(call);
   const std::map<std::string_view, Status (*)(const Invocation&, Table&)> commands = {
-      {"info", RunInfo},       {"count", RunCount},       {"scan", RunScan},
-      {"export", RunExport},   {"delete", RunDelete},     {"compact", RunCompact},
-      {"cleanup", RunCleanup}, {"versions", RunVersions}, {"restore", RunRestore}};
+      {"query", RunQuery},       {"add-stats", RunAddStats}, {"info", RunInfo},
+      {"count", RunCount},       {"scan", RunScan},          {"export", RunExport},
+      {"delete", RunDelete},     {"compact", RunCompact},    {"cleanup", RunCleanup},
+      {"versions", RunVersions}, {"restore", RunRestore}};
   ARROW_ASSIGN_OR_RAISE(Table table,
                         arguments.at ? Table::Open(arguments.table, ParseVersionRef(*arguments.at))
                                      : Table::Open(arguments.table));

@@ -69,7 +69,7 @@ std::string Printable(std::string_view text) {
 TextTable::TextTable(std::vector<std::string> headings) : widths_(headings.size()) {
   for (std::string& heading : headings) {
     to_the_right_.push_back(heading.starts_with('>'));
-    if (to_the_right_.back()) heading.erase(0, 1);
+    heading.erase(0, 1);
   }
   Add(std::move(headings));
 }

@@ -17,7 +17,7 @@ std::string Printable(std::string_view text);
 /// Lines up columns. Cells are made printable.
 class TextTable {
  public:
-  /// A heading that starts with '>' is aligned to the right, as is its column.
+  /// Each heading starts with '<' or '>', for the side to which its column is aligned.
   explicit TextTable(std::vector<std::string> headings);
 
   void Add(std::vector<std::string> cells);

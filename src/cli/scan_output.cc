@@ -3,13 +3,17 @@
 #include <algorithm>
 
 #include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
 #include <arrow/scalar.h>
+#include <arrow/type_traits.h>
 #include <fmt/ranges.h>
 
 #include "cli/json.h"
 
 namespace lance_nd::cli {
 namespace {
+
+constexpr size_t kLinesAtOnce = 1000;
 
 std::string Show(const arrow::Scalar& value) {
   const Json json = ToJson(value);
@@ -74,8 +78,7 @@ std::vector<std::string> InBrief(int64_t number, const Dataset& row) {
 }  // namespace
 
 Status PrintRows(Scanner& scanner, const Arguments& arguments, Console& console) {
-  constexpr size_t kLinesAtOnce = 1000;
-  TextTable table({">Row", "Source file", ">Variables", ""});
+  TextTable table({">Row", "<Source file", ">Variables", "<"});
   int64_t number = 0;
   for (;; ++number) {
     ARROW_RETURN_NOT_OK(arguments.scan.stop.Poll());
@@ -96,6 +99,40 @@ Status PrintRows(Scanner& scanner, const Arguments& arguments, Console& console)
   } else if (!arguments.with_values) {
     console.Print(table.Drain());
   }
+  return Status::OK();
+}
+
+Status PrintPoints(arrow::RecordBatchReader& points, const Arguments& arguments, Console& console) {
+  const arrow::FieldVector& fields = points.schema()->fields();
+  std::vector<std::string> headings;
+  for (const auto& field : fields) {
+    headings.push_back((arrow::is_numeric(field->type()->id()) ? ">" : "<") + field->name());
+  }
+  TextTable table(headings);
+  if (arguments.json) console.Print(R"({"points":[)");
+  int64_t count = 0;
+  for (const auto& batch : points) {
+    ARROW_RETURN_NOT_OK(batch);
+    for (int64_t row = 0; row < (*batch)->num_rows(); ++row, ++count) {
+      Json object = Json::object();
+      std::vector<std::string> cells;
+      for (int column = 0; column < std::ssize(fields); ++column) {
+        ARROW_ASSIGN_OR_RAISE(const auto value, (*batch)->column(column)->GetScalar(row));
+        if (arguments.json) {
+          object[fields[column]->name()] = ToJson(*value);
+        } else {
+          cells.push_back(Show(*value));
+        }
+      }
+      if (arguments.json) {
+        console.Print((count == 0 ? "" : ",\n") + Dump(object));
+        continue;
+      }
+      table.Add(std::move(cells));
+      if (table.size() >= kLinesAtOnce) console.Print(table.Drain());
+    }
+  }
+  console.Print(arguments.json ? fmt::format("],\"rows\":{}}}\n", count) : table.Drain());
   return Status::OK();
 }
 

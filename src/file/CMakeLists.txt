@@ -4,5 +4,6 @@ lance_nd_layer(file
     file_writer.cc full_zip.cc kernels.cc leaf.cc levels.cc mini_block_decoder.cc
     mini_block_encoder.cc page.cc page_decoder.cc page_encoder.cc proto.cc schema.cc stored_page.cc
     value_codecs.cc
-  USES lance_nd_store PkgConfig::hwy PkgConfig::lz4 PkgConfig::zstd)
+  USES lance_nd_store PkgConfig::hwy PkgConfig::lz4 PkgConfig::zstd
+  TESTS kernels_test.cc)
 target_include_directories(lance_nd_file SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})

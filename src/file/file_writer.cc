@@ -57,10 +57,27 @@ Result<FileWriter::Column*> FileWriter::AddColumn(std::span<const Field* const> 
   return &columns_.emplace_back(std::move(format));
 }
 
-Status FileWriter::Appended(Column& column) {
+bool FileWriter::Column::HasRatioFor(size_t memory) const {
+  return 4 * memory_encoded_ >= static_cast<int64_t>(memory);
+}
+
+int64_t FileWriter::Column::Estimate(size_t memory) const {
+  const auto size = static_cast<int64_t>(memory);
+  if (size == 0 || !HasRatioFor(memory)) return size;
+  const double ratio = static_cast<double>(bytes_encoded_) / static_cast<double>(memory_encoded_);
+  return static_cast<int64_t>(ratio * static_cast<double>(size));
+}
+
+void FileWriter::Recount(Column& column) {
   const size_t memory = column.pending_.memory();
+  const int64_t estimate = column.Estimate(memory);
   pending_memory_ += memory - std::exchange(column.counted_memory_, memory);
-  if (memory >= kPageBytes) return Flush(column);
+  estimate_pending_ += estimate - std::exchange(column.counted_estimate_, estimate);
+}
+
+Status FileWriter::Appended(Column& column) {
+  Recount(column);
+  if (column.counted_memory_ >= kPageBytes) return Flush(column);
   return pending_memory_ > memory_budget_ ? FlushLargest() : Status::OK();
 }
 
@@ -91,7 +108,7 @@ Status FileWriter::Append(Column& column, LeafData rows) {
 
 void FileWriter::Abandon(Column& column) {
   column.pending_ = LeafData(column.shape());
-  pending_memory_ -= std::exchange(column.counted_memory_, 0);
+  Recount(column);
 }
 
 // Leaves the small columns to grow, so that they do not end up as many tiny pages.
@@ -110,7 +127,7 @@ Status FileWriter::FlushLargest() {
 Status FileWriter::Flush(Column& column) {
   if (column.pending_.rows == 0) return Status::OK();
   auto data = std::make_shared<LeafData>(std::exchange(column.pending_, LeafData(column.shape())));
-  pending_memory_ -= std::exchange(column.counted_memory_, 0);
+  Recount(column);
   const int64_t first_row = column.rows_in_pages_;
   column.rows_in_pages_ += data->rows;
   const size_t memory = data->memory();
@@ -123,10 +140,12 @@ Status FileWriter::Flush(Column& column) {
         for (const EncodedPage& page : pages) {
           ARROW_RETURN_NOT_OK(WritePage(page, row, messages));
           row += page.rows;
+          for (const Bytes& buffer : page.buffers) column.bytes_encoded_ += std::ssize(buffer);
         }
+        column.memory_encoded_ += static_cast<int64_t>(data->memory());
         return Status::OK();
       },
-      memory);
+      memory, column.Estimate(memory));
 }
 
 Status FileWriter::FlushAll() {
@@ -144,17 +163,17 @@ Status FileWriter::AppendPage(Column& column, int64_t rows, size_t size,
         ARROW_ASSIGN_OR_RAISE(const EncodedPage page, fetch());
         return WritePage(page, first_row, messages);
       },
-      size);
+      size, static_cast<int64_t>(size));
 }
 
-Status FileWriter::Spawn(std::function<Status()> task, size_t memory) {
-  memory_handed_over_ += static_cast<int64_t>(memory);
+Status FileWriter::Spawn(std::function<Status()> task, size_t memory, int64_t estimate) {
+  estimate_in_tasks_ += estimate;
   // However large the pages, each core gets one.
   const size_t weight = std::min(memory, memory_budget_ / CoreCount());
   tasks_.Spawn(
-      [this, memory, task = std::move(task)] {
+      [this, estimate, task = std::move(task)] {
         Status status = task();
-        memory_written_ += static_cast<int64_t>(memory);
+        estimate_in_tasks_ -= estimate;
         return status;
       },
       weight);
@@ -162,19 +181,15 @@ Status FileWriter::Spawn(std::function<Status()> task, size_t memory) {
 }
 
 int64_t FileWriter::EstimatedSize() const {
-  const auto written = static_cast<double>(position_ + metadata_bytes_);
-  const int64_t done = memory_written_;
-  const auto waiting = static_cast<double>(memory_handed_over_ - done + pending_memory_);
-  const double ratio = done > 0 ? written / static_cast<double>(done) : 1;
-  return static_cast<int64_t>(written + waiting * ratio);
+  return estimate_pending_ + estimate_in_tasks_ + position_ + metadata_bytes_;
 }
 
 Status FileWriter::RefineEstimate() {
-  // Once most of the rows are in pages, their ratio stands for the rest.
-  if (memory_written_ >= memory_handed_over_ - memory_written_ + pending_memory_) {
-    return Status::OK();
+  ARROW_RETURN_NOT_OK(tasks_.Wait());
+  for (Column& column : columns_) {
+    if (!column.HasRatioFor(column.pending_.memory())) ARROW_RETURN_NOT_OK(Flush(column));
+    Recount(column);
   }
-  if (memory_handed_over_ < pending_memory_) ARROW_RETURN_NOT_OK(FlushAll());
   return tasks_.Wait();
 }
 

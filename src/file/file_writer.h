@@ -37,10 +37,17 @@ class FileWriter {
    private:
     friend class FileWriter;
 
+    /// Columns compress very differently, so each goes by its own pages, once it has enough of
+    /// them.
+    bool HasRatioFor(size_t memory) const;
+    int64_t Estimate(size_t memory) const;
+
     PageFormat format_;
     LeafData pending_;
     int64_t rows_in_pages_ = 0;
     size_t counted_memory_ = 0;
+    int64_t counted_estimate_ = 0;
+    std::atomic<int64_t> memory_encoded_ = 0, bytes_encoded_ = 0;
     /// The `Page` messages of each stretch of rows; each entry is filled by its own task.
     std::deque<std::string> page_messages_;
   };
@@ -79,8 +86,9 @@ class FileWriter {
   Result<int64_t> Finish(const Schema& schema, std::span<Column* const> columns, int64_t rows);
 
  private:
+  void Recount(Column& column);
   Status FlushLargest();
-  Status Spawn(std::function<Status()> task, size_t memory);
+  Status Spawn(std::function<Status()> task, size_t memory, int64_t estimate);
   Status WritePage(const EncodedPage& page, int64_t first_row, std::string& messages);
   Status Write(ByteSpan bytes);
   Status Align();
@@ -90,13 +98,13 @@ class FileWriter {
   const size_t memory_budget_;
   std::deque<Column> columns_;
   size_t pending_memory_ = 0;
-  int64_t memory_handed_over_ = 0;
+  int64_t estimate_pending_ = 0;
+  std::atomic<int64_t> estimate_in_tasks_ = 0;
 
   std::mutex output_mutex_;
   Bytes unwritten_;
   std::atomic<int64_t> position_ = 0;
   std::atomic<int64_t> metadata_bytes_ = 0;
-  std::atomic<int64_t> memory_written_ = 0;
 
   /// Last, so that its tasks end before what they use.
   TaskGroup tasks_;

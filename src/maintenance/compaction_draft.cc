@@ -14,7 +14,9 @@ namespace {
 constexpr int kMaxRounds = 12;
 
 // Each output has its own buffers, and encodes on all cores anyway.
-constexpr int kOutputsAtOnce = 4;
+constexpr int64_t kMostOutputsAtOnce = 4;
+constexpr int64_t kOutputMemory = 128 << 20;
+constexpr int64_t kLeastOutputMemory = 4 << 20;
 
 using Draft = std::vector<DraftFragment>;
 
@@ -34,74 +36,6 @@ void AddOrigins(const DraftFragment& source, RangeSpan rows, std::vector<Origin>
   }
 }
 
-Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot, const Draft& draft) {
-  std::vector<FragmentSize> sizes;
-  for (const DraftFragment& entry : draft) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot.DataBytes(entry.fragment));
-    sizes.push_back({bytes, entry.fragment.physical_rows, entry.fragment.deleted_rows()});
-  }
-  return sizes;
-}
-
-// The row counts of the outputs for a run whose live rows are given.
-Result<std::vector<int64_t>> CutRun(const table::Snapshot& snapshot, std::span<const Piece> run,
-                                    std::span<const FragmentSize> sizes,
-                                    const CompactOptions& options) {
-  int64_t bytes = 0;
-  int64_t rows = 0;
-  for (const FragmentSize& size : sizes) {
-    bytes += size.bytes;
-    rows += size.physical_rows - size.deleted_rows;
-  }
-  if (rows == 0) return std::vector<int64_t>();
-  if (bytes <= options.target_fragment_bytes) return std::vector{rows};
-  std::vector<std::vector<double>> by_piece(run.size());
-  ARROW_RETURN_NOT_OK(ParallelFor(run.size(), [&](size_t index) {
-    ARROW_RETURN_NOT_OK(options.control.stop.Poll());
-    return StoredRowWeights(snapshot, *run[index].fragment).Value(&by_piece[index]);
-  }));
-  std::vector<double> weights;
-  for (size_t index = 0; index < run.size(); ++index) {
-    for (const Range& range : run[index].rows) {
-      const auto first = by_piece[index].begin();
-      weights.insert(weights.end(), first + range.begin, first + range.end);
-    }
-  }
-  return PlanCuts(weights, options);
-}
-
-Status PlanOutputs(const table::Snapshot& snapshot, const Draft& draft, Range run,
-                   std::span<const FragmentSize> sizes, const CompactOptions& options,
-                   std::vector<Output>& outputs) {
-  std::vector<Piece> live;
-  for (int64_t i = run.begin; i < run.end; ++i) {
-    ARROW_ASSIGN_OR_RAISE(Ranges rows, table::ReadLiveRows(snapshot.store(), draft[i].fragment));
-    live.push_back({&draft[i].fragment, std::move(rows)});
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto counts,
-                        CutRun(snapshot, live, sizes.subspan(run.begin, run.size()), options));
-  size_t source = 0;
-  int64_t taken = 0;
-  for (int64_t missing : counts) {
-    Output& output = outputs.emplace_back();
-    while (missing > 0) {
-      const Range next{taken, taken + missing};
-      Ranges rows = Pick(live[source].rows, {&next, 1});
-      if (rows.empty()) {
-        ++source;
-        taken = 0;
-        continue;
-      }
-      if (output.pieces.empty()) output.first_source = run.begin + source;
-      taken += Count(rows);
-      missing -= Count(rows);
-      AddOrigins(draft[run.begin + source], rows, output.result.origins);
-      output.pieces.push_back({live[source].fragment, std::move(rows)});
-    }
-  }
-  return Status::OK();
-}
-
 // Whether an output would be one source over again, as when a small fragment lies beside a large
 // one that is split.
 bool IsUnchanged(const Output& output) {
@@ -109,46 +43,137 @@ bool IsUnchanged(const Output& output) {
   return output.pieces.size() == 1 && Count(piece.rows) == piece.fragment->physical_rows;
 }
 
-// Returns false if there was nothing to do.
-Result<bool> RunRound(const table::Snapshot& snapshot, table::NewFiles& files,
-                      const CompactOptions& options, Draft& draft) {
-  ARROW_ASSIGN_OR_RAISE(const auto sizes, SizesOf(snapshot, draft));
-  const std::vector<Range> runs = PlanRuns(sizes, options);
-  std::vector<Output> outputs;
-  int64_t rows = 0;
-  for (const Range& run : runs) {
-    ARROW_RETURN_NOT_OK(PlanOutputs(snapshot, draft, run, sizes, options, outputs));
-  }
-  std::vector<Output*> to_write;
-  for (Output& output : outputs) {
-    if (IsUnchanged(output)) {
-      output.result = draft[output.first_source];
-      continue;
-    }
-    to_write.push_back(&output);
-    for (const Piece& piece : output.pieces) rows += Count(piece.rows);
-  }
-  if (to_write.empty() && std::ssize(outputs) == Count(runs)) return false;
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(snapshot.manifest(), "compact"));
+// One pass of planning and writing over the draft so far.
+class Round {
+ public:
+  Round(const table::Snapshot& snapshot, table::NewFiles& files, const CompactOptions& options,
+        Draft& draft)
+      : snapshot_(snapshot),
+        files_(files),
+        options_(options),
+        draft_(draft),
+        is_source_(draft.size()) {}
 
-  ProgressMeter meter(options.control, rows);
-  const auto write = [&](size_t index) {
-    return Rewrite(snapshot, files, to_write[index]->pieces, meter)
-        .Value(&to_write[index]->result.fragment);
-  };
-  ARROW_RETURN_NOT_OK(ParallelFor(to_write.size(), write, std::min(kOutputsAtOnce, CoreCount())));
-
-  Draft next;
-  auto output = outputs.begin();
-  for (size_t i = 0; i < draft.size(); ++i) {
-    for (; output != outputs.end() && output->first_source == i; ++output) {
-      next.push_back(std::move(output->result));
+  // Returns false if there was nothing to do.
+  Result<bool> Run() {
+    for (const DraftFragment& entry : draft_) {
+      const table::Fragment& fragment = entry.fragment;
+      ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot_.DataBytes(fragment));
+      sizes_.push_back({bytes, fragment.physical_rows, fragment.deleted_rows()});
+      if (options_.cluster) sizes_.back().columns = snapshot_.ColumnsOf(fragment);
     }
-    if (!Contains(runs, static_cast<int64_t>(i))) next.push_back(std::move(draft[i]));
+    for (const Group& group : PlanGroups(sizes_, options_)) ARROW_RETURN_NOT_OK(PlanOutputs(group));
+    if (std::ssize(outputs_) == std::ranges::count(is_source_, true) &&
+        std::ranges::all_of(outputs_, IsUnchanged)) {
+      return false;
+    }
+    ARROW_RETURN_NOT_OK(table::CheckNoIndices(snapshot_.manifest(), "compact"));
+    ARROW_RETURN_NOT_OK(WriteOutputs());
+    ReplaceSources();
+    return true;
   }
-  draft = std::move(next);
-  return true;
-}
+
+ private:
+  // The row counts of the outputs for a group whose live rows are given.
+  Result<std::vector<int64_t>> Cut(const Group& group, std::span<const Piece> live) const {
+    int64_t bytes = 0;
+    int64_t rows = 0;
+    for (const size_t position : group) {
+      bytes += sizes_[position].bytes;
+      rows += draft_[position].fragment.live_rows();
+    }
+    if (rows == 0) return std::vector<int64_t>();
+    if (bytes <= options_.target_fragment_bytes) return std::vector{rows};
+    std::vector<std::vector<double>> by_piece(live.size());
+    ARROW_RETURN_NOT_OK(ParallelFor(live.size(), [&](size_t index) {
+      ARROW_RETURN_NOT_OK(options_.control.stop.Poll());
+      return StoredRowWeights(snapshot_, *live[index].fragment).Value(&by_piece[index]);
+    }));
+    std::vector<double> weights;
+    for (size_t index = 0; index < live.size(); ++index) {
+      for (const Range& range : live[index].rows) {
+        const auto first = by_piece[index].begin();
+        weights.insert(weights.end(), first + range.begin, first + range.end);
+      }
+    }
+    return PlanCuts(weights, options_);
+  }
+
+  Status PlanOutputs(const Group& group) {
+    std::vector<Piece> live;
+    for (const size_t position : group) {
+      const table::Fragment& fragment = draft_[position].fragment;
+      ARROW_ASSIGN_OR_RAISE(Ranges rows, table::ReadLiveRows(snapshot_.store(), fragment));
+      live.push_back({&fragment, std::move(rows)});
+      is_source_[position] = true;
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto counts, Cut(group, live));
+    size_t source = 0;
+    int64_t taken = 0;
+    for (int64_t missing : counts) {
+      Output& output = outputs_.emplace_back();
+      while (missing > 0) {
+        const Range next{taken, taken + missing};
+        Ranges rows = Pick(live[source].rows, {&next, 1});
+        if (rows.empty()) {
+          ++source;
+          taken = 0;
+          continue;
+        }
+        if (output.pieces.empty()) output.first_source = group[source];
+        taken += Count(rows);
+        missing -= Count(rows);
+        AddOrigins(draft_[group[source]], rows, output.result.origins);
+        output.pieces.push_back({live[source].fragment, std::move(rows)});
+      }
+    }
+    return Status::OK();
+  }
+
+  Status WriteOutputs() {
+    std::vector<Output*> to_write;
+    int64_t rows = 0;
+    for (Output& output : outputs_) {
+      if (IsUnchanged(output)) {
+        output.result = draft_[output.first_source];
+        continue;
+      }
+      to_write.push_back(&output);
+      for (const Piece& piece : output.pieces) rows += Count(piece.rows);
+    }
+    const int64_t at_once = std::clamp(options_.memory_limit / kOutputMemory, int64_t{1},
+                                       std::min<int64_t>(kMostOutputsAtOnce, CoreCount()));
+    const int64_t memory = std::clamp(options_.memory_limit, kLeastOutputMemory, kOutputMemory);
+    ProgressMeter meter(options_.control, rows);
+    const auto write = [&](size_t index) {
+      Output& output = *to_write[index];
+      return Rewrite(snapshot_, files_, output.pieces, memory, meter)
+          .Value(&output.result.fragment);
+    };
+    return ParallelFor(to_write.size(), write, static_cast<int>(at_once));
+  }
+
+  void ReplaceSources() {
+    std::ranges::stable_sort(outputs_, {}, &Output::first_source);
+    Draft next;
+    auto output = outputs_.begin();
+    for (size_t position = 0; position < draft_.size(); ++position) {
+      for (; output != outputs_.end() && output->first_source == position; ++output) {
+        next.push_back(std::move(output->result));
+      }
+      if (!is_source_[position]) next.push_back(std::move(draft_[position]));
+    }
+    draft_ = std::move(next);
+  }
+
+  const table::Snapshot& snapshot_;
+  table::NewFiles& files_;
+  const CompactOptions& options_;
+  Draft& draft_;
+  std::vector<FragmentSize> sizes_;
+  std::vector<bool> is_source_;
+  std::vector<Output> outputs_;
+};
 
 }  // namespace
 
@@ -158,9 +183,12 @@ Result<Draft> DraftCompaction(const table::Snapshot& snapshot, table::NewFiles& 
   for (const table::Fragment& fragment : snapshot.manifest().fragments) {
     draft.push_back({fragment, {{draft.size(), {{0, fragment.physical_rows}}}}});
   }
+  CompactOptions rules = options;
   for (int round = 0; round < kMaxRounds; ++round) {
-    ARROW_ASSIGN_OR_RAISE(const bool changed, RunRound(snapshot, files, options, draft));
+    ARROW_ASSIGN_OR_RAISE(const bool changed, Round(snapshot, files, rules, draft).Run());
     if (!changed) break;
+    // Merging clusters again would only mix what was just kept apart.
+    if (rules.cluster) rules.small_fraction = 0;
   }
   return draft;
 }

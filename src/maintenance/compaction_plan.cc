@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/bytes.h"
+
 namespace lance_nd::maintenance {
 namespace {
 
@@ -15,21 +17,78 @@ bool IsSmall(const FragmentSize& fragment, const CompactOptions& options) {
   return static_cast<double>(fragment.bytes) < options.small_fraction * Target(options);
 }
 
+double DeletedShare(const FragmentSize& fragment) {
+  return static_cast<double>(fragment.deleted_rows) /
+         static_cast<double>(std::max<int64_t>(fragment.physical_rows, 1));
+}
+
 // Whether it is rewritten even without a neighbour to merge with.
 bool IsForced(const FragmentSize& fragment, const CompactOptions& options) {
   const bool is_large =
       static_cast<double>(fragment.bytes) > options.large_factor * Target(options);
-  // A quotient, since 0.1 * 30 is more than 3.
-  const double deleted =
-      static_cast<double>(fragment.deleted_rows) / static_cast<double>(fragment.physical_rows);
   return (is_large && fragment.physical_rows > 1) ||
-         (fragment.deleted_rows > 0 && deleted >= options.deleted_fraction);
+         (fragment.deleted_rows > 0 && DeletedShare(fragment) >= options.deleted_fraction);
+}
+
+std::vector<Group> GroupNeighbours(const Group& candidates) {
+  std::vector<Group> groups;
+  for (const size_t position : candidates) {
+    if (groups.empty() || groups.back().back() + 1 != position) groups.emplace_back();
+    groups.back().push_back(position);
+  }
+  return groups;
+}
+
+// Sets that share most of their members are likely to share these too.
+std::array<uint64_t, 4> MinHash(const std::vector<size_t>& columns) {
+  std::array<uint64_t, 4> least{};
+  least.fill(UINT64_MAX);
+  for (const size_t& column : columns) {
+    for (size_t seed = 0; seed < least.size(); ++seed) {
+      const ByteSpan bytes(reinterpret_cast<const uint8_t*>(&column), sizeof(column));
+      least[seed] = std::min(least[seed], Checksum(bytes, seed));
+    }
+  }
+  return least;
+}
+
+std::vector<Group> GroupBySimilarity(std::span<const FragmentSize> fragments, Group candidates,
+                                     const CompactOptions& options) {
+  constexpr size_t kAlwaysAllowedColumns = 256;
+  std::vector<std::array<uint64_t, 4>> hashes(fragments.size());
+  for (const size_t position : candidates) hashes[position] = MinHash(fragments[position].columns);
+  std::ranges::stable_sort(candidates, {}, [&](size_t position) { return hashes[position]; });
+  std::vector<Group> groups;
+  std::vector<size_t> columns;
+  size_t widest = 0;
+  double bytes = 0;
+  for (const size_t position : candidates) {
+    const FragmentSize& fragment = fragments[position];
+    const double live = static_cast<double>(fragment.bytes) * (1 - DeletedShare(fragment));
+    std::vector<size_t> joined;
+    std::ranges::set_union(columns, fragment.columns, std::back_inserter(joined));
+    widest = std::max(widest, fragment.columns.size());
+    if (groups.empty() || joined.size() > std::max(kAlwaysAllowedColumns, 4 * widest) ||
+        bytes + live > Target(options)) {
+      groups.emplace_back();
+      joined = fragment.columns;
+      widest = joined.size();
+      bytes = 0;
+    }
+    groups.back().push_back(position);
+    columns = std::move(joined);
+    bytes += live;
+  }
+  for (Group& group : groups) std::ranges::sort(group);
+  return groups;
 }
 
 }  // namespace
 
 Status Validate(const CompactOptions& options) {
-  if (options.target_fragment_bytes < 0) return InvalidArgument("the target size is negative");
+  if (options.target_fragment_bytes < 0 || options.memory_limit < 0) {
+    return InvalidArgument("the target size and the memory limit must not be negative");
+  }
   // Beyond these bounds, the result of a compaction would call for the next one.
   if (!(options.small_fraction >= 0 && options.small_fraction <= 0.5)) {
     return InvalidArgument("the small fraction must be from 0 to 0.5");
@@ -39,16 +98,19 @@ Status Validate(const CompactOptions& options) {
   return Status::OK();
 }
 
-std::vector<Range> PlanRuns(std::span<const FragmentSize> fragments,
-                            const CompactOptions& options) {
-  Ranges runs;
-  for (int64_t i = 0; i < std::ssize(fragments); ++i) {
-    if (IsSmall(fragments[i], options) || IsForced(fragments[i], options)) Extend(runs, {i, i + 1});
+std::vector<Group> PlanGroups(std::span<const FragmentSize> fragments,
+                              const CompactOptions& options) {
+  Group candidates;
+  for (size_t i = 0; i < fragments.size(); ++i) {
+    if (IsSmall(fragments[i], options) || IsForced(fragments[i], options)) candidates.push_back(i);
   }
-  std::erase_if(runs, [&](const Range& run) {
-    return run.size() == 1 && !IsForced(fragments[run.begin], options);
+  std::vector<Group> groups = options.cluster
+                                  ? GroupBySimilarity(fragments, std::move(candidates), options)
+                                  : GroupNeighbours(candidates);
+  std::erase_if(groups, [&](const Group& group) {
+    return group.size() == 1 && !IsForced(fragments[group[0]], options);
   });
-  return runs;
+  return groups;
 }
 
 std::vector<int64_t> PlanCuts(std::span<const double> row_weights, const CompactOptions& options) {

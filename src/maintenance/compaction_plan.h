@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "base/range.h"
 #include "lance_nd/maintenance.h"
 
 /// Which fragments a compaction rewrites, and where it cuts their rows. No I/O.
@@ -17,10 +16,15 @@ struct FragmentSize {
   int64_t bytes = 0;
   int64_t physical_rows = 0;
   int64_t deleted_rows = 0;
+  /// The positions of its columns in the schema, ascending. Only clustering needs them.
+  std::vector<size_t> columns;
 };
 
-/// The runs of neighbours to rewrite, as ranges of positions.
-std::vector<Range> PlanRuns(std::span<const FragmentSize> fragments, const CompactOptions& options);
+/// The positions of fragments that are rewritten together, ascending.
+using Group = std::vector<size_t>;
+
+std::vector<Group> PlanGroups(std::span<const FragmentSize> fragments,
+                              const CompactOptions& options);
 
 /// Cuts rows into fragments of about equal weight, each near the target. Returns their row counts.
 std::vector<int64_t> PlanCuts(std::span<const double> row_weights, const CompactOptions& options);

@@ -16,9 +16,6 @@ using table::FieldPath;
 using table::LeafReader;
 using Column = file::FileWriter::Column;
 
-// For rows that wait for a page, and again for those being written.
-constexpr size_t kMemoryBudget = 32 << 20;
-
 // Smaller pages are merged, since they make reads slow and metadata large.
 constexpr int64_t kSmallestCopiedPage = file::kLongRowBytes;
 
@@ -206,9 +203,12 @@ Result<std::vector<double>> StoredRowWeights(const table::Snapshot& snapshot,
 }
 
 Result<table::Fragment> Rewrite(const table::Snapshot& snapshot, table::NewFiles& files,
-                                std::span<const Piece> pieces, ProgressMeter& meter) {
+                                std::span<const Piece> pieces, size_t memory,
+                                ProgressMeter& meter) {
+  // A quarter each for rows that wait, their room to grow, pages being encoded, and their results.
+  const size_t budget = memory / 4;
   const int minor_version = table::FileMinorVersion(snapshot.manifest());
-  ARROW_ASSIGN_OR_RAISE(auto file, table::NewDataFile::Create(files, minor_version, kMemoryBudget));
+  ARROW_ASSIGN_OR_RAISE(auto file, table::NewDataFile::Create(files, minor_version, budget));
   return Rewriter(snapshot, std::move(file), meter).Run(pieces);
 }
 

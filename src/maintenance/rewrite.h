@@ -20,6 +20,6 @@ Result<std::vector<double>> StoredRowWeights(const table::Snapshot& snapshot,
 /// Writes the pieces, in order, as one fragment that has no id yet. Large pages that stay whole are
 /// copied as they are; the rest is decoded a page at a time and encoded anew. Progress counts rows.
 Result<table::Fragment> Rewrite(const table::Snapshot& snapshot, table::NewFiles& files,
-                                std::span<const Piece> pieces, ProgressMeter& meter);
+                                std::span<const Piece> pieces, size_t memory, ProgressMeter& meter);
 
 }  // namespace lance_nd::maintenance

@@ -21,7 +21,9 @@ Status ForEachConvertedPage(const table::LeafReader& leaf, const Field& from, co
   ARROW_ASSIGN_OR_RAISE(const TypePointer source, file::LeafType(from.type));
   for (const file::StoredPage& page : leaf.pages) {
     ARROW_ASSIGN_OR_RAISE(file::LeafData data, leaf.Read({&page.rows, 1}));
-    ARROW_ASSIGN_OR_RAISE(data.values, Cast(data.values, source, to, rounding));
+    if (!source->Equals(to)) {
+      ARROW_ASSIGN_OR_RAISE(data.values, Cast(data.values, source, to, rounding));
+    }
     ARROW_RETURN_NOT_OK(visit(data));
   }
   return Status::OK();
@@ -86,7 +88,10 @@ Result<table::DataFile> WriteConverted(store::Store& store, table::NewFiles& fil
   for (const Conversion& conversion : conversions) {
     ARROW_ASSIGN_OR_RAISE(const auto leaf, reader.OpenLeaf(conversion.from));
     ARROW_ASSIGN_OR_RAISE(const auto type, file::LeafType(conversion.to.back()->type));
-    ARROW_ASSIGN_OR_RAISE(Column* const column, schema.Add(conversion.to, writer));
+    Column* column = nullptr;
+    if (conversion.from.back()->type != conversion.to.back()->type) {
+      ARROW_ASSIGN_OR_RAISE(column, schema.Add(conversion.to, writer));
+    }
     StatsColumns stats;
     if (const Field* field = conversion.stats) {
       ARROW_ASSIGN_OR_RAISE(stats.min, schema.Add({field, &field->children.front()}, writer));
@@ -95,7 +100,7 @@ Result<table::DataFile> WriteConverted(store::Store& store, table::NewFiles& fil
     const auto write = [&](file::LeafData& page) -> Status {
       ARROW_RETURN_NOT_OK(options.stop.Poll());
       if (stats.min != nullptr) stats.AppendRows(*type, leaf.shape, page);
-      return writer.Append(*column, std::move(page));
+      return column == nullptr ? Status::OK() : writer.Append(*column, std::move(page));
     };
     ARROW_RETURN_NOT_OK(
         At(conversion.from.front()->name,

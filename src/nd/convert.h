@@ -20,7 +20,7 @@ Result<bool> StoredValuesFit(store::Store& store, const table::Fragment& fragmen
                              const table::FieldPath& path, const TypePointer& to);
 
 struct Conversion {
-  /// Both lead to a leaf, and nest alike.
+  /// Both lead to a leaf, and nest alike. If they have the same type, only the stats are written.
   table::FieldPath from;
   table::FieldPath to;
   /// If set, this stats column is computed anew from the converted values.

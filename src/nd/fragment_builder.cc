@@ -97,7 +97,7 @@ Status FragmentBuilder::OpenStats(const Home& home, Owner& owner) {
 
 bool FragmentBuilder::CanTake(const RoutedRow& row) const {
   if (rows_ == INT32_MAX) return false;
-  if (router_.retyped().empty()) return true;
+  if (router_.changed().empty()) return true;
   const auto can_convert = [](const Part& part) {
     return std::ranges::all_of(
         part.columns, [](Column* column) { return column->rows() == column->pending().rows; });
@@ -248,7 +248,14 @@ Status FragmentBuilder::Append(const RoutedRow& row) {
   memory_.slots[0].data->values.data().Put(memory);
   memory_.slots[0].data->AppendRows(*memory_.slots[0].shape, 0, 1);
   ++rows_;
+  widest_row_ = std::max(widest_row_, row.variables.size());
   return Appended(memory_);
+}
+
+size_t FragmentBuilder::CountNewVariables(const RoutedRow& row) const {
+  return std::ranges::count_if(row.variables, [&](const RoutedVariable& variable) {
+    return !owners_.contains(variable.home);
+  });
 }
 
 Result<bool> FragmentBuilder::HasReached(int64_t bytes) {

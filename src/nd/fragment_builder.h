@@ -47,6 +47,11 @@ class FragmentBuilder {
   bool CanTake(const RoutedRow& row) const;
   Status Append(const RoutedRow& row);
 
+  size_t column_count() const { return owners_.size(); }
+  /// The most variables that one row has had.
+  size_t widest_row() const { return widest_row_; }
+  size_t CountNewVariables(const RoutedRow& row) const;
+
   Result<bool> HasReached(int64_t bytes);
   Result<NewFragment> Finish();
 
@@ -89,6 +94,7 @@ class FragmentBuilder {
   std::unordered_map<const Home*, Owner> owners_;
   Part memory_;
   int64_t rows_ = 0;
+  size_t widest_row_ = 0;
 };
 
 }  // namespace lance_nd::nd

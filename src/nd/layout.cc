@@ -72,7 +72,7 @@ bool IsWellFormed(const Field& column) {
 Result<file::Schema> NewTableSchema(const WriteOptions& options) {
   file::Schema schema;
   proto::Set(schema.metadata, kFormatKey, "1");
-  if (options.stats) proto::Set(schema.metadata, kStatsKey, "true");
+  if (options.stats) MarkHasStats(schema);
   if (options.raw) proto::Set(schema.metadata, kRawKey, "true");
   ARROW_ASSIGN_OR_RAISE(const auto defaults, EncodingKeys(options.column_defaults));
   for (const auto& [key, value] : defaults) {
@@ -105,6 +105,8 @@ Result<table::SnapshotPointer> SnapshotToChange(const Table& table) {
 }
 
 bool HasStats(const file::Schema& schema) { return Says(schema.metadata, kStatsKey, "true"); }
+
+void MarkHasStats(file::Schema& schema) { proto::Set(schema.metadata, kStatsKey, "true"); }
 
 bool IsRawTable(const file::Schema& schema) { return Says(schema.metadata, kRawKey, "true"); }
 

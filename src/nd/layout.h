@@ -32,6 +32,7 @@ Status CheckLayout(const table::Snapshot& snapshot);
 Result<table::SnapshotPointer> SnapshotToChange(const Table& table);
 
 bool HasStats(const file::Schema& schema);
+void MarkHasStats(file::Schema& schema);
 bool IsRawTable(const file::Schema& schema);
 
 /// As `lance-encoding:` keys.

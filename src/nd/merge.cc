@@ -164,12 +164,12 @@ Conversion Merge::ConversionTo(const Home& home, const FieldPath& source) const 
 
 Status Merge::ConvertOldFragments(std::vector<Fragment>& fragments) {
   std::vector<Conversion> all;
-  for (const Home* home : router_.retyped()) {
+  for (const Home* home : router_.changed()) {
     const FieldPath source = FindInBase(base_, router_.PathOf(*home));
     if (!source.empty()) all.push_back(ConversionTo(*home, source));
   }
   if (all.empty()) return Status::OK();
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(base_.manifest(), "widen a column of"));
+  ARROW_RETURN_NOT_OK(table::CheckNoIndices(base_.manifest(), "change the columns of"));
   ARROW_RETURN_NOT_OK(ParallelFor(fragments.size(), [&](size_t index) -> Status {
     Fragment& fragment = fragments[index];
     std::vector<Conversion> own = all;
@@ -197,11 +197,12 @@ Result<Fragment> Merge::Renumber(const Addition& addition) {
     const Field* own_stats = source.front() + 1;
     const bool lacks_stats =
         stats != nullptr && own_stats->name != StatsColumnName(source[0]->name);
-    if (ToLeaf(source).back()->type != ToLeaf(target).back()->type || lacks_stats) {
+    const bool same_type = ToLeaf(source).back()->type == ToLeaf(target).back()->type;
+    if (same_type) MapLeaves(*source.back(), *target.back(), ids);
+    if (!same_type || lacks_stats) {
       conversions.push_back(ConversionTo(*home, source));
-    } else {
-      MapLeaves(*source.back(), *target.back(), ids);
-      if (stats != nullptr) MapLeaves(*own_stats, *stats, ids);
+    } else if (stats != nullptr) {
+      MapLeaves(*own_stats, *stats, ids);
     }
     if (home->owner != nullptr) continue;
     for (const std::string_view name : {kDimNames, kDimSizes}) {

@@ -240,16 +240,29 @@ const Field& Router::MemoryColumn() {
 Status Router::Retype(Home& home, const TypePointer& type) {
   ARROW_ASSIGN_OR_RAISE(const Field typed, file::FromArrow(arrow::Field("item", ItemType(type))));
   RememberColumn(PathOf(home).front() - schema_.fields.data());
-  undo_.emplace_back([this, &home, before = home.type, count = retyped_.size()] {
+  undo_.emplace_back([this, &home, before = home.type, count = changed_.size()] {
     home.type = before;
-    retyped_.resize(count);
+    changed_.resize(count);
   });
   Field& leaf = OnlyLeaf(const_cast<Field&>(*PathOf(home).back()));
   leaf.type = typed.type;
   leaf.id = next_id_++;
   home.type = type;
-  if (std::ranges::count(retyped_, &home) == 0) retyped_.push_back(&home);
+  if (std::ranges::count(changed_, &home) == 0) changed_.push_back(&home);
   if (home.owner == nullptr) UpdateStats(home);
+  return Status::OK();
+}
+
+Status Router::EnableStats() {
+  MarkHasStats(schema_);
+  for (size_t position = 0, count = schema_.fields.size(); position < count; ++position) {
+    if (!IsVariable(schema_.fields[position])) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto homes, FindVariable(LogicalName(schema_.fields[position])));
+    Home& home = **std::ranges::find(homes, position, &Home::position);
+    if (!TypeHasStats(*home.type)) continue;
+    UpdateStats(home);
+    changed_.push_back(&home);
+  }
   return Status::OK();
 }
 

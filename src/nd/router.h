@@ -75,6 +75,9 @@ class Router {
   /// Gives the home's leaf another type and a new id.
   Status Retype(Home& home, const TypePointer& type);
 
+  /// Gives the table stats, and each variable of a fitting type its column of them.
+  Status EnableStats();
+
   /// `Rollback` takes back all that was routed since the last `Checkpoint`.
   void Checkpoint() { undo_.clear(); }
   void Rollback();
@@ -86,8 +89,8 @@ class Router {
   /// Null if the variable has none.
   const file::Field* StatsColumn(const Home& variable) const;
 
-  /// The homes that `Retype` has changed.
-  const std::vector<Home*>& retyped() const { return retyped_; }
+  /// The homes that have another type, or stats, than the rows written before.
+  const std::vector<Home*>& changed() const { return changed_; }
 
  private:
   Result<Home*> Route(Home* owner, const std::string& name, bool raw, const TypePointer& type,
@@ -113,7 +116,7 @@ class Router {
   std::deque<Home> homes_;
   Scope variables_;
   Home* global_attrs_ = nullptr;
-  std::vector<Home*> retyped_;
+  std::vector<Home*> changed_;
   std::vector<std::function<void()>> undo_;
   uint64_t row_ = 0;
 };

@@ -17,10 +17,7 @@ constexpr int64_t kBatchBytes = 16 << 20;
 
 Result<Ranges> MatchBatch(const std::vector<table::FieldReader>& fields,
                           const sql::Predicate& predicate, RangeSpan rows) {
-  arrow::ArrayVector columns;
-  for (const table::FieldReader& field : fields) {
-    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), field.Read(rows));
-  }
+  ARROW_ASSIGN_OR_RAISE(const auto columns, ReadColumns(fields, rows));
   ARROW_ASSIGN_OR_RAISE(const auto mask, predicate.Evaluate(columns, Count(rows)));
   Ranges positions;
   for (int64_t i = 0; i < mask->length(); ++i) {
@@ -44,6 +41,15 @@ Result<std::vector<table::FieldReader>> OpenColumns(const table::Snapshot& snaps
     ARROW_ASSIGN_OR_RAISE(fields.emplace_back(), fragment.OpenField(std::move(path)));
   }
   return fields;
+}
+
+Result<arrow::ArrayVector> ReadColumns(const std::vector<table::FieldReader>& fields,
+                                       RangeSpan rows) {
+  arrow::ArrayVector columns;
+  for (const table::FieldReader& field : fields) {
+    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), field.Read(rows));
+  }
+  return columns;
 }
 
 Result<Ranges> MatchRows(const table::Snapshot& snapshot, table::FragmentReader& fragment,

@@ -15,6 +15,9 @@ Result<std::vector<table::FieldReader>> OpenColumns(const table::Snapshot& snaps
                                                     table::FragmentReader& fragment,
                                                     const std::vector<sql::ColumnPath>& paths);
 
+Result<arrow::ArrayVector> ReadColumns(const std::vector<table::FieldReader>& fields,
+                                       RangeSpan rows);
+
 /// Those of `candidates` for which the predicate is true. It reads only the fields that it names.
 Result<Ranges> MatchRows(const table::Snapshot& snapshot, table::FragmentReader& fragment,
                          const sql::Predicate& predicate, RangeSpan candidates,

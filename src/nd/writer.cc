@@ -5,6 +5,7 @@
 #include "nd/layout.h"
 #include "nd/merge.h"
 #include "nd/open.h"
+#include "nd/open_fragments.h"
 #include "nd/row_routing.h"
 #include "nd/validate.h"
 #include "table/features.h"
@@ -13,9 +14,6 @@ namespace lance_nd {
 namespace {
 
 using table::SnapshotPointer;
-
-// For rows that wait for a page, and again for those being encoded.
-constexpr size_t kMemoryBudget = 64 << 20;
 
 Status Closed() { return InvalidArgument("writer is closed"); }
 
@@ -90,7 +88,8 @@ class Writer::Impl {
         router_(base_->schema(), base_->manifest().NextFieldId(), settings_,
                 [this](const nd::Home& home, const nd::TypePointer& to) {
                   return base_->Explain(nd::BaseValuesFit(*base_, router_, home, to));
-                }) {}
+                }),
+        fragments_(router_, files_, options_, table::FileMinorVersion(base_->manifest())) {}
 
   const Status& failure() const { return failure_; }
   bool is_raw() const { return nd::IsRawTable(base_->schema()); }
@@ -110,15 +109,15 @@ class Writer::Impl {
     ARROW_ASSIGN_OR_RAISE(const auto rows, nd::RouteRows(router_, valid, rounding));
     // If this throws, the columns are out of step, and the writer must not go on.
     failure_ = Status::OutOfMemory("the writer ran out of memory");
-    failure_ = Append(rows);
+    failure_ = fragments_.Append(rows);
     return failure_;
   }
 
   Result<Table> Finish() {
     ARROW_RETURN_NOT_OK(failure_);
-    ARROW_RETURN_NOT_OK(EndFragment());
+    ARROW_RETURN_NOT_OK(fragments_.EndAll());
     const bool is_append = options_.mode == WriteMode::kAppend;
-    if (fragments_.empty()) {
+    if (fragments_.finished().empty()) {
       if (is_append) return Table(base_);
       return InvalidArgument("{}: a new table needs at least one row", base_->store().uri());
     }
@@ -131,30 +130,6 @@ class Writer::Impl {
   }
 
  private:
-  Status Append(const std::vector<nd::RoutedRow>& rows) {
-    for (const nd::RoutedRow& row : rows) {
-      ARROW_RETURN_NOT_OK(options_.stop.Poll());
-      if (builder_ && !builder_->CanTake(row)) ARROW_RETURN_NOT_OK(EndFragment());
-      if (!builder_) {
-        const int minor_version = table::FileMinorVersion(base_->manifest());
-        ARROW_ASSIGN_OR_RAISE(auto file,
-                              table::NewDataFile::Create(files_, minor_version, kMemoryBudget));
-        builder_.emplace(router_, std::move(file));
-      }
-      ARROW_RETURN_NOT_OK(builder_->Append(row));
-    }
-    if (!builder_) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const bool is_full, builder_->HasReached(options_.target_fragment_bytes));
-    return is_full ? EndFragment() : Status::OK();
-  }
-
-  Status EndFragment() {
-    if (!builder_) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(fragments_.emplace_back(), builder_->Finish());
-    builder_.reset();
-    return Status::OK();
-  }
-
   Result<std::optional<table::Proposal>> Propose(const SnapshotPointer& latest) {
     if (latest && options_.mode == WriteMode::kCreate) return Exists(base_->store());
     if (latest) ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
@@ -170,7 +145,8 @@ class Writer::Impl {
                    base_->store().uri());
     }
     nd::Merge merge(*onto, files_, settings_, options_.stop);
-    for (const nd::NewFragment& fragment : fragments_) ARROW_RETURN_NOT_OK(merge.Add(fragment));
+    for (const nd::NewFragment& fragment : fragments_.finished())
+      ARROW_RETURN_NOT_OK(merge.Add(fragment));
     ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
     proposal.manifest.operation = is_append ? table::Operation::kAppend
                                   : latest  ? table::Operation::kOverwrite
@@ -184,8 +160,7 @@ class Writer::Impl {
   const nd::Router::Settings settings_;
   table::NewFiles files_;
   nd::Router router_;
-  std::optional<nd::FragmentBuilder> builder_;
-  std::vector<nd::NewFragment> fragments_;
+  nd::OpenFragments fragments_;
   Status failure_;
 };
 

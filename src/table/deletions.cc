@@ -104,11 +104,14 @@ Status WriteDeletedRows(NewFiles& files, uint64_t read_version, RangeSpan rows,
     for (int64_t row = range.begin; row < range.end; ++row) numbers.Put(static_cast<uint32_t>(row));
   }
   const int64_t count = Count(rows);
-  const auto schema = arrow::schema({arrow::field("row_id", arrow::uint32(), false)},
-                                    arrow::key_value_metadata({"lance_nd:id"}, {RandomUuid()}));
+  const auto schema = arrow::schema({arrow::field("row_id", arrow::uint32(), false)});
   const auto column = std::make_shared<arrow::UInt32Array>(count, std::move(numbers).ToBuffer());
   ARROW_ASSIGN_OR_RAISE(const auto output, arrow::io::BufferOutputStream::Create());
-  ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeFileWriter(output, schema));
+  // In the footer, since Lance refuses a schema that has metadata.
+  const auto unique = arrow::key_value_metadata({"lance_nd:id"}, {RandomUuid()});
+  ARROW_ASSIGN_OR_RAISE(
+      const auto writer,
+      arrow::ipc::MakeFileWriter(output, schema, arrow::ipc::IpcWriteOptions::Defaults(), unique));
   ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*arrow::RecordBatch::Make(schema, count, {column})));
   ARROW_RETURN_NOT_OK(writer->Close());
   ARROW_ASSIGN_OR_RAISE(const auto buffer, output->Finish());
