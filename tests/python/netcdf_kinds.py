@@ -11,6 +11,7 @@ from pathlib import Path
 
 import netCDF4
 import numpy as np
+
 from netcdf_compare import GLOBAL, STRING, nc
 
 CHAR, INT = 2, 4

@@ -11,6 +11,7 @@ import lance
 import numpy as np
 import pyarrow as pa
 import pytest
+
 from sql_driver import BUILD, Driver
 from sql_generator import literal_of
 from sql_tables import Cell, not_nan, stats_column, table_of, variable_column

@@ -12,6 +12,7 @@ import lance
 import numpy as np
 import pyarrow as pa
 import pytest
+
 from sql_driver import BUILD, Driver, RefusedError
 from sql_generator import Generator
 from sql_tables import Cell, stats_column, table_of, variable_column
