@@ -3,6 +3,51 @@
 # The native module needs Arrow's libraries, which pyarrow loads.
 import pyarrow  # noqa: F401
 
+from ._errors import (
+    CommitConflictError,
+    CommitUnknownError,
+    CorruptError,
+    InvalidArgumentError,
+    InvalidTableError,
+    LanceNdError,
+    SchemaMismatchError,
+    TableExistsError,
+    TableNotFoundError,
+    VersionNotFoundError,
+)
+from ._ingest import ingest
 from ._native import __version__
+from ._rows import NdArray, NdRecordBatch
+from ._table import Scanner, Table
+from ._typing import ArrowData, Casting, ColumnOptions, Mode, OnDrop
+from ._writer import Writer, append, create
 
-__all__ = ["__version__"]
+open = Table.open
+
+__all__ = [
+    "ArrowData",
+    "Casting",
+    "ColumnOptions",
+    "CommitConflictError",
+    "CommitUnknownError",
+    "CorruptError",
+    "InvalidArgumentError",
+    "InvalidTableError",
+    "LanceNdError",
+    "Mode",
+    "NdArray",
+    "NdRecordBatch",
+    "OnDrop",
+    "Scanner",
+    "SchemaMismatchError",
+    "Table",
+    "TableExistsError",
+    "TableNotFoundError",
+    "VersionNotFoundError",
+    "Writer",
+    "__version__",
+    "append",
+    "create",
+    "ingest",
+    "open",
+]

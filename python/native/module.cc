@@ -1,3 +1,11 @@
-#include <nanobind/nanobind.h>
+#include "bindings.h"
 
-NB_MODULE(_native, module) { module.attr("__version__") = LANCE_ND_VERSION; }
+NB_MODULE(_native, module) {
+  // Caches and daemon threads rightly hold tables until the interpreter ends.
+  nanobind::set_leak_warnings(false);
+  module.attr("__version__") = LANCE_ND_VERSION;
+  lance_nd::python::BindRows(module);
+  lance_nd::python::BindTable(module);
+  lance_nd::python::BindQuery(module);
+  lance_nd::python::BindWriter(module);
+}

@@ -1,0 +1,139 @@
+"""Views of rows as xarray datasets."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray import conventions
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from . import _native
+from ._fields import Field, View
+from ._mosaic import Mosaic, Positions
+from ._typing import NumpyArray
+from ._values import Decoder
+from ._views import view_of
+
+# Without a record, only the values tell whether integers have nulls. So few are read at once.
+_MAX_READ_AT_OPEN = 1 << 16
+
+
+class _LazyArray(BackendArray):
+    def __init__(self, mosaic: Mosaic) -> None:
+        self.mosaic, self.shape, self.dtype = mosaic, mosaic.shape, mosaic.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        # xarray's adapter fails on an empty slice with a negative step.
+        if not isinstance(key, indexing.VectorizedIndexer):
+            return self._read(key.tuple)
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.OUTER, self._read
+        )
+
+    def _read(self, key: tuple[Any, ...]) -> NumpyArray:
+        wanted: list[Positions] = []
+        flipped: list[int] = []
+        repeats = {}
+        for axis, (item, size) in enumerate(zip(key, self.shape, strict=True)):
+            if isinstance(item, slice):
+                span = range(size)[item]
+                wanted.append(span if span.step > 0 else span[::-1])
+                flipped += [axis] * (span.step < 0)
+                continue
+            positions = np.atleast_1d(item)
+            if ((positions < -size) | (positions >= size)).any():
+                raise IndexError(f"index {item} is out of bounds for axis {axis} of size {size}")
+            unique, order = np.unique(positions % max(size, 1), return_inverse=True)
+            wanted.append(unique)
+            if not np.array_equal(unique, positions):
+                repeats[axis] = order
+        values = self.mosaic.read(wanted)
+        if flipped:
+            values = np.flip(values, tuple(flipped))
+        for axis, order in repeats.items():
+            values = values.take(order, axis)
+        dropped = [axis for axis, item in enumerate(key) if isinstance(item, int | np.integer)]
+        return values.squeeze(tuple(dropped))
+
+
+def _variable(field: Field) -> xr.Variable:
+    data = field.data
+    if isinstance(data, Mosaic):
+        if data.is_provisional and (data.dtype.kind in "SU" or data.size <= _MAX_READ_AT_OPEN):
+            data = data.load()
+        else:
+            data = indexing.LazilyIndexedArray(_LazyArray(replace(data, is_provisional=False)))
+    # The fast path keeps pandas from guessing another type for objects.
+    return xr.Variable(field.dims, data, field.attrs, field.encoding, fastpath=data.ndim > 0)
+
+
+def _with_variable(field: Field, variable: xr.Variable) -> Field:
+    is_lazy = isinstance(field.data, Mosaic)
+    decoder = Decoder()
+    if variable.dtype == object and " since " in str(variable.encoding.get("units")):
+        decoder = Decoder(item="cftime", calendar=variable.encoding.get("calendar", "standard"))
+    return replace(
+        field,
+        dims=tuple(map(str, variable.dims)),
+        attrs=dict(variable.attrs),
+        encoding=dict(variable.encoding),
+        decoder=decoder,
+        is_encoded=False,
+        data=Mosaic.of_array(field.data.table, variable) if is_lazy else variable.values,
+    )
+
+
+def decode_field(field: Field) -> Field:
+    """Lets xarray decode what the table could not. If it cannot either, the field stays as is."""
+    try:
+        decoded = conventions.decode_cf_variable(field.name, _variable(field), stack_char_dim=False)
+        if decoded.size:
+            decoded[(slice(1),) * decoded.ndim].load()
+        return _with_variable(field, decoded)
+    except (ValueError, TypeError, OverflowError, LookupError):
+        return field
+
+
+def decode(view: View, **options: Any) -> View:
+    """`options` are those of `xarray.decode_cf`, and apply to a raw row."""
+    if not view.is_raw:
+        fields = view.fields.items()
+        return replace(
+            view,
+            fields={name: decode_field(one) if one.is_encoded else one for name, one in fields},
+        )
+    encoded = {name: _variable(field) for name, field in view.fields.items()}
+    variables, attrs, coords = conventions.decode_cf_variables(encoded, view.attrs, **options)
+    decoded = {
+        name: replace(_with_variable(field, variables[name]), is_coord=name in coords)
+        for name, field in view.fields.items()
+    }
+    return replace(view, fields=decoded, attrs=dict(attrs), is_raw=False)
+
+
+def assemble(view: View, with_indexes: bool) -> xr.Dataset:
+    variables = {name: _variable(field) for name, field in view.fields.items()}
+    coords = {
+        name: variables[name]
+        for name, field in view.fields.items()
+        if field.is_coord or field.dims == (name,)
+    }
+    data_vars = {name: variable for name, variable in variables.items() if name not in coords}
+    dataset = xr.Dataset(
+        data_vars, coords if with_indexes else xr.Coordinates(coords, indexes={}), view.attrs
+    )
+    if view.keeps_order and list(dataset.variables) != list(variables):
+        dataset = dataset._replace({name: dataset.variables[name] for name in variables})
+    dataset.encoding = view.encoding
+    return dataset
+
+
+def to_dataset(row: _native.Row, group: str | None) -> xr.Dataset:
+    view = view_of(row, group)
+    for field in view.fields.values():
+        field.data = field.decoder(field.stored.values).reshape(field.stored.shape)
+    return assemble(decode(view), with_indexes=True)

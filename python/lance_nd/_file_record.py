@@ -1,0 +1,228 @@
+"""From a row that came from a NetCDF file, what `xarray.open_dataset` makes of that file."""
+
+from __future__ import annotations
+
+import functools
+import struct
+from typing import Any
+
+import numpy as np
+
+from . import _native, _record, _values
+from ._errors import InvalidArgumentError
+from ._fields import Field, View, plain_field
+from ._record import Json
+from ._typing import Dtype
+
+_NULL_POINTER = 0xFFFFFFFF
+_DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _BZIP2, _ZSTD = 1, 2, 3, 4, 307, 32015
+
+
+def _bytes(text: Any) -> bytes:
+    return text.encode() if isinstance(text, str) else bytes.fromhex(text["hex"])
+
+
+def _text(text: Any) -> str:
+    return text if isinstance(text, str) else _bytes(text).decode(errors="replace")
+
+
+def _entry(json: Any) -> Json:
+    """An attribute or dimension with nothing else to say is just its name."""
+    return json if isinstance(json, dict) and "name" in json else {"name": json}
+
+
+def _unpack_strings(packed: bytes) -> list[str]:
+    strings, position = [], 0
+    while position < len(packed):
+        (size,) = struct.unpack_from("<I", packed, position)
+        start = position + 4
+        position = start + (0 if size == _NULL_POINTER else size)
+        strings.append(packed[start:position].decode(errors="replace"))
+    return strings
+
+
+def _storage(form: Json) -> dict[str, Any]:
+    filters = {number: parameters for number, *parameters in form.get("filters", [])}
+    levels = [filters[number] for number in (_DEFLATE, _ZSTD, _BZIP2) if filters.get(number)]
+    return {
+        "zlib": _DEFLATE in filters,
+        "szip": False,
+        "zstd": _ZSTD in filters,
+        "bzip2": _BZIP2 in filters,
+        "blosc": False,
+        "shuffle": _SHUFFLE in filters,
+        "complevel": levels[0][0] if levels else 0,
+        "fletcher32": _FLETCHER32 in filters,
+        "contiguous": "chunks" not in form,
+        "chunksizes": tuple(form["chunks"]) if "chunks" in form else None,
+    }
+
+
+class FileRecord:
+    def __init__(self, record: Json) -> None:
+        self._record = record
+        self._groups = [record, *record.get("groups", [])]
+        self._paths = [""]
+        for group in self._groups[1:]:
+            self._paths.append(f"{self._paths[group.get('group', 0)]}{_text(group['name'])}/")
+        self._dims = [_entry(dim) for dim in record.get("dims", [])]
+        # By the name in the row: the place in the file, the name, the dimensions and the form.
+        self._variables: dict[str, tuple[int, str, list[Json], Json]] = {}
+        for place, (name, dims, form_index, *_) in enumerate(record.get("vars", [])):
+            form = record["forms"][form_index]
+            in_row = form.get("as", self._paths[form.get("group", 0)] + _text(name))
+            self._variables[in_row] = place, _text(name), [self._dims[dim] for dim in dims], form
+
+    def view(self, variables: list[_native.Variable], attrs: Json, group: str | None) -> View:
+        index = self._group_index(group)
+        places = self._variables
+        known = sorted(
+            (one for one in variables if one.name in places), key=lambda v: places[v.name][0]
+        )
+        fields = [self.field(one) for one in known if places[one.name][3].get("group", 0) == index]
+        entries = self._groups[index].get("attrs", [])
+        shown, _, hidden = self._attributes(entries, attrs, self._paths[index])
+        if index == 0:
+            fields += [plain_field(one) for one in variables if one.name not in places]
+            added = {key: value for key, value in attrs.items() if key not in self._named_attrs}
+            shown |= {key: _values.attribute(added[key]) for key in added if key not in shown}
+        own_dims = [dim for dim in self._dims if dim.get("group", 0) == index]
+        unlimited = {_text(dim["name"]) for dim in own_dims if dim.get("unlimited")}
+        view = View({one.name: one for one in fields}, shown, {"unlimited_dims": unlimited})
+        view.is_raw = bool(self._record.get("raw"))
+        for owner in [hidden, *(one.encoding for one in fields)]:
+            if isinstance(owner.get("coordinates"), str):
+                view.mark_coords(owner["coordinates"])
+        return view
+
+    def field(self, variable: _native.Variable) -> Field:
+        if variable.name not in self._variables:
+            return plain_field(variable)
+        _, name, dims, form = self._variables[variable.name]
+        attrs, encoding, _ = self._attributes(form.get("attrs", []), variable.attrs, "")
+        is_encoded = bool(form.get("raw") or self._record.get("raw"))
+        if "bounds_of" in form:
+            self._inherit_time_units(form["bounds_of"], attrs if is_encoded else encoding)
+        encoding["dtype"] = self._stored_dtype(form["type"])
+        if self._record["format"].startswith("netcdf4"):
+            encoding |= _storage(form)
+        names, shape, width = [_text(dim["name"]) for dim in dims], variable.shape, 1
+        if form.get("joined"):
+            encoding["char_dim_name"], width = names.pop(), dims[-1]["size"]
+            shape.append(width)
+        encoding["original_shape"] = tuple(shape)
+        decoder = self._decoder(form, max(width, 1), encoding)
+        return Field(variable, name, tuple(names), attrs, encoding, decoder, is_encoded=is_encoded)
+
+    @functools.cached_property
+    def _named_attrs(self) -> set[str]:
+        """The row's global attributes that stand for something in the file."""
+        return {"coordinates"} | {
+            entry.get("as", path + _text(entry["name"]))
+            for path, group in zip(self._paths, self._groups, strict=True)
+            for entry in map(_entry, group.get("attrs", []))
+        }
+
+    def _group_index(self, group: str | None) -> int:
+        path = "".join(f"{part}/" for part in (group or "").split("/") if part)
+        if path not in self._paths:
+            groups = ", ".join(f"/{path[:-1]}" for path in self._paths)
+            raise InvalidArgumentError(f"the row has no group {group!r}, only {groups}")
+        return self._paths.index(path)
+
+    def _inherit_time_units(self, axis: int, target: dict[str, Any]) -> None:
+        form = self._record["forms"][self._record["vars"][axis][2]]
+        for entry in map(_entry, form.get("attrs", [])):
+            if entry["name"] in ("units", "calendar") and "value" in entry:
+                target.setdefault(entry["name"], self._literal(entry))
+
+    def _dtype(self, kind: str | int) -> Dtype:
+        if isinstance(kind, str):
+            return np.dtype({"char": "S1", "string": "U"}.get(kind, kind))
+        user_type = self._record["types"][kind]
+        if user_type["class"] == "enum":
+            return self._dtype(user_type["type"])
+        if user_type["class"] == "opaque":
+            return np.dtype(f"V{user_type['size']}")
+        if user_type["class"] == "vlen":
+            return np.dtype(object)
+        members = []
+        for member in user_type["members"]:
+            dtype = np.dtype(object) if member["type"] == "string" else self._dtype(member["type"])
+            members.append((_text(member["name"]), dtype, tuple(member.get("shape", ()))))
+        return np.dtype(members, align=True)
+
+    def _stored_dtype(self, kind: str | int) -> Any:
+        if kind == "string":
+            return str
+        user_type = self._record["types"][kind] if isinstance(kind, int) else {}
+        if user_type.get("class") == "vlen":
+            return self._dtype(user_type["type"])
+        dtype = self._dtype(kind)
+        if user_type.get("class") != "enum":
+            return dtype
+        members = {
+            _text(member["name"]): np.frombuffer(bytes.fromhex(member["value"]), dtype).item()
+            for member in user_type["members"]
+        }
+        return np.dtype(dtype, metadata={"enum": members, "enum_name": _text(user_type["name"])})
+
+    def _decoder(self, form: Json, width: int, encoding: dict[str, Any]) -> _values.Decoder:
+        decoded = form.get("dtype")
+        if decoded == "cftime":
+            calendar = str(encoding.get("calendar", "standard")).lower()
+            return _values.Decoder(np.dtype(object), "cftime", calendar)
+        if decoded in ("object:str", "object:bytes"):
+            return _values.Decoder(np.dtype(object), decoded.removeprefix("object:"))
+        if form["type"] == "char":
+            return _values.Decoder(np.dtype(f"S{width}"))
+        return _values.Decoder(np.dtype(decoded) if decoded else self._dtype(form["type"]))
+
+    def _attributes(self, entries: list[Any], held: Json, path: str) -> tuple[Json, Json, Json]:
+        """Those that xarray shows, those that it moves to `.encoding`, and those it discards."""
+        shown: Json = {}
+        places: dict[str, Json] = {"encoding": {}, "hidden": {}}
+        for json in entries:
+            if isinstance(json, str) and json != "_FillValue" and path + json in held:
+                shown[json] = _values.attribute(held[path + json])
+                continue
+            entry = _entry(json)
+            name = _text(entry["name"])
+            value = None if "in" in entry else held.get(entry.get("as", path + name))
+            if value is not None:
+                shown[name] = self._held(entry, value)
+            elif "value" in entry:
+                places.get(entry.get("in", ""), shown)[name] = self._literal(entry)
+        return shown, places["encoding"], places["hidden"]
+
+    def _held(self, entry: Json, value: Any) -> Any:
+        kind = entry.get("type", "char")
+        if kind == "char" and entry["name"] == "_FillValue":
+            return self._literal({"value": value} | entry)
+        if kind in ("char", "string"):
+            text = _values.attribute(value)
+            return text.tolist() if isinstance(text, np.ndarray) else text
+        return _values.typed_attribute(value, self._dtype(kind))
+
+    def _literal(self, entry: Json) -> Any:
+        """The value as netCDF4 reads it."""
+        kind = entry.get("type", "char")
+        if kind == "char":
+            if entry["name"] == "_FillValue":
+                return np.bytes_(_bytes(entry["value"]))
+            return _text(entry["value"]).replace("\0", "")
+        packed = bytearray.fromhex(entry["value"])
+        items: Any
+        if kind == "string":
+            items = _unpack_strings(bytes(packed))
+        else:
+            from numpy.lib.recfunctions import repack_fields
+
+            dtype = repack_fields(self._dtype(kind), recurse=True)
+            items = np.frombuffer(packed, np.uint8 if dtype.hasobject else dtype)
+        return items[0] if len(items) == 1 else items
+
+
+@functools.lru_cache(maxsize=32)
+def load(text: str) -> FileRecord:
+    return FileRecord(_record.parse(text))

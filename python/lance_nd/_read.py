@@ -1,0 +1,101 @@
+"""`Table.read`: the same NumPy index applied to a variable in many rows."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._combine import agreed_dtype
+from ._errors import InvalidArgumentError
+from ._fields import Field
+from ._mosaic import Mosaic, outline
+from ._typing import NumpyArray
+from ._views import field_of
+
+if TYPE_CHECKING:
+    from ._table import Table
+
+
+def _items(index: object) -> list[Any]:
+    items = list(index) if isinstance(index, tuple) else [index]
+    for place, item in enumerate(items):
+        if item is None or item is ... or isinstance(item, slice):
+            continue
+        if not isinstance(item, int | np.integer) or isinstance(item, bool):
+            raise TypeError(f"an index holds integers, slices, ... and None, not {item!r}")
+        items[place] = operator.index(item)
+    return items if any(item is ... for item in items) else [*items, ...]
+
+
+def _plan(items: list[Any], shape: tuple[int, ...]) -> tuple[list[range], list[Any]]:
+    """The ascending positions to read on each axis, and the index that finishes the job."""
+    np.broadcast_to(0, shape)[tuple(items)]  # NumPy says best what is wrong with an index.
+    spare = len(shape) - sum(item is not None and item is not ... for item in items)
+    gap = items.index(...)
+    key: list[range] = []
+    finish: list[Any] = []
+    for item in [*items[:gap], *[slice(None)] * spare, *items[gap + 1 :]]:
+        if item is None:
+            finish.append(None)
+        elif isinstance(item, slice):
+            positions = range(shape[len(key)])[item]
+            direction = -1 if positions.step < 0 else 1
+            key.append(positions[::direction])
+            finish.append(slice(None, None, direction))
+        else:
+            position = item % shape[len(key)]
+            key.append(range(position, position + 1))
+            finish.append(0)
+    return key, finish
+
+
+def _fields(table: Table, variable: str, filter: str) -> list[tuple[str, Field]]:
+    fields = []
+    for address, row, label in outline(table, [variable], filter):
+        if not row.variables:
+            quoted = variable.replace("`", "``")
+            raise InvalidArgumentError(
+                f"{label} has no variable {variable!r}; add `{quoted}` IS NOT NULL to the filter"
+            )
+        field = field_of(row, row.variables[0])
+        field.data = Mosaic.of_cell(table, address, field)
+        if field.is_encoded and not table.is_raw:
+            from ._decode import decode_field
+
+            field = decode_field(field)
+        fields.append((label, field))
+    return fields
+
+
+def read(table: Table, variable: str, index: object, filter: str) -> NumpyArray:
+    items = _items(index)
+    fields = _fields(table, variable, filter)
+    if not fields:
+        return np.empty(0)
+    dtype = agreed_dtype(fields)
+    rows_by_shape = defaultdict(list)
+    for number, (_, field) in enumerate(fields):
+        rows_by_shape[field.data.shape].append(number)
+    parts: list[NumpyArray] = []
+    for shape, rows in rows_by_shape.items():
+        label = fields[rows[0]][0]
+        try:
+            key, finish = _plan(items, shape)
+        except IndexError as error:
+            raise IndexError(f"{variable!r} has the shape {shape} in {label}: {error}") from None
+        stack = Mosaic.concatenate([fields[row][1].data.repeated(1) for row in rows], 0, dtype)
+        parts.append(stack.read([range(len(rows)), *key])[(slice(None), *finish)])
+        if parts[-1].shape[1:] != parts[0].shape[1:]:
+            raise InvalidArgumentError(
+                f"the slice of {variable!r} has the shape {parts[0].shape[1:]} in {fields[0][0]} "
+                f"but {parts[-1].shape[1:]} in {label}; narrow the index or the filter"
+            )
+    if len(parts) == 1:
+        return parts[0]
+    order = np.argsort(np.concatenate(list(rows_by_shape.values())))
+    stacked = Mosaic.concatenate([Mosaic.of_array(table, part) for part in parts], 0, dtype)
+    stacked.is_provisional = True
+    return stacked.load()[order]

@@ -1,0 +1,73 @@
+"""From a row that was written from xarray, the dataset as it was."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _literals, _native, _values
+from ._fields import ChunkPosition, Field, View, plain_field
+from ._record import Json
+
+
+def _attribute(value: Any, kind: str) -> Any:
+    if kind == "bytes":
+        text = _values.attribute(value)
+        return np.char.encode(text) if isinstance(text, np.ndarray) else text.encode()
+    typed = _values.typed_attribute(value, np.dtype(kind))
+    is_python_type = isinstance(typed, np.generic) and kind in ("|b1", "<i8", "<f8")
+    return typed.item() if is_python_type else typed
+
+
+def _attributes(entries: list[Any], held: dict[str, Any]) -> dict[str, Any]:
+    """An entry is a name, `[name, type]`, or `[name, null, value]` if the row cannot hold it."""
+    attrs = {}
+    for entry in entries:
+        name, kind, *literal = (entry, "") if isinstance(entry, str) else entry
+        if literal:
+            attrs[_literals.load(name)] = _literals.load(literal[0])
+        elif name in held:
+            attrs[name] = _attribute(held[name], kind) if kind else _values.attribute(held[name])
+    return attrs
+
+
+def _decoder(entry: Json) -> _values.Decoder:
+    return _values.Decoder(
+        _literals.load_dtype(entry["dtype"]),
+        entry.get("item", ""),
+        entry.get("calendar", "standard"),
+        entry.get("year_zero"),
+        None if entry.get("none") else np.nan,
+    )
+
+
+def _field(variable: _native.Variable, entry: Json) -> Field:
+    return Field(
+        variable,
+        variable.name,
+        tuple(entry.get("dims", variable.dims)),
+        _attributes(entry.get("attrs", []), variable.attrs),
+        _literals.load(entry.get("encoding")) or {},
+        _decoder(entry),
+        is_coord=entry.get("coord", False),
+    )
+
+
+def view(section: Json, variables: list[_native.Variable], attrs: dict[str, Any]) -> View:
+    """`section` is the record's `xarray`."""
+    unclaimed = {variable.name: variable for variable in variables}
+    fields = {
+        entry["name"]: _field(unclaimed.pop(entry["name"]), entry)
+        for entry in section["vars"]
+        if entry["name"] in unclaimed
+    }
+    fields |= {name: plain_field(variable) for name, variable in unclaimed.items()}
+    shown = _attributes(section.get("attrs", []), attrs)
+    added = {key: attrs[key] for key in attrs if key not in shown and key != "coordinates"}
+    chunk = section.get("chunk")
+    return View(
+        fields,
+        shown | _values.attributes(added),
+        _literals.load(section.get("encoding")) or {},
+        keeps_order=True,
+        chunk=ChunkPosition(chunk["of"], chunk["starts"]) if chunk else None,
+    )

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <arrow/type_fwd.h>
+#include <nanobind/nanobind.h>
+// Every file must see the same type casters.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "lance_nd/maintenance.h"
+
+namespace lance_nd::python {
+
+namespace nb = nanobind;
+
+/// An Arrow array as Python holds it.
+struct Array {
+  std::shared_ptr<arrow::Array> array;
+};
+
+/// From any object with `__arrow_c_schema__`.
+std::shared_ptr<arrow::DataType> ImportType(nb::handle source);
+
+/// Paths and messages cross as bytes, since they need not be UTF-8.
+inline std::string FromBytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+inline nb::bytes ToBytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+nb::list ToList(const std::vector<Sibling>& siblings);
+
+void BindQuery(nb::module_& module);
+void BindRows(nb::module_& module);
+void BindTable(nb::module_& module);
+void BindWriter(nb::module_& module);
+
+}  // namespace lance_nd::python

@@ -1,0 +1,227 @@
+#include <array>
+#include <chrono>
+
+#include <arrow/array/array_base.h>
+
+#include "bindings.h"
+#include "calls.h"
+#include "lance_nd/lance_nd.h"
+
+// A native table never changes. A change returns the new handle, so threads can share the old one.
+namespace lance_nd::python {
+namespace {
+
+using arrow::StopToken;
+using Address = std::pair<int64_t, int64_t>;
+using Names = std::optional<std::vector<std::string>>;
+
+int64_t Nanos(TimePoint time) { return time.time_since_epoch().count(); }
+
+VersionRef ToVersionRef(nb::handle at) {
+  if (nb::isinstance<nb::str>(at)) return ParseVersionRef(nb::cast<std::string>(at));
+  return nb::cast<uint64_t>(at);
+}
+
+Table OpenTable(const nb::bytes& uri, nb::handle at) {
+  const std::string path = FromBytes(uri);
+  if (at.is_none()) return Call([&](const StopToken&) { return Table::Open(path); });
+  const VersionRef version = ToVersionRef(at);
+  return Call([&](const StopToken&) { return Table::Open(path, version); });
+}
+
+class RowStream {
+ public:
+  RowStream(const Table& table, ScanOptions options)
+      : scanner_(Call(stop_, [&](StopToken stop) {
+          options.stop = std::move(stop);
+          return Scanner::Open(table, options);
+        })) {}
+
+  /// Empty at the end. Rows come a few at a time, since a call costs more than a small row.
+  std::vector<std::pair<Address, Dataset>> NextRows() {
+    constexpr size_t kMaxRows = 256;
+    constexpr int64_t kMaxValues = int64_t{1} << 20;
+    std::vector<std::pair<Address, Dataset>> rows;
+    Call(stop_, [&](const StopToken& stop) {
+      // An interrupted call has lost rows, so the scan must not go on.
+      ARROW_RETURN_NOT_OK(stop.Poll());
+      for (int64_t values = 0; rows.size() < kMaxRows && values < kMaxValues;) {
+        auto row = scanner_.Next();
+        // The next call meets the error again, after the good rows have been handed out.
+        if (!row.ok()) return rows.empty() ? row.status() : arrow::Status::OK();
+        if (!*row) break;
+        for (const Variable& variable : (*row)->variables) values += variable.values->length();
+        const RowAddress address = scanner_.address();
+        rows.emplace_back(Address{address.fragment, address.row}, std::move(**row));
+      }
+      return arrow::Status::OK();
+    });
+    return rows;
+  }
+
+ private:
+  arrow::StopSource stop_;
+  Scanner scanner_;
+};
+
+std::unique_ptr<RowStream> Scan(const Table& table, Names project, std::string filter,
+                                std::string prune, std::optional<int64_t> limit, bool values,
+                                std::optional<int64_t> batch_size,
+                                std::optional<int64_t> batch_size_bytes) {
+  ScanOptions options{{std::move(filter), std::move(prune)}, std::move(project), limit, values};
+  options.batch_size = batch_size.value_or(options.batch_size);
+  options.batch_size_bytes = batch_size_bytes.value_or(options.batch_size_bytes);
+  return std::make_unique<RowStream>(table, std::move(options));
+}
+
+std::vector<Array> ReadParts(const Table& table, const std::vector<Address>& addresses,
+                             const std::string& variable,
+                             const std::vector<std::array<int64_t, 3>>& runs) {
+  std::vector<RowAddress> rows;
+  rows.reserve(addresses.size());
+  for (const auto& [fragment, row] : addresses) rows.push_back({fragment, row});
+  std::vector<Slice> slices;
+  slices.reserve(runs.size());
+  for (const auto& [start, count, step] : runs) slices.push_back({start, count, step});
+  std::vector<Array> parts;
+  for (auto& part : Call([&](const StopToken& stop) {
+         return ReadSlices(table, rows, variable, slices, stop);
+       })) {
+    parts.push_back({std::move(part)});
+  }
+  return parts;
+}
+
+nb::dict Describe(const Table& table) {
+  const TableInfo info = Call([&](const StopToken&) { return Info(table); });
+  nb::list fragments;
+  for (const FragmentInfo& fragment : info.fragments) {
+    fragments.append(std::map<std::string, int64_t>{{"id", fragment.id},
+                                                    {"rows", fragment.rows},
+                                                    {"deleted_rows", fragment.deleted_rows},
+                                                    {"bytes", fragment.bytes}});
+  }
+  nb::dict result;
+  result["version"] = info.version;
+  result["rows"] = info.rows;
+  result["variables"] = info.variables;
+  result["siblings"] = ToList(info.siblings);
+  result["fragments"] = fragments;
+  result["bytes"] = info.bytes;
+  result["reclaimable_bytes"] = info.reclaimable_bytes;
+  return result;
+}
+
+nb::list History(const Table& table) {
+  nb::list history;
+  for (const VersionInfo& info : Call([&](const StopToken&) { return Versions(table); })) {
+    history.append(
+        nb::make_tuple(info.version, Nanos(info.timestamp), info.operation, info.rows, info.tags));
+  }
+  return history;
+}
+
+nb::tuple CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
+                       std::optional<double> deleted_fraction, bool cluster,
+                       std::optional<int64_t> memory_limit) {
+  CompactOptions options{.cluster = cluster};
+  options.memory_limit = memory_limit.value_or(options.memory_limit);
+  options.target_fragment_bytes = target_fragment_bytes.value_or(options.target_fragment_bytes);
+  options.deleted_fraction = deleted_fraction.value_or(options.deleted_fraction);
+  const CompactResult result = Call([&](StopToken stop) {
+    options.control.stop = std::move(stop);
+    return Compact(table, options);
+  });
+  return nb::make_tuple(table, result.fragments_removed, result.fragments_added,
+                        result.files_removed, result.files_added);
+}
+
+void BindChanges(nb::class_<Table>& type) {
+  type.def("delete",
+           [](Table table, const std::string& predicate) {
+             const DeleteResult result =
+                 Call([&](const StopToken& stop) { return Delete(table, predicate, {{stop}}); });
+             return std::pair(table, result.rows_deleted);
+           })
+      .def("widen",
+           [](Table table, const std::string& variable, nb::handle to) {
+             const auto wider = ImportType(to);
+             Call([&](const StopToken& stop) { return Widen(table, variable, wider, stop); });
+             return table;
+           })
+      .def("restore",
+           [](Table table, nb::handle at) {
+             const VersionRef version = ToVersionRef(at);
+             Call([&](const StopToken& stop) { return Restore(table, version, {{stop}}); });
+             return table;
+           })
+      .def("add_stats",
+           [](Table table) {
+             Call([&](const StopToken& stop) { return AddStats(table, stop); });
+             return table;
+           })
+      .def("compact", CompactTable)
+      .def("cleanup", [](const Table& table, int64_t older_than_ns, int64_t keep) {
+        const CleanupResult result = Call([&](const StopToken& stop) {
+          return CleanupOldVersions(table, {std::chrono::nanoseconds(older_than_ns), keep, {stop}});
+        });
+        return std::pair(result.old_versions, result.bytes_removed);
+      });
+}
+
+}  // namespace
+
+nb::list ToList(const std::vector<Sibling>& siblings) {
+  nb::list list;
+  for (const Sibling& sibling : siblings) {
+    list.append(
+        std::map<std::string, std::string>{{"name", sibling.name}, {"field", sibling.field}});
+  }
+  return list;
+}
+
+void BindTable(nb::module_& module) {
+  nb::class_<RowStream>(module, "RowStream").def("next_rows", &RowStream::NextRows);
+
+  nb::class_<Table> type(module, "Table");
+  type.def_static("open", OpenTable, nb::arg(), nb::arg().none())
+      .def_prop_ro("uri", [](const Table& table) { return ToBytes(table.uri()); })
+      .def_prop_ro("version", &Table::version)
+      .def_prop_ro("timestamp_ns", [](const Table& table) { return Nanos(table.timestamp()); })
+      .def_prop_ro("num_fragments", &Table::num_fragments)
+      .def_prop_ro("num_rows", &Table::num_rows)
+      .def_prop_ro("has_stats", &Table::has_stats)
+      .def_prop_ro("is_raw", &Table::is_raw)
+      .def_prop_ro("is_checked_out", &Table::is_checked_out)
+      .def("variables", &Table::variables)
+      .def("changeable", [](const Table& table) { return Table(table.snapshot()); })
+      .def("checkout",
+           [](const Table& table, nb::handle at) {
+             const VersionRef version = ToVersionRef(at);
+             return Call([&](const StopToken&) { return Checkout(table, version); });
+           })
+      .def("latest",
+           [](Table table) {
+             Call([&](const StopToken&) { return table.Refresh(); });
+             return table;
+           })
+      .def("count_rows",
+           [](const Table& table, const std::string& filter, const std::string& prune) {
+             return Call(
+                 [&](const StopToken& stop) { return CountRows(table, {filter, prune, stop}); });
+           })
+      .def("scan", Scan)
+      .def("read_slices", ReadParts)
+      .def("info", Describe)
+      .def("history", History)
+      .def("export", [](const Table& table, const nb::bytes& folder, const std::string& filter,
+                        const Names& project, int jobs) {
+        const std::string path = FromBytes(folder);
+        return Call([&](const StopToken& stop) {
+          return Export(table, path, {filter, project, jobs, {stop}});
+        });
+      });
+  BindChanges(type);
+}
+
+}  // namespace lance_nd::python
