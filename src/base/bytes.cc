@@ -9,10 +9,11 @@
 namespace lance_nd {
 namespace {
 
-class OwningBuffer : public arrow::Buffer {
+class OwningBuffer : public arrow::MutableBuffer {
  public:
   explicit OwningBuffer(Bytes bytes)
-      : arrow::Buffer(bytes.data(), static_cast<int64_t>(bytes.size())), bytes_(std::move(bytes)) {}
+      : arrow::MutableBuffer(bytes.data(), static_cast<int64_t>(bytes.size())),
+        bytes_(std::move(bytes)) {}
 
  private:
   Bytes bytes_;
