@@ -58,6 +58,12 @@ if(missing_packages)
     "Elsewhere, build in the conda environment of environment.yml; see docs/install.md.")
 endif()
 
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  # Without this, <fmt/core.h> no longer declares fmt::format.
+  set_property(TARGET fmt::fmt APPEND PROPERTY
+    INTERFACE_COMPILE_DEFINITIONS FMT_DEPRECATED_HEAVY_CORE)
+endif()
+
 include(${CMAKE_CURRENT_LIST_DIR}/ArrowTargets.cmake)
 
 if(LANCE_ND_PYTHON)

@@ -1,0 +1,33 @@
+# All that a build needs, for machines that are not Debian or Ubuntu. See docs/install.md.
+name: lance-nd
+channels:
+  - conda-forge
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - cmake >=3.22
+  - ninja
+  - pkg-config
+
+  - cli11
+  - croaring
+  - fmt
+  - hdf5
+  - libhwy
+  - libnetcdf
+  - lz4-c
+  - nlohmann_json
+  - protozero
+  - xxhash
+  - zlib
+  - zstd
+
+  - python >=3.10
+  - pyarrow >=25,<28
+  - cftime
+  - numpy
+  - xarray
+  - pip
+  - pip:
+      - nanobind>=3.1,<4
+      - scikit-build-core>=1.2
