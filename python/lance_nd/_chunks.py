@@ -51,7 +51,7 @@ class ChunkedDataset:
             chunk = self._dataset.drop_vars(self._stored_earlier(starts)).isel(
                 box, missing_dims="ignore"
             )
-            yield encode(chunk.compute(), {"of": identity, "starts": starts})
+            yield encode(chunk, {"of": identity, "starts": starts})
 
     def _stored_earlier(self, starts: dict[str, int]) -> list[str]:
         """Coordinates and variables within the chunk dimensions are repeated; others go in once."""

@@ -67,8 +67,11 @@ def _variable(field: Field) -> xr.Variable:
             data = data.load()
         else:
             data = indexing.LazilyIndexedArray(_LazyArray(replace(data, is_provisional=False)))
+    encoding, stored = field.encoding, field.encoding.get("dtype")
+    if data.dtype.kind == "U" and isinstance(stored, np.dtype) and stored == np.dtype("U"):
+        encoding = encoding | {"dtype": data.dtype}
     # The fast path keeps pandas from guessing another type for objects.
-    return xr.Variable(field.dims, data, field.attrs, field.encoding, fastpath=data.ndim > 0)
+    return xr.Variable(field.dims, data, field.attrs, encoding, fastpath=data.ndim > 0)
 
 
 def _with_variable(field: Field, variable: xr.Variable) -> Field:
@@ -107,11 +110,17 @@ def decode(view: View, **options: Any) -> View:
             fields={name: decode_field(one) if one.is_encoded else one for name, one in fields},
         )
     encoded = {name: _variable(field) for name, field in view.fields.items()}
+    # Decoding fails on arrays of arrays, so zeros stand in for their values.
+    ragged = [name for name, variable in encoded.items() if variable.dtype == object]
+    for name in ragged:
+        encoded[name] = encoded[name].copy(data=np.broadcast_to(0, encoded[name].shape))
     variables, attrs, coords = conventions.decode_cf_variables(encoded, view.attrs, **options)
     decoded = {
         name: replace(_with_variable(field, variables[name]), is_coord=name in coords)
         for name, field in view.fields.items()
     }
+    for name in ragged:
+        decoded[name].data = view.fields[name].data
     return replace(view, fields=decoded, attrs=dict(attrs), is_raw=False)
 
 

@@ -60,9 +60,8 @@ def _check(dataset: xr.Dataset) -> None:
             raise TypeError(f"variable {name!r} is part of a MultiIndex; use reset_index()")
 
 
-def _load(name: str, variable: xr.Variable) -> NumpyArray:
-    # A shallow copy keeps the caller's lazy variable from caching its values.
-    data = variable.to_base_variable().compute().data
+def _flat(name: str, variable: xr.Variable) -> NumpyArray:
+    data = variable.data
     if hasattr(data, "units"):
         raise TypeError(f"variable {name!r} is a quantity; move its units to an attribute")
     return np.asarray(data).reshape(-1)
@@ -117,6 +116,8 @@ def encode(dataset: xr.Dataset, chunk: Json | None = None) -> _native.Row:
     if not isinstance(dataset, xr.Dataset):
         raise TypeError(f"a {type(dataset).__name__} is not an xarray.Dataset")
     _check(dataset)
+    # All at once, so that variables share the work of their Dask graphs.
+    dataset = dataset.compute()
     coordinates = _coordinate_lists(dataset)
 
     def listing(name: str | None) -> dict[str, str]:
@@ -129,7 +130,7 @@ def encode(dataset: xr.Dataset, chunk: Json | None = None) -> _native.Row:
     variables, coords = [], set(dataset.coords)
     for key, variable in dataset.variables.items():
         name, dims, subject = str(key), list(map(str, variable.dims)), f"variable {key!r}"
-        values = _load(name, variable)
+        values = _flat(name, variable)
         with _about(subject):
             stored = store(values)
             attrs = store_attrs(variable.attrs, ("coordinates", *stored.attrs))

@@ -101,7 +101,9 @@ class ExportRecord:
             dim: {"name": dim} | ({"unlimited": True} if dim in unlimited or not size else {})
             for dim, size in dataset.sizes.items()
         }
-        self._dataset = dataset
+        self._names = set(dataset.variables)
+        numbers = (one for one in dataset.variables.values() if one.dtype.kind in "biufMm")
+        self._dims_of_numbers = {dim for variable in numbers for dim in variable.dims}
         self._types: list[Json] = []
         self._forms: list[Json] = []
         self._variables: list[Any] = []
@@ -206,17 +208,13 @@ class ExportRecord:
             return None
         name = str(wished or f"string{width}")
         taken = {dim for dim, entry in self._dims.items() if entry.get("size") != width}
-        name = unused_name(name, taken | set(self._dataset.variables))
+        name = unused_name(name, taken | self._names)
         self._dims[name] = {"name": name, "size": width}
         return name
 
     def _would_be_joined(self, variable: xr.Variable) -> bool:
         """Whether xarray might take the last dimension for the characters of strings."""
-        variables = self._dataset.variables
-        return variable.ndim > 0 and not any(
-            variable.dims[-1] in other.dims and other.dtype.kind in "biufMm"
-            for other in variables.values()
-        )
+        return variable.ndim > 0 and variable.dims[-1] not in self._dims_of_numbers
 
     def _user_type(self, sample: Any, item: str | None) -> str | int | None:
         if item:
@@ -257,6 +255,6 @@ class ExportRecord:
         for index, known in enumerate(self._types):
             if known == user_type | {"name": known["name"]}:
                 return index
-        taken = {known["name"] for known in self._types} | {*self._dims, *self._dataset.variables}
+        taken = {known["name"] for known in self._types} | {*self._dims, *self._names}
         self._types.append({"name": unused_name(name, taken)} | user_type)
         return len(self._types) - 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import struct
+import warnings
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,10 @@ class FileRecord:
             (one for one in variables if one.name in places), key=lambda v: places[v.name][0]
         )
         fields = [self.field(one) for one in known if places[one.name][3].get("group", 0) == index]
+        for name in [one.stored.name for one in fields if self._is_unsupported(one.stored.name)]:
+            message = f"xarray has no type for {name!r}; get it with Table.read() or row[name]"
+            warnings.warn(message, stacklevel=2)
+            fields = [one for one in fields if one.stored.name != name]
         entries = self._groups[index].get("attrs", [])
         shown, _, hidden = self._attributes(entries, attrs, self._paths[index])
         if index == 0:
@@ -103,8 +108,12 @@ class FileRecord:
         is_encoded = bool(form.get("raw") or self._record.get("raw"))
         if "bounds_of" in form:
             self._inherit_time_units(form["bounds_of"], attrs if is_encoded else encoding)
-        encoding["dtype"] = self._stored_dtype(form["type"])
-        if self._record["format"].startswith("netcdf4"):
+        if "least_significant_digit" in attrs:
+            encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
+        stored = self._stored_dtype(form["type"])
+        is_swapped = form.get("big_endian") and isinstance(form["type"], str)
+        encoding.setdefault("dtype", stored.newbyteorder(">") if is_swapped else stored)
+        if self._record["format"].startswith("netcdf4") and form["type"] != "string":
             encoding |= _storage(form)
         names, shape, width = [_text(dim["name"]) for dim in dims], variable.shape, 1
         if form.get("joined"):
@@ -122,6 +131,16 @@ class FileRecord:
             for path, group in zip(self._paths, self._groups, strict=True)
             for entry in map(_entry, group.get("attrs", []))
         }
+
+    def _is_unsupported(self, name: str) -> bool:
+        """Whether netCDF4, and so xarray, passes over the variable."""
+        kind = self._variables[name][3]["type"]
+        if isinstance(kind, str):
+            return False
+        user_type = self._record["types"][kind]
+        if user_type["class"] == "vlen":
+            return not isinstance(user_type["type"], str)
+        return user_type["class"] == "opaque" or self._dtype(kind).hasobject
 
     def _group_index(self, group: str | None) -> int:
         path = "".join(f"{part}/" for part in (group or "").split("/") if part)
@@ -152,9 +171,7 @@ class FileRecord:
             members.append((_text(member["name"]), dtype, tuple(member.get("shape", ()))))
         return np.dtype(members, align=True)
 
-    def _stored_dtype(self, kind: str | int) -> Any:
-        if kind == "string":
-            return str
+    def _stored_dtype(self, kind: str | int) -> Dtype:
         user_type = self._record["types"][kind] if isinstance(kind, int) else {}
         if user_type.get("class") == "vlen":
             return self._dtype(user_type["type"])

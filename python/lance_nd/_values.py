@@ -182,7 +182,9 @@ class Decoder:
             return _records(array, dtype)
         if array.null_count and dtype == np.int64:
             # xarray's stand-in for a missing count of days, seconds and the like.
-            array = array.fill_null(LEAST_INT64)
+            integers = cast_if_exact(natural(array.fill_null(0)), dtype)
+            if integers.dtype == dtype:
+                return np.where(_null_mask(array), LEAST_INT64, integers)
         return cast_if_exact(natural(array), dtype)
 
     def _text(self, array: pa.Array, dtype: Dtype) -> NumpyArray:

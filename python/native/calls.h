@@ -6,6 +6,7 @@
 
 #include <arrow/result.h>
 #include <arrow/util/cancel.h>
+#include <nanobind/nanobind.h>
 
 /// How Python calls into the library: without the GIL, open to Ctrl+C, and with exceptions.
 namespace lance_nd::python {
@@ -35,6 +36,15 @@ template <typename Work>
 auto Call(const Work& work) {
   arrow::StopSource stop;
   return Call(stop, work);
+}
+
+/// As `Call`, for work that cannot be stopped partway. It saves starting a thread.
+template <typename Work>
+auto CallUnwatched(const Work& work) {
+  return Check([&] {
+    const nanobind::gil_scoped_release unlocked;
+    return work(arrow::StopToken());
+  }());
 }
 
 }  // namespace lance_nd::python

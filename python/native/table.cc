@@ -24,9 +24,9 @@ VersionRef ToVersionRef(nb::handle at) {
 
 Table OpenTable(const nb::bytes& uri, nb::handle at) {
   const std::string path = FromBytes(uri);
-  if (at.is_none()) return Call([&](const StopToken&) { return Table::Open(path); });
+  if (at.is_none()) return CallUnwatched([&](const StopToken&) { return Table::Open(path); });
   const VersionRef version = ToVersionRef(at);
-  return Call([&](const StopToken&) { return Table::Open(path, version); });
+  return CallUnwatched([&](const StopToken&) { return Table::Open(path, version); });
 }
 
 class RowStream {
@@ -83,10 +83,12 @@ std::vector<Array> ReadParts(const Table& table, const std::vector<Address>& add
   std::vector<Slice> slices;
   slices.reserve(runs.size());
   for (const auto& [start, count, step] : runs) slices.push_back({start, count, step});
+  // The library looks for a stop between rows only, so one row gains nothing from being watched.
+  const auto read = [&](const StopToken& stop) {
+    return ReadSlices(table, rows, variable, slices, stop);
+  };
   std::vector<Array> parts;
-  for (auto& part : Call([&](const StopToken& stop) {
-         return ReadSlices(table, rows, variable, slices, stop);
-       })) {
+  for (auto& part : rows.size() == 1 ? CallUnwatched(read) : Call(read)) {
     parts.push_back({std::move(part)});
   }
   return parts;
@@ -198,11 +200,11 @@ void BindTable(nb::module_& module) {
       .def("checkout",
            [](const Table& table, nb::handle at) {
              const VersionRef version = ToVersionRef(at);
-             return Call([&](const StopToken&) { return Checkout(table, version); });
+             return CallUnwatched([&](const StopToken&) { return Checkout(table, version); });
            })
       .def("latest",
            [](Table table) {
-             Call([&](const StopToken&) { return table.Refresh(); });
+             CallUnwatched([&](const StopToken&) { return table.Refresh(); });
              return table;
            })
       .def("count_rows",

@@ -1,0 +1,135 @@
+"""A row opens as xarray opens its source file."""
+
+import gzip
+import os
+import warnings
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+import xarray as xr
+from api_support import assert_same_dataset, assert_same_items, open_rows
+
+import lance_nd
+from netcdf_kinds import write_kinds
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+ENCODING_KEYS = {
+    *("dtype", "_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"),
+    *("units", "calendar", "coordinates", "_Encoding", "char_dim_name", "least_significant_digit"),
+    *("zlib", "complevel", "shuffle", "fletcher32", "contiguous", "chunksizes"),
+}
+
+
+def without_source(attrs):
+    return {key: value for key, value in attrs.items() if not key.startswith("source_")}
+
+
+def assert_as_in_xarray(ours, theirs):
+    ours.attrs, theirs.attrs = without_source(ours.attrs), without_source(theirs.attrs)
+    assert_same_dataset(ours, theirs)
+    assert_same_items(ours.attrs, theirs.attrs, "global")
+    assert ours.encoding["unlimited_dims"] == theirs.encoding["unlimited_dims"]
+    for name, variable in theirs.variables.items():
+        own = ours.variables[name]
+        assert_same_items(own.attrs, variable.attrs, name)
+        own_keys, keys = (
+            {key: one.encoding[key] for key in sorted(ENCODING_KEYS & one.encoding.keys())}
+            for one in (own, variable)
+        )
+        if variable.dtype == object and keys["dtype"].kind == "U":
+            # The width of masked strings is not recorded.
+            own_keys["dtype"], keys["dtype"] = own_keys["dtype"].kind, "U"
+        assert_same_items(own_keys, keys, name)
+
+
+def groups_of(group):
+    return [group.path, *(path for child in group.groups.values() for path in groups_of(child))]
+
+
+def compare(table, row, scratch):
+    """Compares each group that xarray opens, and returns their number."""
+    path = row.attrs["source_file"]
+    filter = "__global_attrs__.source_file = '{}'".format(path.replace("'", "''"))
+    if path.endswith(".gz"):
+        with gzip.open(path) as packed:
+            path = scratch / "unpacked.nc"
+            path.write_bytes(packed.read())
+    with netCDF4.Dataset(path) as file:
+        groups = groups_of(file)
+    compared = 0
+    for group in groups:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                theirs = xr.load_dataset(path, engine="netcdf4", group=group)
+        except (TypeError, ValueError, OverflowError):
+            continue
+        assert_as_in_xarray(row.to_xarray(group), theirs)
+        assert_as_in_xarray(open_rows(table, filter=filter, group=group), theirs)
+        compared += 1
+    return compared
+
+
+@pytest.fixture(scope="module")
+def kinds(tmp_path_factory):
+    return write_kinds(tmp_path_factory.mktemp("kinds"))
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_every_kind_of_file(kinds, tmp_path, subtests, raw):
+    lance_nd.ingest(kinds, tmp_path / "t", raw=raw)
+    table = lance_nd.open(tmp_path / "t")
+    refused = []
+    for path, row in zip(kinds, table.scan(), strict=True):
+        with subtests.test(path.name):
+            refused += [] if compare(table, row, tmp_path) else [path.stem]
+    assert set(refused) <= {"broken_packing", "broken_times"}
+
+
+def test_what_xarray_cannot_decode_opens_as_stored(kinds, tmp_path):
+    lance_nd.ingest([path for path in kinds if path.stem == "broken_times"], tmp_path / "t")
+    months = open_rows(tmp_path / "t")["months"]
+    assert months.values.tolist() == [0, 1, -1]
+    assert months.attrs == {"_FillValue": -1, "units": "months since 2000-01-01"}
+
+
+def test_decoding_options_need_a_raw_table(kinds, tmp_path):
+    (path,) = (path for path in kinds if path.name == "packed.nc")
+    lance_nd.ingest(path, tmp_path / "raw", raw=True)
+    lance_nd.ingest(path, tmp_path / "decoded")
+    theirs = xr.load_dataset(path, decode_cf=False)
+    assert_as_in_xarray(open_rows(tmp_path / "raw", decode_cf=False), theirs)
+    with pytest.raises(ValueError, match=r"mask_and_scale.*raw=True"):
+        open_rows(tmp_path / "decoded", mask_and_scale=False)
+
+
+def test_groups_and_dropped_variables(kinds, tmp_path):
+    (path,) = (path for path in kinds if path.stem == "groups")
+    lance_nd.ingest(path, tmp_path / "t")
+    options = {"group": "outer", "drop_variables": "label"}
+    assert_as_in_xarray(open_rows(tmp_path / "t", **options), xr.load_dataset(path, **options))
+    inner = lance_nd.open(tmp_path / "t").read("outer/inner/v")
+    np.testing.assert_array_equal(inner, [[4, np.nan, 6]])
+    with pytest.raises(ValueError, match="no group 'other', only /, /outer"):
+        open_rows(tmp_path / "t", group="other")
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_real_files_in_one_table(shared_data, tmp_path, subtests, raw):
+    """All the mixed files and a sample of the Argo ones; LANCE_ND_EVERY_FILE=1 takes all."""
+    assert lance_nd.ingest(shared_data, tmp_path / "t", raw=raw)["files_written"] == 980
+    table = lance_nd.open(tmp_path / "t")
+    every_file = bool(os.environ.get("LANCE_ND_EVERY_FILE"))
+    refused = []
+    for number, row in enumerate(table.scan()):
+        path = Path(row.attrs["source_file"])
+        is_sampled = number % 60 == 0 or (
+            path.parent.name == "mixed" and (not raw or number % 4 == 0)
+        )
+        if every_file or is_sampled:
+            with subtests.test(path.name):
+                refused += [] if compare(table, row, tmp_path) else [path.name]
+    assert set(refused) <= {"ref_tst_compounds.nc", "test_atomic_array.nc"}
