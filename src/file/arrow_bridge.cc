@@ -239,6 +239,25 @@ void AssembleFixed(const LeafSlot& leaf, ArrayData& array) {
   array.buffers.push_back(std::move(slots).ToBuffer());
 }
 
+// Takes apart the slots that `AssembleFixed` has made into the child array of their items.
+void UnzipFixedSizeLists(const LeafShape& shape, ArrayData& array) {
+  const int64_t size = shape.list_size;
+  const int64_t bitmap_bytes = arrow::bit_util::BytesForBits(size);
+  Bytes valid;
+  Bytes items;
+  valid.AppendZeros(arrow::bit_util::BytesForBits(array.length * size));
+  for (int64_t i = 0; i < array.length; ++i) {
+    const uint8_t* slot = array.buffers[1]->data() + i * shape.width;
+    for (int64_t item = 0; item < size; ++item) {
+      arrow::bit_util::SetBitTo(valid.data(), i * size + item, arrow::bit_util::GetBit(slot, item));
+    }
+    items.Append({slot + bitmap_bytes, slot + shape.width});
+  }
+  array.buffers.pop_back();
+  array.child_data = {ArrayData::Make(array.type->field(0)->type(), array.length * size,
+                                      {std::move(valid).ToBuffer(), std::move(items).ToBuffer()})};
+}
+
 }  // namespace
 
 void AppendRows(const ArrayData& array, size_t depth, Leaves leaves) {
@@ -259,6 +278,11 @@ Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataTyp
   auto array = std::make_shared<ArrayData>(type, 0);
   AssembleValidity(*guide, depth, *array);
   if (array->length != rows) return Corrupt("the columns of a struct differ in length");
+  if (type->id() == Type::FIXED_SIZE_LIST) {
+    AssembleFixed(*guide, *array);
+    UnzipFixedSizeLists(*guide->shape, *array);
+    return array;
+  }
   if (type->id() == Type::LIST) {
     ARROW_ASSIGN_OR_RAISE(rows, AssembleListOffsets<int32_t>(*guide, depth, *array));
   } else if (type->id() == Type::LARGE_LIST) {

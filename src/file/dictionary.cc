@@ -173,6 +173,20 @@ std::optional<Dictionary> BuildDictionary(const Values& values) {
   return dictionary;
 }
 
+std::optional<Dictionary> BuildDictionary(const Values& values, int index_width) {
+  Dictionary dictionary{Values(values.width()), Values(index_width)};
+  KeyTable<uint64_t> table;
+  for (int64_t i = 0; i < values.count(); ++i) {
+    const uint64_t index = table.IndexOf(Checksum(values[i]), [&](uint32_t entry) {
+      return AsText(dictionary.entries[entry]) == AsText(values[i]);
+    });
+    if (index >> (8 * index_width - 1) != 0) return std::nullopt;
+    if (index == dictionary.entries.count()) dictionary.entries.Append(values[i]);
+    std::memcpy(dictionary.indices.data().Extend(index_width), &index, index_width);
+  }
+  return dictionary;
+}
+
 Status Gather(const Values& entries, const Values& indices, Range range, Values& out) {
   const int width = indices.width();
   return (width == 1   ? GatherWith<uint8_t>

@@ -24,7 +24,6 @@ Status DecodeVariableValue(const Codec& codec, ByteSpan stored, Values& out) {
 }  // namespace
 
 Status EncodeFullZip(const LeafShape& shape, const LeafData& data, EncodedPage& page) {
-  if (shape.is_bool) return InvalidArgument("a list of booleans has too many empty lists in a row");
   PageLayout layout{.kind = PageLayout::Kind::kFullZip, .layers = NullableLayers(shape)};
   layout.rep_bits = std::bit_width(shape.max_rep);
   layout.def_bits =
@@ -33,6 +32,13 @@ Status EncodeFullZip(const LeafShape& shape, const LeafData& data, EncodedPage& 
   layout.length_bits = shape.width == 0 ? 8 * shape.offset_width : 0;
   layout.values = shape.width == 0 ? Codec{Codec::Kind::kVariable, layout.length_bits}
                                    : Codec{Codec::Kind::kFlat, layout.value_bits};
+  if (shape.list_size > 0) {
+    const int item_width = (shape.width - (shape.list_size + 7) / 8) / shape.list_size;
+    layout.values = {.kind = Codec::Kind::kFlat,
+                     .bits = 8 * item_width,
+                     .list_size = shape.list_size,
+                     .has_item_validity = true};
+  }
   const size_t word = BytesForWord(layout.rep_bits + layout.def_bits);
   Bytes zipped;
   Bytes row_starts;
@@ -69,8 +75,11 @@ Status DecodeFullZip(const LeafShape& shape, const PageLayout& layout, ByteSpan 
                      LeafData& out) {
   const auto misfit = [] { return Corrupt("a full-zip page does not fit its description"); };
   ARROW_ASSIGN_OR_RAISE(const auto levels, LevelDecoder::Make(shape, layout.layers));
+  // A fixed-size list is stored as we hold it, or without the bitmap if all items are valid.
+  const int implied = layout.values.has_item_validity ? 0 : (shape.list_size + 7) / 8;
+  const int stored_width = shape.width - implied;
   const bool fits = shape.width == 0 ? layout.length_bits == 32 || layout.length_bits == 64
-                                     : layout.value_bits == int64_t{8} * shape.width;
+                                     : layout.value_bits == int64_t{8} * stored_width;
   if (!fits || layout.rep_bits > 16 || layout.def_bits > 16) return misfit();
   const size_t word = BytesForWord(layout.rep_bits + layout.def_bits);
   const size_t length_width = layout.length_bits / 8;
@@ -82,7 +91,7 @@ Status DecodeFullZip(const LeafShape& shape, const PageLayout& layout, ByteSpan 
                                       control & ((1U << layout.def_bits) - 1), 1, out.runs));
     const Run& run = out.runs.back();
     if (run.rep == shape.max_rep) ++out.rows;
-    uint64_t size = run.def <= shape.max_slot_def ? shape.width : 0;
+    uint64_t size = run.def <= shape.max_slot_def ? stored_width : 0;
     if (shape.width == 0 && run.def == 0) {
       if (zipped.size() < length_width) return misfit();
       size = LoadUnsigned(zipped.data(), length_width);
@@ -92,6 +101,7 @@ Status DecodeFullZip(const LeafShape& shape, const PageLayout& layout, ByteSpan 
     if (run.def == 0 && shape.width == 0) {
       ARROW_RETURN_NOT_OK(DecodeVariableValue(layout.values, zipped.first(size), out.values));
     } else if (run.def == 0) {
+      std::fill_n(out.values.data().Extend(implied), implied, 0xFF);
       out.values.Append(zipped.first(size));
     }
     zipped = zipped.subspan(size);

@@ -24,6 +24,11 @@ Result<LeafShape> LeafShape::Of(std::span<const Field* const> path) {
   shape.is_bool = type->id() == arrow::Type::BOOL;
   if (arrow::is_large_binary_like(type->id())) shape.offset_width = 8;
   shape.width = arrow::is_base_binary_like(type->id()) ? 0 : std::max(type->byte_width(), 1);
+  if (type->id() == arrow::Type::FIXED_SIZE_LIST) {
+    shape.list_size = static_cast<const arrow::FixedSizeListType&>(*type).list_size();
+    shape.width =
+        (shape.list_size + 7) / 8 + shape.list_size * type->field(0)->type()->byte_width();
+  }
   return shape;
 }
 

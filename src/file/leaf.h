@@ -33,6 +33,9 @@ struct LeafShape {
   /// Bytes an offset of text or binary takes in a file.
   int offset_width = 4;
   bool is_bool = false;
+  /// Of a fixed-size list, which Lance stores as one value. We hold it as a bitmap of its valid
+  /// items, followed by the items.
+  int list_size = 0;
 
   /// `path` leads from a top-level field to a leaf.
   static Result<LeafShape> Of(std::span<const Field* const> path);

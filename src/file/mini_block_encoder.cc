@@ -94,7 +94,14 @@ class MiniBlockEncoder {
         level_(CompressionLevel(format.options, is_long_row_)) {}
 
   MiniBlockOutcome Encode(EncodedPage& page) {
-    ChooseValueEncoding();
+    std::optional<Dictionary> dictionary;
+    if (format_.key_bits > 0) {
+      dictionary = BuildDictionary(data_.values, format_.key_bits / 8);
+      if (!dictionary) return MiniBlockOutcome::kTooManyRows;
+    } else if (format_.options.compression != Scheme::kNone && !format_.options.byte_stream_split) {
+      dictionary = BuildDictionary(data_.values);
+    }
+    ChooseValueEncoding(std::move(dictionary));
     const ChunkLimits limits = LimitsFor(format_, layout_.values, is_long_row_);
     const size_t chunks = 1 + layout_.slots / ChunkSlots(limits, 0);
     const Scheme scheme = format_.options.compression.value_or(Scheme::kZstd);
@@ -117,24 +124,20 @@ class MiniBlockEncoder {
   }
 
  private:
-  void ChooseValueEncoding() {
+  void ChooseValueEncoding(std::optional<Dictionary> dictionary) {
     for (const Run& run : data_.runs) {
       if (run.def <= shape_.max_slot_def) layout_.slots += run.count;
     }
     const bool has_nulls = layout_.slots != data_.values.count();
     const Codec plain = PlainCodec(shape_);
     CodecChoice choice = ChooseCodec(data_.values, plain, format_.options, is_long_row_);
-    std::optional<Dictionary> dictionary;
-    if (format_.options.compression != Scheme::kNone && !format_.options.byte_stream_split) {
-      dictionary = BuildDictionary(data_.values);
-    }
     if (dictionary) {
       const Codec flat{Kind::kFlat, 8 * dictionary->indices.width()};
       const CodecChoice indexed =
           ChooseCodec(dictionary->indices, flat, format_.options, is_long_row_);
       EncodeDictionary(plain, dictionary->entries);
       // Repeated text always gets one: it also decodes faster, and its nulls take no offsets.
-      if (shape_.width == 0 ||
+      if (shape_.width == 0 || format_.key_bits > 0 ||
           indexed.cost + static_cast<double>(dictionary_.size()) + 64 < choice.cost) {
         choice = indexed;
         own_slots_ = std::move(dictionary->indices);
@@ -198,7 +201,7 @@ class MiniBlockEncoder {
         runs.clear();
         levels = cursor.Advance(first + slots == layout_.slots ? INT64_MAX : slots, runs);
         if (levels <= limits.levels) break;
-        if (slots <= 2) return MiniBlockOutcome::kTooManyLevels;
+        if (slots <= 2) return MiniBlockOutcome::kTooManyRows;
         slots = Fewer(slots);
         cursor = start;
       }

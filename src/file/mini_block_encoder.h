@@ -6,8 +6,8 @@ namespace lance_nd::file {
 
 enum class MiniBlockOutcome {
   kEncoded,
-  /// Too many levels without a slot lie between two values for one chunk to hold them.
-  kTooManyLevels,
+  /// No chunk can hold the levels between two values, or the dictionary's key type its entries.
+  kTooManyRows,
   kValueTooLarge,
 };
 

@@ -9,6 +9,7 @@ using Kind = Codec::Kind;
 
 constexpr uint32_t kFsstField = 6;
 constexpr uint32_t kGeneralField = 10;
+constexpr uint32_t kFixedSizeListField = 11;
 
 Status Unsupported(std::string_view what, uint64_t number) {
   return Error(ErrorKind::kInvalidTable, "Lance {} number {} is not supported", what, number);
@@ -34,6 +35,11 @@ Status ParseCodec(std::string_view message, Codec& codec) {
   if (number == kFsstField && codec.fsst_table.empty()) {
     codec.fsst_table = proto::TextField(body, 1);
     if (codec.fsst_table.empty()) return Corrupt("an FSST table is missing");
+    return ParseCodec(proto::TextField(body, 2), codec);
+  }
+  if (number == kFixedSizeListField && codec.list_size == 0) {
+    codec.list_size = std::max(1, Bits(proto::IntegerField(body, 1)));
+    codec.has_item_validity = proto::IntegerField(body, 3) != 0;
     return ParseCodec(proto::TextField(body, 2), codec);
   }
   codec.kind = static_cast<Kind>(number);
@@ -65,6 +71,13 @@ void WriteCodec(proto::Writer& parent, uint32_t number, Codec codec) {
     proto::Writer(general, 1).add_enum(1, static_cast<int>(codec.scheme));
     codec.scheme = Scheme::kNone;
     WriteCodec(general, 3, codec);
+    return;
+  }
+  if (codec.list_size > 0) {
+    proto::Writer list(message, kFixedSizeListField);
+    list.add_uint64(1, codec.list_size);
+    WriteCodec(list, 2, {Kind::kFlat, codec.bits});
+    list.add_bool(3, codec.has_item_validity);
     return;
   }
   proto::Writer body(message, static_cast<uint32_t>(codec.kind));

@@ -35,10 +35,13 @@ struct Codec {
   int inner_bits = 8;
   /// If not empty, each decoded value is FSST-coded with this table.
   std::string_view fsst_table;
+  /// If not 0, a value is a fixed-size list of this many flat items of `bits` each.
+  int list_size = 0;
+  bool has_item_validity = false;
 
   explicit operator bool() const { return kind != Kind::kAbsent; }
   bool is_compressed() const { return scheme != Scheme::kNone; }
-  int buffer_count() const { return kind == Kind::kRunLength ? 2 : 1; }
+  int buffer_count() const { return kind == Kind::kRunLength || has_item_validity ? 2 : 1; }
 };
 
 /// Lance's `RepDefLayer`.

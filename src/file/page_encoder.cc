@@ -30,8 +30,9 @@ void EncodeAllNull(const PageFormat& format, const LeafData& data, EncodedPage& 
 bool IsConstant(const PageFormat& format, const LeafData& data) {
   constexpr int kWidestInline = 32;
   const LeafShape& shape = format.shape;
-  if (format.minor_version < 2 || shape.max_rep > 0 || shape.width > kWidestInline ||
-      data.values.count() != data.rows || data.values[0].size() > INT32_MAX / 2) {
+  if (format.minor_version < 2 || format.key_bits > 0 || shape.list_size > 0 || shape.max_rep > 0 ||
+      shape.width > kWidestInline || data.values.count() != data.rows ||
+      data.values[0].size() > INT32_MAX / 2) {
     return false;
   }
   const std::string_view first = AsText(data.values[0]);
@@ -75,7 +76,8 @@ Status EncodeHalves(const PageFormat& format, const LeafData& data,
 }  // namespace
 
 Result<PageFormat> PageFormat::Of(std::span<const Field* const> path, int minor_version) {
-  PageFormat format{.minor_version = minor_version};
+  PageFormat format{.minor_version = minor_version,
+                    .key_bits = DictionaryKeyBits(path.back()->type)};
   ARROW_ASSIGN_OR_RAISE(format.shape, LeafShape::Of(path));
   // These are hints, and another writer may know values that we do not.
   for (const Field* field : path) ARROW_UNUSED(format.options.Apply(field->metadata));
@@ -90,14 +92,16 @@ Status EncodePages(const PageFormat& format, const LeafData& data,
   } else if (IsConstant(format, data)) {
     EncodeConstant(format.shape, data.values[0], page);
   } else {
-    // Full-zip has no room for single bits.
-    const bool zipped = format.options.full_zip && !format.shape.is_bool;
+    // Full-zip has no room for single bits or a dictionary.
+    const bool can_zip = !format.shape.is_bool && format.key_bits == 0;
+    const bool zipped = can_zip && (format.options.full_zip || format.shape.list_size > 0);
     const auto outcome =
         zipped ? MiniBlockOutcome::kValueTooLarge : EncodeMiniBlock(format, data, page);
-    if (outcome == MiniBlockOutcome::kTooManyLevels && data.rows > 1) {
+    if (outcome == MiniBlockOutcome::kTooManyRows && data.rows > 1) {
       return EncodeHalves(format, data, pages);
     }
     if (outcome != MiniBlockOutcome::kEncoded) {
+      if (!can_zip) return InvalidArgument("a row of booleans or dictionary values fits no page");
       ARROW_RETURN_NOT_OK(EncodeFullZip(format.shape, data, page));
     }
   }

@@ -22,6 +22,9 @@ struct PageFormat {
   EncodingOptions options;
   /// Of the file format: 1 or 2.
   int minor_version = 2;
+  /// Not 0 for a column of a dictionary type. Lance reads it only from dictionary pages whose
+  /// indices have this width.
+  int key_bits = 0;
 
   /// `path` leads from a top-level field to a leaf.
   static Result<PageFormat> Of(std::span<const Field* const> path, int minor_version);

@@ -180,11 +180,26 @@ Result<TypePointer> LeafType(std::string_view lance_type) {
     const int precision = TakeNumber(rest);
     return arrow::DecimalType::Make(bits == 128 ? arrow::Type::DECIMAL128 : arrow::Type::DECIMAL256,
                                     precision, TakeNumber(rest));
+  } else if (kind == "fixed_size_list" && !rest.starts_with(kind) && !rest.starts_with("dict")) {
+    // "fixed_size_list:<items>:<size>"
+    ARROW_ASSIGN_OR_RAISE(const TypePointer item, LeafType(rest.substr(0, rest.rfind(':'))));
+    rest.remove_prefix(rest.rfind(':') + 1);
+    const int size = TakeNumber(rest);
+    if (size > 0 && item->byte_width() > 0 && size < INT32_MAX / 16 / item->byte_width()) {
+      return arrow::fixed_size_list(item, size);
+    }
   } else if (kind == "dict" && !rest.starts_with("dict")) {
     // "dict:<values>:<indices>:<ordered>"
     return LeafType(rest.substr(0, rest.rfind(':', rest.rfind(':') - 1)));
   }
   return Error(ErrorKind::kInvalidTable, "the Lance type '{}' is not supported", lance_type);
+}
+
+int DictionaryKeyBits(std::string_view lance_type) {
+  if (!lance_type.starts_with("dict:")) return 0;
+  lance_type = lance_type.substr(0, lance_type.rfind(':'));
+  lance_type.remove_prefix(lance_type.rfind("int") + 3);
+  return TakeNumber(lance_type);
 }
 
 Result<Field> FromArrow(const arrow::Field& field) { return Convert(field, 0); }

@@ -67,6 +67,9 @@ Result<std::shared_ptr<arrow::Field>> ToArrow(const Field& field);
 /// The Arrow type of a leaf. A dictionary reads as its values.
 Result<std::shared_ptr<arrow::DataType>> LeafType(std::string_view lance_type);
 
+/// 0 unless the type is a dictionary.
+int DictionaryKeyBits(std::string_view lance_type);
+
 /// Writes the fields, depth first, as the repeated field `number` of a message.
 void WriteFields(proto::Writer& message, uint32_t number, const std::vector<Field>& fields);
 

@@ -100,6 +100,29 @@ Status DecodeFlat(int bits, ByteSpan input, int64_t count, Values& out) {
   return Status::OK();
 }
 
+Status DecodeFixedSizeLists(const Codec& codec, std::array<ByteSpan, 2> buffers, int64_t count,
+                            Values& out) {
+  const int64_t size = codec.list_size;
+  const int64_t bitmap_bytes = arrow::bit_util::BytesForBits(size);
+  const int64_t item_bytes = size * (codec.bits / 8);
+  const ByteSpan items = buffers[codec.has_item_validity ? 1 : 0];
+  if (codec.kind != Kind::kFlat || out.width() != bitmap_bytes + item_bytes ||
+      std::ssize(items) < count * item_bytes ||
+      (codec.has_item_validity && 8 * std::ssize(buffers[0]) < count * size)) {
+    return Mismatch();
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    uint8_t* valid = out.data().Extend(bitmap_bytes);
+    std::fill_n(valid, bitmap_bytes, 0xFF);
+    for (int64_t item = 0; codec.has_item_validity && item < size; ++item) {
+      arrow::bit_util::SetBitTo(valid, item,
+                                arrow::bit_util::GetBit(buffers[0].data(), i * size + item));
+    }
+    out.data().Append(items.subspan(i * item_bytes, item_bytes));
+  }
+  return Status::OK();
+}
+
 template <typename Offset>
 Status DecodeVariable(const Codec& codec, ByteSpan table, ByteSpan data, int64_t count,
                       Values& out) {
@@ -230,6 +253,7 @@ Status DecodeValues(const Codec& codec, Framing framing, std::array<ByteSpan, 2>
     buffers[0] = decompressed.span();
   }
   if (count == 0) return Status::OK();
+  if (codec.list_size > 0) return DecodeFixedSizeLists(codec, buffers, count, out);
   const ByteSpan input = buffers[0];
   if (codec.kind == Kind::kVariable) return DecodeVariable(codec, framing, input, count, out);
   const int width = out.width();

@@ -13,7 +13,7 @@ NUMBERS = [
 ]
 TIMES = [
     pa.timestamp("ns"),
-    pa.timestamp("us", "+01:00"),
+    pa.timestamp("us", "Europe/Oslo"),
     pa.duration("ms"),
     pa.date32(),
     pa.time64("us"),

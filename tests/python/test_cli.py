@@ -347,7 +347,7 @@ def test_similar_rows_can_be_put_together(tmp_path):
 
     table = tmp_path / "clustered"
     cli("create", *files, table, "--target-size", 1)
-    assert cli("compact", table, "--cluster", "--memory-limit", "8MiB")["fragments_added"] == 4
+    assert cli("compact", table, "--cluster", "--memory-limit", "8MiB")["fragments_added"] == 3
     ids = our_ids(table)
     assert sorted(ids) == list(range(20)) != ids
     assert_lance_agrees(table)

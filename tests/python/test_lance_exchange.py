@@ -10,7 +10,14 @@ import pyarrow as pa
 import pytest
 
 from programs import cli, fail, succeed
-from random_columns import OPTIONS, VALUE_TYPES, assert_same_table, make_schema, variable
+from random_columns import (
+    OPTIONS,
+    VALUE_TYPES,
+    assert_same_table,
+    make_schema,
+    variable,
+    variable_field,
+)
 from tables import assert_lance_agrees, files_in, lance_ids, make_table, our_ids, write_file
 
 ID = "__global_attrs__.id"
@@ -233,3 +240,44 @@ def test_a_moved_table_still_opens(tmp_path):
     table = make_table(tmp_path, [2])
     shutil.move(table, tmp_path / "elsewhere")
     assert succeed("count", tmp_path / "elsewhere") == "2\n"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array(["a", "b", None, "a"] * 50).dictionary_encode(),
+        pa.array([1, 2, None, 1] * 50)
+        .dictionary_encode()
+        .cast(pa.dictionary(pa.int8(), pa.int64())),
+        pa.nulls(200),
+        pa.array([[1, 2], None, [3, None], [4, 5]] * 50, pa.list_(pa.float32(), 2)),
+        pa.array([[1, 2, 3]] * 200, pa.list_(pa.int16(), 3)),
+        pa.array([list(range(i, i + 99)) for i in range(200)], pa.list_(pa.int64(), 99)),
+        pa.array([[1], []] * 100, pa.large_list(pa.int8())),
+    ],
+    ids=lambda values: str(values.type),
+)
+def test_types_that_only_pylance_writes_survive_compaction(tmp_path, values):
+    field = variable_field("v", values.type)
+    children = list(field.type)[:3]
+    arrays = [
+        pa.ListArray.from_arrays([0, 120, 120, 200], values),
+        pa.array([["n"], [], ["n"]], children[1].type),
+        pa.array([[120], [], [80]], children[2].type),
+    ]
+    column = pa.StructArray.from_arrays(
+        arrays, fields=children, mask=pa.array([False, True, False])
+    )
+    rows = pa.table([column], pa.schema([field.with_type(column.type)], {"lance_nd:format": "1"}))
+    table = tmp_path / "t"
+    for _ in range(2):
+        lance.write_dataset(rows, table, mode="append", data_storage_version="2.2")
+    for _ in range(2):
+        cells = [
+            row["variables"].get("v", {}).get("values", [])
+            for row in cli("scan", table, "--values")
+        ]
+        assert [value for cell in cells for value in cell] == values.to_pylist() * 2
+        cli("compact", table)
+    assert lance.dataset(table).version == 3
+    assert lance.dataset(table).to_table().to_pylist() == rows.to_pylist() * 2

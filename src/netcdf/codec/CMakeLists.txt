@@ -17,7 +17,7 @@ lance_nd_layer(netcdf_codec
   TESTS bad_input_test.cc decode_test.cc export_test.cc fixtures.cc hdf5_test.cc workers_test.cc)
 
 # These hold the loops over all values, which -O2 does not vectorise.
-set_source_files_properties(classic_writer.cc decode_numbers.cc restore_numbers.cc text.cc
+set_source_files_properties(classic_check.cc decode_numbers.cc restore_numbers.cc text.cc
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 
 add_library(lance_nd_worker_main OBJECT worker_main.cc)

@@ -13,15 +13,17 @@ namespace lance_nd::netcdf {
 
 bool LooksClassic(std::string_view bytes);
 
-struct ClassicExtent {
-  int64_t header_bytes;
+struct ClassicHeader {
+  /// Without values.
+  File file;
+  int64_t size;
   int64_t records;
   /// The header leaves the number of records open.
   bool is_stream;
 };
 
 /// Safe on any bytes. Refuses a file unless it holds every value that its header declares.
-Result<ClassicExtent> CheckClassicComplete(std::string_view bytes);
+Result<ClassicHeader> CheckClassicComplete(std::string_view bytes);
 
 /// Writes to the start of an empty file. An error from the system names `path`.
 Status WriteClassic(const File& file, int fd, std::string_view path);
@@ -39,6 +41,9 @@ int64_t SlabSize(const File& file, const FileVariable& variable);
 
 /// The distance between records. The slabs of a lone record variable are not padded.
 int64_t RecordSize(const File& file);
+
+/// Copies `size` bytes, reversing each `width` of them.
+void CopySwapped(const char* from, int64_t size, int width, char* to);
 
 }  // namespace classic
 }  // namespace lance_nd::netcdf

@@ -7,6 +7,17 @@
 
 namespace lance_nd::netcdf {
 namespace classic {
+namespace {
+
+template <typename Word>
+void CopySwappedWords(const char* from, int64_t size, char* to) {
+  for (int64_t at = 0; at < size; at += sizeof(Word)) {
+    const Word word = arrow::bit_util::ByteSwap(LoadAt<Word>(from + at));
+    std::memcpy(to + at, &word, sizeof word);
+  }
+}
+
+}  // namespace
 
 bool IsRecordVariable(const File& file, const FileVariable& variable) {
   return !variable.dims.empty() && file.dims[variable.dims.front()].unlimited;
@@ -31,6 +42,19 @@ int64_t RecordSize(const File& file) {
     ++count;
   }
   return count == 1 ? last : padded_sum;
+}
+
+void CopySwapped(const char* from, int64_t size, int width, char* to) {
+  switch (width) {
+    case 2:
+      return CopySwappedWords<uint16_t>(from, size, to);
+    case 4:
+      return CopySwappedWords<uint32_t>(from, size, to);
+    case 8:
+      return CopySwappedWords<uint64_t>(from, size, to);
+    default:
+      std::copy_n(from, size, to);
+  }
 }
 
 }  // namespace classic
@@ -61,7 +85,7 @@ class HeaderParser {
       records = Count();
     }
     ParseDimensions();
-    SkipAttributes();
+    file.groups[0].attrs = ParseAttributes();
     ParseVariables();
     return status_;
   }
@@ -140,12 +164,20 @@ class HeaderParser {
     }
   }
 
-  void SkipAttributes() {
-    for (int64_t left = ListSize(classic::kAttributesTag); left > 0 && status_.ok(); --left) {
-      Name();
-      const int width = WidthOf(Type());
-      Take(SaturatingProduct(Count(), width));
+  std::vector<FileAttribute> ParseAttributes() {
+    int64_t left = ListSize(classic::kAttributesTag);
+    std::vector<FileAttribute> attrs;
+    attrs.reserve(std::min<int64_t>(left, 256));
+    for (; left > 0 && status_.ok(); --left) {
+      FileAttribute& attr = attrs.emplace_back();
+      attr.name = Name();
+      attr.type = Type();
+      const int width = WidthOf(attr.type);
+      const std::string_view value = Take(SaturatingProduct(Count(), width));
+      attr.packed = value;
+      if (width > 1) classic::CopySwapped(value.data(), value.size(), width, attr.packed.data());
     }
+    return attrs;
   }
 
   void ParseVariables() {
@@ -165,7 +197,7 @@ class HeaderParser {
         }
         variable.dims[axis] = static_cast<int>(dim);
       }
-      SkipAttributes();
+      variable.attrs = ParseAttributes();
       variable.type = Type();
       Take(CountWidth());  // The size in bytes follows from the shape, and is capped here.
       begins.push_back(Number(file.format == Format::kClassic ? 4 : 8));
@@ -217,7 +249,7 @@ bool LooksClassic(std::string_view bytes) {
   return bytes.starts_with("CDF\1") || bytes.starts_with("CDF\2") || bytes.starts_with("CDF\5");
 }
 
-Result<ClassicExtent> CheckClassicComplete(std::string_view bytes) {
+Result<ClassicHeader> CheckClassicComplete(std::string_view bytes) {
   if (!LooksClassic(bytes)) return InvalidArgument("not a classic NetCDF file");
   HeaderParser header(bytes);
   ARROW_RETURN_NOT_OK(header.Parse());
@@ -232,7 +264,7 @@ Result<ClassicExtent> CheckClassicComplete(std::string_view bytes) {
   for (const FileVariable& variable : file.variables) {
     ARROW_RETURN_NOT_OK(CheckFitsInCell(file, variable));
   }
-  return ClassicExtent{header.size(), records, !header.records};
+  return ClassicHeader{std::move(file), header.size(), records, !header.records};
 }
 
 }  // namespace lance_nd::netcdf

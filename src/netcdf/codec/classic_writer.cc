@@ -13,28 +13,6 @@
 namespace lance_nd::netcdf {
 namespace {
 
-template <typename Word>
-void CopySwappedWords(const char* from, int64_t size, char* to) {
-  for (int64_t at = 0; at < size; at += sizeof(Word)) {
-    const Word word = arrow::bit_util::ByteSwap(LoadAt<Word>(from + at));
-    std::memcpy(to + at, &word, sizeof word);
-  }
-}
-
-/// Copies `size` bytes, reversing each `width` of them.
-void CopySwapped(const char* from, int64_t size, int width, char* to) {
-  switch (width) {
-    case 2:
-      return CopySwappedWords<uint16_t>(from, size, to);
-    case 4:
-      return CopySwappedWords<uint32_t>(from, size, to);
-    case 8:
-      return CopySwappedWords<uint64_t>(from, size, to);
-    default:
-      std::copy_n(from, size, to);
-  }
-}
-
 using classic::IsRecordVariable;
 using classic::Padded;
 using classic::SlabSize;
@@ -44,7 +22,7 @@ constexpr size_t kFlushBytes = 1024 * 1024;
 void AppendSwapped(std::string_view packed, int width, std::string& out) {
   const size_t start = out.size();
   out.resize(start + packed.size());
-  CopySwapped(packed.data(), packed.size(), width, out.data() + start);
+  classic::CopySwapped(packed.data(), packed.size(), width, out.data() + start);
 }
 
 class HeaderWriter {

@@ -217,6 +217,7 @@ class Reader {
   }
 
   Result<std::vector<FileAttribute>> ReadAttributes(int group_id, int variable_id) {
+    if (!hdf5_) return std::vector<FileAttribute>();  // `ReadClassic` adds them.
     int count = 0;
     ARROW_RETURN_NOT_OK(Check(nc_inq_varnatts(group_id, variable_id, &count)));
     std::vector<FileAttribute> attrs(count);
@@ -375,22 +376,34 @@ Result<File> ReadFromMemory(std::string_view bytes) {
   return Reader(root, bytes).Read(bytes.size());
 }
 
-}  // namespace
-
-Result<File> ReadClassic(std::string_view bytes) {
-  ARROW_ASSIGN_OR_RAISE(const ClassicExtent extent, CheckClassicComplete(bytes));
+Result<File> ReadClassicValues(std::string_view bytes, const ClassicHeader& header) {
   // libnetcdf fetches a header from memory in steps of half the size, and fails if one would pass
   // the end. Nor does it count the records of a stream.
-  const size_t least_size = 4 * extent.header_bytes + 8192;
-  if (bytes.size() >= least_size && !extent.is_stream) return ReadFromMemory(bytes);
+  const size_t least_size = 4 * header.size + 8192;
+  if (bytes.size() >= least_size && !header.is_stream) return ReadFromMemory(bytes);
   std::string copy;
   copy.reserve(std::max(bytes.size(), least_size));
   copy.assign(bytes).resize(std::max(bytes.size(), least_size));
   const int count_width = bytes[3] == 5 ? 8 : 4;
   for (int i = 0; i < count_width; ++i) {
-    copy[4 + i] = static_cast<char>(extent.records >> (8 * (count_width - 1 - i)));
+    copy[4 + i] = static_cast<char>(header.records >> (8 * (count_width - 1 - i)));
   }
   return ReadFromMemory(copy);
+}
+
+}  // namespace
+
+Result<File> ReadClassic(std::string_view bytes) {
+  ARROW_ASSIGN_OR_RAISE(ClassicHeader header, CheckClassicComplete(bytes));
+  ARROW_ASSIGN_OR_RAISE(File file, ReadClassicValues(bytes, header));
+  if (file.variables.size() != header.file.variables.size()) return Check(NC_ENOTVAR);
+  // The check has parsed the attributes already. libnetcdf gives them only by name, and fails on a
+  // name that is not normalised UTF-8, as old writers left them.
+  file.groups[0].attrs = std::move(header.file.groups[0].attrs);
+  for (size_t i = 0; i < file.variables.size(); ++i) {
+    file.variables[i].attrs = std::move(header.file.variables[i].attrs);
+  }
+  return file;
 }
 
 Result<File> ReadNetcdf4(std::string_view bytes) {
