@@ -215,7 +215,7 @@ class FileRecord:
     def _held(self, entry: Json, value: Any) -> Any:
         kind = entry.get("type", "char")
         if kind == "char" and entry["name"] == "_FillValue":
-            return self._literal({"value": value} | entry)
+            return self._literal({"value": value + "\0" * entry.get("pad", 0)} | entry)
         if kind in ("char", "string"):
             text = _values.attribute(value)
             return text.tolist() if isinstance(text, np.ndarray) else text
