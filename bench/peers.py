@@ -30,7 +30,7 @@ def compact_with_pylance(table: Path, mode: str) -> None:
         target_rows_per_fragment=round(TARGET_BYTES / (stored / rows)),
         batch_size=4,
         num_threads=os.cpu_count(),
-        compaction_mode=mode,  # type: ignore[arg-type]
+        compaction_mode=mode,
     )
     # Lance does not flush what it writes, and we do.
     new = set(table.rglob("*")) - before

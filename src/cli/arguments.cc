@@ -16,9 +16,29 @@ T OrUsageError(const std::string& option, arrow::Result<T> parsed) {
   return parsed.MoveValueUnsafe();
 }
 
+// Shows each argument by its name alone, without CLI11's notes on counts and exclusions.
+class PlainHelp : public CLI::Formatter {
+ public:
+  // Newer releases of CLI11 refuse a space in the name itself.
+  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
+    const std::string name = CLI::Formatter::make_option_name(option, is_positional);
+    return name == "FILES" ? "FILES... TABLE" : name;
+  }
+
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return make_option_name(option, true);
+  }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string type = option->get_items_expected_max() == 0 ? "" : option->get_type_name();
+    return type.empty() ? type : " " + type;
+  }
+};
+
 class Parser {
  public:
   Parser() {
+    app_.formatter(std::make_shared<PlainHelp>());
     app_.set_version_flag("--version", "lance-nd " LANCE_ND_VERSION);
     app_.require_subcommand(0, 1);
     app_.footer("Run 'lance-nd COMMAND --help' for a command's options and an example.");
@@ -100,13 +120,17 @@ class Parser {
     IngestOptions& ingest = arguments_.ingest;
     command
         ->add_option(
-            "FILES... TABLE", arguments_.files,
+            "FILES", arguments_.files,
             "NetCDF files, folders (searched recursively) or globs; then the table's folder")
         ->type_name("");
     command->add_flag("--raw", ingest.write.raw,
                       "Store values as they lie in the files, not CF-decoded (set at creation)");
-    command->add_flag("--stats,!--no-stats", ingest.write.stats,
-                      "Keep each row's minimum and maximum (the default; set at creation)");
+    auto* stats = command->add_flag("--stats")->description(
+        "Keep each row's minimum and maximum (the default)");
+    command
+        ->add_flag_callback(
+            "--no-stats", [&ingest] { ingest.write.stats = false; }, "Keep none (set at creation)")
+        ->excludes(stats);
     AddText(command, "--compression", "NAME",
             "auto (the default: chosen page by page), zstd, lz4 or none (set at creation)",
             [&ingest](const std::string& name) {

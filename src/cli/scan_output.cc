@@ -54,7 +54,7 @@ Result<std::string> InFull(int64_t number, const Dataset& row) {
     ARROW_ASSIGN_OR_RAISE(const std::string values, FirstValues(*variable.values));
     text += Printable(fmt::format("  {} {} {}: {}", variable.values->type()->ToString(),
                                   variable.name, Dimensions(variable), values));
-    text += "\n";
+    text += '\n';
     add_attrs("    ", variable.attrs);
   }
   return text;

@@ -20,12 +20,12 @@ struct Quantity {
 
 std::optional<Quantity> Split(std::string_view text) {
   Quantity quantity;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, quantity.number, std::chars_format::fixed);
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), quantity.number,
+                                      std::chars_format::fixed);
   if (parsed.ec != std::errc() || !std::isfinite(quantity.number) || quantity.number < 0) {
     return std::nullopt;
   }
-  for (const char c : std::string_view(parsed.ptr, end)) {
+  for (const char c : text.substr(parsed.ptr - text.data())) {
     if (c != ' ') quantity.unit += c;
   }
   return quantity;

@@ -75,8 +75,9 @@ void Compress(Scheme scheme, int level, ByteSpan input, int planes, Bytes& out) 
   const size_t size =
       scheme == Scheme::kZstd
           ? CompressZstd(level, input, planes, {target, room})
-          : LZ4_compress_default(AsText(input).data(), reinterpret_cast<char*>(target),
-                                 static_cast<int>(input.size()), static_cast<int>(room));
+          : LZ4_compress_default(reinterpret_cast<const char*>(input.data()),
+                                 reinterpret_cast<char*>(target), static_cast<int>(input.size()),
+                                 static_cast<int>(room));
   out.Truncate(out.size() - room + size);
 }
 

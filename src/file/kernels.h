@@ -10,7 +10,7 @@ namespace lance_nd::file {
 /// FastLanes packs values in blocks of this many.
 inline constexpr int kBlockValues = 1024;
 
-constexpr size_t PackedBlockBytes(int bits) { return static_cast<size_t>(kBlockValues / 8 * bits); }
+constexpr size_t PackedBlockBytes(int bits) { return size_t{kBlockValues} / 8 * bits; }
 
 /// The bits that the largest of the values needs.
 int BitsNeeded(const uint8_t* values, int width, size_t count);

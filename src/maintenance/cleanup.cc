@@ -165,6 +165,7 @@ Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOption
 
   // Manifests first, so that an interruption leaves no version that is listed but does not open.
   std::vector<std::string> names;
+  names.reserve(std::max(plan.old_versions.size(), plan.files.size()));
   for (const uint64_t version : plan.old_versions)
     names.push_back(plan.history.ManifestName(version));
   ARROW_RETURN_NOT_OK(environment.store->Remove(names));

@@ -153,7 +153,7 @@ bool HasLargeIntegers(const arrow::ArrayData& values) {
   }
 }
 
-const TypePointer& ItemType(const TypePointer& type) {
+TypePointer ItemType(const TypePointer& type) {
   return type->id() == Type::LIST ? ItemType(type->field(0)->type()) : type;
 }
 

@@ -40,6 +40,6 @@ Result<file::Values> Cast(const file::Values& values, const TypePointer& from,
 bool HasLargeIntegers(const arrow::ArrayData& values);
 
 /// The type with its lists taken off.
-const TypePointer& ItemType(const TypePointer& type);
+TypePointer ItemType(const TypePointer& type);
 
 }  // namespace lance_nd::nd

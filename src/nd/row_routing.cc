@@ -18,7 +18,8 @@ Result<bool> Fits(const arrow::Array& values, const TypePointer& to) {
 }
 
 bool MayHaveLargeIntegers(const Home& home) {
-  const arrow::Type::type type = ItemType(home.type)->id();
+  arrow::Type::type type = home.type->id();
+  if (type == arrow::Type::LIST) type = ItemType(home.type)->id();
   return !home.has_large_integers && (type == arrow::Type::INT64 || type == arrow::Type::UINT64);
 }
 

@@ -44,7 +44,8 @@ Result<std::vector<uint32_t>> ParseArrowFile(Bytes content) {
 
 Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, int64_t physical_rows) {
   const std::unique_ptr<roaring_bitmap_t, void (*)(const roaring_bitmap_t*)> bitmap(
-      roaring_bitmap_portable_deserialize_safe(AsText(content).data(), content.size()),
+      roaring_bitmap_portable_deserialize_safe(reinterpret_cast<const char*>(content.data()),
+                                               content.size()),
       roaring_bitmap_free);
   if (!bitmap) return Status::Invalid("it is not a Roaring bitmap");
   // Iterated with a bound, since a damaged bitmap may hold more rows than it counts.

@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-BUILD = Path(
-    os.environ.get("LANCE_ND_BUILD", Path(__file__).parents[2] / "build" / "release")
-)
+BUILD = Path(os.environ.get("LANCE_ND_BUILD", Path(__file__).parents[2] / "build" / "release"))
 
 
 class RefusedError(Exception):

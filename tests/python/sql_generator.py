@@ -194,9 +194,7 @@ class Generator:
 
     def _collect(self, parts: list[str], array: pa.Array):
         path = ".".join(
-            part
-            if re.fullmatch(r"[A-Za-z_]\w*", part)
-            else f"`{part.replace('`', '``')}`"
+            part if re.fullmatch(r"[A-Za-z_]\w*", part) else f"`{part.replace('`', '``')}`"
             for part in parts
         )
         self.paths.append(path)
@@ -210,12 +208,8 @@ class Generator:
         if kind is None or len(values) == 0:
             return
         picked = values.take([self.random.randrange(len(values)) for _ in range(20)])
-        literals = [
-            literal_of(value) for value in picked.to_numpy(zero_copy_only=False)
-        ]
-        (self.lists if is_list else self.scalars[kind]).append(
-            Column(path, kind, literals)
-        )
+        literals = [literal_of(value) for value in picked.to_numpy(zero_copy_only=False)]
+        (self.lists if is_list else self.scalars[kind]).append(Column(path, kind, literals))
 
     def predicate(self) -> str:
         return self._expression("boolean", self.random.choice([0, 1, 1, 2, 2, 3]))
@@ -225,14 +219,10 @@ class Generator:
             return "NULL"
         if self.random.random() < 0.3 or not (column or self.scalars[kind]):
             return self.random.choice(STOCK[kind])
-        return self.random.choice(
-            (column or self.random.choice(self.scalars[kind])).literals
-        )
+        return self.random.choice((column or self.random.choice(self.scalars[kind])).literals)
 
     def _pattern(self) -> str:
-        text = self.random.choice(self.random.choice(self.scalars["text"]).literals)[
-            1:-1
-        ]
+        text = self.random.choice(self.random.choice(self.scalars["text"]).literals)[1:-1]
         pieces = [self.random.choice([c, c, c, c.upper(), "_", "%"]) for c in text[:6]]
         return quote("".join(pieces) + self.random.choice(["", "%", "%", "\\%"]))
 
@@ -290,10 +280,7 @@ class Generator:
         negation = self.random.choice(["", "", "NOT "])
         roll = self.random.random()
         if roll < 0.15:
-            items = [
-                self._literal(kind, column)
-                for _ in range(self.random.choice([0, 1, 2, 12]))
-            ]
+            items = [self._literal(kind, column) for _ in range(self.random.choice([0, 1, 2, 12]))]
             first = other()
             # In an IN list, Lance takes "CASE x WHEN" for a constant.
             items.append(self._literal(kind, column) if "CASE" in first else first)
@@ -310,9 +297,7 @@ class Generator:
         value = self._literal(column.kind, column)
         if self.random.random() < 0.2 and column.kind != "boolean":
             value = self._expression(column.kind, 0)
-        items = ", ".join(
-            self.random.choices(column.literals, k=self.random.choice([1, 2]))
-        )
+        items = ", ".join(self.random.choices(column.literals, k=self.random.choice([1, 2])))
         return self.random.choice(
             [
                 f"array_has({column.path}, {value})",

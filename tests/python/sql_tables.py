@@ -26,15 +26,11 @@ class Cell:
 
 
 def not_nan(values: np.ndarray) -> np.ndarray:
-    return (
-        ~np.isnan(values) if values.dtype.kind == "f" else np.full(values.shape, True)
-    )
+    return ~np.isnan(values) if values.dtype.kind == "f" else np.full(values.shape, True)
 
 
 def _required_list(name: str, item_type: pa.DataType, nullable_items: bool) -> pa.Field:
-    return pa.field(
-        name, pa.list_(pa.field("item", item_type, nullable_items)), nullable=False
-    )
+    return pa.field(name, pa.list_(pa.field("item", item_type, nullable_items)), nullable=False)
 
 
 def variable_column(name, value_type, cells: list[Cell | None], attrs=None):
@@ -44,10 +40,7 @@ def variable_column(name, value_type, cells: list[Cell | None], attrs=None):
         _required_list("dim_names", pa.string(), False),
         _required_list("dim_sizes", pa.uint32(), False),
     ]
-    parts = [
-        cell.to_arrow(value_type) if cell else pa.array([], value_type)
-        for cell in cells
-    ]
+    parts = [cell.to_arrow(value_type) if cell else pa.array([], value_type) for cell in cells]
     offsets = np.cumsum([0, *map(len, parts)])
     children = [
         pa.ListArray.from_arrays(offsets, pa.concat_arrays(parts), fields[0].type),
@@ -56,9 +49,7 @@ def variable_column(name, value_type, cells: list[Cell | None], attrs=None):
     ]
     if attrs:
         fields.append(pa.field("attrs", pa.struct(attrs), nullable=False))
-        children.append(
-            pa.array([cell.attrs if cell else {} for cell in cells], fields[3].type)
-        )
+        children.append(pa.array([cell.attrs if cell else {} for cell in cells], fields[3].type))
     absent = pa.array([cell is None for cell in cells])
     array = pa.StructArray.from_arrays(children, fields=fields, mask=absent)
     return pa.field(name, array.type, metadata=VARIABLE), array
@@ -66,21 +57,14 @@ def variable_column(name, value_type, cells: list[Cell | None], attrs=None):
 
 def stats_column(name, value_type, cells: list[Cell | None]):
     def bound(cell, pick):
-        values = (
-            pc.drop_null(cell.to_arrow(value_type))
-            if cell
-            else pa.array([], value_type)
-        )
+        values = pc.drop_null(cell.to_arrow(value_type)) if cell else pa.array([], value_type)
         values = values.to_numpy(zero_copy_only=False)
         values = values[not_nan(values)]
         if len(values) == 0:
             return pa.nulls(1, value_type)
         return pa.array(values[[pick(values)]], value_type)
 
-    bounds = [
-        pa.concat_arrays([bound(c, pick) for c in cells])
-        for pick in (np.argmin, np.argmax)
-    ]
+    bounds = [pa.concat_arrays([bound(c, pick) for c in cells]) for pick in (np.argmin, np.argmax)]
     absent = pa.array([cell is None for cell in cells])
     array = pa.StructArray.from_arrays(bounds, ["min", "max"], mask=absent)
     return pa.field(f"__stats__:{name}", array.type), array

@@ -58,9 +58,7 @@ def generated_rows(seed: int, count: int) -> list[Row]:
         for name, pool in POOLS.items():
             if not large and rng.random() < 0.15:
                 continue
-            dims = tuple(
-                map(str, rng.permutation(list(grid))[: rng.integers(2 * large, 4)])
-            )
+            dims = tuple(map(str, rng.permutation(list(grid))[: rng.integers(2 * large, 4)]))
             shape = [grid[dim] if large or rng.random() < 0.9 else 1 for dim in dims]
             values = rng.choice(rng.choice(pool, 3), int(np.prod(shape))).reshape(shape)
             mask = rng.random(values.shape) < rng.choice([0, 0, 0.3, 1 - 0.9 * large])
@@ -84,9 +82,7 @@ def broadcast(row: Row, names: set[str]) -> Points:
     """Flat values on the common grid, whose dimensions are ordered as the format prescribes."""
     cells = {name: cell for name, cell in row.items() if name in names}
     highest = max(reversed(cells.values()), key=lambda cell: len(cell.dims))
-    dims = list(
-        dict.fromkeys([*highest.dims, *(d for c in cells.values() for d in c.dims)])
-    )
+    dims = list(dict.fromkeys([*highest.dims, *(d for c in cells.values() for d in c.dims)]))
 
     def align(cell: Cell, array: np.ndarray) -> np.ndarray:
         own = [*cell.dims, *(dim for dim in dims if dim not in cell.dims)]
@@ -94,9 +90,7 @@ def broadcast(row: Row, names: set[str]) -> Points:
         return padded.transpose([own.index(dim) for dim in dims])
 
     values = np.broadcast_arrays(*(align(c, c.values.data) for c in cells.values()))
-    masks = np.broadcast_arrays(
-        *(align(c, np.ma.getmaskarray(c.values)) for c in cells.values())
-    )
+    masks = np.broadcast_arrays(*(align(c, np.ma.getmaskarray(c.values)) for c in cells.values()))
     return {
         name: np.ma.array(data.ravel(), mask=mask.ravel())
         for name, data, mask in zip(cells, values, masks, strict=True)
@@ -132,9 +126,7 @@ def arithmetic(left: Expression, symbol: str, right: Expression) -> Expression:
         result = ARITHMETIC[symbol](a, b)
         return result, a_known & b_known & not_nan(result)
 
-    return Expression(
-        f"({left.text} {symbol} {right.text})", left.names | right.names, evaluate
-    )
+    return Expression(f"({left.text} {symbol} {right.text})", left.names | right.names, evaluate)
 
 
 def comparison(left: Expression, symbol: str, right: Expression) -> Expression:
@@ -143,32 +135,22 @@ def comparison(left: Expression, symbol: str, right: Expression) -> Expression:
         holds = COMPARISONS[symbol](a, b)
         return a_known & b_known & holds, a_known & b_known & ~holds
 
-    return Expression(
-        f"{left.text} {symbol} {right.text}", left.names | right.names, evaluate
-    )
+    return Expression(f"{left.text} {symbol} {right.text}", left.names | right.names, evaluate)
 
 
 def negation(operand: Expression) -> Expression:
-    return Expression(
-        f"NOT ({operand.text})", operand.names, lambda p: operand.evaluate(p)[::-1]
-    )
+    return Expression(f"NOT ({operand.text})", operand.names, lambda p: operand.evaluate(p)[::-1])
 
 
-def junction(
-    word: str, operands: list[Expression], text: str | None = None
-) -> Expression:
+def junction(word: str, operands: list[Expression], text: str | None = None) -> Expression:
     def evaluate(points):
-        true, false = zip(
-            *(operand.evaluate(points) for operand in operands), strict=True
-        )
+        true, false = zip(*(operand.evaluate(points) for operand in operands), strict=True)
         if word == "AND":
             return np.all(true, axis=0), np.any(false, axis=0)
         return np.any(true, axis=0), np.all(false, axis=0)
 
     text = text or "(" + f" {word} ".join(operand.text for operand in operands) + ")"
-    return Expression(
-        text, set().union(*(operand.names for operand in operands)), evaluate
-    )
+    return Expression(text, set().union(*(operand.names for operand in operands)), evaluate)
 
 
 class Conditions:
@@ -179,17 +161,13 @@ class Conditions:
         if name == "JULD":
             offset = np.timedelta64(self.random.choice([0, 0, 500]), "ms")
             return constant(self.random.choice(POOLS[name]) + offset)
-        return constant(
-            self.random.choice(NUMBERS if name in NUMERIC else POOLS[name].tolist())
-        )
+        return constant(self.random.choice(NUMBERS if name in NUMERIC else POOLS[name].tolist()))
 
     def number(self) -> Expression:
         left = variable(self.random.choice(NUMERIC))
         if self.random.random() < 0.5:
             return left
-        right = self.random.choice(
-            [variable(self.random.choice(NUMERIC)), self.constant("TEMP")]
-        )
+        right = self.random.choice([variable(self.random.choice(NUMERIC)), self.constant("TEMP")])
         return arithmetic(left, self.random.choice(list(ARITHMETIC)), right)
 
     def condition(self, depth: int = 2) -> Expression:
@@ -201,9 +179,7 @@ class Conditions:
             return negation(self.condition(depth - 1))
         name = self.random.choice(list(POOLS))
         subject, symbol = variable(name), self.random.choice(list(COMPARISONS))
-        form = self.random.choice(
-            ["plain", "plain", "mirrored", "numbers", "between", "in"]
-        )
+        form = self.random.choice(["plain", "plain", "mirrored", "numbers", "between", "in"])
         if form == "numbers":
             other = self.random.choice([self.number(), self.constant("TEMP")])
             return comparison(self.number(), symbol, other)
@@ -214,9 +190,7 @@ class Conditions:
         if form == "in":
             items = [self.constant(name) for _ in range(self.random.choice([1, 2, 10]))]
             text = f"{name} IN ({', '.join(item.text for item in items)})"
-            return junction(
-                "OR", [comparison(subject, "=", item) for item in items], text
-            )
+            return junction("OR", [comparison(subject, "=", item) for item in items], text)
         if form == "mirrored":
             return comparison(self.constant(name), symbol, subject)
         return comparison(subject, symbol, self.constant(name))
@@ -251,9 +225,7 @@ def rows():
 
 @pytest.fixture(scope="module")
 def driver(rows, tmp_path_factory):
-    with Driver(
-        table_for(rows, stats=True), tmp_path_factory.mktemp("arrays")
-    ) as running:
+    with Driver(table_for(rows, stats=True), tmp_path_factory.mktemp("arrays")) as running:
         yield running
 
 
@@ -265,9 +237,7 @@ def test_any_all_and_count(rows, tmp_path, stats):
         for _ in range(CASES // 3):
             condition = conditions.condition()
             outcomes = evaluate_rows(condition, rows)
-            counts = [
-                each and (int(each[0].sum()), int(each[1].sum())) for each in outcomes
-            ]
+            counts = [each and (int(each[0].sum()), int(each[1].sum())) for each in outcomes]
             count = conditions.random.choice([each[0] for each in counts if each])
             symbol = conditions.random.choice(list(COMPARISONS))
             for text, answer in [
@@ -338,9 +308,7 @@ def test_prune_keeps_the_rows_whose_bounds_allow_a_match(rows, driver):
 def test_points(rows, driver):
     conditions = Conditions(SEED)
     for case in range(CASES // 6):
-        select = conditions.random.sample(
-            list(POOLS), conditions.random.choice([1, 2, 3])
-        )
+        select = conditions.random.sample(list(POOLS), conditions.random.choice([1, 2, 3]))
         where = conditions.condition(1) if case % 5 else None
         needed = where.names if where else set()
         expected = []
@@ -369,16 +337,10 @@ def test_points(rows, driver):
 
 def test_warm_argo_profiles(tmp_path, shared_data):
     path = tmp_path / "argo.lance"
-    subprocess.run(
-        [BUILD / "bin" / "lance-nd", "create", shared_data / "argo", path], check=True
-    )
+    subprocess.run([BUILD / "bin" / "lance-nd", "create", shared_data / "argo", path], check=True)
     table = lance.dataset(path).to_table(["TEMP", "__stats__:TEMP"])
     with Driver(table, tmp_path) as driver:
         warm = driver.rows("nd_any(TEMP > 25)")
         assert len(warm) == 357
         assert driver.rows("nd_max(TEMP) > 25") == warm
-        assert (
-            set(warm)
-            <= set(driver.rows("nd_any(TEMP > 25)", "stats"))
-            < set(range(len(table)))
-        )
+        assert set(warm) <= set(driver.rows("nd_any(TEMP > 25)", "stats")) < set(range(len(table)))

@@ -86,9 +86,7 @@ def sample(rng: np.random.Generator, arrow_type: pa.DataType, count: int) -> np.
             limits.min + 1,
             limits.max,
         ]
-        pool = np.array(
-            [n for n in numbers if limits.min <= n <= limits.max], limits.dtype
-        )
+        pool = np.array([n for n in numbers if limits.min <= n <= limits.max], limits.dtype)
     elif pa.types.is_floating(arrow_type):
         with np.errstate(over="ignore"):
             pool = np.array(FLOATS).astype(arrow_type.to_pandas_dtype())
@@ -106,9 +104,7 @@ def generated_table(seed: int) -> pa.Table:
     rng = np.random.default_rng(seed)
 
     def scalars(arrow_type):
-        return pa.array(
-            sample(rng, arrow_type, ROWS), arrow_type, mask=rng.random(ROWS) < 0.15
-        )
+        return pa.array(sample(rng, arrow_type, ROWS), arrow_type, mask=rng.random(ROWS) < 0.15)
 
     def cell(arrow_type, attrs):
         shape = rng.integers(0, 4, rng.integers(0, 3))
@@ -116,9 +112,7 @@ def generated_table(seed: int) -> pa.Table:
         masked = np.ma.array(values, mask=rng.random(values.shape) < 0.15)
         return Cell(("x", "y")[: len(shape)], masked, attrs)
 
-    names = (
-        "int8 int16 int32 int64 uint8 uint32 uint64 float16 float32 float64 bool string"
-    )
+    names = "int8 int16 int32 int64 uint8 uint32 uint64 float16 float32 float64 bool string"
     types = {f"a_{name}": pa.type_for_alias(name) for name in names.split()}
     types |= {"Title": pa.large_string(), "odd `name.": pa.string(), "day": pa.date32()}
     types |= {f"t_{unit}": pa.timestamp(unit) for unit in ("s", "us", "ns")}
@@ -139,9 +133,7 @@ def generated_table(seed: int) -> pa.Table:
     variables = {"sst": pa.float32(), "TEMP:qc": pa.string(), "depth": pa.float64()}
     variables |= {"flag": pa.int16(), "time": pa.timestamp("ns")}
     for name, arrow_type in variables.items():
-        attrs = pa.table(
-            {key: scalars(each) for key, each in attr_types.items()}
-        ).to_pylist()
+        attrs = pa.table({key: scalars(each) for key, each in attr_types.items()}).to_pylist()
         cells = [cell(arrow_type, row) if rng.random() < 0.8 else None for row in attrs]
         columns.append(variable_column(name, arrow_type, cells, attr_types))
         columns.append(stats_column(name, arrow_type, cells))
@@ -150,9 +142,7 @@ def generated_table(seed: int) -> pa.Table:
 
 def compare(dataset: lance.LanceDataset, folder, seed: int, cases: int):
     table = dataset.to_table(with_row_id=True)
-    row_numbers = {
-        row_id: row for row, row_id in enumerate(table["_rowid"].to_pylist())
-    }
+    row_numbers = {row_id: row for row, row_id in enumerate(table["_rowid"].to_pylist())}
     table = table.drop_columns("_rowid")
     generator = Generator(table, seed)
     outcomes = Counter()
@@ -166,9 +156,7 @@ def compare(dataset: lance.LanceDataset, folder, seed: int, cases: int):
             except RefusedError:
                 ours = None
             try:
-                ids = dataset.to_table(columns=[], filter=text, with_row_id=True)[
-                    "_rowid"
-                ]
+                ids = dataset.to_table(columns=[], filter=text, with_row_id=True)["_rowid"]
             except (ValueError, OSError, RuntimeError):
                 outcomes["Lance refuses"] += 1
                 continue
@@ -176,13 +164,9 @@ def compare(dataset: lance.LanceDataset, folder, seed: int, cases: int):
             if ours is None:
                 outcomes["only we refuse"] += 1
             elif ours == theirs:
-                outcomes[
-                    "some rows" if 0 < len(ours) < len(table) else "all or none"
-                ] += 1
+                outcomes["some rows" if 0 < len(ours) < len(table) else "all or none"] += 1
             else:
-                differences.append(
-                    f"{text}: rows {sorted(set(ours) ^ set(theirs))[:5]}"
-                )
+                differences.append(f"{text}: rows {sorted(set(ours) ^ set(theirs))[:5]}")
     print(dict(outcomes))
     assert not differences, "\n".join(sorted(differences, key=len)[:40])
     assert outcomes["only we refuse"] < 0.03 * cases
@@ -192,9 +176,7 @@ def compare(dataset: lance.LanceDataset, folder, seed: int, cases: int):
 @pytest.mark.parametrize("seed", [SEED, SEED + 1000])
 def test_generated_table(tmp_path, seed):
     table = generated_table(seed)
-    dataset = lance.write_dataset(
-        table, tmp_path / "t.lance", data_storage_version="2.2"
-    )
+    dataset = lance.write_dataset(table, tmp_path / "t.lance", data_storage_version="2.2")
     compare(dataset, tmp_path, seed, CASES)
 
 

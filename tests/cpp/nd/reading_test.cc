@@ -35,6 +35,7 @@ std::shared_ptr<arrow::Array> RoundedField(int64_t count, int seed) {
 
 TEST_F(Reading, ProjectsFiltersAndLimits) {
   std::vector<Dataset> rows;
+  rows.reserve(9);
   for (int id = 0; id < 9; ++id)
     rows.push_back(Row(id, {Vector(id % 2 == 0 ? "even" : "odd", Noise(3, id))}));
   const Table table = Write(uri_, rows, {.target_fragment_bytes = 1});
@@ -52,6 +53,7 @@ TEST_F(Reading, ProjectsFiltersAndLimits) {
 
 TEST_F(Reading, ArraysAreReadOnlyForRowsThatPass) {
   std::vector<Dataset> rows;
+  rows.reserve(20);
   for (int id = 0; id < 20; ++id) rows.push_back(Row(id, {Vector("v", Noise(100000, id))}));
   Write(uri_, rows);
   const Table table = OpenCounting();
@@ -131,6 +133,7 @@ TEST_F(Reading, OnePointReadsLittleOfALongArray) {
 
 TEST_F(Reading, DamageIsReportedAndNeverReturned) {
   std::vector<Dataset> rows;
+  rows.reserve(5);
   for (int id = 0; id < 5; ++id) {
     rows.push_back(Row(id, {Vector("v", id == 2 ? RoundedField(70000, id) : Noise(200, id),
                                    {{"units", arrow::MakeScalar("K")}})}));

@@ -127,6 +127,7 @@ TEST_F(Writing, ARefusedGroupLeavesNoTrace) {
 
 TEST_F(Writing, FragmentsEndNearTheTargetOnDisk) {
   std::vector<Dataset> rows;
+  rows.reserve(100);
   for (int id = 0; id < 100; ++id) {
     rows.push_back(
         Row(id, {Vector("noise", Noise(5000, id)),
@@ -137,7 +138,7 @@ TEST_F(Writing, FragmentsEndNearTheTargetOnDisk) {
   const auto& fragments = table.snapshot()->manifest().fragments;
   ASSERT_GE(fragments.size(), 4);
   for (size_t i = 0; i + 1 < fragments.size(); ++i) {
-    EXPECT_NEAR(fragments[i].files[0].size, kTarget, kTarget / 5);
+    EXPECT_NEAR(fragments[i].files[0].size, kTarget, 0.2 * kTarget);
   }
 }
 
