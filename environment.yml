@@ -26,7 +26,7 @@ dependencies:
   - pyarrow >=25,<28
   - cftime
   - numpy
-  - xarray
+  - xarray >=2025.1.1
   - pip
   - pip:
       - nanobind>=3.1,<4

@@ -48,8 +48,10 @@ template <typename T>
 bool AnyRoundedByDouble(const arrow::ArrayData& values) {
   const T* numbers = values.GetValues<T>(1);
   for (int64_t i = 0; i < values.length; ++i) {
-    const auto wide = static_cast<long double>(numbers[i]);
-    if (static_cast<double>(numbers[i]) != wide && values.IsValid(i)) return true;
+    const auto bits = static_cast<uint64_t>(numbers[i]);
+    const uint64_t magnitude = std::cmp_less(numbers[i], 0) ? -bits : bits;
+    const int significant = 64 - std::countl_zero(magnitude) - std::countr_zero(magnitude);
+    if (significant > std::numeric_limits<double>::digits && values.IsValid(i)) return true;
   }
   return false;
 }

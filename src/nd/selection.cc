@@ -1,6 +1,8 @@
 #include "nd/selection.h"
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 
 #include <arrow/array/array_primitive.h>
 
@@ -15,13 +17,27 @@ namespace {
 constexpr int64_t kBatchRows = 1 << 16;
 constexpr int64_t kBatchBytes = 16 << 20;
 
+// A few bytes can broadcast to a vast grid, so the size of a batch says little about its time. It
+// is evaluated in steps that grow only while they are quick, and can be stopped between them.
 Result<Ranges> MatchBatch(const std::vector<table::FieldReader>& fields,
-                          const sql::Predicate& predicate, RangeSpan rows) {
+                          const sql::Predicate& predicate, RangeSpan rows,
+                          const arrow::StopToken& stop) {
+  constexpr std::chrono::milliseconds kQuickStep{30};
   ARROW_ASSIGN_OR_RAISE(const auto columns, ReadColumns(fields, rows));
-  ARROW_ASSIGN_OR_RAISE(const auto mask, predicate.Evaluate(columns, Count(rows)));
+  const int64_t total = Count(rows);
   Ranges positions;
-  for (int64_t i = 0; i < mask->length(); ++i) {
-    if (mask->IsValid(i) && mask->Value(i)) Extend(positions, {i, i + 1});
+  for (int64_t first = 0, step = 8; first < total;) {
+    ARROW_RETURN_NOT_OK(stop.Poll());
+    const auto start = std::chrono::steady_clock::now();
+    const int64_t count = std::min(step, total - first);
+    arrow::ArrayVector parts = columns;
+    for (auto& part : parts) part = part->Slice(first, count);
+    ARROW_ASSIGN_OR_RAISE(const auto mask, predicate.Evaluate(parts, count));
+    for (int64_t i = 0; i < count; ++i) {
+      if (mask->IsValid(i) && mask->Value(i)) Extend(positions, {first + i, first + i + 1});
+    }
+    first += count;
+    if (std::chrono::steady_clock::now() - start < kQuickStep) step *= 8;
   }
   return Pick(rows, positions);
 }
@@ -61,8 +77,7 @@ Result<Ranges> MatchRows(const table::Snapshot& snapshot, table::FragmentReader&
   for (const table::FieldReader& field : fields) weights.AddDecoded(field);
   std::vector<Ranges> batches = weights.Batches(candidates, kBatchRows, kBatchBytes);
   ARROW_RETURN_NOT_OK(ParallelFor(batches.size(), [&](size_t index) {
-    ARROW_RETURN_NOT_OK(stop.Poll());
-    return MatchBatch(fields, predicate, batches[index]).Value(&batches[index]);
+    return MatchBatch(fields, predicate, batches[index], stop).Value(&batches[index]);
   }));
   Ranges matches;
   for (const Ranges& batch : batches) {

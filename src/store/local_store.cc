@@ -156,6 +156,8 @@ class LocalStore : public Store {
     if (result != 0 && errno == EEXIST) return false;
     if (result != 0) return SystemError(errno, "create", path);
     draft.reset();
+    // xarray and make take a folder for unchanged as long as its time is.
+    utimensat(AT_FDCWD, root_.c_str(), nullptr, 0);
     ARROW_RETURN_NOT_OK(SyncFolder(ParentOf(path)));
     return true;
   }
