@@ -91,6 +91,7 @@ def run(folder: Path, table: Path) -> None:
     step("Delete some of them by a predicate", table, "delete", table, predicate)
     step("Compact what is left", table, "compact", table)
     step("Undo both", table, "restore", table, 1)
+    step("Compact the restored rows", table, "compact", table)
     step("Every step is a version", table, "versions", table)
     step("Free the space of all old versions", table, "cleanup", table, "--older-than", "0s")
 
