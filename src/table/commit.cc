@@ -22,10 +22,9 @@ std::string_view LineageOf(const Manifest& manifest) {
   return lineage == nullptr ? std::string_view() : *lineage;
 }
 
-bool IsFull(std::string_view lineage) { return std::ranges::count(lineage, ':') >= kLineageLength; }
-
 std::string ExtendLineage(std::string_view lineage, std::string_view entry) {
-  if (IsFull(lineage)) lineage.remove_prefix(lineage.find(' ') + 1);
+  if (std::ranges::count(lineage, ':') >= kLineageLength)
+    lineage.remove_prefix(lineage.find(' ') + 1);
   return fmt::format("{}{}{}", lineage, lineage.empty() ? "" : " ", entry);
 }
 
@@ -184,8 +183,9 @@ class Committer {
       const bool list_was_replaced =
           manifest->operation == Operation::kUnknown &&
           (operation == Operation::kRestore || operation == Operation::kOverwrite);
+      // Only a list that reaches back to our version can prove that we are not on it.
       const bool list_is_too_short =
-          IsFull(lineage) && std::strtoull(lineage.c_str(), nullptr, 10) > version;
+          lineage.empty() || std::strtoull(lineage.c_str(), nullptr, 10) > version;
       if (list_was_replaced || list_is_too_short) break;
       return Landing::kStranded;
     }

@@ -3,6 +3,7 @@
 import os
 
 import lance
+import lance.file
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -53,3 +54,25 @@ def test_we_read_what_pylance_writes(tmp_path, options, version, seed):
     for batch in batches:
         lance.write_dataset(batch, tmp_path / "t", mode="append", data_storage_version=version)
     assert_same_table(read_with_ours(tmp_path / "t", tmp_path), pa.Table.from_batches(batches))
+
+
+@pytest.mark.parametrize(
+    ("options", "used", "unused"),
+    [
+        ("default", ["InlineBitpacking"], ["FullZip"]),
+        ("none", ["Flat"], ["Bitpacking", "General", "dictionary: Some"]),
+        ("lz4", ["Lz4", "ByteStreamSplit"], ["Zstd"]),
+        ("zstd", ["Zstd"], ["Lz4", "ByteStreamSplit"]),
+        ("fullzip", ["FullZipLayout"], ["MiniBlockLayout"]),
+    ],
+)
+def test_encoding_options_are_honoured(tmp_path, options, used, unused):
+    keys = {f"lance-encoding:{key}": value for key, value in OPTIONS[options].items()}
+    values = np.random.default_rng(0).integers(0, 2**20, 100_000, "u4")
+    schema = pa.schema([pa.field("v", pa.list_(pa.uint32()), metadata=keys)])
+    with pa.ipc.new_file(tmp_path / "in.arrow", schema) as source:
+        source.write_table(pa.table([[values]], schema))
+    succeed("write", tmp_path / "in.arrow", tmp_path / "t", "2.2", program="table_driver")
+    (data_file,) = (tmp_path / "t" / "data").iterdir()
+    (page,) = lance.file.LanceFileReader(str(data_file)).metadata().columns[0].pages
+    assert [word for word in used + unused if word in page.encoding] == used

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from programs import cli, fail, succeed
+from programs import cli, fail, run, succeed
 from random_columns import (
     OPTIONS,
     VALUE_TYPES,
@@ -281,3 +281,56 @@ def test_types_that_only_pylance_writes_survive_compaction(tmp_path, values):
         cli("compact", table)
     assert lance.dataset(table).version == 3
     assert lance.dataset(table).to_table().to_pylist() == rows.to_pylist() * 2
+
+
+def test_columns_that_pylance_adds_and_drops(tmp_path):
+    table = make_table(tmp_path, [2, 3], names=("temp", "salt"))
+    dataset = lance.dataset(table)
+    copied = dataset.to_table(["temp"]).rename_columns(["copy"])
+    field = dataset.schema.field("temp").with_name("copy")
+    dataset.add_columns(pa.table(copied.columns, pa.schema([field])).to_reader())
+    dataset.drop_columns(["salt"])
+    assert [len(fragment.data_files()) for fragment in dataset.get_fragments()] == [2, 2]
+    cli("delete", table, f"{ID} = 3")
+    expected = lance.dataset(table).to_table()
+    for _ in range(2):
+        rows = [row["variables"] for row in cli("scan", table, "--values")]
+        assert [list(row) for row in rows] == [["temp", "copy"]] * 4
+        assert all(row["copy"] == row["temp"] for row in rows)
+        cli("compact", table)
+    assert lance.dataset(table).to_table().equals(expected)
+    cli("append", write_file(tmp_path / "new.nc", 5, names=("salt",)), table)
+    assert lance.dataset(table).count_rows("salt IS NOT NULL") == 1
+    assert_lance_agrees(table)
+
+
+@pytest.mark.parametrize(("tag", "can_read"), [(b"\x48", False), (b"\x50", True)])
+def test_unknown_feature_flags_are_refused(tmp_path, tag, can_read):
+    """The tags are those of the flags for readers and for writers."""
+    table = tmp_path / "t"
+    write_foreign(table)
+    manifest = min((table / "_versions").glob("*.manifest"))
+    content = manifest.read_bytes()
+    start = int.from_bytes(content[-16:-8], "little")
+    message = content[start + 4 : -16] + tag + b"\x80\x80\x80\x80\x80\x01"
+    manifest.write_bytes(
+        content[:start] + len(message).to_bytes(4, "little") + message + content[-16:]
+    )
+    before = files_in(table)
+    assert (run("count", table).returncode == 0) == can_read
+    for command in (["delete", "true"], ["compact"], ["cleanup", "--keep", 1], ["restore", 1]):
+        assert f"unknown feature flag {2**35}" in fail(command[0], table, *command[1:])
+    assert files_in(table) == before
+
+
+def test_a_stale_pylance_writer_cannot_append_to_a_column_that_was_widened(tmp_path):
+    table = make_table(tmp_path, [1])
+    stale = lance.dataset(table)
+    with netCDF4.Dataset(tmp_path / "wide.nc", "w") as file:
+        file.id = np.int32(1)
+        file.createVariable("temp", "f8")[...] = 0.1
+    cli("append", tmp_path / "wide.nc", table)
+    with pytest.raises(Exception, match=r"(?i)conflict|incompatible"):
+        stale.insert(stale.to_table(["temp", "__global_attrs__"]))
+    assert our_ids(table) == [0, 1]
+    assert_lance_agrees(table)

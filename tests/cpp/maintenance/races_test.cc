@@ -1,6 +1,7 @@
 // Each test runs a rival's whole operation at one chosen step of ours.
 
 #include "maintenance/fixture.h"
+#include "table/history.h"
 #include "table/holds.h"
 
 namespace lance_nd {
@@ -92,6 +93,20 @@ TEST_F(Races, ACommitThatOthersBuiltOnIsAcknowledged) {
   });
   EXPECT_EQ(Must(AppendOurs(Row(1))).version(), 2);
   EXPECT_EQ(IdsOf(Rival()), Sequence(4));
+}
+
+TEST_F(Races, ACommitKeepsItsFilesIfARivalWipedTheListOfCommits) {
+  AddFragment(1);
+  Before("PutIfAbsentDone", "_versions", [&] {
+    const auto store = Must(store::OpenStore(uri_));
+    const auto history = Must(table::History::List(*store));
+    table::Manifest next = Must(history.Read(2));
+    next.version = 3;
+    next.table_metadata.clear();
+    Must(store->PutIfAbsent(history.ManifestName(3), SerializeManifest(next).span()));
+  });
+  EXPECT_TRUE(Fails(AppendOurs(Row(1)), ErrorKind::kCommitUnknown, "version 2"));
+  EXPECT_EQ(IdsOf(Rival()), Sequence(2));
 }
 
 TEST_F(Races, AFailedPutSaysWhetherItMayHaveLanded) {
