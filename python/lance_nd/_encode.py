@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.indexes import PandasMultiIndex
 
 from . import _literals, _native, _record
 from ._errors import InvalidArgumentError
@@ -56,7 +57,7 @@ def _check(dataset: xr.Dataset) -> None:
                 "astype()"
             )
     for name, index in dataset.xindexes.items():
-        if isinstance(index, xr.indexes.PandasMultiIndex):
+        if isinstance(index, PandasMultiIndex):
             raise TypeError(f"variable {name!r} is part of a MultiIndex; use reset_index()")
 
 
