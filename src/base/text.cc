@@ -22,7 +22,7 @@ bool IsUtf8(std::string_view text) {
   return arrow::util::ValidateUTF8(text);
 }
 
-std::string ToUtf8(std::string_view text) {
+std::string EscapeInvalidUtf8(std::string_view text) {
   if (IsUtf8(text)) return std::string(text);
   std::string repaired;
   while (!text.empty()) {

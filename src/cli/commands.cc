@@ -67,7 +67,7 @@ Status RunIngest(const Invocation& call) {
                         Ingest(call.arguments.files, call.arguments.table, options));
   Json skipped = Json::array();
   for (const auto& [path, reason] : result.skipped) {
-    skipped.push_back({{"file", ToUtf8(path)}, {"reason", reason}});
+    skipped.push_back({{"file", EscapeInvalidUtf8(path)}, {"reason", reason}});
   }
   ARROW_RETURN_NOT_OK(call.Answer(
       {{"version", result.version},

@@ -49,7 +49,7 @@ std::string PrintableLines(std::string_view text) {
 }  // namespace
 
 std::string Printable(std::string_view text) {
-  const std::string valid = ToUtf8(text);
+  const std::string valid = EscapeInvalidUtf8(text);
   std::string printable;
   for (std::string_view rest = valid; !rest.empty();) {
     const auto control = ControlAt(rest);

@@ -29,7 +29,6 @@ void EncodePlain(Kind kind, std::span<const Run> runs, LevelStream stream, Bytes
     }
     return;
   }
-  if (kind == Kind::kOutOfLineBitPacking) return;  // Only chosen for zeros, which take no bits.
   const size_t start = out.size();
   out.Put<uint64_t>(0);
   ForEachShortRun(runs, stream, [&](uint16_t level, uint8_t) { out.Put(level); });

@@ -88,9 +88,6 @@ void WriteCodec(proto::Writer& parent, uint32_t number, Codec codec) {
     body.add_uint64(1, codec.bits);
   }
   if (codec.kind == Kind::kRunLength) WriteCodec(body, 2, {Kind::kFlat, codec.inner_bits});
-  if (codec.kind == Kind::kOutOfLineBitPacking) {
-    WriteCodec(body, 3, {Kind::kFlat, codec.inner_bits});
-  }
 }
 
 void WriteLayers(proto::Writer& message, uint32_t number, const std::vector<LayerKind>& layers) {

@@ -7,6 +7,8 @@
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
+#include "file/encoding_options.h"
+
 namespace lance_nd::file {
 namespace {
 
@@ -220,7 +222,7 @@ Result<std::shared_ptr<arrow::Field>> ToArrow(const Field& field) {
   }
   std::shared_ptr<arrow::KeyValueMetadata> metadata;
   for (const auto& [key, value] : field.metadata) {
-    if (key.starts_with("lance-encoding:")) continue;
+    if (key.starts_with(kEncodingKeyPrefix)) continue;
     if (!metadata) metadata = std::make_shared<arrow::KeyValueMetadata>();
     metadata->Append(key, value);
   }

@@ -124,13 +124,13 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
 Result<DeleteResult> Delete(Table& table, std::string_view predicate,
                             const DeleteOptions& options) {
   const auto parse = [&](const arrow::Schema& schema) { return sql::Parse(predicate, schema); };
-  return DeleteWhere(table, parse, ToUtf8(predicate), options);
+  return DeleteWhere(table, parse, EscapeInvalidUtf8(predicate), options);
 }
 
 Result<DeleteResult> Delete(Table& table, const arrow::compute::Expression& predicate,
                             const DeleteOptions& options) {
   const auto bind = [&](const arrow::Schema& schema) { return sql::Bind(predicate, schema); };
-  return DeleteWhere(table, bind, ToUtf8(predicate.ToString()), options);
+  return DeleteWhere(table, bind, EscapeInvalidUtf8(predicate.ToString()), options);
 }
 
 }  // namespace lance_nd

@@ -29,15 +29,16 @@ void AddSourceAttrs(const std::string& path, const IngestOptions& options,
                     netcdf::SourceFile& file) {
   if (options.file_attribute.empty()) return;
   if (!IsUtf8(path) && options.on_warning) {
-    options.on_warning(
-        fmt::format("{}: the path is not UTF-8, and is recorded like this", ToUtf8(path)));
+    options.on_warning(fmt::format("{}: the path is not UTF-8, and is recorded like this",
+                                   EscapeInvalidUtf8(path)));
   }
   std::vector<Attribute>& attrs = file.dataset.attrs;
-  attrs.push_back({options.file_attribute, std::make_shared<arrow::StringScalar>(ToUtf8(path))});
+  attrs.push_back(
+      {options.file_attribute, std::make_shared<arrow::StringScalar>(EscapeInvalidUtf8(path))});
   attrs.push_back({kSourceAttrs[0], std::make_shared<arrow::Int64Scalar>(file.mtime_ns)});
   attrs.push_back({kSourceAttrs[1], std::make_shared<arrow::Int64Scalar>(file.size)});
-  attrs.push_back(
-      {kSourceAttrs[2], std::make_shared<arrow::StringScalar>(ToUtf8(netcdf::SourceUri(path)))});
+  attrs.push_back({kSourceAttrs[2], std::make_shared<arrow::StringScalar>(
+                                        EscapeInvalidUtf8(netcdf::SourceUri(path)))});
 }
 
 std::vector<Sibling> NewSiblings(const Result<Table>& before, const Table& after) {

@@ -30,22 +30,6 @@ Sequence FirstSequence(std::string_view bytes) {
 
 }  // namespace
 
-bool IsAscii(std::string_view bytes) {
-  uint8_t seen = 0;
-  for (const char byte : bytes) seen |= static_cast<uint8_t>(byte);
-  return seen < 0x80;
-}
-
-bool IsUtf8(std::string_view bytes) {
-  if (IsAscii(bytes)) return true;
-  while (!bytes.empty()) {
-    const Sequence sequence = FirstSequence(bytes);
-    if (!sequence.valid) return false;
-    bytes.remove_prefix(sequence.size);
-  }
-  return true;
-}
-
 std::string ToUtf8(std::string_view bytes) {
   if (IsAscii(bytes)) return std::string(bytes);
   std::string text;

@@ -5,10 +5,9 @@
 #include <string_view>
 #include <unordered_set>
 
-namespace lance_nd::netcdf {
+#include "base/text.h"
 
-bool IsAscii(std::string_view bytes);
-bool IsUtf8(std::string_view bytes);
+namespace lance_nd::netcdf {
 
 /// With U+FFFD for each broken sequence, as Python's `errors="replace"` gives.
 std::string ToUtf8(std::string_view bytes);
