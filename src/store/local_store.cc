@@ -129,7 +129,8 @@ class LocalStore : public Store {
 
   const std::string& uri() const override { return uri_; }
 
-  Result<std::unique_ptr<InputFile>> Open(const std::string& name) override {
+  Result<std::unique_ptr<InputFile>> Open(const std::string& name,
+                                          int64_t /*expected_size*/) override {
     ARROW_ASSIGN_OR_RAISE(std::string path, PathOf(name));
     Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     struct stat info{};
@@ -160,6 +161,13 @@ class LocalStore : public Store {
     utimensat(AT_FDCWD, root_.c_str(), nullptr, 0);
     ARROW_RETURN_NOT_OK(SyncFolder(ParentOf(path)));
     return true;
+  }
+
+  Status Touch(const std::string& name) override {
+    ARROW_ASSIGN_OR_RAISE(const std::string path, PathOf(name));
+    if (utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0) return Status::OK();
+    if (errno != ENOENT) return SystemError(errno, "touch", path);
+    return CreateFile(path).status();
   }
 
   Result<std::vector<std::string>> List(const std::string& folder) override {
@@ -219,10 +227,15 @@ class LocalStore : public Store {
   }
 
   Result<std::unique_ptr<LocalOutput>> CreateAt(const std::string& path) {
+    ARROW_ASSIGN_OR_RAISE(Descriptor file, CreateFile(path));
+    return std::make_unique<LocalOutput>(std::move(file), path);
+  }
+
+  Result<Descriptor> CreateFile(const std::string& path) {
     // More than two tries are for a rival that takes its unused folders away in between.
     for (int attempt = 0;; ++attempt) {
       Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-      if (file.get() >= 0) return std::make_unique<LocalOutput>(std::move(file), path);
+      if (file.get() >= 0) return file;
       if (errno != ENOENT || attempt == 3) return SystemError(errno, "create", path);
       const std::scoped_lock lock(mutex_);
       ARROW_RETURN_NOT_OK(MakeFolder(ParentOf(path)));

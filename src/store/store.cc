@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include <algorithm>
 #include <cerrno>
 
 #include <arrow/util/io_util.h>
@@ -9,7 +10,39 @@
 
 namespace lance_nd::store {
 
-Result<std::shared_ptr<Store>> OpenStore(std::string_view uri) {
+Result<std::vector<Bytes>> InputFile::ReadMany(RangeSpan ranges) const {
+  std::vector<Bytes> parts(ranges.size());
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    ARROW_ASSIGN_OR_RAISE(parts[i], Read(ranges[i]));
+  }
+  return parts;
+}
+
+Result<Bytes> Store::ReadTail(const std::string& name, int64_t size) {
+  ARROW_ASSIGN_OR_RAISE(const auto file, Open(name));
+  return file->Read({file->size() - std::min(size, file->size()), file->size()});
+}
+
+Result<std::vector<std::string>> Store::ListFirst(const std::string& folder, size_t count) {
+  ARROW_ASSIGN_OR_RAISE(auto names, List(folder));
+  count = std::min(count, names.size());
+  std::ranges::partial_sort(names, names.begin() + static_cast<ptrdiff_t>(count));
+  names.resize(count);
+  return names;
+}
+
+Result<std::vector<ListedFile>> Store::ListFiles(const std::string& folder) {
+  ARROW_ASSIGN_OR_RAISE(auto names, List(folder));
+  std::vector<ListedFile> files;
+  for (std::string& name : names) {
+    ARROW_ASSIGN_OR_RAISE(const auto info,
+                          Stat(folder.empty() ? name : fmt::format("{}/{}", folder, name)));
+    if (info) files.push_back({*info, std::move(name)});
+  }
+  return files;
+}
+
+Result<std::shared_ptr<Store>> OpenStore(std::string_view uri, const StorageOptions& /*options*/) {
   constexpr std::string_view kFileScheme = "file://";
   if (uri.empty() || uri.find('\0') != std::string_view::npos) {
     return InvalidArgument("a table's path must not be empty or hold a NUL character");
@@ -38,8 +71,7 @@ bool IsSafeName(std::string_view name) {
 }
 
 Result<Bytes> ReadFile(Store& store, const std::string& name) {
-  ARROW_ASSIGN_OR_RAISE(auto file, store.Open(name));
-  return file->Read({0, file->size()});
+  return store.ReadTail(name, INT64_MAX);
 }
 
 }  // namespace lance_nd::store

@@ -10,6 +10,7 @@
 #include "base/bytes.h"
 #include "base/errors.h"
 #include "base/range.h"
+#include "lance_nd/storage_options.h"
 #include "lance_nd/time_point.h"
 
 namespace lance_nd::store {
@@ -21,6 +22,8 @@ class InputFile {
   virtual int64_t size() const = 0;
   /// Returns exactly these bytes; a range past the end is `Corrupt`.
   virtual Result<Bytes> Read(Range range) const = 0;
+  /// One result a range. An object store joins ranges that lie close, and overlaps the requests.
+  virtual Result<std::vector<Bytes>> ReadMany(RangeSpan ranges) const;
 };
 
 /// A file that is dropped without a successful `Finish` is removed.
@@ -34,7 +37,13 @@ class OutputFile {
 
 struct FileInfo {
   int64_t size = 0;
+  /// By the store's clock.
   TimePoint modified;
+};
+
+struct ListedFile : FileInfo {
+  /// Without its folder.
+  std::string name;
 };
 
 /// Immutable files below one root, by relative names with "/". Safe to share between threads.
@@ -45,8 +54,16 @@ class Store {
   /// The root, as messages should show it.
   virtual const std::string& uri() const = 0;
 
-  /// A missing file gives an error for which `IsNotFound` holds.
-  virtual Result<std::unique_ptr<InputFile>> Open(const std::string& name) = 0;
+  /// Whether a call is a round trip, so that fewer, larger and overlapping ones pay.
+  virtual bool is_remote() const { return false; }
+
+  /// A missing file gives an error for which `IsNotFound` holds, here or at the first read.
+  /// With `expected_size` above 0, an object store makes no request.
+  virtual Result<std::unique_ptr<InputFile>> Open(const std::string& name,
+                                                  int64_t expected_size = 0) = 0;
+
+  /// The last `size` bytes of a file, or all if it has fewer. One request.
+  virtual Result<Bytes> ReadTail(const std::string& name, int64_t size);
 
   /// For names that nobody else can choose. The file may be seen before it is complete.
   virtual Result<std::unique_ptr<OutputFile>> Create(const std::string& name) = 0;
@@ -55,13 +72,22 @@ class Store {
   /// After an error the file may or may not exist.
   virtual Result<bool> PutIfAbsent(const std::string& name, ByteSpan content) = 0;
 
+  /// Makes an empty file, or renews its time. A power loss may undo it.
+  virtual Status Touch(const std::string& name) = 0;
+
   /// The names of the files and folders directly in `folder` ("" for the root), in any order.
   virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;
+
+  /// The first names of `List` in byte order, at least `count` of them if there are that many.
+  virtual Result<std::vector<std::string>> ListFirst(const std::string& folder, size_t count);
+
+  /// The files directly in `folder`, in any order.
+  virtual Result<std::vector<ListedFile>> ListFiles(const std::string& folder);
 
   /// Empty if there is no such file, or it is a folder.
   virtual Result<std::optional<FileInfo>> Stat(const std::string& name) = 0;
 
-  /// Removes the files durably, in order. A missing one is no error.
+  /// Removes the files durably, in any order. A missing one is no error.
   virtual Status Remove(const std::vector<std::string>& names) = 0;
 
   /// Takes away the folders that this object made and that are empty again.
@@ -69,7 +95,7 @@ class Store {
 };
 
 /// Opens a local path or a `file://` URI. The folder need not exist yet.
-Result<std::shared_ptr<Store>> OpenStore(std::string_view uri);
+Result<std::shared_ptr<Store>> OpenStore(std::string_view uri, const StorageOptions& options = {});
 
 bool IsNotFound(const Status& status);
 

@@ -32,9 +32,10 @@ class HookedStore : public store::Store {
 
   const std::string& uri() const override { return inner_->uri(); }
 
-  Result<std::unique_ptr<store::InputFile>> Open(const std::string& name) override {
+  Result<std::unique_ptr<store::InputFile>> Open(const std::string& name,
+                                                 int64_t expected_size) override {
     ARROW_RETURN_NOT_OK(Step("Open", name));
-    ARROW_ASSIGN_OR_RAISE(auto file, inner_->Open(name));
+    ARROW_ASSIGN_OR_RAISE(auto file, inner_->Open(name, expected_size));
     return std::make_unique<Input>(*this, std::move(file));
   }
 
@@ -49,6 +50,12 @@ class HookedStore : public store::Store {
     ARROW_ASSIGN_OR_RAISE(const bool created, inner_->PutIfAbsent(name, content));
     ARROW_RETURN_NOT_OK(Step("PutIfAbsentDone", name));
     return created;
+  }
+
+  Status Touch(const std::string& name) override {
+    ARROW_RETURN_NOT_OK(Step("Touch", name));
+    ARROW_RETURN_NOT_OK(inner_->Touch(name));
+    return Step("TouchDone", name);
   }
 
   Result<std::vector<std::string>> List(const std::string& folder) override {
