@@ -1,0 +1,93 @@
+"""The benchmark's inputs. Each is made from a fixed seed, once, and kept in the work folder."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+
+import lookalikes
+
+WIDE_VARIABLES_PER_ROW = 20
+WIDE_SHAPE = (8, 8)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def cached(path: Path, make: Callable[[Path], object]) -> Path:
+    """Has `make` write the file or folder unless it is there. Half a result is never kept."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f"partial-{os.getpid()}-{path.name}")
+        try:
+            make(partial)
+            if not path.exists():
+                partial.rename(path)
+        finally:
+            remove(partial)
+    return path
+
+
+def grid(number: int, side: int, rounded: bool) -> np.ndarray:
+    """A smooth field that drifts from one grid to the next, plus noise."""
+    axis = np.linspace(0, 6, side, dtype="f4")
+    noise = np.random.default_rng(number).standard_normal((side, side), dtype="f4")
+    field = 15 + 10 * np.outer(np.sin(axis + np.float32(number / 50)), np.cos(axis)) + noise / 10
+    return field.round(2) if rounded else field
+
+
+def wide_name(variable: int) -> str:
+    return f"v{variable:05}"
+
+
+def wide_rows(rows: int, variables: int) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of each row's variables, ascending, and their values."""
+    random = np.random.default_rng(0)
+    chosen = [random.choice(variables, WIDE_VARIABLES_PER_ROW, replace=False) for _ in range(rows)]
+    return np.sort(chosen), random.standard_normal((rows, WIDE_VARIABLES_PER_ROW, *WIDE_SHAPE))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    folder: Path
+    argo: Path | None
+
+    def profiles(self, count: int) -> Path:
+        """A folder of look-alikes. A smaller one has the first files of a larger one."""
+        templates = self.argo or cached(self.folder / "templates", lookalikes.write_plain_templates)
+        return cached(
+            self.folder / f"profiles-{'argo' if self.argo else 'plain'}-{count}",
+            lambda path: lookalikes.write_lookalikes(sorted(templates.rglob("*.nc")), count, path),
+        )
+
+    def grids(self, count: int, side: int, rounded: bool) -> Path:
+        """A .npy file of shape (count, side, side)."""
+
+        def make(path: Path) -> None:
+            np.save(path, np.stack([grid(number, side, rounded) for number in range(count)]))
+
+        kind = "rounded" if rounded else "unrounded"
+        return cached(self.folder / f"grids-{kind}-{count}x{side}.npy", make)
+
+    def grid_files(self, count: int, side: int) -> Path:
+        """A folder with a NetCDF file for each rounded grid."""
+
+        def make(folder: Path) -> None:
+            folder.mkdir()
+            for number in range(count):
+                path = folder / f"grid-{number:05}.nc"
+                with netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET") as file:
+                    file.number = np.int32(number)
+                    file.createDimension("y", side)
+                    file.createDimension("x", side)
+                    file.createVariable("sst", "f4", ("y", "x"))[:] = grid(number, side, True)
+
+        return cached(self.folder / f"grid-files-{count}x{side}", make)
