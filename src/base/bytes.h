@@ -117,4 +117,15 @@ class Bytes {
 
 uint64_t Checksum(ByteSpan bytes, uint64_t seed = 0);
 
+/// `Checksum` of bytes that come in pieces.
+class RunningChecksum {
+ public:
+  RunningChecksum();
+  void Add(ByteSpan bytes);
+  uint64_t value() const;
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> state_;
+};
+
 }  // namespace lance_nd

@@ -19,7 +19,19 @@ Status RunGuarded(const std::function<Status()>& task) {
   }
 }
 
+// Starts its threads as they are needed. Nested loops share them, which bounds the open requests.
+arrow::internal::ThreadPool* WaitingPool() {
+  constexpr int kThreads = 128;
+  static const auto pool = arrow::internal::ThreadPool::MakeEternal(kThreads);
+  return pool.ok() ? pool->get() : arrow::internal::GetCpuThreadPool();
+}
+
 }  // namespace
+
+int ThreadsFor(bool waits_for_round_trips) {
+  constexpr int kRequestsInFlight = 64;
+  return std::max(CoreCount(), waits_for_round_trips ? kRequestsInFlight : 1);
+}
 
 int CoreCount() { return std::max(1, arrow::GetCpuThreadPoolCapacity()); }
 
@@ -34,6 +46,7 @@ struct TaskGroup::State {
   std::deque<Task> queue;
   size_t weight = 0;
   int pool_threads = 0;
+  int thread_limit = CoreCount();
   Status error;
 
   void RunNext(std::unique_lock<std::mutex>& lock) {
@@ -60,17 +73,24 @@ TaskGroup::~TaskGroup() {
   ARROW_UNUSED(Wait());
 }
 
+void TaskGroup::AllowThreads(int threads) {
+  const std::scoped_lock lock(state_->mutex);
+  state_->thread_limit = std::max(state_->thread_limit, threads);
+}
+
 void TaskGroup::Spawn(std::function<Status()> task, size_t weight) {
+  auto* pool = arrow::internal::GetCpuThreadPool();
   weight = std::max<size_t>(weight, 1);
   {
     const std::scoped_lock lock(state_->mutex);
     state_->queue.push_back({std::move(task), weight});
     state_->weight += weight;
-    if (state_->pool_threads >= CoreCount()) return;
+    if (state_->pool_threads >= state_->thread_limit) return;
+    if (state_->thread_limit > CoreCount()) pool = WaitingPool();
     ++state_->pool_threads;
   }
   // If the pool refuses, the thread that waits runs the task.
-  ARROW_UNUSED(arrow::internal::GetCpuThreadPool()->Spawn([state = state_] {
+  ARROW_UNUSED(pool->Spawn([state = state_] {
     std::unique_lock lock(state->mutex);
     while (!state->queue.empty()) state->RunNext(lock);
     --state->pool_threads;
@@ -103,6 +123,7 @@ Status ParallelFor(size_t count, const std::function<Status(size_t)>& body, int 
   const size_t workers = std::min<size_t>(count, threads > 0 ? threads : CoreCount());
   if (workers <= 1) return RunGuarded(drain);
   TaskGroup group;
+  group.AllowThreads(threads);
   for (size_t worker = 1; worker < workers; ++worker) group.Spawn(drain);
   const Status own = RunGuarded(drain);
   return own & group.Wait();

@@ -12,6 +12,10 @@ namespace lance_nd {
 
 int CoreCount();
 
+/// How many threads a loop should get: all cores, or far more if it mostly waits for round trips.
+/// For example `ParallelFor(count, body, ThreadsFor(store.is_remote()))`.
+int ThreadsFor(bool waits_for_round_trips);
+
 /// Runs tasks on Arrow's CPU pool. A thread that waits runs tasks too, so groups can nest without
 /// deadlock. After the first error, tasks that have not started are dropped.
 class TaskGroup {
@@ -21,6 +25,9 @@ class TaskGroup {
   TaskGroup& operator=(const TaskGroup&) = delete;
   /// Drops the tasks that have not started, and waits for the others.
   ~TaskGroup();
+
+  /// Lets more tasks than there are cores run at once, on a pool of threads that mostly wait.
+  void AllowThreads(int threads);
 
   /// `weight` is what the task counts for in `WaitUntilWeight`: usually the bytes that it holds.
   void Spawn(std::function<Status()> task, size_t weight = 1);
@@ -34,7 +41,8 @@ class TaskGroup {
   std::shared_ptr<State> state_;
 };
 
-/// Calls `body` for 0 to `count` - 1, on up to `threads` threads (0: all cores).
+/// Calls `body` for 0 to `count` - 1, on up to `threads` threads (0: all cores), which may be more
+/// than there are cores.
 Status ParallelFor(size_t count, const std::function<Status(size_t)>& body, int threads = 0);
 
 /// Adds up work done on several threads, and reports it through a `Control`.

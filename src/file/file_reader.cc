@@ -1,5 +1,6 @@
 #include "file/file_reader.h"
 
+#include "file/byte_check.h"
 #include "file/container.h"
 #include "file/page_decoder.h"
 
@@ -27,6 +28,8 @@ class MemoryInput : public store::InputFile {
  private:
   Bytes content_;
 };
+
+Status BrokenSeal() { return Corrupt("the metadata does not match its checksum"); }
 
 Result<StoredPage> ParsePage(std::string_view message, int64_t first_row, int64_t file_size) {
   StoredPage page;
@@ -72,6 +75,23 @@ Result<StoredPage> ParsePage(std::string_view message, int64_t first_row, int64_
   return page;
 }
 
+// The pages in the metadata of a column, apart from those without rows.
+Result<ColumnPages> ParsePages(ByteSpan message, int64_t file_size) {
+  return proto::Parse("a column's metadata", [&]() -> Result<ColumnPages> {
+    ColumnPages pages;
+    for (proto::Reader reader(AsText(message)); reader.Next();) {
+      if (reader.number() != 2) {
+        reader.Skip();
+        continue;
+      }
+      const int64_t first_row = pages.empty() ? 0 : pages.back().rows.end;
+      ARROW_ASSIGN_OR_RAISE(StoredPage page, ParsePage(reader.Text(), first_row, file_size));
+      if (page.rows.size() > 0) pages.push_back(std::move(page));
+    }
+    return pages;
+  });
+}
+
 }  // namespace
 
 ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row) {
@@ -80,10 +100,16 @@ ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row) {
 }
 
 Result<std::shared_ptr<const FileReader>> FileReader::Open(store::Store& store,
-                                                           const std::string& name) {
+                                                           const std::string& name,
+                                                           int64_t expected_size) {
   auto reader = std::make_shared<FileReader>();
   reader->place_ = store.uri() + "/" + name;
-  ARROW_ASSIGN_OR_RAISE(reader->input_, store.Open(name));
+  ARROW_ASSIGN_OR_RAISE(reader->input_, store.Open(name, expected_size));
+  reader->is_remote_ = store.is_remote();
+  if (expected_size > 0 && reader->size() != expected_size) {
+    return Corrupt("{} has {} bytes, but should have {}", reader->place_, reader->size(),
+                   expected_size);
+  }
   if (reader->size() <= kSmallFileBytes) {
     ARROW_ASSIGN_OR_RAISE(Bytes content, reader->input_->Read({0, reader->size()}));
     reader->input_ = std::make_unique<MemoryInput>(std::move(content));
@@ -102,36 +128,40 @@ Status FileReader::ReadTail() {
   std::ranges::copy(tail_.span().last(kFooterBytes), footer.begin());
   const int major_version = Load<uint16_t>(&footer[32]);
   minor_version_ = Load<uint16_t>(&footer[34]);
-  if (major_version != kMajorVersion || minor_version_ < 1) {
-    return Error(ErrorKind::kInvalidTable,
-                 "only Lance file versions from 2.1 are supported; rewrite the table as 2.2");
-  }
   const auto metadata_start = Load<int64_t>(footer.data());
-  if (metadata_start < 0 || metadata_start > size()) return Corrupt("the footer is damaged");
+  const Status version =
+      major_version == kMajorVersion && minor_version_ >= 1
+          ? Status::OK()
+          : Error(ErrorKind::kInvalidTable,
+                  "only Lance file versions from 2.1 are supported; rewrite the table as 2.2");
+  if (metadata_start < 0 || metadata_start > size()) {
+    return version & Corrupt("the footer is damaged");
+  }
   if (const int64_t start = std::max<int64_t>(0, metadata_start - kSealBytes);
       start < tail_start_) {
     ARROW_ASSIGN_OR_RAISE(tail_, input_->Read({start, size()}));
     tail_start_ = start;
   }
+  // The seal comes first, since a version that it contradicts is damage.
+  ARROW_RETURN_NOT_OK(CheckSeal(metadata_start));
+  ARROW_RETURN_NOT_OK(version);
   ARROW_ASSIGN_OR_RAISE(column_table_,
                         TailBytes(Load<uint64_t>(&footer[8]), 16ULL * Load<uint32_t>(&footer[28])));
   ARROW_ASSIGN_OR_RAISE(
       global_table_, TailBytes(Load<uint64_t>(&footer[16]), 16ULL * Load<uint32_t>(&footer[24])));
-  return CheckSeal(metadata_start);
+  // Either its mark or its entry shows the seal, so no single fault can hide it.
+  const bool lists_seal =
+      global_table_.size() == 32 && Load<uint64_t>(&global_table_[24]) == kSealBytes;
+  return lists_seal == is_sealed() ? Status::OK() : BrokenSeal();
 }
 
-Status FileReader::CheckSeal(int64_t metadata_start) const {
+Status FileReader::CheckSeal(int64_t metadata_start) {
   if (metadata_start < static_cast<int64_t>(kSealBytes)) return Status::OK();
   const ByteSpan sealed = tail_.span().subspan(metadata_start - kSealBytes - tail_start_);
-  // Either sign shows that the file is ours, so no single fault can hide both.
-  const bool has_mark = AsText(sealed).starts_with(kSealMark);
-  const bool is_listed =
-      global_table_.size() == 32 && Load<uint64_t>(&global_table_[24]) == kSealBytes;
-  if (!has_mark && !is_listed) return Status::OK();
-  if (has_mark && Load<uint64_t>(&sealed[16]) == Checksum(sealed.subspan(kSealBytes))) {
-    return Status::OK();
-  }
-  return Corrupt("the metadata does not match its checksum");
+  if (!AsText(sealed).starts_with(kSealMark)) return Status::OK();
+  if (Load<uint64_t>(&sealed[16]) != Checksum(sealed.subspan(kSealBytes))) return BrokenSeal();
+  seal_ = sealed.first(kSealBytes);
+  return Status::OK();
 }
 
 Result<ByteSpan> FileReader::TailBytes(uint64_t position, uint64_t size) const {
@@ -142,29 +172,66 @@ Result<ByteSpan> FileReader::TailBytes(uint64_t position, uint64_t size) const {
   return tail_.span().subspan(offset, size);
 }
 
+Result<ByteSpan> FileReader::ColumnMessage(int32_t column) const {
+  if (column < 0 || column >= column_table_.size() / 16) {
+    return Corrupt("there is no column {}", column);
+  }
+  const uint8_t* entry = column_table_.data() + 16 * size_t(column);
+  return TailBytes(Load<uint64_t>(entry), Load<uint64_t>(entry + 8));
+}
+
 Result<ColumnPages> FileReader::Pages(int32_t column, int64_t rows) const {
-  return At(place_, proto::Parse("a column's metadata", [&]() -> Result<ColumnPages> {
-              if (column < 0 || column >= column_table_.size() / 16) {
-                return Corrupt("there is no column {}", column);
-              }
-              const uint8_t* entry = column_table_.data() + 16 * size_t(column);
-              ARROW_ASSIGN_OR_RAISE(const ByteSpan message,
-                                    TailBytes(Load<uint64_t>(entry), Load<uint64_t>(entry + 8)));
-              ColumnPages pages;
-              int64_t found = 0;
-              for (proto::Reader reader(AsText(message)); reader.Next();) {
-                if (reader.number() != 2) {
-                  reader.Skip();
-                  continue;
-                }
-                ARROW_ASSIGN_OR_RAISE(StoredPage page, ParsePage(reader.Text(), found, size()));
-                found = page.rows.end;
-                if (page.rows.size() > 0) pages.push_back(std::move(page));
-              }
-              if (found != rows)
-                return Corrupt("column {} has {} rows, not {}", column, found, rows);
-              return pages;
-            }));
+  ARROW_ASSIGN_OR_RAISE(const ByteSpan message, At(place_, ColumnMessage(column)));
+  ARROW_ASSIGN_OR_RAISE(ColumnPages pages, At(place_, ParsePages(message, size())));
+  const int64_t found = pages.empty() ? 0 : pages.back().rows.end;
+  if (found != rows)
+    return Corrupt("{}: column {} has {} rows, not {}", place_, column, found, rows);
+  return pages;
+}
+
+Status FileReader::CheckEveryByte(const DamageReport& on_damaged_page) const {
+  if (!is_sealed()) return Status::OK();
+  const auto columns = static_cast<int32_t>(column_table_.size() / 16);
+  std::vector<ColumnPages> pages(columns + 1);
+  // Between the last column and their table stand the pages that belong to none.
+  const uint8_t* unused = seal_.data() + kSealBytes;
+  for (int32_t column = 0; column <= columns; ++column) {
+    ByteSpan message(unused, std::max(unused, column_table_.data()));
+    if (column < columns) {
+      ARROW_ASSIGN_OR_RAISE(message, At(place_, ColumnMessage(column)));
+      unused = message.data() + message.size();
+    }
+    ARROW_ASSIGN_OR_RAISE(pages[column], At(place_, ParsePages(message, size())));
+  }
+
+  std::vector<CheckedStretch> stretches;
+  const auto schema_start = Load<int64_t>(global_table_.data());
+  stretches.push_back({{schema_start, schema_start + Load<int64_t>(&global_table_[8])},
+                       Load<uint64_t>(&seal_[8]),
+                       UINT64_MAX});
+  std::vector<std::pair<int32_t, const StoredPage*>> owners = {{columns, nullptr}};
+  for (int32_t column = 0; column <= columns; ++column) {
+    for (const StoredPage& page : pages[column]) {
+      for (size_t buffer = 0; buffer < page.checksums.size(); ++buffer) {
+        stretches.push_back({page.buffers[buffer], page.checksums[buffer], UINT32_MAX});
+        owners.emplace_back(column, &page);
+      }
+    }
+  }
+
+  Status outside_pages;
+  const StoredPage* reported = nullptr;
+  const auto report = [&](std::optional<size_t> stretch, const Status& problem) {
+    const auto& [column, page] = owners[stretch.value_or(0)];
+    if (column == columns) {
+      outside_pages &= Corrupt("{}; no row is affected", problem.message());
+    } else if (std::exchange(reported, page) != page) {
+      on_damaged_page(column, page->rows, At(place_, problem));
+    }
+  };
+  const int64_t seal_start = tail_start_ + (seal_.data() - tail_.data());
+  const Status streamed = CheckStretches(*input_, seal_start, stretches, report);
+  return At(place_, streamed & outside_pages);
 }
 
 Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,11 +19,24 @@ ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row);
 /// Reads one data file. Safe to share between threads. Errors name the file.
 class FileReader {
  public:
+  /// `expected_size` is the size that the manifest gives, or 0.
   static Result<std::shared_ptr<const FileReader>> Open(store::Store& store,
-                                                        const std::string& name);
+                                                        const std::string& name,
+                                                        int64_t expected_size = 0);
 
   int minor_version() const { return minor_version_; }
   int64_t size() const { return input_->size(); }
+  bool is_remote() const { return is_remote_; }
+
+  /// Whether the file carries our seal, and so has a checksum for every byte.
+  bool is_sealed() const { return !seal_.empty(); }
+
+  using DamageReport = std::function<void(int32_t column, Range rows, const Status& problem)>;
+
+  /// Streams a sealed file to its end, and reports each damaged page once. Damage outside the
+  /// pages costs no row, and is returned as `Corrupt`. `Open` has checked the metadata. Checks
+  /// nothing in a file without a seal.
+  Status CheckEveryByte(const DamageReport& on_damaged_page) const;
 
   /// Parses the metadata of one column only, and checks that it has `rows` rows.
   Result<ColumnPages> Pages(int32_t column, int64_t rows) const;
@@ -41,7 +55,8 @@ class FileReader {
 
  private:
   Status ReadTail();
-  Status CheckSeal(int64_t metadata_start) const;
+  Status CheckSeal(int64_t metadata_start);
+  Result<ByteSpan> ColumnMessage(int32_t column) const;
   Result<ByteSpan> TailBytes(uint64_t position, uint64_t size) const;
 
   std::string place_;
@@ -49,7 +64,8 @@ class FileReader {
   /// The end of the file, from `tail_start_`: at least all column metadata.
   Bytes tail_;
   int64_t tail_start_ = 0;
-  ByteSpan column_table_, global_table_;
+  ByteSpan column_table_, global_table_, seal_;
+  bool is_remote_ = false;
   int minor_version_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "file/file_writer.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "file/container.h"
 
@@ -154,7 +155,8 @@ Status FileWriter::FlushAll() {
 }
 
 Status FileWriter::AppendPage(Column& column, int64_t rows, size_t size,
-                              std::function<Result<EncodedPage>()> fetch) {
+                              std::function<Result<EncodedPage>()> fetch, bool is_remote) {
+  tasks_.AllowThreads(ThreadsFor(is_remote));
   ARROW_RETURN_NOT_OK(Flush(column));
   const int64_t first_row = std::exchange(column.rows_in_pages_, column.rows_in_pages_ + rows);
   std::string& messages = column.page_messages_.emplace_back();
@@ -262,6 +264,12 @@ Result<int64_t> FileWriter::Finish(const Schema& schema, std::span<Column* const
     for (const std::string& messages : column->page_messages_) tail.Append(AsBytes(messages));
     column_table.Put<uint64_t>(tail_position + start);
     column_table.Put<uint64_t>(tail.size() - start);
+  }
+  // Pages that no column came to use still lie in the file, and `CheckEveryByte` must know them.
+  const std::unordered_set<const Column*> used(columns.begin(), columns.end());
+  for (const Column& column : columns_) {
+    if (used.contains(&column)) continue;
+    for (const std::string& messages : column.page_messages_) tail.Append(AsBytes(messages));
   }
   const uint64_t column_table_position = tail_position + tail.size();
   tail.Append(column_table.span());

@@ -73,9 +73,10 @@ class FileWriter {
   Status Flush(Column& column);
   Status FlushAll();
 
-  /// Appends a page that `fetch` gets on any thread, after the column's pending rows.
+  /// Appends a page that `fetch` gets on any thread, after the column's pending rows. Remote
+  /// fetches overlap, as far as the memory budget allows.
   Status AppendPage(Column& column, int64_t rows, size_t size,
-                    std::function<Result<EncodedPage>()> fetch);
+                    std::function<Result<EncodedPage>()> fetch, bool is_remote = false);
 
   /// The size that the file is likely to have with the rows so far.
   int64_t EstimatedSize() const;

@@ -94,9 +94,7 @@ void WriteLayers(proto::Writer& message, uint32_t number, const std::vector<Laye
   message.add_bytes(number, reinterpret_cast<const char*>(layers.data()), layers.size());
 }
 
-int64_t ReadCount(proto::Reader& reader) {
-  return static_cast<int64_t>(std::min<uint64_t>(reader.Integer(), int64_t{1} << 48));
-}
+constexpr int64_t kMaxCount = int64_t{1} << 48;
 
 Status ParseMiniBlockField(proto::Reader& reader, PageLayout& layout) {
   switch (reader.number()) {
@@ -109,7 +107,7 @@ Status ParseMiniBlockField(proto::Reader& reader, PageLayout& layout) {
     case 4:
       return ParseCodec(reader.Text(), layout.dictionary);
     case 5:
-      layout.dictionary_size = ReadCount(reader);
+      layout.dictionary_size = reader.Count(kMaxCount);
       break;
     case 6:
       reader.Integers(layout.layers);
@@ -118,7 +116,7 @@ Status ParseMiniBlockField(proto::Reader& reader, PageLayout& layout) {
       layout.repetition_index_depth = Bits(reader.Integer());
       break;
     case 9:
-      layout.slots = ReadCount(reader);
+      layout.slots = reader.Count(kMaxCount);
       break;
     case 10:
       layout.large_chunks = reader.Integer() != 0;
@@ -143,7 +141,7 @@ Status ParseConstantField(proto::Reader& reader, PageLayout& layout) {
       return ParseCodec(reader.Text(), layout.def);
     case 9:
     case 10:
-      layout.levels = std::max(layout.levels, ReadCount(reader));
+      layout.levels = std::max(layout.levels, reader.Count(kMaxCount));
       break;
     default:
       reader.Skip();
@@ -166,10 +164,10 @@ Status ParseFullZipField(proto::Reader& reader, PageLayout& layout) {
       layout.length_bits = Bits(reader.Integer());
       break;
     case 5:
-      layout.levels = ReadCount(reader);
+      layout.levels = reader.Count(kMaxCount);
       break;
     case 6:
-      layout.slots = ReadCount(reader);
+      layout.slots = reader.Count(kMaxCount);
       break;
     case 7:
       return ParseCodec(reader.Text(), layout.values);

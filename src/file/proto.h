@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -38,6 +39,11 @@ class Reader {
   uint64_t Integer() {
     Expect(protozero::pbf_wire_type::varint);
     return reader_.get_uint64();
+  }
+
+  /// An integer cut to `limit`, so that sums of such cannot overflow.
+  int64_t Count(int64_t limit) {
+    return static_cast<int64_t>(std::min<uint64_t>(Integer(), limit));
   }
 
   std::string_view Text() {

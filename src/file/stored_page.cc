@@ -6,11 +6,14 @@ namespace {
 Status Check(const StoredPage& page, size_t buffer, ByteSpan bytes) {
   if (page.checksums.empty() || page.checksums[buffer] == BufferChecksum(bytes))
     return Status::OK();
-  return Corrupt("the bytes from {} to {} do not match their checksum", page.buffers[buffer].begin,
-                 page.buffers[buffer].end);
+  return ChecksumMismatch(page.buffers[buffer]);
 }
 
 }  // namespace
+
+Status ChecksumMismatch(Range bytes) {
+  return Corrupt("the bytes from {} to {} do not match their checksum", bytes.begin, bytes.end);
+}
 
 Result<Bytes> ReadBuffer(const store::InputFile& file, const StoredPage& page, size_t buffer) {
   ARROW_ASSIGN_OR_RAISE(Bytes bytes, file.Read(page.buffers[buffer]));

@@ -20,6 +20,8 @@ struct StoredPage {
   int64_t stored_bytes() const { return Count(buffers); }
 };
 
+Status ChecksumMismatch(Range bytes);
+
 /// One buffer of a page, checked against its checksum.
 Result<Bytes> ReadBuffer(const store::InputFile& file, const StoredPage& page, size_t buffer);
 

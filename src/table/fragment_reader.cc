@@ -85,8 +85,8 @@ Result<LeafReader> FragmentReader::OpenLeaf(const FieldPath& path) {
   if (location == nullptr) return leaf;
   auto& file = files_[location->file];
   if (!file) {
-    ARROW_ASSIGN_OR_RAISE(file,
-                          file::FileReader::Open(store_, fragment_.files[location->file].name()));
+    const DataFile& listed = fragment_.files[location->file];
+    ARROW_ASSIGN_OR_RAISE(file, file::FileReader::Open(store_, listed.name(), listed.size));
   }
   leaf.file = file;
   ARROW_ASSIGN_OR_RAISE(leaf.pages, file->Pages(location->column, fragment_.physical_rows));
