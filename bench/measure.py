@@ -1,58 +1,124 @@
-"""Times commands in processes of their own, so that each has its own peak memory."""
+"""Runs a job's contenders in turns, each run in a process of its own."""
 
+import contextlib
+import gc
+import multiprocessing
 import os
+import resource
+import signal
 import statistics
-import subprocess
-import sys
 import time
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
 from pathlib import Path
 
-LANCE_ND = Path(sys.executable).with_name("lance-nd")
-PEERS = Path(__file__).with_name("peers.py")
+from clock import Clock, WrongResultError
+from jobs import OURS, Contender, Metric
+from workloads import bytes_in, files_in, remove
+
+MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+# Runs are forked from a process that has only imported these, which saves a second each.
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(["families", "measure", "pyarrow.dataset", "xarray"])
 
 
 @dataclass(frozen=True)
-class Run:
-    seconds: float
-    peak_bytes: int
+class Limits:
+    runs: int
+    allowance_seconds: float  # A peer that has used this up, checks included, gets no further run.
+    cap_seconds: int  # A peer's run is ended after this long on the clock.
 
 
-def _spawn(command: list[object]) -> tuple[Run, str]:
-    os.sync()  # Nobody pays for what the run before left unwritten.
-    # A child's peak starts from its parent's size, so a small process in between takes the measure.
-    timed = ["/usr/bin/time", "-f", "%M", *map(str, command)]
-    start = time.perf_counter()
-    result = subprocess.run(timed, capture_output=True, text=True, check=False)
-    seconds = time.perf_counter() - start
-    if result.returncode != 0:
-        raise SystemExit(f"{command[:3]} failed:\n{result.stderr}")
-    return Run(seconds, 1024 * int(result.stderr.split()[-1])), result.stdout
+@dataclass
+class Result:
+    seconds: list[float] = field(default_factory=list)
+    peak_bytes: int = 0
+    disk_bytes: int = 0
+    is_capped: bool = False
+    failure: str = ""
+
+    def value(self, metric: Metric) -> float:
+        return statistics.median(self.seconds) if metric == "seconds" else getattr(self, metric)
 
 
-def ours(*arguments: object) -> Run:
-    """The whole command, from start to exit."""
-    return _spawn([LANCE_ND, *arguments])[0]
+def _child(parent: Connection, cap_seconds: int, call: tuple[object, ...]) -> None:
+    os.setpgid(0, 0)
+    # A peer that runs away fails alone, without taking the machine with it.
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES * 2 // 3,) * 2)
+    gc.freeze()
+    warnings.simplefilter("ignore")
+    function, *arguments = call
+    assert callable(function)
+    clock = Clock(cap_seconds)
+    try:
+        disk_bytes = function(clock, *arguments)
+        parent.send((clock.seconds, clock.peak_bytes, disk_bytes))
+    except WrongResultError as error:
+        parent.send(f"wrong result, {error}")
+    except BaseException as error:  # Rust's panics are no Exception.
+        parent.send(" ".join(f"{type(error).__name__}: {error}".split())[:200])
 
 
-def peer(job: str, *arguments: object) -> Run:
-    """The job alone, without starting Python and importing its libraries."""
-    run, output = _spawn([sys.executable, PEERS, job, *arguments])
-    return Run(float(output), run.peak_bytes)
+def _run(contender: Contender, source: Path, out: Path, cap_seconds: int, result: Result) -> None:
+    os.sync()  # Nobody pays for what was left unwritten before.
+    receiver, sender = _PROCESSES.Pipe(duplex=False)
+    call = (contender.function, source, out, *contender.arguments)
+    process = _PROCESSES.Process(target=_child, args=(sender, cap_seconds, call))
+    process.start()
+    sender.close()
+    try:
+        while not receiver.poll(0.5) and process.is_alive():
+            pass
+        reply = receiver.recv() if receiver.poll() else None
+        process.join(timeout=2)
+    except EOFError:
+        reply = None
+        process.join()
+    finally:
+        assert process.pid is not None
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # With whatever it started.
+        process.join()
+    if reply is None and process.exitcode == -signal.SIGALRM:
+        result.seconds, result.is_capped = [cap_seconds], True
+    elif not isinstance(reply, tuple):
+        result.failure = reply or f"crashed with status {process.exitcode}"
+    else:
+        seconds, peak_bytes, disk_bytes = reply
+        result.seconds.append(seconds)
+        result.peak_bytes = max(result.peak_bytes, peak_bytes)
+        if len(result.seconds) == 1:
+            result.disk_bytes = disk_bytes or bytes_in(out if out.exists() else source)
+        if contender.keep_at and not contender.keep_at.exists():
+            out.rename(contender.keep_at)
+    remove(out)
 
 
-def median(runs: list[Run]) -> float:
-    return statistics.median(run.seconds for run in runs)
+def _load_into_page_cache(path: Path) -> None:
+    buffer = bytearray(2**20)
+    for name in files_in(path):
+        with open(name, "rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
 
 
-def peak_mib(runs: list[Run]) -> float:
-    return max(run.peak_bytes for run in runs) / 2**20
-
-
-def describe(runs: list[Run]) -> str:
-    seconds = [run.seconds for run in runs]
-    return f"{median(runs):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
-
-
-def bytes_in(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def measure(
+    contenders: list[Contender], sources: dict[str, Path], scratch: Path, limits: Limits
+) -> dict[str, Result]:
+    for source in set(sources.values()):
+        _load_into_page_cache(source)
+    results = {contender.name: Result() for contender in contenders}
+    spent = dict.fromkeys(results, 0.0)
+    for _ in range(limits.runs):
+        for contender in contenders:
+            name, is_ours = contender.name, contender.engine == OURS
+            allowance = limits.allowance_seconds * (2 if is_ours else 1)
+            if results[name].failure or results[name].is_capped or spent[name] > allowance:
+                continue
+            start = time.monotonic()
+            cap_seconds = 0 if is_ours else limits.cap_seconds
+            _run(contender, sources.get(name, scratch), scratch / "out", cap_seconds, results[name])
+            spent[name] += time.monotonic() - start
+    return results

@@ -1,166 +1,161 @@
-"""Measures lance-nd beside its peers, in one run. See docs/performance.md for the method."""
+"""Measures lance-nd beside its peers, in one run. docs/performance.md has the method."""
 
 import argparse
-import hashlib
-import os
-import shutil
+import fnmatch
+import importlib.metadata
+import importlib.util
+import re
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+import time
 from pathlib import Path
 
-import lance
-import netCDF4
-import numpy as np
+import families
+from clock import CORES, LANCE_ND, ROOT
+from jobs import OURS, Bench, Job
+from measure import MEMORY_BYTES, Limits, measure
+from report import Record, Report, details_table, goals_table
 
-from measure import Run, bytes_in, describe, median, ours, peak_mib, peer
-
-ROOT = Path(__file__).resolve().parents[1]
-GRID_SIDE = 1024
-GRIDS_PER_FRAGMENT = 4
-TABLE_BYTES = 2**30
-
-Row = tuple[str, str, str, str, str]
+QUICK_SCALE = 0.001
+PEER_PACKAGES = ("pylance", "zarr", "icechunk", "tiledb", "netCDF4", "xarray")
 
 
-def verdict(goal: str, is_met: bool) -> str:
-    return f"{goal}: {'met' if is_met else 'MISSED'}"
-
-
-def speed_row(job: str, own: list[Run], name: str, other: list[Run], goal: int) -> Row:
-    ratio = median(other) / median(own)
-    return (
-        job,
-        describe(own),
-        f"{name} {describe(other)}",
-        f"{ratio:.1f} x",
-        verdict(f"{goal} x", ratio >= goal),
-    )
-
-
-def profiles(folder: Path, scratch: Path, runs: int) -> Iterator[Row]:
-    files = list(folder.rglob("*.nc"))
-    table = scratch / "profiles.lance"
-    own, other = [], []
-    for _ in range(runs):
-        shutil.rmtree(table, ignore_errors=True)
-        own.append(ours("create", folder, table))
-        other.append(peer("load", folder))
-    if lance.dataset(table).to_table().num_rows != len(files):
-        raise SystemExit("the table does not have a row for each file")
-    yield speed_row(f"Ingest {len(files)} profiles", own, "xarray, only loading:", other, 15)
-    stored, original = bytes_in(table), sum(file.stat().st_size for file in files)
-    yield (
-        "Their size",
-        f"{stored / 1e6:.2f} MB",
-        f"the files: {original / 1e6:.2f} MB",
-        f"1/{original / stored:.1f}",
-        verdict("1/5", 5 * stored <= original),
-    )
-
-
-def write_grid(path: Path, number: int) -> None:
-    """A smooth field with noise, unrounded."""
-    axis = np.linspace(0, 6, GRID_SIDE, dtype="f4")
-    noise = np.random.default_rng(number).standard_normal((GRID_SIDE, GRID_SIDE), dtype="f4")
-    with netCDF4.Dataset(path, "w", format="NETCDF3_64BIT_OFFSET") as file:
-        file.number = np.int32(number)
-        file.createDimension("y", GRID_SIDE)
-        file.createDimension("x", GRID_SIDE)
-        field = 15 + 10 * np.outer(np.sin(axis + number / 50), np.cos(axis)) + noise / 10
-        file.createVariable("sst", "f4", ("y", "x"))[:] = field
-
-
-def make_grid_table(table: Path, scratch: Path) -> None:
-    """Appends small fragments until they add up to 1 GiB on disk."""
-    files = [scratch / f"grid-{i}.nc" for i in range(GRIDS_PER_FRAGMENT)]
-    number = 0
-    while number == 0 or bytes_in(table / "data") < TABLE_BYTES:
-        for offset, file in enumerate(files):
-            write_grid(file, number + offset)
-        ours("append" if number else "create", *files, table)
-        number += len(files)
-
-
-def grid_digests(table: Path) -> list[bytes]:
-    batches = lance.dataset(table).to_batches(["sst"], batch_size=1, batch_readahead=2)
-    return [
-        hashlib.sha1(batch[0].field("values").flatten().to_numpy().data).digest()
-        for batch in batches
-    ]
-
-
-def compaction(job: str, table: Path, scratch: Path, runs: int) -> Iterator[Row]:
-    expected = grid_digests(table)
-    fragments = len(lance.dataset(table).get_fragments())
-    measured: dict[str, list[Run]] = {"ours": [], "reencode": [], "copy": []}
-    for run in range(runs):
-        for name, results in measured.items():
-            copy = shutil.copytree(table, scratch / "copy.lance", copy_function=os.link)
-            results.append(ours("compact", copy) if name == "ours" else peer(name, copy))
-            if len(lance.dataset(copy).get_fragments()) > fragments / 4:
-                raise SystemExit(f"{name} did not compact the table")
-            if run == 0:
-                found = grid_digests(copy)
-                # Lance may move the rows that it rewrites.
-                if found != expected if name == "ours" else sorted(found) != sorted(expected):
-                    raise SystemExit(f"{name} changed the rows")
-            shutil.rmtree(copy)
-    own = measured.pop("ours")
-    mode, other = min(measured.items(), key=lambda entry: median(entry[1]))
-    yield speed_row(job, own, f"pylance ({mode}):", other, 2)
-    yield (
-        "  its peak memory",
-        f"{peak_mib(own):.0f} MiB",
-        f"pylance: {peak_mib(other):.0f} MiB",
-        "",
-        verdict("400 MiB", peak_mib(own) < 400),
-    )
-
-
-def grids(scratch: Path, runs: int) -> Iterator[Row]:
-    table = scratch / "grids.lance"
-    make_grid_table(table, scratch)
-    fragments = len(lance.dataset(table).get_fragments())
-    size = bytes_in(table / "data") / 2**30
-    yield from compaction(
-        f"Compact {size:.2f} GiB of grids, {fragments} fragments", table, scratch, runs
-    )
-    ours("delete", table, "__global_attrs__.number % 10 = 0")
-    yield from compaction("The same with a tenth deleted", table, scratch, runs)
-
-
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument(
+    add = parser.add_argument
+    add("jobs", nargs="*", metavar="JOB", help="names or patterns such as 'grids-*' (default: all)")
+    add("--list", action="store_true", help="list the jobs")
+    add("--ours-only", dest="peers", action="store_const", const=[], help="run no peer")
+    add("--peers", type=lambda text: text.lower().split(","), help="only these, as pylance,zarr")
+    add("--scale", type=float, default=1, help="multiplies the number of files, rows and versions")
+    add("--quick", action="store_true", help="one run at the smallest size")
+    add("--runs", type=int, default=5, help="at most so many of each contender (default: 5)")
+    add(
+        "--allowance",
+        type=float,
+        default=5,
+        metavar="SECONDS",
+        help="a peer that has used this up in a job gets no further run; we get twice as much "
+        "(default: 5)",
+    )
+    add("--cap", type=int, default=60, metavar="SECONDS", help="ends a peer's run (default: 60)")
+    add(
+        "--work",
+        type=Path,
+        default=ROOT / "build" / "bench",
+        metavar="DIR",
+        help="keeps the inputs between invocations, on the disk to measure (default: build/bench)",
+    )
+    add(
         "--profiles",
         type=Path,
-        default=ROOT.parent / "shared/data/argo",
+        default=ROOT.parent / "shared" / "data" / "argo",
         metavar="DIR",
-        help="a folder of Argo profile files",
+        help="Argo profile files; without them, plain generated ones stand in",
     )
-    parser.add_argument("--runs", type=int, default=3, help="of each job (default 3)")
-    parser.add_argument("--only", choices=["profiles", "grids"])
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="updates performance.json, performance.md and the chart there (default: docs, for a "
+        "run at full size with all peers and the Argo files; otherwise nowhere)",
+    )
+    add("--prepare", action="store_true", help="only make the inputs")
+    add("--report-only", action="store_true", help="only rewrite the page and chart from the JSON")
     options = parser.parse_args()
-    rows: list[Row] = [("Job", "lance-nd", "Peer", "Ratio", "Goal")]
-    # In the build folder, since the system's temporary folder may be in memory.
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=ROOT / "build") as scratch:
-        if options.only != "grids" and not options.profiles.is_dir():
-            print(f"Skipping the profiles: there is no {options.profiles}; give --profiles DIR.")
-        elif options.only != "grids":
-            print("Measuring the profiles; xarray takes a while.", flush=True)
-            rows += profiles(options.profiles, Path(scratch), options.runs)
-        if options.only != "profiles":
-            print("Measuring the grids; this needs 3 GiB of disk.", flush=True)
-            rows += grids(Path(scratch), options.runs)
-    print(
-        f"\n{os.cpu_count()} cores, pylance {lance.__version__}; medians of {options.runs} runs\n"
+    if options.quick:
+        options.scale, options.runs = QUICK_SCALE, 1
+    if options.scale <= 0 or options.runs < 1 or options.cap < 1:
+        parser.error("--scale, --runs and --cap must be positive")
+    if not LANCE_ND.exists():
+        parser.error(f"there is no {LANCE_ND}; run ./dev build, or set LANCE_ND_BUILD")
+    return options
+
+
+def select(jobs: list[Job], patterns: list[str]) -> list[Job]:
+    names = [job.name for job in jobs]
+    for pattern in patterns:
+        if not fnmatch.filter(names, pattern):
+            raise SystemExit(f"no job is called {pattern}; --list shows them")
+    return [job for job in jobs if any(fnmatch.fnmatch(job.name, one) for one in patterns or "*")]
+
+
+def install_missing(engines: set[str]) -> None:
+    requirements = Path(__file__).with_name("requirements.txt")
+    extra = engines & set(re.findall(r"^\w+", requirements.read_text(), re.MULTILINE))
+    if not all(map(importlib.util.find_spec, extra)):
+        print(f"Installing {', '.join(sorted(extra))}", flush=True)
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        pins = ["--constraint", str(ROOT / "requirements-dev.txt")]
+        subprocess.run([*pip, *pins, "--requirement", str(requirements)], check=True)
+
+
+def describe_setting() -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    installed = {package.name.lower() for package in importlib.metadata.distributions()}
+    versions = (
+        f"{name} {importlib.metadata.version(name)}"
+        for name in PEER_PACKAGES
+        if name.lower() in installed
     )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
+    return (
+        f"{CORES} cores{f' ({models[0]})' if models else ''} and "
+        f"{MEMORY_BYTES / 2**30:.0f} GiB of memory, with {', '.join(versions)}"
+    )
+
+
+def run(jobs: list[Job], options: argparse.Namespace, report: Report | None) -> list[Record]:
+    def is_wanted(engine: str) -> bool:
+        return engine == OURS or options.peers is None or engine in options.peers
+
+    install_missing({one.engine for job in jobs for one in job.contenders if is_wanted(one.engine)})
+    limits = Limits(options.runs, options.allowance, options.cap)
+    setting = describe_setting()
+    records = []
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=options.work) as scratch:
+        for job in jobs:
+            print(f"{job.name}: ", end="", file=sys.stderr, flush=True)
+            start = time.monotonic()
+            contenders = [one for one in job.contenders if is_wanted(one.engine)]
+            sources = {one.name: one.source() for one in contenders if one.source}
+            if not options.prepare:
+                results = measure(contenders, sources, Path(scratch), limits)
+                records.append(Record(job.title, job.is_scaling, setting, job.goals, results))
+                if report:
+                    report.merge(job.name, records[-1])
+            print(f"done in {time.monotonic() - start:.1f} s", file=sys.stderr)
+    return records
+
+
+def main() -> int:
+    options = parse_options()
+    options.work = options.work.resolve()
+    argo = options.profiles.resolve() if any(options.profiles.rglob("*.nc")) else None
+    if not argo:
+        print(f"There are no files in {options.profiles}, so plain profiles stand in for Argo's.")
+    all_jobs = families.all_jobs(Bench(options.work, argo, options.scale))
+    jobs = select(all_jobs, options.jobs)
+    if options.list:
+        print("\n".join(f"{job.name:28}{job.title}" for job in jobs))
+        return 0
+    is_full = options.scale == 1 and options.peers is None and argo
+    out = options.out or (ROOT / "docs" if is_full or options.report_only else None)
+    report = Report(out, [job.name for job in all_jobs]) if out else None
+    records = [] if options.report_only else run(jobs, options, report)
+    if report and not options.prepare:
+        report.publish()
+    if records:
+        print(details_table(records))
+    for is_scaling in sorted({record.is_scaling for record in records}):
+        print(goals_table(records, is_scaling))
+    return any(
+        result.failure
+        for record in records
+        for name, result in record.results.items()
+        if name.startswith(OURS)
+    )
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

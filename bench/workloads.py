@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,18 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def files_in(path: Path) -> Iterator[str]:
+    """A file, or all below a folder."""
+    if path.is_file():
+        yield str(path)
+    for folder, _, names in os.walk(path):
+        yield from (os.path.join(folder, name) for name in names)
+
+
+def bytes_in(path: Path) -> int:
+    return sum(map(os.path.getsize, files_in(path)))
 
 
 def cached(path: Path, make: Callable[[Path], object]) -> Path:
@@ -41,7 +53,7 @@ def grid(number: int, side: int, rounded: bool) -> np.ndarray:
     axis = np.linspace(0, 6, side, dtype="f4")
     noise = np.random.default_rng(number).standard_normal((side, side), dtype="f4")
     field = 15 + 10 * np.outer(np.sin(axis + np.float32(number / 50)), np.cos(axis)) + noise / 10
-    return field.round(2) if rounded else field
+    return np.asarray(field.round(2) if rounded else field)
 
 
 def wide_name(variable: int) -> str:
@@ -68,14 +80,16 @@ class Inputs:
             lambda path: lookalikes.write_lookalikes(sorted(templates.rglob("*.nc")), count, path),
         )
 
+    def grids_path(self, count: int, side: int, rounded: bool) -> Path:
+        return self.folder / f"grids-{'rounded' if rounded else 'unrounded'}-{count}x{side}.npy"
+
     def grids(self, count: int, side: int, rounded: bool) -> Path:
         """A .npy file of shape (count, side, side)."""
 
         def make(path: Path) -> None:
             np.save(path, np.stack([grid(number, side, rounded) for number in range(count)]))
 
-        kind = "rounded" if rounded else "unrounded"
-        return cached(self.folder / f"grids-{kind}-{count}x{side}.npy", make)
+        return cached(self.grids_path(count, side, rounded), make)
 
     def grid_files(self, count: int, side: int) -> Path:
         """A folder with a NetCDF file for each rounded grid."""

@@ -1,0 +1,11 @@
+"""The jobs, a module for each family. A new family is a module with `jobs(bench)`, listed here."""
+
+from jobs import Bench, Job
+
+from . import fragments, grids, profiles, versions, wide
+
+FAMILIES = (profiles, grids, wide, versions, fragments)
+
+
+def all_jobs(bench: Bench) -> list[Job]:
+    return [job for family in FAMILIES for job in family.jobs(bench)]

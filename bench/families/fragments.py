@@ -1,0 +1,60 @@
+"""A table of very many fragments, each with one small row."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import engines
+import tables
+from clock import LANCE_ND, Clock, require
+from jobs import OURS, TENTH, Bench, Contender, Job, scaling
+
+
+def _write_fragments(count: int, out: Path) -> None:
+    with engines.lance_nd().create(out, target_fragment_bytes=1) as writer:
+        for number in range(count):
+            writer.write(tables.small_row(number))
+    require(writer.table.num_fragments == count, "each row has a fragment")
+
+
+def scan(clock: Clock, table: Path, out: Path, count: int) -> None:
+    lance_nd = engines.lance_nd()
+    with clock:
+        rows = list(lance_nd.open(table).scan())
+    expected = [tables.small_plane(number) for number in range(count)]
+    require(np.array_equal([row["value"].to_numpy() for row in rows], expected), "rows are whole")
+
+
+def append(clock: Clock, table: Path, out: Path, count: int) -> None:
+    lance_nd, row = engines.lance_nd(), tables.small_row(count)
+    tables.copy(table, out)
+    with clock, lance_nd.append(out) as writer:
+        writer.write(row)
+    last = engines.pylance().dataset(out).take([count], ["__global_attrs__"])
+    require(last[0][0]["number"].as_py() == count, "the row is added")
+
+
+def compact(clock: Clock, table: Path, out: Path, count: int) -> int:
+    tables.copy(table, out)
+    clock.command(LANCE_ND, "compact", out)
+    require(len(engines.pylance().dataset(out).get_fragments()) == 1, "one fragment is left")
+    require(tables.attribute(out, "number") == list(range(count)), "the rows are in order")
+    return tables.live_bytes(out)
+
+
+def jobs(bench: Bench) -> Iterator[Job]:
+    least = bench.count(1000, 2)
+    for function in (scan, append, compact):
+        tenth, whole = (
+            Contender(
+                name,
+                function,
+                partial(bench.store, f"fragments-{count}", partial(_write_fragments, count)),
+                (count,),
+            )
+            for name, count in ((TENTH, least), (OURS, 10 * least))
+        )
+        title = f"{least:,}, then {10 * least:,} fragments: {function.__name__}"
+        yield scaling(f"scale-fragments-{function.__name__}", title, tenth, whole)

@@ -1,0 +1,69 @@
+"""A long history. Each version replaces the one row of the last, so each has files of its own."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+
+import engines
+import tables
+from clock import Clock, flush, require
+from jobs import OURS, TENTH, Bench, Contender, Job, faster, scaling
+
+
+def _write_history(count: int, out: Path) -> None:
+    for number in range(count):
+        with engines.lance_nd().create(out, "overwrite" if number else "create") as writer:
+            writer.write(tables.small_row(number))
+
+
+def versions(clock: Clock, table: Path, out: Path, count: int, with_pylance: bool) -> None:
+    engine = engines.pylance() if with_pylance else engines.lance_nd()
+    with clock:
+        found = engine.dataset(table).versions() if with_pylance else engine.open(table).history()
+    numbers = [entry["version"] for entry in found if entry["timestamp"]]
+    require(numbers == list(range(1, count + 1)), "all versions are listed, with their times")
+
+
+def cleanup(clock: Clock, table: Path, out: Path, count: int, with_pylance: bool) -> None:
+    engine = engines.pylance() if with_pylance else engines.lance_nd()
+    tables.copy(table, out, link=False)
+    with clock:
+        (engine.dataset if with_pylance else engine.open)(out).cleanup_old_versions(timedelta(0))
+        if with_pylance:
+            flush(out)
+    require(len(engines.pylance().dataset(out).versions()) == 1, "one version is left")
+    require(len(list((out / "data").iterdir())) == 1, "one data file is left")
+    require(tables.attribute(out, "number") == [count - 1], "the last row is left")
+
+
+def append(clock: Clock, table: Path, out: Path, count: int, with_pylance: bool) -> None:
+    lance_nd, row = engines.lance_nd(), tables.small_row(count)
+    tables.copy(table, out)
+    with clock, lance_nd.append(out) as writer:
+        writer.write(row)
+    require(tables.attribute(out, "number") == [count - 1, count], "the row is added")
+
+
+def jobs(bench: Bench) -> Iterator[Job]:
+    tenth = bench.count(1000, 2)
+    whole = 10 * tenth
+
+    def contender(function: Callable[..., None], name: str, count: int) -> Contender:
+        source = partial(bench.store, f"versions-{count}", partial(_write_history, count))
+        return Contender(name, function, source, (count, name == "pylance"))
+
+    for function in (versions, cleanup):
+        yield Job(
+            function.__name__,
+            f"`{function.__name__}`, {whole:,} versions",
+            [contender(function, name, whole) for name in (OURS, "pylance")],
+            [faster(3, "pylance")],
+        )
+    for name, function in (("list", versions), ("cleanup", cleanup), ("append", append)):
+        yield scaling(
+            f"scale-versions-{name}",
+            f"{tenth:,}, then {whole:,} versions: {name}",
+            contender(function, TENTH, tenth),
+            contender(function, OURS, whole),
+        )
