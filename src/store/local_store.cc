@@ -3,16 +3,20 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <ranges>
-#include <set>
 
 #include "base/random.h"
+#include "base/tasks.h"
+#include "store/checks.h"
 
 namespace lance_nd::store {
 namespace {
@@ -34,13 +38,56 @@ std::string ParentOf(const std::string& path) {
   return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
 }
 
-Status SyncFolder(const std::string& path) {
-  const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+Descriptor OpenFolder(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+Status SyncFolder(const Descriptor& folder, const std::string& path) {
   // Some network file systems cannot flush a folder, and answer EINVAL.
   if (folder.get() < 0 || (fsync(folder.get()) != 0 && errno != EINVAL)) {
     return SystemError(errno, "flush", path);
   }
   return Status::OK();
+}
+
+Status SyncFolder(const std::string& path) { return SyncFolder(OpenFolder(path), path); }
+
+/// Empty for anything but a file. A relative `name` starts at `folder`.
+Result<std::optional<FileInfo>> StatAt(int folder, const std::string& name) {
+  struct stat info{};
+  if (fstatat(folder, name.c_str(), &info, 0) != 0) {
+    if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+    return SystemError(errno, "inspect", name);
+  }
+  if (!S_ISREG(info.st_mode)) return std::nullopt;
+  const auto since_epoch =
+      std::chrono::seconds(info.st_mtim.tv_sec) + std::chrono::nanoseconds(info.st_mtim.tv_nsec);
+  return FileInfo{info.st_size, TimePoint(since_epoch)};
+}
+
+/// Shares out calls into the kernel among the cores, if there are enough to pay for that.
+Status ForEachFile(size_t count, const std::function<Status(size_t)>& body) {
+  constexpr size_t kBatch = 128;
+  return ParallelFor((count + kBatch - 1) / kBatch, [&](size_t batch) {
+    for (size_t i = batch * kBatch; i < std::min(count, (batch + 1) * kBatch); ++i) {
+      ARROW_RETURN_NOT_OK(body(i));
+    }
+    return Status::OK();
+  });
+}
+
+/// Leases and pins expire, so one that a power loss brings back does no harm.
+bool Expires(std::string_view name) { return name.ends_with(".lease") || name.ends_with(".pin"); }
+
+Status RemoveFrom(const std::string& path, const std::vector<std::string>& names) {
+  const Descriptor folder = OpenFolder(path);
+  if (folder.get() < 0) return errno == ENOENT ? Status::OK() : SystemError(errno, "open", path);
+  ARROW_RETURN_NOT_OK(ForEachFile(names.size(), [&](size_t i) {
+    if (unlinkat(folder.get(), names[i].c_str(), 0) == 0 || errno == ENOENT) return Status::OK();
+    const int error = errno;
+    return SystemError(error, "remove", path + "/" + names[i]);
+  }));
+  return std::ranges::all_of(names, Expires) ? Status::OK() : SyncFolder(folder, path);
 }
 
 class LocalInput : public InputFile {
@@ -51,13 +98,13 @@ class LocalInput : public InputFile {
   int64_t size() const override { return size_; }
 
   Result<Bytes> Read(Range range) const override {
-    if (range.begin < 0 || range.end < range.begin || range.end > size_) return CutShort(range);
+    ARROW_RETURN_NOT_OK(CheckRange(range, size_, path_));
     Bytes bytes;
     uint8_t* target = bytes.Extend(range.size());
     for (int64_t done = 0; done < range.size();) {
       const ssize_t count =
           pread(file_.get(), target + done, range.size() - done, range.begin + done);
-      if (count == 0) return CutShort(range);
+      if (count == 0) return CheckRange(range, range.begin + done, path_);
       if (count < 0 && errno != EINTR) return SystemError(errno, "read", path_);
       if (count > 0) done += count;
     }
@@ -65,10 +112,6 @@ class LocalInput : public InputFile {
   }
 
  private:
-  Status CutShort(Range range) const {
-    return Corrupt("{} has {} bytes, but should reach to byte {}", path_, size_, range.end);
-  }
-
   Descriptor file_;
   int64_t size_;
   std::string path_;
@@ -167,50 +210,64 @@ class LocalStore : public Store {
     ARROW_ASSIGN_OR_RAISE(const std::string path, PathOf(name));
     if (utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0) return Status::OK();
     if (errno != ENOENT) return SystemError(errno, "touch", path);
-    return CreateFile(path).status();
+    // A rival that makes the file first gives it the same time.
+    return CreateFile(path, /*flags=*/0).status();
   }
 
   Result<std::vector<std::string>> List(const std::string& folder) override {
-    ARROW_ASSIGN_OR_RAISE(const std::string path, folder.empty() ? root_ : PathOf(folder));
-    const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(path.c_str()), closedir);
     std::vector<std::string> names;
-    if (!listing) {
-      if (errno == ENOENT || (errno == ENOTDIR && !folder.empty())) return names;
-      return SystemError(errno, "list", path);
-    }
-    while (true) {
-      errno = 0;
-      const dirent* entry = readdir(listing.get());
-      if (entry == nullptr && errno != 0) return SystemError(errno, "list", path);
-      if (entry == nullptr) return names;
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != "..") names.emplace_back(name);
-    }
+    ARROW_RETURN_NOT_OK(Scan(folder, [&](std::string_view name) { names.emplace_back(name); }));
+    return names;
+  }
+
+  Result<std::vector<std::string>> ListFirst(const std::string& folder, size_t count) override {
+    std::vector<std::string> heap;
+    ARROW_RETURN_NOT_OK(Scan(folder, [&](std::string_view name) {
+      if (heap.size() < count) {
+        heap.emplace_back(name);
+      } else if (count > 0 && name < heap.front()) {
+        std::ranges::pop_heap(heap);
+        heap.back() = name;
+      } else {
+        return;
+      }
+      std::ranges::push_heap(heap);
+    }));
+    std::ranges::sort_heap(heap);
+    return heap;
+  }
+
+  Result<std::vector<ListedFile>> ListFiles(const std::string& folder) override {
+    std::vector<ListedFile> files;
+    ARROW_ASSIGN_OR_RAISE(const Descriptor opened, Scan(folder, [&](std::string_view name) {
+                            files.push_back({{}, std::string(name)});
+                          }));
+    const Status status = ForEachFile(files.size(), [&](size_t i) -> Status {
+      ARROW_ASSIGN_OR_RAISE(const auto info, StatAt(opened.get(), files[i].name));
+      if (info) {
+        static_cast<FileInfo&>(files[i]) = *info;
+      } else {
+        files[i].name.clear();
+      }
+      return Status::OK();
+    });
+    ARROW_RETURN_NOT_OK(At(root_ + "/" + folder, status));
+    std::erase_if(files, [](const ListedFile& file) { return file.name.empty(); });
+    return files;
   }
 
   Result<std::optional<FileInfo>> Stat(const std::string& name) override {
     ARROW_ASSIGN_OR_RAISE(const std::string path, PathOf(name));
-    struct stat info{};
-    if (stat(path.c_str(), &info) != 0) {
-      if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
-      return SystemError(errno, "inspect", path);
-    }
-    if (!S_ISREG(info.st_mode)) return std::nullopt;
-    const auto since_epoch =
-        std::chrono::seconds(info.st_mtim.tv_sec) + std::chrono::nanoseconds(info.st_mtim.tv_nsec);
-    return FileInfo{info.st_size, TimePoint(since_epoch)};
+    return StatAt(AT_FDCWD, path);
   }
 
   Status Remove(const std::vector<std::string>& names) override {
-    std::set<std::string> folders;
+    std::map<std::string, std::vector<std::string>> by_folder;
     for (const std::string& name : names) {
       ARROW_ASSIGN_OR_RAISE(const std::string path, PathOf(name));
-      if (unlink(path.c_str()) != 0 && errno != ENOENT) return SystemError(errno, "remove", path);
-      folders.insert(ParentOf(path));
+      by_folder[ParentOf(path)].push_back(path.substr(path.rfind('/') + 1));
     }
-    for (const std::string& folder : folders) {
-      if (Status status = SyncFolder(folder); !status.ok() && !IsNotFound(status)) return status;
-    }
+    for (const auto& [folder, files] : by_folder) ARROW_RETURN_NOT_OK(RemoveFrom(folder, files));
     return Status::OK();
   }
 
@@ -222,19 +279,45 @@ class LocalStore : public Store {
 
  private:
   Result<std::string> PathOf(const std::string& name) const {
-    if (!IsSafeName(name)) return Corrupt("{}: the name '{}' leads outside the table", uri_, name);
+    ARROW_RETURN_NOT_OK(CheckName(name, uri_));
     return root_ + "/" + name;
   }
 
+  /// Shows `visit` each name in the folder, and returns the folder, open if it exists.
+  template <typename Visit>
+  Result<Descriptor> Scan(const std::string& folder, const Visit& visit) const {
+    // Eight times what readdir asks for, which saves round trips on a network file system.
+    constexpr size_t kBufferSize = 256 << 10;
+    ARROW_ASSIGN_OR_RAISE(const std::string path, folder.empty() ? root_ : PathOf(folder));
+    Descriptor opened = OpenFolder(path);
+    if (opened.get() < 0) {
+      if (errno == ENOENT || (errno == ENOTDIR && !folder.empty())) return opened;
+      return SystemError(errno, "list", path);
+    }
+    const auto buffer = std::make_unique_for_overwrite<char[]>(kBufferSize);
+    while (true) {
+      const ssize_t size = syscall(SYS_getdents64, opened.get(), buffer.get(), kBufferSize);
+      // A folder that is removed while it is open answers ENOENT.
+      if (size == 0 || (size < 0 && errno == ENOENT)) return opened;
+      if (size < 0) return SystemError(errno, "list", path);
+      for (ssize_t at = 0; at < size;) {
+        const auto* entry = reinterpret_cast<const dirent64*>(buffer.get() + at);
+        const std::string_view name = entry->d_name;
+        if (name != "." && name != "..") visit(name);
+        at += entry->d_reclen;
+      }
+    }
+  }
+
   Result<std::unique_ptr<LocalOutput>> CreateAt(const std::string& path) {
-    ARROW_ASSIGN_OR_RAISE(Descriptor file, CreateFile(path));
+    ARROW_ASSIGN_OR_RAISE(Descriptor file, CreateFile(path, O_EXCL));
     return std::make_unique<LocalOutput>(std::move(file), path);
   }
 
-  Result<Descriptor> CreateFile(const std::string& path) {
+  Result<Descriptor> CreateFile(const std::string& path, int flags) {
     // More than two tries are for a rival that takes its unused folders away in between.
     for (int attempt = 0;; ++attempt) {
-      Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666));
       if (file.get() >= 0) return file;
       if (errno != ENOENT || attempt == 3) return SystemError(errno, "create", path);
       const std::scoped_lock lock(mutex_);

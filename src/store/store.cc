@@ -4,9 +4,6 @@
 #include <cerrno>
 
 #include <arrow/util/io_util.h>
-#include <arrow/util/uri.h>
-
-#include "store/local_store.h"
 
 namespace lance_nd::store {
 
@@ -40,21 +37,6 @@ Result<std::vector<ListedFile>> Store::ListFiles(const std::string& folder) {
     if (info) files.push_back({*info, std::move(name)});
   }
   return files;
-}
-
-Result<std::shared_ptr<Store>> OpenStore(std::string_view uri, const StorageOptions& /*options*/) {
-  constexpr std::string_view kFileScheme = "file://";
-  if (uri.empty() || uri.find('\0') != std::string_view::npos) {
-    return InvalidArgument("a table's path must not be empty or hold a NUL character");
-  }
-  if (uri.starts_with(kFileScheme)) {
-    return OpenLocalStore(arrow::util::UriUnescape(uri.substr(kFileScheme.size())), uri);
-  }
-  if (const size_t colon = uri.find("://"); colon < uri.find('/')) {
-    return InvalidArgument("{}: {}:// is not supported; give a path on a local or mounted disk",
-                           uri, uri.substr(0, colon));
-  }
-  return OpenLocalStore(uri, uri);
 }
 
 bool IsNotFound(const Status& status) { return arrow::internal::ErrnoFromStatus(status) == ENOENT; }

@@ -1,0 +1,24 @@
+#include "store/percent_coding.h"
+
+#include <arrow/util/uri.h>
+#include <fmt/core.h>
+
+namespace lance_nd::store {
+
+std::string PercentEncode(std::string_view text, std::string_view kept) {
+  std::string encoded;
+  for (const char c : text) {
+    const bool unreserved = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+                            (c >= '0' && c <= '9') || c == '-' || c == '.' || c == '_' || c == '~';
+    if (unreserved || kept.find(c) != std::string_view::npos) {
+      encoded += c;
+    } else {
+      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+    }
+  }
+  return encoded;
+}
+
+std::string PercentDecode(std::string_view text) { return arrow::util::UriUnescape(text); }
+
+}  // namespace lance_nd::store

@@ -1,0 +1,61 @@
+#include "store/remote.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "store/percent_coding.h"
+
+namespace lance_nd::store {
+
+bool IsRemoteUri(std::string_view uri) {
+  return uri.starts_with("s3://") || uri.starts_with("gs://") || uri.starts_with("az://") ||
+         uri.starts_with("memory://");
+}
+
+Result<RemoteUri> ParseRemoteUri(std::string_view uri) {
+  if (!IsRemoteUri(uri)) {
+    return InvalidArgument("a bucket's URI starts with s3://, gs://, az:// or memory://");
+  }
+  RemoteUri parts;
+  parts.scheme = uri.substr(0, uri.find(':'));
+  std::string_view rest = uri.substr(parts.scheme.size() + 3);
+  if (rest.find_first_of("?#") != std::string_view::npos) {
+    return InvalidArgument(
+        "the {}:// URI has a '?' or '#'; give tokens and settings as storage options, and write "
+        "these characters in a name as %3F and %23",
+        parts.scheme);
+  }
+  while (rest.ends_with('/')) rest.remove_suffix(1);
+  const size_t slash = std::min(rest.find('/'), rest.size());
+  parts.bucket = rest.substr(0, slash);
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_' || c == '$';
+  };
+  if (!IsSafeName(parts.bucket) || !std::ranges::all_of(parts.bucket, is_plain)) {
+    return InvalidArgument(
+        "the {0}:// URI does not start with the name of a bucket; write {0}://BUCKET/PATH, and "
+        "give keys, accounts and endpoints as storage options",
+        parts.scheme);
+  }
+  if (slash == rest.size()) return parts;
+  parts.path = PercentDecode(rest.substr(slash + 1));
+  if (!IsSafeName(parts.path)) {
+    return InvalidArgument("{}: the path has an empty part, '.', '..' or a NUL character",
+                           FormatRemoteUri(parts));
+  }
+  return parts;
+}
+
+std::string FormatRemoteUri(const RemoteUri& uri) {
+  std::string text = fmt::format("{}://{}{}", uri.scheme, uri.bucket, uri.path.empty() ? "" : "/");
+  for (const char c : uri.path) {
+    if (c == '%' || c == '?' || c == '#' || std::iscntrl(static_cast<unsigned char>(c)) != 0) {
+      text += PercentEncode({&c, 1});
+    } else {
+      text += c;
+    }
+  }
+  return text;
+}
+
+}  // namespace lance_nd::store

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/store.h"
+
+namespace lance_nd::store {
+
+/// Whether this starts with `s3://`, `gs://`, `az://` or `memory://`, and so is no local path.
+bool IsRemoteUri(std::string_view uri);
+
+struct RemoteUri {
+  /// Without "://".
+  std::string scheme;
+  std::string bucket;
+  /// With "%XX" decoded, and no "/" at either end. Empty for the whole bucket.
+  std::string path;
+};
+
+/// Refuses a URI with a password or a query, without repeating it. So one that passes holds no
+/// secret, and may be shown and stored.
+Result<RemoteUri> ParseRemoteUri(std::string_view uri);
+
+/// The inverse of `ParseRemoteUri`.
+std::string FormatRemoteUri(const RemoteUri& uri);
+
+/// A store whose names are flat keys, so that a folder is only a prefix.
+class RemoteStore : public Store {
+ public:
+  /// The files at any depth below `folder` ("" for the root), named from there, in byte order.
+  /// One request for each thousand files, however many folders they lie in.
+  virtual Result<std::vector<ListedFile>> ListTree(const std::string& folder) = 0;
+};
+
+/// `OpenStore` for a URI of which `IsRemoteUri` holds. It makes no request.
+Result<std::shared_ptr<RemoteStore>> OpenRemoteStore(std::string_view uri,
+                                                     const StorageOptions& options = {});
+
+}  // namespace lance_nd::store
