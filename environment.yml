@@ -11,12 +11,15 @@ dependencies:
 
   - cli11
   - croaring
+  - expat
   - fmt
   - hdf5
+  - libcurl >=7.80
   - libhwy
   - libnetcdf
   - lz4-c
   - nlohmann_json
+  - openssl
   - protozero
   - xxhash
   - zlib

@@ -21,10 +21,15 @@ endmacro()
 
 find_package(Threads REQUIRED)
 lance_nd_need_package(CLI11 libcli11-dev)
+lance_nd_need_package(EXPAT libexpat1-dev)
 lance_nd_need_package(fmt libfmt-dev)
 lance_nd_need_package(nlohmann_json nlohmann-json3-dev)
+lance_nd_need_package(OpenSSL libssl-dev)
 lance_nd_need_package(PkgConfig pkg-config)
 lance_nd_need_package(ZLIB zlib1g-dev)
+
+find_package(CURL 7.80 QUIET)
+lance_nd_need(CURL_FOUND libcurl4-openssl-dev)
 
 lance_nd_need_module(hwy libhwy libhwy-dev)
 lance_nd_need_module(lz4 liblz4 liblz4-dev)

@@ -1,0 +1,26 @@
+# A module that is loaded when the first bucket is opened. libcurl brings thirty libraries with it,
+# which would slow down the start of every command.
+add_library(lance_nd_cloud MODULE
+  aws_credentials.cc aws_profile.cc aws_signature.cc azure_bucket.cc azure_credentials.cc bucket.cc
+  certificates.cc cloud_store.cc conditional_put.cc credentials.cc crypto.cc document.cc download.cc
+  google_bucket.cc google_credentials.cc http.cc object_output.cc option_keys.cc retry.cc
+  s3_bucket.cc service.cc settings.cc words.cc
+  ../checks.cc ../percent_coding.cc ../remote.cc ../store.cc)
+target_link_libraries(lance_nd_cloud PRIVATE
+  lance_nd_base CURL::libcurl EXPAT::EXPAT OpenSSL::Crypto nlohmann_json::nlohmann_json)
+target_link_options(lance_nd_cloud PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+# The network sets the pace here. These halve the time that it takes to build.
+target_compile_options(lance_nd_cloud PRIVATE $<$<CONFIG:Release>:-O1>)
+set_target_properties(lance_nd_cloud PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+add_dependencies(lance_nd_store lance_nd_cloud)
+
+# Beside liblance_nd.so, which has loaded Arrow by then.
+if(SKBUILD)
+  set_target_properties(lance_nd_cloud PROPERTIES INSTALL_RPATH "$ORIGIN/../../pyarrow")
+  install(TARGETS lance_nd_cloud LIBRARY DESTINATION lance_nd/lib)
+else()
+  install(TARGETS lance_nd_cloud LIBRARY DESTINATION lib)
+endif()
+if(NOT SKBUILD OR NOT LANCE_ND_PYARROW_DIR)
+  set_target_properties(lance_nd_cloud PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()

@@ -1,0 +1,50 @@
+#include "store/cloud/bucket.h"
+
+#include "base/tasks.h"
+#include "store/cloud/words.h"
+
+namespace lance_nd::store {
+
+Request Bucket::ToDelete(const std::string& key) const {
+  return {.method = "DELETE", .url = ToGet(key).url};
+}
+
+Status Bucket::Delete(std::span<const std::string> keys) {
+  return ParallelFor(
+      keys.size(), [&](size_t i) { return Find(ToDelete(keys[i]), "remove", keys[i]).status(); },
+      ThreadsFor(/*waits_for_round_trips=*/true));
+}
+
+Result<std::optional<Response>> Bucket::Find(const Request& request, std::string_view action,
+                                             const std::string& key) {
+  ARROW_ASSIGN_OR_RAISE(Response response, Send(request));
+  if (response.ok() || response.status == 416) return response;
+  const std::string code = FaultOf(response).code;
+  if (response.status != 404 || code == "NoSuchBucket" || code == "ContainerNotFound") {
+    return Failure(response, action, key);
+  }
+  // Without a word on what is missing, only a listing tells.
+  if (code != "NoSuchKey" && code != "BlobNotFound" && !bucket_seen()) {
+    ARROW_RETURN_NOT_OK(List({.prefix = key, .limit = 1}));
+  }
+  return std::nullopt;
+}
+
+Status Bucket::Write(const PutQuery& put) {
+  ARROW_ASSIGN_OR_RAISE(const Response response, Put(put));
+  return response.ok() ? Status::OK() : Failure(response, "write", put.key);
+}
+
+Result<std::optional<Response>> Bucket::Head(const std::string& key) {
+  return Find({.method = "HEAD", .url = ToGet(key).url}, "inspect", key);
+}
+
+Result<FileInfo> Bucket::InfoFrom(std::string_view size, const std::string& time,
+                                  std::string_view key) const {
+  const auto count = ParseCount(size);
+  const auto modified = ParseServerTime(time);
+  if (!count || !modified) return Malformed("inspect", key);
+  return FileInfo{*count, *modified};
+}
+
+}  // namespace lance_nd::store

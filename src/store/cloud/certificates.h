@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "store/cloud/settings.h"
+
+namespace lance_nd::store {
+
+/// The file of the authorities to trust, or "" for libcurl's own choice. A wheel's libcurl knows
+/// only where that file was on the machine that built it.
+Result<std::string> FindCaBundle(const Settings& settings);
+
+}  // namespace lance_nd::store

@@ -1,0 +1,225 @@
+#include "store/cloud/settings.h"
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+#include "store/cloud/option_keys.h"
+#include "store/cloud/words.h"
+
+namespace lance_nd::store {
+namespace {
+
+std::optional<bool> ParseFlag(std::string_view text) {
+  const std::string word = Lower(text);
+  for (const std::string_view yes : {"true", "1", "on", "yes", "y"}) {
+    if (word == yes) return true;
+  }
+  for (const std::string_view no : {"false", "0", "off", "no", "n"}) {
+    if (word == no) return false;
+  }
+  return std::nullopt;
+}
+
+/// Such as "30s", "1m 30s" or "500ms". A bare number is seconds.
+std::optional<std::chrono::milliseconds> ParseDuration(std::string_view text) {
+  static constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"ms", 1},    {"msec", 1},    {"millis", 1},   {"", 1e3},        {"s", 1e3},
+      {"sec", 1e3}, {"secs", 1e3},  {"second", 1e3}, {"seconds", 1e3}, {"m", 6e4},
+      {"min", 6e4}, {"mins", 6e4},  {"minute", 6e4}, {"minutes", 6e4}, {"h", 36e5},
+      {"hr", 36e5}, {"hour", 36e5}, {"hours", 36e5}, {"d", 864e5}};
+  double total = 0;
+  while (!text.empty()) {
+    double number = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+    if (error != std::errc() || !(number >= 0)) return std::nullopt;
+    text.remove_prefix(end - text.begin());
+    const size_t next = std::min(text.find_first_of("0123456789"), text.size());
+    const auto* unit = std::ranges::find(kUnits, Trim(text.substr(0, next)),
+                                         &std::pair<std::string_view, double>::first);
+    if (unit == std::end(kUnits)) return std::nullopt;
+    total += number * unit->second;
+    text.remove_prefix(next);
+  }
+  return std::chrono::milliseconds(static_cast<int64_t>(std::min(total, 2e9)));
+}
+
+size_t EditDistance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t replaced = diagonal + (c == to[i - 1] ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+std::string_view MainName(const OptionKey& key) { return Cut(key.names, ' ').first; }
+
+std::vector<std::string> Spellings(const CloudKeys& cloud, const OptionKey& key) {
+  std::vector<std::string> spellings;
+  for (const std::string_view name : Split(key.names, ' ')) {
+    spellings.emplace_back(name);
+    spellings.push_back(fmt::format("{}{}", cloud.prefix, name));
+  }
+  return spellings;
+}
+
+const OptionKey* FindKey(const CloudKeys& cloud, const std::string& name) {
+  for (const OptionKey& key : cloud.keys) {
+    if (std::ranges::count(Spellings(cloud, key), name) > 0) return &key;
+  }
+  return nullptr;
+}
+
+/// Lance passes over keys that it does not know, and one map may serve several clouds. So only a
+/// key that was probably meant for us is an error.
+Status CheckUnknownKey(const CloudKeys& cloud, const std::string& name) {
+  const auto refuse = [&](std::string_view meant) {
+    return InvalidArgument("there is no storage option '{}'; did you mean '{}'?", name, meant);
+  };
+  for (const auto& [foreign, ours] : cloud.foreign_names) {
+    if (name == foreign) return refuse(ours);
+  }
+  for (const std::string_view scheme : {"s3", "gs", "az"}) {
+    if (FindKey(KeysOfCloud(scheme), name) != nullptr) return Status::OK();
+  }
+  // Lance's "base_1.region" is for another bucket of the table.
+  if (name.starts_with("base_") && name.find('.') != std::string::npos) return Status::OK();
+  std::string plain = name;
+  std::ranges::replace(plain, '-', '_');
+  size_t least = 3;
+  std::string nearest;
+  for (const OptionKey& key : cloud.keys) {
+    if (key.kind == OptionKind::kIgnored) continue;
+    for (const std::string& spelling : Spellings(cloud, key)) {
+      const size_t distance = EditDistance(plain, spelling);
+      if (distance < least && 2 * distance < spelling.size()) {
+        least = distance;
+        nearest = spelling;
+      }
+    }
+  }
+  return nearest.empty() ? Status::OK() : refuse(nearest);
+}
+
+Status CheckValue(const OptionKey& key, std::string_view name, std::string_view value) {
+  const auto expect = [&](bool holds, std::string_view what) {
+    return holds ? Status::OK() : InvalidArgument("the storage option {} {}", name, what);
+  };
+  switch (key.kind) {
+    case OptionKind::kFlag:
+      return expect(ParseFlag(value).has_value(), "must be true or false");
+    case OptionKind::kCount:
+      return expect(ParseCount(value).has_value(), "must be a whole number");
+    case OptionKind::kDuration:
+      return expect(ParseDuration(value).has_value(), "must be a time such as 30s or 500ms");
+    case OptionKind::kUnsupported:
+      return expect(!ParseFlag(value).value_or(true), "is not supported");
+    default:
+      return expect(value.find('\0') == std::string_view::npos, "must not hold a NUL character");
+  }
+}
+
+std::vector<std::string> VariablesOf(const CloudKeys& cloud, const OptionKey& key) {
+  std::vector<std::string> variables;
+  for (const std::string_view name : Split(key.variables, ' ')) variables.emplace_back(name);
+  for (const std::string_view name : Split(key.names, ' ')) {
+    variables.push_back(Upper(fmt::format("{}{}", cloud.prefix, name)));
+  }
+  return variables;
+}
+
+bool NamesIdentity(const OptionKey& key) {
+  return key.kind == OptionKind::kIdentity || key.kind == OptionKind::kSecret;
+}
+
+}  // namespace
+
+Result<Settings> Settings::Resolve(std::string_view scheme, const StorageOptions& options) {
+  const CloudKeys cloud = KeysOfCloud(scheme);
+  Settings settings;
+  settings.scheme_ = scheme;
+  std::map<std::string, std::string_view> given;
+  for (const auto& [name, value] : options) {
+    if (FindKey(cloud, Lower(name)) == nullptr) {
+      ARROW_RETURN_NOT_OK(CheckUnknownKey(cloud, Lower(name)));
+    }
+    given[Lower(name)] = Trim(value);
+  }
+  // The first of a key's names that has a value counts.
+  const auto offer = [&](const OptionKey& key, std::string_view name, std::string_view value) {
+    if (value.empty() || settings.Has(MainName(key))) return Status::OK();
+    settings.SetDefault(MainName(key), value);
+    return CheckValue(key, name, value);
+  };
+  bool has_identity = false;
+  for (const OptionKey& key : cloud.keys) {
+    for (const std::string& name : Spellings(cloud, key)) {
+      ARROW_RETURN_NOT_OK(offer(key, name, given[name]));
+    }
+    has_identity |= NamesIdentity(key) && settings.Has(MainName(key));
+  }
+  for (const OptionKey& key : cloud.keys) {
+    if (has_identity && NamesIdentity(key)) continue;
+    for (const std::string& name : VariablesOf(cloud, key)) {
+      ARROW_RETURN_NOT_OK(offer(key, name + " (from the environment)",  //
+                                Trim(EnvironmentVariable(name))));
+    }
+  }
+  settings.SetDefault("home", EnvironmentVariable("HOME"));
+  return settings;
+}
+
+const std::string& Settings::Text(std::string_view key) const {
+  static const std::string none;
+  const auto entry = values_.find(key);
+  return entry == values_.end() ? none : entry->second;
+}
+
+std::string Settings::Text(std::string_view key, std::string_view otherwise) const {
+  return Has(key) ? Text(key) : std::string(otherwise);
+}
+
+bool Settings::Flag(std::string_view key) const { return ParseFlag(Text(key)).value_or(false); }
+
+int64_t Settings::Count(std::string_view key, int64_t otherwise) const {
+  return ParseCount(Text(key)).value_or(otherwise);
+}
+
+std::chrono::milliseconds Settings::Duration(std::string_view key,
+                                             std::chrono::milliseconds otherwise) const {
+  return Has(key) ? ParseDuration(Text(key)).value_or(otherwise) : otherwise;
+}
+
+void Settings::SetDefault(std::string_view key, std::string_view value) {
+  if (!value.empty()) values_.emplace(key, value);
+}
+
+std::string Settings::Fingerprint() const {
+  std::string text = scheme_;
+  for (const auto& [key, value] : values_)
+    text += fmt::format(" {} {} {}", key, value.size(), value);
+  return text;
+}
+
+std::string Settings::Redact(std::string text) const {
+  for (const OptionKey& key : KeysOfCloud(scheme_).keys) {
+    if (key.kind == OptionKind::kSecret) text = WithoutSecret(std::move(text), Text(MainName(key)));
+  }
+  return text;
+}
+
+std::string WithoutSecret(std::string text, std::string_view secret) {
+  constexpr std::string_view kBlank = "***";
+  if (secret.size() <= kBlank.size()) return text;
+  for (size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += kBlank.size()) {
+    text.replace(at, secret.size(), kBlank);
+  }
+  return text;
+}
+
+}  // namespace lance_nd::store
