@@ -7,7 +7,7 @@ lance_nd_layer(netcdf_client
 find_package(HDF5 REQUIRED COMPONENTS C HL)
 lance_nd_layer(netcdf_codec
   SOURCES
-    attributes.cc calendar.cc cf_attributes.cc classic_check.cc classic_writer.cc coordinates.cc
+    attributes.cc calendar.cc cf_attributes.cc classic_reader.cc classic_writer.cc coordinates.cc
     decode.cc decode_numbers.cc decode_times.cc encode_afresh.cc fixes.cc hdf5_view.cc model.cc
     nested.cc netcdf4_writer.cc packed.cc publish.cc reader.cc rebuild.cc record_reader.cc
     record_writer.cc restore_numbers.cc source_bytes.cc strings.cc text.cc time_units.cc
@@ -17,7 +17,7 @@ lance_nd_layer(netcdf_codec
   TESTS bad_input_test.cc decode_test.cc export_test.cc fixtures.cc hdf5_test.cc workers_test.cc)
 
 # These hold the loops over all values, which -O2 does not vectorise.
-set_source_files_properties(classic_check.cc decode_numbers.cc restore_numbers.cc text.cc
+set_source_files_properties(classic_reader.cc decode_numbers.cc restore_numbers.cc text.cc
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 
 add_library(lance_nd_worker_main OBJECT worker_main.cc)

@@ -7,23 +7,14 @@
 #include "netcdf/codec/model.h"
 
 /// The classic formats CDF-1, CDF-2 and CDF-5. libnetcdf makes up the values that a truncated file
-/// lacks, and refuses to write some names and attributes that it reads, so the check and the writer
-/// are our own.
+/// lacks, refuses to write some names and attributes that it reads, and takes longer to open a
+/// small file than we to decode it. So the reader and the writer are our own.
 namespace lance_nd::netcdf {
 
 bool LooksClassic(std::string_view bytes);
 
-struct ClassicHeader {
-  /// Without values.
-  File file;
-  int64_t size;
-  int64_t records;
-  /// The header leaves the number of records open.
-  bool is_stream;
-};
-
 /// Safe on any bytes. Refuses a file unless it holds every value that its header declares.
-Result<ClassicHeader> CheckClassicComplete(std::string_view bytes);
+Result<File> ReadClassic(std::string_view bytes);
 
 /// Writes to the start of an empty file. An error from the system names `path`.
 Status WriteClassic(const File& file, int fd, std::string_view path);

@@ -10,7 +10,6 @@
 #include <netcdf_filter.h>
 #include <netcdf_mem.h>
 
-#include "netcdf/codec/classic.h"
 #include "netcdf/codec/hdf5_view.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/source_bytes.h"
@@ -37,21 +36,6 @@ Status Check(int code) {
   }
   return InvalidArgument("the file is damaged, or holds what NetCDF cannot read ({})",
                          nc_strerror(code));
-}
-
-Format FormatOf(int code) {
-  switch (code) {
-    case NC_FORMAT_CLASSIC:
-      return Format::kClassic;
-    case NC_FORMAT_64BIT_OFFSET:
-      return Format::k64BitOffset;
-    case NC_FORMAT_64BIT_DATA:
-      return Format::k64BitData;
-    case NC_FORMAT_NETCDF4_CLASSIC:
-      return Format::kNetcdf4Classic;
-    default:
-      return Format::kNetcdf4;
-  }
 }
 
 /// For the calls that give a count and then fill a list of ids.
@@ -92,9 +76,7 @@ void PackAndFree(const File& file, TypeId type, const char* memory, size_t count
 
 class Reader {
  public:
-  Reader(int root, std::string_view bytes) : group_ids_{root} {
-    if (!LooksClassic(bytes)) hdf5_.emplace(bytes);
-  }
+  Reader(int root, std::string_view bytes) : hdf5_(bytes), group_ids_{root} {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
   ~Reader() { nc_close(group_ids_[0]); }
@@ -102,7 +84,7 @@ class Reader {
   Result<File> Read(int64_t file_size) {
     int format = 0;
     ARROW_RETURN_NOT_OK(Check(nc_inq_format(group_ids_[0], &format)));
-    file_.format = FormatOf(format);
+    file_.format = format == NC_FORMAT_NETCDF4_CLASSIC ? Format::kNetcdf4Classic : Format::kNetcdf4;
     ARROW_RETURN_NOT_OK(FindGroups(0, 0));
     for (const auto& [id, group] : type_groups_) ARROW_RETURN_NOT_OK(ReadType(id, 0));
     for (int group = 0; group < std::ssize(group_ids_); ++group) {
@@ -114,7 +96,7 @@ class Reader {
       for (const int id : ids) ARROW_RETURN_NOT_OK(ReadVariable(group, id));
     }
     ARROW_RETURN_NOT_OK(CheckSizes(file_size));
-    if (hdf5_) ARROW_RETURN_NOT_OK(hdf5_->CheckNothingHidden(file_));
+    ARROW_RETURN_NOT_OK(hdf5_.CheckNothingHidden(file_));
     for (size_t i = 0; i < file_.variables.size(); ++i) {
       FileVariable& variable = file_.variables[i];
       const Status status = ReadValues(variable, variable_ids_[i]);
@@ -217,7 +199,6 @@ class Reader {
   }
 
   Result<std::vector<FileAttribute>> ReadAttributes(int group_id, int variable_id) {
-    if (!hdf5_) return std::vector<FileAttribute>();  // `ReadClassic` adds them.
     int count = 0;
     ARROW_RETURN_NOT_OK(Check(nc_inq_varnatts(group_id, variable_id, &count)));
     std::vector<FileAttribute> attrs(count);
@@ -281,9 +262,7 @@ class Reader {
       variable.dims.push_back(dim_places_[dim]);
     }
     ARROW_ASSIGN_OR_RAISE(variable.attrs, ReadAttributes(group_id, id));
-    if (hdf5_) {
-      ARROW_ASSIGN_OR_RAISE(variable.storage, ReadStorage(group_id, id, dims.size()));
-    }
+    ARROW_ASSIGN_OR_RAISE(variable.storage, ReadStorage(group_id, id, dims.size()));
     file_.variables.push_back(std::move(variable));
     variable_ids_.push_back(id);
     return Status::OK();
@@ -302,12 +281,7 @@ class Reader {
           "values were never written",
           file_size, declared);
     }
-    if (declared > PhysicalMemory()) {
-      return InvalidArgument(
-          "its {} bytes of values do not fit in memory; split the file along a dimension",
-          declared);
-    }
-    return Status::OK();
+    return CheckFitsInMemory(declared);
   }
 
   /// A variable may be shorter than an unlimited dimension. libnetcdf puts the fill values in the
@@ -336,8 +310,8 @@ class Reader {
   }
 
   Status ReadValues(FileVariable& variable, int id) const {
-    if (hdf5_ && variable.type == kString) {
-      ARROW_ASSIGN_OR_RAISE(auto fixed, hdf5_->ReadFixedStrings(file_, variable));
+    if (variable.type == kString) {
+      ARROW_ASSIGN_OR_RAISE(auto fixed, hdf5_.ReadFixedStrings(file_, variable));
       if (fixed) {
         variable.packed = arrow::Buffer::FromString(std::move(*fixed));
         return Status::OK();
@@ -359,7 +333,7 @@ class Reader {
     return Status::OK();
   }
 
-  std::optional<Hdf5View> hdf5_;
+  Hdf5View hdf5_;
   File file_;
   // From libnetcdf's ids to places in `file_`, and back.
   std::map<int, int> dim_places_;
@@ -369,47 +343,15 @@ class Reader {
   std::vector<int> variable_ids_;
 };
 
-Result<File> ReadFromMemory(std::string_view bytes) {
-  int root = 0;
-  ARROW_RETURN_NOT_OK(Check(
-      nc_open_mem("memory", NC_NOWRITE, bytes.size(), const_cast<char*>(bytes.data()), &root)));
-  return Reader(root, bytes).Read(bytes.size());
-}
-
-Result<File> ReadClassicValues(std::string_view bytes, const ClassicHeader& header) {
-  // libnetcdf fetches a header from memory in steps of half the size, and fails if one would pass
-  // the end. Nor does it count the records of a stream.
-  const size_t least_size = 4 * header.size + 8192;
-  if (bytes.size() >= least_size && !header.is_stream) return ReadFromMemory(bytes);
-  std::string copy;
-  copy.reserve(std::max(bytes.size(), least_size));
-  copy.assign(bytes).resize(std::max(bytes.size(), least_size));
-  const int count_width = bytes[3] == 5 ? 8 : 4;
-  for (int i = 0; i < count_width; ++i) {
-    copy[4 + i] = static_cast<char>(header.records >> (8 * (count_width - 1 - i)));
-  }
-  return ReadFromMemory(copy);
-}
-
 }  // namespace
-
-Result<File> ReadClassic(std::string_view bytes) {
-  ARROW_ASSIGN_OR_RAISE(ClassicHeader header, CheckClassicComplete(bytes));
-  ARROW_ASSIGN_OR_RAISE(File file, ReadClassicValues(bytes, header));
-  if (file.variables.size() != header.file.variables.size()) return Check(NC_ENOTVAR);
-  // The check has parsed the attributes already. libnetcdf gives them only by name, and fails on a
-  // name that is not normalised UTF-8, as old writers left them.
-  file.groups[0].attrs = std::move(header.file.groups[0].attrs);
-  for (size_t i = 0; i < file.variables.size(); ++i) {
-    file.variables[i].attrs = std::move(header.file.variables[i].attrs);
-  }
-  return file;
-}
 
 Result<File> ReadNetcdf4(std::string_view bytes) {
   ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
   RegisterZstdFilter();
-  return ReadFromMemory(bytes);
+  int root = 0;
+  ARROW_RETURN_NOT_OK(Check(
+      nc_open_mem("memory", NC_NOWRITE, bytes.size(), const_cast<char*>(bytes.data()), &root)));
+  return Reader(root, bytes).Read(bytes.size());
 }
 
 }  // namespace lance_nd::netcdf

@@ -30,6 +30,11 @@ constexpr std::string_view kHdf5Magic = "\x89HDF\r\n\x1A\n";
 Status Unreadable() { return InvalidArgument("cannot read the file: {}", std::strerror(errno)); }
 Status Changed() { return InvalidArgument("the file changed while being read; try again"); }
 
+int64_t PhysicalMemory() {
+  static const int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
 int64_t MtimeNanos(const struct stat& status) {
   return static_cast<int64_t>(Int128{status.st_mtim.tv_sec} * kNanosPerSecond +
                               status.st_mtim.tv_nsec);
@@ -173,6 +178,10 @@ Status NotNetcdf(std::string_view bytes) {
   return InvalidArgument("not a NetCDF file");
 }
 
-int64_t PhysicalMemory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+Status CheckFitsInMemory(int64_t value_bytes) {
+  if (value_bytes <= PhysicalMemory()) return Status::OK();
+  return InvalidArgument(
+      "its {} bytes of values do not fit in memory; split the file along a dimension", value_bytes);
+}
 
 }  // namespace lance_nd::netcdf

@@ -41,6 +41,7 @@ Status CheckHdf5Complete(std::string_view bytes);
 /// Says what bytes that are neither classic NetCDF nor HDF5 seem to be.
 Status NotNetcdf(std::string_view bytes);
 
-int64_t PhysicalMemory();
+/// Refuses a file whose values are more than the machine's memory.
+Status CheckFitsInMemory(int64_t value_bytes);
 
 }  // namespace lance_nd::netcdf

@@ -40,9 +40,10 @@ class ProcessorTimeLimit {
 };
 
 Result<File> Parse(std::string_view bytes) {
-  if (!LooksClassic(bytes) && !LooksLikeHdf5(bytes)) return NotNetcdf(bytes);
+  if (LooksClassic(bytes)) return ReadClassic(bytes);
+  if (!LooksLikeHdf5(bytes)) return NotNetcdf(bytes);
   const ProcessorTimeLimit limit(bytes.size());
-  return LooksClassic(bytes) ? ReadClassic(bytes) : ReadNetcdf4(bytes);
+  return ReadNetcdf4(bytes);
 }
 
 class Worker {

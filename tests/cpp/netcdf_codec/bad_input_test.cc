@@ -7,8 +7,8 @@
 #include <arrow/buffer.h>
 #include <zlib.h>
 
+#include "netcdf/codec/classic.h"
 #include "netcdf/codec/decode.h"
-#include "netcdf/codec/reader.h"
 #include "netcdf/codec/rebuild.h"
 #include "netcdf/codec/source_bytes.h"
 #include "netcdf_codec/fixtures.h"

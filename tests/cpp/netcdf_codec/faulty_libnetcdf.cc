@@ -1,7 +1,6 @@
 // Linked into a worker in place of libnetcdf's own functions, so that NetCDF-4 files crash or hang
 // it while classic ones work.
 
-#include <dlfcn.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -18,10 +17,6 @@ namespace {
 
 }  // namespace
 
-extern "C" int nc_open_mem(const char* name, int mode, size_t size, void* bytes, int* id) {
-  if (*static_cast<const char*>(bytes) != 'C') Fail();
-  const auto real = reinterpret_cast<decltype(&nc_open_mem)>(dlsym(RTLD_NEXT, "nc_open_mem"));
-  return real(name, mode, size, bytes, id);
-}
+extern "C" int nc_open_mem(const char*, int, size_t, void*, int*) { Fail(); }
 
 extern "C" int nc_create(const char*, int, int*) { Fail(); }

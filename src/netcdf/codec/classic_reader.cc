@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <utility>
 
+#include <arrow/buffer.h>
+#include <arrow/util/bit_util.h>
 #include <arrow/util/endian.h>
 
 #include "netcdf/codec/classic.h"
+#include "netcdf/codec/source_bytes.h"
 
 namespace lance_nd::netcdf {
 namespace classic {
@@ -219,27 +222,80 @@ int64_t RecordsInStream(const HeaderParser& header, int64_t file_size, int64_t r
   return 0;
 }
 
-Status CheckComplete(const HeaderParser& header, int64_t file_size, int64_t records,
-                     int64_t record_size) {
+int64_t SlabCount(const File& file, const FileVariable& variable) {
+  return IsRecordVariable(file, variable) ? file.dims[variable.dims.front()].size : 1;
+}
+
+Status CheckComplete(const HeaderParser& header, int64_t file_size, int64_t record_size) {
   int64_t end = 0;
-  int64_t total = header.size();
   for (size_t i = 0; i < header.begins.size(); ++i) {
     const FileVariable& variable = header.file.variables[i];
-    const int64_t slabs = IsRecordVariable(header.file, variable) ? records : 1;
+    const int64_t slabs = SlabCount(header.file, variable);
     if (slabs == 0) continue;
     if (header.begins[i] < header.size()) {
       return InvalidArgument("the header is damaged: it puts values inside itself");
     }
-    const int64_t slab_size = SlabSize(header.file, variable);
     const int64_t last = SaturatingSum(header.begins[i], SaturatingProduct(slabs - 1, record_size));
-    end = std::max(end, SaturatingSum(last, slab_size));
-    total = SaturatingSum(total, SaturatingProduct(slabs, slab_size));
+    end = std::max(end, SaturatingSum(last, SlabSize(header.file, variable)));
   }
-  if (end > file_size) {
-    return InvalidArgument("the file is truncated: its header declares {} bytes, but it has {}",
-                           end, file_size);
+  if (end <= file_size) return Status::OK();
+  return InvalidArgument("the file is truncated: its header declares {} bytes, but it has {}", end,
+                         file_size);
+}
+
+/// The format has the variables follow each other in the header's order, record variables last.
+Status CheckApart(const HeaderParser& header, int64_t record_size) {
+  int64_t end = 0;
+  int64_t second_record = std::numeric_limits<int64_t>::max();
+  for (const bool in_records : {false, true}) {
+    for (size_t i = 0; i < header.begins.size(); ++i) {
+      const FileVariable& variable = header.file.variables[i];
+      const int64_t slabs = SlabCount(header.file, variable);
+      if (IsRecordVariable(header.file, variable) != in_records || slabs == 0) continue;
+      const int64_t begin = header.begins[i];
+      if (slabs > 1) second_record = std::min(second_record, begin + record_size);
+      const int64_t end_before = std::exchange(end, begin + SlabSize(header.file, variable));
+      if (begin < end_before || end > second_record) {
+        return InvalidArgument("the header is damaged: its variables overlap");
+      }
+    }
   }
-  if (total > file_size) return InvalidArgument("the header is damaged: its variables overlap");
+  return Status::OK();
+}
+
+/// Small variables share one allocation. A large one has its own, to be freed once it is decoded.
+Status ReadValues(std::string_view bytes, int64_t record_size, HeaderParser& header) {
+  constexpr int64_t kLargeBytes = 64 * 1024;
+  File& file = header.file;
+  std::vector<int64_t> sizes;
+  sizes.reserve(file.variables.size());
+  int64_t all_bytes = 0;
+  int64_t small_bytes = 0;
+  for (const FileVariable& variable : file.variables) {
+    ARROW_RETURN_NOT_OK(CheckFitsInCell(file, variable));
+    const int64_t size = sizes.emplace_back(file.CountOf(variable) * WidthOf(variable.type));
+    all_bytes += size;
+    if (size < kLargeBytes) small_bytes += arrow::bit_util::RoundUpToMultipleOf8(size);
+  }
+  ARROW_RETURN_NOT_OK(CheckFitsInMemory(all_bytes));
+  ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> shared,
+                        arrow::AllocateBuffer(small_bytes));
+  int64_t used = 0;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    FileVariable& variable = file.variables[i];
+    if (sizes[i] < kLargeBytes) {
+      variable.packed = std::make_shared<arrow::MutableBuffer>(shared, used, sizes[i]);
+      used += arrow::bit_util::RoundUpToMultipleOf8(sizes[i]);
+    } else {
+      ARROW_ASSIGN_OR_RAISE(variable.packed, arrow::AllocateBuffer(sizes[i]));
+    }
+    const int64_t slab_size = SlabSize(file, variable);
+    char* out = variable.packed->mutable_data_as<char>();
+    for (int64_t slab = 0, slabs = SlabCount(file, variable); slab < slabs; ++slab) {
+      classic::CopySwapped(&bytes[header.begins[i] + slab * record_size], slab_size,
+                           WidthOf(variable.type), out + slab * slab_size);
+    }
+  }
   return Status::OK();
 }
 
@@ -249,7 +305,7 @@ bool LooksClassic(std::string_view bytes) {
   return bytes.starts_with("CDF\1") || bytes.starts_with("CDF\2") || bytes.starts_with("CDF\5");
 }
 
-Result<ClassicHeader> CheckClassicComplete(std::string_view bytes) {
+Result<File> ReadClassic(std::string_view bytes) {
   if (!LooksClassic(bytes)) return InvalidArgument("not a classic NetCDF file");
   HeaderParser header(bytes);
   ARROW_RETURN_NOT_OK(header.Parse());
@@ -260,11 +316,10 @@ Result<ClassicHeader> CheckClassicComplete(std::string_view bytes) {
   for (Dimension& dim : file.dims) {
     if (dim.unlimited) dim.size = records;
   }
-  ARROW_RETURN_NOT_OK(CheckComplete(header, bytes.size(), records, record_size));
-  for (const FileVariable& variable : file.variables) {
-    ARROW_RETURN_NOT_OK(CheckFitsInCell(file, variable));
-  }
-  return ClassicHeader{std::move(file), header.size(), records, !header.records};
+  ARROW_RETURN_NOT_OK(CheckComplete(header, bytes.size(), record_size));
+  ARROW_RETURN_NOT_OK(CheckApart(header, record_size));
+  ARROW_RETURN_NOT_OK(ReadValues(bytes, record_size, header));
+  return std::move(file);
 }
 
 }  // namespace lance_nd::netcdf
