@@ -56,19 +56,18 @@ Result<ScalarPointer> Convert(const File& file, FileAttribute& attr) {
 
 Result<ScalarPointer> AttributeConverter::ToRow(const File& file, FileAttribute& attr) {
   if (attr.type >= kFirstUserType) return Convert(file, attr);
-  for (auto [match, end] = known_.equal_range(attr.packed); match != end; ++match) {
+  if (const auto match = known_[attr.type].find(attr.packed); match != known_[attr.type].end()) {
     const Known& known = match->second;
-    if (known.type != attr.type) continue;
     attr.literal = known.literal;
     attr.padding = known.padding;
     return known.value;
   }
   ARROW_ASSIGN_OR_RAISE(ScalarPointer value, Convert(file, attr));
   if (known_bytes_ > kMaxKnownBytes) {
-    known_.clear();
+    known_ = {};
     known_bytes_ = 0;
   }
-  known_.emplace(attr.packed, Known{attr.type, value, attr.literal, attr.padding});
+  known_[attr.type].emplace(attr.packed, Known{value, attr.literal, attr.padding});
   known_bytes_ += attr.packed.size() + kBytesPerKnown;
   return value;
 }

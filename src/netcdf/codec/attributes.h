@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <unordered_map>
@@ -19,13 +20,13 @@ class AttributeConverter {
 
  private:
   struct Known {
-    TypeId type;
     std::shared_ptr<arrow::Scalar> value;
     bool literal;
     size_t padding;
   };
 
-  std::unordered_multimap<std::string, Known> known_;
+  /// By atomic type, then by packed value.
+  std::array<std::unordered_map<std::string, Known>, kString + 1> known_;
   size_t known_bytes_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -37,16 +38,28 @@ class Channel {
   /// A call that waits gives up with `Cancelled` soon after `*cancelled` is set.
   explicit Channel(Descriptor socket, const std::atomic<bool>* cancelled = nullptr);
 
+  /// From now on `Send` hands the system the pages of a large buffer, which saves a copy. A message
+  /// must then stay as it is until `AwaitDelivery`, and a closed socket may raise SIGPIPE.
+  void LendPages();
+  /// Returns once the other end has received all that was lent, or has gone.
+  void AwaitDelivery();
+
   Status Send(const MessageWriter& message);
   Result<std::shared_ptr<arrow::Buffer>> Receive();
 
  private:
+  /// The bytes sent. After a refusal, which may make that zero, nothing more is lent.
+  ssize_t Lend(const iovec& piece);
   Status ReceiveExactly(void* out, size_t size);
   /// OK if a transfer that returned `result` can go on.
   Status Check(ssize_t result) const;
 
   Descriptor socket_;
   const std::atomic<bool>* cancelled_;
+  // Pages reach a socket only through a pipe.
+  Descriptor pipe_out_;
+  Descriptor pipe_in_;
+  bool has_lent_ = false;
 };
 
 }  // namespace lance_nd::netcdf

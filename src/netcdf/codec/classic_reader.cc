@@ -20,6 +20,12 @@ void CopySwappedWords(const char* from, int64_t size, char* to) {
   }
 }
 
+LANCE_ND_VECTORISED void CopySwappedWords(const char* from, int64_t size, int width, char* to) {
+  if (width == 2) return CopySwappedWords<uint16_t>(from, size, to);
+  if (width == 4) return CopySwappedWords<uint32_t>(from, size, to);
+  CopySwappedWords<uint64_t>(from, size, to);
+}
+
 }  // namespace
 
 bool IsRecordVariable(const File& file, const FileVariable& variable) {
@@ -48,16 +54,8 @@ int64_t RecordSize(const File& file) {
 }
 
 void CopySwapped(const char* from, int64_t size, int width, char* to) {
-  switch (width) {
-    case 2:
-      return CopySwappedWords<uint16_t>(from, size, to);
-    case 4:
-      return CopySwappedWords<uint32_t>(from, size, to);
-    case 8:
-      return CopySwappedWords<uint64_t>(from, size, to);
-    default:
-      std::copy_n(from, size, to);
-  }
+  if (width > 1) return CopySwappedWords(from, size, width, to);
+  std::copy_n(from, size, to);
 }
 
 }  // namespace classic
@@ -173,11 +171,11 @@ class HeaderParser {
     attrs.reserve(std::min<int64_t>(left, 256));
     for (; left > 0 && status_.ok(); --left) {
       FileAttribute& attr = attrs.emplace_back();
-      attr.name = Name();
+      attr.name.append(Name());
       attr.type = Type();
       const int width = WidthOf(attr.type);
       const std::string_view value = Take(SaturatingProduct(Count(), width));
-      attr.packed = value;
+      attr.packed.append(value);
       if (width > 1) classic::CopySwapped(value.data(), value.size(), width, attr.packed.data());
     }
     return attrs;

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -109,22 +110,24 @@ TypeId UnpackedType(TypeId seen, const CfAttributes& cf) {
   return cf.add_offset->type == kFloat && !wide_integer ? kFloat : kDouble;
 }
 
+template <typename Float>
+void ReplaceWithNan(Float fill, std::span<Float> values) {
+  for (Float& value : values)
+    value = value == fill ? std::numeric_limits<Float>::quiet_NaN() : value;
+}
+
 /// Rounds to `Float` after each step, as NumPy's in-place operations do.
 template <typename Float>
-Result<BufferPointer> MaskAndUnpack(const arrow::Buffer& packed, TypeId seen, const Mask& mask,
-                                    Packing packing) {
+void MaskAndUnpackInto(const arrow::Buffer& packed, TypeId seen, const Mask& mask, Packing packing,
+                       Float* out) {
   const int64_t count = packed.size() / WidthOf(seen);
-  ARROW_ASSIGN_OR_RAISE(BufferPointer buffer, arrow::AllocateBuffer(count * sizeof(Float)));
   for (int64_t begin = 0; begin < count; begin += kBlock) {
-    Float* block = buffer->mutable_data_as<Float>() + begin;
+    Float* block = out + begin;
     const int64_t size = std::min(kBlock, count - begin);
     Widen(seen, packed.data(), begin, size, block);
     for (const Fill& fill : mask.fills) {
       const auto value = static_cast<Float>(fill.value);
-      if (value != fill.value) continue;
-      for (int64_t i = 0; i < size; ++i) {
-        block[i] = block[i] == value ? std::numeric_limits<Float>::quiet_NaN() : block[i];
-      }
+      if (value == fill.value) ReplaceWithNan(value, std::span(block, size));
     }
     if (packing.scale != 1) {
       for (int64_t i = 0; i < size; ++i) block[i] = static_cast<Float>(block[i] * packing.scale);
@@ -133,7 +136,42 @@ Result<BufferPointer> MaskAndUnpack(const arrow::Buffer& packed, TypeId seen, co
       for (int64_t i = 0; i < size; ++i) block[i] = static_cast<Float>(block[i] + packing.offset);
     }
   }
-  return buffer;
+}
+
+LANCE_ND_VECTORISED Result<BufferPointer> MaskAndUnpack(const arrow::Buffer& packed, TypeId seen,
+                                                        const Mask& mask, Packing packing,
+                                                        TypeId type) {
+  ARROW_ASSIGN_OR_RAISE(BufferPointer floats,
+                        arrow::AllocateBuffer(packed.size() / WidthOf(seen) * WidthOf(type)));
+  if (type == kFloat) {
+    MaskAndUnpackInto(packed, seen, mask, packing, floats->mutable_data_as<float>());
+  } else {
+    MaskAndUnpackInto(packed, seen, mask, packing, floats->mutable_data_as<double>());
+  }
+  return floats;
+}
+
+/// Does nothing unless each NaN will stand for the same stored bits, which two zeros do not have.
+template <typename Float>
+bool MaskIfReversible(double fill, std::span<Float> values) {
+  if (fill == 0 || static_cast<Float>(fill) != fill) return false;
+  int has_nan = 0;
+  for (const Float value : values) has_nan |= static_cast<int>(std::isnan(value));
+  if (has_nan == 0) ReplaceWithNan(static_cast<Float>(fill), values);
+  return has_nan == 0;
+}
+
+/// Floats with one fill value, as most grids are, need no second array. False for all others.
+LANCE_ND_VECTORISED bool MaskInPlace(const BufferPointer& packed, TypeId type, const Mask& mask) {
+  if (!IsFloat(type) || mask.fills.empty() || !packed->is_mutable() || packed.use_count() != 1) {
+    return false;
+  }
+  const double fill = mask.fills.front().value;
+  if (!std::ranges::all_of(mask.fills, [&](const Fill& other) { return other.value == fill; })) {
+    return false;
+  }
+  return type == kFloat ? MaskIfReversible(fill, packed->mutable_span_as<float>())
+                        : MaskIfReversible(fill, packed->mutable_span_as<double>());
 }
 
 Result<Values> MaskIntegers(const arrow::Buffer& packed, TypeId seen, const Mask& mask) {
@@ -193,12 +231,11 @@ Result<Values> MaskAndScale(const BufferPointer& packed, TypeId seen, const Mask
     if (!only_nan_fill) type = UnpackedType(seen, cf);
     // For times xarray chooses again after masking, when the integers are doubles.
     if (time_like && mask.active && type != UnpackedType(kDouble, cf)) {
-      ARROW_ASSIGN_OR_RAISE(const auto masked, MaskAndUnpack<double>(*packed, seen, mask, {}));
+      ARROW_ASSIGN_OR_RAISE(const auto masked, MaskAndUnpack(*packed, seen, mask, {}, kDouble));
       return MaskAndScale(masked, kDouble, Mask{}, cf, time_like, coding);
     }
   }
-  const auto unpack = type == kFloat ? MaskAndUnpack<float> : MaskAndUnpack<double>;
-  ARROW_ASSIGN_OR_RAISE(BufferPointer floats, unpack(*packed, seen, mask, packing));
+  ARROW_ASSIGN_OR_RAISE(BufferPointer floats, MaskAndUnpack(*packed, seen, mask, packing, type));
   Values numbers = NumbersAsStored(type, std::move(floats));
   const bool integer_product = cf.scale_factor != nullptr && cf.add_offset == nullptr &&
                                IsInteger(cf.scale_factor->type) && IsInteger(seen) && !mask.active;
@@ -242,6 +279,13 @@ Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, con
   const bool time_like = cf.has_time_units() || duration_step;
   const std::string dtype = TextOf(cf.dtype).value_or("");
 
+  // Only where no later step can give up, and ask for the stored values again.
+  if (!cf.has_packing() && !time_like && dtype != "bool" &&
+      MaskInPlace(variable.packed, stored, mask)) {
+    coding.needs_no_fixes = true;
+    coding.missing = LikelyMissing(mask, stored);
+    return NumbersAsStored(stored, variable.packed);
+  }
   ARROW_ASSIGN_OR_RAISE(Values values,
                         MaskAndScale(variable.packed, seen, mask, cf, time_like, coding));
   if (!values) return values;

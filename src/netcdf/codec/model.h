@@ -24,6 +24,14 @@ namespace lance_nd::netcdf {
 
 static_assert(std::endian::native == std::endian::little);
 
+/// For a function that loops over all values: also compiles it, with all that it calls, for AVX2.
+/// That has no fused multiply-add, so the results are the same.
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define LANCE_ND_VECTORISED __attribute__((target_clones("avx2", "default"), flatten))
+#else
+#define LANCE_ND_VECTORISED
+#endif
+
 /// The most that Arrow's 32-bit offsets allow in one cell.
 inline constexpr int64_t kMaxValues = std::numeric_limits<int32_t>::max();
 
@@ -208,6 +216,8 @@ struct Coding {
   bool latin1 = false;
   /// Corrections for the values that the above do not restore; see `fixes.h`.
   std::string fixes;
+  /// Decoding has made sure that there are none, and may have overwritten the stored values.
+  bool needs_no_fixes = false;
 };
 
 struct FileVariable {

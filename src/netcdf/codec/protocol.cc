@@ -21,6 +21,8 @@ using ArrayPointer = std::shared_ptr<arrow::Array>;
 using BufferPointer = std::shared_ptr<arrow::Buffer>;
 
 constexpr size_t kMaxKnownBytes = 4 * 1024 * 1024;
+/// What an attribute takes in memory beyond its bytes in a message.
+constexpr size_t kBytesPerKnown = 256;
 
 /// Arrays of these types travel as their buffers, tagged with the type's place in this list.
 const arrow::DataTypeVector& FlatTypes() {
@@ -255,7 +257,7 @@ Result<std::vector<Attribute>> DatasetReader::GetAttributes(MessageReader& messa
     ARROW_ASSIGN_OR_RAISE(attr.value, GetScalar(list));
   }
   if (!list.ok()) return Garbled();
-  known_bytes_ += bytes.size();
+  known_bytes_ += bytes.size() + (attrs.size() + 1) * kBytesPerKnown;
   known_lists_.emplace(std::string_view(*copy), AttributeList{copy, attrs});
   return attrs;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <unordered_map>
+#include <utility>
 
 #include <arrow/util/base64.h>
 
@@ -9,6 +10,28 @@
 
 namespace lance_nd::netcdf {
 namespace {
+
+/// A string whose appends are inlined, since a record has thousands of a few bytes each.
+class Output {
+ public:
+  void operator+=(char byte) { *Extend(1) = byte; }
+  void operator+=(std::string_view bytes) {
+    std::memcpy(Extend(bytes.size()), bytes.data(), bytes.size());
+  }
+  void Truncate(size_t size) { size_ = size; }
+  std::string_view view() const { return {room_.data(), size_}; }
+
+ private:
+  char* Extend(size_t more) {
+    if (size_ + more > room_.size()) [[unlikely]] {
+      room_.resize(std::max<size_t>(2 * (size_ + more), 8192));
+    }
+    return &room_[std::exchange(size_, size_ + more)];
+  }
+
+  std::string room_;
+  size_t size_ = 0;
+};
 
 /// Appends JSON as it comes: a tree would cost more than decoding the file. Every value is followed
 /// by a comma, which a closing bracket replaces.
@@ -20,7 +43,7 @@ class JsonWriter {
   }
 
   void Close(char bracket) {
-    if (text_.back() == ',') text_.pop_back();
+    if (text_.view().back() == ',') text_.Truncate(text_.view().size() - 1);
     text_ += bracket;
     text_ += ',';
   }
@@ -31,7 +54,7 @@ class JsonWriter {
     std::copy_n(key, kSize - 1, quoted + 1);
     quoted[kSize] = '"';
     quoted[kSize + 1] = ':';
-    text_.append(quoted, sizeof quoted);
+    text_ += {quoted, sizeof quoted};
     return *this;
   }
 
@@ -40,7 +63,7 @@ class JsonWriter {
     char digits[32];
     char* end = std::to_chars(digits, digits + sizeof digits - 1, number).ptr;
     *end++ = ',';
-    text_.append(digits, end - digits);
+    text_ += {digits, end};
   }
 
   template <typename T>
@@ -91,7 +114,7 @@ class JsonWriter {
   }
 
   /// Values with their commas.
-  std::string& text() { return text_; }
+  Output& text() { return text_; }
 
  private:
   void AppendHex(char byte) {
@@ -100,7 +123,7 @@ class JsonWriter {
     text_ += kDigits[static_cast<uint8_t>(byte) % 16];
   }
 
-  std::string text_;
+  Output text_;
 };
 
 void WriteType(TypeId type, JsonWriter& json) {
@@ -236,13 +259,14 @@ void WriteForm(const FileVariable& variable, JsonWriter& json) {
 void WriteVariables(const File& file, JsonWriter& json) {
   std::unordered_map<std::string, int> form_numbers;
   JsonWriter variables;
-  JsonWriter form;
+  std::string form;
   json.Key("forms").Open('[');
   for (const FileVariable& variable : file.variables) {
-    form.text().clear();
-    WriteForm(variable, form);
-    const auto [known, is_new] = form_numbers.try_emplace(form.text(), form_numbers.size());
-    if (is_new) json.text() += form.text();
+    const size_t start = json.text().view().size();
+    WriteForm(variable, json);
+    form = json.text().view().substr(start);
+    const auto [known, is_new] = form_numbers.try_emplace(form, form_numbers.size());
+    if (!is_new) json.text().Truncate(start);
     variables.Open('[').Text(variable.name);
     variables.Numbers(variable.dims);
     variables.Number(known->second);
@@ -252,7 +276,7 @@ void WriteVariables(const File& file, JsonWriter& json) {
     variables.Close(']');
   }
   json.Close(']');
-  json.Key("vars").Open('[').text() += variables.text();
+  json.Key("vars").Open('[').text() += variables.text().view();
   json.Close(']');
 }
 
@@ -273,8 +297,8 @@ std::string WriteRecord(const File& file) {
   }
   WriteVariables(file, json);
   json.Close('}');
-  json.text().pop_back();
-  return std::move(json.text());
+  const std::string_view with_comma = json.text().view();
+  return std::string(with_comma.substr(0, with_comma.size() - 1));
 }
 
 }  // namespace lance_nd::netcdf

@@ -25,6 +25,22 @@ int64_t RoundToBits(double number) {
   return number > 0 && number < 0x1p64 ? static_cast<int64_t>(static_cast<uint64_t>(number)) : 0;
 }
 
+/// `RoundToBits` of each. Adding 1.5 * 2^52 rounds a smaller number, and leaves it in the low bits.
+template <typename T>
+void RoundAll(const double* numbers, int64_t count, T* out) {
+  constexpr double kShift = 0x1.8p52;
+  constexpr double kSmall = 0x1p51;
+  int64_t large = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const double small = std::abs(numbers[i]) < kSmall ? numbers[i] : 0;
+    out[i] =
+        static_cast<T>(std::bit_cast<int64_t>(small + kShift) - std::bit_cast<int64_t>(kShift));
+    large += std::abs(numbers[i]) >= kSmall ? 1 : 0;
+  }
+  for (int64_t i = 0; large != 0 && i < count; ++i)
+    out[i] = static_cast<T>(RoundToBits(numbers[i]));
+}
+
 double StepsAsDouble(Int128 elapsed, int64_t step) {
   constexpr auto kExactInDouble = static_cast<int64_t>(0x1p53);
   if (elapsed > -kExactInDouble && elapsed < kExactInDouble) {
@@ -125,7 +141,7 @@ class Restorer {
     } else if (integral) {
       for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(integers_[i]);
     } else {
-      for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(RoundToBits(doubles_[i]));
+      RoundAll(doubles_, count, out);
     }
     if (!coding_.missing) return;
     const T missing = LoadAt<T>(coding_.missing->data());
@@ -148,12 +164,35 @@ class Restorer {
   int64_t integers_[kBlock];
 };
 
+LANCE_ND_VECTORISED Status RestoreBlock(Restorer& restorer, int64_t begin, int64_t count,
+                                        char* out) {
+  return restorer.Restore(begin, count, out);
+}
+
+LANCE_ND_VECTORISED bool HasSignallingNan(std::string_view floats) {
+  constexpr uint32_t kInfinity = 0x7F80'0000, kFirstQuiet = 0x7FC0'0000, kSign = 0x8000'0000;
+  uint32_t found = 0;
+  for (int64_t i = 0, count = floats.size() / sizeof(float); i < count; ++i) {
+    const uint32_t bits = LoadAt<uint32_t>(floats.data(), i) & ~kSign;
+    found |= static_cast<uint32_t>(bits > kInfinity && bits < kFirstQuiet);
+  }
+  return found != 0;
+}
+
+/// The row has the stored values themselves, and the way back would change none.
+bool IsUntouched(const arrow::ArrayData& values, TypeId stored, std::string_view packed,
+                 const Coding& coding) {
+  return NumberTypeOf(*values.type) == stored && !coding.missing && !coding.packing &&
+         values.buffers[1]->data_as<char>() == packed.data() &&
+         (stored != kFloat || !HasSignallingNan(packed));
+}
+
 Result<FixWriter> Compare(Restorer& restorer, int width, std::string_view packed) {
   FixWriter fixes;
   alignas(double) char restored[kBlock * sizeof(double)];
   for (size_t at = 0; at < packed.size(); at += kBlock * width) {
     const std::string_view stored = packed.substr(at, kBlock * width);
-    ARROW_RETURN_NOT_OK(restorer.Restore(at / width, stored.size() / width, restored));
+    ARROW_RETURN_NOT_OK(RestoreBlock(restorer, at / width, stored.size() / width, restored));
     fixes.CompareNumbers(stored, restored, width, at / width);
   }
   return fixes;
@@ -190,8 +229,8 @@ Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& va
                         arrow::AllocateBuffer(values.length * width));
   const std::span<char> out = packed->mutable_span_as<char>();
   for (int64_t begin = 0; begin < values.length; begin += kBlock) {
-    ARROW_RETURN_NOT_OK(
-        restorer.Restore(begin, std::min(kBlock, values.length - begin), &out[begin * width]));
+    ARROW_RETURN_NOT_OK(RestoreBlock(restorer, begin, std::min(kBlock, values.length - begin),
+                                     &out[begin * width]));
   }
   ARROW_RETURN_NOT_OK(ApplyNumberFixes(coding.fixes, width, out));
   return packed;
@@ -199,6 +238,7 @@ Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& va
 
 Status FindNumberFixes(const arrow::ArrayData& values, TypeId stored, std::string_view packed,
                        Coding& coding) {
+  if (coding.needs_no_fixes || IsUntouched(values, stored, packed, coding)) return Status::OK();
   Restorer restorer(values, stored, coding);
   ARROW_RETURN_NOT_OK(restorer.CheckType());
   const int width = WidthOf(stored);

@@ -123,11 +123,14 @@ int Serve() {
     std::fputs("lance-nd-worker is started by lance-nd; there is no need to run it.\n", stderr);
     return 2;
   }
+  channel.LendPages();
   Worker worker;
   do {
-    answer.Clear();
     auto message = channel.Receive();
     if (!message.ok()) break;
+    // After a large answer the next request comes only once that has arrived, so this seldom waits.
+    channel.AwaitDelivery();
+    answer.Clear();
     MessageReader request(std::move(*message));
     worker.Answer(request, answer);
   } while (channel.Send(answer).ok());

@@ -88,6 +88,18 @@ TEST_F(BadInputTest, RefusesEveryCutOfAClassicFileThatLosesAValue) {
   }
 }
 
+TEST_F(BadInputTest, RefusesClassicVariablesThatOverlap) {
+  const std::string bytes = Records(NC_CLOBBER, 2) + std::string(64, 'x');
+  // The header ends with the last variable's offset: onto its neighbour, and into the next record.
+  const size_t low_byte = bytes.find("xyz") - 1;
+  for (const int shift : {-8, -2, 2}) {
+    std::string moved = bytes;
+    moved[low_byte] = static_cast<char>(moved[low_byte] + shift);
+    EXPECT_TRUE(Fails(ReadClassic(moved), kInvalid, "overlap")) << shift;
+  }
+  Must(ReadClassic(bytes));
+}
+
 TEST_F(BadInputTest, CountsTheRecordsOfAStreamedFile) {
   for (const int mode : kClassicModes) {
     for (const int variables : {1, 2}) {

@@ -52,6 +52,27 @@ TEST_F(DecodeTest, MasksInXarraysFloatTypes) {
   EXPECT_EQ(Show(Get(row, "wait")), "int64 [1, null]");
 }
 
+TEST_F(DecodeTest, KeepsTheBitsOfFloatsThatLookAlike) {
+  constexpr uint32_t kOne = 0x3F80'0000, kMinusZero = 0x8000'0000, kQuiet = 0xFFC0'0001,
+                     kSignalling = 0x7F80'0001;
+  {
+    FileBuilder file(path, NC_CLOBBER);
+    const std::vector<int> n = {file.Dim("n", 3)};
+    file.Var("plain", NC_FLOAT, n, Bytes<uint32_t>({kSignalling, kQuiet, kOne}));
+    file.Var("nans", NC_FLOAT, n, Bytes<uint32_t>({kOne, kQuiet, 0}));
+    file.Attr("_FillValue", NC_FLOAT, {1});
+    file.Var("zeros", NC_FLOAT, n, Bytes<uint32_t>({0, kMinusZero, kOne}));
+    file.Attr("_FillValue", NC_FLOAT, {0});
+    file.Var("usual", NC_FLOAT, n, Bytes<uint32_t>({0, kMinusZero, kOne}));
+    file.Attr("_FillValue", NC_FLOAT, {1});
+  }
+  const Dataset row = Must(Read(path));
+  EXPECT_EQ(Show(Get(row, "plain")), "float [nan, nan, 1]");
+  EXPECT_EQ(Show(Get(row, "nans")), "float [nan, nan, 0]");
+  EXPECT_EQ(Show(Get(row, "zeros")), "float [nan, nan, 1]");
+  EXPECT_EQ(Show(Get(row, "usual")), "float [0, -0, nan]");
+}
+
 TEST_F(DecodeTest, UnpacksWithXarraysTypesAndArithmetic) {
   FileBuilder(path, NC_CLOBBER)
       .Var("single", NC_SHORT, {3, -1})

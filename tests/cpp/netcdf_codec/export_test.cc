@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <iterator>
 
@@ -8,6 +9,7 @@
 #include <arrow/json/from_string.h>
 #include <arrow/scalar.h>
 
+#include "netcdf/codec/numbers.h"
 #include "netcdf/codec/rebuild.h"
 #include "netcdf_codec/fixtures.h"
 
@@ -233,6 +235,25 @@ TEST_F(ExportTest, ReadsAVersionOneRecord) {
           "vars":[["sst",[0],0,"AAECAg=="],["time",[0],1,"AAECAg=="],["name",[0,1],2]]})"};
   Must(Export({{target, row}}));
   EXPECT_TRUE(SameNetcdf(source, target));
+}
+
+TEST(WayBackTest, RoundsAsTheRecordDefinesAtEverySize) {
+  const std::vector<std::pair<double, int64_t>> cases = {{0.5, 0},
+                                                         {1.5, 2},
+                                                         {-2.5, -2},
+                                                         {0x1p51 - 0.25, int64_t{1} << 51},
+                                                         {0.5 - 0x1p51, -(int64_t{1} << 51)},
+                                                         {0x1p52 + 1, (int64_t{1} << 52) + 1},
+                                                         {0x1p63, INT64_MIN},
+                                                         {0x1p64, 0},
+                                                         {NAN, 0}};
+  for (const auto& [number, expected] : cases) {
+    const Values values =
+        NumbersAsStored(kDouble, arrow::Buffer::FromVector(std::vector(9, number)));
+    EXPECT_EQ(Must(RestoreNumbers(*values, kInt64, {}))->ToString(),
+              Bytes(std::vector(9, expected)))
+        << number;
+  }
 }
 
 TEST(CorpusTest, EveryRealFileComesBackEqual) {

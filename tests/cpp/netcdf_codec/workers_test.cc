@@ -1,12 +1,15 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <sstream>
 #include <thread>
+
+#include <arrow/array/array_base.h>
 
 #include "netcdf_codec/fixtures.h"
 
@@ -82,6 +85,24 @@ TEST_F(WorkersTest, DoesNotReadFarAheadOfASlowConsumer) {
                    return Status::OK();
                  }));
   EXPECT_LE(read, 10);
+}
+
+TEST_F(WorkersTest, ALargeAnswerStaysWholeWhileItWaitsInTheSocket) {
+  // Small enough to be asked for ahead, and so many that the reading stops in the middle.
+  constexpr int kFiles = 160;
+  constexpr int kValues = 128 * 1000;
+  std::vector<std::string> paths;
+  for (int i = 0; i < kFiles; ++i) {
+    const std::string path = folder / std::to_string(i % 7);
+    if (i < 7) FileBuilder(path, NC_CLOBBER).Var("v", NC_DOUBLE, std::vector(kValues, 1.0 * i));
+    paths.push_back(path);
+  }
+  Must(ReadFiles(paths, {.jobs = 1}, [&](size_t index, const Result<SourceFile>& file) {
+    if (index == 0) std::this_thread::sleep_for(300ms);
+    const double* values = Get(Must(file).dataset, "v").values->data()->GetValues<double>(1);
+    EXPECT_EQ(std::count(values, values + kValues, index % 7), kValues) << index;
+    return Status::OK();
+  }));
 }
 
 TEST_F(WorkersTest, AFileThatCrashesItsWorkerFailsAlone) {
