@@ -32,7 +32,16 @@ Result<std::optional<Response>> Bucket::Find(const Request& request, std::string
 
 Status Bucket::Write(const PutQuery& put) {
   ARROW_ASSIGN_OR_RAISE(const Response response, Put(put));
-  return response.ok() ? Status::OK() : Failure(response, "write", put.key);
+  return response.ok() ? Status::OK() : PutFailure(response, "write", put.key);
+}
+
+Status Bucket::PutFailure(const Response& response, std::string_view action,
+                          const std::string& key) {
+  if (response.status == 403 && !bucket_seen()) {
+    const auto reply = Send(ToGet(key + ".absent"), Patience::kBrief);
+    if (reply.ok() && FaultOf(*reply).code == "NoSuchBucket") return Failure(*reply, action, key);
+  }
+  return Failure(response, action, key);
 }
 
 Result<std::optional<Response>> Bucket::Head(const std::string& key) {

@@ -95,6 +95,9 @@ class Bucket : public Service {
   /// `Put` that must succeed.
   Status Write(const PutQuery& put);
 
+  /// `Failure` for a put. Some servers deny one to a missing bucket, as if the keys were wrong.
+  Status PutFailure(const Response& response, std::string_view action, const std::string& key);
+
  protected:
   /// A HEAD request, and the size and time in its reply.
   Result<std::optional<Response>> Head(const std::string& key);

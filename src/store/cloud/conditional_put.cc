@@ -89,7 +89,7 @@ Result<bool> ConditionalPut::IsRefused(const std::string& key, std::string_view 
                         bucket_->Put({key, content, RandomUuid(), /*only_if_absent=*/true}));
   if (bucket_->SaysTaken(response)) return true;
   if (response.ok() || response.status == kNotImplemented) return false;
-  return bucket_->Failure(response, "write in", key.substr(0, key.rfind('/') + 1));
+  return bucket_->PutFailure(response, "write in", key.substr(0, key.rfind('/') + 1));
 }
 
 }  // namespace lance_nd::store

@@ -38,13 +38,16 @@ Result<Response> Service::Send(const Request& request, Patience patience) {
   constexpr std::chrono::milliseconds kBriefLimit = 3s;
   const auto full_limit = settings().Duration("client_retry_timeout", 180s);
   Backoff backoff(settings().Count("client_max_retries", 10));
+  HttpOptions http = config_.http;
+  if (patience == Patience::kBrief)
+    http.silence_timeout = std::min(http.silence_timeout, kBriefLimit);
   bool renewed = false;
   for (int sends = 0;;) {
     ARROW_ASSIGN_OR_RAISE(const Credential credential, At(UriOf(""), credentials_.Get()));
     Request complete = request;
     complete.url = BaseUrl() + request.url;
     Authorize(complete, credential);
-    Response response = Exchange(complete, config_.http);
+    Response response = Exchange(complete, http);
     response.sends = sends += response.sends;
     if (response.status != 0) has_answered_ = true;
 
@@ -105,6 +108,8 @@ Fault Service::FaultOf(const Response& response) const {
 
 bool Service::RefusesCredential(const Response& response) const {
   if (response.status != 400) return response.status == 401 || response.status == 403;
+  // S3 answers an expired token with 400, and a HEAD request without saying more.
+  if (response.body.empty() && !response.Header("x-amz-request-id").empty()) return true;
   const std::string code = FaultOf(response).code;
   return code.find("Token") != std::string::npos || code.starts_with("Auth");
 }

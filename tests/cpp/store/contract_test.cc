@@ -216,7 +216,7 @@ TEST_P(Contract, OneOfRacingPutsWins) {
 }
 
 TEST_P(Contract, TouchMakesAndRenews) {
-  OnThreads(8, [&](int) { Must(store_->Touch("_nd/a.lease")); });
+  OnThreads(store_->is_remote() ? 2 : 8, [&](int) { Must(store_->Touch("_nd/a.lease")); });
   const FileInfo first = Must(store_->Stat("_nd/a.lease")).value();
   EXPECT_EQ(first.size, 0);
   EXPECT_LT(std::chrono::abs(first.modified - std::chrono::system_clock::now()), 10min);

@@ -26,10 +26,10 @@ Bytes Pattern(Range range) {
   return bytes;
 }
 
-Status Write(Store& store, const std::string& name, ByteSpan content, bool finish = true) {
+Status Write(Store& store, const std::string& name, ByteSpan content) {
   ARROW_ASSIGN_OR_RAISE(const auto file, store.Create(name));
   ARROW_RETURN_NOT_OK(file->Append(content));
-  return finish ? file->Finish() : Status::OK();
+  return file->Finish();
 }
 
 /// Takes a name, its size, and the bounds of ranges. Says whether they hold the pattern.
@@ -71,8 +71,8 @@ Result<std::string> Run(RemoteStore& store, const std::string& command, const Wo
   if (command == "touch") return ToJson(store.Touch(name));
   if (command == "remove") return ToJson(store.Remove(words));
   if (command == "write") return ToJson(Write(store, name, AsBytes(words[1])));
-  if (command == "fill" || command == "abandon") {
-    return ToJson(Write(store, name, Pattern({0, std::stoll(words[1])}).span(), command == "fill"));
+  if (command == "fill") {
+    return ToJson(Write(store, name, Pattern({0, std::stoll(words[1])}).span()));
   }
   if (command == "upload") {
     std::ostringstream content;

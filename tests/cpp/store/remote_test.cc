@@ -1,5 +1,6 @@
 #include "store/remote.h"
 
+#include "store/cloud/object_output.h"
 #include "store/memory_store.h"
 #include "testing.h"
 
@@ -30,6 +31,17 @@ TEST(RemoteUri, IsRefusedWithoutItsSecret) {
     EXPECT_TRUE(Fails(status, ErrorKind::kInvalidArgument, "://")) << uri;
     EXPECT_EQ(status.message().find("SECRET"), std::string::npos);
   }
+}
+
+TEST(Upload, PartsGrowToHoldTheLargestObjectWithinEveryLimit) {
+  size_t total = 0;
+  for (size_t index = 0; index < 10'000; ++index) {
+    ASSERT_GE(PartSize(index), size_t{5} << 20);
+    ASSERT_LE(PartSize(index), size_t{4000} << 20);
+    ASSERT_EQ(PartSize(index) % (256 << 10), 0);
+    total += PartSize(index);
+  }
+  EXPECT_GT(total, size_t{5} << 40);
 }
 
 TEST(MemoryStore, TakesItsTimesFromTheGivenClock) {

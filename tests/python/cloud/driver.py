@@ -1,9 +1,11 @@
 """Calls a store, through the program of tests/cpp/store/driver.cc."""
 
+import contextlib
 import json
 import os
 import subprocess
 
+from cloud.proxy import Proxy
 from programs import BIN
 
 
@@ -41,6 +43,15 @@ class Store:
             return json.loads(text)
 
         return call
+
+
+@contextlib.contextmanager
+def behind(bucket, options=None, **faults):
+    """A store with a fresh prefix, and the proxy that it goes through."""
+    with Proxy(bucket.port, **faults) as proxy:
+        uri, base = bucket.fresh().at_port(proxy.port)
+        with Store(uri, base | (options or {})) as store:
+            yield store, proxy
 
 
 def failure(call, *arguments):

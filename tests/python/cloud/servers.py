@@ -23,7 +23,8 @@ from typing import NamedTuple
 from cloud import installs
 
 BUCKET = "tables"
-PUBLIC_BUCKET = "public"  # Anybody may read it.
+OPEN_BUCKET = "open"  # Anybody may read it, and on S3 write it.
+BUCKETS = (BUCKET, OPEN_BUCKET)
 
 S3_KEY_ID = "TESTKEYID"
 S3_SECRET = "test/secret+for/the/s3/server"
@@ -57,16 +58,24 @@ def free_ports(count: int) -> list[int]:
         return [listener.getsockname()[1] for listener in held]
 
 
-def status_of(
-    port: int, method: str, target: str, body: str = "", headers: dict[str, str] | None = None
-) -> int:
-    """0 if nothing answers."""
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as server:
-        try:
+def answers(
+    status: int,
+    port: int,
+    method: str,
+    target: str,
+    body: str = "",
+    headers: dict[str, str] | None = None,
+) -> Callable[[], bool]:
+    """A step that sends this request, and succeeds if the reply has this status."""
+
+    def step() -> bool:
+        server = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+        with contextlib.closing(server), contextlib.suppress(OSError, http.client.HTTPException):
             server.request(method, target, body, headers or {})
-            return server.getresponse().status
-        except (OSError, http.client.HTTPException):
-            return 0
+            return server.getresponse().status == status
+        return False
+
+    return step
 
 
 @contextlib.contextmanager
@@ -106,16 +115,20 @@ def s3() -> Iterator[Bucket]:
     services = ["master", "volume", "filer", "s3"]
     names = [f"{service}.port{kind}" for service in services for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
+    actions = ["Read", "Write", "List"]
     identities = [
         # Not an administrator, for whom a write would create a missing bucket.
         {
             "name": "tester",
             "credentials": [{"accessKey": S3_KEY_ID, "secretKey": S3_SECRET}],
-            "actions": ["Read", "Write", "List"],
+            "actions": actions,
         },
-        {"name": "anonymous", "actions": [f"Read:{PUBLIC_BUCKET}", f"List:{PUBLIC_BUCKET}"]},
+        {"name": "anonymous", "actions": [f"{action}:{OPEN_BUCKET}" for action in actions]},
     ]
-    with tempfile.TemporaryDirectory(prefix="seaweedfs-") as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix="seaweedfs-") as folder,
+        contextlib.ExitStack() as stack,
+    ):
         Path(folder, "s3.json").write_text(json.dumps({"identities": identities}))
         command = [
             *[*program, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"],
@@ -125,17 +138,18 @@ def s3() -> Iterator[Bucket]:
             *["-s3", "-s3.config=s3.json", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"],
             *[f"-{service}.localSocket={folder}/{service}.sock" for service in ("filer", "s3")],
         ]
-        filer, port = ports["filer.port"], ports["s3.port"]
-        with running(
-            command,
-            folder,
-            lambda: status_of(filer, "POST", f"/buckets/{BUCKET}/") == 201,
-            lambda: status_of(filer, "POST", f"/buckets/{PUBLIC_BUCKET}/") == 201,
-            lambda: (
-                status_of(ports["master.port"], "GET", f"/dir/assign?collection={BUCKET}") == 200
-            ),
-            lambda: status_of(port, "GET", f"/{PUBLIC_BUCKET}?list-type=2") == 200,
-        ):
+        master, filer, port = (ports[f"{name}.port"] for name in ("master", "filer", "s3"))
+        steps = [
+            *[answers(201, filer, "POST", f"/buckets/{name}/") for name in BUCKETS],
+            answers(200, master, "GET", f"/dir/assign?collection={BUCKET}"),
+            answers(200, port, "GET", f"/{OPEN_BUCKET}?list-type=2"),
+        ]
+        for service in services:
+            # SeaweedFS puts these there whatever it is told.
+            left = Path(f"/tmp/seaweedfs-{service}-grpc-{ports[f'{service}.port.grpc']}.sock")
+            stack.callback(left.unlink, missing_ok=True)
+        # For its first 15 s it makes only one volume, and a bucket would wait for seven.
+        with running(command, folder, *steps, WEED_MASTER_VOLUME_GROWTH_COPY_1="1"):
             options = {
                 "endpoint": f"http://127.0.0.1:{port}",
                 "allow_http": "true",
@@ -158,11 +172,11 @@ def gcs() -> Iterator[Bucket]:
     ]
 
     def create(name: str) -> Callable[[], bool]:
-        return lambda: status_of(port, "POST", "/storage/v1/b", json.dumps({"name": name})) == 200
+        return answers(200, port, "POST", "/storage/v1/b", json.dumps({"name": name}))
 
     with (
         tempfile.TemporaryDirectory(prefix="fake-gcs-") as folder,
-        running(command, folder, create(BUCKET), create(PUBLIC_BUCKET)),
+        running(command, folder, create(BUCKET), create(OPEN_BUCKET)),
     ):
         key = {"gcs_base_url": url, "disable_oauth": True}
         key |= dict.fromkeys(["client_email", "private_key", "private_key_id"], "")
@@ -192,7 +206,7 @@ def azure() -> Iterator[Bucket]:
 
     def create(name: str, headers: dict[str, str]) -> Callable[[], bool]:
         target = f"/{AZURE_ACCOUNT}/{name}?restype=container&{azure_sas()}"
-        return lambda: status_of(port, "PUT", target, headers=headers) == 201
+        return answers(201, port, "PUT", target, headers=headers)
 
     with (
         tempfile.TemporaryDirectory(prefix="azurite-") as folder,
@@ -200,7 +214,7 @@ def azure() -> Iterator[Bucket]:
             command,
             folder,
             create(BUCKET, {}),
-            create(PUBLIC_BUCKET, {"x-ms-blob-public-access": "container"}),
+            create(OPEN_BUCKET, {"x-ms-blob-public-access": "container"}),
             AZURITE_ACCOUNTS=f"{AZURE_ACCOUNT}:{AZURE_KEY}",
         ),
     ):
