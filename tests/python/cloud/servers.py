@@ -138,18 +138,17 @@ def s3() -> Iterator[Bucket]:
             *["-s3", "-s3.config=s3.json", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"],
             *[f"-{service}.localSocket={folder}/{service}.sock" for service in ("filer", "s3")],
         ]
-        master, filer, port = (ports[f"{name}.port"] for name in ("master", "filer", "s3"))
+        filer, port = ports["filer.port"], ports["s3.port"]
         steps = [
             *[answers(201, filer, "POST", f"/buckets/{name}/") for name in BUCKETS],
-            answers(200, master, "GET", f"/dir/assign?collection={BUCKET}"),
-            answers(200, port, "GET", f"/{OPEN_BUCKET}?list-type=2"),
+            # It holds writes back for its first 15 s, which no caller should take for latency.
+            answers(200, port, "PUT", f"/{OPEN_BUCKET}/ready", "yes"),
         ]
         for service in services:
             # SeaweedFS puts these there whatever it is told.
             left = Path(f"/tmp/seaweedfs-{service}-grpc-{ports[f'{service}.port.grpc']}.sock")
             stack.callback(left.unlink, missing_ok=True)
-        # For its first 15 s it makes only one volume, and a bucket would wait for seven.
-        with running(command, folder, *steps, WEED_MASTER_VOLUME_GROWTH_COPY_1="1"):
+        with running(command, folder, *steps):
             options = {
                 "endpoint": f"http://127.0.0.1:{port}",
                 "allow_http": "true",
