@@ -63,8 +63,8 @@ class AwsChain {
     Fields profile = ReadAwsProfile(settings_, name);
     if (profile.empty() && name != "default") return Status::IOError("no profile is named ", name);
     if (depth > 8) return Status::IOError("its source_profile leads in a circle");
-    const Credential keys{profile["aws_access_key_id"], profile["aws_secret_access_key"],
-                          profile["aws_session_token"]};
+    Credential keys{profile["aws_access_key_id"], profile["aws_secret_access_key"],
+                    profile["aws_session_token"]};
     if (!profile["role_arn"].empty() && (depth == 0 || keys.id.empty())) {
       return FromRoleOf(profile, depth);
     }

@@ -50,7 +50,8 @@ std::optional<TimePoint> ParseServerTime(const std::string& text) {
   chrono::nanoseconds fraction{};
   if (rest != nullptr) {
     if (*rest == '.') {
-      for (int64_t unit = 100'000'000; *++rest >= '0' && *rest <= '9'; unit /= 10) {
+      ++rest;
+      for (int64_t unit = 100'000'000; *rest >= '0' && *rest <= '9'; unit /= 10, ++rest) {
         fraction += chrono::nanoseconds((*rest - '0') * unit);
       }
     }

@@ -138,11 +138,12 @@ def s3() -> Iterator[Bucket]:
             *["-s3", "-s3.config=s3.json", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"],
             *[f"-{service}.localSocket={folder}/{service}.sock" for service in ("filer", "s3")],
         ]
-        filer, port = ports["filer.port"], ports["s3.port"]
+        master, filer, port = (ports[f"{name}.port"] for name in ("master", "filer", "s3"))
         steps = [
             *[answers(201, filer, "POST", f"/buckets/{name}/") for name in BUCKETS],
-            # It holds writes back for its first 15 s, which no caller should take for latency.
-            answers(200, port, "PUT", f"/{OPEN_BUCKET}/ready", "yes"),
+            # Its first volumes take 15 s to come, which no caller should take for latency.
+            *[answers(200, master, "GET", f"/dir/assign?collection={name}") for name in BUCKETS],
+            answers(200, port, "GET", f"/{OPEN_BUCKET}?list-type=2"),
         ]
         for service in services:
             # SeaweedFS puts these there whatever it is told.
