@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import _native
 from ._combine import agreed_dtype
 from ._errors import InvalidArgumentError
 from ._fields import Field
 from ._mosaic import Mosaic, outline
-from ._typing import NumpyArray
+from ._typing import Dtype, NumpyArray
+from ._values import Decoder
 from ._views import field_of
 
 if TYPE_CHECKING:
@@ -70,8 +72,44 @@ def _fields(table: Table, variable: str, filter: str) -> list[tuple[str, Field]]
     return fields
 
 
+def _plain_dtype(table: Table, samples: list[_native.Row]) -> Dtype | None:
+    """That of the column, if it holds numbers and every row wants them just so."""
+    dtype, _ = Decoder().expected_dtype(samples[0].variables[0].values)
+    if dtype.kind not in "iuf":
+        return None
+    for row in samples:
+        field = field_of(row, row.variables[0])
+        wanted, _ = field.decoder.expected_dtype(field.stored.values)
+        if wanted != dtype or (field.is_encoded and not table.is_raw):
+            return None
+    return dtype
+
+
+def _read_plain(table: Table, variable: str, items: list[Any], filter: str) -> NumpyArray | None:
+    """The usual case, without work in Python for each row. None for any other, or for a misfit."""
+    stack = _native.Stack.open(table._native, variable, filter)
+    dtype = _plain_dtype(table, stack.samples) if stack.is_uniform and stack.rows else None
+    if dtype is None:
+        return None
+    try:
+        (key, finish), *others = (_plan(items, tuple(shape)) for shape in stack.shapes)
+    except IndexError:
+        return None
+    if any(other != (key, finish) for other in others):
+        return None
+    result = np.empty((stack.rows, *map(len, key)), dtype)
+    runs = [(span.start, len(span), span.step if len(span) > 1 else 1) for span in key]
+    is_complete = not result.size or stack.read_into(runs, result.reshape(-1).view(np.uint8))
+    return result[(slice(None), *finish)] if is_complete else None
+
+
 def read(table: Table, variable: str, index: object, filter: str) -> NumpyArray:
     items = _items(index)
+    plain = _read_plain(table, variable, items, filter)
+    return _read_any(table, variable, items, filter) if plain is None else plain
+
+
+def _read_any(table: Table, variable: str, items: list[Any], filter: str) -> NumpyArray:
     fields = _fields(table, variable, filter)
     if not fields:
         return np.empty(0)

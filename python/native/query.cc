@@ -2,7 +2,9 @@
 
 #include <arrow/array/array_nested.h>
 #include <arrow/record_batch.h>
+#include <nanobind/ndarray.h>
 
+#include "../../src/nd/stack.h"
 #include "bindings.h"
 #include "calls.h"
 
@@ -37,6 +39,22 @@ class PointStream {
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
+nd::Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter) {
+  return Call([&](const arrow::StopToken& stop) {
+    return nd::Stack::Open(table, variable, {.filter = filter, .stop = stop});
+  });
+}
+
+bool ReadInto(const nd::Stack& stack, const std::vector<std::array<int64_t, 3>>& runs,
+              const nb::ndarray<uint8_t, nb::c_contig, nb::device::cpu>& out) {
+  std::vector<Slice> slices(runs.size());
+  std::ranges::transform(runs, slices.begin(),
+                         std::make_from_tuple<Slice, const std::array<int64_t, 3>&>);
+  return Call([&](const arrow::StopToken& stop) {
+    return stack.ReadInto(slices, {out.data(), out.size()}, stop);
+  });
+}
+
 }  // namespace
 
 void BindQuery(nb::module_& module) {
@@ -44,6 +62,14 @@ void BindQuery(nb::module_& module) {
       .def(nb::init<const Table&, std::vector<std::string>, std::string, std::string>())
       .def("empty_batch", &PointStream::EmptyBatch)
       .def("next_batch", &PointStream::NextBatch);
+
+  nb::class_<nd::Stack>(module, "Stack")
+      .def_static("open", OpenStack)
+      .def_prop_ro("rows", &nd::Stack::rows)
+      .def_prop_ro("is_uniform", &nd::Stack::is_uniform)
+      .def_prop_ro("samples", &nd::Stack::samples)
+      .def_prop_ro("shapes", &nd::Stack::shapes)
+      .def("read_into", ReadInto, nb::arg(), nb::arg().noconvert());
 }
 
 }  // namespace lance_nd::python

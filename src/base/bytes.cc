@@ -5,6 +5,10 @@
 #include <arrow/buffer.h>
 #include <arrow/memory_pool.h>
 #include <xxhash.h>
+// Where the library has them, this swaps in functions that use the processor's widest instructions.
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>
+#endif
 
 namespace lance_nd {
 namespace {
@@ -22,7 +26,14 @@ class OwningBuffer : public arrow::MutableBuffer {
 }  // namespace
 
 Bytes::~Bytes() {
-  if (data_ != nullptr) arrow::default_memory_pool()->Free(data_, static_cast<int64_t>(capacity_));
+  if (owns_data_) arrow::default_memory_pool()->Free(data_, static_cast<int64_t>(capacity_));
+}
+
+Bytes Bytes::Within(std::span<uint8_t> room) {
+  Bytes bytes;
+  bytes.data_ = room.data();
+  bytes.capacity_ = room.size();
+  return bytes;
 }
 
 void Bytes::Reserve(size_t capacity) {
@@ -32,6 +43,7 @@ void Bytes::Reserve(size_t capacity) {
   if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(rounded), &larger.data_).ok()) {
     throw std::bad_alloc();
   }
+  larger.owns_data_ = true;
   larger.capacity_ = rounded;
   larger.size_ = size_;
   if (size_ > 0) std::memcpy(larger.data_, data_, size_);

@@ -60,6 +60,9 @@ class Bytes {
   }
   ~Bytes();
 
+  /// Empty, and grows into `room`, which it does not own. If it outgrows that, it moves out.
+  static Bytes Within(std::span<uint8_t> room);
+
   uint8_t* data() { return data_; }
   const uint8_t* data() const { return data_; }
   size_t size() const { return size_; }
@@ -108,11 +111,13 @@ class Bytes {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
     std::swap(capacity_, other.capacity_);
+    std::swap(owns_data_, other.owns_data_);
   }
 
   uint8_t* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;
+  bool owns_data_ = false;
 };
 
 uint64_t Checksum(ByteSpan bytes, uint64_t seed = 0);

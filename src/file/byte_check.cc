@@ -11,7 +11,7 @@ namespace {
 // Goes through a file once, and holds a window of it at a time.
 class Stream {
  public:
-  Stream(const store::InputFile& file, int64_t end) : file_(file), end_(end) {}
+  Stream(const FileBytes& file, int64_t end) : file_(file), end_(end) {}
 
   int64_t position() const { return position_; }
 
@@ -22,9 +22,9 @@ class Stream {
     if (target < position_ || target > end_) return Corrupt("the pages overlap");
     while (position_ < target) {
       if (unread_.empty()) {
-        ARROW_ASSIGN_OR_RAISE(window_,
-                              file_.Read({position_, std::min(end_, position_ + kWindowBytes)}));
-        unread_ = window_.span();
+        const Range next{position_, std::min(end_, position_ + kWindowBytes)};
+        ARROW_ASSIGN_OR_RAISE(window_, file_.With({next}));
+        unread_ = window_.At(next);
       }
       const int64_t count = std::min(target - position_, std::ssize(unread_));
       take(unread_.first(count));
@@ -35,17 +35,17 @@ class Stream {
   }
 
  private:
-  const store::InputFile& file_;
+  const FileBytes& file_;
   const int64_t end_;
   int64_t position_ = 0;
-  Bytes window_;
+  FileBytes window_;
   ByteSpan unread_;
 };
 
 }  // namespace
 
 Status CheckStretches(
-    const store::InputFile& file, int64_t end, std::span<const CheckedStretch> stretches,
+    const FileBytes& file, int64_t end, std::span<const CheckedStretch> stretches,
     const std::function<void(std::optional<size_t> stretch, const Status& problem)>& on_damage) {
   std::vector<size_t> order(stretches.size());
   std::iota(order.begin(), order.end(), 0);
@@ -60,13 +60,18 @@ Status CheckStretches(
       on_damage({}, Corrupt("the padding from byte {} to {} is not zero", start, target));
     });
   };
+  std::optional<Range> last;
+  uint64_t found = 0;
   for (const size_t index : order) {
     const CheckedStretch& stretch = stretches[index];
-    ARROW_RETURN_NOT_OK(check_padding(stretch.bytes.begin));
-    RunningChecksum checksum;
-    ARROW_RETURN_NOT_OK(
-        stream.AdvanceTo(stretch.bytes.end, [&](ByteSpan bytes) { checksum.Add(bytes); }));
-    if ((checksum.value() & stretch.mask) != stretch.checksum) {
+    if (std::exchange(last, stretch.bytes) != stretch.bytes) {
+      ARROW_RETURN_NOT_OK(check_padding(stretch.bytes.begin));
+      RunningChecksum checksum;
+      ARROW_RETURN_NOT_OK(
+          stream.AdvanceTo(stretch.bytes.end, [&](ByteSpan bytes) { checksum.Add(bytes); }));
+      found = checksum.value();
+    }
+    if ((found & stretch.mask) != stretch.checksum) {
       on_damage(index, ChecksumMismatch(stretch.bytes));
     }
   }

@@ -11,30 +11,58 @@ namespace {
 using Kind = Codec::Kind;
 
 // Stretches from all over the page, since an array often starts with a margin of fill values.
-Values Sample(const Values& values) {
-  constexpr int64_t kStretches = 4;
+Values Sample(const Values& values, int64_t stretches) {
   constexpr int64_t kStretchBytes = 4096;
   const int64_t count = values.count();
   const int64_t bytes_each = std::max<int64_t>(1, static_cast<int64_t>(values.memory()) / count);
   const int64_t length = std::clamp<int64_t>(kStretchBytes / bytes_each, 1, kBlockValues);
   Values sample(values.width());
-  if (count <= kStretches * length) {
+  if (count <= stretches * length) {
     sample.Append(values, {0, count});
     return sample;
   }
-  for (int64_t i = 0; i < kStretches; ++i) {
-    const int64_t start = (count - length) * (2 * i + 1) / (2 * kStretches);
+  for (int64_t i = 0; i < stretches; ++i) {
+    const int64_t start = (count - length) * (2 * i + 1) / (2 * stretches);
     sample.Append(values, {start, start + length});
   }
   return sample;
 }
 
+// Many rows differ more among themselves than the parts of one do.
+int64_t CountStretches(const Values& values, bool is_long_row) {
+  return is_long_row ? 4 : std::clamp<int64_t>(static_cast<int64_t>(values.memory() >> 15), 2, 12);
+}
+
+// Whether both the bytes of one plane and their differences are spread as evenly as by chance.
+bool IsNoise(const Values& sample, int plane) {
+  constexpr int64_t kBytes = 1000;
+  if (sample.count() <= kBytes) return false;
+  const int64_t stride = (sample.count() - 1) / kBytes * sample.width();
+  std::array<uint16_t, 512> seen{};
+  int64_t meetings = 0;
+  const uint8_t* byte = sample.data().data() + plane;
+  for (int64_t i = 0; i < kBytes; ++i, byte += stride) {
+    meetings += seen[*byte]++;
+    meetings += seen[256 + static_cast<uint8_t>(byte[sample.width()] - *byte)]++;
+  }
+  constexpr int64_t kByChance = kBytes * kBytes / 256;
+  return meetings < kByChance * 11 / 10;
+}
+
 class Trial {
  public:
   Trial(const Values& values, int level, bool is_long_row)
-      : sample_(Sample(values)), count_(values.count()), level_(level), is_long_row_(is_long_row) {}
+      : sample_(Sample(values, CountStretches(values, is_long_row))),
+        count_(values.count()),
+        level_(level),
+        is_long_row_(is_long_row) {}
 
-  size_t sample_bytes() const { return sample_.memory(); }
+  int CountNoisePlanes() const {
+    int planes = 0;
+    while (planes + 1 < sample_.width() && IsNoise(sample_, planes)) ++planes;
+    return planes;
+  }
+
   const CodecChoice& best() const { return best_; }
 
   // Returns the sizes of the sample's buffers.
@@ -88,7 +116,7 @@ int CompressionLevel(const EncodingOptions& options, bool is_long_row) {
 }
 
 CodecChoice ChooseCodec(const Values& values, const Codec& plain, const EncodingOptions& options,
-                        bool is_long_row) {
+                        bool is_long_row, bool may_repeat) {
   constexpr size_t kWorthTrying = 64;
   if (options.compression == Scheme::kNone || values.memory() < kWorthTrying) {
     return {plain, static_cast<double>(values.memory())};
@@ -101,17 +129,25 @@ CodecChoice ChooseCodec(const Values& values, const Codec& plain, const Encoding
     trial.Try(run_length);
     return trial.best();
   }
+  const bool can_split = is_word && plain.bits >= 32;
+  const bool may_split = can_split && options.byte_stream_split != false;
+  // The low bytes of unrounded measurements: nothing but a split can shrink such values.
+  const int noise_planes = may_split && !may_repeat ? trial.CountNoisePlanes() : 0;
   if (!options.compression) {
     trial.Try(plain);
     if (is_word) trial.TryBitPacking();
-    if (is_word && !options.rle_threshold) trial.Try(run_length);
+    if (is_word && !options.rle_threshold && noise_planes == 0) trial.Try(run_length);
   }
   if (trial.best().cost < kWorthTrying) return trial.best();
   const Scheme scheme = options.compression.value_or(Scheme::kZstd);
-  const bool can_split = is_word && plain.bits >= 32;
-  if (!can_split || options.byte_stream_split != true) trial.Try({plain.kind, plain.bits, scheme});
-  if (can_split && options.byte_stream_split != false) {
-    trial.Try({Kind::kByteStreamSplit, plain.bits, scheme});
+  if (!can_split || (options.byte_stream_split != true && noise_planes == 0)) {
+    trial.Try({plain.kind, plain.bits, scheme});
+  }
+  if (may_split) {
+    trial.Try({.kind = Kind::kByteStreamSplit,
+               .bits = plain.bits,
+               .scheme = scheme,
+               .texture = {plain.bits / 8, noise_planes}});
   }
   return trial.best();
 }

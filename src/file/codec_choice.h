@@ -15,7 +15,7 @@ struct CodecChoice {
 /// Tries the codecs that the options allow on a sample of the values. `plain` is the codec that
 /// leaves them as they are. In a long row, speed weighs more against size.
 CodecChoice ChooseCodec(const Values& values, const Codec& plain, const EncodingOptions& options,
-                        bool is_long_row);
+                        bool is_long_row, bool may_repeat = true);
 
 int CompressionLevel(const EncodingOptions& options, bool is_long_row);
 

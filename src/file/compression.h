@@ -8,9 +8,18 @@ namespace lance_nd::file {
 /// General-purpose compression. The numbers are Lance's.
 enum class Scheme { kNone = 0, kLz4 = 1, kZstd = 2 };
 
-/// Appends the raw size and the compressed bytes. If `input` is several `planes` of equal size and
-/// unlike content, zstd gives each its own entropy code.
-void Compress(Scheme scheme, int level, ByteSpan input, int planes, Bytes& out);
+/// What the encoder knows of some bytes. It changes how zstd works, and not what a reader does.
+struct Texture {
+  /// Parts of equal size and unlike content, each of which gets its own entropy code.
+  int planes = 1;
+  /// So many of the first planes are random, and are stored as they are. Fewer than `planes`.
+  int noise_planes = 0;
+  /// Ascending numbers, which repeat only in runs of three bytes. Finding those takes long.
+  bool is_sorted = false;
+};
+
+/// Appends the raw size and the compressed bytes.
+void Compress(Scheme scheme, int level, ByteSpan input, const Texture& texture, Bytes& out);
 
 /// Appends the raw bytes.
 Status Decompress(Scheme scheme, ByteSpan input, Bytes& out);

@@ -1,7 +1,10 @@
 #include "file/dictionary.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+
+#include "file/kernels.h"
 
 namespace lance_nd::file {
 namespace {
@@ -97,6 +100,117 @@ bool NumberFixed(const Values& values, size_t limit, Dictionary& dictionary) {
   return true;
 }
 
+template <typename Bits>
+using FloatOf = std::conditional_t<sizeof(Bits) == 4, float, double>;
+
+template <typename Bits>
+Survey SurveyNumbers(std::span<const Bits> values) {
+  // With this many, values that come three times or more are all but sure to meet in the sample.
+  const size_t entries = std::min(kMaxEntries, values.size() / 3);
+  const size_t pairs = 3 * static_cast<size_t>(std::sqrt(entries));
+  if (pairs == 0 || values.size() < 4 * pairs) return {};
+  // Neighbours show runs, and uneven places keep a period from hiding.
+  const size_t stride = values.size() / pairs;
+  std::vector<Bits> sample;
+  sample.reserve(2 * pairs);
+  for (size_t i = 0; i < pairs; ++i) {
+    const size_t place = i * stride + ((i * i * kGoldenRatio) >> 32) % (stride - 1);
+    sample.insert(sample.end(), {values[place], values[place + 1]});
+  }
+  std::ranges::sort(sample);
+  int meetings = 0;
+  double gap = INFINITY;
+  for (size_t i = 1; i < sample.size(); ++i) {
+    const double distance =
+        std::bit_cast<FloatOf<Bits>>(sample[i]) - std::bit_cast<FloatOf<Bits>>(sample[i - 1]);
+    if (sample[i] == sample[i - 1]) ++meetings;
+    if (distance != 0 && std::abs(distance) < gap) gap = std::abs(distance);
+  }
+  return {.repeats = meetings >= 3, .least_gap = std::isfinite(gap) ? gap : 0};
+}
+
+// Rounded and packed floats lie a fixed step apart, so arithmetic finds the place of each in a
+// sorted table. That is several times faster than hashing.
+template <typename Bits>
+class LatticeTable {
+ public:
+  using Float = FloatOf<Bits>;
+
+  // False if the values span too many steps, or two of them share one.
+  bool Number(std::span<const Float> values, double least_gap, uint16_t* indices) {
+    constexpr double kRoomForRounding = 1.02;
+    if (least_gap < 2 * std::numeric_limits<Float>::min()) return false;
+    const auto [least, greatest] = Extent(values);
+    const Lattice<Float> lattice{least, static_cast<Float>(kRoomForRounding / least_gap)};
+    const Float steps = (greatest - least) * lattice.steps_per_unit + lattice.kFirstStep + 2;
+    if (!std::isfinite(steps) || steps > std::min(kMaxEntries, values.size())) return false;
+    table_.assign(static_cast<size_t>(steps), Free(1));
+    table_[0] = Free(0);
+    for (; values.size() >= kBlockValues; indices += kBlockValues) {
+      if (!NumberBlock(lattice, values.data(), indices)) return false;
+      values = values.subspan(kBlockValues);
+    }
+    std::array<Float, kBlockValues> last;
+    std::array<uint16_t, kBlockValues> last_indices;
+    if (values.empty()) return true;
+    std::fill(std::ranges::copy(values, last.begin()).out, last.end(), values[0]);
+    if (!NumberBlock(lattice, last.data(), last_indices.data())) return false;
+    std::copy_n(last_indices.begin(), values.size(), indices);
+    return true;
+  }
+
+  // Takes the unused steps out, unless that would cost more than they do.
+  void Finish(std::span<uint16_t> indices, Values& entries) const {
+    std::vector<uint16_t> rank(table_.size());
+    for (size_t step = 0; step < table_.size(); ++step) {
+      rank[step] = static_cast<uint16_t>(entries.count());
+      if (table_[step] != Free(step)) entries.data().Put(table_[step]);
+    }
+    const size_t used = entries.count();
+    if (used > 256 && indices.size() > 256 * used && 8 * used > 7 * table_.size()) {
+      entries.Clear();
+      for (const Bits value : table_) entries.data().Put(value);
+    } else {
+      for (uint16_t& index : indices) index = rank[index];
+    }
+  }
+
+ private:
+  // A value that cannot lie on that step: zero on that of NaN, and NaN on the others.
+  static Bits Free(size_t step) { return step == 0 ? 0 : ~Bits{0}; }
+
+  bool NumberBlock(const Lattice<Float>& lattice, const Float* values, uint16_t* indices) {
+    std::array<int32_t, kBlockValues> steps;
+    FindSteps(lattice, values, steps.data());
+    for (int i = 0; i < kBlockValues; ++i) indices[i] = static_cast<uint16_t>(steps[i]);
+    Bits* table = table_.data();
+#pragma GCC unroll 8
+    for (int i = 0; i < kBlockValues; ++i) {
+      const auto bits = std::bit_cast<Bits>(values[i]);
+      if (table[steps[i]] == bits) [[likely]]
+        continue;
+      if (table[steps[i]] != Free(steps[i])) return false;
+      table[steps[i]] = bits;
+    }
+    return true;
+  }
+
+  std::vector<Bits> table_;
+};
+
+template <typename Bits>
+bool NumberWords(const Values& values, const Survey& survey, size_t limit, Dictionary& dictionary) {
+  const size_t count = values.count();
+  auto* indices = reinterpret_cast<uint16_t*>(dictionary.indices.data().Extend(2 * count));
+  if (LatticeTable<Bits> table;
+      table.Number({values.data().as<FloatOf<Bits>>(), count}, survey.least_gap, indices)) {
+    table.Finish({indices, count}, dictionary.entries);
+    return dictionary.entries.count() <= limit;
+  }
+  dictionary.indices.Clear();
+  return NumberFixed<Bits>(values, limit, dictionary);
+}
+
 bool NumberVariable(const Values& values, size_t limit, Dictionary& dictionary) {
   KeyTable<uint64_t> table;
   Values& entries = dictionary.entries;
@@ -120,7 +234,9 @@ template <typename Index, typename T>
 void GatherFixed(const Values& entries, std::span<const Index> indices, Values& out) {
   const T* table = entries.data().as<T>();
   auto* target = reinterpret_cast<T*>(out.data().Extend(indices.size() * sizeof(T)));
-  for (size_t i = 0; i < indices.size(); ++i) target[i] = table[indices[i]];
+  const size_t count = indices.size();
+#pragma GCC unroll 8
+  for (size_t i = 0; i < count; ++i) target[i] = table[indices[i]];
 }
 
 template <typename Index>
@@ -154,15 +270,22 @@ Status GatherWith(const Values& entries, const Values& all_indices, Range range,
 
 }  // namespace
 
-std::optional<Dictionary> BuildDictionary(const Values& values) {
+Survey SurveyValues(const Values& values) {
+  const size_t count = values.count();
+  if (values.width() == 4) return SurveyNumbers<uint32_t>({values.data().as<uint32_t>(), count});
+  if (values.width() == 8) return SurveyNumbers<uint64_t>({values.data().as<uint64_t>(), count});
+  return {};
+}
+
+std::optional<Dictionary> BuildDictionary(const Values& values, const Survey& survey,
+                                          size_t limit) {
   const int width = values.width();
-  // An index saves little over a number unless the number comes back often.
-  const size_t limit = std::min<size_t>(kMaxEntries, values.count() / (width == 0 ? 2 : 8));
-  if (limit == 0) return std::nullopt;
+  limit = std::min(limit, kMaxEntries);
+  if (limit == 0 || !survey.repeats) return std::nullopt;
   Dictionary dictionary{Values(width), Values(2)};
   const bool built = (width == 0 && NumberVariable(values, limit, dictionary)) ||
-                     (width == 4 && NumberFixed<uint32_t>(values, limit, dictionary)) ||
-                     (width == 8 && NumberFixed<uint64_t>(values, limit, dictionary));
+                     (width == 4 && NumberWords<uint32_t>(values, survey, limit, dictionary)) ||
+                     (width == 8 && NumberWords<uint64_t>(values, survey, limit, dictionary));
   if (!built) return std::nullopt;
   if (dictionary.entries.count() <= 256) {
     Values narrow(1);

@@ -11,8 +11,18 @@ struct Dictionary {
   Values indices;
 };
 
-/// Empty if too few values repeat. Packed and rounded measurements repeat a great deal.
-std::optional<Dictionary> BuildDictionary(const Values& values);
+/// What a sample says about numbers of 4 or 8 bytes. Other values always pass for repeating.
+struct Survey {
+  bool repeats = true;
+  /// The least distance between two of them, taken as floats; 0 if there is none.
+  double least_gap = 0;
+};
+
+Survey SurveyValues(const Values& values);
+
+/// Empty if there would be more than `limit` entries, or 65,536. Packed and rounded measurements
+/// repeat a great deal. Numbers come sorted, and some entries may be unused.
+std::optional<Dictionary> BuildDictionary(const Values& values, const Survey& survey, size_t limit);
 
 /// A dictionary whatever the values. Empty if signed indices of that width cannot number them.
 std::optional<Dictionary> BuildDictionary(const Values& values, int index_width);

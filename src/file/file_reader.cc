@@ -1,5 +1,7 @@
 #include "file/file_reader.h"
 
+#include <unordered_set>
+
 #include "file/byte_check.h"
 #include "file/container.h"
 #include "file/page_decoder.h"
@@ -7,27 +9,14 @@
 namespace lance_nd::file {
 namespace {
 
-// Enough for the metadata of a narrow file in one read.
-constexpr int64_t kFirstReadBytes = 8 << 10;
-
-// A file this small is read once and served from memory: its pages are too small to fetch singly.
-constexpr int64_t kSmallFileBytes = 256 << 10;
-
-class MemoryInput : public store::InputFile {
- public:
-  explicit MemoryInput(Bytes content) : content_(std::move(content)) {}
-  int64_t size() const override { return static_cast<int64_t>(content_.size()); }
-
-  Result<Bytes> Read(Range range) const override {
-    if (range.begin < 0 || range.size() < 0 || range.end > size()) {
-      return Corrupt("a position lies outside the file");
-    }
-    return Bytes(content_.span().subspan(range.begin, range.size()));
-  }
-
- private:
-  Bytes content_;
-};
+// From a disk, enough for the metadata of a narrow file. From afar, also for the small pages, which
+// lie last. A small file is read whole: its pages are too small to fetch singly.
+int64_t FirstReadBytes(int64_t size, size_t columns, bool is_remote) {
+  constexpr int64_t kSmallFileBytes = 256 << 10;
+  if (!is_remote) return size <= kSmallFileBytes ? size : 8 << 10;
+  const int64_t tail = (128 << 10) + 768 * static_cast<int64_t>(columns);
+  return size <= tail + 2 * kSmallFileBytes ? size : tail;
+}
 
 Status BrokenSeal() { return Corrupt("the metadata does not match its checksum"); }
 
@@ -92,6 +81,13 @@ Result<ColumnPages> ParsePages(ByteSpan message, int64_t file_size) {
   });
 }
 
+// From the page of the first of the rows to that of the last.
+std::span<const StoredPage> PagesAround(const ColumnPages& pages, RangeSpan rows) {
+  if (rows.empty()) return {};
+  const auto last = PageOfRow(pages, rows.back().end - 1);
+  return {PageOfRow(pages, rows.front().begin), last == pages.end() ? last : last + 1};
+}
+
 }  // namespace
 
 ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row) {
@@ -101,31 +97,38 @@ ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row) {
 
 Result<std::shared_ptr<const FileReader>> FileReader::Open(store::Store& store,
                                                            const std::string& name,
-                                                           int64_t expected_size) {
+                                                           int64_t expected_size, size_t columns) {
   auto reader = std::make_shared<FileReader>();
   reader->place_ = store.uri() + "/" + name;
   ARROW_ASSIGN_OR_RAISE(reader->input_, store.Open(name, expected_size));
-  reader->is_remote_ = store.is_remote();
+  reader->bytes_ = FileBytes(reader->input_.get(), reader->input_->size(), store.is_remote());
   if (expected_size > 0 && reader->size() != expected_size) {
     return Corrupt("{} has {} bytes, but should have {}", reader->place_, reader->size(),
                    expected_size);
   }
-  if (reader->size() <= kSmallFileBytes) {
-    ARROW_ASSIGN_OR_RAISE(Bytes content, reader->input_->Read({0, reader->size()}));
-    reader->input_ = std::make_unique<MemoryInput>(std::move(content));
-  }
-  ARROW_RETURN_NOT_OK(At(reader->place_, reader->ReadTail()));
+  const int64_t first_read_bytes = FirstReadBytes(reader->size(), columns, store.is_remote());
+  ARROW_RETURN_NOT_OK(At(reader->place_, reader->ReadTail(first_read_bytes)));
   return reader;
 }
 
-Status FileReader::ReadTail() {
-  tail_start_ = std::max<int64_t>(0, size() - kFirstReadBytes);
-  ARROW_ASSIGN_OR_RAISE(tail_, input_->Read({tail_start_, size()}));
-  if (tail_.size() < kFooterBytes || !AsText(tail_.span()).ends_with(kMagic)) {
+Status FileReader::HoldTail(int64_t start) {
+  tail_start_ = start - start % static_cast<int64_t>(kBufferAlignment);
+  ARROW_RETURN_NOT_OK(bytes_.HoldTail(tail_start_));
+  tail_ = bytes_.At({tail_start_, size()});
+  if (tail_start_ == 0) {
+    bytes_.LetGoOfFile();
+    input_.reset();
+  }
+  return Status::OK();
+}
+
+Status FileReader::ReadTail(int64_t first_read_bytes) {
+  ARROW_RETURN_NOT_OK(HoldTail(size() - first_read_bytes));
+  if (tail_.size() < kFooterBytes || !AsText(tail_).ends_with(kMagic)) {
     return Corrupt("this is not a Lance data file, or it is cut short");
   }
   std::array<uint8_t, kFooterBytes> footer{};
-  std::ranges::copy(tail_.span().last(kFooterBytes), footer.begin());
+  std::ranges::copy(tail_.last(kFooterBytes), footer.begin());
   const int major_version = Load<uint16_t>(&footer[32]);
   minor_version_ = Load<uint16_t>(&footer[34]);
   const auto metadata_start = Load<int64_t>(footer.data());
@@ -139,8 +142,7 @@ Status FileReader::ReadTail() {
   }
   if (const int64_t start = std::max<int64_t>(0, metadata_start - kSealBytes);
       start < tail_start_) {
-    ARROW_ASSIGN_OR_RAISE(tail_, input_->Read({start, size()}));
-    tail_start_ = start;
+    ARROW_RETURN_NOT_OK(HoldTail(start));
   }
   // The seal comes first, since a version that it contradicts is damage.
   ARROW_RETURN_NOT_OK(CheckSeal(metadata_start));
@@ -157,7 +159,7 @@ Status FileReader::ReadTail() {
 
 Status FileReader::CheckSeal(int64_t metadata_start) {
   if (metadata_start < static_cast<int64_t>(kSealBytes)) return Status::OK();
-  const ByteSpan sealed = tail_.span().subspan(metadata_start - kSealBytes - tail_start_);
+  const ByteSpan sealed = tail_.subspan(metadata_start - kSealBytes - tail_start_);
   if (!AsText(sealed).starts_with(kSealMark)) return Status::OK();
   if (Load<uint64_t>(&sealed[16]) != Checksum(sealed.subspan(kSealBytes))) return BrokenSeal();
   seal_ = sealed.first(kSealBytes);
@@ -169,7 +171,7 @@ Result<ByteSpan> FileReader::TailBytes(uint64_t position, uint64_t size) const {
   if (offset > tail_.size() || size > tail_.size() - offset) {
     return Corrupt("the metadata points outside itself");
   }
-  return tail_.span().subspan(offset, size);
+  return tail_.subspan(offset, size);
 }
 
 Result<ByteSpan> FileReader::ColumnMessage(int32_t column) const {
@@ -220,28 +222,48 @@ Status FileReader::CheckEveryByte(const DamageReport& on_damaged_page) const {
   }
 
   Status outside_pages;
-  const StoredPage* reported = nullptr;
+  std::unordered_set<const StoredPage*> reported;
   const auto report = [&](std::optional<size_t> stretch, const Status& problem) {
     const auto& [column, page] = owners[stretch.value_or(0)];
     if (column == columns) {
       outside_pages &= Corrupt("{}; no row is affected", problem.message());
-    } else if (std::exchange(reported, page) != page) {
+    } else if (reported.insert(page).second) {
       on_damaged_page(column, page->rows, At(place_, problem));
     }
   };
   const int64_t seal_start = tail_start_ + (seal_.data() - tail_.data());
-  const Status streamed = CheckStretches(*input_, seal_start, stretches, report);
+  const Status streamed = CheckStretches(bytes_, seal_start, stretches, report);
   return At(place_, streamed & outside_pages);
 }
 
+void FileReader::AddBytesToFetch(const ColumnPages& pages, RangeSpan rows, Ranges& bytes) const {
+  for (const StoredPage& page : PagesAround(pages, rows)) {
+    const int64_t wanted = Count(Clip(rows, page.rows));
+    if (wanted == 0) continue;
+    // For a few rows of a large page, a second round trip to just their chunks is cheaper.
+    const Ranges own =
+        8 * wanted >= page.rows.size() ? page.buffers : FirstBytesToFetch(bytes_, page);
+    bytes.insert(bytes.end(), own.begin(), own.end());
+  }
+}
+
+Result<FileBytes> FileReader::Fetch(Ranges bytes) const {
+  return At(place_, bytes_.With(std::move(bytes)));
+}
+
 Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows,
-                            LeafData& out) const {
-  if (rows.empty()) return Status::OK();
-  for (auto page = PageOfRow(pages, rows.front().begin);
-       page != pages.end() && page->rows.begin < rows.back().end; ++page) {
-    const Ranges wanted = Shift(Clip(rows, page->rows), -page->rows.begin);
+                            LeafData& out, const FileBytes* fetched) const {
+  if (fetched == nullptr && is_remote()) {
+    Ranges bytes;
+    AddBytesToFetch(pages, rows, bytes);
+    ARROW_ASSIGN_OR_RAISE(const FileBytes own, Fetch(std::move(bytes)));
+    return ReadRows(pages, shape, rows, out, &own);
+  }
+  const FileBytes& source = fetched == nullptr ? bytes_ : *fetched;
+  for (const StoredPage& page : PagesAround(pages, rows)) {
+    const Ranges wanted = Shift(Clip(rows, page.rows), -page.rows.begin);
     if (wanted.empty()) continue;
-    ARROW_RETURN_NOT_OK(At(place_, DecodeRows(*input_, *page, shape, wanted, out)));
+    ARROW_RETURN_NOT_OK(At(place_, DecodeRows(source, page, shape, wanted, out)));
   }
   return Status::OK();
 }
@@ -250,7 +272,7 @@ Status FileReader::ReadElements(const ColumnPages& pages, const LeafShape& shape
                                 RangeSpan elements, LeafData& out) const {
   const auto page = PageOfRow(pages, row);
   if (row < 0 || page == pages.end()) return InvalidArgument("{} has no row {}", place_, row);
-  return At(place_, DecodeElements(*input_, *page, shape, row - page->rows.begin, elements, out));
+  return At(place_, DecodeElements(bytes_, *page, shape, row - page->rows.begin, elements, out));
 }
 
 Result<EncodedPage> FileReader::ReadPage(const StoredPage& page) const {
@@ -258,9 +280,9 @@ Result<EncodedPage> FileReader::ReadPage(const StoredPage& page) const {
                    .checksums = page.checksums,
                    .rows = page.rows.size(),
                    .decoded_bytes = page.decoded_bytes};
+  ARROW_ASSIGN_OR_RAISE(copy.buffers, At(place_, bytes_.Copy(page.buffers)));
   for (size_t buffer = 0; buffer < page.buffers.size(); ++buffer) {
-    ARROW_ASSIGN_OR_RAISE(copy.buffers.emplace_back(),
-                          At(place_, ReadBuffer(*input_, page, buffer)));
+    ARROW_RETURN_NOT_OK(At(place_, CheckBuffer(page, buffer, copy.buffers[buffer].span())));
   }
   return copy;
 }

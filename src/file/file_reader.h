@@ -19,14 +19,15 @@ ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row);
 /// Reads one data file. Safe to share between threads. Errors name the file.
 class FileReader {
  public:
-  /// `expected_size` is the size that the manifest gives, or 0.
+  /// `expected_size` and `columns` are what the manifest says of the file, or 0.
   static Result<std::shared_ptr<const FileReader>> Open(store::Store& store,
                                                         const std::string& name,
-                                                        int64_t expected_size = 0);
+                                                        int64_t expected_size = 0,
+                                                        size_t columns = 0);
 
   int minor_version() const { return minor_version_; }
-  int64_t size() const { return input_->size(); }
-  bool is_remote() const { return is_remote_; }
+  int64_t size() const { return bytes_.size(); }
+  bool is_remote() const { return bytes_.is_remote(); }
 
   /// Whether the file carries our seal, and so has a checksum for every byte.
   bool is_sealed() const { return !seal_.empty(); }
@@ -41,9 +42,14 @@ class FileReader {
   /// Parses the metadata of one column only, and checks that it has `rows` rows.
   Result<ColumnPages> Pages(int32_t column, int64_t rows) const;
 
-  /// Appends these rows of a column.
-  Status ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows,
-                  LeafData& out) const;
+  /// Adds what to fetch from a remote file before reading these rows of a column.
+  void AddBytesToFetch(const ColumnPages& pages, RangeSpan rows, Ranges& bytes) const;
+  /// The result must not outlive the reader.
+  Result<FileBytes> Fetch(Ranges bytes) const;
+
+  /// Appends these rows of a column. `fetched` is a result of `Fetch`.
+  Status ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows, LeafData& out,
+                  const FileBytes* fetched = nullptr) const;
 
   /// Appends one row that holds these elements of the list in `row`, and reads only the chunks
   /// that hold them. `elements` must not be empty, and the leaf must lie in exactly one list.
@@ -54,18 +60,19 @@ class FileReader {
   Result<EncodedPage> ReadPage(const StoredPage& page) const;
 
  private:
-  Status ReadTail();
+  Status ReadTail(int64_t first_read_bytes);
+  Status HoldTail(int64_t start);
   Status CheckSeal(int64_t metadata_start);
   Result<ByteSpan> ColumnMessage(int32_t column) const;
   Result<ByteSpan> TailBytes(uint64_t position, uint64_t size) const;
 
   std::string place_;
   std::unique_ptr<store::InputFile> input_;
+  FileBytes bytes_;
   /// The end of the file, from `tail_start_`: at least all column metadata.
-  Bytes tail_;
+  ByteSpan tail_;
   int64_t tail_start_ = 0;
   ByteSpan column_table_, global_table_, seal_;
-  bool is_remote_ = false;
   int minor_version_ = 0;
 };
 

@@ -11,6 +11,8 @@ namespace {
 // Of decoded rows. Larger pages compress no better, and make small reads dearer.
 constexpr size_t kPageBytes = 4 << 20;
 
+constexpr size_t kSmallPageBytes = 32 << 10;
+
 // Small pages are gathered into writes of about this size.
 constexpr size_t kWriteBytes = 256 << 10;
 
@@ -40,7 +42,8 @@ std::string DescribeFile(const Schema& schema, int64_t rows) {
   proto::Writer message(descriptor);
   {
     proto::Writer inner(message, 1);
-    WriteFields(inner, 1, schema.fields);
+    // Readers take the fields' metadata from the manifest.
+    WriteFields(inner, 1, schema.fields, FieldDetail::kWithoutMetadata);
     proto::Write(inner, 5, schema.metadata);
   }
   message.add_uint64(2, rows);
@@ -149,14 +152,19 @@ Status FileWriter::Flush(Column& column) {
       memory, column.Estimate(memory));
 }
 
+// Small pages go last, where the read of the metadata takes them along.
 Status FileWriter::FlushAll() {
+  for (Column& column : columns_) {
+    if (column.pending_.memory() > kSmallPageBytes) ARROW_RETURN_NOT_OK(Flush(column));
+  }
   for (Column& column : columns_) ARROW_RETURN_NOT_OK(Flush(column));
   return Status::OK();
 }
 
 Status FileWriter::AppendPage(Column& column, int64_t rows, size_t size,
                               std::function<Result<EncodedPage>()> fetch, bool is_remote) {
-  tasks_.AllowThreads(ThreadsFor(is_remote));
+  threads_ = std::max(threads_, ThreadsFor(is_remote));
+  tasks_.AllowThreads(threads_);
   ARROW_RETURN_NOT_OK(Flush(column));
   const int64_t first_row = std::exchange(column.rows_in_pages_, column.rows_in_pages_ + rows);
   std::string& messages = column.page_messages_.emplace_back();
@@ -179,7 +187,9 @@ Status FileWriter::Spawn(std::function<Status()> task, size_t memory, int64_t es
         return status;
       },
       weight);
-  return tasks_.WaitUntilWeight(memory_budget_);
+  // A longer queue would keep no thread busier, and its pages would drop out of the cache.
+  const size_t enough = 2 * threads_ * std::max(weight, kPageBytes);
+  return tasks_.WaitUntilWeight(std::min(enough, memory_budget_));
 }
 
 int64_t FileWriter::EstimatedSize() const {
@@ -195,18 +205,37 @@ Status FileWriter::RefineEstimate() {
   return tasks_.Wait();
 }
 
-Status FileWriter::WritePage(const EncodedPage& page, int64_t first_row, std::string& messages) {
-  std::vector<int64_t> positions;
-  std::vector<int64_t> sizes;
-  if (!page.buffers.empty()) {
-    const std::scoped_lock lock(output_mutex_);
-    for (const Bytes& buffer : page.buffers) {
-      ARROW_RETURN_NOT_OK(Align());
-      positions.push_back(position_);
-      sizes.push_back(static_cast<int64_t>(buffer.size()));
-      ARROW_RETURN_NOT_OK(Write(buffer.span()));
-    }
+Result<std::vector<int64_t>> FileWriter::PlaceBuffers(const EncodedPage& page, bool may_share) {
+  std::string content;
+  for (const Bytes& buffer : page.buffers) {
+    may_share &= content.size() + buffer.size() <= kSmallPageBytes;
+    if (may_share) content.append(fmt::format("{}:", buffer.size())).append(AsText(buffer.span()));
   }
+  const std::scoped_lock lock(output_mutex_);
+  if (may_share) {
+    const auto same = shared_pages_.find(content);
+    if (same != shared_pages_.end()) return same->second;
+  }
+  std::vector<int64_t> positions;
+  for (const Bytes& buffer : page.buffers) {
+    ARROW_RETURN_NOT_OK(Align());
+    positions.push_back(position_);
+    ARROW_RETURN_NOT_OK(Write(buffer.span()));
+  }
+  if (may_share && shared_bytes_ < memory_budget_ / 8) {
+    shared_bytes_ += content.size();
+    shared_pages_.emplace(std::move(content), positions);
+  }
+  return positions;
+}
+
+Status FileWriter::WritePage(const EncodedPage& page, int64_t first_row, std::string& messages) {
+  // Variables on the same dimensions have equal names and sizes, and a scalar equal stats. Only
+  // first pages share their bytes, so that no read of one column asks for the same bytes twice.
+  ARROW_ASSIGN_OR_RAISE(const auto positions, PlaceBuffers(page, first_row == 0));
+  std::vector<int64_t> sizes;
+  sizes.reserve(page.buffers.size());
+  for (const Bytes& buffer : page.buffers) sizes.push_back(std::ssize(buffer));
   const size_t before = messages.size();
   {
     proto::Writer column(messages);

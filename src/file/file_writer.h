@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "base/tasks.h"
@@ -91,12 +92,15 @@ class FileWriter {
   Status FlushLargest();
   Status Spawn(std::function<Status()> task, size_t memory, int64_t estimate);
   Status WritePage(const EncodedPage& page, int64_t first_row, std::string& messages);
+  Result<std::vector<int64_t>> PlaceBuffers(const EncodedPage& page, bool may_share);
   Status Write(ByteSpan bytes);
   Status Align();
 
   std::unique_ptr<store::OutputFile> output_;
   const int minor_version_;
   const size_t memory_budget_;
+  /// The most tasks that run at once.
+  int threads_ = CoreCount();
   std::deque<Column> columns_;
   size_t pending_memory_ = 0;
   int64_t estimate_pending_ = 0;
@@ -104,6 +108,9 @@ class FileWriter {
 
   std::mutex output_mutex_;
   Bytes unwritten_;
+  /// Where the buffers of small pages lie, by their content.
+  std::unordered_map<std::string, std::vector<int64_t>> shared_pages_;
+  size_t shared_bytes_ = 0;
   std::atomic<int64_t> position_ = 0;
   std::atomic<int64_t> metadata_bytes_ = 0;
 

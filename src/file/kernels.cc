@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <limits>
 
 // Highway compiles this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -152,6 +153,55 @@ size_t JoinVectors(const uint8_t* planes, int width, size_t count, uint8_t* valu
   return i;
 }
 
+template <typename T>
+std::pair<T, T> ExtentOf(std::span<const T> values) {
+  const hn::ScalableTag<T> tag;
+  auto low = hn::Set(tag, std::numeric_limits<T>::infinity());
+  auto high = hn::Neg(low);
+  const auto add = [&](auto value) HWY_ATTR {
+    low = hn::IfThenElse(hn::Lt(value, low), value, low);
+    high = hn::IfThenElse(hn::Gt(value, high), value, high);
+  };
+  size_t i = 0;
+  for (; i + hn::Lanes(tag) <= values.size(); i += hn::Lanes(tag)) add(hn::LoadU(tag, &values[i]));
+  for (; i < values.size(); ++i) add(hn::Set(tag, values[i]));
+  return {hn::GetLane(hn::MinOfLanes(tag, low)), hn::GetLane(hn::MaxOfLanes(tag, high))};
+}
+
+template <typename T>
+void StepsOf(const Lattice<T>& lattice, const T* values, int32_t* steps) {
+  const hn::ScalableTag<T> tag;
+  const hn::RebindToUnsigned<decltype(tag)> bits_tag;
+  const hn::Rebind<int32_t, decltype(tag)> step_tag;
+  const auto least = hn::Set(tag, lattice.least);
+  const auto scale = hn::Set(tag, lattice.steps_per_unit);
+  const auto first = hn::Set(tag, T{Lattice<T>::kFirstStep});
+  const auto negative_zero = hn::BitCast(bits_tag, hn::SignBit(tag));
+  for (size_t i = 0; i < kBlockValues; i += hn::Lanes(tag)) {
+    const auto value = hn::LoadU(tag, values + i);
+    auto step = hn::IfThenElseZero(hn::Eq(value, value),
+                                   hn::Add(hn::Mul(hn::Sub(value, least), scale), first));
+    step = hn::IfThenElse(hn::RebindMask(tag, hn::Eq(hn::BitCast(bits_tag, value), negative_zero)),
+                          hn::Set(tag, T{1}), step);
+    if constexpr (sizeof(T) == 4) {
+      hn::StoreU(hn::ConvertTo(step_tag, step), step_tag, steps + i);
+    } else {
+      hn::StoreU(hn::DemoteTo(step_tag, step), step_tag, steps + i);
+    }
+  }
+}
+
+std::pair<float, float> Extent32(std::span<const float> values) { return ExtentOf(values); }
+std::pair<double, double> Extent64(std::span<const double> values) { return ExtentOf(values); }
+
+void Steps32(const Lattice<float>& lattice, const float* values, int32_t* steps) {
+  StepsOf(lattice, values, steps);
+}
+
+void Steps64(const Lattice<double>& lattice, const double* values, int32_t* steps) {
+  StepsOf(lattice, values, steps);
+}
+
 }  // namespace lance_nd::file::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -162,6 +212,26 @@ HWY_EXPORT(PackAny);
 HWY_EXPORT(UnpackAny);
 HWY_EXPORT(SplitVectors);
 HWY_EXPORT(JoinVectors);
+HWY_EXPORT(Extent32);
+HWY_EXPORT(Extent64);
+HWY_EXPORT(Steps32);
+HWY_EXPORT(Steps64);
+
+std::pair<float, float> Extent(std::span<const float> values) {
+  return HWY_DYNAMIC_DISPATCH(Extent32)(values);
+}
+
+std::pair<double, double> Extent(std::span<const double> values) {
+  return HWY_DYNAMIC_DISPATCH(Extent64)(values);
+}
+
+void FindSteps(const Lattice<float>& lattice, const float* values, int32_t* steps) {
+  HWY_DYNAMIC_DISPATCH(Steps32)(lattice, values, steps);
+}
+
+void FindSteps(const Lattice<double>& lattice, const double* values, int32_t* steps) {
+  HWY_DYNAMIC_DISPATCH(Steps64)(lattice, values, steps);
+}
 
 int BitsNeeded(const uint8_t* values, int width, size_t count) {
   const size_t size = count * width;

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <utility>
 
 /// The inner loops of the encodings. Each picks the processor's widest instructions at run time.
 /// A `width` is in bytes: 1, 2, 4 or 8. No pointer needs to be aligned.
@@ -22,5 +24,21 @@ void UnpackBlock(const uint8_t* packed, int width, int bits, uint8_t* values);
 /// Byte stream split: byte 0 of every value, then byte 1, and so on.
 void SplitBytes(const uint8_t* values, int width, size_t count, uint8_t* planes);
 void JoinBytes(const uint8_t* planes, int width, size_t count, uint8_t* values);
+
+/// Equal steps along the number line. Step 0 is for NaN, and 1 for negative zero.
+template <typename Float>
+struct Lattice {
+  static constexpr int kFirstStep = 2;
+  Float least = 0;
+  Float steps_per_unit = 0;
+};
+
+/// The least and the greatest of the values that are not NaN.
+std::pair<float, float> Extent(std::span<const float> values);
+std::pair<double, double> Extent(std::span<const double> values);
+
+/// The step on which each of `kBlockValues` values lies.
+void FindSteps(const Lattice<float>& lattice, const float* values, int32_t* steps);
+void FindSteps(const Lattice<double>& lattice, const double* values, int32_t* steps);
 
 }  // namespace lance_nd::file

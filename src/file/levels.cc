@@ -66,7 +66,7 @@ void EncodeLevels(const Codec& codec, std::span<const Run> runs, LevelStream str
   if (!codec.is_compressed()) return EncodePlain(codec.kind, runs, stream, out);
   Bytes plain;
   EncodePlain(codec.kind, runs, stream, plain);
-  Compress(codec.scheme, 1, plain.span(), 1, out);
+  Compress(codec.scheme, 1, plain.span(), {}, out);
 }
 
 Result<LevelDecoder> LevelDecoder::Make(const LeafShape& shape,

@@ -7,7 +7,6 @@ namespace lance_nd::file {
 namespace {
 
 constexpr size_t kChunkTableBuffer = 0;
-constexpr size_t kChunksBuffer = 1;
 constexpr size_t kDictionaryBuffer = 2;
 
 // Far above what any writer puts in one; it bounds what a damaged page can make us allocate.
@@ -43,7 +42,9 @@ Status MiniBlockDecoder::ReadChunkTable() {
     byte = chunks_[i].bytes.end;
     slot += slots;
   }
-  return chunks_.empty() ? Misfit() : Status::OK();
+  const bool fits =
+      buffers_.count() > kChunksBuffer && byte <= buffers_.place(kChunksBuffer).size();
+  return fits && !chunks_.empty() ? Status::OK() : Misfit();
 }
 
 Status MiniBlockDecoder::ReadRowIndex(int64_t rows) {
@@ -85,7 +86,10 @@ Status MiniBlockDecoder::ReadDictionary() {
 
 Ranges MiniBlockDecoder::ChunksMeeting(Range Chunk::* member, RangeSpan wanted) const {
   Ranges found;
-  for (int64_t i = 0; i < static_cast<int64_t>(chunks_.size()); ++i) {
+  if (wanted.empty()) return found;
+  const auto first = std::ranges::partition_point(
+      chunks_, [&](const Chunk& chunk) { return (chunk.*member).end <= wanted.front().begin; });
+  for (int64_t i = first - chunks_.begin(); i < std::ssize(chunks_); ++i) {
     const Range held = chunks_[i].*member;
     while (!wanted.empty() && wanted.front().end <= held.begin) wanted = wanted.subspan(1);
     if (wanted.empty()) break;
@@ -96,27 +100,46 @@ Ranges MiniBlockDecoder::ChunksMeeting(Range Chunk::* member, RangeSpan wanted) 
 
 template <typename Visit>
 Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
-  const bool check = buffers_.has_checksums() && !buffers_.has_all();
-  for (const Range& stretch : chunks) {
-    const Range span = {chunks_[stretch.begin].bytes.begin, chunks_[stretch.end - 1].bytes.end};
+  if (chunks_.size() == 1 && !chunks.empty()) {
     // A single chunk has no checksum but that of its buffer.
-    ARROW_ASSIGN_OR_RAISE(const ByteSpan fetched, chunks_.size() == 1
-                                                      ? buffers_.Whole(kChunksBuffer)
-                                                      : buffers_.Part(kChunksBuffer, span));
-    if (static_cast<int64_t>(fetched.size()) < span.size()) return Misfit();
-    for (int64_t i = stretch.begin; i < stretch.end; ++i) {
-      const Chunk& chunk = chunks_[i];
-      const ByteSpan bytes = fetched.subspan(chunk.bytes.begin - span.begin, chunk.bytes.size());
-      if (check && chunks_.size() > 1 &&
-          Checksum(bytes.first(bytes.size() - 8), chunk.slots.begin) !=
-              Load<uint64_t>(bytes.last(8).data())) {
-        return Corrupt("a chunk does not match its checksum");
+    ARROW_ASSIGN_OR_RAISE(const ByteSpan bytes, buffers_.Whole(kChunksBuffer));
+    ARROW_RETURN_NOT_OK(OpenChunk(chunks_[0], bytes));
+    return visit(chunks_[0]);
+  }
+  // From a disk, a window is still in the processor's cache when it is checked and decoded.
+  const int64_t window_bytes = buffers_.file().is_remote() ? 32 << 20 : 128 << 10;
+  const int64_t start = buffers_.place(kChunksBuffer).begin;
+  const auto place_of = [&](const Chunk& chunk) {
+    return Range{start + chunk.bytes.begin, start + chunk.bytes.end};
+  };
+  std::vector<const Chunk*> window;
+  const auto visit_window = [&]() -> Status {
+    Ranges places;
+    for (const Chunk* chunk : window) Extend(places, place_of(*chunk));
+    ARROW_ASSIGN_OR_RAISE(const FileBytes fetched, buffers_.file().With(std::move(places)));
+    for (const Chunk* chunk : window) {
+      const ByteSpan bytes = fetched.At(place_of(*chunk));
+      if (buffers_.has_checksums() && Checksum(bytes.first(bytes.size() - 8), chunk->slots.begin) !=
+                                          Load<uint64_t>(bytes.last(8).data())) {
+        return ChecksumMismatch(place_of(*chunk));
       }
-      ARROW_RETURN_NOT_OK(OpenChunk(chunk, bytes));
-      ARROW_RETURN_NOT_OK(visit(chunk));
+      ARROW_RETURN_NOT_OK(OpenChunk(*chunk, bytes));
+      ARROW_RETURN_NOT_OK(visit(*chunk));
+    }
+    window.clear();
+    return Status::OK();
+  };
+  int64_t gathered = 0;
+  for (const Range& stretch : chunks) {
+    for (int64_t i = stretch.begin; i < stretch.end; ++i) {
+      window.push_back(&chunks_[i]);
+      gathered += chunks_[i].bytes.size();
+      if (gathered < window_bytes) continue;
+      ARROW_RETURN_NOT_OK(visit_window());
+      gathered = 0;
     }
   }
-  return Status::OK();
+  return visit_window();
 }
 
 Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {

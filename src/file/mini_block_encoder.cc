@@ -1,5 +1,7 @@
 #include "file/mini_block_encoder.h"
 
+#include <cmath>
+
 #include "file/codec_choice.h"
 #include "file/dictionary.h"
 #include "file/kernels.h"
@@ -79,6 +81,53 @@ Values FillNullSlots(const LeafShape& shape, std::span<const Run> runs, const Va
   return slots;
 }
 
+// Makes run-length chunks of a leaf that few rows have, at a cost that follows its values and not
+// its slots. Each null repeats its neighbour.
+class SparseRuns {
+ public:
+  std::array<size_t, 2> Encode(const LeafShape& shape, std::span<const Run> runs,
+                               const Values& values, Bytes& out) {
+    const size_t start = out.size();
+    lengths_.Truncate(0);
+    ByteSpan last;
+    const auto add = [&](ByteSpan value, int64_t count) {
+      if (AsText(value) == AsText(last)) {
+        uint8_t& length = lengths_.data()[lengths_.size() - 1];
+        const int64_t added = std::min<int64_t>(count, UINT8_MAX - length);
+        length += added;
+        count -= added;
+      }
+      for (last = value; count > 0; count -= UINT8_MAX) {
+        out.Append(value);
+        lengths_.Put(static_cast<uint8_t>(std::min<int64_t>(count, UINT8_MAX)));
+      }
+    };
+    for (const Run& run : runs) {
+      if (run.def == 0) {
+        for (uint32_t i = 0; i < run.count; ++i) add(values[next_++], 1);
+      } else if (run.def <= shape.max_slot_def) {
+        add(values[std::max<int64_t>(next_ - 1, 0)], run.count);
+      }
+    }
+    const std::array<size_t, 2> sizes = {out.size() - start, lengths_.size()};
+    out.PadTo(8);
+    out.Append(lengths_.span());
+    out.PadTo(8);
+    return sizes;
+  }
+
+ private:
+  int64_t next_ = 0;
+  Bytes lengths_;
+};
+
+Values Widened(const Values& indices) {
+  Values wide(4);
+  std::copy_n(indices.data().as<uint16_t>(), indices.count(),
+              reinterpret_cast<uint32_t*>(wide.data().Extend(4 * indices.count())));
+  return wide;
+}
+
 Codec PlainCodec(const LeafShape& shape) {
   if (shape.width == 0) return {Kind::kVariable, 8 * shape.offset_width};
   return {Kind::kFlat, shape.is_bool ? 1 : 8 * shape.width};
@@ -94,27 +143,18 @@ class MiniBlockEncoder {
         level_(CompressionLevel(format.options, is_long_row_)) {}
 
   MiniBlockOutcome Encode(EncodedPage& page) {
-    std::optional<Dictionary> dictionary;
-    if (format_.key_bits > 0) {
-      dictionary = BuildDictionary(data_.values, format_.key_bits / 8);
-      if (!dictionary) return MiniBlockOutcome::kTooManyRows;
-    } else if (format_.options.compression != Scheme::kNone && !format_.options.byte_stream_split) {
-      dictionary = BuildDictionary(data_.values);
+    for (const Run& run : data_.runs) {
+      if (run.def <= shape_.max_slot_def) layout_.slots += run.count;
     }
-    ChooseValueEncoding(std::move(dictionary));
-    const ChunkLimits limits = LimitsFor(format_, layout_.values, is_long_row_);
-    const size_t chunks = 1 + layout_.slots / ChunkSlots(limits, 0);
-    const Scheme scheme = format_.options.compression.value_or(Scheme::kZstd);
-    if (shape_.max_rep > 0) {
-      layout_.rep = ChooseLevelCodec(data_.runs, &Run::rep, chunks, scheme);
-      layout_.repetition_index_depth = 1;
-    }
-    layout_.def = ChooseLevelCodec(data_.runs, &Run::def, chunks, scheme);
+    if (!ChooseValueEncoding()) return MiniBlockOutcome::kTooManyRows;
     layout_.layers = NullableLayers(shape_);
     layout_.large_chunks = format_.minor_version >= 2;
-    if (const auto outcome = EncodeChunks(limits); outcome != MiniBlockOutcome::kEncoded) {
-      return outcome;
+    MiniBlockOutcome outcome = EncodeChunks();
+    if (outcome == MiniBlockOutcome::kEncoded && SampleMisled()) {
+      layout_.values = {Kind::kFlat, layout_.values.bits, Scheme::kZstd};
+      outcome = EncodeChunks();
     }
+    if (outcome != MiniBlockOutcome::kEncoded) return outcome;
     page.layout = layout_.Serialize();
     page.buffers.push_back(std::move(chunk_table_));
     page.buffers.push_back(std::move(chunks_));
@@ -124,54 +164,122 @@ class MiniBlockEncoder {
   }
 
  private:
-  void ChooseValueEncoding(std::optional<Dictionary> dictionary) {
-    for (const Run& run : data_.runs) {
-      if (run.def <= shape_.max_slot_def) layout_.slots += run.count;
-    }
-    const bool has_nulls = layout_.slots != data_.values.count();
-    const Codec plain = PlainCodec(shape_);
-    CodecChoice choice = ChooseCodec(data_.values, plain, format_.options, is_long_row_);
-    if (dictionary) {
-      const Codec flat{Kind::kFlat, 8 * dictionary->indices.width()};
-      const CodecChoice indexed =
-          ChooseCodec(dictionary->indices, flat, format_.options, is_long_row_);
-      EncodeDictionary(plain, dictionary->entries);
-      // Repeated text always gets one: it also decodes faster, and its nulls take no offsets.
-      if (shape_.width == 0 || format_.key_bits > 0 ||
-          indexed.cost + static_cast<double>(dictionary_.size()) + 64 < choice.cost) {
-        choice = indexed;
-        own_slots_ = std::move(dictionary->indices);
-        slots_ = &own_slots_;
-      } else {
-        layout_.dictionary = {};
-      }
-    }
-    if (has_nulls) {
-      own_slots_ = FillNullSlots(shape_, data_.runs, *slots_);
-      slots_ = &own_slots_;
-    }
-    layout_.values = choice.codec;
-    if (has_nulls && !format_.options.compression && !choice.codec.is_compressed()) {
-      // The fillers may have made runs of what had none.
-      const Codec flat = layout_.dictionary ? Codec{Kind::kFlat, 8 * slots_->width()} : plain;
-      layout_.values = ChooseCodec(*slots_, flat, format_.options, is_long_row_).codec;
-    }
-    chunks_.Reserve(static_cast<size_t>(choice.cost * 1.1) + 256);
+  bool is_free_to_choose() const {
+    const EncodingOptions& options = format_.options;
+    return !options.compression && !options.byte_stream_split && !options.rle_threshold &&
+           format_.key_bits == 0;
   }
 
-  void EncodeDictionary(const Codec& plain, const Values& entries) {
+  CodecChoice Choose(const Values& values, const Codec& plain, bool may_repeat = true) const {
+    return ChooseCodec(values, plain, format_.options, is_long_row_, may_repeat);
+  }
+
+  // False if the key type of a dictionary column cannot number its values.
+  bool ChooseValueEncoding() {
+    const Values& values = data_.values;
+    if (ChooseSparseEncoding()) return true;
+    const Survey survey =
+        format_.options.compression == Scheme::kNone ? Survey{} : SurveyValues(values);
+    std::optional<Dictionary> dictionary;
+    if (format_.key_bits > 0) {
+      dictionary = BuildDictionary(values, format_.key_bits / 8);
+      if (!dictionary) return false;
+    } else if (format_.options.compression != Scheme::kNone && !format_.options.byte_stream_split) {
+      // An index saves little unless its value comes back, and each slice reads the dictionary.
+      const int uses_per_entry = shape_.width == 0 ? 2 : is_long_row_ ? 8 : 3;
+      dictionary = BuildDictionary(values, survey, values.count() / uses_per_entry);
+    }
+    // Repeated text always gets one: it also decodes faster, and its nulls take no offsets.
+    const bool is_settled = dictionary && (shape_.width == 0 || format_.key_bits > 0);
+    CodecChoice choice{.cost = INFINITY};
+    if (!is_settled) choice = Choose(values, PlainCodec(shape_), survey.repeats);
+    if (dictionary) TryDictionary(*dictionary, choice);
+    if (layout_.slots != values.count()) {
+      own_slots_ = FillNullSlots(shape_, data_.runs, *slots_);
+      slots_ = &own_slots_;
+      if (!format_.options.compression && !choice.codec.is_compressed()) {
+        // The fillers may have made runs of what had none.
+        const Codec flat{Kind::kFlat, 8 * slots_->width()};
+        choice = Choose(*slots_, layout_.dictionary ? flat : PlainCodec(shape_));
+      }
+    }
+    layout_.values = choice.codec;
+    expected_bytes_ = static_cast<size_t>(choice.cost);
+    return true;
+  }
+
+  bool ChooseSparseEncoding() {
+    constexpr int64_t kSlotsPerValue = 16;
+    const Values& values = data_.values;
+    const bool has_runs = shape_.width == 0 || (!shape_.is_bool && shape_.width <= 8 &&
+                                                std::has_single_bit<unsigned>(shape_.width));
+    if (!is_free_to_choose() || !has_runs || layout_.slots < kSlotsPerValue * values.count()) {
+      return false;
+    }
+    if (shape_.width == 0) {
+      auto dictionary = BuildDictionary(values, Survey{}, values.count());
+      if (!dictionary) return false;
+      EncodeDictionary(dictionary->entries, {});
+      own_slots_ = std::move(dictionary->indices);
+      slots_ = &own_slots_;
+    }
+    layout_.values = {Kind::kRunLength, 8 * slots_->width()};
+    sparse_runs_.emplace();
+    return true;
+  }
+
+  void TryDictionary(Dictionary& dictionary, CodecChoice& best) {
+    Values& indices = dictionary.indices;
+    CodecChoice indexed = Choose(indices, {Kind::kFlat, 8 * indices.width()});
+    // Lance splits only wide values into bytes. The zeros that widening adds cost nothing then.
+    if (indices.width() == 2 && shape_.width > 0 && !is_long_row_ && format_.key_bits == 0) {
+      Values wide = Widened(indices);
+      if (const CodecChoice split = Choose(wide, {Kind::kFlat, 32}); split.cost < indexed.cost) {
+        indexed = split;
+        indices = std::move(wide);
+      }
+    }
+    constexpr double kBufferOverhead = 64;
+    const double room = best.cost - indexed.cost - kBufferOverhead;
+    EncodeDictionary(dictionary.entries, {});
+    // The slow way halves most dictionaries of numbers.
+    const auto quick_size = static_cast<double>(dictionary_.size());
+    if (shape_.width > 0 && layout_.dictionary.scheme == Scheme::kZstd && quick_size < 2 * room &&
+        quick_size > std::max(indexed.cost / 8, 1024.0)) {
+      EncodeDictionary(dictionary.entries, {.is_sorted = true});
+    }
+    if (static_cast<double>(dictionary_.size()) < room) {
+      best = indexed;
+      own_slots_ = std::move(indices);
+      slots_ = &own_slots_;
+    } else {
+      layout_.dictionary = {};
+      layout_.dictionary_size = 0;
+    }
+  }
+
+  void EncodeDictionary(const Values& entries, const Texture& texture) {
     constexpr size_t kWorthCompressing = 128;
-    layout_.dictionary = plain;
+    layout_.dictionary = PlainCodec(shape_);
+    layout_.dictionary.texture = texture;
     layout_.dictionary_size = entries.count();
     // A slice of a long row needs the dictionary, and should not wait for zstd.
     if (entries.memory() > kWorthCompressing && !is_long_row_) {
       layout_.dictionary.scheme = format_.options.compression.value_or(Scheme::kZstd);
     }
+    dictionary_.Truncate(0);
     EncodeValues(layout_.dictionary, level_, Framing::kBlock, entries, {0, entries.count()},
                  dictionary_);
   }
 
+  // Run-length coding suffers without bound from a stretch that the sample missed.
+  bool SampleMisled() const {
+    return is_free_to_choose() && !sparse_runs_ && layout_.values.kind == Kind::kRunLength &&
+           value_bytes_ > 2 * expected_bytes_ + 512;
+  }
+
   int64_t ValueBytes(int64_t first, int64_t count) const {
+    if (sparse_runs_) return count * (slots_->width() + 1);
     const int64_t offsets = slots_->width() == 0 ? (count + 1) * shape_.offset_width : 0;
     return static_cast<int64_t>(slots_->bytes({first, first + count}).size()) + offsets;
   }
@@ -189,7 +297,22 @@ class MiniBlockEncoder {
     return slots;
   }
 
-  MiniBlockOutcome EncodeChunks(const ChunkLimits& limits) {
+  void ChooseLevelEncodings(const ChunkLimits& limits) {
+    const size_t chunks = 1 + layout_.slots / ChunkSlots(limits, 0);
+    const Scheme scheme = format_.options.compression.value_or(Scheme::kZstd);
+    if (shape_.max_rep > 0) {
+      layout_.rep = ChooseLevelCodec(data_.runs, &Run::rep, chunks, scheme);
+      layout_.repetition_index_depth = 1;
+    }
+    layout_.def = ChooseLevelCodec(data_.runs, &Run::def, chunks, scheme);
+  }
+
+  MiniBlockOutcome EncodeChunks() {
+    const ChunkLimits limits = LimitsFor(format_, layout_.values, is_long_row_);
+    ChooseLevelEncodings(limits);
+    for (Bytes* buffer : {&chunk_table_, &chunks_, &repetition_index_}) buffer->Truncate(0);
+    chunks_.Reserve(expected_bytes_ + expected_bytes_ / 8 + 256);
+    value_bytes_ = 0;
     LevelCursor cursor(shape_, data_.runs);
     std::vector<Run> runs;
     for (int64_t first = 0; first < layout_.slots;) {
@@ -231,8 +354,10 @@ class MiniBlockEncoder {
     declare(levels, 2);
     if (layout_.rep) append_levels(layout_.rep, &Run::rep);
     append_levels(layout_.def, &Run::def);
-    const auto sizes =
-        EncodeValues(layout_.values, level_, Framing::kChunk, *slots_, slots, chunks_);
+    const auto sizes = sparse_runs_ ? sparse_runs_->Encode(shape_, runs, *slots_, chunks_)
+                                    : EncodeValues(layout_.values, level_, Framing::kChunk, *slots_,
+                                                   slots, chunks_);
+    value_bytes_ += sizes[0] + sizes[1];
     for (int buffer = 0; buffer < buffers; ++buffer) declare(sizes[buffer], word);
     if (slots.size() < layout_.slots) {
       chunks_.Put(Checksum(chunks_.span().subspan(start), slots.begin));
@@ -263,6 +388,9 @@ class MiniBlockEncoder {
   PageLayout layout_;
   Values own_slots_;
   const Values* slots_ = &data_.values;
+  /// If set, `slots_` has no fillers for the nulls.
+  std::optional<SparseRuns> sparse_runs_;
+  size_t expected_bytes_ = 0, value_bytes_ = 0;
   Bytes chunk_table_, chunks_, dictionary_, repetition_index_;
 };
 

@@ -38,6 +38,8 @@ struct Codec {
   /// If not 0, a value is a fixed-size list of this many flat items of `bits` each.
   int list_size = 0;
   bool has_item_validity = false;
+  /// For the encoder only, and not stored.
+  Texture texture;
 
   explicit operator bool() const { return kind != Kind::kAbsent; }
   bool is_compressed() const { return scheme != Scheme::kNone; }

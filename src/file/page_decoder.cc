@@ -6,9 +6,6 @@
 namespace lance_nd::file {
 namespace {
 
-// Up to this size, one read of the whole page is cheaper than several of its parts.
-constexpr int64_t kSmallPageBytes = 32 << 10;
-
 Status Misfit() { return Corrupt("a constant page does not fit its description"); }
 
 // Text lies in a first buffer: a count (2), two sizes, Arrow's offsets, and the bytes.
@@ -96,24 +93,19 @@ Status DecodeLayout(const LeafShape& shape, const PageLayout& layout, int64_t pa
 
 }  // namespace
 
-Status DecodeRows(const store::InputFile& file, const StoredPage& page, const LeafShape& shape,
+Status DecodeRows(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
                   RangeSpan rows, LeafData& out) {
   ARROW_ASSIGN_OR_RAISE(const auto layout, PageLayout::Parse(page.layout));
-  PageBuffers buffers(file, page);
-  const int64_t count = Count(rows);
-  if (page.stored_bytes() <= kSmallPageBytes || 2 * count >= page.rows.size()) {
-    ARROW_RETURN_NOT_OK(buffers.FetchAll());
-  }
-  const int64_t expected = out.rows + count;
+  ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
+  const int64_t expected = out.rows + Count(rows);
   ARROW_RETURN_NOT_OK(DecodeLayout(shape, layout, page.rows.size(), buffers, rows, out));
   return out.rows == expected ? Status::OK() : Corrupt("a page has fewer rows than it declares");
 }
 
-Status DecodeElements(const store::InputFile& file, const StoredPage& page, const LeafShape& shape,
+Status DecodeElements(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
                       int64_t row, RangeSpan elements, LeafData& out) {
   ARROW_ASSIGN_OR_RAISE(const auto layout, PageLayout::Parse(page.layout));
-  PageBuffers buffers(file, page);
-  if (page.stored_bytes() <= kSmallPageBytes) ARROW_RETURN_NOT_OK(buffers.FetchAll());
+  ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
   if (layout.kind == PageLayout::Kind::kMiniBlock) {
     ARROW_ASSIGN_OR_RAISE(auto decoder,
                           MiniBlockDecoder::Open(shape, layout, page.rows.size(), buffers));

@@ -1,5 +1,7 @@
 #include "file/proto.h"
 
+#include <array>
+
 namespace lance_nd::proto {
 
 const std::string* Get(const StringMap& map, std::string_view key) {
@@ -28,8 +30,15 @@ void Write(Writer& message, uint32_t number, const StringMap& map) {
 }
 
 void Reader::MapEntry(StringMap& out) {
-  const std::string_view entry = Text();
-  out.emplace_back(TextField(entry, 1), TextField(entry, 2));
+  std::array<std::string_view, 2> parts;
+  for (Reader entry(Text()); entry.Next();) {
+    if (entry.number() <= parts.size()) {
+      parts[entry.number() - 1] = entry.Text();
+    } else {
+      entry.Skip();
+    }
+  }
+  out.emplace_back(parts[0], parts[1]);
 }
 
 std::string_view TextField(std::string_view message, uint32_t number) {

@@ -1,8 +1,8 @@
 #include "file/schema.h"
 
+#include <algorithm>
 #include <charconv>
 #include <map>
-#include <unordered_map>
 
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
@@ -104,60 +104,62 @@ Result<Field> Convert(const arrow::Field& source, int depth) {
   return field;
 }
 
-void WriteTree(proto::Writer& message, uint32_t number, const Field& field, int32_t parent) {
-  std::string encoded;
-  proto::Writer writer(encoded);
+void WriteTree(proto::Writer& message, uint32_t number, const Field& field, int32_t parent,
+               FieldDetail detail, std::string& scratch) {
+  scratch.clear();
+  proto::Writer writer(scratch);
   writer.add_string(2, field.name);
   writer.add_int32(3, field.id);
   writer.add_int32(4, parent);
   writer.add_string(5, field.type);
   if (field.nullable) writer.add_bool(6, true);
-  proto::Write(writer, 10, field.metadata);
-  proto::WriteText(message, number, encoded.append(field.other));
-  for (const Field& child : field.children) WriteTree(message, number, child, field.id);
+  if (detail == FieldDetail::kAll) proto::Write(writer, 10, field.metadata);
+  proto::WriteText(message, number, scratch.append(field.other));
+  for (const Field& child : field.children) {
+    WriteTree(message, number, child, field.id, detail, scratch);
+  }
 }
 
-struct FlatField {
-  Field field;
+// Returns the id of its parent.
+int32_t ParseField(std::string_view message, Field& field) {
+  constexpr size_t kUsualEntries = 2;
   int32_t parent = 0;
-  int depth = 0;
-  std::vector<size_t> children;
-};
-
-FlatField ParseField(std::string_view message) {
-  FlatField flat{.field = {.id = 0, .nullable = false}};
   for (proto::Reader reader(message); reader.Next();) {
     switch (reader.number()) {
       case 2:
-        flat.field.name = reader.Text();
+        field.name = reader.Text();
         break;
       case 3:
-        flat.field.id = static_cast<int32_t>(reader.Integer());
+        field.id = static_cast<int32_t>(reader.Integer());
         break;
       case 4:
-        flat.parent = static_cast<int32_t>(reader.Integer());
+        parent = static_cast<int32_t>(reader.Integer());
         break;
       case 5:
-        flat.field.type = reader.Text();
+        field.type = reader.Text();
         break;
       case 6:
-        flat.field.nullable = reader.Integer() != 0;
+        field.nullable = reader.Integer() != 0;
         break;
       case 10:
-        reader.MapEntry(flat.field.metadata);
+        field.metadata.reserve(kUsualEntries);
+        reader.MapEntry(field.metadata);
         break;
       default:
-        reader.Keep(flat.field.other);
+        reader.Keep(field.other);
     }
   }
-  return flat;
+  return parent;
 }
 
-Field BuildTree(std::vector<FlatField>& flat, size_t index) {
-  Field field = std::move(flat[index].field);
-  field.children.reserve(flat[index].children.size());
-  for (const size_t child : flat[index].children) field.children.push_back(BuildTree(flat, child));
-  return field;
+// Leads `path` from a top-level field to the one with this id.
+bool FindPath(std::vector<Field>& fields, int32_t id, std::vector<Field*>& path) {
+  for (Field& field : fields) {
+    path.push_back(&field);
+    if (field.id == id || FindPath(field.children, id, path)) return true;
+    path.pop_back();
+  }
+  return false;
 }
 
 }  // namespace
@@ -229,38 +231,37 @@ Result<std::shared_ptr<arrow::Field>> ToArrow(const Field& field) {
   return arrow::field(field.name, std::move(type), field.nullable, std::move(metadata));
 }
 
-void WriteFields(proto::Writer& message, uint32_t number, const std::vector<Field>& fields) {
-  for (const Field& field : fields) WriteTree(message, number, field, -1);
+void WriteFields(proto::Writer& message, uint32_t number, const std::vector<Field>& fields,
+                 FieldDetail detail) {
+  std::string scratch;
+  for (const Field& field : fields) WriteTree(message, number, field, -1, detail, scratch);
 }
 
 Result<std::vector<Field>> ParseFields(const std::vector<std::string_view>& messages) {
   return proto::Parse("the schema", [&]() -> Result<std::vector<Field>> {
-    std::vector<FlatField> flat;
-    std::vector<size_t> roots;
-    std::unordered_map<int32_t, size_t> index_of;
-    flat.reserve(messages.size());
-    index_of.reserve(messages.size());
-    for (const std::string_view message : messages) {
-      FlatField entry = ParseField(message);
-      if (entry.parent < 0) {
-        roots.push_back(flat.size());
-      } else {
-        const auto found = index_of.find(entry.parent);
-        if (found == index_of.end()) return Corrupt("field '{}' has no parent", entry.field.name);
-        FlatField& parent = flat[found->second];
-        entry.depth = parent.depth + 1;
-        if (entry.depth >= kMaxNesting)
-          return Corrupt("fields nest more than {} deep", kMaxNesting);
-        parent.children.push_back(flat.size());
-      }
-      if (!index_of.emplace(entry.field.id, flat.size()).second) {
-        return Corrupt("two fields have the id {}", entry.field.id);
-      }
-      flat.push_back(std::move(entry));
-    }
+    constexpr size_t kPartsOfVariable = 3;
     std::vector<Field> fields;
-    fields.reserve(roots.size());
-    for (const size_t root : roots) fields.push_back(BuildTree(flat, root));
+    std::vector<int32_t> ids;
+    ids.reserve(messages.size());
+    // Writers list fields depth first, so a parent is nearly always on the path to the last field.
+    std::vector<Field*> path;
+    for (const std::string_view message : messages) {
+      Field field{.id = 0, .nullable = false};
+      const int32_t parent = ParseField(message, field);
+      while (!path.empty() && (parent < 0 || path.back()->id != parent)) path.pop_back();
+      if (parent >= 0 && path.empty() && !FindPath(fields, parent, path)) {
+        return Corrupt("field '{}' has no parent", field.name);
+      }
+      if (path.size() >= kMaxNesting) return Corrupt("fields nest more than {} deep", kMaxNesting);
+      if (parent < 0 && field.is_struct()) field.children.reserve(kPartsOfVariable);
+      ids.push_back(field.id);
+      path.push_back(
+          &(path.empty() ? fields : path.back()->children).emplace_back(std::move(field)));
+    }
+    if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
+    if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end()) {
+      return Corrupt("two fields have the id {}", *twice);
+    }
     return fields;
   });
 }

@@ -70,8 +70,11 @@ Result<std::shared_ptr<arrow::DataType>> LeafType(std::string_view lance_type);
 /// 0 unless the type is a dictionary.
 int DictionaryKeyBits(std::string_view lance_type);
 
+enum class FieldDetail { kAll, kWithoutMetadata };
+
 /// Writes the fields, depth first, as the repeated field `number` of a message.
-void WriteFields(proto::Writer& message, uint32_t number, const std::vector<Field>& fields);
+void WriteFields(proto::Writer& message, uint32_t number, const std::vector<Field>& fields,
+                 FieldDetail detail = FieldDetail::kAll);
 
 /// The inverse of `WriteFields`, given the messages that it wrote.
 Result<std::vector<Field>> ParseFields(const std::vector<std::string_view>& messages);

@@ -1,62 +1,42 @@
 #include "file/stored_page.h"
 
 namespace lance_nd::file {
-namespace {
-
-Status Check(const StoredPage& page, size_t buffer, ByteSpan bytes) {
-  if (page.checksums.empty() || page.checksums[buffer] == BufferChecksum(bytes))
-    return Status::OK();
-  return ChecksumMismatch(page.buffers[buffer]);
-}
-
-}  // namespace
 
 Status ChecksumMismatch(Range bytes) {
   return Corrupt("the bytes from {} to {} do not match their checksum", bytes.begin, bytes.end);
 }
 
-Result<Bytes> ReadBuffer(const store::InputFile& file, const StoredPage& page, size_t buffer) {
-  ARROW_ASSIGN_OR_RAISE(Bytes bytes, file.Read(page.buffers[buffer]));
-  ARROW_RETURN_NOT_OK(Check(page, buffer, bytes.span()));
-  return bytes;
+Status CheckBuffer(const StoredPage& page, size_t buffer, ByteSpan bytes) {
+  const bool is_sound = page.checksums.empty() || page.checksums[buffer] == BufferChecksum(bytes);
+  return is_sound ? Status::OK() : ChecksumMismatch(page.buffers[buffer]);
 }
 
-Status PageBuffers::FetchAll() {
-  if (has_all_) return Status::OK();
-  Range span{INT64_MAX, 0};
-  for (const Range& buffer : page_.buffers) {
-    if (buffer.size() == 0) continue;
-    span = {std::min(span.begin, buffer.begin), std::max(span.end, buffer.end)};
+Ranges FirstBytesToFetch(const FileBytes& file, const StoredPage& page) {
+  // Up to this size, one read of the whole page is cheaper than several of its parts.
+  const int64_t small_page_bytes = file.is_remote() ? 256 << 10 : 32 << 10;
+  Ranges ranges = page.buffers;
+  if (ranges.size() > kChunksBuffer && ranges[kChunksBuffer].size() > small_page_bytes) {
+    // The last is the index of the rows, which a page of one row can do without.
+    if (page.rows.size() == 1 && ranges.size() > kChunksBuffer + 1) ranges.pop_back();
+    ranges.erase(ranges.begin() + kChunksBuffer);
   }
-  if (span.end > 0) {
-    ARROW_ASSIGN_OR_RAISE(all_, file_.Read(span));
-    all_start_ = span.begin;
-  }
-  for (size_t buffer = 0; buffer < count(); ++buffer) {
-    ARROW_RETURN_NOT_OK(Check(page_, buffer, Fetched(buffer)));
-  }
-  has_all_ = true;
-  return Status::OK();
+  return ranges;
+}
+
+Result<PageBuffers> PageBuffers::Open(const FileBytes& file, const StoredPage& page) {
+  ARROW_ASSIGN_OR_RAISE(FileBytes held, file.With(FirstBytesToFetch(file, page)));
+  return PageBuffers(std::move(held), page);
 }
 
 Result<ByteSpan> PageBuffers::Whole(size_t buffer) {
   if (buffer >= count()) return Corrupt("a page lacks a buffer");
-  if (has_all_) return Fetched(buffer);
-  ARROW_ASSIGN_OR_RAISE(whole_.emplace_back(), ReadBuffer(file_, page_, buffer));
-  return whole_.back().span();
-}
-
-Result<ByteSpan> PageBuffers::Part(size_t buffer, Range range) {
-  if (buffer >= count() || range.end > size(buffer)) return Corrupt("a page is cut short");
-  if (has_all_) return Fetched(buffer).subspan(range.begin, range.size());
-  const int64_t start = page_.buffers[buffer].begin;
-  ARROW_ASSIGN_OR_RAISE(part_, file_.Read({start + range.begin, start + range.end}));
-  return part_.span();
-}
-
-ByteSpan PageBuffers::Fetched(size_t buffer) const {
-  if (size(buffer) == 0) return {};
-  return all_.span().subspan(page_.buffers[buffer].begin - all_start_, size(buffer));
+  std::optional<ByteSpan> bytes = file_.Find(page_.buffers[buffer]);
+  if (!bytes) {
+    ARROW_ASSIGN_OR_RAISE(auto copies, file_.Copy({&page_.buffers[buffer], 1}));
+    bytes = fetched_later_.emplace_back(std::move(copies[0])).span();
+  }
+  ARROW_RETURN_NOT_OK(CheckBuffer(page_, buffer, *bytes));
+  return *bytes;
 }
 
 }  // namespace lance_nd::file

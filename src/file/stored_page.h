@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
+#include "file/file_bytes.h"
 #include "file/page.h"
-#include "store/store.h"
 
 namespace lance_nd::file {
 
@@ -22,37 +22,34 @@ struct StoredPage {
 
 Status ChecksumMismatch(Range bytes);
 
-/// One buffer of a page, checked against its checksum.
-Result<Bytes> ReadBuffer(const store::InputFile& file, const StoredPage& page, size_t buffer);
+Status CheckBuffer(const StoredPage& page, size_t buffer, ByteSpan bytes);
 
-/// Fetches the buffers of one page. What it fetches whole, it checks.
+/// The only buffer of a mini-block page that can be large, and that can be read in parts.
+inline constexpr size_t kChunksBuffer = 1;
+
+/// What any read of the page needs: all of a small one, and all but the chunks of a large one.
+Ranges FirstBytesToFetch(const FileBytes& file, const StoredPage& page);
+
+/// The buffers of one page.
 class PageBuffers {
  public:
-  PageBuffers(const store::InputFile& file, const StoredPage& page) : file_(file), page_(page) {}
+  /// The arguments must outlive the result.
+  static Result<PageBuffers> Open(const FileBytes& file, const StoredPage& page);
 
   size_t count() const { return page_.buffers.size(); }
-  int64_t size(size_t buffer) const { return page_.buffers[buffer].size(); }
+  Range place(size_t buffer) const { return page_.buffers[buffer]; }
   bool has_checksums() const { return !page_.checksums.empty(); }
+  const FileBytes& file() const { return file_; }
 
-  /// Fetches all buffers in one read. Later calls cost no more reads.
-  Status FetchAll();
-  bool has_all() const { return has_all_; }
-
-  /// The bytes live as long as this object.
+  /// Checked against its checksum. The bytes live as long as this object.
   Result<ByteSpan> Whole(size_t buffer);
 
-  /// Not checked, unless `has_all`. The bytes live until the next call.
-  Result<ByteSpan> Part(size_t buffer, Range range);
-
  private:
-  ByteSpan Fetched(size_t buffer) const;
+  PageBuffers(FileBytes file, const StoredPage& page) : file_(std::move(file)), page_(page) {}
 
-  const store::InputFile& file_;
+  FileBytes file_;
   const StoredPage& page_;
-  bool has_all_ = false;
-  Bytes all_, part_;
-  int64_t all_start_ = 0;
-  std::vector<Bytes> whole_;
+  std::vector<Bytes> fetched_later_;
 };
 
 }  // namespace lance_nd::file

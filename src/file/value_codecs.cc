@@ -233,8 +233,7 @@ std::array<size_t, 2> EncodeValues(const Codec& codec, int level, Framing framin
   } else {
     Bytes plain;
     EncodeUncompressed(codec, framing, values, range, plain, second);
-    const int planes = codec.kind == Kind::kByteStreamSplit ? values.width() : 1;
-    Compress(codec.scheme, level, plain.span(), planes, out);
+    Compress(codec.scheme, level, plain.span(), codec.texture, out);
   }
   const std::array<size_t, 2> sizes = {out.size() - start, second.size()};
   if (framing == Framing::kChunk) {

@@ -34,6 +34,10 @@ class PointReader : public arrow::RecordBatchReader {
   }
 
  private:
+  struct Planned : nd::RowBatch {
+    std::shared_ptr<const std::vector<table::FieldReader>> fields;
+  };
+
   // The points of one batch of rows: the first of them, computed ahead, and the way to the rest.
   struct Started {
     std::shared_ptr<arrow::RecordBatch> first;
@@ -47,10 +51,11 @@ class PointReader : public arrow::RecordBatchReader {
         batch = std::move(started_.front().first);
         if (!batch) ARROW_RETURN_NOT_OK(started_.front().rest->ReadNext(&batch));
         if (!batch) started_.pop_front();
-      } else if (next_batch_ < batches_.size()) {
+      } else if (next_fragment_ < snapshot_->manifest().fragments.size() &&
+                 std::ssize(planned_) < CoreCount()) {
+        ARROW_RETURN_NOT_OK(PlanFragments());
+      } else if (!planned_.empty()) {
         ARROW_RETURN_NOT_OK(StartBatches());
-      } else if (next_fragment_ < snapshot_->manifest().fragments.size()) {
-        ARROW_RETURN_NOT_OK(PlanFragment(snapshot_->manifest().fragments[next_fragment_++]));
       } else {
         break;
       }
@@ -58,30 +63,48 @@ class PointReader : public arrow::RecordBatchReader {
     return Status::OK();
   }
 
-  Status PlanFragment(const table::Fragment& fragment) {
+  Result<std::vector<Planned>> PlanFragment(const table::Fragment& fragment) const {
     table::FragmentReader source(snapshot_->store(), fragment);
     ARROW_ASSIGN_OR_RAISE(Ranges rows, selector_.Select(source));
     if (const auto shortcut = query_->StatsTest()) {
       ARROW_ASSIGN_OR_RAISE(rows, nd::MatchRows(*snapshot_, source, *shortcut, rows, stop_));
     }
-    if (rows.empty()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(fields_, nd::OpenColumns(*snapshot_, source, query_->columns()));
+    std::vector<Planned> batches;
+    if (rows.empty()) return batches;
+    const auto fields = std::make_shared<std::vector<table::FieldReader>>();
+    ARROW_ASSIGN_OR_RAISE(*fields, nd::OpenColumns(*snapshot_, source, query_->columns()));
     table::RowWeights weights(fragment.physical_rows);
-    for (const table::FieldReader& field : fields_) weights.AddDecoded(field);
-    batches_ = weights.Batches(rows, kBatchRows, kBatchBytes);
-    next_batch_ = 0;
+    for (const table::FieldReader& field : *fields) weights.AddDecoded(field);
+    for (nd::RowBatch& batch : nd::CutIntoBatches(weights, rows, kBatchRows, kBatchBytes)) {
+      batches.push_back({std::move(batch), fields});
+    }
+    return batches;
+  }
+
+  Status PlanFragments() {
+    const int threads = ThreadsFor(snapshot_->store().is_remote());
+    const auto fragments = std::span(snapshot_->manifest().fragments).subspan(next_fragment_);
+    std::vector<std::vector<Planned>> plans(std::min<size_t>(threads, fragments.size()));
+    const auto plan_one = [&](size_t index) {
+      return PlanFragment(fragments[index]).Value(&plans[index]);
+    };
+    ARROW_RETURN_NOT_OK(ParallelFor(plans.size(), plan_one, threads));
+    next_fragment_ += plans.size();
+    for (std::vector<Planned>& plan : plans) std::ranges::move(plan, std::back_inserter(planned_));
     return Status::OK();
   }
 
   Status StartBatches() {
-    started_.resize(std::min<size_t>(CoreCount(), batches_.size() - next_batch_));
-    const size_t first = std::exchange(next_batch_, next_batch_ + started_.size());
-    return ParallelFor(started_.size(), [&](size_t index) -> Status {
-      const Ranges& rows = batches_[first + index];
-      ARROW_ASSIGN_OR_RAISE(const auto columns, nd::ReadColumns(fields_, rows));
-      ARROW_ASSIGN_OR_RAISE(started_[index].rest, query_->Points(columns, Count(rows)));
+    started_.resize(nd::CountToStart(snapshot_->store(), planned_));
+    const auto start = [&](size_t index) -> Status {
+      const Planned& batch = planned_[index];
+      ARROW_ASSIGN_OR_RAISE(const auto columns, nd::ReadColumns(*batch.fields, batch.rows));
+      ARROW_ASSIGN_OR_RAISE(started_[index].rest, query_->Points(columns, Count(batch.rows)));
       return started_[index].rest->ReadNext(&started_[index].first);
-    });
+    };
+    ARROW_RETURN_NOT_OK(ParallelFor(started_.size(), start, static_cast<int>(started_.size())));
+    planned_.erase(planned_.begin(), planned_.begin() + std::ssize(started_));
+    return Status::OK();
   }
 
   const table::SnapshotPointer snapshot_;
@@ -89,9 +112,7 @@ class PointReader : public arrow::RecordBatchReader {
   const std::shared_ptr<const sql::PointQuery> query_;
   const arrow::StopToken stop_;
   size_t next_fragment_ = 0;
-  std::vector<table::FieldReader> fields_;
-  std::vector<Ranges> batches_;
-  size_t next_batch_ = 0;
+  std::deque<Planned> planned_;
   std::deque<Started> started_;
   Status failure_;
 };

@@ -28,8 +28,9 @@ bool RepeatsRowBefore(const arrow::Array& values, int64_t row) {
 // Calls `visit(position, value)` for the rows that have the attribute. Equal neighbours, which are
 // the rule, share one scalar.
 template <typename Visit>
-Status ForEachAttribute(const table::FieldReader& field, RangeSpan rows, const Visit& visit) {
-  ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(rows));
+Status ForEachAttribute(const table::FieldReader& field, RangeSpan rows,
+                        const table::Prefetch& prefetch, const Visit& visit) {
+  ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(rows, &prefetch));
   std::shared_ptr<arrow::Scalar> value;
   for (int64_t row = 0; row < values->length(); ++row) {
     if (values->IsNull(row)) continue;
@@ -55,12 +56,13 @@ Result<ShapeReader> ShapeReader::Open(table::FragmentReader& fragment, const Fie
   return reader;
 }
 
-Result<ShapeReader::Shapes> ShapeReader::Read(RangeSpan rows) const {
+Result<ShapeReader::Shapes> ShapeReader::Read(RangeSpan rows,
+                                              const table::Prefetch* prefetch) const {
   const table::LeafReader& leaf = sizes_.leaves[0];
   Shapes result;
   if (!leaf.file) return result;
   // From the runs, so that the rows that lack the variable cost nothing.
-  ARROW_ASSIGN_OR_RAISE(const file::LeafData data, leaf.Read(rows));
+  ARROW_ASSIGN_OR_RAISE(const file::LeafData data, leaf.Read(rows, prefetch));
   result.present = file::RowsPresentAt(leaf.shape, data, 0);
   result.shapes.reserve(Count(result.present));
   const auto* next = data.values.data().as<uint32_t>();
@@ -111,34 +113,41 @@ Result<RowReader> RowReader::Open(table::FragmentReader& fragment,
   return reader;
 }
 
-void RowReader::AddWeights(table::RowWeights& weights) const {
-  for (const AttributeReader& attribute : global_attrs_) weights.AddDecoded(attribute.field);
+template <typename Visit>
+void RowReader::ForEachField(const Visit& visit) const {
+  for (const AttributeReader& attribute : global_attrs_) visit(attribute.field);
   for (const VariableReader& variable : variables_) {
-    if (with_values_) weights.AddDecoded(variable.values);
-    weights.AddDecoded(variable.dim_names);
-    weights.AddDecoded(variable.shapes.field());
-    for (const AttributeReader& attribute : variable.attrs) weights.AddDecoded(attribute.field);
+    if (with_values_) visit(variable.values);
+    visit(variable.dim_names);
+    visit(variable.shapes.field());
+    for (const AttributeReader& attribute : variable.attrs) visit(attribute.field);
   }
 }
 
-Result<RowReader::Cells> RowReader::ReadCells(const VariableReader& reader,
-                                              RangeSpan all_rows) const {
-  ARROW_ASSIGN_OR_RAISE(ShapeReader::Shapes shapes, reader.shapes.Read(all_rows));
+void RowReader::AddWeights(table::RowWeights& weights) const {
+  ForEachField([&](const table::FieldReader& field) { weights.AddDecoded(field); });
+}
+
+Result<RowReader::Cells> RowReader::ReadCells(const VariableReader& reader, RangeSpan all_rows,
+                                              const table::Prefetch& prefetch) const {
+  ARROW_ASSIGN_OR_RAISE(ShapeReader::Shapes shapes, reader.shapes.Read(all_rows, &prefetch));
   const Ranges rows = Pick(all_rows, shapes.present);
   Cells cells{std::move(shapes.present), std::vector<Variable>(shapes.shapes.size())};
   if (rows.empty()) return cells;
 
-  ARROW_ASSIGN_OR_RAISE(const auto name_lists, reader.dim_names.Read(rows));
+  ARROW_ASSIGN_OR_RAISE(const auto name_lists, reader.dim_names.Read(rows, &prefetch));
   ARROW_ASSIGN_OR_RAISE(const auto value_lists, with_values_
-                                                    ? reader.values.Read(rows)
+                                                    ? reader.values.Read(rows, &prefetch)
                                                     : arrow::MakeEmptyArray(reader.values.type));
   const auto& names = static_cast<const arrow::ListArray&>(*name_lists);
   const auto& texts = static_cast<const arrow::StringArray&>(*names.values());
   const auto& values = static_cast<const arrow::ListArray&>(*value_lists);
+  const std::string& name = LogicalName(*reader.column);
+  const bool raw = HoldsRawValues(*reader.column);
   for (int64_t row = 0; row < std::ssize(cells.variables); ++row) {
     Variable& variable = cells.variables[row];
-    variable.name = LogicalName(*reader.column);
-    variable.raw = HoldsRawValues(*reader.column);
+    variable.name = name;
+    variable.raw = raw;
     variable.shape = std::move(shapes.shapes[row]);
     variable.values = with_values_ ? values.value_slice(row) : values.values();
     variable.attrs.reserve(reader.attrs.size());
@@ -153,7 +162,7 @@ Result<RowReader::Cells> RowReader::ReadCells(const VariableReader& reader,
   }
   for (const AttributeReader& attribute : reader.attrs) {
     ARROW_RETURN_NOT_OK(
-        ForEachAttribute(attribute.field, rows, [&](int64_t row, const auto& value) {
+        ForEachAttribute(attribute.field, rows, prefetch, [&](int64_t row, const auto& value) {
           cells.variables[row].attrs.push_back({*attribute.name, value});
         }));
   }
@@ -161,9 +170,12 @@ Result<RowReader::Cells> RowReader::ReadCells(const VariableReader& reader,
 }
 
 Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows) const {
+  table::Prefetch prefetch;
+  ForEachField([&](const table::FieldReader& field) { prefetch.Add(field, rows); });
+  ARROW_RETURN_NOT_OK(prefetch.Fetch());
   std::vector<Cells> columns(variables_.size());
   ARROW_RETURN_NOT_OK(ParallelFor(columns.size(), [&](size_t index) {
-    return ReadCells(variables_[index], rows).Value(&columns[index]);
+    return ReadCells(variables_[index], rows, prefetch).Value(&columns[index]);
   }));
   std::vector<Dataset> datasets(Count(rows));
   for (Cells& cells : columns) {
@@ -178,7 +190,7 @@ Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows) const {
     const bool is_record =
         *attribute.name == kEncodingAttribute && attribute.field.type->id() == arrow::Type::STRING;
     ARROW_RETURN_NOT_OK(
-        ForEachAttribute(attribute.field, rows, [&](int64_t row, const auto& value) {
+        ForEachAttribute(attribute.field, rows, prefetch, [&](int64_t row, const auto& value) {
           if (is_record) {
             datasets[row].encoding = static_cast<const arrow::StringScalar&>(*value).view();
           } else {

@@ -21,7 +21,7 @@ class ShapeReader {
     std::vector<std::vector<int64_t>> shapes;
   };
 
-  Result<Shapes> Read(RangeSpan rows) const;
+  Result<Shapes> Read(RangeSpan rows, const table::Prefetch* prefetch = nullptr) const;
   const table::FieldReader& field() const { return sizes_; }
 
  private:
@@ -60,7 +60,10 @@ class RowReader {
 
   static Result<std::vector<AttributeReader>> OpenAttrs(table::FragmentReader& fragment,
                                                         table::FieldPath parent);
-  Result<Cells> ReadCells(const VariableReader& variable, RangeSpan rows) const;
+  Result<Cells> ReadCells(const VariableReader& variable, RangeSpan rows,
+                          const table::Prefetch& prefetch) const;
+  template <typename Visit>
+  void ForEachField(const Visit& visit) const;
 
   bool with_values_ = true;
   std::vector<VariableReader> variables_;

@@ -34,9 +34,8 @@ class Scanner::Impl {
   RowAddress address() const { return address_; }
 
  private:
-  struct Batch {
+  struct Batch : nd::RowBatch {
     int64_t fragment;
-    Ranges rows;
     std::shared_ptr<const nd::RowReader> reader;
   };
 
@@ -60,22 +59,28 @@ class Scanner::Impl {
     const auto reader = std::make_shared<const nd::RowReader>(std::move(opened));
     table::RowWeights weights(fragment.physical_rows);
     reader->AddWeights(weights);
-    for (Ranges& batch : weights.Batches(rows, options_.batch_size, options_.batch_size_bytes)) {
-      batches.push_back({index, std::move(batch), reader});
+    for (nd::RowBatch& batch :
+         nd::CutIntoBatches(weights, rows, options_.batch_size, options_.batch_size_bytes)) {
+      batches.push_back({std::move(batch), index, reader});
     }
     return batches;
   }
 
-  // Plans fragments until each core has a batch to decode.
+  // Plans fragments until there is enough to keep the cores, or the network, busy.
   Status PlanMore() {
     const int64_t fragments = std::ssize(snapshot_->manifest().fragments);
-    while (std::ssize(planned_) < CoreCount() && next_fragment_ < fragments && rows_to_plan_ > 0) {
+    const int threads = ThreadsFor(snapshot_->store().is_remote());
+    while (std::ssize(planned_) < nd::BatchesAtOnce(snapshot_->store()) &&
+           next_fragment_ < fragments && rows_to_plan_ > 0) {
       ARROW_RETURN_NOT_OK(options_.stop.Poll());
+      // The first fragments may well be enough for a limit.
+      const int64_t wanted = options_.limit ? 3 * next_fragment_ + 1 : threads;
       std::vector<std::vector<Batch>> plans(
-          std::min<int64_t>(CoreCount(), fragments - next_fragment_));
-      ARROW_RETURN_NOT_OK(ParallelFor(plans.size(), [&](size_t index) {
+          std::min<int64_t>({wanted, threads, fragments - next_fragment_}));
+      const auto plan_one = [&](size_t index) {
         return PlanFragment(next_fragment_ + static_cast<int64_t>(index)).Value(&plans[index]);
-      }));
+      };
+      ARROW_RETURN_NOT_OK(ParallelFor(plans.size(), plan_one, threads));
       next_fragment_ += std::ssize(plans);
       for (std::vector<Batch>& plan : plans) {
         for (Batch& batch : plan) {
@@ -93,10 +98,11 @@ class Scanner::Impl {
   Status DecodeMore() {
     ARROW_RETURN_NOT_OK(PlanMore());
     ARROW_RETURN_NOT_OK(options_.stop.Poll());
-    std::vector<std::vector<Dataset>> decoded(std::min<size_t>(CoreCount(), planned_.size()));
-    ARROW_RETURN_NOT_OK(ParallelFor(decoded.size(), [&](size_t index) {
+    std::vector<std::vector<Dataset>> decoded(nd::CountToStart(snapshot_->store(), planned_));
+    const auto decode = [&](size_t index) {
       return planned_[index].reader->Read(planned_[index].rows).Value(&decoded[index]);
-    }));
+    };
+    ARROW_RETURN_NOT_OK(ParallelFor(decoded.size(), decode, static_cast<int>(decoded.size())));
     for (std::vector<Dataset>& datasets : decoded) {
       auto next = datasets.begin();
       for (const Range& range : planned_.front().rows) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <numeric>
 
 #include <arrow/array/array_primitive.h>
 
@@ -44,6 +45,28 @@ Result<Ranges> MatchBatch(const std::vector<table::FieldReader>& fields,
 
 }  // namespace
 
+int BatchesAtOnce(const store::Store& store) {
+  constexpr int kRemoteBatches = 8;
+  return std::max(CoreCount(), store.is_remote() ? kRemoteBatches : 1);
+}
+
+std::vector<RowBatch> CutIntoBatches(const table::RowWeights& weights, RangeSpan rows,
+                                     int64_t max_rows, int64_t max_bytes) {
+  const std::vector<double> bytes_of = weights.PerRow();
+  std::vector<RowBatch> batches;
+  for (Ranges& batch : weights.Batches(rows, max_rows, max_bytes)) {
+    double bytes = 0;
+    for (const Range& range : batch) {
+      bytes = std::accumulate(bytes_of.begin() + range.begin, bytes_of.begin() + range.end, bytes);
+    }
+    const double share =
+        std::max(bytes / static_cast<double>(max_bytes),
+                 static_cast<double>(Count(batch)) / static_cast<double>(max_rows));
+    batches.push_back({std::move(batch), share});
+  }
+  return batches;
+}
+
 Result<std::vector<table::FieldReader>> OpenColumns(const table::Snapshot& snapshot,
                                                     table::FragmentReader& fragment,
                                                     const std::vector<sql::ColumnPath>& paths) {
@@ -61,10 +84,13 @@ Result<std::vector<table::FieldReader>> OpenColumns(const table::Snapshot& snaps
 
 Result<arrow::ArrayVector> ReadColumns(const std::vector<table::FieldReader>& fields,
                                        RangeSpan rows) {
-  arrow::ArrayVector columns;
-  for (const table::FieldReader& field : fields) {
-    ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), field.Read(rows));
-  }
+  table::Prefetch prefetch;
+  for (const table::FieldReader& field : fields) prefetch.Add(field, rows);
+  ARROW_RETURN_NOT_OK(prefetch.Fetch());
+  arrow::ArrayVector columns(fields.size());
+  ARROW_RETURN_NOT_OK(ParallelFor(fields.size(), [&](size_t index) {
+    return fields[index].Read(rows, &prefetch).Value(&columns[index]);
+  }));
   return columns;
 }
 
@@ -76,9 +102,10 @@ Result<Ranges> MatchRows(const table::Snapshot& snapshot, table::FragmentReader&
   table::RowWeights weights(fragment.fragment().physical_rows);
   for (const table::FieldReader& field : fields) weights.AddDecoded(field);
   std::vector<Ranges> batches = weights.Batches(candidates, kBatchRows, kBatchBytes);
-  ARROW_RETURN_NOT_OK(ParallelFor(batches.size(), [&](size_t index) {
+  const auto match = [&](size_t index) {
     return MatchBatch(fields, predicate, batches[index], stop).Value(&batches[index]);
-  }));
+  };
+  ARROW_RETURN_NOT_OK(ParallelFor(batches.size(), match, BatchesAtOnce(snapshot.store())));
   Ranges matches;
   for (const Ranges& batch : batches) {
     for (const Range& range : batch) Extend(matches, range);
@@ -120,12 +147,14 @@ Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
   if (selector.selects_all()) return table.num_rows();
   const auto& fragments = snapshot.manifest().fragments;
   std::atomic<int64_t> count = 0;
-  ARROW_RETURN_NOT_OK(snapshot.Explain(ParallelFor(fragments.size(), [&](size_t index) -> Status {
+  const auto count_in = [&](size_t index) -> Status {
     table::FragmentReader fragment(snapshot.store(), fragments[index]);
     ARROW_ASSIGN_OR_RAISE(const Ranges rows, selector.Select(fragment));
     count += Count(rows);
     return Status::OK();
-  })));
+  };
+  ARROW_RETURN_NOT_OK(snapshot.Explain(
+      ParallelFor(fragments.size(), count_in, ThreadsFor(snapshot.store().is_remote()))));
   return count.load();
 }
 

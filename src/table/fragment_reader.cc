@@ -6,6 +6,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 
+#include "base/tasks.h"
 #include "file/arrow_bridge.h"
 
 namespace lance_nd::table {
@@ -23,7 +24,7 @@ double DecodedBytes(const file::StoredPage& page, const file::LeafShape& shape) 
 
 }  // namespace
 
-Result<file::LeafData> LeafReader::Read(RangeSpan rows) const {
+Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch) const {
   file::LeafData data(shape);
   // Room for whole pages up front, so that long rows are decoded in place and never moved.
   size_t whole_page_bytes = 0;
@@ -35,11 +36,19 @@ Result<file::LeafData> LeafReader::Read(RangeSpan rows) const {
   }
   constexpr size_t kLargestGuess = size_t{1} << 32;
   if (shape.width > 0) data.values.data().Reserve(std::min(whole_page_bytes, kLargestGuess));
-  ARROW_RETURN_NOT_OK(file->ReadRows(pages, shape, rows, data));
+  ARROW_RETURN_NOT_OK(
+      file->ReadRows(pages, shape, rows, data, prefetch ? prefetch->Of(*file) : nullptr));
   return data;
 }
 
-Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows) const {
+Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows,
+                                                        const Prefetch* prefetch) const {
+  Prefetch own;
+  if (prefetch == nullptr) {
+    own.Add(*this, rows);
+    ARROW_RETURN_NOT_OK(own.Fetch());
+    prefetch = &own;
+  }
   std::vector<file::LeafData> data;
   std::vector<file::LeafSlot> slots;
   data.reserve(leaves.size());
@@ -47,11 +56,36 @@ Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows) const {
   for (const LeafReader& leaf : leaves) {
     slots.push_back({&leaf.shape});
     if (!leaf.file) continue;
-    ARROW_ASSIGN_OR_RAISE(file::LeafData read, leaf.Read(rows));
+    ARROW_ASSIGN_OR_RAISE(file::LeafData read, leaf.Read(rows, prefetch));
     slots.back().data = &data.emplace_back(std::move(read));
   }
   ARROW_ASSIGN_OR_RAISE(const auto array, file::Assemble(type, depth, Count(rows), slots));
   return arrow::MakeArray(array);
+}
+
+void Prefetch::Add(const LeafReader& leaf, RangeSpan rows) {
+  if (!leaf.file || !leaf.file->is_remote()) return;
+  auto part = std::ranges::find(parts_, leaf.file.get(), &Part::file);
+  if (part == parts_.end()) part = parts_.insert(part, Part{leaf.file.get()});
+  leaf.file->AddBytesToFetch(leaf.pages, rows, part->wanted);
+}
+
+void Prefetch::Add(const FieldReader& field, RangeSpan rows) {
+  for (const LeafReader& leaf : field.leaves) Add(leaf, rows);
+}
+
+Status Prefetch::Fetch() {
+  if (parts_.empty()) return Status::OK();
+  const auto fetch = [this](size_t index) {
+    Part& part = parts_[index];
+    return part.file->Fetch(std::move(part.wanted)).Value(&part.bytes);
+  };
+  return ParallelFor(parts_.size(), fetch, ThreadsFor(true));
+}
+
+const file::FileBytes* Prefetch::Of(const file::FileReader& file) const {
+  const auto part = std::ranges::find(parts_, &file, &Part::file);
+  return part == parts_.end() ? nullptr : &part->bytes;
 }
 
 FragmentReader::FragmentReader(store::Store& store, const Fragment& fragment)
@@ -86,7 +120,8 @@ Result<LeafReader> FragmentReader::OpenLeaf(const FieldPath& path) {
   auto& file = files_[location->file];
   if (!file) {
     const DataFile& listed = fragment_.files[location->file];
-    ARROW_ASSIGN_OR_RAISE(file, file::FileReader::Open(store_, listed.name(), listed.size));
+    ARROW_ASSIGN_OR_RAISE(
+        file, file::FileReader::Open(store_, listed.name(), listed.size, listed.fields.size()));
   }
   leaf.file = file;
   ARROW_ASSIGN_OR_RAISE(leaf.pages, file->Pages(location->column, fragment_.physical_rows));

@@ -26,6 +26,8 @@ Status ForEachLeafPath(FieldPath& path, const Visit& visit) {
   return Status::OK();
 }
 
+class Prefetch;
+
 /// One leaf in one fragment.
 struct LeafReader {
   file::LeafShape shape;
@@ -33,7 +35,7 @@ struct LeafReader {
   std::shared_ptr<const file::FileReader> file;
   file::ColumnPages pages;
 
-  Result<file::LeafData> Read(RangeSpan rows) const;
+  Result<file::LeafData> Read(RangeSpan rows, const Prefetch* prefetch = nullptr) const;
 };
 
 /// One field, whose parents are structs, in one fragment. Safe to share between threads.
@@ -43,7 +45,29 @@ struct FieldReader {
   std::vector<LeafReader> leaves;
 
   /// Null wherever a parent is, and where the fragment lacks the field.
-  Result<std::shared_ptr<arrow::Array>> Read(RangeSpan rows) const;
+  Result<std::shared_ptr<arrow::Array>> Read(RangeSpan rows,
+                                             const Prefetch* prefetch = nullptr) const;
+};
+
+/// Fetches the pages of many leaves from an object store in one round trip for each data file. It
+/// does nothing on a disk. The leaves must outlive it.
+class Prefetch {
+ public:
+  void Add(const LeafReader& leaf, RangeSpan rows);
+  void Add(const FieldReader& field, RangeSpan rows);
+  Status Fetch();
+
+  /// Null if nothing of that file was fetched.
+  const file::FileBytes* Of(const file::FileReader& file) const;
+
+ private:
+  struct Part {
+    const file::FileReader* file;
+    Ranges wanted;
+    file::FileBytes bytes;
+  };
+
+  std::vector<Part> parts_;
 };
 
 /// Finds leaves in the data files of a fragment, and opens each file when it is first needed.
@@ -54,6 +78,7 @@ class FragmentReader {
   FragmentReader(store::Store& store, const Fragment& fragment);
 
   const Fragment& fragment() const { return fragment_; }
+  bool is_remote() const { return store_.is_remote(); }
 
   /// Whether the fragment holds any leaf of the field.
   bool Has(const file::Field& field) const;

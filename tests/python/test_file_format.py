@@ -76,3 +76,66 @@ def test_encoding_options_are_honoured(tmp_path, options, used, unused):
     (data_file,) = (tmp_path / "t" / "data").iterdir()
     (page,) = lance.file.LanceFileReader(str(data_file)).metadata().columns[0].pages
     assert [word for word in used + unused if word in page.encoding] == used
+
+
+def write_with_ours(table, tmp_path, version="2.2"):
+    """Returns the size of the data file and its columns, once both readers have agreed."""
+    with pa.ipc.new_file(tmp_path / "in.arrow", table.schema) as source:
+        source.write_table(table)
+    succeed("write", tmp_path / "in.arrow", tmp_path / "t", version, program="table_driver")
+    assert_same_table(read_with_ours(tmp_path / "t", tmp_path), table)
+    assert_same_table(lance.dataset(tmp_path / "t").to_table(), table)
+    (data_file,) = (tmp_path / "t" / "data").iterdir()
+    return data_file.stat().st_size, lance.file.LanceFileReader(str(data_file)).metadata().columns
+
+
+def smooth_field(dtype, count=300_000):
+    noise = np.random.default_rng(0).standard_normal(count) / 10
+    return (10 * np.sin(np.arange(count) / 300) + noise).astype(dtype)
+
+
+def rows_of(values, count):
+    return pa.ListArray.from_arrays(np.linspace(0, len(values), count + 1).astype("i4"), values)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "strays", [[], [np.nan, -0.0], [np.nan, -np.nan], [np.inf], [-9999], [1.0001], [1e-40]], ids=str
+)
+def test_rounded_floats_keep_every_bit_in_a_dictionary(tmp_path, dtype, strays):
+    values = smooth_field(dtype).round(2)
+    values[len(values) - len(strays) :] = strays
+    bits = values.view(dtype.replace("f", "u"))  # Pages know only widths, and NaN equals nothing.
+    size, _ = write_with_ours(pa.table({"v": rows_of(bits, 1)}), tmp_path)
+    assert size < 1.7 * len(values)
+
+
+@pytest.mark.parametrize("version", ["2.2", "2.1"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_noise_in_unrounded_floats_is_stored_as_it_is(tmp_path, dtype, version):
+    values = 15 + smooth_field(dtype)
+    size, _ = write_with_ours(pa.table({"v": rows_of(values, 300)}), tmp_path, version)
+    assert size < 0.9 * values.nbytes
+    (data_file,) = (tmp_path / "t" / "data").iterdir()
+    assert values.view("u1")[:: values.itemsize][:256].tobytes() in data_file.read_bytes()
+
+
+def test_profiles_get_a_dictionary_with_split_indices(tmp_path):
+    steps = np.random.default_rng(0).uniform(0, 0.1, (400, 400))
+    values = (25 - steps.cumsum(axis=1)).round(3).astype("f4").ravel()
+    size, (column,) = write_with_ours(pa.table({"v": rows_of(values, 400)}), tmp_path)
+    assert "ByteStreamSplit" in column.pages[0].encoding
+    assert "dictionary: Some" in column.pages[0].encoding
+    assert size < 1.7 * len(values)
+
+
+@pytest.mark.parametrize("version", ["2.2", "2.1"])
+def test_rare_scalars_take_little_room_and_equal_columns_share_it(tmp_path, version):
+    rng = np.random.default_rng(0)
+    absent, numbers = rng.random(40_000) > 0.005, rng.standard_normal(40_000)
+    rare = pa.array(numbers, mask=absent)
+    table = pa.table({"min": rare, "max": rare, "text": rare.cast(pa.string())})
+    size, columns = write_with_ours(table, tmp_path, version)
+    places = [[buffer.position for buffer in column.pages[0].buffers] for column in columns]
+    assert places[0] == places[1] != places[2]
+    assert size < 20_000
