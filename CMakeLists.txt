@@ -27,6 +27,7 @@ foreach(layer base store file table sql nd maintenance netcdf)
 endforeach()
 
 lance_nd_shared_library(base store file table sql nd maintenance netcdf_client netcdf)
+add_subdirectory(src/report)
 add_subdirectory(src/cli)
 
 # Everything but the tests and benchmarks.

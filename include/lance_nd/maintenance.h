@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,23 +11,31 @@
 
 #include "lance_nd/control.h"
 #include "lance_nd/table.h"
+#include "lance_nd/versions.h"
 #include "lance_nd/writer.h"
 
 /// Each change here makes at most one version, advances the handle that it is given, and on an
-/// error leaves the table as it was. Only `CleanupOldVersions` frees space.
+/// error leaves the table as it was. Only `CleanupOldVersions` and `Purge` free space.
+///
+/// With `dry_run`, a call works out its plan, writes nothing, and returns what the real run would,
+/// down to the number of the version.
 namespace lance_nd {
 
 struct DeleteOptions {
   Control control;
+  bool dry_run = false;
 };
 
 struct DeleteResult {
   uint64_t version = 0;
   int64_t rows_deleted = 0;
+  /// The source files of those rows that have one, in row order.
+  std::vector<std::string> files;
 };
 
 /// Removes the rows for which the predicate is true; where it is null, the row stays. It reads the
 /// values, never the stats, and writes deletion files only. If nothing matches, no version is made.
+/// A sync leaves the rows out for as long as their source files are unchanged.
 arrow::Result<DeleteResult> Delete(Table& table, std::string_view predicate,
                                    const DeleteOptions& options = {});
 arrow::Result<DeleteResult> Delete(Table& table, const arrow::compute::Expression& predicate,
@@ -43,23 +52,31 @@ struct CompactOptions {
   double deleted_fraction = 0.1;
   /// Merges fragments that have similar variables, wherever they lie. This gives up the row order.
   bool cluster = false;
+  /// Orders all rows by these keys, with missing values last; by several along a Hilbert curve.
+  /// Each is a global attribute, `VARIABLE.attrs.KEY`, or `VARIABLE.min` or `.max` from the stats.
+  /// A variable's name alone means its minimum.
+  std::vector<std::string> sort_by;
   /// A bound on the buffers. A single array that is encoded anew is held whole, whatever its size.
   int64_t memory_limit = int64_t{4} << 30;
   Control control;
+  bool dry_run = false;
 };
 
 struct CompactResult {
   uint64_t version = 0;
   /// Those rewritten. The fragments behind them only take new ids, which keeps the row order.
   int64_t fragments_removed = 0;
+  /// In a dry run an estimate, since it depends on how well the rows compress together.
   int64_t fragments_added = 0;
   /// The data and deletion files of the rewritten fragments.
   int64_t files_removed = 0;
   int64_t files_added = 0;
+  /// The ids that the rewritten fragments had.
+  std::vector<uint64_t> replaced;
 };
 
-/// Rewrites fragments that are too small, too large or full of deleted rows. Rows keep their order,
-/// and a second call finds nothing to do.
+/// Rewrites fragments that are too small, too large or full of deleted rows. Rows keep their order
+/// unless the options ask for another, and a second call finds nothing to do.
 arrow::Result<CompactResult> Compact(Table& table, const CompactOptions& options = {});
 
 struct CleanupOptions {
@@ -68,6 +85,7 @@ struct CleanupOptions {
   /// This many of the newest versions stay whatever their age. The latest always does.
   int64_t keep = 1;
   Control control;
+  bool dry_run = false;
 };
 
 struct CleanupResult {
@@ -77,31 +95,37 @@ struct CleanupResult {
   std::vector<uint64_t> held_versions;
 };
 
-/// Removes old versions and the files that only they need. It makes no version.
+/// Removes old versions, the files that only they need, and what crashed writers left more than
+/// 7 days ago. It makes no version.
 arrow::Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOptions& options);
 arrow::Result<CleanupResult> CleanupOldVersions(const Table& table,
                                                 std::chrono::nanoseconds older_than);
 
-struct VersionInfo {
+struct PurgeResult {
   uint64_t version = 0;
-  TimePoint timestamp;
-  /// "create", "overwrite", "append", "delete", "compact", "restore" or "alter". Other Lance
-  /// writers add "update", "index", "configure", "reserve" and "unknown".
-  std::string operation;
-  int64_t rows = 0;
-  std::vector<std::string> tags;
+  /// From the latest version. Rows that only older ones had are not counted.
+  int64_t rows_deleted = 0;
+  int64_t old_versions = 0;
+  int64_t bytes_removed = 0;
+  std::vector<uint64_t> removed_versions;
+  /// The source files of the matching rows of all versions, sorted.
+  std::vector<std::string> files;
+  /// Data files that are in no version but may be a running writer's, and so were left unread.
+  std::vector<std::string> unchecked_files;
 };
 
-/// All versions that the table has now, oldest first.
-arrow::Result<std::vector<VersionInfo>> Versions(const Table& table);
-
-struct RestoreOptions {
+struct PurgeOptions {
   Control control;
+  bool dry_run = false;
+  /// Sees the plan before anything changes. If it returns false, the purge is `Cancelled`.
+  std::function<bool(const PurgeResult& plan)> confirm;
 };
 
-/// Commits the content of an earlier version as a new one, and returns its number.
-arrow::Result<uint64_t> Restore(Table& table, const VersionRef& version,
-                                const RestoreOptions& options = {});
+/// Removes the matching rows for good, also those deleted earlier or only in old versions: rewrites
+/// the fragments that hold them, removes every version that does, and checks that none is left.
+/// It refuses while a tag or pin holds such a version. If it is interrupted, run it again.
+arrow::Result<PurgeResult> Purge(Table& table, std::string_view predicate,
+                                 const PurgeOptions& options = {});
 
 struct FragmentInfo {
   uint64_t id = 0;
@@ -110,6 +134,7 @@ struct FragmentInfo {
   int64_t deleted_rows = 0;
   /// Of its data files.
   int64_t bytes = 0;
+  bool needs_compaction = false;
 };
 
 /// A further column or attribute field for a name whose type differs between rows.
@@ -117,6 +142,13 @@ struct Sibling {
   std::string name;
   /// As a predicate spells it.
   std::string field;
+};
+
+/// A command that is worth running.
+struct Advice {
+  /// For a shell, with the table's path quoted.
+  std::string command;
+  std::string reason;
 };
 
 struct TableInfo {
@@ -129,8 +161,14 @@ struct TableInfo {
   int64_t bytes = 0;
   /// What a cleanup of all old versions would free now.
   int64_t reclaimable_bytes = 0;
+  /// About how much of `bytes` deleted rows take. It is reclaimable after a compaction.
+  int64_t deleted_bytes = 0;
+  /// In the order in which to run them. Empty if the table is in good shape.
+  std::vector<Advice> advice;
 };
 
-arrow::Result<TableInfo> Info(const Table& table);
+/// Judges the fragments by `target_fragment_bytes`.
+arrow::Result<TableInfo> Info(const Table& table,
+                              int64_t target_fragment_bytes = kDefaultFragmentBytes);
 
 }  // namespace lance_nd

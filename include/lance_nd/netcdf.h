@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -16,7 +17,8 @@ namespace lance_nd {
 
 /// Expands files, folders (searched recursively for NetCDF extensions) and globs (`**` recurses) to
 /// a sorted list in which each file stands once. A folder or glob that gives nothing is an error.
-arrow::Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources);
+arrow::Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources,
+                                                        const StorageOptions& storage = {});
 
 struct IngestOptions {
   /// Unlike a plain `Writer`, ingest keeps stats and refuses no type.
@@ -51,6 +53,44 @@ struct IngestResult {
 arrow::Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
                                    const IngestOptions& options = {});
 
+/// `write.mode` and `skip_errors` have no effect: a sync creates the table if need be, and always
+/// goes on after a bad file.
+struct SyncOptions : IngestOptions {
+  /// Files changed more recently than this are left for a later pass.
+  std::chrono::nanoseconds min_age{};
+  /// Commit after each so many files, so that an interrupted load resumes. 0 for one commit.
+  int64_t commit_every = 0;
+  /// Go on even if more than half of the rows from these sources would be removed.
+  bool force_removal = false;
+  /// Also write the unchanged files whose rows were deleted or purged.
+  bool bring_back = false;
+  /// Compact after a pass that changed something, if there is something to compact.
+  bool compact = true;
+  /// Reads no source file, so it counts one that would fail as written.
+  bool dry_run = false;
+};
+
+struct SyncResult {
+  /// 0 if there is no table.
+  uint64_t version = 0;
+  std::vector<std::string> added;
+  std::vector<std::string> changed;
+  std::vector<std::string> deleted;
+  /// These keep the rows that they have, and are tried again by the next pass.
+  std::vector<SkippedFile> failed;
+  int64_t unchanged = 0;
+  /// Left out because their rows were deleted or purged, and they have not changed since.
+  int64_t withheld = 0;
+  /// Younger than `min_age`.
+  int64_t waiting = 0;
+  int64_t fragments_compacted = 0;
+};
+
+/// Makes the rows from these files, folders and globs match what is there now: adds new files,
+/// replaces changed ones and removes those that are gone, all in one version. Other rows stay.
+arrow::Result<SyncResult> Sync(const std::vector<std::string>& sources, std::string_view uri,
+                               const SyncOptions& options = {});
+
 struct ExportOptions {
   std::string filter;
   std::optional<std::vector<std::string>> project;
@@ -62,7 +102,7 @@ struct ExportOptions {
 
 /// Writes each row back as a NetCDF file, under its path below the folder that the exported sources
 /// have in common. Never writes outside `folder`, and writes nothing if any of the files exists.
-/// Returns how many it wrote.
+/// Returns how many it wrote. It pins the version while it runs, if it may write to the table.
 arrow::Result<int64_t> Export(const Table& table, std::string_view folder,
                               const ExportOptions& options = {});
 

@@ -11,6 +11,7 @@
 #include <arrow/result.h>
 #include <arrow/type_fwd.h>
 
+#include "lance_nd/storage_options.h"
 #include "lance_nd/time_point.h"
 
 namespace lance_nd {
@@ -19,12 +20,10 @@ namespace table {
 class Snapshot;
 }
 
-/// A version by its number, by a tag, or as the one that was the latest at a time.
+/// A version by its number, by text, or as the one that was the latest at a time. Text is a tag if
+/// the table has one of that name; else a number, or a time such as "2026-03-01" or
+/// "2026-03-01T12:00:00+01:00" (UTC unless it says otherwise).
 using VersionRef = std::variant<uint64_t, std::string, TimePoint>;
-
-/// Reads "12" as a number, "2026-03-01" or "2026-03-01T12:00:00+01:00" as a time (UTC unless it
-/// says otherwise), and anything else as a tag.
-VersionRef ParseVersionRef(std::string_view text);
 
 /// A handle on one version of a table. Copies are cheap and independent. Any number of threads may
 /// read through a handle; a change advances the handle that it is given, and needs it to itself.
@@ -33,11 +32,12 @@ VersionRef ParseVersionRef(std::string_view text);
 /// was opened. It fails with `CommitConflict` if one of them overwrote or restored the table.
 class Table {
  public:
-  /// Opens the latest version at a local path.
-  static arrow::Result<Table> Open(std::string_view uri);
+  /// Opens the latest version at a local path, or an `s3://`, `gs://` or `az://` URI.
+  static arrow::Result<Table> Open(std::string_view uri, const StorageOptions& storage = {});
 
   /// Opens one version, like `Checkout`.
-  static arrow::Result<Table> Open(std::string_view uri, const VersionRef& at);
+  static arrow::Result<Table> Open(std::string_view uri, const VersionRef& at,
+                                   const StorageOptions& storage = {});
 
   const std::string& uri() const;
   uint64_t version() const;

@@ -74,6 +74,7 @@ struct WriteOptions {
   bool group_variables = false;
   /// Shared by the fragments that are open at once.
   int64_t group_memory_bytes = int64_t{1} << 30;
+  StorageOptions storage;
   arrow::StopToken stop;
 };
 
@@ -109,6 +110,7 @@ class Writer {
   /// For the library's own use.
   class Impl;
   explicit Writer(std::unique_ptr<Impl> impl);
+  std::unique_ptr<Impl> Release();
 
  private:
   std::unique_ptr<Impl> impl_;

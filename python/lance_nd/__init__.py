@@ -15,10 +15,11 @@ from ._errors import (
     TableNotFoundError,
     VersionNotFoundError,
 )
-from ._ingest import ingest
+from ._ingest import ingest, sync
 from ._native import __version__
+from ._pin import Pin
 from ._rows import NdArray, NdRecordBatch
-from ._table import Scanner, Table
+from ._table import Scanner, Table, verify
 from ._typing import ArrowData, Casting, ColumnOptions, Mode, OnDrop
 from ._writer import Writer, append, create
 
@@ -38,6 +39,7 @@ __all__ = [
     "NdArray",
     "NdRecordBatch",
     "OnDrop",
+    "Pin",
     "Scanner",
     "SchemaMismatchError",
     "Table",
@@ -50,4 +52,6 @@ __all__ = [
     "create",
     "ingest",
     "open",
+    "sync",
+    "verify",
 ]

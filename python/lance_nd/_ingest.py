@@ -1,12 +1,28 @@
 """NetCDF files into a table, without xarray."""
 
+import json
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from typing import Any, Literal
 
 from . import _native, _options
 from ._typing import Casting, ColumnOptions, PathLike
+
+
+def _load(
+    call: Callable[[list[bytes], bytes, _native.LoadOptions], tuple[str, list[bytes]]],
+    files: PathLike | Iterable[PathLike],
+    uri: PathLike,
+    options: _native.LoadOptions,
+) -> dict[str, Any]:
+    sources = [files] if isinstance(files, str | os.PathLike) else files
+    report, notes = call([os.fsencode(source) for source in sources], os.fsencode(uri), options)
+    for note in notes:
+        warnings.warn(note.decode(errors="replace"), stacklevel=3)
+    result: dict[str, Any] = json.loads(report)
+    return result
 
 
 def ingest(
@@ -32,8 +48,7 @@ def ingest(
     `files` are files, folders or globs. The result has the keys of the commands' `--json`.
     """
     _options.require_one_of("mode", mode, ("create", "overwrite", "append"))
-    _options.require_local(storage_options)
-    options = _options.write_options(
+    write = _options.write_options(
         mode,
         casting,
         column_defaults,
@@ -41,29 +56,59 @@ def ingest(
         target_fragment_bytes,
         group_variables,
         group_memory_bytes,
+        storage_options,
     )
-    options.stats, options.raw = bool(stats), bool(raw)
-    sources = [files] if isinstance(files, str | os.PathLike) else files
-    version, written, refused, siblings, notes = _native.ingest(
-        [os.fsencode(source) for source in sources],
-        os.fsencode(uri),
-        options,
-        _options.count("jobs", jobs or 0),
-        bool(skip_errors),
-        file_attribute or "",
-    )
-    skipped = [
-        {"file": os.fsdecode(path), "reason": reason.decode(errors="replace")}
-        for path, reason in refused
-    ]
-    for note in notes:
-        warnings.warn(note.decode(errors="replace"), stacklevel=2)
-    for file in skipped:
+    write.stats, write.raw = bool(stats), bool(raw)
+    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
+    options.skip_errors = bool(skip_errors)
+    result = _load(_native.ingest, files, uri, options)
+    for file in result["skipped"]:
         warnings.warn(f"skipped {file['reason']}", stacklevel=2)
-    return {
-        "version": version,
-        "files_written": written,
-        "files_skipped": len(skipped),
-        "skipped": skipped,
-        "siblings": siblings,
-    }
+    return result
+
+
+def sync(
+    files: PathLike | Iterable[PathLike],
+    uri: PathLike,
+    *,
+    dry_run: bool = False,
+    min_age: timedelta | float = 0,
+    commit_every: int | None = None,
+    force_removal: bool = False,
+    bring_back: bool = False,
+    compact: bool = True,
+    raw: bool = False,
+    stats: bool = True,
+    casting: Casting = "auto",
+    file_attribute: str = "source_file",
+    jobs: int | None = None,
+    column_defaults: ColumnOptions | None = None,
+    column_options: Mapping[str, ColumnOptions] | None = None,
+    target_fragment_bytes: int | None = None,
+    group_variables: bool = False,
+    storage_options: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """Makes the rows from `files` match what is there now, in one version, like `lance-nd sync`.
+
+    A file that fails gives a warning and keeps its row. The result has the keys of `--json`.
+    """
+    write = _options.write_options(
+        "append",
+        casting,
+        column_defaults,
+        column_options,
+        target_fragment_bytes,
+        group_variables,
+        None,
+        storage_options,
+    )
+    write.stats, write.raw = bool(stats), bool(raw)
+    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute)
+    options.min_age_ns = _options.nanoseconds("min_age", min_age)
+    options.commit_every = _options.count("commit_every", commit_every or 0)
+    options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)
+    options.compact, options.dry_run = bool(compact), bool(dry_run)
+    result = _load(_native.sync, files, uri, options)
+    for file in result["files"]["failed"]:
+        warnings.warn(f"failed: {file['reason']}", stacklevel=2)
+    return result

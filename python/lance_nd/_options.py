@@ -2,19 +2,13 @@
 
 import operator
 from collections.abc import Iterable, Mapping
-from datetime import date, datetime, time, timezone
+from datetime import date, datetime, time, timedelta, timezone
 from typing import SupportsIndex
 
 from . import _native
 from ._errors import InvalidArgumentError
+from ._location import storage_texts
 from ._typing import At, ColumnOptions
-
-
-def require_local(storage_options: Mapping[str, str] | None) -> None:
-    if storage_options:
-        raise InvalidArgumentError(
-            "storage_options must be empty: tables can only be on a local file system"
-        )
 
 
 def require_one_of(what: str, value: object, choices: tuple[str, ...]) -> None:
@@ -31,6 +25,14 @@ def count(what: str, value: SupportsIndex) -> int:
 
 def optional_count(what: str, value: SupportsIndex | None) -> int | None:
     return None if value is None else count(what, value)
+
+
+def nanoseconds(what: str, value: timedelta | float) -> int:
+    """Of a duration, or a number of seconds."""
+    seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
+    if not seconds >= 0:
+        raise InvalidArgumentError(f"{what} must not be negative")
+    return round(min(seconds * 1e9, 9e18))
 
 
 def names(value: str | Iterable[str] | None) -> list[str] | None:
@@ -76,8 +78,10 @@ def write_options(
     target_fragment_bytes: int | None,
     group_variables: bool,
     group_memory_bytes: int | None,
+    storage_options: Mapping[str, str] | None,
 ) -> _native.WriteOptions:
     options = _native.WriteOptions(_native.WriteMode[mode], str(casting))
+    options.storage = storage_texts(storage_options)
     options.column_defaults = _column(column_defaults or {})
     options.column_options = {name: _column(one) for name, one in (column_options or {}).items()}
     if target_fragment_bytes is not None:

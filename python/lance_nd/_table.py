@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import functools
+import json
+import math
 import os
 import threading
+import warnings
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import pyarrow as pa
 
 from . import _display, _native, _options
-from ._errors import InvalidArgumentError, VersionNotFoundError
+from ._errors import InvalidArgumentError, LanceNdError, VersionNotFoundError
+from ._location import Location
+from ._pin import Pin
 from ._rows import NdRecordBatch
 from ._typing import At, NumpyArray, PathLike
 
@@ -24,6 +29,11 @@ _DEFAULT_AGE = timedelta(days=14)
 def _moment(nanoseconds: int) -> datetime:
     # Rounded up, so that opening the table at this time gives this version.
     return _EPOCH + timedelta(microseconds=-(-nanoseconds // 1000))
+
+
+def _parse(report: str) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(report)
+    return result
 
 
 class Scanner:
@@ -52,9 +62,8 @@ class Table:
     Threads may share a handle. A pickled one comes back at the same version.
     """
 
-    def __init__(self, native: _native.Table, location: str) -> None:
+    def __init__(self, native: _native.Table, location: Location) -> None:
         self._native = native
-        # Unlike `uri`, this holds in a process with another working directory.
         self._location = location
         self._changing = threading.Lock()
 
@@ -66,9 +75,11 @@ class Table:
 
         A time without a zone is in UTC.
         """
-        _options.require_local(storage_options)
+        location = Location.of(uri, storage_options)
         version = None if at is None else _options.version_ref(at)
-        return Table(_native.Table.open(os.fsencode(uri), version), locate(uri))
+        return Table(
+            _native.Table.open(os.fsencode(uri), dict(location.storage), version), location
+        )
 
     @property
     def uri(self) -> str:
@@ -105,10 +116,11 @@ class Table:
         """The names of the variables, in column order."""
         return self._native.variables()
 
-    def info(self) -> dict[str, Any]:
+    def info(self, target_fragment_bytes: int | None = None) -> dict[str, Any]:
         """What `lance-nd info --json` reports."""
-        facts = {"timestamp": self.timestamp, "stats": self.has_stats, "raw": self.is_raw}
-        return self._native.info() | facts
+        native = self._native
+        target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
+        return _parse(native.info(target)) | {"timestamp": _moment(native.timestamp_ns)}
 
     def scan(
         self,
@@ -191,11 +203,14 @@ class Table:
         with self._changing:
             self._native = self._native.add_stats()
 
-    def delete(self, predicate: str) -> int:
+    def delete(self, predicate: str, dry_run: bool = False) -> int:
         """Removes the rows for which the predicate is true, and returns their number."""
-        with self._changing:
-            self._native, rows = self._native.delete(predicate)
-        return rows
+        result = self._change(lambda native: native.delete(predicate, bool(dry_run)))
+        return int(result["rows_deleted"])
+
+    def preview_delete(self, predicate: str) -> dict[str, Any]:
+        """What `lance-nd delete --dry-run --json` reports: also the rows' source files."""
+        return _parse(self._native.delete(predicate, True)[1])
 
     def compact(
         self,
@@ -203,67 +218,149 @@ class Table:
         deleted_fraction: float | None = None,
         cluster: bool = False,
         memory_limit: int | None = None,
+        *,
+        sort_by: str | Iterable[str] | None = None,
+        dry_run: bool = False,
     ) -> dict[str, int]:
         """Rewrites fragments that are too small, too large or full of deleted rows.
 
-        Rows keep their order, unless `cluster` merges fragments by their variables instead.
+        Rows keep their order, unless `sort_by` orders them by attributes or variables, or `cluster`
+        merges fragments by their variables.
         """
         memory = _options.optional_count("memory_limit", memory_limit)
         target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
-        with self._changing:
-            self._native, *counts = self._native.compact(
-                target, deleted_fraction, bool(cluster), memory
+        order = _options.names(sort_by) or []
+        result = self._change(
+            lambda native: native.compact(
+                target, deleted_fraction, bool(cluster), memory, order, bool(dry_run)
             )
+        )
         keys = ("fragments_removed", "fragments_added", "files_removed", "files_added")
-        return dict(zip(keys, counts, strict=True))
+        return {key: result[key] for key in keys}
 
     def cleanup_old_versions(
-        self, older_than: timedelta | None = None, keep: int | None = None
-    ) -> dict[str, int]:
+        self, older_than: timedelta | None = None, keep: int | None = None, dry_run: bool = False
+    ) -> dict[str, Any]:
         """Removes old versions, and the files that only they need, for good.
 
         A version goes if it was replaced more than `older_than` ago and is not among the newest
-        `keep`. The age is 14 days by default, or zero if only `keep` is given.
+        `keep`. The age is 14 days by default, or zero if only `keep` is given. If tags or pins
+        spared any, the result lists them as `held_versions`.
         """
         if older_than is None:
             older_than = _DEFAULT_AGE if keep is None else timedelta(0)
-        if older_than < timedelta(0):
-            raise InvalidArgumentError("older_than must not be negative")
-        nanoseconds = min(older_than // timedelta(microseconds=1) * 1000, 2**63 - 1)
+        if not isinstance(older_than, timedelta):
+            raise TypeError(f"older_than must be a timedelta, not {type(older_than).__name__}")
+        age = _options.nanoseconds("older_than", older_than)
         newest = 1 if keep is None else _options.count("keep", keep)
-        versions, size = self._native.cleanup(nanoseconds, newest)
-        return {"bytes_removed": size, "old_versions": versions}
+        result = _parse(self._native.cleanup(age, newest, bool(dry_run)))
+        return {key: value for key, value in result.items() if value != []}
+
+    def purge(
+        self,
+        predicate: str,
+        *,
+        dry_run: bool = False,
+        confirm: Callable[[dict[str, Any]], bool] | None = None,
+    ) -> dict[str, Any]:
+        """Removes the matching rows for good, with every version that holds them.
+
+        This cannot be undone. `confirm` is asked first, with what a dry run reports.
+        """
+        if confirm and not dry_run and not confirm(self.purge(predicate, dry_run=True)):
+            raise LanceNdError("the purge was not confirmed, so nothing has changed")
+        result = self._change(lambda native: native.purge(predicate, bool(dry_run)))
+        if result["unchecked_files"]:
+            unread = _display.listed(result["unchecked_files"], 5)
+            message = f"not read or removed, since a writer may be running: {unread}"
+            warnings.warn(message, stacklevel=2)
+        return result
+
+    def verify(self, *, all_versions: bool = False, drop_damaged: bool = False) -> dict[str, Any]:
+        """Checks every byte of this version, and reports like `lance-nd verify --json`.
+
+        `drop_damaged` commits a version without the damaged rows, which a sync then brings back.
+        """
+        return self._change(lambda native: native.verify(bool(all_versions), bool(drop_damaged)))
 
     def versions(self) -> list[tuple[int, datetime]]:
         """The number and commit time of each version, oldest first."""
-        return [(entry["version"], entry["timestamp"]) for entry in self.history()]
+        return [(entry[0], _moment(entry[1])) for entry in self._native.history()]
 
     def history(self) -> list[dict[str, Any]]:
         """What `lance-nd versions --json` reports."""
         return [
             {
                 "version": version,
-                "timestamp": _moment(nanoseconds),
+                "timestamp": _moment(time),
                 "operation": operation,
                 "rows": rows,
+                "rows_added": added,
+                "rows_removed": removed,
+                "restored_version": source or None,
                 "tags": tags,
             }
-            for version, nanoseconds, operation, rows, tags in self._native.history()
+            for version, time, operation, rows, added, removed, source, tags in (
+                self._native.history()
+            )
         ]
+
+    def tags(self) -> dict[str, int]:
+        """The version of each tag."""
+        return _parse(self._native.tags())
+
+    def tag(self, name: str, version: At | None = None, *, delete: bool = False) -> dict[str, int]:
+        """Names this version, or another, and keeps it from cleanups. Returns all tags."""
+        if delete and version is not None:
+            raise InvalidArgumentError("a tag is deleted by its name alone")
+        if delete:
+            self._native.delete_tag(name)
+        else:
+            (self if version is None else self.checkout(version))._native.create_tag(name)
+        return self.tags()
+
+    def diff(self, start: At, end: At | None = None, key: str = "source_file") -> dict[str, Any]:
+        """The rows added, removed and changed from `start` to `end`, or to this version."""
+        later = self if end is None else self.checkout(end)
+        return _parse(self.checkout(start)._native.diff(later._native, key))
+
+    def pin(self, ttl: timedelta | float = 60, *, latest: bool = False) -> Pin:
+        """Holds this version against cleanups in any process: `with table.pin(): ...`.
+
+        The pin is renewed while this process lives, and expires `ttl` (a duration, or seconds)
+        after its death. With `latest`, the handle first moves to the latest version, so that no
+        cleanup can get in between. Whoever cannot write to the table gets a warning, and no hold.
+        """
+        seconds = math.ceil(_options.nanoseconds("ttl", ttl) / 1e9)
+        with self._changing:
+            self._native, native = self._native.pin(seconds, bool(latest))
+            pin = Pin(native, self.version)
+        if native.problem:
+            warnings.warn(native.problem.decode(errors="replace"), stacklevel=2)
+        return pin
 
     def checkout(self, version: At) -> Table:
         """A read-only handle on another version."""
         return Table(self._native.checkout(_options.version_ref(version)), self._location)
 
-    def restore(self, version: At) -> None:
-        """Commits the content of an earlier version as a new one."""
-        with self._changing:
-            self._native = self._native.restore(_options.version_ref(version))
+    def restore(self, version: At, dry_run: bool = False) -> dict[str, Any] | None:
+        """Commits the content of an earlier version as a new one.
+
+        A dry run returns what `lance-nd restore --dry-run --json` reports.
+        """
+        source = _options.version_ref(version)
+        result = self._change(lambda native: native.restore(source, bool(dry_run)))
+        return result if dry_run else None
 
     def refresh(self) -> None:
         """Moves this handle to the latest version."""
         with self._changing:
             self._native = self._native.latest()
+
+    def _change(self, call: Callable[[_native.Table], tuple[_native.Table, str]]) -> dict[str, Any]:
+        with self._changing:
+            self._native, report = call(self._native)
+        return _parse(report)
 
     def _fixed(self) -> Table:
         """A handle that stays at this version whatever happens to this one."""
@@ -280,20 +377,27 @@ class Table:
         return _display.as_html(self)
 
 
-def locate(uri: PathLike) -> str:
-    path = os.fsdecode(uri)
-    return path if "://" in path else os.path.join(os.getcwd(), path)
+def verify(
+    uri: PathLike,
+    *,
+    all_versions: bool = False,
+    drop_damaged: bool = False,
+    storage_options: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """`Table.verify` for the latest version, even if that is too damaged to open."""
+    storage = dict(Location.of(uri, storage_options).storage)
+    return _parse(_native.verify(os.fsencode(uri), storage, bool(all_versions), bool(drop_damaged)))
 
 
 @functools.lru_cache(maxsize=8)
-def _open_version(location: str, version: int, timestamp_ns: int) -> _native.Table:
+def _open_version(location: Location, version: int, timestamp_ns: int) -> _native.Table:
     """Cached, since a Dask worker unpickles the same table for task after task."""
-    native = _native.Table.open(os.fsencode(location), version)
+    native = _native.Table.open(os.fsencode(location.uri), dict(location.storage), version)
     if native.timestamp_ns != timestamp_ns:
-        raise VersionNotFoundError(f"{location} is no longer the table that was pickled")
+        raise VersionNotFoundError(f"{location.uri} is no longer the table that was pickled")
     return native
 
 
-def _reopen(location: str, version: int, timestamp_ns: int, is_checked_out: bool) -> Table:
+def _reopen(location: Location, version: int, timestamp_ns: int, is_checked_out: bool) -> Table:
     native = _open_version(location, version, timestamp_ns)
     return Table(native if is_checked_out else native.changeable(), location)

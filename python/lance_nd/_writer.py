@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, TypeGuard
 
 from . import _arrow, _native, _options, _record
 from ._errors import LanceNdError, SchemaMismatchError
+from ._location import Location
 from ._rows import NdRecordBatch
-from ._table import Table, locate
+from ._table import Table
 from ._typing import ArrowData, Casting, ColumnOptions, Mode, OnDrop, PathLike
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Writer:
 
     def __init__(self, uri: PathLike, options: _native.WriteOptions) -> None:
         self.table: Table | None = None
-        self._location = locate(uri)
+        self._location = Location.of(uri, options.storage)
         self._sink: _native.RowSink | None = _native.RowSink(os.fsencode(uri), options)
         self._lock = threading.RLock()
         self._gave_up = False
@@ -167,7 +168,6 @@ def create(
 ) -> Writer:
     """Starts a new table, or with `mode="overwrite"` a version that replaces all rows."""
     _options.require_one_of("mode", mode, ("create", "overwrite"))
-    _options.require_local(storage_options)
     _check_unused(write_parallelism, defer_promotion)
     options = _options.write_options(
         mode,
@@ -177,6 +177,7 @@ def create(
         target_fragment_bytes,
         group_variables,
         group_memory_bytes,
+        storage_options,
     )
     options.stats = bool(stats)
     return Writer(uri, options)
@@ -194,7 +195,6 @@ def append(
     group_memory_bytes: int | None = None,
 ) -> Writer:
     """Starts adding rows to a table."""
-    _options.require_local(storage_options)
     _check_unused(write_parallelism, defer_promotion)
     options = _options.write_options(
         "append",
@@ -204,5 +204,6 @@ def append(
         target_fragment_bytes,
         group_variables,
         group_memory_bytes,
+        storage_options,
     )
     return Writer(uri, options)

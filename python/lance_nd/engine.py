@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import xarray as xr
@@ -50,7 +50,7 @@ class LanceNdBackend(BackendEntrypoint):
     open_dataset_parameters = (
         *("filename_or_obj", "drop_variables", "filter", "concat_dim", "at", "group"),
         *("mask_and_scale", "decode_times", "decode_timedelta", "concat_characters"),
-        *("use_cftime", "decode_coords"),
+        *("use_cftime", "decode_coords", "storage_options"),
     )
 
     def guess_can_open(self, filename_or_obj: object) -> bool:
@@ -73,6 +73,7 @@ class LanceNdBackend(BackendEntrypoint):
         concat_characters: Any = True,
         use_cftime: Any = None,
         decode_coords: Any = True,
+        storage_options: Mapping[str, str] | None = None,
     ) -> xr.Dataset:
         """Opens the one dataset that matches `filter`, or all of them along `concat_dim`.
 
@@ -81,7 +82,7 @@ class LanceNdBackend(BackendEntrypoint):
         if isinstance(filename_or_obj, Table):
             table = filename_or_obj._fixed() if at is None else filename_or_obj.checkout(at)
         else:
-            table = Table.open(filename_or_obj, at=at)
+            table = Table.open(filename_or_obj, storage_options, at)
         decoding = {
             "mask_and_scale": mask_and_scale,
             "decode_times": decode_times,

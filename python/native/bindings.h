@@ -14,7 +14,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "lance_nd/maintenance.h"
+#include "lance_nd/table.h"
 
 namespace lance_nd::python {
 
@@ -32,8 +32,12 @@ std::shared_ptr<arrow::DataType> ImportType(nb::handle source);
 inline std::string FromBytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 inline nb::bytes ToBytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
-nb::list ToList(const std::vector<Sibling>& siblings);
+inline int64_t Nanos(TimePoint time) { return time.time_since_epoch().count(); }
 
+/// From an integer or a text.
+VersionRef ToVersionRef(nb::handle at);
+
+void BindMaintenance(nb::module_& module, nb::class_<Table>& type);
 void BindQuery(nb::module_& module);
 void BindRows(nb::module_& module);
 void BindTable(nb::module_& module);

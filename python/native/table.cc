@@ -1,5 +1,4 @@
 #include <array>
-#include <chrono>
 
 #include <arrow/array/array_base.h>
 
@@ -7,7 +6,6 @@
 #include "calls.h"
 #include "lance_nd/lance_nd.h"
 
-// A native table never changes. A change returns the new handle, so threads can share the old one.
 namespace lance_nd::python {
 namespace {
 
@@ -15,18 +13,13 @@ using arrow::StopToken;
 using Address = std::pair<int64_t, int64_t>;
 using Names = std::optional<std::vector<std::string>>;
 
-int64_t Nanos(TimePoint time) { return time.time_since_epoch().count(); }
-
-VersionRef ToVersionRef(nb::handle at) {
-  if (nb::isinstance<nb::str>(at)) return ParseVersionRef(nb::cast<std::string>(at));
-  return nb::cast<uint64_t>(at);
-}
-
-Table OpenTable(const nb::bytes& uri, nb::handle at) {
+Table OpenTable(const nb::bytes& uri, const StorageOptions& storage, nb::handle at) {
   const std::string path = FromBytes(uri);
-  if (at.is_none()) return CallUnwatched([&](const StopToken&) { return Table::Open(path); });
+  if (at.is_none()) {
+    return CallUnwatched([&](const StopToken&) { return Table::Open(path, storage); });
+  }
   const VersionRef version = ToVersionRef(at);
-  return CallUnwatched([&](const StopToken&) { return Table::Open(path, version); });
+  return CallUnwatched([&](const StopToken&) { return Table::Open(path, version, storage); });
 }
 
 class RowStream {
@@ -94,99 +87,18 @@ std::vector<Array> ReadParts(const Table& table, const std::vector<Address>& add
   return parts;
 }
 
-nb::dict Describe(const Table& table) {
-  const TableInfo info = Call([&](const StopToken&) { return Info(table); });
-  nb::list fragments;
-  for (const FragmentInfo& fragment : info.fragments) {
-    fragments.append(std::map<std::string, int64_t>{{"id", fragment.id},
-                                                    {"rows", fragment.rows},
-                                                    {"deleted_rows", fragment.deleted_rows},
-                                                    {"bytes", fragment.bytes}});
-  }
-  nb::dict result;
-  result["version"] = info.version;
-  result["rows"] = info.rows;
-  result["variables"] = info.variables;
-  result["siblings"] = ToList(info.siblings);
-  result["fragments"] = fragments;
-  result["bytes"] = info.bytes;
-  result["reclaimable_bytes"] = info.reclaimable_bytes;
-  return result;
-}
-
-nb::list History(const Table& table) {
-  nb::list history;
-  for (const VersionInfo& info : Call([&](const StopToken&) { return Versions(table); })) {
-    history.append(
-        nb::make_tuple(info.version, Nanos(info.timestamp), info.operation, info.rows, info.tags));
-  }
-  return history;
-}
-
-nb::tuple CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
-                       std::optional<double> deleted_fraction, bool cluster,
-                       std::optional<int64_t> memory_limit) {
-  CompactOptions options{.cluster = cluster};
-  options.memory_limit = memory_limit.value_or(options.memory_limit);
-  options.target_fragment_bytes = target_fragment_bytes.value_or(options.target_fragment_bytes);
-  options.deleted_fraction = deleted_fraction.value_or(options.deleted_fraction);
-  const CompactResult result = Call([&](StopToken stop) {
-    options.control.stop = std::move(stop);
-    return Compact(table, options);
-  });
-  return nb::make_tuple(table, result.fragments_removed, result.fragments_added,
-                        result.files_removed, result.files_added);
-}
-
-void BindChanges(nb::class_<Table>& type) {
-  type.def("delete",
-           [](Table table, const std::string& predicate) {
-             const DeleteResult result =
-                 Call([&](const StopToken& stop) { return Delete(table, predicate, {{stop}}); });
-             return std::pair(table, result.rows_deleted);
-           })
-      .def("widen",
-           [](Table table, const std::string& variable, nb::handle to) {
-             const auto wider = ImportType(to);
-             Call([&](const StopToken& stop) { return Widen(table, variable, wider, stop); });
-             return table;
-           })
-      .def("restore",
-           [](Table table, nb::handle at) {
-             const VersionRef version = ToVersionRef(at);
-             Call([&](const StopToken& stop) { return Restore(table, version, {{stop}}); });
-             return table;
-           })
-      .def("add_stats",
-           [](Table table) {
-             Call([&](const StopToken& stop) { return AddStats(table, stop); });
-             return table;
-           })
-      .def("compact", CompactTable)
-      .def("cleanup", [](const Table& table, int64_t older_than_ns, int64_t keep) {
-        const CleanupResult result = Call([&](const StopToken& stop) {
-          return CleanupOldVersions(table, {std::chrono::nanoseconds(older_than_ns), keep, {stop}});
-        });
-        return std::pair(result.old_versions, result.bytes_removed);
-      });
-}
-
 }  // namespace
 
-nb::list ToList(const std::vector<Sibling>& siblings) {
-  nb::list list;
-  for (const Sibling& sibling : siblings) {
-    list.append(
-        std::map<std::string, std::string>{{"name", sibling.name}, {"field", sibling.field}});
-  }
-  return list;
+VersionRef ToVersionRef(nb::handle at) {
+  if (nb::isinstance<nb::str>(at)) return nb::cast<std::string>(at);
+  return nb::cast<uint64_t>(at);
 }
 
 void BindTable(nb::module_& module) {
   nb::class_<RowStream>(module, "RowStream").def("next_rows", &RowStream::NextRows);
 
   nb::class_<Table> type(module, "Table");
-  type.def_static("open", OpenTable, nb::arg(), nb::arg().none())
+  type.def_static("open", OpenTable, nb::arg(), nb::arg(), nb::arg().none())
       .def_prop_ro("uri", [](const Table& table) { return ToBytes(table.uri()); })
       .def_prop_ro("version", &Table::version)
       .def_prop_ro("timestamp_ns", [](const Table& table) { return Nanos(table.timestamp()); })
@@ -214,8 +126,6 @@ void BindTable(nb::module_& module) {
            })
       .def("scan", Scan)
       .def("read_slices", ReadParts)
-      .def("info", Describe)
-      .def("history", History)
       .def("export", [](const Table& table, const nb::bytes& folder, const std::string& filter,
                         const Names& project, int jobs) {
         const std::string path = FromBytes(folder);
@@ -223,7 +133,7 @@ void BindTable(nb::module_& module) {
           return Export(table, path, {filter, project, jobs, {stop}});
         });
       });
-  BindChanges(type);
+  BindMaintenance(module, type);
 }
 
 }  // namespace lance_nd::python

@@ -2,7 +2,7 @@
 
 #include "bindings.h"
 #include "calls.h"
-#include "lance_nd/netcdf.h"
+#include "report/results.h"
 
 namespace lance_nd::python {
 namespace {
@@ -34,27 +34,22 @@ class RowSink {
   Writer writer_;
 };
 
-nb::tuple IngestFiles(const std::vector<nb::bytes>& files, const nb::bytes& uri,
-                      const WriteOptions& write, int jobs, bool skip_errors,
-                      const std::string& file_attribute) {
+// Runs `Ingest` or `Sync`, and returns the result as JSON, and the warnings.
+template <auto Load>
+nb::tuple LoadFiles(const std::vector<nb::bytes>& files, const nb::bytes& uri,
+                    SyncOptions options) {
   std::vector<std::string> sources;
   sources.reserve(files.size());
   for (const nb::bytes& file : files) sources.push_back(FromBytes(file));
-  nb::list warnings;
   std::vector<std::string> messages;
-  IngestOptions options{write, jobs, skip_errors, file_attribute};
   options.on_warning = [&](const std::string& message) { messages.push_back(message); };
-  const IngestResult result = Call([&, path = FromBytes(uri)](StopToken stop) {
+  const auto result = Call([&, path = FromBytes(uri)](StopToken stop) {
     options.control.stop = std::move(stop);
-    return Ingest(sources, path, options);
+    return Load(sources, path, options);
   });
+  nb::list warnings;
   for (const std::string& message : messages) warnings.append(ToBytes(message));
-  nb::list skipped;
-  for (const SkippedFile& file : result.skipped) {
-    skipped.append(nb::make_tuple(ToBytes(file.path), ToBytes(file.reason)));
-  }
-  return nb::make_tuple(result.version, result.files_written, skipped, ToList(result.siblings),
-                        warnings);
+  return nb::make_tuple(report::AsJson(result), warnings);
 }
 
 }  // namespace
@@ -81,6 +76,7 @@ void BindWriter(nb::module_& module) {
       .def_rw("stats", &WriteOptions::stats)
       .def_rw("group_variables", &WriteOptions::group_variables)
       .def_rw("group_memory_bytes", &WriteOptions::group_memory_bytes)
+      .def_rw("storage", &WriteOptions::storage)
       .def_rw("raw", &WriteOptions::raw)
       .def_rw("column_defaults", &WriteOptions::column_defaults)
       .def_rw("column_options", &WriteOptions::column_options)
@@ -93,7 +89,24 @@ void BindWriter(nb::module_& module) {
       .def("finish", &RowSink::Finish)
       .def("abort", &RowSink::Abort, nb::call_guard<nb::gil_scoped_release>());
 
-  module.def("ingest", IngestFiles);
+  nb::class_<SyncOptions>(module, "LoadOptions")
+      .def(
+          "__init__",
+          [](SyncOptions* self, const WriteOptions& write, int jobs, const std::string& attribute) {
+            new (self) SyncOptions{{.write = write, .jobs = jobs, .file_attribute = attribute}};
+          })
+      .def_rw("skip_errors", &SyncOptions::skip_errors)
+      .def_prop_rw(
+          "min_age_ns", [](const SyncOptions& self) { return self.min_age.count(); },
+          [](SyncOptions& self, int64_t age) { self.min_age = std::chrono::nanoseconds(age); })
+      .def_rw("commit_every", &SyncOptions::commit_every)
+      .def_rw("force_removal", &SyncOptions::force_removal)
+      .def_rw("bring_back", &SyncOptions::bring_back)
+      .def_rw("compact", &SyncOptions::compact)
+      .def_rw("dry_run", &SyncOptions::dry_run);
+
+  module.def("ingest", LoadFiles<Ingest>);
+  module.def("sync", LoadFiles<Sync>);
 }
 
 }  // namespace lance_nd::python

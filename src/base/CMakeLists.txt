@@ -1,3 +1,3 @@
 lance_nd_layer(base
-  SOURCES bytes.cc errors.cc random.cc range.cc tasks.cc text.cc time_point.cc
+  SOURCES bytes.cc errors.cc random.cc range.cc tasks.cc text.cc time_point.cc wording.cc
   USES PkgConfig::xxhash)

@@ -86,13 +86,25 @@ class Parser {
     command->add_option("--log-file", arguments_.log_file, "Append the full log to this file")
         ->type_name("PATH")
         ->group(group);
+    AddText(command, "--storage-option", "KEY=VALUE", "How to reach a bucket; may be repeated",
+            [this](const std::string& text) {
+              const size_t equals = text.find('=');
+              // The text may be a secret, so the message leaves it out.
+              if (equals == 0 || equals == std::string::npos) {
+                throw CLI::ValidationError("--storage-option", "write it as KEY=VALUE");
+              }
+              arguments_.storage[text.substr(0, equals)] = text.substr(equals + 1);
+            })
+        ->trigger_on_parse();
     return command;
   }
 
   CLI::App* TableCommand(const std::string& name, const std::string& summary,
                          const std::string& example) {
     CLI::App* command = Command(name, summary, example);
-    command->add_option("TABLE", arguments_.table, "The table's folder")->required()->type_name("");
+    command->add_option("TABLE", arguments_.table, "The table's folder or URI")
+        ->required()
+        ->type_name("");
     return command;
   }
 
@@ -107,6 +119,15 @@ class Parser {
             [&bytes](const std::string& text) {
               bytes = OrUsageError("--target-size", ParseSize(text));
             });
+  }
+
+  void AddDryRun(CLI::App* command) {
+    command->add_flag("--dry-run", arguments_.dry_run, "Say what it would do, and change nothing");
+  }
+
+  static CLI::Option* AddOptional(CLI::App* command, const std::string& name,
+                                  const std::string& help, std::optional<std::string>& value) {
+    return AddText(command, name, "", help, [&value](const std::string& text) { value = text; });
   }
 
   void AddJobs(CLI::App* command) {
@@ -170,13 +191,44 @@ class Parser {
         "Replace an existing table's content in a new version");
     AddIngestOptions(
         Command("append", "Add NetCDF files to a table", "'incoming/**/*.nc' argo.lance"));
+    AddSyncCommand();
+  }
+
+  void AddSyncCommand() {
+    CLI::App* sync = Command("sync", "Make a table match files: add, replace and remove rows",
+                             "argo/ argo.lance --min-age 60");
+    AddIngestOptions(sync);
+    AddDryRun(sync);
+    SyncOptions& options = arguments_.ingest;
+    AddText(sync, "--min-age", "SECONDS", "Leave younger files for a later pass",
+            [&options](const std::string& text) {
+              options.min_age = OrUsageError("--min-age", ParseSeconds(text));
+            });
+    AddText(sync, "--interval", "SECONDS", "Repeat until Ctrl+C, pausing this long after each pass",
+            [this](const std::string& text) {
+              arguments_.interval = OrUsageError("--interval", ParseSeconds(text));
+              if (arguments_.interval->count() > 0) return;
+              throw CLI::ValidationError("--interval", "it must be above 0");
+            })
+        ->excludes("--dry-run");
+    sync->add_option("--commit-every", options.commit_every,
+                     "Commit after each N files, so that an interrupted load resumes")
+        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+        ->type_name("N");
+    sync->add_flag("--force-removal", options.force_removal,
+                   "Go on even if more than half of the files are gone");
+    sync->add_flag("--bring-back", options.bring_back,
+                   "Also add unchanged files whose rows were deleted or purged");
+    sync->add_flag_callback(
+        "--no-compact", [&options] { options.compact = false; }, "Do not compact afterwards");
   }
 
   CLI::App* ReadCommand(const std::string& name, const std::string& summary,
                         const std::string& example) {
     CLI::App* command = TableCommand(name, summary, example);
-    AddText(command, "--at", "VERSION", "Read this version, tag or time instead of the latest",
-            [this](const std::string& text) { arguments_.at = text; });
+    AddOptional(command, "--at", "Read this version, tag or time instead of the latest",
+                arguments_.at)
+        ->type_name("VERSION");
     return command;
   }
 
@@ -187,6 +239,7 @@ class Parser {
 
   void AddSelection(CLI::App* command) {
     AddFilter(command);
+    command->add_flag("--pin", arguments_.pin, "Hold the version against cleanups while reading");
     command
         ->add_option("--prune", arguments_.scan.prune,
                      "Only rows whose stats allow this to be true")
@@ -201,7 +254,9 @@ class Parser {
   }
 
   void AddReadCommands() {
-    ReadCommand("info", "Show a table's rows, variables, fragments and size", "argo.lance --at 3");
+    AddTargetSize(ReadCommand("info", "Show a table's size and shape, and what to run next",
+                              "argo.lance --at 3"),
+                  arguments_.compact.target_fragment_bytes);
     AddSelection(ReadCommand("count", "Count rows", "argo.lance --filter \"TEMP IS NOT NULL\""));
 
     CLI::App* scan =
@@ -235,14 +290,31 @@ class Parser {
     AddFilter(back);
     AddProjection(back);
     AddJobs(back);
+
+    CLI::App* verify =
+        ReadCommand("verify", "Check every byte, and say what is damaged", "argo.lance");
+    verify->add_flag("--all-versions", arguments_.verify.all_versions,
+                     "Also check the files that only older versions need");
+    verify
+        ->add_flag("--drop-damaged", arguments_.verify.drop_damaged,
+                   "Commit a version without the damaged rows; a sync brings them back")
+        ->excludes("--at");
+  }
+
+  CLI::App* PredicateCommand(const std::string& name, const std::string& summary) {
+    CLI::App* command = TableCommand(
+        name, summary, "argo.lance \"__global_attrs__.source_file LIKE '%13857%'\" --dry-run");
+    command->add_option("PREDICATE", arguments_.predicate, "SQL; a row for which it is null stays")
+        ->required()
+        ->type_name("");
+    AddDryRun(command);
+    return command;
   }
 
   void AddChangeCommands() {
-    TableCommand("delete", "Remove the rows for which a predicate is true",
-                 "argo.lance \"__global_attrs__.source_file LIKE '%13857%'\"")
-        ->add_option("PREDICATE", arguments_.predicate, "SQL; a row for which it is null stays")
-        ->required()
-        ->type_name("");
+    PredicateCommand("delete", "Remove the rows for which a predicate is true");
+    PredicateCommand("purge", "Remove rows for good, with every version that holds them")
+        ->add_flag("-y,--yes", arguments_.is_confirmed, "Do not ask first");
 
     CLI::App* compact =
         TableCommand("compact", "Merge small fragments, split large ones, drop deleted rows",
@@ -251,6 +323,14 @@ class Parser {
     AddTargetSize(compact, options.target_fragment_bytes);
     compact->add_flag("--cluster", options.cluster,
                       "Merge fragments with similar variables, and give up the row order");
+    compact
+        ->add_option("--sort-by", options.sort_by,
+                     "Order rows by attributes or variables; by several along a Hilbert curve")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->excludes("--cluster")
+        ->type_name("A,B");
+    AddDryRun(compact);
     AddText(compact, "--memory-limit", "SIZE", "A bound on the buffers (default 4GiB)",
             [&options](const std::string& text) {
               options.memory_limit = OrUsageError("--memory-limit", ParseSize(text));
@@ -283,23 +363,45 @@ class Parser {
     cleanup->add_option("--keep", arguments_.cleanup.keep, "Keep this many of the newest versions")
         ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
         ->type_name("N");
-    TableCommand("versions", "List a table's versions", "argo.lance");
-    TableCommand("restore", "Make an earlier version the latest again", "argo.lance 3")
-        ->add_option("VERSION", arguments_.version, "A version, tag or time")
-        ->required()
-        ->type_name("");
+    AddDryRun(cleanup);
+    TableCommand("versions", "List a table's versions, and what each did", "argo.lance");
+
+    const std::string any_version = "A version, tag or time";
+    CLI::App* restore =
+        TableCommand("restore", "Make an earlier version the latest again", "argo.lance 3");
+    AddOptional(restore, "VERSION", any_version, arguments_.version)->required();
+    AddDryRun(restore);
+
+    CLI::App* tag = TableCommand("tag", "List tags, or name a version and keep it from cleanups",
+                                 "argo.lance release-2026.1");
+    auto* name = AddOptional(tag, "NAME", "Letters, digits, '.', '-' and '_'", arguments_.tag);
+    auto* version =
+        AddOptional(tag, "VERSION", any_version + " (default: the latest)", arguments_.version);
+    tag->add_flag("--delete", arguments_.deletes_tag, "Delete the tag")
+        ->needs(name)
+        ->excludes(version);
+
+    CLI::App* diff =
+        TableCommand("diff", "List the rows added, removed and changed between versions",
+                     "argo.lance release-2026.1");
+    AddOptional(diff, "FROM", any_version, arguments_.version)->required();
+    AddOptional(diff, "TO", "Another (default: the latest)", arguments_.at);
+    diff->add_option("--key", arguments_.key,
+                     "The global attribute that identifies a row (default source_file)")
+        ->type_name("ATTRIBUTE");
   }
 
   // What follows from several arguments together.
   void Complete(const CLI::App& command) {
     const std::string& name = arguments_.command = command.get_name();
-    if (name == "create" || name == "append") {
+    if (name == "create" || name == "append" || name == "sync") {
       if (arguments_.files.size() < 2)
         throw CLI::ValidationError("give the files, and then the table");
       arguments_.table = std::move(arguments_.files.back());
       arguments_.files.pop_back();
     }
     if (name == "append") arguments_.ingest.write.mode = WriteMode::kAppend;
+    if (name == "export") arguments_.pin = true;
     if (name == "cleanup" && command.count("--keep") > 0 && command.count("--older-than") == 0) {
       arguments_.cleanup.older_than = {};
     }

@@ -16,25 +16,36 @@ enum class Verbosity { kQuiet, kNormal, kVerbose };
 struct Arguments {
   std::string command;
   std::string table;
+  StorageOptions storage;
   bool json = false;
+  bool dry_run = false;
   Verbosity verbosity = Verbosity::kNormal;
   std::string log_file;
 
   std::vector<std::string> files;
-  IngestOptions ingest;
+  SyncOptions ingest;
+  std::optional<std::chrono::nanoseconds> interval;
 
+  /// Also the second version of `diff`.
   std::optional<std::string> at;
+  bool pin = false;
   ScanOptions scan;
   bool with_values = false;
   std::string folder;
   std::vector<std::string> select;
   std::string where;
   std::string output;
+  VerifyOptions verify;
 
   std::string predicate;
+  bool is_confirmed = false;
   CompactOptions compact;
   CleanupOptions cleanup;
-  std::string version;
+
+  std::optional<std::string> version;
+  std::optional<std::string> tag;
+  bool deletes_tag = false;
+  std::string key = DiffOptions().key;
 };
 
 /// Returns the exit code instead if there is nothing to run: after `--help`, or a usage error.

@@ -1,9 +1,12 @@
 #include "cli/console.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+
+#include <arrow/util/string.h>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -136,6 +139,24 @@ void Console::Record(Level level, std::string_view line) {
   Put(log_file_.get(), fmt::format("{} {} {}\n", FormatTime(std::chrono::system_clock::now()),
                                    kLevelNames[static_cast<size_t>(level)], line));
   std::fflush(log_file_.get());
+}
+
+bool Console::Confirm(std::string_view question) {
+  constexpr int kPollMilliseconds = 50;
+  ClearProgress();
+  Put(stderr, fmt::format("{} [y/N] ", question));
+  std::string answer;
+  while (!stop_.IsStopRequested() && !answer.ends_with('\n')) {
+    pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
+    if (poll(&input, 1, kPollMilliseconds) <= 0) continue;
+    char next = 0;
+    if (read(STDIN_FILENO, &next, 1) != 1) break;
+    answer += next;
+  }
+  if (isatty(STDIN_FILENO) == 0 || !answer.ends_with('\n')) Put(stderr, "\n");
+  std::erase_if(answer, [](char c) { return c == '\n' || c == '\r' || c == ' '; });
+  answer = arrow::internal::AsciiToLower(answer);
+  return !stop_.IsStopRequested() && (answer == "y" || answer == "yes");
 }
 
 Control Console::Watch(std::string label) {

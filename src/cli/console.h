@@ -49,6 +49,9 @@ class Console {
 
   void Log(Level level, std::string_view message);
 
+  /// Asks on stderr, and reads the answer from stdin. Only "y" and "yes" agree.
+  bool Confirm(std::string_view question);
+
   /// Stops on Ctrl+C, and draws a bar once the work has taken a moment.
   Control Watch(std::string label);
 

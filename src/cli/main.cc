@@ -1,35 +1,16 @@
-#include <unistd.h>
-
-#include <csignal>
 #include <exception>
 
 #include "cli/commands.h"
+#include "cli/signals.h"
 
 namespace lance_nd::cli {
 namespace {
 
-constexpr int kInterruptedExitCode = 130;
-
-arrow::StopSource* stop_source = nullptr;
-volatile std::sig_atomic_t was_interrupted = 0;
-
-// The first signal asks the work to stop and tidy up. Whoever sends another cannot wait for that;
-// the table is safe either way.
-void OnInterrupt(int signal) {
-  if (was_interrupted != 0) _exit(kInterruptedExitCode);
-  was_interrupted = 1;
-  stop_source->RequestStopFromSignal(signal);
-}
-
-arrow::StopToken StopOnSignals() {
-  stop_source = new arrow::StopSource();  // A handler may run until the process is gone.
-  struct sigaction action{};
-  action.sa_handler = OnInterrupt;
-  action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
-  return stop_source->token();
+// Most commands change the table in one step, or not at all.
+std::string_view AfterInterruption(const Arguments& arguments) {
+  if (arguments.command == "purge") return "interrupted; run the purge again to finish it";
+  if (arguments.command == "sync") return "interrupted; the next sync goes on from the last commit";
+  return "interrupted; the table is as it was";
 }
 
 Status RunGuarded(const Arguments& arguments, Console& console) {
@@ -50,7 +31,7 @@ int Main(Arguments& arguments) {
   const Status status = RunGuarded(arguments, console);
   if (status.ok()) return 0;
   console.Log(Level::kError,
-              status.IsCancelled() ? "interrupted; the table is as it was" : status.message());
+              status.IsCancelled() ? AfterInterruption(arguments) : status.message());
   return status.IsCancelled() ? kInterruptedExitCode : 1;
 }
 

@@ -8,10 +8,14 @@
 #include <arrow/type_traits.h>
 #include <fmt/ranges.h>
 
-#include "cli/json.h"
+#include "report/json.h"
 
 namespace lance_nd::cli {
 namespace {
+
+using report::Dump;
+using report::Json;
+using report::ToJson;
 
 constexpr size_t kLinesAtOnce = 1000;
 

@@ -1,12 +1,11 @@
 #include "cli/units.h"
 
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <optional>
 
-#include <fmt/core.h>
+#include <arrow/util/string.h>
 
 namespace lance_nd::cli {
 namespace {
@@ -31,8 +30,8 @@ std::optional<Quantity> Split(std::string_view text) {
   return quantity;
 }
 
-std::optional<double> BytesIn(std::string unit) {
-  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+std::optional<double> BytesIn(std::string_view spelling) {
+  const std::string unit = arrow::internal::AsciiToLower(spelling);
   if (unit.empty() || unit == "b") return 1;
   const size_t prefix = std::string_view("kmgt").find(unit[0]);
   const std::string rest = unit.substr(1);
@@ -67,17 +66,9 @@ arrow::Result<std::chrono::nanoseconds> ParseAge(std::string_view text) {
   return arrow::Status::Invalid("'", text, "' is no age; write it like 7d, 36h, 90m or 0s");
 }
 
-std::string FormatSize(int64_t bytes) {
-  constexpr std::array<std::string_view, 5> kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB"};
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  double size = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
-  return fmt::format("{:.1f} {}", size, kUnits[unit]);
-}
-
-std::string Counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+arrow::Result<std::chrono::nanoseconds> ParseSeconds(std::string_view text) {
+  const auto quantity = Split(text);
+  return quantity && quantity->unit.empty() ? ParseAge(std::string(text) + "s") : ParseAge(text);
 }
 
 }  // namespace lance_nd::cli

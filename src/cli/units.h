@@ -15,9 +15,7 @@ arrow::Result<int64_t> ParseSize(std::string_view text);
 /// "7d", "36h", "90m", "0s", "2w".
 arrow::Result<std::chrono::nanoseconds> ParseAge(std::string_view text);
 
-std::string FormatSize(int64_t bytes);
-
-/// "1 row", "2 rows".
-std::string Counted(int64_t count, std::string_view noun);
+/// An age, or a plain number of seconds.
+arrow::Result<std::chrono::nanoseconds> ParseSeconds(std::string_view text);
 
 }  // namespace lance_nd::cli

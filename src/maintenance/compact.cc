@@ -1,168 +1,122 @@
 #include <algorithm>
-#include <ranges>
-#include <unordered_map>
+#include <map>
 
-#include "maintenance/compaction_draft.h"
 #include "maintenance/compaction_plan.h"
+#include "maintenance/replacement.h"
 #include "nd/layout.h"
-#include "table/commit.h"
-#include "table/deletions.h"
 #include "table/features.h"
 
 namespace lance_nd {
 namespace {
 
-using maintenance::DraftFragment;
-using table::Fragment;
+using maintenance::Draft;
+using maintenance::Output;
+using maintenance::Round;
 using table::SnapshotPointer;
 
-// A fragment of the next version, and the rows that its deletion file must hold.
-struct Placed {
-  Fragment fragment;
-  Ranges deleted;
-};
+// Two or three are the rule. The bound is for targets so small that no layout satisfies them.
+constexpr int kMaxRounds = 12;
 
-class Compaction {
- public:
-  Compaction(const CompactOptions& options, table::NewFiles& files)
-      : options_(options), files_(files) {}
+// Clusters would go on merging until all is mixed again, so a version says when it is clustered.
+constexpr std::string_view kClusteredKey = "lance_nd:clustered";
 
-  const CompactResult& result() const { return result_; }
-
-  Result<std::optional<table::Proposal>> Propose(const SnapshotPointer& latest) {
-    ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
-    if (!source_ || !FindSources(latest->manifest())) {
-      source_ = nullptr;
-      ARROW_ASSIGN_OR_RAISE(draft_, maintenance::DraftCompaction(*latest, files_, options_));
-      source_ = latest;
-      FindSources(latest->manifest());
-    }
-    result_ = {};
-    if (replaced_.empty()) return std::nullopt;
-    ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest->manifest(), "compact"));
-    return Rebase(*latest);
+std::string ClusterMark(const table::Manifest& manifest, const CompactOptions& options) {
+  std::string state =
+      fmt::format("{} {} {} {}", options.target_fragment_bytes, options.small_fraction,
+                  options.large_factor, options.deleted_fraction);
+  for (const table::Fragment& fragment : manifest.fragments) {
+    state += fmt::format(" {} {}", fragment.DataKey(), fragment.deleted_rows());
   }
+  return fmt::format("{:016x}", Checksum(AsBytes(state)));
+}
 
- private:
-  // Finds the rewritten fragments in a version, by their files, since ids change. False if a rival
-  // has rewritten or dropped one, in which case the draft is of no use.
-  bool FindSources(const table::Manifest& manifest) {
-    const std::vector<Fragment>& sources = source_->manifest().fragments;
-    std::vector<bool> stays(sources.size());
-    for (const DraftFragment& entry : draft_) {
-      if (!entry.is_new) stays[entry.origins[0].fragment] = true;
-    }
-    std::unordered_map<std::string_view, size_t> position_of;
-    for (size_t position = 0; position < manifest.fragments.size(); ++position) {
-      position_of.emplace(manifest.fragments[position].files[0].path, position);
-    }
-    replaced_.clear();
-    for (size_t source = 0; source < sources.size(); ++source) {
-      if (stays[source]) continue;
-      const auto found = position_of.find(sources[source].files[0].path);
-      if (found == position_of.end()) return false;
-      const Fragment& now = manifest.fragments[found->second];
-      if (now.files != sources[source].files ||
-          now.deleted_rows() < sources[source].deleted_rows()) {
-        return false;
-      }
-      replaced_.emplace(source, found->second);
-    }
-    return true;
+// It alone decides which fragments are replaced, so a dry run can tell exactly.
+Result<Round> PlanFirstRound(const table::Snapshot& snapshot, const CompactOptions& options) {
+  const std::string* mark = proto::Get(snapshot.manifest().table_metadata, kClusteredKey);
+  if (options.cluster && mark != nullptr && *mark == ClusterMark(snapshot.manifest(), options)) {
+    return Round();
   }
+  return maintenance::PlanRound(snapshot, snapshot.manifest().fragments, options);
+}
 
-  // The rows of a new fragment that rivals have deleted from its sources meanwhile.
-  Result<Ranges> CarriedDeletions(const table::Snapshot& latest,
-                                  const DraftFragment& output) const {
-    Ranges deleted;
-    int64_t start = 0;
-    for (const maintenance::Origin& origin : output.origins) {
-      const Fragment& now = latest.manifest().fragments[replaced_.at(origin.fragment)];
-      if (now.deletions != source_->manifest().fragments[origin.fragment].deletions) {
-        ARROW_ASSIGN_OR_RAISE(const Ranges gone, table::ReadDeletedRows(latest.store(), now));
-        for (const Range& rows : Shift(PositionsIn(origin.rows, gone), start))
-          Extend(deleted, rows);
-      }
-      start += Count(origin.rows);
-    }
-    return deleted;
+// Where each of many outputs would pick rows from all over each source, every page would be decoded
+// many times over. Once each source is sorted in itself, an output takes one stretch of it.
+std::optional<Round> PlanPresort(const Round& round, std::span<const table::Fragment> fragments) {
+  constexpr int64_t kMostPassesOverSources = 8;
+  const auto is_scattered = [&](const Output& output) { return IsScattered(output, fragments); };
+  if (std::ranges::count_if(round.outputs, is_scattered) <= kMostPassesOverSources) {
+    return std::nullopt;
   }
-
-  // All fragments from position `first` on, with the new ones in place of their sources.
-  Result<std::vector<Placed>> PlaceTail(const table::Snapshot& latest, size_t first) {
-    const std::vector<Fragment>& fragments = latest.manifest().fragments;
-    std::vector<std::vector<const DraftFragment*>> outputs_at(fragments.size());
-    for (const DraftFragment& entry : draft_) {
-      if (entry.is_new) outputs_at[replaced_.at(entry.origins[0].fragment)].push_back(&entry);
+  std::map<size_t, Output> by_source;
+  for (const Output& output : round.outputs) {
+    for (const maintenance::Origin& part : output.parts) {
+      by_source.try_emplace(part.fragment, part.fragment).first->second.parts.push_back(part);
     }
-    std::vector<bool> is_replaced(fragments.size());
-    for (const auto& [source, position] : replaced_) is_replaced[position] = true;
-
-    std::vector<Placed> tail;
-    for (size_t position = first; position < fragments.size(); ++position) {
-      const Fragment& fragment = fragments[position];
-      if (!is_replaced[position]) {
-        ARROW_ASSIGN_OR_RAISE(Ranges deleted, table::ReadDeletedRows(latest.store(), fragment));
-        tail.push_back({fragment, std::move(deleted)});
-        continue;
-      }
-      ++result_.fragments_removed;
-      result_.files_removed += std::ssize(fragment.FileNames());
-      for (const DraftFragment* output : outputs_at[position]) {
-        ARROW_ASSIGN_OR_RAISE(Ranges deleted, CarriedDeletions(latest, *output));
-        if (Count(deleted) == output->fragment.physical_rows) continue;
-        tail.push_back({output->fragment, std::move(deleted)});
-        result_.files_added = ++result_.fragments_added;
-      }
-    }
-    return tail;
   }
+  Round presort{round.sources};
+  presort.outputs.reserve(by_source.size());
+  for (auto& [source, output] : by_source) presort.outputs.push_back(std::move(output));
+  return presort;
+}
 
-  // Lance orders fragments by id. So to keep the row order, every fragment from the first new one
-  // on takes a new id, and with it a new deletion file, since that is named after the id.
-  Result<table::Proposal> Rebase(const table::Snapshot& latest) {
-    const size_t first = std::ranges::min(replaced_ | std::views::values);
-    ARROW_ASSIGN_OR_RAISE(std::vector<Placed> tail, PlaceTail(latest, first));
-    table::Manifest next = latest.manifest();
-    next.operation = table::Operation::kCompact;
-    for (Placed& placed : tail) placed.fragment.id = next.NewFragmentId();
-    ARROW_RETURN_NOT_OK(ParallelFor(tail.size(), [&](size_t index) {
-      auto& [fragment, deleted] = tail[index];
-      fragment.deletions.reset();
-      return deleted.empty() ? Status::OK()
-                             : table::WriteDeletedRows(files_, latest.version(), deleted, fragment);
-    }));
-    next.fragments.resize(first);
-    for (Placed& placed : tail) next.fragments.push_back(std::move(placed.fragment));
-    auto transaction =
-        table::Transaction::Rewrite(std::span(latest.manifest().fragments).subspan(first),
-                                    std::span(next.fragments).subspan(first));
-    return table::Proposal{std::move(next), std::move(transaction)};
+// Sizes are only known once they are written: a thousand one-row files shrink fifty-fold when they
+// share their metadata. So it plans again on its own outputs until nothing is left to do.
+Status Rewrite(Draft& draft, table::NewFiles& files, CompactOptions options) {
+  ARROW_ASSIGN_OR_RAISE(Round round, PlanFirstRound(draft.snapshot(), options));
+  auto presort = PlanPresort(round, draft.fragments());
+  if (presort) round = std::move(*presort);
+  for (int count = 0; count < kMaxRounds && !round.sources.empty(); ++count) {
+    ARROW_RETURN_NOT_OK(draft.Apply(round, files, options.memory_limit, options.control));
+    if (!presort || count > 0) options.sort_by.clear();
+    if (options.cluster) options.small_fraction = 0;
+    std::vector<bool> is_new;
+    is_new.reserve(draft.lineages().size());
+    for (const Draft::Lineage& lineage : draft.lineages()) is_new.push_back(lineage.is_new);
+    ARROW_ASSIGN_OR_RAISE(
+        round, maintenance::PlanRound(draft.snapshot(), draft.fragments(), options, is_new));
   }
+  return Status::OK();
+}
 
-  const CompactOptions& options_;
-  table::NewFiles& files_;
-  /// The version that the draft was made from.
-  SnapshotPointer source_;
-  std::vector<DraftFragment> draft_;
-  /// From a rewritten fragment's position in `source_` to that in the latest version.
-  std::unordered_map<size_t, size_t> replaced_;
-  CompactResult result_;
-};
+Result<CompactResult> Preview(const table::Snapshot& latest, const CompactOptions& options) {
+  ARROW_RETURN_NOT_OK(nd::CheckLayout(latest));
+  ARROW_ASSIGN_OR_RAISE(const Round round, latest.Explain(PlanFirstRound(latest, options)));
+  CompactResult result{.version = latest.version()};
+  if (round.sources.empty()) return result;
+  ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest.manifest(), "rewrite the fragments of"));
+  ++result.version;
+  for (const size_t source : round.sources) {
+    maintenance::CountReplaced(latest.manifest().fragments[source], result);
+  }
+  result.files_added = result.fragments_added = std::ssize(round.outputs);
+  return result;
+}
 
 }  // namespace
 
 Result<CompactResult> Compact(Table& table, const CompactOptions& options) {
   ARROW_RETURN_NOT_OK(maintenance::Validate(options));
   ARROW_ASSIGN_OR_RAISE(const auto base, nd::SnapshotToChange(table));
-  table::NewFiles files(base->environment().store);
-  Compaction compaction(options, files);
-  ARROW_ASSIGN_OR_RAISE(
-      auto committed,
-      table::Commit(base->environment(), files, {.base = base, .stop = options.control.stop},
-                    [&](const SnapshotPointer& latest) { return compaction.Propose(latest); }));
+  const table::CommitOptions commit{.base = base, .stop = options.control.stop};
+  if (options.dry_run) {
+    ARROW_ASSIGN_OR_RAISE(const auto latest, table::LatestToChange(base->environment(), commit));
+    return Preview(*latest, options);
+  }
+  table::NewFiles files(base->environment());
+  maintenance::Replacement replacement(
+      files, [&](Draft& draft) { return Rewrite(draft, files, options); });
+  const auto propose =
+      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+    ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
+    if (!proposal) return std::nullopt;
+    table::Manifest& next = proposal->manifest;
+    next.operation = table::Operation::kCompact;
+    if (options.cluster) proto::Set(next.table_metadata, kClusteredKey, ClusterMark(next, options));
+    return proposal;
+  };
+  ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(base->environment(), files, commit, propose));
   table = Table(std::move(committed));
-  CompactResult result = compaction.result();
+  CompactResult result = replacement.result();
   result.version = table.version();
   return result;
 }

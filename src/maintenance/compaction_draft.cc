@@ -1,196 +1,183 @@
 #include "maintenance/compaction_draft.h"
 
 #include <algorithm>
+#include <map>
 
-#include "maintenance/compaction_plan.h"
+#include "maintenance/permute.h"
 #include "maintenance/rewrite.h"
-#include "table/deletions.h"
 #include "table/features.h"
 
 namespace lance_nd::maintenance {
 namespace {
 
-// Two or three are the rule. The bound is for targets so small that no layout satisfies them.
-constexpr int kMaxRounds = 12;
+using table::Fragment;
 
 // Each output has its own buffers, and encodes on all cores anyway.
 constexpr int64_t kMostOutputsAtOnce = 4;
-constexpr int64_t kOutputMemory = 128 << 20;
+constexpr int64_t kOutputMemory = 192 << 20;
 constexpr int64_t kLeastOutputMemory = 4 << 20;
 
-using Draft = std::vector<DraftFragment>;
-
-struct Output {
-  size_t first_source = 0;
-  std::vector<Piece> pieces;
-  DraftFragment result{.is_new = true};
-};
-
-void AddOrigins(const DraftFragment& source, RangeSpan rows, std::vector<Origin>& out) {
-  int64_t start = 0;
-  for (const Origin& origin : source.origins) {
-    const int64_t end = start + Count(origin.rows);
-    Ranges picked = Pick(origin.rows, Shift(Clip(rows, {start, end}), -start));
-    if (!picked.empty()) out.push_back({origin.fragment, std::move(picked)});
-    start = end;
+// The rows that an output takes from each source, ascending.
+std::map<size_t, Ranges> BySource(const Output& output) {
+  std::map<size_t, Ranges> sources;
+  for (const auto& [fragment, rows] : output.parts) {
+    Ranges& all = sources[fragment];
+    all.insert(all.end(), rows.begin(), rows.end());
   }
+  for (auto& [fragment, rows] : sources) {
+    std::ranges::sort(rows, {}, &Range::begin);
+    for (const Range& range : std::exchange(rows, {})) Extend(rows, range);
+  }
+  return sources;
 }
 
-// Whether an output would be one source over again, as when a small fragment lies beside a large
-// one that is split.
-bool IsUnchanged(const Output& output) {
-  const Piece& piece = output.pieces[0];
-  return output.pieces.size() == 1 && Count(piece.rows) == piece.fragment->physical_rows;
-}
-
-// One pass of planning and writing over the draft so far.
-class Round {
+class OutputWriter {
  public:
-  Round(const table::Snapshot& snapshot, table::NewFiles& files, const CompactOptions& options,
-        Draft& draft)
-      : snapshot_(snapshot),
+  OutputWriter(const Draft& draft, table::NewFiles& files, size_t memory, ProgressMeter& meter)
+      : snapshot_(draft.snapshot()),
+        fragments_(draft.fragments()),
         files_(files),
-        options_(options),
-        draft_(draft),
-        is_source_(draft.size()) {}
+        memory_(memory),
+        meter_(meter) {}
 
-  // Returns false if there was nothing to do.
-  Result<bool> Run() {
-    for (const DraftFragment& entry : draft_) {
-      const table::Fragment& fragment = entry.fragment;
-      ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot_.DataBytes(fragment));
-      sizes_.push_back({bytes, fragment.physical_rows, fragment.deleted_rows()});
-      if (options_.cluster) sizes_.back().columns = snapshot_.ColumnsOf(fragment);
-    }
-    for (const Group& group : PlanGroups(sizes_, options_)) ARROW_RETURN_NOT_OK(PlanOutputs(group));
-    if (std::ssize(outputs_) == std::ranges::count(is_source_, true) &&
-        std::ranges::all_of(outputs_, IsUnchanged)) {
-      return false;
-    }
-    ARROW_RETURN_NOT_OK(table::CheckNoIndices(snapshot_.manifest(), "compact"));
-    ARROW_RETURN_NOT_OK(WriteOutputs());
-    ReplaceSources();
-    return true;
+  Result<Fragment> Write(const Output& output) const {
+    if (IsScattered(output, fragments_)) return GatherAndPermute(output);
+    std::vector<Piece> pieces;
+    pieces.reserve(output.parts.size());
+    for (const auto& [source, rows] : output.parts) pieces.push_back({&fragments_[source], rows});
+    return Rewrite(snapshot_, files_, pieces, memory_, meter_);
   }
 
  private:
-  // The row counts of the outputs for a group whose live rows are given.
-  Result<std::vector<int64_t>> Cut(const Group& group, std::span<const Piece> live) const {
-    int64_t bytes = 0;
-    int64_t rows = 0;
-    for (const size_t position : group) {
-      bytes += sizes_[position].bytes;
-      rows += draft_[position].fragment.live_rows();
-    }
-    if (rows == 0) return std::vector<int64_t>();
-    if (bytes <= options_.target_fragment_bytes) return std::vector{rows};
-    std::vector<std::vector<double>> by_piece(live.size());
-    ARROW_RETURN_NOT_OK(ParallelFor(live.size(), [&](size_t index) {
-      ARROW_RETURN_NOT_OK(options_.control.stop.Poll());
-      return StoredRowWeights(snapshot_, *live[index].fragment).Value(&by_piece[index]);
-    }));
-    std::vector<double> weights;
-    for (size_t index = 0; index < live.size(); ++index) {
-      for (const Range& range : live[index].rows) {
-        const auto first = by_piece[index].begin();
-        weights.insert(weights.end(), first + range.begin, first + range.end);
+  // Two steps, so that only one source need be open at a time, however many there are.
+  Result<Fragment> GatherAndPermute(const Output& output) const {
+    std::vector<Piece> pieces;
+    std::map<size_t, std::vector<int64_t>> gathered_rows;
+    int64_t count = 0;
+    for (auto& [source, rows] : BySource(output)) {
+      std::vector<int64_t>& places = gathered_rows[source];
+      places.resize(rows.back().end);
+      for (const Range& range : rows) {
+        for (int64_t row = range.begin; row < range.end; ++row) places[row] = count++;
       }
+      pieces.push_back({&fragments_[source], std::move(rows)});
     }
-    return PlanCuts(weights, options_);
-  }
-
-  Status PlanOutputs(const Group& group) {
-    std::vector<Piece> live;
-    for (const size_t position : group) {
-      const table::Fragment& fragment = draft_[position].fragment;
-      ARROW_ASSIGN_OR_RAISE(Ranges rows, table::ReadLiveRows(snapshot_.store(), fragment));
-      live.push_back({&fragment, std::move(rows)});
-      is_source_[position] = true;
-    }
-    ARROW_ASSIGN_OR_RAISE(const auto counts, Cut(group, live));
-    size_t source = 0;
-    int64_t taken = 0;
-    for (int64_t missing : counts) {
-      Output& output = outputs_.emplace_back();
-      while (missing > 0) {
-        const Range next{taken, taken + missing};
-        Ranges rows = Pick(live[source].rows, {&next, 1});
-        if (rows.empty()) {
-          ++source;
-          taken = 0;
-          continue;
+    const bool is_gathered = pieces.size() > 1;
+    std::vector<int64_t> order;
+    order.reserve(count);
+    for (const auto& [source, rows] : output.parts) {
+      for (const Range& range : rows) {
+        for (int64_t row = range.begin; row < range.end; ++row) {
+          order.push_back(is_gathered ? gathered_rows[source][row] : row);
         }
-        if (output.pieces.empty()) output.first_source = group[source];
-        taken += Count(rows);
-        missing -= Count(rows);
-        AddOrigins(draft_[group[source]], rows, output.result.origins);
-        output.pieces.push_back({live[source].fragment, std::move(rows)});
       }
     }
-    return Status::OK();
-  }
-
-  Status WriteOutputs() {
-    std::vector<Output*> to_write;
-    int64_t rows = 0;
-    for (Output& output : outputs_) {
-      if (IsUnchanged(output)) {
-        output.result = draft_[output.first_source];
-        continue;
-      }
-      to_write.push_back(&output);
-      for (const Piece& piece : output.pieces) rows += Count(piece.rows);
+    if (!is_gathered) {
+      ARROW_RETURN_NOT_OK(meter_.Advance(count));
+      return Permute(snapshot_, files_, *pieces[0].fragment, order, memory_, meter_);
     }
-    const int64_t at_once = std::clamp(options_.memory_limit / kOutputMemory, int64_t{1},
-                                       std::min<int64_t>(kMostOutputsAtOnce, CoreCount()));
-    const int64_t memory = std::clamp(options_.memory_limit, kLeastOutputMemory, kOutputMemory);
-    ProgressMeter meter(options_.control, rows);
-    const auto write = [&](size_t index) {
-      Output& output = *to_write[index];
-      return Rewrite(snapshot_, files_, output.pieces, memory, meter)
-          .Value(&output.result.fragment);
-    };
-    return ParallelFor(to_write.size(), write, static_cast<int>(at_once));
-  }
-
-  void ReplaceSources() {
-    std::ranges::stable_sort(outputs_, {}, &Output::first_source);
-    Draft next;
-    auto output = outputs_.begin();
-    for (size_t position = 0; position < draft_.size(); ++position) {
-      for (; output != outputs_.end() && output->first_source == position; ++output) {
-        next.push_back(std::move(output->result));
-      }
-      if (!is_source_[position]) next.push_back(std::move(draft_[position]));
-    }
-    draft_ = std::move(next);
+    gathered_rows.clear();
+    ARROW_ASSIGN_OR_RAISE(const Fragment gathered,
+                          Rewrite(snapshot_, files_, pieces, memory_, meter_));
+    ARROW_ASSIGN_OR_RAISE(Fragment sorted,
+                          Permute(snapshot_, files_, gathered, order, memory_, meter_));
+    ARROW_RETURN_NOT_OK(files_.Discard(gathered));
+    return sorted;
   }
 
   const table::Snapshot& snapshot_;
+  const std::vector<Fragment>& fragments_;
   table::NewFiles& files_;
-  const CompactOptions& options_;
-  Draft& draft_;
-  std::vector<FragmentSize> sizes_;
-  std::vector<bool> is_source_;
-  std::vector<Output> outputs_;
+  const size_t memory_;
+  ProgressMeter& meter_;
 };
 
 }  // namespace
 
-Result<Draft> DraftCompaction(const table::Snapshot& snapshot, table::NewFiles& files,
-                              const CompactOptions& options) {
-  Draft draft;
-  for (const table::Fragment& fragment : snapshot.manifest().fragments) {
-    draft.push_back({fragment, {{draft.size(), {{0, fragment.physical_rows}}}}});
+bool IsScattered(const Output& output, std::span<const Fragment> fragments) {
+  // Opening a source once more costs about as much as copying this.
+  constexpr double kBytesWorthOpening = 1 << 20;
+  double bytes = 0;
+  for (const auto& [source, rows] : output.parts) {
+    const Fragment& fragment = fragments[source];
+    const double share =
+        static_cast<double>(Count(rows)) / static_cast<double>(fragment.physical_rows);
+    bytes += share * static_cast<double>(fragment.files[0].size);
   }
-  CompactOptions rules = options;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    ARROW_ASSIGN_OR_RAISE(const bool changed, Round(snapshot, files, rules, draft).Run());
-    if (!changed) break;
-    // Merging clusters again would only mix what was just kept apart.
-    if (rules.cluster) rules.small_fraction = 0;
+  const auto reopenings = static_cast<double>(output.parts.size() - BySource(output).size());
+  return reopenings * kBytesWorthOpening > bytes;
+}
+
+Draft::Draft(table::SnapshotPointer snapshot)
+    : snapshot_(std::move(snapshot)), fragments_(snapshot_->manifest().fragments) {
+  lineages_.reserve(fragments_.size());
+  for (size_t position = 0; position < fragments_.size(); ++position) {
+    lineages_.push_back({{{position, {{0, fragments_[position].physical_rows}}}}, position});
   }
-  return draft;
+}
+
+Draft::Lineage Draft::Trace(const Output& output) const {
+  Lineage lineage{.anchor = lineages_[output.anchor].anchor, .is_new = true};
+  // For each source, the row at which each of its origins ends.
+  std::map<size_t, std::vector<int64_t>> ends_by_source;
+  for (const auto& [source, rows] : output.parts) {
+    const std::vector<Origin>& origins = lineages_[source].origins;
+    std::vector<int64_t>& ends = ends_by_source[source];
+    for (size_t i = ends.size(); i < origins.size(); ++i) {
+      ends.push_back((i == 0 ? 0 : ends.back()) + Count(origins[i].rows));
+    }
+    for (size_t i = std::ranges::upper_bound(ends, rows.front().begin) - ends.begin();
+         i < origins.size(); ++i) {
+      const int64_t start = i == 0 ? 0 : ends[i - 1];
+      if (start >= rows.back().end) break;
+      Ranges picked = Pick(origins[i].rows, Shift(Clip(rows, {start, ends[i]}), -start));
+      if (!picked.empty()) lineage.origins.push_back({origins[i].fragment, std::move(picked)});
+    }
+  }
+  return lineage;
+}
+
+Status Draft::Apply(const Round& round, table::NewFiles& files, int64_t memory_limit,
+                    const Control& control) {
+  if (round.sources.empty()) return Status::OK();
+  ARROW_RETURN_NOT_OK(table::CheckNoIndices(snapshot_->manifest(), "rewrite the fragments of"));
+  int64_t rows = 0;
+  for (const Output& output : round.outputs) {
+    for (const Origin& part : output.parts) rows += Count(part.rows);
+  }
+  const int64_t most = snapshot_->store().is_remote() ? kMostOutputsAtOnce : CoreCount();
+  const int64_t at_once =
+      std::clamp(memory_limit / kOutputMemory, int64_t{1}, std::min(kMostOutputsAtOnce, most));
+  ProgressMeter meter(control, rows);
+  const OutputWriter writer(*this, files, std::max(memory_limit / at_once, kLeastOutputMemory),
+                            meter);
+  std::vector<Fragment> written(round.outputs.size());
+  const auto write = [&](size_t index) {
+    return writer.Write(round.outputs[index]).Value(&written[index]);
+  };
+  ARROW_RETURN_NOT_OK(ParallelFor(written.size(), write, static_cast<int>(at_once)));
+
+  std::multimap<size_t, size_t> outputs_at;
+  for (size_t index = 0; index < written.size(); ++index) {
+    outputs_at.emplace(round.outputs[index].anchor, index);
+  }
+  std::vector<Fragment> fragments;
+  std::vector<Lineage> lineages;
+  for (size_t position = 0; position < fragments_.size(); ++position) {
+    for (auto [output, end] = outputs_at.equal_range(position); output != end; ++output) {
+      fragments.push_back(std::move(written[output->second]));
+      lineages.push_back(Trace(round.outputs[output->second]));
+    }
+    if (!std::ranges::binary_search(round.sources, position)) {
+      fragments.push_back(std::move(fragments_[position]));
+      lineages.push_back(lineages_[position]);
+    } else if (lineages_[position].is_new) {
+      ARROW_RETURN_NOT_OK(files.Discard(fragments_[position]));
+    }
+  }
+  fragments_ = std::move(fragments);
+  lineages_ = std::move(lineages);
+  return Status::OK();
 }
 
 }  // namespace lance_nd::maintenance

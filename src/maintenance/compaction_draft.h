@@ -2,31 +2,42 @@
 
 #include <vector>
 
-#include "lance_nd/maintenance.h"
+#include "maintenance/compaction_round.h"
 #include "table/new_files.h"
-#include "table/snapshot.h"
 
 namespace lance_nd::maintenance {
 
-/// Rows of a fragment of the version that is being compacted.
-struct Origin {
-  size_t fragment;
-  Ranges rows;
+/// The fragments of a version as rewriting has left them so far. Nothing of it is committed.
+class Draft {
+ public:
+  struct Lineage {
+    /// Where the fragment's physical rows lie in the version, in order.
+    std::vector<Origin> origins;
+    /// The position in the version whose place it takes.
+    size_t anchor = 0;
+    bool is_new = false;
+  };
+
+  explicit Draft(table::SnapshotPointer snapshot);
+
+  const table::Snapshot& snapshot() const { return *snapshot_; }
+  /// These two go together, in row order.
+  const std::vector<table::Fragment>& fragments() const { return fragments_; }
+  const std::vector<Lineage>& lineages() const { return lineages_; }
+
+  /// Writes the outputs of a round that was planned on `fragments()`, and puts them in place.
+  Status Apply(const Round& round, table::NewFiles& files, int64_t memory_limit,
+               const Control& control);
+
+ private:
+  Lineage Trace(const Output& output) const;
+
+  table::SnapshotPointer snapshot_;
+  std::vector<table::Fragment> fragments_;
+  std::vector<Lineage> lineages_;
 };
 
-struct DraftFragment {
-  table::Fragment fragment;
-  /// Where its physical rows came from, in order.
-  std::vector<Origin> origins;
-  bool is_new = false;
-};
-
-/// Writes the fragments that a compaction of `snapshot` leaves, and returns all fragments in order.
-///
-/// Sizes are only known once they are written: a thousand one-row files shrink fifty-fold when they
-/// share their metadata. So it plans again on its own result until nothing is left to do.
-Result<std::vector<DraftFragment>> DraftCompaction(const table::Snapshot& snapshot,
-                                                   table::NewFiles& files,
-                                                   const CompactOptions& options);
+/// Whether an output takes so few rows at a time from each source that they cannot just be copied.
+bool IsScattered(const Output& output, std::span<const table::Fragment> fragments);
 
 }  // namespace lance_nd::maintenance

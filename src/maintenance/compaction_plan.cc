@@ -26,7 +26,7 @@ double DeletedShare(const FragmentSize& fragment) {
 bool IsForced(const FragmentSize& fragment, const CompactOptions& options) {
   const bool is_large =
       static_cast<double>(fragment.bytes) > options.large_factor * Target(options);
-  return (is_large && fragment.physical_rows > 1) ||
+  return fragment.is_out_of_order || (is_large && fragment.physical_rows > 1) ||
          (fragment.deleted_rows > 0 && DeletedShare(fragment) >= options.deleted_fraction);
 }
 
@@ -95,7 +95,23 @@ Status Validate(const CompactOptions& options) {
   }
   if (!(options.large_factor >= 2)) return InvalidArgument("the large factor must be at least 2");
   if (!(options.deleted_fraction >= 0)) return InvalidArgument("the deleted fraction is negative");
+  if (options.cluster && !options.sort_by.empty()) {
+    return InvalidArgument("clustering and sorting ask for two different orders; choose one");
+  }
   return Status::OK();
+}
+
+Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
+                                          std::span<const table::Fragment> fragments,
+                                          bool with_columns) {
+  std::vector<FragmentSize> sizes;
+  sizes.reserve(fragments.size());
+  for (const table::Fragment& fragment : fragments) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot.DataBytes(fragment));
+    sizes.push_back({bytes, fragment.physical_rows, fragment.deleted_rows()});
+    if (with_columns) sizes.back().columns = snapshot.ColumnsOf(fragment);
+  }
+  return sizes;
 }
 
 std::vector<Group> PlanGroups(std::span<const FragmentSize> fragments,

@@ -3,10 +3,10 @@
 #include <span>
 #include <vector>
 
-#include "base/errors.h"
 #include "lance_nd/maintenance.h"
+#include "table/snapshot.h"
 
-/// Which fragments a compaction rewrites, and where it cuts their rows. No I/O.
+/// Which fragments a compaction rewrites, and where it cuts their rows.
 namespace lance_nd::maintenance {
 
 Status Validate(const CompactOptions& options);
@@ -18,7 +18,14 @@ struct FragmentSize {
   int64_t deleted_rows = 0;
   /// The positions of its columns in the schema, ascending. Only clustering needs them.
   std::vector<size_t> columns;
+  /// Whether sorting moves rows into it, out of it or within it.
+  bool is_out_of_order = false;
 };
+
+/// From the manifest alone, unless another writer left the sizes out.
+Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
+                                          std::span<const table::Fragment> fragments,
+                                          bool with_columns);
 
 /// The positions of fragments that are rewritten together, ascending.
 using Group = std::vector<size_t>;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "maintenance/cleanup.h"
+#include "base/wording.h"
+#include "maintenance/cleanup_plan.h"
+#include "maintenance/compaction_plan.h"
 #include "nd/layout.h"
 
 namespace lance_nd {
@@ -15,6 +17,72 @@ std::string Quoted(std::string_view name) {
   std::string quoted = "`";
   for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
   return quoted + "`";
+}
+
+// One word for a shell, whatever is in it.
+std::string ShellWord(std::string_view text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-./:").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  std::string word = text.starts_with('-') ? "./" : "";
+  if (std::ranges::all_of(text, is_plain)) return word.append(text);
+  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return "'" + word + "'";
+}
+
+void Advise(const Table& table, std::string_view command, std::string_view options,
+            std::string reason, TableInfo& info) {
+  info.advice.push_back({fmt::format("lance-nd {} {}{}", command, ShellWord(table.uri()), options),
+                         std::move(reason)});
+}
+
+Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
+  const table::Snapshot& snapshot = *table.snapshot();
+  const std::vector<table::Fragment>& fragments = snapshot.manifest().fragments;
+  ARROW_ASSIGN_OR_RAISE(const auto sizes, maintenance::SizesOf(snapshot, fragments, false));
+  info.fragments.reserve(fragments.size());
+  for (size_t index = 0; index < fragments.size(); ++index) {
+    const auto& [bytes, rows, deleted_rows, columns, is_out_of_order] = sizes[index];
+    info.fragments.push_back({fragments[index].id, rows - deleted_rows, deleted_rows, bytes});
+    info.bytes += bytes;
+    if (deleted_rows > 0) info.deleted_bytes += bytes / rows * deleted_rows;
+  }
+  int64_t count = 0;
+  for (const maintenance::Group& group : maintenance::PlanGroups(sizes, {target})) {
+    for (const size_t position : group) info.fragments[position].needs_compaction = true;
+    count += std::ssize(group);
+  }
+  if (count == 0 || table.is_checked_out()) return Status::OK();
+  Advise(table, "compact",
+         target == kDefaultFragmentBytes ? "" : fmt::format(" --target-size {}", target),
+         fmt::format("rewrites {}: too small, too large or full of deleted rows",
+                     Counted(count, "fragment")),
+         info);
+  return Status::OK();
+}
+
+Status DescribeOldVersions(const Table& table, TableInfo& info) {
+  const table::Environment& environment = table.snapshot()->environment();
+  const auto all = maintenance::PlanCleanup(environment, {.older_than = {}});
+  // From a table that we refuse to clean up, we can reclaim nothing.
+  if (KindOf(all.status()) == ErrorKind::kInvalidTable) return Status::OK();
+  ARROW_RETURN_NOT_OK(all);
+  info.reclaimable_bytes = all->bytes();
+  if (info.reclaimable_bytes == 0) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto usual, maintenance::PlanCleanup(environment, {}));
+  if (usual.bytes() > 0) {
+    Advise(table, "cleanup", "",
+           fmt::format("frees {} that nothing has needed for 14 days", FormatSize(usual.bytes())),
+           info);
+  } else {
+    Advise(table, "cleanup", " --older-than 0s",
+           fmt::format("frees {} now, but gives up going back to {}",
+                       FormatSize(info.reclaimable_bytes),
+                       Counted(std::ssize(all->old_versions), "recent version")),
+           info);
+  }
+  return Status::OK();
 }
 
 }  // namespace
@@ -38,20 +106,12 @@ std::vector<Sibling> maintenance::FindSiblings(const file::Schema& schema) {
   return siblings;
 }
 
-Result<TableInfo> Info(const Table& table) {
-  const table::Snapshot& snapshot = *table.snapshot();
+Result<TableInfo> Info(const Table& table, int64_t target_fragment_bytes) {
+  ARROW_RETURN_NOT_OK(maintenance::Validate({target_fragment_bytes}));
   TableInfo info{table.version(), table.num_rows(), table.variables(),
-                 maintenance::FindSiblings(snapshot.schema())};
-  for (const table::Fragment& fragment : snapshot.manifest().fragments) {
-    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot.DataBytes(fragment));
-    info.fragments.push_back({fragment.id, fragment.live_rows(), fragment.deleted_rows(), bytes});
-    info.bytes += bytes;
-  }
-  const auto plan = maintenance::PlanCleanup(snapshot.environment(), {.older_than = {}});
-  // From a table that we refuse to clean up, we can reclaim nothing.
-  if (KindOf(plan.status()) == ErrorKind::kInvalidTable) return info;
-  ARROW_RETURN_NOT_OK(plan);
-  info.reclaimable_bytes = plan->bytes();
+                 maintenance::FindSiblings(table.snapshot()->schema())};
+  ARROW_RETURN_NOT_OK(DescribeFragments(table, target_fragment_bytes, info));
+  ARROW_RETURN_NOT_OK(DescribeOldVersions(table, info));
   return info;
 }
 

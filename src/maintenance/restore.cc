@@ -1,26 +1,35 @@
 #include <algorithm>
 
 #include "base/tasks.h"
-#include "lance_nd/maintenance.h"
+#include "lance_nd/versions.h"
 #include "table/commit.h"
 #include "table/features.h"
-#include "table/holds.h"
+#include "table/history.h"
+#include "table/withheld.h"
 
 namespace lance_nd {
 namespace {
 
-constexpr std::chrono::hours kPinLifetime{24};
+using table::Withheld;
 
 // Lance's own cleanup knows nothing of pins, and a file may also have been lost.
 Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
   const std::vector<table::Fragment>& fragments = source.manifest().fragments;
   ProgressMeter meter(control, std::ssize(fragments));
-  return source.Explain(ParallelFor(fragments.size(), [&](size_t index) {
+  return source.Explain(table::OverlapCalls(source.store(), fragments.size(), [&](size_t index) {
     for (const std::string& name : fragments[index].FileNames()) {
       ARROW_RETURN_NOT_OK(source.store().Open(name));
     }
     return meter.Advance(1);
   }));
+}
+
+// Going back undoes deletes, but must not let a sync bring back what was withdrawn.
+Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table::Manifest& next) {
+  const auto withheld = latest.Explain(Withheld::Read(latest.store(), latest.manifest()));
+  if (KindOf(withheld.status()) == ErrorKind::kCorrupt) return Status::OK();  // Restore cures that.
+  ARROW_RETURN_NOT_OK(withheld);
+  return Withheld::Add(withheld->Purged(), Withheld::Reason::kPurged, files, next);
 }
 
 }  // namespace
@@ -30,25 +39,34 @@ Result<uint64_t> Restore(Table& table, const VersionRef& version, const RestoreO
   const table::Snapshot& source = *earlier.snapshot();
   const table::Environment& environment = source.environment();
   ARROW_RETURN_NOT_OK(At(table.uri(), table::CheckWritable(source.manifest())));
-  ARROW_ASSIGN_OR_RAISE(const auto pin, table::Pin::Take(source, kPinLifetime));
+  if (options.dry_run) {
+    ARROW_RETURN_NOT_OK(CheckFilesExist(source, options.control));
+    ARROW_ASSIGN_OR_RAISE(const auto history,
+                          table::History::List(source.store(), table::History::kLatestOnly));
+    return history.latest() + 1;
+  }
+  ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(earlier, {.stop = options.control.stop}));
+  ARROW_RETURN_NOT_OK(pin.status());
   ARROW_RETURN_NOT_OK(CheckFilesExist(source, options.control));
 
+  table::NewFiles files(environment);
   const auto propose =
       [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
-    if (!latest || environment.now() + kPinLifetime / 2 > pin->expires()) {
-      return Error(ErrorKind::kCommitConflict, "{}: lost the hold on version {}; try again",
-                   table.uri(), source.version());
-    }
+    if (!latest) return Error(ErrorKind::kTableNotFound, "{} was removed meanwhile", table.uri());
     table::Proposal proposal{source.manifest(), table::Transaction::Restore(source.version())};
+    proposal.restored_version = source.version();
     proposal.manifest.operation = table::Operation::kRestore;
     // Ids are never used twice, even those of fragments that this takes back.
     proposal.manifest.max_fragment_id =
         std::max(source.manifest().max_fragment_id, latest->manifest().max_fragment_id);
+    ARROW_RETURN_NOT_OK(CarryPurges(*latest, files, proposal.manifest));
+    ARROW_RETURN_NOT_OK(pin.status());
     return proposal;
   };
-  table::NewFiles files(environment.store);
-  const table::CommitOptions commit{
-      .base = table.snapshot(), .needs_same_lineage = false, .stop = options.control.stop};
+  const table::CommitOptions commit{.base = table.snapshot(),
+                                    .needs_same_lineage = false,
+                                    .passes_damage = true,
+                                    .stop = options.control.stop};
   ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(environment, files, commit, propose));
   table = Table(std::move(committed));
   return table.version();

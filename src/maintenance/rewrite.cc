@@ -2,32 +2,29 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
-#include "table/features.h"
-#include "table/fragment_reader.h"
+#include "maintenance/fragment_output.h"
 
 namespace lance_nd::maintenance {
 namespace {
 
-using file::Field;
 using file::LeafData;
 using table::FieldPath;
 using table::LeafReader;
 using Column = file::FileWriter::Column;
+using Target = FragmentOutput::Leaf;
 
 // Smaller pages are merged, since they make reads slow and metadata large.
 constexpr int64_t kSmallestCopiedPage = file::kLongRowBytes;
 
-// The field with only these leaves, or nothing if none is left.
-std::optional<Field> Project(const Field& field, const std::unordered_set<int32_t>& ids) {
-  if (field.is_leaf()) return ids.contains(field.id) ? std::optional(field) : std::nullopt;
-  Field projected = file::WithoutChildren(field);
-  for (const Field& child : field.children) {
-    if (auto kept = Project(child, ids)) projected.children.push_back(std::move(*kept));
-  }
-  return projected.children.empty() ? std::nullopt : std::optional(std::move(projected));
-}
+// For the pages of other writers, which do not say what they decode to.
+constexpr int64_t kLikelyRatio = 16;
+
+// More memory makes nothing faster.
+constexpr size_t kLargestBudget = 32 << 20;
+
+// Pieces are opened this many at a time, on all cores. Small ones are decoded then too.
+constexpr size_t kPiecesAtOnce = 32;
 
 size_t CommonDepth(const FieldPath& first, const FieldPath& second) {
   return std::ranges::mismatch(first, second).in1 - first.begin();
@@ -39,110 +36,131 @@ int64_t StoredBytes(const LeafReader& leaf) {
   return bytes;
 }
 
+struct SourceLeaf {
+  LeafReader reader;
+  /// The piece's rows, if they were decoded ahead.
+  std::optional<LeafData> rows;
+};
+
+struct SourceColumn {
+  std::span<const Target> targets;
+  /// One for each target.
+  std::vector<SourceLeaf> leaves;
+};
+
+using OpenPiece = std::vector<SourceColumn>;
+
 class Rewriter {
  public:
-  Rewriter(const table::Snapshot& snapshot, table::NewDataFile file, ProgressMeter& meter)
-      : snapshot_(snapshot), file_(std::move(file)), writer_(file_.writer()), meter_(meter) {}
+  Rewriter(const table::Snapshot& snapshot, FragmentOutput& output, size_t budget,
+           ProgressMeter& meter)
+      : snapshot_(snapshot),
+        output_(output),
+        writer_(output.writer()),
+        budget_(static_cast<int64_t>(budget)),
+        meter_(meter) {}
 
   Result<table::Fragment> Run(std::span<const Piece> pieces) {
-    ARROW_RETURN_NOT_OK(AddColumns(pieces));
-    for (const Piece& piece : pieces) {
-      table::FragmentReader source(snapshot_.store(), *piece.fragment);
-      for (const size_t position : snapshot_.ColumnsOf(*piece.fragment)) {
-        ARROW_RETURN_NOT_OK(CopyColumn(source, piece.rows, targets_.at(position)));
+    while (!pieces.empty()) {
+      std::vector<OpenPiece> open(CountToOpen(pieces));
+      const int64_t share = budget_ / std::ssize(open);
+      ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot_.store(), open.size(), [&](size_t index) {
+        return Open(pieces[index], share).Value(&open[index]);
+      }));
+      for (size_t index = 0; index < open.size(); ++index) {
+        for (SourceColumn& column : open[index]) {
+          ARROW_RETURN_NOT_OK(CopyColumn(column, pieces[index].rows));
+        }
+        rows_ += Count(pieces[index].rows);
+        ARROW_RETURN_NOT_OK(meter_.Advance(Count(pieces[index].rows)));
       }
-      rows_ += Count(piece.rows);
-      ARROW_RETURN_NOT_OK(meter_.Advance(Count(piece.rows)));
+      pieces = pieces.subspan(open.size());
     }
-    std::vector<Column*> columns;
-    for (const auto& [position, leaves] : targets_) {
-      for (const Target& leaf : leaves) {
-        leaf.column->FillAbsent(rows_);
-        columns.push_back(leaf.column);
-      }
-    }
-    table::Fragment fragment{.physical_rows = rows_};
-    ARROW_ASSIGN_OR_RAISE(fragment.files.emplace_back(), file_.Finish(schema_, columns, rows_));
-    return fragment;
+    return output_.Finish(rows_);
   }
 
  private:
-  struct Target {
-    FieldPath path;
-    Column* column;
-  };
-
-  // The output has the leaves that any piece has.
-  Status AddColumns(std::span<const Piece> pieces) {
-    std::unordered_set<int32_t> ids;
-    for (const Piece& piece : pieces) {
-      for (const table::DataFile& file : piece.fragment->files) {
-        ids.insert(file.fields.begin(), file.fields.end());
+  // An open leaf takes memory even if it has no values.
+  size_t CountToOpen(std::span<const Piece> pieces) const {
+    constexpr int64_t kBytesPerLeaf = 1024;
+    size_t count = 0;
+    for (int64_t bytes = 0; count < std::min(pieces.size(), kPiecesAtOnce) && bytes < budget_;) {
+      for (const table::DataFile& file : pieces[count++].fragment->files) {
+        bytes += kBytesPerLeaf * std::ssize(file.fields);
       }
-      for (const size_t position : snapshot_.ColumnsOf(*piece.fragment)) targets_[position];
     }
-    schema_.metadata = snapshot_.schema().metadata;
-    schema_.fields.reserve(targets_.size());  // The paths point into it.
-    for (auto& [position, leaves] : targets_) {
-      FieldPath root = {
-          &schema_.fields.emplace_back(*Project(snapshot_.schema().fields[position], ids))};
-      std::vector<Target>& targets = leaves;
-      ARROW_RETURN_NOT_OK(table::ForEachLeafPath(root, [&](const FieldPath& path) {
-        return writer_.AddColumn(path).Value(&targets.emplace_back(Target{path}).column);
-      }));
-    }
-    return Status::OK();
+    return count;
   }
 
-  Status CopyColumn(table::FragmentReader& source, RangeSpan rows,
-                    std::span<const Target> targets) {
-    std::vector<LeafReader> leaves;
-    leaves.reserve(targets.size());
-    for (const Target& target : targets) {
-      ARROW_ASSIGN_OR_RAISE(leaves.emplace_back(), source.OpenLeaf(target.path));
+  Result<OpenPiece> Open(const Piece& piece, int64_t bytes_left) const {
+    table::FragmentReader source(snapshot_.store(), *piece.fragment);
+    OpenPiece open;
+    for (const size_t position : snapshot_.ColumnsOf(*piece.fragment)) {
+      SourceColumn& column = open.emplace_back(SourceColumn{output_.columns().at(position)});
+      column.leaves.reserve(column.targets.size());
+      for (const Target& target : column.targets) {
+        SourceLeaf& leaf = column.leaves.emplace_back();
+        ARROW_ASSIGN_OR_RAISE(leaf.reader, source.OpenLeaf(target.path));
+        if (leaf.reader.pages.size() != 1) continue;
+        const file::StoredPage& page = leaf.reader.pages[0];
+        const int64_t bytes =
+            page.decoded_bytes > 0 ? page.decoded_bytes : kLikelyRatio * page.stored_bytes();
+        if (bytes >= std::min(kSmallestCopiedPage, bytes_left)) continue;
+        bytes_left -= bytes;
+        ARROW_ASSIGN_OR_RAISE(leaf.rows, leaf.reader.Read(piece.rows));
+      }
     }
-    std::map<size_t, LeafData> guides;
-    for (size_t i = 0; i < targets.size(); ++i) {
-      targets[i].column->FillAbsent(rows_);
-      if (leaves[i].file) {
-        ARROW_RETURN_NOT_OK(CopyLeaf(leaves[i], rows, *targets[i].column));
-        continue;
+    return open;
+  }
+
+  Status CopyColumn(SourceColumn& source, RangeSpan rows) {
+    // The missing leaves first, while their guides still have the rows that were decoded ahead.
+    for (size_t i = 0; i < source.targets.size(); ++i) {
+      source.targets[i].column->FillAbsent(rows_);
+      if (!source.leaves[i].reader.file) ARROW_RETURN_NOT_OK(FillMissing(source, i, rows));
+    }
+    for (size_t i = 0; i < source.targets.size(); ++i) {
+      SourceLeaf& leaf = source.leaves[i];
+      Column& column = *source.targets[i].column;
+      if (leaf.rows) {
+        ARROW_RETURN_NOT_OK(writer_.Append(column, std::move(*leaf.rows)));
+      } else if (leaf.reader.file) {
+        ARROW_RETURN_NOT_OK(CopyPages(leaf.reader, rows, column));
       }
-      const size_t sibling = ClosestSibling(targets, leaves, i);
-      if (!guides.contains(sibling)) {
-        ARROW_ASSIGN_OR_RAISE(LeafData data, leaves[sibling].Read(rows));
-        guides.emplace(sibling, std::move(data));
-      }
-      ARROW_RETURN_NOT_OK(FillMissing(targets[i], targets[sibling], guides.at(sibling)));
     }
     return Status::OK();
   }
 
   // The leaf that shares the most parents with a missing one, and among those the cheapest to read.
-  static size_t ClosestSibling(std::span<const Target> targets, std::span<const LeafReader> leaves,
-                               size_t missing) {
+  static size_t ClosestSibling(const SourceColumn& source, size_t missing) {
     size_t best = missing;
     std::pair<size_t, int64_t> best_rank;
-    for (size_t i = 0; i < leaves.size(); ++i) {
-      if (!leaves[i].file) continue;
-      const std::pair rank(CommonDepth(targets[i].path, targets[missing].path),
-                           -StoredBytes(leaves[i]));
+    for (size_t i = 0; i < source.leaves.size(); ++i) {
+      if (!source.leaves[i].reader.file) continue;
+      const std::pair rank(CommonDepth(source.targets[i].path, source.targets[missing].path),
+                           -StoredBytes(source.leaves[i].reader));
       if (best == missing || rank > best_rank) std::tie(best, best_rank) = std::tie(i, rank);
     }
     return best;
   }
 
   // A leaf that the source lacks is null, but must repeat row by row which of its parents are.
-  Status FillMissing(const Target& target, const Target& sibling, const LeafData& guide) {
-    const size_t shared = CommonDepth(target.path, sibling.path);
+  Status FillMissing(SourceColumn& source, size_t missing, RangeSpan rows) {
+    const Target& target = source.targets[missing];
+    const size_t sibling = ClosestSibling(source, missing);
+    const size_t shared = CommonDepth(target.path, source.targets[sibling].path);
     const file::LeafShape& shape = target.column->shape();
-    const file::LeafShape& guide_shape = sibling.column->shape();
     if (std::ranges::any_of(std::span(shape.layers).first(shared),
                             &file::LeafShape::Layer::is_list)) {
       return Error(ErrorKind::kInvalidTable,
                    "cannot compact '{}': a field was added inside its list", target.path[0]->name);
     }
-    for (const file::Run& run : guide.runs) {
+    SourceLeaf& guide = source.leaves[sibling];
+    if (!guide.rows) {
+      ARROW_ASSIGN_OR_RAISE(guide.rows, guide.reader.Read(rows));
+    }
+    const file::LeafShape& guide_shape = guide.reader.shape;
+    for (const file::Run& run : guide.rows->runs) {
       if (run.rep != guide_shape.max_rep) continue;
       size_t depth = 0;
       while (depth < shared && run.def != guide_shape.layers[depth].null_def) ++depth;
@@ -151,7 +169,7 @@ class Rewriter {
     return writer_.Appended(*target.column);
   }
 
-  Status CopyLeaf(const LeafReader& leaf, RangeSpan rows, Column& column) {
+  Status CopyPages(const LeafReader& leaf, RangeSpan rows, Column& column) {
     for (const file::StoredPage& page : leaf.pages) {
       const Ranges wanted = Clip(rows, page.rows);
       if (wanted.empty()) continue;
@@ -162,21 +180,34 @@ class Rewriter {
             writer_.AppendPage(column, page.rows.size(), page.stored_bytes(),
                                [file = leaf.file, page] { return file->ReadPage(page); }));
       } else {
-        ARROW_ASSIGN_OR_RAISE(LeafData data, leaf.Read(wanted));
-        ARROW_RETURN_NOT_OK(writer_.Append(column, std::move(data)));
+        ARROW_RETURN_NOT_OK(Recode(leaf, page, wanted, column));
       }
       if (page.stored_bytes() >= kSmallestCopiedPage) ARROW_RETURN_NOT_OK(meter_.Advance(0));
     }
     return Status::OK();
   }
 
+  // Another writer's page may be of any size, so it is decoded in parts.
+  Status Recode(const LeafReader& leaf, const file::StoredPage& page, RangeSpan rows,
+                Column& column) {
+    std::vector<Ranges> parts = {Ranges(rows.begin(), rows.end())};
+    if (Count(rows) > 1 && (page.decoded_bytes == 0 || page.decoded_bytes > budget_)) {
+      table::RowWeights weights(leaf.pages.back().rows.end);
+      weights.AddDecoded(leaf);
+      parts = weights.Batches(rows, INT64_MAX, budget_ / 2);
+    }
+    for (const Ranges& part : parts) {
+      ARROW_ASSIGN_OR_RAISE(LeafData data, leaf.Read(part));
+      ARROW_RETURN_NOT_OK(writer_.Append(column, std::move(data)));
+    }
+    return Status::OK();
+  }
+
   const table::Snapshot& snapshot_;
-  table::NewDataFile file_;
+  FragmentOutput& output_;
   file::FileWriter& writer_;
+  const int64_t budget_;
   ProgressMeter& meter_;
-  file::Schema schema_;
-  /// By the position of the top-level column in the table's schema.
-  std::map<size_t, std::vector<Target>> targets_;
   int64_t rows_ = 0;
 };
 
@@ -205,11 +236,15 @@ Result<std::vector<double>> StoredRowWeights(const table::Snapshot& snapshot,
 Result<table::Fragment> Rewrite(const table::Snapshot& snapshot, table::NewFiles& files,
                                 std::span<const Piece> pieces, size_t memory,
                                 ProgressMeter& meter) {
-  // A quarter each for rows that wait, their room to grow, pages being encoded, and their results.
-  const size_t budget = memory / 4;
-  const int minor_version = table::FileMinorVersion(snapshot.manifest());
-  ARROW_ASSIGN_OR_RAISE(auto file, table::NewDataFile::Create(files, minor_version, budget));
-  return Rewriter(snapshot, std::move(file), meter).Run(pieces);
+  // A sixth each for open pieces, what is decoded, rows that wait, their room to grow, pages being
+  // encoded, and their results.
+  const size_t budget = std::min(memory / 6, kLargestBudget);
+  std::vector<const table::Fragment*> sources;
+  sources.reserve(pieces.size());
+  for (const Piece& piece : pieces) sources.push_back(piece.fragment);
+  ARROW_ASSIGN_OR_RAISE(const auto output,
+                        FragmentOutput::Create(snapshot, files, sources, budget));
+  return Rewriter(snapshot, *output, budget, meter).Run(pieces);
 }
 
 }  // namespace lance_nd::maintenance

@@ -1,9 +1,10 @@
+#include "lance_nd/versions.h"
+
 #include <algorithm>
 
-#include "base/tasks.h"
-#include "lance_nd/maintenance.h"
 #include "table/history.h"
-#include "table/holds.h"
+#include "table/snapshot.h"
+#include "table/tags.h"
 
 namespace lance_nd {
 
@@ -11,17 +12,32 @@ Result<std::vector<VersionInfo>> Versions(const Table& table) {
   store::Store& store = table.snapshot()->store();
   ARROW_ASSIGN_OR_RAISE(const auto history, table::History::List(store));
   if (history.empty()) return history.NotFound(0);
-  std::vector<VersionInfo> versions(history.versions().size());
-  ARROW_RETURN_NOT_OK(ParallelFor(versions.size(), [&](size_t index) -> Status {
-    const uint64_t version = history.versions()[index];
-    const auto summary = history.ReadSummary(version);
-    if (store::IsNotFound(summary.status())) return Status::OK();  // A cleanup is running.
-    ARROW_RETURN_NOT_OK(summary);
-    versions[index] = {version, summary->timestamp, std::string(OperationName(summary->operation)),
-                       summary->rows};
+  std::vector<Result<table::Summary>> summaries(history.versions().size());
+  ARROW_RETURN_NOT_OK(table::OverlapCalls(store, summaries.size(), [&](size_t index) {
+    summaries[index] = history.ReadSummary(history.versions()[index]);
     return Status::OK();
   }));
-  std::erase_if(versions, [](const VersionInfo& info) { return info.operation.empty(); });
+  std::vector<VersionInfo> versions;
+  versions.reserve(summaries.size());
+  for (size_t index = 0; index < summaries.size(); ++index) {
+    const uint64_t version = history.versions()[index];
+    const Result<table::Summary>& summary = summaries[index];
+    if (store::IsNotFound(summary.status())) continue;  // A cleanup is running.
+    if (KindOf(summary.status()) == ErrorKind::kCorrupt) {
+      versions.push_back({.version = version, .operation = "damaged"});
+      continue;
+    }
+    ARROW_RETURN_NOT_OK(summary);
+    int64_t rows_before = version == 1 ? 0 : summary->rows;
+    if (history.Has(version - 1) && summaries[index - 1].ok()) {
+      rows_before = summaries[index - 1]->rows;
+    }
+    const table::Change change =
+        summary->change.value_or(table::Change::Net(summary->rows - rows_before));
+    versions.push_back({version, summary->timestamp, std::string(OperationName(summary->operation)),
+                        summary->rows, change.rows_added, change.rows_removed,
+                        change.restored_version});
+  }
   ARROW_ASSIGN_OR_RAISE(const auto tags, table::ReadTags(store));
   for (const auto& [name, version] : tags) {
     const auto found = std::ranges::lower_bound(versions, version, {}, &VersionInfo::version);

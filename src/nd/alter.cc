@@ -12,7 +12,7 @@ using Alteration = std::function<Result<bool>(const table::Snapshot& latest, nd:
 
 Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter) {
   ARROW_ASSIGN_OR_RAISE(const auto base, nd::SnapshotToChange(table));
-  table::NewFiles files(base->environment().store);
+  table::NewFiles files(base->environment());
   const auto propose =
       [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
     ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));

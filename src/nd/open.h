@@ -2,7 +2,7 @@
 
 #include "lance_nd/table.h"
 #include "lance_nd/writer.h"
-#include "table/snapshot.h"
+#include "table/commit.h"
 
 /// The ways in for callers that bring their own store, clock or retry delay.
 namespace lance_nd::nd {
@@ -10,5 +10,13 @@ namespace lance_nd::nd {
 Result<Table> OpenTable(const table::Environment& environment);
 Result<Table> OpenTable(const table::Environment& environment, const VersionRef& at);
 Result<Writer> OpenWriter(const table::Environment& environment, const WriteOptions& options);
+
+/// Turns a writer's proposal, in which its fragments follow those of `latest`, into the one to
+/// commit, or into none. `latest` is null for a new table.
+using Amend = std::function<Result<std::optional<table::Proposal>>(
+    const table::SnapshotPointer& latest, table::NewFiles& files, table::Proposal proposal)>;
+
+/// Like `Writer::Finish`, with further changes in the same commit. An append needs no rows then.
+Result<Table> FinishAmended(Writer& writer, const Amend& amend);
 
 }  // namespace lance_nd::nd

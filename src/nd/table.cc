@@ -11,7 +11,7 @@
 #include "nd/layout.h"
 #include "nd/open.h"
 #include "table/history.h"
-#include "table/holds.h"
+#include "table/tags.h"
 
 namespace lance_nd {
 namespace {
@@ -38,17 +38,36 @@ Result<uint64_t> VersionAt(const table::History& history, TimePoint time, const 
                history.versions().front());
 }
 
+std::optional<uint64_t> ParseNumber(std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+std::optional<TimePoint> ParseTime(std::string_view text) {
+  for (const char* zone : {"", "UTC"}) {
+    const auto time = arrow::Scalar::Parse(arrow::timestamp(arrow::TimeUnit::NANO, zone), text);
+    if (!time.ok()) continue;
+    return TimePoint(std::chrono::nanoseconds(static_cast<arrow::TimestampScalar&>(**time).value));
+  }
+  return std::nullopt;
+}
+
 Result<uint64_t> Resolve(store::Store& store, const VersionRef& at) {
   if (const auto* number = std::get_if<uint64_t>(&at)) return *number;
+  const auto* text = std::get_if<std::string>(&at);
+  if (text != nullptr) {
+    ARROW_ASSIGN_OR_RAISE(const auto tagged, table::ReadTag(store, *text));
+    if (tagged) return *tagged;
+    if (const auto number = ParseNumber(*text)) return *number;
+  }
   ARROW_ASSIGN_OR_RAISE(const auto history, table::History::List(store));
   if (history.empty()) return history.NotFound(0);
-  if (const auto* time = std::get_if<TimePoint>(&at)) return VersionAt(history, *time, store.uri());
-  ARROW_ASSIGN_OR_RAISE(const table::Tags tags, table::ReadTags(store));
-  const auto& name = std::get<std::string>(at);
-  if (const auto found = tags.find(name); found != tags.end()) return found->second;
+  const auto time = text != nullptr ? ParseTime(*text) : std::get<TimePoint>(at);
+  if (time) return VersionAt(history, *time, store.uri());
   return Error(ErrorKind::kVersionNotFound,
                "{} has no tag '{}'; give a version number, a tag, or a time like 2026-03-01T12:00",
-               store.uri(), name);
+               store.uri(), *text);
 }
 
 Result<Table> OpenVersion(const table::Environment& environment, std::optional<uint64_t> version) {
@@ -68,25 +87,14 @@ Result<Table> nd::OpenTable(const table::Environment& environment, const Version
   return OpenVersion(environment, version);
 }
 
-VersionRef ParseVersionRef(std::string_view text) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc() && end == text.data() + text.size()) return number;
-  for (const char* zone : {"", "UTC"}) {
-    const auto time = arrow::Scalar::Parse(arrow::timestamp(arrow::TimeUnit::NANO, zone), text);
-    if (!time.ok()) continue;
-    return TimePoint(std::chrono::nanoseconds(static_cast<arrow::TimestampScalar&>(**time).value));
-  }
-  return std::string(text);
-}
-
-Result<Table> Table::Open(std::string_view uri) {
-  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri));
+Result<Table> Table::Open(std::string_view uri, const StorageOptions& storage) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, storage));
   return nd::OpenTable({std::move(store)});
 }
 
-Result<Table> Table::Open(std::string_view uri, const VersionRef& at) {
-  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri));
+Result<Table> Table::Open(std::string_view uri, const VersionRef& at,
+                          const StorageOptions& storage) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, storage));
   return nd::OpenTable({std::move(store)}, at);
 }
 

@@ -28,7 +28,8 @@ Status CheckFolderIsFree(store::Store& store) {
   if (!names.ok())
     return InvalidArgument("{}; a table needs a folder of its own", names.status().message());
   for (const std::string& name : *names) {
-    bool is_ours = name == "_versions" || name == "_transactions" || name == "lost+found";
+    bool is_ours =
+        name == "_versions" || name == "_transactions" || name == "_nd" || name == "lost+found";
     if (name == "data") {
       ARROW_ASSIGN_OR_RAISE(const auto files, store.List(name));
       ARROW_ASSIGN_OR_RAISE(const auto as_file, store.Stat(name));
@@ -84,7 +85,7 @@ class Writer::Impl {
       : base_(std::move(base)),
         options_(std::move(options)),
         settings_(std::move(settings)),
-        files_(base_->environment().store),
+        files_(base_->environment()),
         router_(base_->schema(), base_->manifest().NextFieldId(), settings_,
                 [this](const nd::Home& home, const nd::TypePointer& to) {
                   return base_->Explain(nd::BaseValuesFit(*base_, router_, home, to));
@@ -113,19 +114,21 @@ class Writer::Impl {
     return failure_;
   }
 
-  Result<Table> Finish() {
+  Result<Table> Finish(const nd::Amend& amend) {
     ARROW_RETURN_NOT_OK(failure_);
     ARROW_RETURN_NOT_OK(fragments_.EndAll());
     const bool is_append = options_.mode == WriteMode::kAppend;
-    if (fragments_.finished().empty()) {
+    if (fragments_.finished().empty() && !(is_append && amend)) {
       if (is_append) return Table(base_);
       return InvalidArgument("{}: a new table needs at least one row", base_->store().uri());
     }
     const table::CommitOptions commit{.base = is_append ? base_ : nullptr, .stop = options_.stop};
-    ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(base_->environment(), files_, commit,
-                                                        [this](const SnapshotPointer& latest) {
-                                                          return Propose(latest);
-                                                        }));
+    const auto propose = [&](const SnapshotPointer& latest) {
+      auto proposal = Propose(latest);
+      return proposal.ok() && amend ? amend(latest, files_, std::move(**proposal)) : proposal;
+    };
+    ARROW_ASSIGN_OR_RAISE(auto committed,
+                          table::Commit(base_->environment(), files_, commit, propose));
     return Table(std::move(committed));
   }
 
@@ -151,7 +154,12 @@ class Writer::Impl {
     proposal.manifest.operation = is_append ? table::Operation::kAppend
                                   : latest  ? table::Operation::kOverwrite
                                             : table::Operation::kCreate;
-    if (!is_append) proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
+    if (is_append) return proposal;
+    proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
+    if (latest) {
+      proposal.rows_replaced =
+          std::min(latest->manifest().CountRows(), proposal.manifest.CountRows());
+    }
     return proposal;
   }
 
@@ -204,7 +212,7 @@ Result<Casting> ParseCasting(std::string_view name) {
 }
 
 Result<Writer> Writer::Open(std::string_view uri, const WriteOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri));
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.storage));
   return nd::OpenWriter({std::move(store)}, options);
 }
 
@@ -226,10 +234,14 @@ bool Writer::failed() const { return impl_ && !impl_->failure().ok(); }
 
 bool Writer::is_raw() const { return impl_ && impl_->is_raw(); }
 
-Result<Table> Writer::Finish() {
-  const std::unique_ptr<Impl> impl = std::move(impl_);
+Result<Table> Writer::Finish() { return nd::FinishAmended(*this, nullptr); }
+
+std::unique_ptr<Writer::Impl> Writer::Release() { return std::move(impl_); }
+
+Result<Table> nd::FinishAmended(Writer& writer, const Amend& amend) {
+  const std::unique_ptr<Writer::Impl> impl = writer.Release();
   if (!impl) return Closed();
-  return impl->Finish();
+  return impl->Finish(amend);
 }
 
 void Writer::Abort() { impl_.reset(); }

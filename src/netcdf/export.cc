@@ -4,10 +4,12 @@
 #include <set>
 
 #include <arrow/scalar.h>
+#include <arrow/util/uri.h>
 
 #include "base/tasks.h"
 #include "lance_nd/netcdf.h"
 #include "netcdf/codec/workers.h"
+#include "store/remote.h"
 
 namespace lance_nd {
 namespace {
@@ -22,6 +24,7 @@ Parts SourceParts(const Dataset& row) {
     const Attribute* source = Find(row.attrs, name);
     if (source == nullptr || source->value->type->id() != arrow::Type::STRING) continue;
     std::string text(static_cast<const arrow::StringScalar&>(*source->value).view());
+    if (store::IsRemoteUri(text)) text = arrow::util::UriUnescape(text);
     std::ranges::replace(text, '\0', '_');
     Parts parts;
     for (const fs::path& part : fs::path(text).lexically_normal().relative_path()) {
@@ -106,6 +109,10 @@ Result<std::vector<fs::path>> PlanExport(const Table& table, const fs::path& fol
 
 Result<int64_t> Export(const Table& table, std::string_view folder, const ExportOptions& options) {
   if (folder.empty()) return InvalidArgument("the export folder has no name");
+  if (store::IsRemoteUri(folder)) {
+    return InvalidArgument("export writes to a local or mounted folder, not to a bucket");
+  }
+  ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(table, {.stop = options.control.stop}));
   const ScanOptions scan{{.filter = options.filter, .stop = options.control.stop}, options.project};
   ARROW_ASSIGN_OR_RAISE(Scanner scanner, Scanner::Open(table, scan));
   ARROW_ASSIGN_OR_RAISE(const auto names, PlanExport(table, folder, scan));

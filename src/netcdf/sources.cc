@@ -3,32 +3,28 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 #include <set>
 #include <span>
 #include <unordered_set>
 
-#include "base/errors.h"
+#include <arrow/util/string.h>
+#include <arrow/util/uri.h>
+
 #include "lance_nd/netcdf.h"
+#include "store/remote.h"
 
 namespace lance_nd {
+namespace netcdf {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool HasNetCdfName(std::string name) {
-  // macOS leaves a "._" companion of every file on foreign disks.
-  if (name.starts_with("._")) return false;
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (name.ends_with(".gz")) name.resize(name.size() - 3);
-  return std::ranges::any_of(std::array{".nc", ".nc3", ".nc4", ".cdf", ".netcdf"},
-                             [&](const char* ending) { return name.ends_with(ending); });
-}
-
 bool IsPattern(std::string_view text) {
   return text.find_first_of("*?[") != std::string_view::npos;
 }
+
+std::vector<std::string> NamesIn(const fs::path& path) { return {path.begin(), path.end()}; }
 
 bool IsFolder(const fs::path& path) {
   std::error_code ignored;
@@ -48,7 +44,7 @@ class Search {
     if (!IsFirstVisit(folder)) return Status::OK();
     return ForEachEntry(folder, [&](const fs::path& path, bool is_folder) {
       if (is_folder) return InFolder(path);
-      if (HasNetCdfName(path.filename())) found_.push_back(path);
+      if (HasNetCdfName(path.filename().native())) found_.push_back(path);
       return Status::OK();
     });
   }
@@ -97,29 +93,104 @@ class Search {
   std::set<std::pair<std::string, size_t>> visited_;
 };
 
-Status Expand(const std::string& source, std::vector<std::string>& found) {
-  const size_t before = found.size();
+bool Matches(std::span<const std::string> pattern, std::span<const std::string> names) {
+  if (pattern.empty() || names.empty()) return pattern.empty() && names.empty();
+  const bool recurses = pattern[0] == "**";
+  if (recurses && pattern.size() > 1 && Matches(pattern.subspan(1), names)) return true;
+  if (fnmatch(pattern[0].c_str(), names[0].c_str(), FNM_PERIOD) != 0) return false;
+  return Matches(pattern.subspan(1), names.subspan(1)) ||
+         (recurses && Matches(pattern, names.subspan(1)));
+}
+
+Status ExpandLocal(const std::string& source, std::vector<FoundFile>& found) {
+  std::vector<std::string> paths;
   if (IsFolder(source)) {
-    ARROW_RETURN_NOT_OK(Search(found).InFolder(source));
-    if (found.size() > before) return Status::OK();
-    return InvalidArgument(
-        "{} holds no NetCDF files (.nc, .nc3, .nc4, .cdf or .netcdf, or those with "
-        ".gz); name others with a pattern such as '**/*.data'",
-        source);
+    ARROW_RETURN_NOT_OK(Search(paths).InFolder(source));
+  } else if (!IsPattern(source) || Exists(source)) {
+    paths.push_back(source);  // If it cannot be read, its reader will say why.
+  } else {
+    ARROW_RETURN_NOT_OK(Search(paths).ByPattern({}, NamesIn(source)));
   }
-  if (!IsPattern(source) || Exists(source)) {
-    found.push_back(source);  // If it cannot be read, its reader will say why.
-    return Status::OK();
+  for (std::string& path : paths) found.push_back({std::move(path)});
+  return Status::OK();
+}
+
+Status ExpandRemote(const std::string& source, const StorageOptions& storage,
+                    std::vector<FoundFile>& found) {
+  ARROW_ASSIGN_OR_RAISE(const Pattern pattern, Pattern::Of(source));
+  ARROW_ASSIGN_OR_RAISE(const store::RemoteUri root, store::ParseRemoteUri(pattern.root));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto bucket,
+      store::OpenRemoteStore(store::FormatRemoteUri({root.scheme, root.bucket}), storage));
+  const auto add = [&](const std::string& name, store::FileInfo info) {
+    // A listing may have finer times than a look at one object, and both must agree.
+    info.modified = std::chrono::floor<std::chrono::seconds>(info.modified);
+    found.push_back({store::FormatRemoteUri({root.scheme, root.bucket, name}), info});
+  };
+  if (pattern.parts.empty() && !root.path.empty() && !source.ends_with('/')) {
+    ARROW_ASSIGN_OR_RAISE(const auto info, bucket->Stat(root.path));
+    if (info) add(root.path, *info);
+    if (info) return Status::OK();
   }
-  const fs::path pattern(source);
-  ARROW_RETURN_NOT_OK(
-      Search(found).ByPattern({}, std::vector<std::string>(pattern.begin(), pattern.end())));
-  return found.size() > before ? Status::OK() : InvalidArgument("no file matches {}", source);
+  ARROW_ASSIGN_OR_RAISE(const auto files, bucket->ListTree(root.path));
+  for (const store::ListedFile& file : files) {
+    const bool is_wanted = pattern.parts.empty()
+                               ? HasNetCdfName(file.name.substr(file.name.rfind('/') + 1))
+                               : Matches(pattern.parts, NamesIn(file.name));
+    if (is_wanted) add(root.path.empty() ? file.name : root.path + "/" + file.name, file);
+  }
+  return Status::OK();
+}
+
+Status NothingIn(const std::string& source) {
+  if (IsPattern(source) && !IsFolder(source)) return InvalidArgument("no file matches {}", source);
+  return InvalidArgument(
+      "{} holds no NetCDF files (.nc, .nc3, .nc4, .cdf or .netcdf, or those with "
+      ".gz); name others with a pattern such as '**/*.data'",
+      source);
 }
 
 }  // namespace
 
-std::string netcdf::SourceUri(const std::string& path) {
+bool HasNetCdfName(std::string_view name) {
+  // macOS leaves a "._" companion of every file on foreign disks.
+  if (name.starts_with("._")) return false;
+  std::string lower = arrow::internal::AsciiToLower(name);
+  if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
+  return std::ranges::any_of(std::array{".nc", ".nc3", ".nc4", ".cdf", ".netcdf"},
+                             [&](const char* ending) { return lower.ends_with(ending); });
+}
+
+Result<Pattern> Pattern::Of(const std::string& source) {
+  if (!store::IsRemoteUri(source) && Exists(source)) return Pattern{source};
+  std::optional<store::RemoteUri> remote;
+  if (store::IsRemoteUri(source)) {
+    ARROW_ASSIGN_OR_RAISE(remote, store::ParseRemoteUri(source));
+  }
+  fs::path root;
+  Pattern pattern;
+  for (const std::string& name : NamesIn(remote ? remote->path : source)) {
+    if (pattern.parts.empty() && !IsPattern(name)) {
+      root /= name;
+    } else if (name != "." && !name.empty()) {
+      pattern.parts.push_back(name);
+    }
+  }
+  pattern.root = remote         ? store::FormatRemoteUri({remote->scheme, remote->bucket, root})
+                 : root.empty() ? "."
+                                : root.native();
+  return pattern;
+}
+
+bool Pattern::Covers(std::string_view below) const {
+  if (parts.empty()) return true;
+  const std::string names(below);
+  return Matches(parts,
+                 NamesIn(store::IsRemoteUri(root) ? arrow::util::UriUnescape(names) : names));
+}
+
+std::string SourceUri(const std::string& path) {
+  if (store::IsRemoteUri(path)) return path;
   std::error_code ignored;
   fs::path location;
   for (const fs::path& part : fs::absolute(path, ignored)) {
@@ -130,20 +201,35 @@ std::string netcdf::SourceUri(const std::string& path) {
   return location;
 }
 
-Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources) {
+Result<std::vector<FoundFile>> FindFiles(const std::vector<std::string>& sources,
+                                         const StorageOptions& storage, IfEmpty if_empty) {
   if (sources.empty()) return InvalidArgument("no files were given");
-  std::vector<std::string> found;
+  std::vector<FoundFile> found;
   for (const std::string& source : sources) {
     if (source.empty() || source.find('\0') != std::string::npos) {
       return InvalidArgument("a path must not be empty or hold a NUL character");
     }
-    ARROW_RETURN_NOT_OK(Expand(source, found));
+    const size_t before = found.size();
+    ARROW_RETURN_NOT_OK(store::IsRemoteUri(source) ? ExpandRemote(source, storage, found)
+                                                   : ExpandLocal(source, found));
+    if (found.size() == before && if_empty == IfEmpty::kFail) return NothingIn(source);
   }
-  std::ranges::sort(found);
+  std::ranges::sort(found, {}, &FoundFile::path);
   std::unordered_set<std::string> seen;
-  std::erase_if(
-      found, [&](const std::string& path) { return !seen.insert(netcdf::SourceUri(path)).second; });
+  std::erase_if(found,
+                [&](const FoundFile& file) { return !seen.insert(SourceUri(file.path)).second; });
   return found;
+}
+
+}  // namespace netcdf
+
+Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources,
+                                                 const StorageOptions& storage) {
+  ARROW_ASSIGN_OR_RAISE(auto found, netcdf::FindFiles(sources, storage, netcdf::IfEmpty::kFail));
+  std::vector<std::string> paths;
+  paths.reserve(found.size());
+  for (netcdf::FoundFile& file : found) paths.push_back(std::move(file.path));
+  return paths;
 }
 
 }  // namespace lance_nd

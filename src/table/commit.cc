@@ -44,7 +44,10 @@ class Committer {
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       if (attempt > 0) environment_.before_retry(attempt);
       ARROW_RETURN_NOT_OK(options_.stop.Poll());
-      ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_));
+      const bool checks_lineage = options_.base && options_.needs_same_lineage;
+      ARROW_ASSIGN_OR_RAISE(
+          const History history,
+          History::List(store_, checks_lineage ? checked_up_to_ : History::kLatestOnly));
       auto proposal = ProposeOnLatest(history, propose);
       if (!proposal.ok()) {
         ARROW_ASSIGN_OR_RAISE(const bool overtaken, WasCleanedUp(history, proposal.status()));
@@ -67,7 +70,7 @@ class Committer {
   // The version that we worked on may have been replaced and cleaned up under our hands.
   Result<bool> WasCleanedUp(const History& before, const Status& error) const {
     if (!store::IsNotFound(error) && KindOf(error) != ErrorKind::kVersionNotFound) return false;
-    ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_));
+    ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_, before.latest()));
     return !before.empty() && !now.Has(before.latest());
   }
 
@@ -77,21 +80,29 @@ class Committer {
       latest_ = nullptr;
       return propose(latest_);
     }
-    ARROW_ASSIGN_OR_RAISE(const bool is_current, IsCurrent(history));
-    if (!is_current) {
-      ARROW_ASSIGN_OR_RAISE(Manifest manifest, history.Read(history.latest()));
-      latest_ = std::make_shared<Snapshot>(environment_, std::move(manifest));
+    Status loaded = Load(history, history.latest());
+    if (options_.passes_damage) {
+      for (auto version = history.versions().rbegin() + 1;
+           version != history.versions().rend() && KindOf(loaded) == ErrorKind::kCorrupt;
+           ++version) {
+        loaded = Load(history, *version);
+      }
     }
+    ARROW_RETURN_NOT_OK(loaded);
     ARROW_RETURN_NOT_OK(At(store_.uri(), CheckWritable(latest_->manifest())));
     if (options_.base && options_.needs_same_lineage) ARROW_RETURN_NOT_OK(CheckLineage(history));
     return propose(latest_);
   }
 
-  // The time tells apart two tables that lay in the same place one after the other.
-  Result<bool> IsCurrent(const History& history) const {
-    if (!latest_ || latest_->version() != history.latest()) return false;
-    ARROW_ASSIGN_OR_RAISE(const Summary summary, history.ReadSummary(history.latest()));
-    return summary.timestamp == latest_->manifest().timestamp;
+  Status Load(const History& history, uint64_t version) {
+    if (latest_ && latest_->version() == version) {
+      // The time tells apart two tables that lay in the same place one after the other.
+      ARROW_ASSIGN_OR_RAISE(const Summary summary, history.ReadSummary(version));
+      if (summary.timestamp == latest_->manifest().timestamp) return Status::OK();
+    }
+    ARROW_ASSIGN_OR_RAISE(Manifest manifest, history.Read(version));
+    latest_ = std::make_shared<Snapshot>(environment_, std::move(manifest));
+    return Status::OK();
   }
 
   Status CheckLineage(const History& history) {
@@ -123,6 +134,9 @@ class Committer {
     next.timestamp =
         std::max<TimePoint>(std::chrono::floor<std::chrono::microseconds>(environment_.now()),
                             latest_ ? latest_->manifest().timestamp : TimePoint());
+    const int64_t growth = next.CountRows() - (latest_ ? latest_->manifest().CountRows() : 0);
+    next.change = Change::Net(growth, proposal.rows_replaced);
+    next.change.restored_version = proposal.restored_version;
     next.transaction_file = fmt::format("{}-{}.txn", history.latest(), uuid);
     next.inline_transaction.clear();
     const std::string entry = fmt::format("{}:{}", next.version, uuid.substr(24));
@@ -131,13 +145,12 @@ class Committer {
     UpdateFlags(next);
     if (next.max_fragment_id > UINT32_MAX) return InvalidArgument("no fragment ids are left");
 
-    ARROW_RETURN_NOT_OK(
-        files_.Write("_transactions/" + next.transaction_file,
-                     AsBytes(proposal.transaction.Serialize(history.latest(), uuid))));
+    ARROW_RETURN_NOT_OK(files_.Write(
+        TransactionName(next), AsBytes(proposal.transaction.Serialize(history.latest(), uuid))));
     const Bytes content = SerializeManifest(next);
-    ARROW_RETURN_NOT_OK(files_.CheckStillThere(next));
+    ARROW_RETURN_NOT_OK(files_.CheckStillThere(next, options_.stop));
     // Working out the change may have taken long enough for our version to come and go.
-    ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_));
+    ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_, History::kLatestOnly));
     if (now.latest() != history.latest()) return false;
     ARROW_RETURN_NOT_OK(options_.stop.Poll());
 
@@ -169,7 +182,7 @@ class Committer {
   // ours.
   Result<Landing> Confirm(uint64_t version, std::string_view entry) const {
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
-      ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_));
+      ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_, version));
       if (history.latest() == version) return Landing::kLanded;
       if (history.latest() < version) continue;
       const uint64_t successor = *std::ranges::upper_bound(history.versions(), version);
@@ -195,7 +208,7 @@ class Committer {
   // If the manifest is there all the same, it may not be on disk, so we cannot call it a success.
   Result<Landing> AfterFailedPut(uint64_t version, std::string_view entry,
                                  const Status& error) const {
-    ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_));
+    ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_, version));
     if (history.latest() < version) return Landing::kLost;
     if (!history.Has(version)) return error;
     ARROW_ASSIGN_OR_RAISE(const Manifest found, history.Read(version, SchemaUse::kSkip));
@@ -216,6 +229,12 @@ class Committer {
 Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
                                const CommitOptions& options, const Propose& propose) {
   return Committer(environment, files, options).Run(propose);
+}
+
+Result<SnapshotPointer> LatestToChange(const Environment& environment,
+                                       const CommitOptions& options) {
+  NewFiles none(environment);
+  return Commit(environment, none, options, [](const SnapshotPointer&) { return std::nullopt; });
 }
 
 }  // namespace lance_nd::table

@@ -15,6 +15,9 @@ struct Proposal {
   /// The content of the next version, and its `operation`. `Commit` numbers and stamps it.
   Manifest manifest;
   Transaction transaction;
+  /// How many rows it removes and makes up for with new ones.
+  int64_t rows_replaced = 0;
+  uint64_t restored_version = 0;
 };
 
 /// Works out a change on top of `latest`, which is null if there is no table yet. It is called
@@ -26,6 +29,8 @@ struct CommitOptions {
   SnapshotPointer base;
   /// Fail if a rival has overwritten or restored the table since `base`.
   bool needs_same_lineage = true;
+  /// If the latest manifest is damaged, propose on the newest that is not.
+  bool passes_damage = false;
   arrow::StopToken stop;
 };
 
@@ -33,5 +38,9 @@ struct CommitOptions {
 /// proposed. On success all is on disk. On any error but `CommitUnknown` the table is unchanged.
 Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
                                const CommitOptions& options, const Propose& propose);
+
+/// The latest version, if `Commit` would propose a change on it. For dry runs.
+Result<SnapshotPointer> LatestToChange(const Environment& environment,
+                                       const CommitOptions& options);
 
 }  // namespace lance_nd::table

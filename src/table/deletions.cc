@@ -121,4 +121,33 @@ Status WriteDeletedRows(NewFiles& files, uint64_t read_version, RangeSpan rows,
   return files.Write(fragment.deletions->name(fragment.id), content);
 }
 
+Result<Deletions> DeleteRows(NewFiles& files, std::span<const Ranges> rows, Manifest& next) {
+  std::vector<Fragment>& fragments = next.fragments;
+  std::vector<size_t> changed;
+  std::vector<bool> is_emptied(fragments.size());
+  for (size_t index = 0; index < rows.size(); ++index) {
+    if (rows[index].empty()) continue;
+    is_emptied[index] = Count(rows[index]) == fragments[index].live_rows();
+    if (!is_emptied[index]) changed.push_back(index);
+  }
+  ARROW_RETURN_NOT_OK(OverlapCalls(files.store(), changed.size(), [&](size_t i) -> Status {
+    Fragment& fragment = fragments[changed[i]];
+    ARROW_ASSIGN_OR_RAISE(const Ranges before, ReadDeletedRows(files.store(), fragment));
+    return WriteDeletedRows(files, next.version, Union(before, rows[changed[i]]), fragment);
+  }));
+  Deletions deletions;
+  deletions.updated.reserve(changed.size());
+  for (const size_t index : changed) deletions.updated.push_back(fragments[index]);
+  std::vector<Fragment> kept;
+  for (size_t index = 0; index < fragments.size(); ++index) {
+    if (is_emptied[index]) {
+      deletions.removed.push_back(fragments[index].id);
+    } else {
+      kept.push_back(std::move(fragments[index]));
+    }
+  }
+  fragments = std::move(kept);
+  return deletions;
+}
+
 }  // namespace lance_nd::table

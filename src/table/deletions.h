@@ -2,6 +2,7 @@
 
 #include "base/range.h"
 #include "table/new_files.h"
+#include "table/transaction.h"
 
 namespace lance_nd::table {
 
@@ -11,5 +12,8 @@ Result<Ranges> ReadLiveRows(store::Store& store, const Fragment& fragment);
 
 /// Gives `fragment`, which must have its final id, a new deletion file with exactly these rows.
 Status WriteDeletedRows(NewFiles& files, uint64_t read_version, RangeSpan rows, Fragment& fragment);
+
+/// Deletes `rows[i]`, which must be live, from fragment i of `next`, a copy of the latest manifest.
+Result<Deletions> DeleteRows(NewFiles& files, std::span<const Ranges> rows, Manifest& next);
 
 }  // namespace lance_nd::table

@@ -11,29 +11,51 @@ namespace {
 constexpr std::string_view kSuffix = ".manifest";
 
 // Lance's newer scheme counts down from the largest number, so that the latest sorts first.
-constexpr size_t kCountdownDigits = 20;
+bool IsCountdown(std::string_view name) {
+  constexpr size_t kDigits = 20;
+  return name.size() == kDigits + kSuffix.size();
+}
 
 }  // namespace
 
-Result<History> History::List(store::Store& store) {
+Result<History> History::List(store::Store& store, uint64_t since) {
+  constexpr size_t kFirstNames = 64;
+  if (since > 0) {
+    History newest(store);
+    ARROW_ASSIGN_OR_RAISE(const auto names, store.ListFirst("_versions", kFirstNames));
+    ARROW_RETURN_NOT_OK(newest.Add(names));
+    newest.is_complete_ = names.size() < kFirstNames;
+    const bool reaches = !newest.empty() && !newest.counts_up_ && newest.versions_[0] <= since;
+    if (newest.is_complete_ || reaches) return newest;
+  }
   History history(store);
   ARROW_ASSIGN_OR_RAISE(const auto names, store.List("_versions"));
+  ARROW_RETURN_NOT_OK(history.Add(names));
+  return history;
+}
+
+Status History::Add(const std::vector<std::string>& names) {
   bool counts_down = false;
   for (const std::string& name : names) {
-    uint64_t number = 0;
-    const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
-    if (error != std::errc() || end != kSuffix) continue;
-    const bool is_countdown = end - name.data() == kCountdownDigits;
-    (is_countdown ? counts_down : history.counts_up_) = true;
-    history.versions_.push_back(is_countdown ? UINT64_MAX - number : number);
+    const uint64_t version = VersionOf(name);
+    if (version == 0) continue;
+    (IsCountdown(name) ? counts_down : counts_up_) = true;
+    versions_.push_back(version);
   }
-  if (counts_down && history.counts_up_) {
+  if (counts_down && counts_up_) {
     return Error(ErrorKind::kInvalidTable,
                  "{}/_versions mixes two naming schemes; finish the migration with Lance",
-                 store.uri());
+                 store_->uri());
   }
-  std::ranges::sort(history.versions_);
-  return history;
+  std::ranges::sort(versions_);
+  return Status::OK();
+}
+
+uint64_t History::VersionOf(std::string_view file_name) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(file_name.begin(), file_name.end(), number);
+  if (error != std::errc() || std::string_view(end, file_name.end()) != kSuffix) return 0;
+  return IsCountdown(file_name) ? UINT64_MAX - number : number;
 }
 
 bool History::Has(uint64_t version) const { return std::ranges::binary_search(versions_, version); }
@@ -43,21 +65,31 @@ std::string History::ManifestName(uint64_t version) const {
                     : fmt::format("_versions/{:020}{}", UINT64_MAX - version, kSuffix);
 }
 
-Result<Manifest> History::Read(uint64_t version, SchemaUse schema_use) const {
-  const std::string name = ManifestName(version);
-  ARROW_ASSIGN_OR_RAISE(const Bytes content, store::ReadFile(*store_, name));
-  auto manifest = ParseManifest(content.span(), schema_use);
+Result<Manifest> History::Checked(uint64_t version, Result<Manifest> manifest) const {
   if (manifest.ok() && manifest->version != version) {
     manifest = Corrupt("it calls itself version {}", manifest->version);
   }
   if (manifest.ok()) return manifest;
-  return At(fmt::format("{}/{} (version {})", store_->uri(), name, version), manifest.status());
+  return At(fmt::format("{}/{} (version {})", store_->uri(), ManifestName(version), version),
+            manifest.status());
+}
+
+Result<Manifest> History::Read(uint64_t version, SchemaUse schema_use) const {
+  ARROW_ASSIGN_OR_RAISE(const Bytes content, store::ReadFile(*store_, ManifestName(version)));
+  return Checked(version, ParseManifest(content.span(), schema_use));
+}
+
+Result<Manifest> History::ReadChanges(uint64_t version, Bytes& previous) const {
+  ARROW_ASSIGN_OR_RAISE(Bytes content, store::ReadFile(*store_, ManifestName(version)));
+  auto manifest =
+      Checked(version, ParseManifest(content.span(), SchemaUse::kSkip, previous.span()));
+  if (manifest.ok()) previous = std::move(content);
+  return manifest;
 }
 
 Result<Summary> History::ReadSummary(uint64_t version) const {
-  ARROW_ASSIGN_OR_RAISE(const auto file, store_->Open(ManifestName(version)));
-  const int64_t start = std::max<int64_t>(0, file->size() - int64_t{kManifestTailBytes});
-  ARROW_ASSIGN_OR_RAISE(const Bytes tail, file->Read({start, file->size()}));
+  ARROW_ASSIGN_OR_RAISE(const Bytes tail,
+                        store_->ReadTail(ManifestName(version), kManifestTailBytes));
   if (const auto summary = ParseSummary(tail.span())) return *summary;
   ARROW_ASSIGN_OR_RAISE(const Manifest manifest, Read(version, SchemaUse::kSkip));
   ARROW_ASSIGN_OR_RAISE(const Operation operation, ReadOperation(*store_, manifest));
@@ -65,6 +97,10 @@ Result<Summary> History::ReadSummary(uint64_t version) const {
 }
 
 Status History::NotFound(uint64_t version) const {
+  if (!is_complete_) {
+    ARROW_ASSIGN_OR_RAISE(const History all, List(*store_));
+    return all.NotFound(version);
+  }
   if (empty()) {
     return Error(ErrorKind::kTableNotFound,
                  "there is no table at {}; check the path, or create one", store_->uri());

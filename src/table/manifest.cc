@@ -12,12 +12,12 @@ using std::chrono::seconds;
 
 constexpr size_t kFooterBytes = 16;
 
-// The seal is the last field of the message: number 2001, 40 bytes long. Lance skips it, and drops
-// it in its next commit. It holds the mark, time, rows and operation, a checksum of those, and a
-// checksum of the whole file up to there.
-constexpr std::string_view kSealTag = "\x8A\x7D\x28";
-constexpr size_t kSummaryBytes = 28;
-constexpr size_t kSealBytes = 40;
+// The seal is the last field of the message: number 2001, 64 bytes long. Lance skips it, and drops
+// it in its next commit. It holds the mark and the summary, a checksum of those, and a checksum of
+// all other bytes of the file.
+constexpr std::string_view kSealTag = "\x8A\x7D\x40";
+constexpr size_t kSummaryBytes = 52;
+constexpr size_t kSealBytes = 64;
 static_assert(kManifestTailBytes == kSealTag.size() + kSealBytes + kFooterBytes);
 
 int64_t ReadCount(proto::Reader& reader) {
@@ -111,15 +111,37 @@ Result<std::string_view> SectionAt(ByteSpan body, uint64_t position) {
   return AsText(body.subspan(position + 4, Load<uint32_t>(body.data() + position)));
 }
 
+// Of a whole manifest, apart from the place of this checksum.
+uint64_t FileChecksum(ByteSpan content) {
+  return Checksum(content.first(content.size() - kFooterBytes - 8),
+                  Checksum(content.last(kFooterBytes)));
+}
+
 Status CheckSeal(ByteSpan content) {
   if (content.size() < kManifestTailBytes) return Status::OK();
   const std::string_view tail = AsText(content.last(kManifestTailBytes));
   if (!tail.substr(kSealTag.size()).starts_with(file::kSealMark) && !tail.starts_with(kSealTag)) {
     return Status::OK();
   }
-  const size_t covered = content.size() - kFooterBytes - 8;
-  if (Checksum(content.first(covered)) == Load<uint64_t>(&content[covered])) return Status::OK();
+  if (FileChecksum(content) == Load<uint64_t>(content.last(kFooterBytes + 8).data())) {
+    return Status::OK();
+  }
   return Corrupt("the manifest does not match its checksum");
+}
+
+Result<std::string_view> MessageOf(ByteSpan content) {
+  const ByteSpan body = content.first(content.size() - kFooterBytes);
+  ARROW_ASSIGN_OR_RAISE(const auto message, SectionAt(body, Load<uint64_t>(&content[body.size()])));
+  if (message.data() + message.size() == AsText(body).data() + body.size()) return message;
+  return Corrupt("the manifest's length is wrong");
+}
+
+// Empty at the end.
+std::string_view NextFragment(proto::Reader& manifest) {
+  for (; manifest.Next(); manifest.Skip()) {
+    if (manifest.number() == 2) return manifest.Text();
+  }
+  return {};
 }
 
 Status ParseField(proto::Reader& reader, ByteSpan body, Manifest& manifest, file::Schema& schema,
@@ -128,8 +150,6 @@ Status ParseField(proto::Reader& reader, ByteSpan body, Manifest& manifest, file
     case 1:
       fields.push_back(reader.Text());
       break;
-    case 2:
-      return ParseFragment(reader.Text()).Value(&manifest.fragments.emplace_back());
     case 3:
       manifest.version = reader.Integer();
       break;
@@ -248,10 +268,16 @@ std::vector<std::string> Fragment::FileNames() const {
   return names;
 }
 
+std::string Fragment::DataKey() const {
+  std::string key;
+  for (const DataFile& file : files) key += file.path;
+  return key;
+}
+
 std::string_view OperationName(Operation operation) {
-  constexpr std::array<std::string_view, 12> kNames = {
-      "unknown", "create", "overwrite", "append", "delete",    "compact",
-      "restore", "alter",  "update",    "index",  "configure", "reserve"};
+  constexpr std::array<std::string_view, 15> kNames = {
+      "unknown", "create", "overwrite", "append",  "delete", "compact", "restore", "alter",
+      "update",  "index",  "configure", "reserve", "sync",   "purge",   "repair"};
   const auto number = static_cast<size_t>(operation);
   return kNames[number < kNames.size() ? number : 0];
 }
@@ -260,6 +286,25 @@ int64_t Manifest::CountRows() const {
   int64_t rows = 0;
   for (const Fragment& fragment : fragments) rows += fragment.live_rows();
   return rows;
+}
+
+Result<std::vector<std::string>> Manifest::IndexFolders() const {
+  return proto::Parse("the list of indices", [&]() -> Result<std::vector<std::string>> {
+    std::vector<std::string> folders;
+    for (proto::Reader indices(index_section); indices.Next();) {
+      if (indices.number() != 1) {
+        indices.Skip();
+        continue;
+      }
+      const ByteSpan uuid = AsBytes(proto::TextField(proto::TextField(indices.Text(), 1), 1));
+      if (uuid.size() != 16) return Corrupt("an index has no id");
+      std::string& folder = folders.emplace_back();
+      for (size_t i = 0; i < uuid.size(); ++i) {
+        folder += fmt::format("{}{:02x}", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
+      }
+    }
+    return folders;
+  });
 }
 
 int32_t Manifest::NextFieldId() const {
@@ -303,26 +348,33 @@ std::optional<Summary> ParseSummary(ByteSpan tail) {
           Load<uint32_t>(&seal[kSummaryBytes])) {
     return std::nullopt;
   }
-  return Summary{TimePoint(nanoseconds(Load<int64_t>(&seal[8]))), Load<int64_t>(&seal[16]),
-                 Load<Operation>(&seal[24])};
+  return Summary{
+      TimePoint(nanoseconds(Load<int64_t>(&seal[8]))), Load<int64_t>(&seal[16]),
+      Load<Operation>(&seal[48]),
+      Change{Load<int64_t>(&seal[24]), Load<int64_t>(&seal[32]), Load<uint64_t>(&seal[40])}};
 }
 
-Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use) {
+Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan known) {
   if (content.size() < kFooterBytes || !AsText(content).ends_with(file::kMagic)) {
     return Corrupt("this is not a Lance manifest, or it is cut short");
   }
   ARROW_RETURN_NOT_OK(CheckSeal(content));
   const ByteSpan body = content.first(content.size() - kFooterBytes);
-  ARROW_ASSIGN_OR_RAISE(const auto message, SectionAt(body, Load<uint64_t>(&content[body.size()])));
-  if (message.data() + message.size() != AsText(body).data() + body.size()) {
-    return Corrupt("the manifest's length is wrong");
-  }
+  ARROW_ASSIGN_OR_RAISE(const std::string_view message, MessageOf(content));
+  ARROW_ASSIGN_OR_RAISE(const std::string_view known_message,
+                        known.empty() ? std::string_view() : MessageOf(known));
   return proto::Parse("the manifest", [&]() -> Result<Manifest> {
     Manifest manifest{.file_version = ""};
     auto schema = std::make_shared<file::Schema>();
     std::vector<std::string_view> fields;
+    proto::Reader known_fragments(known_message);
     for (proto::Reader reader(message); reader.Next();) {
-      ARROW_RETURN_NOT_OK(ParseField(reader, body, manifest, *schema, fields));
+      if (reader.number() != 2) {
+        ARROW_RETURN_NOT_OK(ParseField(reader, body, manifest, *schema, fields));
+      } else if (const auto fragment = reader.Text();
+                 fragment != NextFragment(known_fragments) || fragment.empty()) {
+        ARROW_ASSIGN_OR_RAISE(manifest.fragments.emplace_back(), ParseFragment(fragment));
+      }
     }
     if (schema_use == SchemaUse::kParse) {
       ARROW_ASSIGN_OR_RAISE(schema->fields, file::ParseFields(fields));
@@ -348,14 +400,19 @@ Bytes SerializeManifest(const Manifest& manifest) {
   content.Append(AsBytes(file::kSealMark));
   content.Put<int64_t>(manifest.timestamp.time_since_epoch().count());
   content.Put(manifest.CountRows());
+  content.Put(manifest.change.rows_added);
+  content.Put(manifest.change.rows_removed);
+  content.Put(manifest.change.restored_version);
   content.Put(manifest.operation);
   content.Put(static_cast<uint32_t>(Checksum(content.span().last(kSummaryBytes))));
-  content.Put(Checksum(content.span()));
+  const size_t checksum_position = content.size();
+  content.AppendZeros(8);
 
   content.Put(position);
   content.Put<uint16_t>(0);
   content.Put<uint16_t>(2);
   content.Append(AsBytes(file::kMagic));
+  Save(content.data() + checksum_position, FileChecksum(content.span()));
   return content;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -51,6 +52,8 @@ struct Fragment {
 
   /// Its data files and its deletion file.
   std::vector<std::string> FileNames() const;
+  /// The same in all versions in which it has the same physical rows and columns, whatever its id.
+  std::string DataKey() const;
   bool operator==(const Fragment&) const = default;
 };
 
@@ -68,15 +71,32 @@ enum class Operation : uint32_t {
   kIndex = 9,
   kConfigure = 10,
   kReserve = 11,
+  kSync = 12,
+  kPurge = 13,
+  kRepair = 14,
 };
 
 std::string_view OperationName(Operation operation);
+
+/// What a commit did to the rows. A row that it replaced counts as both added and removed.
+struct Change {
+  int64_t rows_added = 0;
+  int64_t rows_removed = 0;
+  /// 0 unless it was a restore.
+  uint64_t restored_version = 0;
+
+  static Change Net(int64_t growth, int64_t replaced = 0) {
+    return {replaced + std::max<int64_t>(growth, 0), replaced + std::max<int64_t>(-growth, 0)};
+  }
+};
 
 /// All that a list of versions shows of one.
 struct Summary {
   TimePoint timestamp;
   int64_t rows = 0;
   Operation operation = Operation::kUnknown;
+  /// Empty for a commit of another writer.
+  std::optional<Change> change;
 };
 
 /// One version of a table.
@@ -85,6 +105,7 @@ struct Manifest {
   TimePoint timestamp;
   /// Unknown in a manifest of another writer; its transaction tells.
   Operation operation = Operation::kUnknown;
+  Change change;
   std::shared_ptr<const file::Schema> schema;
   /// In row order.
   std::vector<Fragment> fragments;
@@ -101,20 +122,24 @@ struct Manifest {
   std::string other;
 
   int64_t CountRows() const;
+  /// The folders below `_indices` that it needs.
+  Result<std::vector<std::string>> IndexFolders() const;
   int32_t NextFieldId() const;
   /// Takes the next id.
   uint64_t NewFragmentId();
 };
 
 /// Our manifests end with a summary and a checksum, in this many last bytes of the file.
-inline constexpr size_t kManifestTailBytes = 59;
+inline constexpr size_t kManifestTailBytes = 83;
 
 /// Empty for a manifest of another writer.
 std::optional<Summary> ParseSummary(ByteSpan tail);
 
 enum class SchemaUse { kParse, kSkip };
 
-Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use = SchemaUse::kParse);
+/// Leaves out each fragment that the sound manifest `known` has at the same position.
+Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use = SchemaUse::kParse,
+                               ByteSpan known = {});
 Bytes SerializeManifest(const Manifest& manifest);
 
 void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment);

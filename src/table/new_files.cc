@@ -2,17 +2,45 @@
 
 #include "base/random.h"
 #include "file/container.h"
+#include "table/transaction.h"
+#include "table/withheld.h"
 
 namespace lance_nd::table {
+namespace {
+
+// "<the lease's id>-<as many random digits>.nd.lance"
+constexpr size_t kIdDigits = 16;
+constexpr std::string_view kOurSuffix = ".nd.lance";
+
+// It matters only after a crash, and then only to a purge; a cleanup waits for days anyway.
+constexpr std::chrono::seconds kLeaseLifetime{60};
+
+}  // namespace
+
+std::string_view WriterOf(std::string_view path) {
+  const bool is_ours =
+      path.size() == 2 * kIdDigits + 1 + kOurSuffix.size() && path.ends_with(kOurSuffix);
+  return is_ours ? path.substr(0, kIdDigits) : std::string_view();
+}
 
 NewFiles::~NewFiles() {
   // What cannot be removed now is in no version, and a cleanup will find it.
-  if (!names_.empty()) ARROW_UNUSED(store_->Remove({names_.begin(), names_.end()}));
-  store_->RemoveUnusedFolders();
+  if (!names_.empty()) ARROW_UNUSED(store().Remove({names_.begin(), names_.end()}));
+  // A table keeps its folder of leases, since making it anew would cost each write two flushes.
+  if (!has_committed_) lease_.reset();
+  store().RemoveUnusedFolders();
+}
+
+Result<std::string> NewFiles::NewDataPath() {
+  const std::scoped_lock lock(mutex_);
+  if (!lease_) {
+    ARROW_ASSIGN_OR_RAISE(lease_, Lease::Take(environment_, LeaseKind::kWriter, 0, kLeaseLifetime));
+  }
+  return fmt::format("{}-{:016x}{}", lease_->id(), RandomNumber(), kOurSuffix);
 }
 
 Result<std::unique_ptr<store::OutputFile>> NewFiles::Create(const std::string& name) {
-  ARROW_ASSIGN_OR_RAISE(auto output, store_->Create(name));
+  ARROW_ASSIGN_OR_RAISE(auto output, store().Create(name));
   const std::scoped_lock lock(mutex_);
   names_.insert(name);
   return output;
@@ -24,30 +52,39 @@ Status NewFiles::Write(const std::string& name, ByteSpan content) {
   return output->Finish();
 }
 
-Status NewFiles::CheckStillThere(const Manifest& manifest) {
+Status NewFiles::Discard(const Fragment& fragment) {
+  const std::vector<std::string> names = fragment.FileNames();
+  ARROW_RETURN_NOT_OK(store().Remove(names));
   const std::scoped_lock lock(mutex_);
-  for (const std::string& name : FileNames(manifest)) {
-    if (!names_.contains(name)) continue;
-    ARROW_ASSIGN_OR_RAISE(const auto info, store_->Stat(name));
-    if (!info) {
-      return Error(ErrorKind::kCommitConflict,
-                   "{}/{} was removed before it could be committed; nothing has changed, try again",
-                   store_->uri(), name);
-    }
-  }
+  for (const std::string& name : names) names_.erase(name);
   return Status::OK();
+}
+
+Status NewFiles::CheckStillThere(const Manifest& manifest, const arrow::StopToken& stop) {
+  const std::scoped_lock lock(mutex_);
+  if (lease_ && lease_->has_lapsed()) ARROW_RETURN_NOT_OK(lease_->OutwaitCleanups(0, stop));
+  std::vector<std::string> ours = FileNames(manifest);
+  std::erase_if(ours, [&](const std::string& name) { return !names_.contains(name); });
+  const auto check = [&](size_t index) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto info, store().Stat(ours[index]));
+    if (info) return Status::OK();
+    return Error(ErrorKind::kCommitConflict,
+                 "{}/{} was removed before it could be committed; nothing has changed, try again",
+                 store().uri(), ours[index]);
+  };
+  return OverlapCalls(store(), ours.size(), check);
 }
 
 void NewFiles::HandOver(const Manifest& manifest) {
   const std::scoped_lock lock(mutex_);
   for (const std::string& name : FileNames(manifest)) names_.erase(name);
+  has_committed_ = true;
 }
 
 Result<NewDataFile> NewDataFile::Create(NewFiles& files, int minor_version, size_t memory_budget) {
   NewDataFile file;
-  file.description_ = {.path = RandomUuid() + ".lance",
-                       .major_version = file::kMajorVersion,
-                       .minor_version = minor_version};
+  file.description_ = {.major_version = file::kMajorVersion, .minor_version = minor_version};
+  ARROW_ASSIGN_OR_RAISE(file.description_.path, files.NewDataPath());
   ARROW_ASSIGN_OR_RAISE(auto output, files.Create(file.description_.name()));
   file.writer_ =
       std::make_unique<file::FileWriter>(std::move(output), minor_version, memory_budget);
@@ -72,9 +109,8 @@ std::vector<std::string> FileNames(const Manifest& manifest) {
   for (const Fragment& fragment : manifest.fragments) {
     for (std::string& name : fragment.FileNames()) names.push_back(std::move(name));
   }
-  if (!manifest.transaction_file.empty()) {
-    names.push_back("_transactions/" + manifest.transaction_file);
-  }
+  if (!manifest.transaction_file.empty()) names.push_back(TransactionName(manifest));
+  if (auto name = Withheld::FileName(manifest)) names.push_back(std::move(*name));
   return names;
 }
 

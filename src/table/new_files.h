@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "file/file_writer.h"
-#include "store/store.h"
+#include "table/lease.h"
 #include "table/manifest.h"
 
 namespace lance_nd::table {
@@ -15,25 +15,38 @@ namespace lance_nd::table {
 /// object, so a change that fails leaves nothing. Safe to share between threads.
 class NewFiles {
  public:
-  explicit NewFiles(std::shared_ptr<store::Store> store) : store_(std::move(store)) {}
+  explicit NewFiles(Environment environment) : environment_(std::move(environment)) {}
   NewFiles(const NewFiles&) = delete;
   NewFiles& operator=(const NewFiles&) = delete;
   ~NewFiles();
 
+  store::Store& store() const { return *environment_.store; }
+
+  /// A path below `data/`, which a lease protects from cleanups for as long as this object lives.
+  Result<std::string> NewDataPath();
+
   Result<std::unique_ptr<store::OutputFile>> Create(const std::string& name);
   Status Write(const std::string& name, ByteSpan content);
 
+  /// Removes the files of a fragment that was only a step on the way.
+  Status Discard(const Fragment& fragment);
+
   /// Fails if a file of ours that `manifest` names has been removed by someone else.
-  Status CheckStillThere(const Manifest& manifest);
+  Status CheckStillThere(const Manifest& manifest, const arrow::StopToken& stop);
 
   /// Leaves the files that `manifest` names to the table.
   void HandOver(const Manifest& manifest);
 
  private:
-  std::shared_ptr<store::Store> store_;
+  const Environment environment_;
   std::mutex mutex_;
+  std::unique_ptr<Lease> lease_;
   std::unordered_set<std::string> names_;
+  bool has_committed_ = false;
 };
+
+/// The id of the lease under which we wrote a data file. Empty for a file of another writer.
+std::string_view WriterOf(std::string_view path);
 
 /// A data file being written.
 class NewDataFile {

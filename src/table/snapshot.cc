@@ -1,32 +1,27 @@
 #include "table/snapshot.h"
 
 #include <algorithm>
-#include <thread>
 
 #include <arrow/type.h>
 
-#include "base/random.h"
 #include "table/features.h"
 #include "table/history.h"
 
 namespace lance_nd::table {
 
-TimePoint SystemTime() { return std::chrono::system_clock::now(); }
-
-void SleepBeforeRetry(int attempt) {
-  const uint64_t window = uint64_t{2000} << std::min(attempt, 6);
-  std::this_thread::sleep_for(std::chrono::microseconds(RandomNumber() % window));
-}
-
 Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
                                        std::optional<uint64_t> version) {
   for (uint64_t vanished = 0;;) {
-    ARROW_ASSIGN_OR_RAISE(const History history, History::List(*environment.store));
+    ARROW_ASSIGN_OR_RAISE(const History history,
+                          History::List(*environment.store, History::kLatestOnly));
     const uint64_t wanted = version.value_or(history.latest());
-    if (!history.Has(wanted)) return history.NotFound(wanted);
+    if (wanted == 0 || wanted > history.latest()) return history.NotFound(wanted);
     auto manifest = history.Read(wanted);
-    // A cleanup came between the listing and the read.
-    if (store::IsNotFound(manifest.status()) && std::exchange(vanished, wanted) != wanted) continue;
+    if (store::IsNotFound(manifest.status())) {
+      if (!history.Has(wanted)) return history.NotFound(wanted);
+      // A cleanup came between the listing and the read.
+      if (std::exchange(vanished, wanted) != wanted) continue;
+    }
     ARROW_RETURN_NOT_OK(manifest);
     ARROW_RETURN_NOT_OK(At(environment.store->uri(), CheckReadable(*manifest)));
     return std::make_shared<Snapshot>(environment, manifest.MoveValueUnsafe());
@@ -88,10 +83,14 @@ Result<int64_t> Snapshot::DataBytes(const Fragment& fragment) const {
   return bytes;
 }
 
+Status Snapshot::CheckStillListed() const {
+  ARROW_ASSIGN_OR_RAISE(const History history, History::List(store(), version()));
+  return history.Has(version()) ? Status::OK() : history.NotFound(version());
+}
+
 Status Snapshot::Explain(const Status& status) const {
   if (!store::IsNotFound(status)) return status;
-  ARROW_ASSIGN_OR_RAISE(const History history, History::List(store()));
-  if (!history.Has(version())) return history.NotFound(version());
+  ARROW_RETURN_NOT_OK(CheckStillListed());
   return Corrupt("version {} of {} lacks a file: {}", version(), store().uri(), status.message());
 }
 

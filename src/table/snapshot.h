@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <unordered_map>
@@ -8,20 +7,10 @@
 
 #include <arrow/type_fwd.h>
 
-#include "store/store.h"
+#include "table/environment.h"
 #include "table/manifest.h"
 
 namespace lance_nd::table {
-
-TimePoint SystemTime();
-void SleepBeforeRetry(int attempt);
-
-/// All that a table takes from outside. Tests replace any of it.
-struct Environment {
-  std::shared_ptr<store::Store> store;
-  std::function<TimePoint()> now = SystemTime;
-  std::function<void(int attempt)> before_retry = SleepBeforeRetry;
-};
 
 /// One version of a table. Immutable, and safe to share between threads.
 class Snapshot {
@@ -49,6 +38,9 @@ class Snapshot {
 
   /// The size of a fragment's data files.
   Result<int64_t> DataBytes(const Fragment& fragment) const;
+
+  /// `VersionNotFound` if a cleanup has removed this version.
+  Status CheckStillListed() const;
 
   /// Says why a file is missing: this version was cleaned up, or the table is damaged.
   /// Any other status passes through.

@@ -17,6 +17,9 @@ enum Field : uint32_t {
   kUpdateConfig = 110,
 };
 
+// The last field of our transactions. Lance skips it.
+constexpr uint32_t kChecksumField = 2001;
+
 void WriteFragments(proto::Writer& message, uint32_t number, std::span<const Fragment> fragments) {
   for (const Fragment& fragment : fragments) WriteFragment(message, number, fragment);
 }
@@ -70,13 +73,20 @@ Transaction Transaction::Append(std::span<const Fragment> added) {
   return transaction;
 }
 
-Transaction Transaction::Delete(std::span<const Fragment> updated,
-                                std::span<const uint64_t> removed, std::string_view predicate) {
+Transaction Transaction::Delete(const Deletions& deletions) {
   Transaction transaction{kDelete};
   proto::Writer message(transaction.body);
-  WriteFragments(message, 1, updated);
-  message.add_packed_uint64(2, removed.begin(), removed.end());
-  proto::WriteText(message, 3, predicate);
+  WriteFragments(message, 1, deletions.updated);
+  message.add_packed_uint64(2, deletions.removed.begin(), deletions.removed.end());
+  return transaction;
+}
+
+Transaction Transaction::Update(const Deletions& deletions, std::span<const Fragment> added) {
+  Transaction transaction{kUpdate};
+  proto::Writer message(transaction.body);
+  message.add_packed_uint64(1, deletions.removed.begin(), deletions.removed.end());
+  WriteFragments(message, 2, deletions.updated);
+  WriteFragments(message, 3, added);
   return transaction;
 }
 
@@ -102,20 +112,37 @@ Transaction Transaction::Restore(uint64_t version) {
   return transaction;
 }
 
+bool Transaction::is_append() const { return number == kAppend; }
+
 std::string Transaction::Serialize(uint64_t read_version, std::string_view uuid) const {
   std::string encoded;
   proto::Writer message(encoded);
   message.add_uint64(1, read_version);
   proto::WriteText(message, 2, uuid);
   proto::WriteText(message, number, body);
+  message.add_fixed64(kChecksumField, 0);
+  const size_t covered = encoded.size() - 8;
+  Save(reinterpret_cast<uint8_t*>(&encoded[covered]), Checksum(AsBytes(encoded).first(covered)));
   return encoded;
+}
+
+Status CheckTransaction(store::Store& store, const Manifest& manifest) {
+  if (manifest.operation == Operation::kUnknown) return Status::OK();
+  const std::string name = TransactionName(manifest);
+  ARROW_ASSIGN_OR_RAISE(const Bytes file, store::ReadFile(store, name));
+  const ByteSpan content = file.span();
+  if (content.size() >= 8 &&
+      Checksum(content.first(content.size() - 8)) == Load<uint64_t>(content.last(8).data())) {
+    return Status::OK();
+  }
+  return Corrupt("{}/{} does not match its checksum", store.uri(), name);
 }
 
 Result<Operation> ReadOperation(store::Store& store, const Manifest& manifest) {
   if (manifest.operation != Operation::kUnknown) return manifest.operation;
   Bytes message(AsBytes(manifest.inline_transaction));
   if (message.empty() && !manifest.transaction_file.empty()) {
-    auto content = store::ReadFile(store, "_transactions/" + manifest.transaction_file);
+    auto content = store::ReadFile(store, TransactionName(manifest));
     if (store::IsNotFound(content.status())) return Operation::kUnknown;
     ARROW_ASSIGN_OR_RAISE(message, std::move(content));
   }

@@ -1,4 +1,5 @@
 #include "maintenance/fixture.h"
+#include "table/fragment_reader.h"
 
 namespace lance_nd {
 namespace {
@@ -89,6 +90,40 @@ TEST_F(Compacting, JoinsRowsThatLackVariablesAndAttributes) {
   Must(Compact(table));
   EXPECT_EQ(table.num_fragments(), 1);
   EXPECT_EQ(Describe(ReadAll(table)), Describe(rows));
+}
+
+TEST_F(Compacting, CopiesLargePagesAsTheyAre) {
+  for (int i = 0; i < 4; ++i) AddFragment(2, 400'000);
+  Table table = Open();
+  Must(Delete(table, "__global_attrs__.id = 3"));
+  const auto first_page = [&](const Table& of) {
+    const table::Snapshot& snapshot = *of.snapshot();
+    table::FragmentReader reader(*store_, snapshot.manifest().fragments[0]);
+    const file::Field* column = snapshot.FindColumn("v");
+    const auto field = Must(reader.OpenField({column, column->children.data()}));
+    return std::pair(field.leaves[0].pages.size(), field.leaves[0].pages[0].checksums);
+  };
+  const auto checksums = first_page(table).second;
+  const int64_t bytes = Must(Info(table)).bytes;
+  store_->bytes_read = 0;
+  Must(Compact(table));
+  EXPECT_LT(store_->bytes_read, bytes);  // The deleted row's page is not even read.
+  EXPECT_EQ(first_page(table), std::pair(size_t{7}, checksums));
+}
+
+TEST_F(Compacting, ASecondClusteringFindsNothingToDo) {
+  for (int64_t id = 0; id < 12; ++id) {
+    Dataset row = Row(id);
+    for (int i = 0; i < 100; ++i) {
+      row.variables.push_back(Vector(fmt::format("v{}_{}", id % 6, i), Noise(1, id)));
+    }
+    Write(uri_, {row}, {.mode = id == 0 ? WriteMode::kCreate : WriteMode::kAppend});
+  }
+  Table table = Open();
+  const auto plan = Must(Compact(table, {.cluster = true, .dry_run = true}));
+  EXPECT_EQ(Must(Compact(table, {.cluster = true})).replaced, plan.replaced);
+  EXPECT_EQ(table.num_fragments(), 2);
+  EXPECT_EQ(Must(Compact(table, {.cluster = true})).fragments_removed, 0);
 }
 
 TEST_F(Compacting, StopsWithoutATrace) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fstream>
 #include <numeric>
 
 #include "hooked_store.h"
@@ -13,6 +14,28 @@ inline Ids Sequence(int64_t count) {
   Ids ids(count);
   std::iota(ids.begin(), ids.end(), 0);
   return ids;
+}
+
+/// A row as if from the file "/in/<id>.nc".
+inline Dataset FileRow(int64_t id, std::vector<Variable> variables = {}) {
+  Dataset row = Row(id, std::move(variables));
+  row.attrs.push_back({"source_file", arrow::MakeScalar(fmt::format("/in/{}.nc", id))});
+  row.attrs.push_back({"source_mtime", arrow::MakeScalar(int64_t{1})});
+  row.attrs.push_back({"source_size", arrow::MakeScalar(int64_t{2})});
+  return row;
+}
+
+inline std::string ContentOf(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+inline int64_t BytesIn(const std::string& folder) {
+  int64_t bytes = 0;
+  for (const std::string& name : FilesIn(folder)) {
+    bytes += static_cast<int64_t>(std::filesystem::file_size(std::filesystem::path(folder) / name));
+  }
+  return bytes;
 }
 
 /// A table whose store and clock the test controls. Rivals go through `uri_`, past the hooks.
@@ -45,6 +68,12 @@ class MaintenanceTest : public ::testing::Test {
     std::vector<uint64_t> numbers;
     for (const VersionInfo& info : Must(Versions(Rival()))) numbers.push_back(info.version);
     return numbers;
+  }
+
+  /// Makes a file of the table look as if it was written that much earlier.
+  void Age(const std::string& name, std::chrono::seconds age) const {
+    const std::string path = uri_ + "/" + name;
+    std::filesystem::last_write_time(path, std::filesystem::last_write_time(path) - age);
   }
 
   TempDir dir_;

@@ -1,5 +1,3 @@
-#include <fstream>
-
 #include "maintenance/fixture.h"
 
 namespace lance_nd {
@@ -10,14 +8,6 @@ using std::chrono::seconds;
 using Numbers = std::vector<uint64_t>;
 using History = MaintenanceTest;
 
-int64_t BytesIn(const std::string& folder) {
-  int64_t bytes = 0;
-  for (const std::string& name : FilesIn(folder)) {
-    bytes += static_cast<int64_t>(std::filesystem::file_size(std::filesystem::path(folder) / name));
-  }
-  return bytes;
-}
-
 TEST_F(History, ListsWhatEachVersionDid) {
   AddFragment(3);
   Table table = AddFragment(2);
@@ -25,12 +15,13 @@ TEST_F(History, ListsWhatEachVersionDid) {
   Must(Compact(table));
   EXPECT_EQ(Must(Restore(table, 1U)), 5);
   EXPECT_EQ(IdsOf(table), Sequence(3));
-  std::vector<std::pair<std::string, int64_t>> found;
-  for (const VersionInfo& info : Must(Versions(table)))
-    found.emplace_back(info.operation, info.rows);
-  EXPECT_EQ(found,
-            (decltype(found){
-                {"create", 3}, {"append", 5}, {"delete", 4}, {"compact", 4}, {"restore", 3}}));
+  std::vector<std::string> found;
+  for (const VersionInfo& info : Must(Versions(table))) {
+    found.push_back(fmt::format("{} {} +{} -{} {}", info.operation, info.rows, info.rows_added,
+                                info.rows_removed, info.restored_version));
+  }
+  EXPECT_EQ(found, (decltype(found){"create 3 +3 -0 0", "append 5 +2 -0 0", "delete 4 +0 -1 0",
+                                    "compact 4 +0 -0 0", "restore 3 +0 -1 1"}));
   EXPECT_EQ(IdsOf(Must(Checkout(table, 4U))), (Ids{1, 2, 3, 4}));
   // The restore took fragments 1 and 2 away, but their ids stay used.
   EXPECT_EQ(AddFragment(1).snapshot()->manifest().fragments.back().id, 3);
@@ -41,11 +32,10 @@ TEST_F(History, FindsAVersionByTime) {
   clock_ahead_ = days(2);
   const Table table = AddFragment(1);
   EXPECT_EQ(Must(Checkout(table, first + days(1))).version(), 1);
-  EXPECT_EQ(Must(Checkout(table, ParseVersionRef(FormatTime(table.timestamp())))).version(), 2);
+  EXPECT_EQ(Must(Checkout(table, FormatTime(table.timestamp()))).version(), 2);
   EXPECT_TRUE(Fails(Checkout(table, first - seconds(1)), ErrorKind::kVersionNotFound,
                     "oldest version left is 1"));
-  EXPECT_TRUE(
-      Fails(Checkout(table, ParseVersionRef("v1")), ErrorKind::kVersionNotFound, "no tag 'v1'"));
+  EXPECT_TRUE(Fails(Checkout(table, "v1"), ErrorKind::kVersionNotFound, "no tag 'v1'"));
 }
 
 TEST_F(History, AgeCountsFromWhenAVersionWasReplaced) {
@@ -98,12 +88,31 @@ TEST_F(History, CleanupSparesRunningWritersAndForeignFiles) {
       Must(Writer::Open(uri_, {.mode = WriteMode::kAppend, .target_fragment_bytes = 1}));
   Must(running.Write(Row(1)));
   EXPECT_EQ(Must(CleanupOldVersions(table, seconds(0))).bytes_removed, 0);
-  Must(running.Finish());
+  // A clock that is far ahead makes nothing old.
   clock_ahead_ = days(8);
-  Must(CleanupOldVersions(table, seconds(0)));
+  EXPECT_EQ(Must(CleanupOldVersions(table, seconds(0))).bytes_removed, 0);
+  clock_ahead_ = {};
+  for (const std::string& name : FilesIn(uri_)) {
+    if (name.starts_with("data/")) Age(name, days(8));
+  }
+  EXPECT_EQ(Must(CleanupOldVersions(table, seconds(0))).bytes_removed, std::strlen("left over"));
+  Must(running.Finish());
   EXPECT_TRUE(FilesIn(uri_).contains("data/notes.txt"));
   EXPECT_FALSE(FilesIn(uri_).contains("data/crashed.lance"));
   EXPECT_EQ(IdsOf(Rival()), Sequence(2));
+}
+
+TEST_F(History, OpensAnyOfManyVersionsFromTheFirstNamesListed) {
+  Table table = AddFragment(1);
+  for (int i = 0; i < 70; ++i) Must(Restore(table, table.version()));
+  const Table stale = Must(Checkout(table, 2U));
+  Must(CreateTag(stale, "early"));
+  Must(CleanupOldVersions(table, {.older_than = {}, .keep = 68}));
+  EXPECT_EQ(Open().version(), 71);
+  EXPECT_EQ(Must(Checkout(table, "early")).version(), 2);
+  EXPECT_TRUE(Fails(Checkout(table, 3U), ErrorKind::kVersionNotFound, "oldest version left is 2"));
+  Table behind(stale.snapshot());
+  EXPECT_TRUE(Fails(Delete(behind, "true"), ErrorKind::kCommitConflict, "version 4 replaced"));
 }
 
 TEST_F(History, AnInterruptedCleanupLeavesEveryListedVersionWhole) {

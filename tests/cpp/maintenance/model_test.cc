@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "lance_nd/verify.h"
 #include "maintenance/fixture.h"
 #include "table/history.h"
 #include "table/new_files.h"
@@ -16,13 +17,36 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
   const Rows& Latest() const { return versions_.rbegin()->second; }
 
+  std::map<uint64_t, Rows>::iterator RandomVersion() {
+    return std::next(versions_.begin(), Below(std::ssize(versions_)));
+  }
+
   void Committed(Rows rows) {
     const uint64_t next = versions_.empty() ? 1 : versions_.rbegin()->first + 1;
     versions_[next] = std::move(rows);
   }
 
+  // Runs a dry run, which must change no file.
+  template <typename Call>
+  auto Preview(const Call& call) -> typename std::invoke_result_t<Call>::ValueType {
+    const auto before = FilesIn(uri_);
+    auto result = Must(call());
+    EXPECT_EQ(FilesIn(uri_), before);
+    return result;
+  }
+
+  static std::vector<std::string> FilesOnlyIn(const Rows& rows, const Rows& others) {
+    std::vector<std::string> files;
+    for (const Dataset& row : rows) {
+      if (std::ranges::find(others, IdOf(row), IdOf) != others.end()) continue;
+      files.push_back(Find(row.attrs, "source_file")->value->ToString());
+    }
+    return files;
+  }
+
   Dataset RandomRow() {
-    Dataset row = Row(next_id_++);
+    Dataset row = FileRow(next_id_++);
+    row.attrs.push_back({"order", arrow::MakeScalar(Below(20))});
     if (Below(2) == 0) row.attrs.push_back({"group", arrow::MakeScalar(std::to_string(Below(3)))});
     // Names come into use as the run goes on, so that the schema keeps growing.
     const int64_t names = 2 + next_id_ / 15;
@@ -64,22 +88,100 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     const std::string predicate =
         by_group ? fmt::format("__global_attrs__.`group` != '0' AND __global_attrs__.id > {}", low)
                  : fmt::format("__global_attrs__.id BETWEEN {} AND {}", low, high);
-    ASSERT_EQ(Must(Delete(table, predicate)).rows_deleted, removed);
+    const DeleteResult plan = Preview([&] { return Delete(table, predicate, {.dry_run = true}); });
+    const DeleteResult result = Must(Delete(table, predicate));
+    ASSERT_EQ(result.rows_deleted, removed);
+    ASSERT_EQ(result.files, FilesOnlyIn(Latest(), rows));
+    ASSERT_EQ(std::tie(plan.version, plan.rows_deleted, plan.files),
+              std::tie(result.version, result.rows_deleted, result.files));
     if (removed > 0) Committed(std::move(rows));
   }
 
   void DoCompact(Table& table) {
-    const CompactOptions options{.target_fragment_bytes = int64_t{8000} << Below(8),
-                                 .deleted_fraction = std::array{0.0, 0.1, 0.5, 2.0}[Below(4)]};
-    if (Must(Compact(table, options)).fragments_removed > 0) Committed(Latest());
+    CompactOptions options{.target_fragment_bytes = int64_t{8000} << Below(8),
+                           .deleted_fraction = std::array{0.0, 0.1, 0.5, 2.0}[Below(4)],
+                           .dry_run = true};
+    Rows rows = Latest();
+    if (Below(3) == 0) {
+      options.sort_by = {"order"};
+      std::ranges::stable_sort(rows, {}, [](const Dataset& row) {
+        return std::stoi(Find(row.attrs, "order")->value->ToString());
+      });
+    }
+    const CompactResult plan = Preview([&] { return Compact(table, options); });
+    options.dry_run = false;
+    const CompactResult result = Must(Compact(table, options));
+    ASSERT_EQ(std::tie(plan.version, plan.replaced, plan.files_removed),
+              std::tie(result.version, result.replaced, result.files_removed));
+    if (result.fragments_removed > 0) Committed(std::move(rows));
     ASSERT_EQ(Must(Compact(table, options)).fragments_removed, 0);
   }
 
+  void DoHold(const Table& table) {
+    const Table held = Must(Checkout(table, RandomVersion()->first));
+    const std::string name = fmt::format("v{}", held.version());
+    if (holds_.contains(held.version())) {
+      if (!holds_.extract(held.version()).mapped()) Must(DeleteTag(table, name));
+    } else if (Below(2) == 0) {
+      holds_[held.version()] = Must(Pin::Take(held));
+    } else {
+      Must(CreateTag(held, name));
+      holds_[held.version()];
+    }
+  }
+
+  void DoPurge(Table& table) {
+    const int64_t id = Below(next_id_);
+    const std::string predicate = fmt::format("__global_attrs__.id = {}", id);
+    const auto has_row = [&](const Rows& rows) { return std::ranges::count(rows, id, IdOf) > 0; };
+    const auto before = FilesIn(uri_);
+    const auto plan = Purge(table, predicate, {.dry_run = true});
+    ASSERT_EQ(FilesIn(uri_), before);
+    if (!plan.ok()) {
+      ASSERT_TRUE(Fails(Purge(table, predicate), ErrorKind::kInvalidArgument, "holds version"));
+      ASSERT_EQ(FilesIn(uri_), before);
+      return;
+    }
+    const PurgeResult result = Must(Purge(table, predicate));
+    const auto facts = [](const PurgeResult& one) {
+      return std::tie(one.version, one.rows_deleted, one.removed_versions, one.bytes_removed,
+                      one.files);
+    };
+    ASSERT_EQ(facts(*plan), facts(result));
+    ASSERT_EQ(result.rows_deleted, has_row(Latest()) ? 1 : 0);
+    Rows rows = Latest();
+    std::erase_if(rows, [&](const Dataset& row) { return IdOf(row) == id; });
+    if (result.old_versions > 0) Committed(std::move(rows));
+    for (const uint64_t version : result.removed_versions) versions_.erase(version);
+    for (const auto& [version, left] : versions_) ASSERT_FALSE(has_row(left)) << version;
+    ASSERT_NO_FATAL_FAILURE(CheckFiles());
+  }
+
   void DoCleanup(const Table& table) {
-    const int64_t keep = 1 + Below(5);
-    const int64_t old = std::max<int64_t>(0, std::ssize(versions_) - keep);
-    ASSERT_EQ(Must(CleanupOldVersions(table, {.older_than = {}, .keep = keep})).old_versions, old);
-    versions_.erase(versions_.begin(), std::next(versions_.begin(), old));
+    CleanupOptions options{.older_than = {}, .keep = 1 + Below(5), .dry_run = true};
+    const CleanupResult plan = Preview([&] { return CleanupOldVersions(table, options); });
+    const int64_t bytes_before = BytesIn(uri_);
+    options.dry_run = false;
+    const CleanupResult result = Must(CleanupOldVersions(table, options));
+    CleanupResult expected{.bytes_removed = bytes_before - BytesIn(uri_)};
+    auto version = versions_.begin();
+    for (int64_t old = std::ssize(versions_) - options.keep; old > 0; --old) {
+      if (holds_.contains(version->first)) {
+        expected.held_versions.push_back(version++->first);
+      } else {
+        ++expected.old_versions;
+        version = versions_.erase(version);
+      }
+    }
+    for (const CleanupResult& one : {plan, result}) {
+      ASSERT_EQ(std::tie(one.old_versions, one.bytes_removed, one.held_versions),
+                std::tie(expected.old_versions, expected.bytes_removed, expected.held_versions));
+    }
+    ASSERT_NO_FATAL_FAILURE(CheckFiles());
+  }
+
+  // The files on disk are exactly those that the versions, tags and pins need.
+  void CheckFiles() {
     const auto history = Must(table::History::List(*store_));
     std::set<std::string> needed;
     for (const auto& [version, rows] : versions_) {
@@ -87,14 +189,18 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
       for (std::string& name : table::FileNames(Must(history.Read(version))))
         needed.insert(std::move(name));
     }
-    ASSERT_EQ(FilesIn(uri_), needed);
+    auto found = FilesIn(uri_);
+    const auto is_hold = [](const std::string& name) {
+      return name.starts_with("_refs/tags/") || name.starts_with("_nd/leases/pin");
+    };
+    ASSERT_EQ(std::erase_if(found, is_hold), holds_.size());
+    ASSERT_EQ(found, needed);
   }
-
-  auto RandomVersion() { return std::next(versions_.begin(), Below(std::ssize(versions_))); }
 
   void DoRestore(Table& table) {
     const auto source = RandomVersion();
-    Must(Restore(table, source->first));
+    const uint64_t plan = Preview([&] { return Restore(table, source->first, {.dry_run = true}); });
+    ASSERT_EQ(Must(Restore(table, source->first)), plan);
     Committed(source->second);
   }
 
@@ -106,10 +212,21 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
         std::ranges::is_sorted(table.snapshot()->manifest().fragments, {}, &table::Fragment::id));
     const auto earlier = RandomVersion();
     ASSERT_EQ(Describe(ReadAll(Must(Checkout(table, earlier->first)))), Describe(earlier->second));
+    const DiffResult diff = Must(Diff(Must(Checkout(table, earlier->first)), table));
+    const auto texts = [](const std::vector<RowKey>& keys) {
+      std::vector<std::string> all(keys.size());
+      std::ranges::transform(keys, all.begin(), [](const RowKey& key) { return key->ToString(); });
+      return all;
+    };
+    ASSERT_EQ(texts(diff.added), FilesOnlyIn(Latest(), earlier->second));
+    ASSERT_EQ(texts(diff.removed), FilesOnlyIn(earlier->second, Latest()));
+    ASSERT_TRUE(diff.changed.empty());
   }
 
   std::mt19937 random_{static_cast<uint32_t>(GetParam())};
   std::map<uint64_t, Rows> versions_;
+  /// A pin, or none for a tag.
+  std::map<uint64_t, std::optional<Pin>> holds_;
 };
 
 TEST_P(Model, AgreesWithAListOfRows) {
@@ -117,14 +234,18 @@ TEST_P(Model, AgreesWithAListOfRows) {
   for (int step = 0; step < 60; ++step) {
     SCOPED_TRACE(step);
     Table table = Open();
-    const int64_t choice = Below(10);
+    const int64_t choice = Below(13);
     if (choice < 3) DoAppend();
     if (choice >= 3 && choice < 6) DoDelete(table);
     if (choice == 6 || choice == 7) DoCompact(table);
-    if (choice == 8) DoCleanup(table);
-    if (choice == 9) DoRestore(table);
+    if (choice == 8 || choice == 9) DoCleanup(table);
+    if (choice == 10) DoRestore(table);
+    if (choice == 11) DoHold(table);
+    if (choice == 12) DoPurge(table);
+    ASSERT_FALSE(HasFailure());
     ASSERT_NO_FATAL_FAILURE(Check());
   }
+  EXPECT_TRUE(Must(Verify(uri_, {.all_versions = true})).ok());
 }
 
 int SeedCount() {

@@ -1,8 +1,9 @@
 // Each test runs a rival's whole operation at one chosen step of ours.
 
+#include <future>
+
 #include "maintenance/fixture.h"
 #include "table/history.h"
-#include "table/holds.h"
 
 namespace lance_nd {
 namespace {
@@ -193,41 +194,103 @@ TEST_F(Races, ADeleteFollowsItsRowsThroughRivals) {
   ExpectNoStrayFiles();
 }
 
+TEST_F(Races, DeletesThatLandDuringASortAreCarried) {
+  Write(uri_, {Row(5), Row(1), Row(3)});
+  Append(uri_, {Row(4), Row(0), Row(2)});
+  Table table = Open();
+  BeforeCommit([&] {
+    RivalDelete("__global_attrs__.id IN (3, 0)");
+    Append(uri_, {Row(-1)});
+  });
+  Must(Compact(table, {.sort_by = {"id"}}));
+  EXPECT_EQ(IdsOf(table), (Ids{1, 2, 4, 5, -1}));
+  ExpectNoStrayFiles();
+}
+
 TEST_F(Races, ARestoreHoldsItsSourceAgainstACleanup) {
   AddFragment(2);
   Write(uri_, {Row(9)}, {.mode = WriteMode::kOverwrite});
   Table table = Open();
-  Before("PutIfAbsent", "_nd/pins", [&] {
-    // The cleanup plans without the pin, and the restore runs whole before it removes anything.
-    const auto other = std::make_shared<HookedStore>(uri_);
-    other->Once("Remove", "_versions", [&] {
-      Table restorer = Rival();
-      return Restore(restorer, 1U).status();
-    });
-    Must(CleanupOldVersions(Must(nd::OpenTable({other})), seconds(0)));
-  });
-  EXPECT_TRUE(Fails(Restore(table, 1U), ErrorKind::kVersionNotFound, "removed by a cleanup"));
-  EXPECT_EQ(IdsOf(Rival()), Sequence(2));
-
-  Write(uri_, {Row(9)}, {.mode = WriteMode::kOverwrite});
   BeforeCommit([&] {
     EXPECT_EQ(Must(CleanupOldVersions(Rival(), seconds(0))).held_versions,
-              std::vector<uint64_t>{3});
+              std::vector<uint64_t>{1});
   });
-  Must(Restore(table, 3U));
+  Must(Restore(table, 1U));
   ExpectNoStrayFiles();
   EXPECT_EQ(IdsOf(table), Sequence(2));
 }
 
-TEST_F(Races, ACleanupSparesWhatWasPinnedAfterItsPlan) {
-  const Table first = AddFragment(2);
+TEST_F(Races, ARestoreFailsCleanIfACleanupGetsInBeforeItsPin) {
+  AddFragment(2);
   Write(uri_, {Row(9)}, {.mode = WriteMode::kOverwrite});
-  std::unique_ptr<table::Pin> pin;
-  Before("Remove", "_versions", [&] {
-    pin = Must(table::Pin::Take(*Must(Table::Open(uri_, 1U)).snapshot(), std::chrono::hours(1)));
+  Table table = Open();
+  Before("Touch", "_nd/leases/pin", [&] { RivalCleanup(); });
+  EXPECT_TRUE(Fails(Restore(table, 1U), ErrorKind::kVersionNotFound, "removed by a cleanup"));
+  EXPECT_EQ(IdsOf(Rival()), Ids{9});
+  ExpectNoStrayFiles();
+}
+
+TEST_F(Races, ACleanupSparesWhatWasRestoredAfterItsPlan) {
+  AddFragment(2);
+  Write(uri_, {Row(9)}, {.mode = WriteMode::kOverwrite});
+  Before("Touch", "_nd/leases/cleanup", [&] {
+    Table other = Rival();
+    Must(Restore(other, 1U));
   });
-  EXPECT_EQ(Must(CleanupOldVersions(first, seconds(0))).old_versions, 1);
-  EXPECT_EQ(IdsOf(first), Sequence(2));
+  EXPECT_EQ(Must(CleanupOldVersions(Open(), seconds(0))).old_versions, 1);
+  EXPECT_EQ(IdsOf(Rival()), Sequence(2));
+}
+
+TEST_F(Races, ACleanupSparesWhatWasPinnedOrTaggedAfterItsPlan) {
+  for (int i = 0; i < 4; ++i) Write(uri_, {Row(i)}, {.mode = WriteMode::kOverwrite});
+  std::optional<Pin> pin;
+  Before("Touch", "_nd/leases/cleanup", [&] {
+    pin = Must(Pin::Take(Must(Table::Open(uri_, 1U))));
+    Must(CreateTag(Must(Table::Open(uri_, 3U)), "late"));
+  });
+  const CleanupResult result = Must(CleanupOldVersions(Open(), seconds(0)));
+  EXPECT_EQ(result.held_versions, (std::vector<uint64_t>{1, 3}));
+  EXPECT_EQ(VersionNumbers(), (std::vector<uint64_t>{1, 3, 4}));
+  EXPECT_EQ(IdsOf(Must(Table::Open(uri_, 1U))), Ids{0});
+  EXPECT_EQ(IdsOf(Must(Table::Open(uri_, "late"))), Ids{2});
+}
+
+TEST_F(Races, APinThatComesTooLateWaitsForTheCleanupAndFails) {
+  AddFragment(2);
+  Write(uri_, {Row(9)}, {.mode = WriteMode::kOverwrite});
+  std::promise<void> is_waiting;
+  const auto before_retry = [&](int attempt) {
+    if (attempt == 0) is_waiting.set_value();
+    table::SleepBeforeRetry(0);
+  };
+  const Table first = Must(
+      nd::OpenTable({.store = Must(store::OpenStore(uri_)), .before_retry = before_retry}, 1U));
+  std::future<Result<Pin>> pin;
+  Before("Remove", "_versions", [&] {
+    EXPECT_TRUE(Must(Pin::Take(Rival())).status().ok());  // The latest is safe, and need not wait.
+    pin = std::async(std::launch::async, [&] { return Pin::Take(first); });
+    EXPECT_EQ(is_waiting.get_future().wait_for(seconds(60)), std::future_status::ready);
+  });
+  EXPECT_EQ(Must(CleanupOldVersions(Open(), seconds(0))).old_versions, 1);
+  EXPECT_TRUE(Fails(pin.get(), ErrorKind::kVersionNotFound, "removed by a cleanup"));
+}
+
+TEST_F(Races, ACleanupThatStallsPastItsLeaseRemovesNothing) {
+  AddFragment(1);
+  AddFragment(1);
+  const auto before = FilesIn(uri_);
+  Before("TouchDone", "_nd/leases/cleanup", [&] { clock_ahead_ = std::chrono::hours(1); });
+  EXPECT_TRUE(Fails(CleanupOldVersions(Open(), seconds(0)), ErrorKind::kCommitConflict, "stalled"));
+  EXPECT_EQ(FilesIn(uri_), before);
+}
+
+TEST_F(Races, APurgeAlsoTakesWhatARivalAddsMeanwhile) {
+  AddFragment(3);
+  Table table = Open();
+  Before("PutIfAbsentDone", "_versions", [&] { Append(uri_, {Row(1), Row(7)}); });
+  EXPECT_EQ(Must(Purge(table, "__global_attrs__.id = 1")).rows_deleted, 2);
+  EXPECT_EQ(IdsOf(Rival()), (Ids{0, 2, 7}));
+  EXPECT_EQ(VersionNumbers(), (std::vector<uint64_t>{2, 4}));
 }
 
 }  // namespace

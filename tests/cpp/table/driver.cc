@@ -60,7 +60,7 @@ Status Write(const std::string& arrow_file, const std::string& uri, const std::s
   file::ForEachField(schema->fields, [&](file::Field& field) { field.id = next_id++; });
   Manifest manifest{.schema = schema, .file_version = version};
   ARROW_ASSIGN_OR_RAISE(const auto store, store::OpenStore(uri));
-  NewFiles files(store);
+  NewFiles files({store});
   ARROW_ASSIGN_OR_RAISE(Fragment fragment, WriteBatches(*source, manifest, files));
   fragment.id = manifest.NewFragmentId();
   manifest.fragments.push_back(fragment);

@@ -6,7 +6,7 @@
 
 #include "lance_nd/dataset.h"
 
-namespace lance_nd::cli {
+namespace lance_nd::report {
 
 using Json = nlohmann::ordered_json;
 
@@ -18,4 +18,4 @@ Json ToJson(const arrow::Array& values, int64_t index);
 Json ToJson(const arrow::Scalar& value);
 Json ToJson(const Dataset& row, bool with_values);
 
-}  // namespace lance_nd::cli
+}  // namespace lance_nd::report

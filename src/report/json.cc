@@ -1,4 +1,4 @@
-#include "cli/json.h"
+#include "report/json.h"
 
 #include <charconv>
 
@@ -10,7 +10,7 @@
 
 #include "base/bytes.h"
 
-namespace lance_nd::cli {
+namespace lance_nd::report {
 namespace {
 
 using arrow::Type;
@@ -25,13 +25,14 @@ double Shortest(float value) {
 
 Json ToJson(const arrow::Array& values) {
   Json list = Json::array();
-  for (int64_t i = 0; i < values.length(); ++i) list.push_back(cli::ToJson(values, i));
+  for (int64_t i = 0; i < values.length(); ++i) list.push_back(report::ToJson(values, i));
   return list;
 }
 
 Json ToJson(const std::vector<Attribute>& attrs) {
   Json object = Json::object();
-  for (const Attribute& attribute : attrs) object[attribute.name] = cli::ToJson(*attribute.value);
+  for (const Attribute& attribute : attrs)
+    object[attribute.name] = report::ToJson(*attribute.value);
   return object;
 }
 
@@ -97,4 +98,4 @@ Json ToJson(const Dataset& row, bool with_values) {
   return {{"attrs", ToJson(row.attrs)}, {"variables", std::move(variables)}};
 }
 
-}  // namespace lance_nd::cli
+}  // namespace lance_nd::report

@@ -1,0 +1,32 @@
+"""Where a table is, in a form that holds in any process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ._typing import PathLike
+
+
+def storage_texts(storage_options: Mapping[str, str] | None) -> dict[str, str]:
+    """Flags and numbers are welcome too. No message may show a value, which can be a secret."""
+    texts = {}
+    for key, value in (storage_options or {}).items():
+        if not isinstance(key, str) or not isinstance(value, str | int | float):
+            raise TypeError(f"the storage option {key!r} must be text, not {type(value).__name__}")
+        texts[key] = str(value).lower() if isinstance(value, bool) else str(value)
+    return texts
+
+
+@dataclass(frozen=True)
+class Location:
+    uri: str
+    """A URI or an absolute path."""
+    storage: tuple[tuple[str, str], ...] = field(repr=False)
+
+    @staticmethod
+    def of(uri: PathLike, storage_options: Mapping[str, str] | None) -> Location:
+        path = os.fsdecode(uri)
+        storage = tuple(sorted(storage_texts(storage_options).items()))
+        return Location(path if "://" in path else os.path.join(os.getcwd(), path), storage)

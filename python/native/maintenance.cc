@@ -1,0 +1,140 @@
+#include <chrono>
+
+#include "bindings.h"
+#include "calls.h"
+#include "report/results.h"
+
+// A native table never changes. A change returns the new handle, so threads can share the old one.
+// Results cross as the JSON that the command line prints.
+namespace lance_nd::python {
+namespace {
+
+using arrow::StopToken;
+using report::AsJson;
+using Changed = std::pair<Table, std::string>;
+
+Changed DeleteRows(Table table, const std::string& predicate, bool dry_run) {
+  const DeleteResult result =
+      Call([&](const StopToken& stop) { return Delete(table, predicate, {{stop}, dry_run}); });
+  return {table, AsJson(result)};
+}
+
+Changed CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
+                     std::optional<double> deleted_fraction, bool cluster,
+                     std::optional<int64_t> memory_limit, std::vector<std::string> sort_by,
+                     bool dry_run) {
+  CompactOptions options{.cluster = cluster, .sort_by = std::move(sort_by), .dry_run = dry_run};
+  options.memory_limit = memory_limit.value_or(options.memory_limit);
+  options.target_fragment_bytes = target_fragment_bytes.value_or(options.target_fragment_bytes);
+  options.deleted_fraction = deleted_fraction.value_or(options.deleted_fraction);
+  const CompactResult result = Call([&](StopToken stop) {
+    options.control.stop = std::move(stop);
+    return Compact(table, options);
+  });
+  return {table, AsJson(result)};
+}
+
+std::string CleanUp(const Table& table, int64_t older_than_ns, int64_t keep, bool dry_run) {
+  return AsJson(Call([&](const StopToken& stop) {
+    return CleanupOldVersions(table,
+                              {std::chrono::nanoseconds(older_than_ns), keep, {stop}, dry_run});
+  }));
+}
+
+Changed PurgeRows(Table table, const std::string& predicate, bool dry_run) {
+  const PurgeResult result =
+      Call([&](const StopToken& stop) { return Purge(table, predicate, {{stop}, dry_run}); });
+  return {table, AsJson(result)};
+}
+
+Changed RestoreVersion(Table table, nb::handle at, bool dry_run) {
+  const VersionRef wanted = ToVersionRef(at);
+  const Table source = CallUnwatched([&](const StopToken&) { return Checkout(table, wanted); });
+  const uint64_t version = Call(
+      [&](const StopToken& stop) { return Restore(table, source.version(), {{stop}, dry_run}); });
+  return {table, AsJson(report::Restored{version, source})};
+}
+
+Changed VerifyTable(Table table, bool all_versions, bool drop_damaged) {
+  const VerifyResult result = Call(
+      [&](const StopToken& stop) { return Verify(table, {all_versions, drop_damaged, {stop}}); });
+  return {table, AsJson(result)};
+}
+
+std::string VerifyAt(const nb::bytes& uri, const StorageOptions& storage, bool all_versions,
+                     bool drop_damaged) {
+  return AsJson(Call([&, path = FromBytes(uri)](const StopToken& stop) {
+    return Verify(path, {all_versions, drop_damaged, {stop}}, storage);
+  }));
+}
+
+nb::list History(const Table& table) {
+  nb::list history;
+  for (const VersionInfo& info : Call([&](const StopToken&) { return Versions(table); })) {
+    history.append(nb::make_tuple(info.version, Nanos(info.timestamp), info.operation, info.rows,
+                                  info.rows_added, info.rows_removed, info.restored_version,
+                                  info.tags));
+  }
+  return history;
+}
+
+std::pair<Table, Pin> TakePin(Table table, int64_t ttl_seconds, bool latest) {
+  Pin pin = Call([&](const StopToken& stop) {
+    const PinOptions options{std::chrono::seconds(ttl_seconds), stop};
+    return latest ? Pin::TakeLatest(table, options) : Pin::Take(table, options);
+  });
+  return {table, std::move(pin)};
+}
+
+}  // namespace
+
+void BindMaintenance(nb::module_& module, nb::class_<Table>& type) {
+  nb::class_<Pin>(module, "Pin").def_prop_ro("problem", [](const Pin& pin) {
+    return ToBytes(pin.status().message());
+  });
+  module.def("verify", VerifyAt);
+
+  type.def("delete", DeleteRows)
+      .def("compact", CompactTable)
+      .def("cleanup", CleanUp)
+      .def("purge", PurgeRows)
+      .def("restore", RestoreVersion)
+      .def("verify", VerifyTable)
+      .def("history", History)
+      .def("pin", TakePin)
+      .def("widen",
+           [](Table table, const std::string& variable, nb::handle to) {
+             const auto wider = ImportType(to);
+             Call([&](const StopToken& stop) { return Widen(table, variable, wider, stop); });
+             return table;
+           })
+      .def("add_stats",
+           [](Table table) {
+             Call([&](const StopToken& stop) { return AddStats(table, stop); });
+             return table;
+           })
+      .def("info",
+           [](const Table& table, std::optional<int64_t> target) {
+             return AsJson(table, Call([&](const StopToken&) {
+                             return Info(table, target.value_or(kDefaultFragmentBytes));
+                           }));
+           })
+      .def("tags",
+           [](const Table& table) {
+             return AsJson(CallUnwatched([&](const StopToken&) { return Tags(table); }));
+           })
+      .def("create_tag",
+           [](const Table& table, const std::string& name) {
+             Call([&](const StopToken& stop) { return CreateTag(table, name, {stop}); });
+           })
+      .def("delete_tag",
+           [](const Table& table, const std::string& name) {
+             CallUnwatched([&](const StopToken&) { return DeleteTag(table, name); });
+           })
+      .def("diff", [](const Table& from, const Table& to, const std::string& key) {
+        return AsJson(from, to,
+                      Call([&](const StopToken& stop) { return Diff(from, to, {key, {stop}}); }));
+      });
+}
+
+}  // namespace lance_nd::python

@@ -1,0 +1,111 @@
+// The commands that read NetCDF files into a table.
+
+#include <thread>
+
+#include "base/wording.h"
+#include "cli/commands.h"
+#include "report/results.h"
+
+namespace lance_nd::cli {
+namespace {
+
+SyncOptions WithLogging(const Invocation& call, const char* on_error) {
+  Console& console = call.console;
+  SyncOptions options = call.arguments.ingest;
+  options.write.storage = call.arguments.storage;
+  options.dry_run = call.arguments.dry_run;
+  options.control = console.Watch("Files");
+  options.on_warning = [&](const std::string& message) { console.Log(Level::kWarning, message); };
+  options.on_file = [&console, on_error](const std::string& path, const Status& outcome) {
+    if (outcome.ok()) return console.Log(Level::kDebug, "read " + path);
+    console.Log(Level::kWarning, fmt::format("{} {}", on_error, outcome.message()));
+  };
+  return options;
+}
+
+bool HasChanges(const SyncResult& result) {
+  return !result.added.empty() || !result.changed.empty() || !result.deleted.empty();
+}
+
+std::string Summarize(const Invocation& call, const SyncResult& result) {
+  std::string line =
+      fmt::format("{}, {}, {}, {} failed", call.Done(std::ssize(result.added), "file", "added"),
+                  call.Done(std::ssize(result.changed), "file", "changed"),
+                  call.Done(std::ssize(result.deleted), "file", "deleted"),
+                  Counted(std::ssize(result.failed), "file"));
+  if (result.waiting > 0) line += fmt::format(", {} too young", Counted(result.waiting, "file"));
+  if (result.withheld > 0) {
+    line += fmt::format(", {} left out as deleted or purged (--bring-back adds them)",
+                        Counted(result.withheld, "file"));
+  }
+  if (result.fragments_compacted > 0) {
+    line += "; " + call.Done(result.fragments_compacted, "fragment", "compacted");
+  }
+  if (result.version == 0) return line + "; there is no table yet";
+  return line + "; " + call.VersionNow(result.version, HasChanges(result));
+}
+
+// What a pass finds still to be so replaces what earlier ones found; what it did adds up.
+void AddPass(SyncResult pass, SyncResult& total) {
+  for (const auto files : {&SyncResult::added, &SyncResult::changed, &SyncResult::deleted}) {
+    (pass.*files).insert((pass.*files).begin(), (total.*files).begin(), (total.*files).end());
+  }
+  pass.fragments_compacted += total.fragments_compacted;
+  total = std::move(pass);
+}
+
+// A signal ends it after the pass that is running.
+Status SyncAgainAndAgain(const Invocation& call, std::chrono::nanoseconds interval) {
+  constexpr std::chrono::milliseconds kPollInterval{50};
+  const arrow::StopToken& stop = call.arguments.scan.stop;
+  SyncResult total;
+  while (!stop.IsStopRequested()) {
+    SyncOptions options = WithLogging(call, "failed:");
+    options.control.stop = {};
+    Result<SyncResult> pass = Sync(call.arguments.files, call.arguments.table, options);
+    if (pass.ok()) {
+      const bool is_news = HasChanges(*pass) || !pass->failed.empty();
+      call.console.Log(is_news ? Level::kInfo : Level::kDebug, Summarize(call, *pass));
+      AddPass(pass.MoveValueUnsafe(), total);
+    } else {
+      call.console.Log(Level::kError, pass.status().message());
+    }
+    const auto start = std::chrono::steady_clock::now();
+    while (!stop.IsStopRequested() && std::chrono::steady_clock::now() - start < interval) {
+      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(kPollInterval, interval));
+    }
+  }
+  return call.Answer(report::AsJson(total), Summarize(call, total));
+}
+
+}  // namespace
+
+Status RunIngest(const Invocation& call) {
+  ARROW_ASSIGN_OR_RAISE(const auto result, Ingest(call.arguments.files, call.arguments.table,
+                                                  WithLogging(call, "skipped")));
+  ARROW_RETURN_NOT_OK(call.Answer(
+      report::AsJson(result),
+      fmt::format("{} written, {} skipped; version {}", Counted(result.files_written, "file"),
+                  Counted(std::ssize(result.skipped), "file"), result.version)));
+  for (const SkippedFile& file : result.skipped) call.Add("Skipped " + file.path);
+  if (!result.siblings.empty()) call.Add(Describe(result.siblings));
+  return Status::OK();
+}
+
+Status RunSync(const Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  if (arguments.interval) return SyncAgainAndAgain(call, *arguments.interval);
+  ARROW_ASSIGN_OR_RAISE(const auto result,
+                        Sync(arguments.files, arguments.table, WithLogging(call, "failed:")));
+  if (arguments.dry_run) {
+    for (const std::string& file : result.added) call.Add("+ " + file);
+    for (const std::string& file : result.changed) call.Add("~ " + file);
+    for (const std::string& file : result.deleted) call.Add("- " + file);
+  }
+  ARROW_RETURN_NOT_OK(call.Answer(report::AsJson(result), Summarize(call, result)));
+  if (result.failed.empty()) return Status::OK();
+  return Status::IOError(Counted(std::ssize(result.failed), "file"),
+                         " failed; the next sync tries again");
+}
+
+}  // namespace lance_nd::cli

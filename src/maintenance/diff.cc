@@ -1,0 +1,230 @@
+#include <algorithm>
+#include <ranges>
+#include <set>
+#include <unordered_map>
+
+#include <arrow/array/array_base.h>
+#include <arrow/scalar.h>
+
+#include "base/tasks.h"
+#include "lance_nd/versions.h"
+#include "maintenance/row_digest.h"
+#include "maintenance/row_sources.h"
+#include "nd/layout.h"
+#include "nd/row_reader.h"
+#include "table/deletions.h"
+
+namespace lance_nd {
+namespace {
+
+using maintenance::RowDigest;
+using table::Fragment;
+using table::Snapshot;
+
+constexpr int64_t kBatchRows = 1024;
+constexpr int64_t kBatchBytes = 16 << 20;
+
+struct Row {
+  int64_t position = 0;
+  RowKey key;
+  /// Checksums of the key, and of the source's location. 0 if the row has none.
+  uint64_t identity = 0;
+  uint64_t location = 0;
+  bool needs_digest = false;
+  const Row* partner = nullptr;
+  RowDigest digest;
+};
+
+// The rows of one version that the other does not have in the same place.
+class Side {
+ public:
+  explicit Side(const Snapshot& snapshot)
+      : snapshot_(snapshot), fragments_(snapshot.manifest().fragments), rows_(fragments_.size()) {}
+
+  Status FindRows(const Snapshot& other, const DiffOptions& options) {
+    std::unordered_map<std::string_view, const Fragment*> others;
+    for (const Fragment& fragment : other.manifest().fragments) {
+      others.emplace(fragment.files[0].path, &fragment);
+    }
+    return ForEachFragment([&](const Fragment& fragment, std::vector<Row>& rows) -> Status {
+      ARROW_RETURN_NOT_OK(options.control.stop.Poll());
+      const auto found = others.find(fragment.files[0].path);
+      const bool is_shared = found != others.end() && found->second->files == fragment.files;
+      if (is_shared && found->second->deletions == fragment.deletions) return Status::OK();
+      ARROW_ASSIGN_OR_RAISE(Ranges own, table::ReadLiveRows(snapshot_.store(), fragment));
+      if (is_shared) {
+        ARROW_ASSIGN_OR_RAISE(const Ranges gone,
+                              other.Explain(table::ReadDeletedRows(other.store(), *found->second)));
+        own = Intersection(own, gone);
+      }
+      return ReadKeys(fragment, own, options.key, rows);
+    });
+  }
+
+  Status ReadDigests(maintenance::Digester& digester, ProgressMeter& meter) {
+    return ForEachFragment([&](const Fragment& fragment, std::vector<Row>& rows) -> Status {
+      Ranges wanted;
+      for (const Row& row : rows) {
+        if (row.needs_digest) Extend(wanted, {row.position, row.position + 1});
+      }
+      if (wanted.empty()) return Status::OK();
+      std::vector<const file::Field*> columns;
+      for (const size_t position : snapshot_.ColumnsOf(fragment)) {
+        const file::Field& column = snapshot_.schema().fields[position];
+        if (nd::IsVariable(column) || column.name == nd::kGlobalAttrs) columns.push_back(&column);
+      }
+      table::FragmentReader source(snapshot_.store(), fragment);
+      ARROW_ASSIGN_OR_RAISE(const auto reader, nd::RowReader::Open(source, columns, true));
+      table::RowWeights weights(fragment.physical_rows);
+      reader.AddWeights(weights);
+      auto next = rows.begin();
+      for (const Ranges& batch : weights.Batches(wanted, kBatchRows, kBatchBytes)) {
+        ARROW_ASSIGN_OR_RAISE(const std::vector<Dataset> datasets, reader.Read(batch));
+        for (const Dataset& dataset : datasets) {
+          while (!next->needs_digest) ++next;
+          (next++)->digest = digester.Digest(dataset);
+        }
+        ARROW_RETURN_NOT_OK(meter.Advance(std::ssize(datasets)));
+      }
+      return Status::OK();
+    });
+  }
+
+  std::vector<Row*> Unpaired() {
+    std::vector<Row*> all;
+    for (std::vector<Row>& rows : rows_) {
+      for (Row& row : rows) {
+        if (row.partner == nullptr) all.push_back(&row);
+      }
+    }
+    return all;
+  }
+
+ private:
+  template <typename Visit>
+  Status ForEachFragment(const Visit& visit) {
+    return snapshot_.Explain(ParallelFor(
+        fragments_.size(), [&](size_t index) { return visit(fragments_[index], rows_[index]); },
+        snapshot_.store().is_remote() ? 8 : 0));
+  }
+
+  Status ReadKeys(const Fragment& fragment, RangeSpan positions, const std::string& key,
+                  std::vector<Row>& rows) const {
+    rows.reserve(Count(positions));
+    for (const Range& range : positions) {
+      for (int64_t row = range.begin; row < range.end; ++row) rows.push_back({row});
+    }
+    table::FragmentReader reader(snapshot_.store(), fragment);
+    const auto read = [&](std::string_view name, uint64_t Row::* checksum) -> Status {
+      for (const table::FieldPath& path : maintenance::GlobalAttributeFields(snapshot_, name)) {
+        if (rows.empty() || !reader.Has(*path.back())) continue;
+        ARROW_ASSIGN_OR_RAISE(const auto field, reader.OpenField(path));
+        ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(positions));
+        for (int64_t i = 0; i < std::ssize(rows); ++i) {
+          if (values->IsNull(i)) continue;
+          rows[i].*checksum = maintenance::DigestOf(*values->Slice(i, 1));
+          if (name == key) ARROW_RETURN_NOT_OK(values->GetScalar(i).Value(&rows[i].key));
+        }
+      }
+      return Status::OK();
+    };
+    ARROW_RETURN_NOT_OK(read(key, &Row::identity));
+    // One file may have been given by two spellings of its path.
+    if (key != maintenance::kSourceFile) return Status::OK();
+    return read(maintenance::kSourceUri, &Row::location);
+  }
+
+  const Snapshot& snapshot_;
+  const std::vector<Fragment>& fragments_;
+  std::vector<std::vector<Row>> rows_;
+};
+
+// Marks the rows that may have a counterpart among `others`, and returns their number.
+int64_t MarkCandidates(const std::vector<Row*>& rows, const std::vector<Row*>& others) {
+  std::set<uint64_t> identities;
+  std::set<uint64_t> locations;
+  for (const Row* other : others) {
+    identities.insert(other->identity);
+    if (other->location != 0) locations.insert(other->location);
+  }
+  for (Row* row : rows) {
+    row->needs_digest = identities.contains(row->identity) || locations.contains(row->location);
+  }
+  return std::ranges::count_if(rows, &Row::needs_digest);
+}
+
+// Pairs, in order, rows that have the same label, unless it is 0.
+void Pair(Side& from, Side& to, uint64_t (*label)(const Row&)) {
+  std::unordered_map<uint64_t, std::vector<Row*>> waiting;
+  const std::vector<Row*> rows = from.Unpaired();
+  for (Row* row : rows | std::views::reverse) {
+    if (label(*row) != 0) waiting[label(*row)].push_back(row);
+  }
+  for (Row* row : to.Unpaired()) {
+    const auto found = waiting.find(label(*row));
+    if (found == waiting.end() || found->second.empty()) continue;
+    row->partner = found->second.back();
+    found->second.back()->partner = row;
+    found->second.pop_back();
+  }
+}
+
+std::vector<std::string> Differing(const RowDigest::Parts& before, const RowDigest::Parts& after) {
+  const auto by_name = [](const auto& part) { return std::tie(*part.first, part.second); };
+  RowDigest::Parts parts;
+  std::ranges::set_symmetric_difference(before, after, std::back_inserter(parts), {}, by_name,
+                                        by_name);
+  std::vector<std::string> names;
+  for (const auto& [name, checksum] : parts) {
+    if (names.empty() || names.back() != *name) names.push_back(*name);
+  }
+  return names;
+}
+
+std::vector<RowKey> KeysOf(const std::vector<Row*>& rows) {
+  std::vector<RowKey> keys;
+  keys.reserve(rows.size());
+  for (const Row* row : rows)
+    keys.push_back(row->key ? row->key : arrow::MakeNullScalar(arrow::null()));
+  return keys;
+}
+
+}  // namespace
+
+Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& options) {
+  const auto has_key = [&](const Table& table) {
+    return !maintenance::GlobalAttributeFields(*table.snapshot(), options.key).empty();
+  };
+  if (options.key != maintenance::kSourceFile && !has_key(from) && !has_key(to)) {
+    return InvalidArgument("{} has no global attribute '{}' to tell rows apart by", to.uri(),
+                           options.key);
+  }
+  ARROW_ASSIGN_OR_RAISE(const Pin from_pin, Pin::Take(from, {.stop = options.control.stop}));
+  ARROW_ASSIGN_OR_RAISE(const Pin to_pin, Pin::Take(to, {.stop = options.control.stop}));
+  Side before(*from.snapshot());
+  Side after(*to.snapshot());
+  ARROW_RETURN_NOT_OK(before.FindRows(*to.snapshot(), options));
+  ARROW_RETURN_NOT_OK(after.FindRows(*from.snapshot(), options));
+  const std::vector<Row*> old_rows = before.Unpaired();
+  const std::vector<Row*> new_rows = after.Unpaired();
+  ProgressMeter meter(options.control,
+                      MarkCandidates(old_rows, new_rows) + MarkCandidates(new_rows, old_rows));
+  maintenance::Digester digester;
+  ARROW_RETURN_NOT_OK(before.ReadDigests(digester, meter));
+  ARROW_RETURN_NOT_OK(after.ReadDigests(digester, meter));
+
+  Pair(before, after, [](const Row& row) { return row.digest.whole; });
+  Pair(before, after, [](const Row& row) { return row.identity; });
+  Pair(before, after, [](const Row& row) { return row.location; });
+
+  DiffResult result{KeysOf(after.Unpaired()), KeysOf(before.Unpaired())};
+  for (Row* row : new_rows) {
+    if (row->partner == nullptr || row->partner->digest.whole == row->digest.whole) continue;
+    const RowDigest& old = row->partner->digest;
+    result.changed.push_back({KeysOf({row})[0], Differing(old.variables, row->digest.variables),
+                              Differing(old.attributes, row->digest.attributes)});
+  }
+  return result;
+}
+
+}  // namespace lance_nd

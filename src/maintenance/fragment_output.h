@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "table/fragment_reader.h"
+#include "table/new_files.h"
+#include "table/snapshot.h"
+
+namespace lance_nd::maintenance {
+
+/// A fragment that is being written from the rows of others, and has all their leaves.
+class FragmentOutput {
+ public:
+  struct Leaf {
+    table::FieldPath path;
+    file::FileWriter::Column* column;
+  };
+
+  /// The writer takes up to three times `budget`.
+  static Result<std::unique_ptr<FragmentOutput>> Create(
+      const table::Snapshot& snapshot, table::NewFiles& files,
+      std::span<const table::Fragment* const> sources, size_t budget);
+
+  explicit FragmentOutput(table::NewDataFile file) : file_(std::move(file)) {}
+
+  file::FileWriter& writer() { return file_.writer(); }
+
+  /// By the position of the top-level column in the table's schema.
+  const std::map<size_t, std::vector<Leaf>>& columns() const { return columns_; }
+
+  /// The fragment has no id yet.
+  Result<table::Fragment> Finish(int64_t rows);
+
+ private:
+  table::NewDataFile file_;
+  file::Schema schema_;
+  std::map<size_t, std::vector<Leaf>> columns_;
+};
+
+}  // namespace lance_nd::maintenance

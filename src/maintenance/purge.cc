@@ -1,0 +1,220 @@
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "maintenance/cleanup.h"
+#include "maintenance/replacement.h"
+#include "maintenance/row_search.h"
+#include "nd/layout.h"
+#include "table/deletions.h"
+
+namespace lance_nd {
+namespace {
+
+using maintenance::CleanupPlan;
+using table::History;
+using table::SnapshotPointer;
+using Numbers = std::vector<uint64_t>;
+
+// A rival may append matching rows, or compact them, while a purge runs.
+constexpr int kMaxPasses = 5;
+
+template <typename T>
+void SortUnique(std::vector<T>& items) {
+  std::ranges::sort(items);
+  items.erase(std::ranges::unique(items).begin(), items.end());
+}
+
+class Purger {
+ public:
+  Purger(Table& table, std::string_view predicate, const PurgeOptions& options)
+      : table_(table),
+        options_(options),
+        environment_(table.snapshot()->environment()),
+        store_(*environment_.store),
+        search_(environment_, std::string(predicate), options.control) {}
+
+  Result<PurgeResult> Run() {
+    ARROW_ASSIGN_OR_RAISE(const auto latest, table::LatestToChange(environment_, CommitOptions()));
+    ARROW_ASSIGN_OR_RAISE(Findings found, Find());
+    ARROW_RETURN_NOT_OK(CheckNotHeld(found.versions));
+    if (options_.dry_run || options_.confirm) {
+      ARROW_ASSIGN_OR_RAISE(PurgeResult plan, Preview(*latest, found));
+      if (options_.dry_run) return plan;
+      if (!found.versions.empty() && !options_.confirm(plan)) {
+        return Status::Cancelled("the purge was not confirmed");
+      }
+      ARROW_RETURN_NOT_OK(CheckNotHeld(found.versions));  // The answer may have taken a while.
+    }
+    table_ = Table(latest);
+    for (int pass = 0; pass < kMaxPasses; ++pass) {
+      if (!found.versions.empty()) {
+        ARROW_RETURN_NOT_OK(CommitWithoutRows());
+        ARROW_ASSIGN_OR_RAISE(found, Find());
+      }
+      // Even with no version to remove: an interrupted purge has left the files of some.
+      ARROW_RETURN_NOT_OK(Remove(std::move(found)));
+      ARROW_ASSIGN_OR_RAISE(found, Find());
+      if (found.versions.empty()) return Confirmed();
+      ARROW_RETURN_NOT_OK(
+          At("the rows are gone from the latest version only", CheckNotHeld(found.versions)));
+    }
+    return Error(ErrorKind::kCommitConflict,
+                 "other writers keep adding matching rows to {}; stop them and purge again",
+                 store_.uri());
+  }
+
+ private:
+  struct Findings {
+    History history;
+    /// Those that hold matching rows.
+    Numbers versions;
+  };
+
+  table::CommitOptions CommitOptions() const {
+    return {.base = table_.snapshot(), .needs_same_lineage = false, .stop = options_.control.stop};
+  }
+
+  Result<Findings> Find() {
+    while (true) {
+      ARROW_ASSIGN_OR_RAISE(History history, History::List(store_));
+      if (history.empty()) return history.NotFound(0);
+      ARROW_ASSIGN_OR_RAISE(Numbers versions, search_.FindVersions(history));
+      // If a cleanup took the latest away unread, its successors may have inherited the rows.
+      ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_, history.latest()));
+      if (now.Has(history.latest())) return Findings{std::move(history), std::move(versions)};
+    }
+  }
+
+  Status CheckNotHeld(const Numbers& versions) const {
+    ARROW_ASSIGN_OR_RAISE(const auto census, maintenance::GuessCensus(environment_));
+    ARROW_ASSIGN_OR_RAISE(const auto holds, maintenance::ReadHolds(store_, census));
+    std::vector<std::string> held;
+    for (const auto& [version, holder] : holds) {
+      if (!std::ranges::binary_search(versions, version)) continue;
+      held.push_back(fmt::format("{} holds version {}", holder, version));
+    }
+    if (held.empty()) return Status::OK();
+    return InvalidArgument(
+        "cannot purge rows of {} while {}; delete the tags or let the readers end, and purge again",
+        store_.uri(), fmt::join(held, " and "));
+  }
+
+  // For each fragment that has matching rows, the live ones that do not match.
+  Result<std::vector<std::optional<Ranges>>> RowsToKeep(const table::Snapshot& snapshot,
+                                                        int64_t& rows_deleted) {
+    ARROW_RETURN_NOT_OK(search_.Search(snapshot));
+    std::vector<std::optional<Ranges>> kept;
+    rows_deleted = 0;
+    for (const table::Fragment& fragment : snapshot.manifest().fragments) {
+      const Ranges rows = search_.RowsIn(fragment);
+      kept.emplace_back();
+      if (rows.empty()) continue;
+      ARROW_ASSIGN_OR_RAISE(const Ranges deleted, table::ReadDeletedRows(store_, fragment));
+      const Ranges gone = Union(deleted, rows);
+      kept.back() = Complement(gone, fragment.physical_rows);
+      rows_deleted += Count(gone) - fragment.deleted_rows();
+    }
+    return kept;
+  }
+
+  Result<CleanupPlan> PlanRemoval(History history, const Numbers& versions) const {
+    return maintenance::PlanRemoval(environment_, std::move(history), versions,
+                                    maintenance::Grace::kNotForOurDataFiles, options_.control);
+  }
+
+  void Record(const CleanupPlan& plan, PurgeResult& result) const {
+    result.removed_versions.reserve(result.removed_versions.size() + plan.old_versions.size());
+    for (const auto& [version, size] : plan.old_versions)
+      result.removed_versions.push_back(version);
+    result.old_versions = std::ssize(result.removed_versions);
+    result.bytes_removed += plan.bytes();
+    result.unchecked_files = plan.spared_data_files;
+    result.files = search_.sources().names;
+    SortUnique(result.files);
+  }
+
+  Result<PurgeResult> Preview(const table::Snapshot& latest, const Findings& found) {
+    PurgeResult result{.version = latest.version() + (found.versions.empty() ? 0 : 1)};
+    ARROW_ASSIGN_OR_RAISE(const auto kept, RowsToKeep(latest, result.rows_deleted));
+    ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(found.history, found.versions));
+    // What the purge's own version takes over. Those behind a rewritten one get new deletion files.
+    table::Manifest next{.table_metadata = latest.manifest().table_metadata};
+    bool is_renumbered = false;
+    for (size_t index = 0; index < kept.size(); ++index) {
+      is_renumbered |= kept[index].has_value();
+      if (kept[index]) continue;
+      next.fragments.push_back(latest.manifest().fragments[index]);
+      if (is_renumbered) next.fragments.back().deletions.reset();
+    }
+    ARROW_RETURN_NOT_OK(plan.Spare(next));
+    Record(plan, result);
+    return result;
+  }
+
+  // It makes a version even if only old ones have the rows, to record them as withheld.
+  Status CommitWithoutRows() {
+    table::NewFiles files(environment_);
+    maintenance::Replacement replacement(files, [&](maintenance::Draft& draft) -> Status {
+      int64_t ignored = 0;
+      ARROW_ASSIGN_OR_RAISE(const auto kept, RowsToKeep(draft.snapshot(), ignored));
+      return draft.Apply(maintenance::PlanKeeping(kept), files, CompactOptions().memory_limit,
+                         options_.control);
+    });
+    int64_t rows_deleted = 0;
+    const auto propose =
+        [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+      if (!latest) return Error(ErrorKind::kTableNotFound, "{} was removed", store_.uri());
+      ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
+      if (!proposal) proposal = {latest->manifest(), table::Transaction::Delete({})};
+      table::Manifest& next = proposal->manifest;
+      next.operation = table::Operation::kPurge;
+      rows_deleted = latest->manifest().CountRows() - next.CountRows();
+      ARROW_RETURN_NOT_OK(table::Withheld::Add(search_.sources().fingerprints,
+                                               table::Withheld::Reason::kPurged, files, next));
+      return proposal;
+    };
+    ARROW_ASSIGN_OR_RAISE(auto committed,
+                          table::Commit(environment_, files, CommitOptions(), propose));
+    table_ = Table(std::move(committed));
+    result_.rows_deleted += rows_deleted;
+    return Status::OK();
+  }
+
+  Status Remove(Findings found) {
+    std::erase(found.versions, found.history.latest());
+    ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(std::move(found.history), found.versions));
+    ARROW_RETURN_NOT_OK(maintenance::RunCleanup(environment_, plan, options_.control.stop));
+    Record(plan, result_);
+    return Status::OK();
+  }
+
+  // No version holds a matching row any more. Their files must be gone too.
+  Result<PurgeResult> Confirmed() {
+    for (const std::string& name : search_.DataFiles()) {
+      ARROW_ASSIGN_OR_RAISE(const auto info, store_.Stat(name));
+      if (!info) continue;
+      return Error(ErrorKind::kCommitConflict,
+                   "{}/{} holds purged rows and is in no version, but is still there; remove it",
+                   store_.uri(), name);
+    }
+    result_.version = table_.version();
+    return std::move(result_);
+  }
+
+  Table& table_;
+  const PurgeOptions& options_;
+  const table::Environment environment_;
+  store::Store& store_;
+  maintenance::RowSearch search_;
+  PurgeResult result_;
+};
+
+}  // namespace
+
+Result<PurgeResult> Purge(Table& table, std::string_view predicate, const PurgeOptions& options) {
+  ARROW_RETURN_NOT_OK(nd::SnapshotToChange(table));
+  return Purger(table, predicate, options).Run();
+}
+
+}  // namespace lance_nd

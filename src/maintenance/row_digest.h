@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "lance_nd/dataset.h"
+
+namespace lance_nd::maintenance {
+
+/// A row boiled down to a checksum for each of its parts. Equal values give equal checksums, in
+/// whatever type they are stored, so that widening a column changes none.
+struct RowDigest {
+  /// By name, ascending. The names are a `Digester`'s.
+  using Parts = std::vector<std::pair<const std::string*, uint64_t>>;
+
+  Parts variables;
+  Parts attributes;
+
+  /// Of all parts together.
+  uint64_t whole = 0;
+};
+
+/// Keeps each name once, for the digests of any number of rows. Safe to share between threads.
+class Digester {
+ public:
+  RowDigest Digest(const Dataset& row);
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> names_;
+};
+
+uint64_t DigestOf(const arrow::Array& values);
+
+}  // namespace lance_nd::maintenance

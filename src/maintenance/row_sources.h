@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "table/fragment_reader.h"
+#include "table/snapshot.h"
+#include "table/withheld.h"
+
+/// The files that rows came from, as their global attributes tell.
+namespace lance_nd::maintenance {
+
+inline constexpr const char* kSourceFile = "source_file";
+inline constexpr const char* kSourceUri = "source_uri";
+inline constexpr const char* kSourceMtime = "source_mtime";
+inline constexpr const char* kSourceSize = "source_size";
+
+using Fingerprint = table::Withheld::Fingerprint;
+
+struct Source {
+  /// Empty if the row does not say. Rows of the Rust project have no `uri`.
+  std::string file;
+  std::string uri;
+  std::optional<int64_t> mtime;
+  std::optional<int64_t> size;
+
+  const std::string& name() const { return file.empty() ? uri : file; }
+
+  /// Stands for this state of the file, and does not give its name away.
+  std::optional<Fingerprint> fingerprint() const;
+};
+
+/// The fields of `owner`'s child attributes that readers return as `name`: one, or siblings.
+std::vector<table::FieldPath> AttributeFields(table::FieldPath owner, std::string_view name);
+std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snapshot,
+                                                    std::string_view name);
+
+enum class OnDamage { kFail, kLeaveEmpty };
+
+/// One for each of the rows.
+Result<std::vector<Source>> ReadSources(const table::Snapshot& snapshot,
+                                        table::FragmentReader& fragment, RangeSpan rows,
+                                        OnDamage on_damage = OnDamage::kFail);
+
+/// The names and fingerprints of the sources of some rows.
+struct SourceList {
+  std::vector<std::string> names;
+  std::vector<Fingerprint> fingerprints;
+
+  void Add(std::vector<Source> sources);
+};
+
+}  // namespace lance_nd::maintenance

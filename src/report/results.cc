@@ -1,0 +1,171 @@
+#include "report/results.h"
+
+#include "base/text.h"
+#include "report/json.h"
+
+namespace lance_nd::report {
+namespace {
+
+template <typename T, typename Convert>
+Json ListOf(const std::vector<T>& items, const Convert& convert) {
+  Json list = Json::array();
+  for (const T& item : items) list.push_back(convert(item));
+  return list;
+}
+
+Json ListOf(const std::vector<Sibling>& siblings) {
+  return ListOf(siblings, [](const Sibling& sibling) {
+    return Json{{"name", sibling.name}, {"field", sibling.field}};
+  });
+}
+
+Json ListOf(const std::vector<SkippedFile>& files) {
+  return ListOf(files, [](const SkippedFile& file) {
+    return Json{{"file", EscapeInvalidUtf8(file.path)}, {"reason", file.reason}};
+  });
+}
+
+Json KeyOf(const RowKey& key) { return ToJson(*key); }
+
+}  // namespace
+
+std::string AsJson(const char* key, int64_t number) { return Dump({{key, number}}); }
+
+std::string AsJson(const IngestResult& result) {
+  return Dump({{"version", result.version},
+               {"files_written", result.files_written},
+               {"files_skipped", result.skipped.size()},
+               {"skipped", ListOf(result.skipped)},
+               {"siblings", ListOf(result.siblings)}});
+}
+
+std::string AsJson(const SyncResult& result) {
+  return Dump({{"version", result.version},
+               {"added", result.added.size()},
+               {"changed", result.changed.size()},
+               {"deleted", result.deleted.size()},
+               {"failed", result.failed.size()},
+               {"unchanged", result.unchanged},
+               {"withheld", result.withheld},
+               {"waiting", result.waiting},
+               {"fragments_compacted", result.fragments_compacted},
+               {"files",
+                {{"added", result.added},
+                 {"changed", result.changed},
+                 {"deleted", result.deleted},
+                 {"failed", ListOf(result.failed)}}}});
+}
+
+std::string AsJson(const Table& table, const TableInfo& info) {
+  const auto describe = [](const FragmentInfo& fragment) {
+    return Json{{"id", fragment.id},
+                {"rows", fragment.rows},
+                {"deleted_rows", fragment.deleted_rows},
+                {"bytes", fragment.bytes},
+                {"needs_compaction", fragment.needs_compaction}};
+  };
+  const auto advise = [](const Advice& advice) {
+    return Json{{"command", advice.command}, {"reason", advice.reason}};
+  };
+  return Dump({{"version", info.version},
+               {"timestamp", FormatTime(table.timestamp())},
+               {"rows", info.rows},
+               {"variables", info.variables},
+               {"siblings", ListOf(info.siblings)},
+               {"fragments", ListOf(info.fragments, describe)},
+               {"bytes", info.bytes},
+               {"reclaimable_bytes", info.reclaimable_bytes},
+               {"deleted_bytes", info.deleted_bytes},
+               {"advice", ListOf(info.advice, advise)},
+               {"stats", table.has_stats()},
+               {"raw", table.is_raw()}});
+}
+
+std::string AsJson(const DeleteResult& result) {
+  return Dump({{"version", result.version},
+               {"rows_deleted", result.rows_deleted},
+               {"files", result.files}});
+}
+
+std::string AsJson(const CompactResult& result) {
+  return Dump({{"version", result.version},
+               {"fragments_removed", result.fragments_removed},
+               {"fragments_added", result.fragments_added},
+               {"files_removed", result.files_removed},
+               {"files_added", result.files_added},
+               {"replaced", result.replaced}});
+}
+
+std::string AsJson(const CleanupResult& result) {
+  return Dump({{"old_versions", result.old_versions},
+               {"bytes_removed", result.bytes_removed},
+               {"held_versions", result.held_versions}});
+}
+
+std::string AsJson(const PurgeResult& result) {
+  return Dump({{"version", result.version},
+               {"rows_deleted", result.rows_deleted},
+               {"old_versions", result.old_versions},
+               {"bytes_removed", result.bytes_removed},
+               {"removed_versions", result.removed_versions},
+               {"files", result.files},
+               {"unchecked_files", result.unchecked_files}});
+}
+
+std::string AsJson(const Restored& result) {
+  return Dump({{"version", result.version},
+               {"restored_version", result.source.version()},
+               {"rows", result.source.num_rows()}});
+}
+
+std::string AsJson(const std::vector<VersionInfo>& versions) {
+  return Dump(ListOf(versions, [](const VersionInfo& info) {
+    return Json{
+        {"version", info.version},
+        {"timestamp", FormatTime(info.timestamp)},
+        {"operation", info.operation},
+        {"rows", info.rows},
+        {"rows_added", info.rows_added},
+        {"rows_removed", info.rows_removed},
+        {"restored_version", info.restored_version > 0 ? Json(info.restored_version) : Json()},
+        {"tags", info.tags}};
+  }));
+}
+
+std::string AsJson(const std::map<std::string, uint64_t>& tags) { return Dump(tags); }
+
+std::string AsJson(const Table& from, const Table& to, const DiffResult& result) {
+  const auto describe = [](const ChangedRow& row) {
+    return Json{
+        {"key", KeyOf(row.key)}, {"variables", row.variables}, {"attributes", row.attributes}};
+  };
+  return Dump(
+      {{"from", from.version()},
+       {"to", to.version()},
+       {"added", ListOf(result.added, KeyOf)},
+       {"removed", ListOf(result.removed, KeyOf)},
+       {"changed", ListOf(result.changed, [](const ChangedRow& row) { return KeyOf(row.key); })},
+       {"changes", ListOf(result.changed, describe)}});
+}
+
+std::string AsJson(const VerifyResult& result) {
+  const auto describe = [](const Problem& problem) {
+    return Json{{"file", problem.file},
+                {"message", problem.message},
+                {"versions", problem.versions},
+                {"rows", problem.rows},
+                {"source_files", problem.source_files}};
+  };
+  const auto& sound = result.newest_sound_version;
+  return Dump({{"ok", result.ok()},
+               {"version", result.version},
+               {"problems", ListOf(result.problems, describe)},
+               {"newest_sound_version", sound ? Json(*sound) : Json()},
+               {"files_checked", result.files_checked},
+               {"bytes_checked", result.bytes_checked},
+               {"files_without_checksums", result.files_without_checksums},
+               {"rows_dropped", result.rows_dropped},
+               {"repaired", result.is_repaired}});
+}
+
+}  // namespace lance_nd::report

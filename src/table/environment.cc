@@ -1,0 +1,24 @@
+#include "table/environment.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/random.h"
+#include "base/tasks.h"
+
+namespace lance_nd::table {
+
+TimePoint SystemTime() { return std::chrono::system_clock::now(); }
+
+void SleepBeforeRetry(int attempt) {
+  const uint64_t window = uint64_t{2000} << std::min(attempt, 6);
+  std::this_thread::sleep_for(std::chrono::microseconds(RandomNumber() % window));
+}
+
+Status OverlapCalls(const store::Store& store, size_t count,
+                    const std::function<Status(size_t)>& body) {
+  constexpr int kRequestsAtOnce = 32;
+  return ParallelFor(count, body, store.is_remote() ? kRequestsAtOnce : 0);
+}
+
+}  // namespace lance_nd::table

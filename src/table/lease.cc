@@ -1,0 +1,166 @@
+#include "table/lease.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <set>
+
+#include <arrow/util/string.h>
+
+#include "base/random.h"
+
+namespace lance_nd::table {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr std::string_view kSuffix = ".lease";
+constexpr std::array<std::string_view, 3> kKindNames = {"pin", "writer", "cleanup"};
+
+// About an hour of pauses.
+constexpr int kMaxWaits = 60'000;
+
+template <typename T>
+bool ParseNumber(std::string_view text, T& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
+
+// "<kind>-<version>-<lifetime>-<id>.lease"
+std::optional<LeaseFile> ParseLease(const store::ListedFile& file) {
+  if (!file.name.ends_with(kSuffix)) return std::nullopt;
+  const auto parts = arrow::internal::SplitString(
+      std::string_view(file.name).substr(0, file.name.size() - kSuffix.size()), '-');
+  const auto* const kind = std::ranges::find(kKindNames, parts[0]);
+  uint64_t version = 0;
+  uint32_t lifetime = 0;
+  if (parts.size() != 4 || kind == kKindNames.end() || !ParseNumber(parts[1], version) ||
+      !ParseNumber(parts[2], lifetime)) {
+    return std::nullopt;
+  }
+  return LeaseFile{fmt::format("{}/{}", kLeaseFolder, file.name),
+                   static_cast<LeaseKind>(kind - kKindNames.begin()),
+                   version,
+                   std::string(parts[3]),
+                   seconds(lifetime),
+                   file.modified};
+}
+
+}  // namespace
+
+Result<std::vector<LeaseFile>> ListLeases(store::Store& store) {
+  ARROW_ASSIGN_OR_RAISE(const auto files, store.ListFiles(kLeaseFolder));
+  std::vector<LeaseFile> leases;
+  for (const store::ListedFile& file : files) {
+    if (auto lease = ParseLease(file)) leases.push_back(std::move(*lease));
+  }
+  return leases;
+}
+
+Result<std::unique_ptr<Lease>> Lease::Take(const Environment& environment, LeaseKind kind,
+                                           uint64_t version, seconds lifetime) {
+  LeaseFile file{.kind = kind,
+                 .version = version,
+                 .id = fmt::format("{:016x}", RandomNumber()),
+                 .lifetime = std::clamp(lifetime, seconds(1), seconds(UINT32_MAX))};
+  file.name = fmt::format("{}/{}-{}-{}-{}{}", kLeaseFolder, kKindNames[static_cast<size_t>(kind)],
+                          version, file.lifetime.count(), file.id, kSuffix);
+  auto lease = std::make_unique<Lease>(environment, std::move(file));
+  ARROW_RETURN_NOT_OK(lease->Renew());
+  lease->heartbeat_ = std::make_unique<Heartbeat>();
+  lease->heartbeat_->thread = std::thread(&Lease::Beat, lease.get());
+  return lease;
+}
+
+Lease::Lease(Environment environment, LeaseFile file)
+    : environment_(std::move(environment)),
+      file_(std::move(file)),
+      process_(getpid()),
+      renewed_(environment_.now()) {}
+
+Lease::~Lease() {
+  // In a forked child, the file and the thread are the parent's.
+  if (getpid() != process_) {
+    ARROW_UNUSED(heartbeat_.release());
+    return;
+  }
+  if (heartbeat_ && heartbeat_->thread.joinable()) {
+    {
+      const std::scoped_lock lock(mutex_);
+      is_released_ = true;
+    }
+    heartbeat_->wake.notify_one();
+    heartbeat_->thread.join();
+  }
+  ARROW_UNUSED(environment_.store->Remove({file_.name}));  // One that stays expires.
+}
+
+// The last quarter is a margin for coarse file times, and for what the holder does next.
+bool Lease::IsOverdue() const { return 4 * (environment_.now() - renewed_) / 3 > file_.lifetime; }
+
+bool Lease::has_lapsed() const {
+  const std::scoped_lock lock(mutex_);
+  return has_lapsed_ || IsOverdue();
+}
+
+Status Lease::Renew() {
+  const TimePoint start = environment_.now();
+  ARROW_RETURN_NOT_OK(environment_.store->Touch(file_.name));
+  const std::scoped_lock lock(mutex_);
+  has_lapsed_ |= IsOverdue();
+  renewed_ = start;
+  return Status::OK();
+}
+
+void Lease::Beat() {
+  const auto pause = std::chrono::milliseconds(file_.lifetime) / 5;
+  std::unique_lock lock(mutex_);
+  while (!heartbeat_->wake.wait_for(lock, pause, [this] { return is_released_; })) {
+    lock.unlock();
+    ARROW_UNUSED(Renew());  // If it keeps failing, the lease lapses.
+    lock.lock();
+  }
+}
+
+Result<Lease::Census> Lease::LookAround() {
+  ARROW_ASSIGN_OR_RAISE(auto leases, ListLeases(*environment_.store));
+  const auto own = std::ranges::find(leases, file_.name, &LeaseFile::name);
+  if (own == leases.end()) {
+    return Error(ErrorKind::kCommitConflict, "{}/{} was removed while in use; try again",
+                 environment_.store->uri(), file_.name);
+  }
+  const TimePoint now = own->renewed;
+  leases.erase(own);
+  return Census{now, std::move(leases)};
+}
+
+Status Lease::OutwaitCleanups(uint64_t version, const arrow::StopToken& stop) {
+  if (has_lapsed()) {
+    ARROW_RETURN_NOT_OK(Renew());
+    const std::scoped_lock lock(mutex_);
+    has_lapsed_ = false;
+  }
+  std::set<std::string> awaited;
+  for (int attempt = 0; attempt < kMaxWaits; ++attempt) {
+    ARROW_ASSIGN_OR_RAISE(const Census census, LookAround());
+    std::set<std::string> running;
+    for (const LeaseFile& lease : census.leases) {
+      if (lease.kind == LeaseKind::kCleanup && lease.version >= version &&
+          lease.IsLiveAt(census.now) && (attempt == 0 || awaited.contains(lease.id))) {
+        running.insert(lease.id);
+      }
+    }
+    if (running.empty()) return Status::OK();
+    awaited = std::move(running);
+    ARROW_RETURN_NOT_OK(stop.Poll());
+    environment_.before_retry(attempt);
+    // This moves our view of the store's time on, so that a cleanup that died is seen to expire.
+    if (attempt % 16 == 15) ARROW_RETURN_NOT_OK(Renew());
+  }
+  return Error(ErrorKind::kCommitConflict, "a cleanup of {} is still running; try again after it",
+               environment_.store->uri());
+}
+
+}  // namespace lance_nd::table

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "table/environment.h"
+
+/// Lance's names for versions.
+namespace lance_nd::table {
+
+inline constexpr const char* kTagFolder = "_refs/tags";
+
+using Tags = std::map<std::string, uint64_t>;
+
+std::string TagFileName(std::string_view name);
+
+Result<std::vector<std::string>> ListTags(store::Store& store);
+Result<Tags> ReadTags(store::Store& store);
+
+/// Empty if there is no such tag. Takes any text.
+Result<std::optional<uint64_t>> ReadTag(store::Store& store, std::string_view name);
+
+/// Only makes the file, and returns false if the tag exists. The caller must hold the version.
+Result<bool> WriteTag(const Environment& environment, std::string_view name, uint64_t version);
+Status RemoveTag(store::Store& store, std::string_view name);
+
+/// A branch borrows files of this table without saying so in any of its manifests.
+Result<bool> HasBranches(store::Store& store);
+
+}  // namespace lance_nd::table
