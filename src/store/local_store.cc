@@ -65,15 +65,16 @@ Result<std::optional<FileInfo>> StatAt(int folder, const std::string& name) {
   return FileInfo{info.st_size, TimePoint(since_epoch)};
 }
 
-/// Shares out calls into the kernel among the cores, if there are enough to pay for that.
-Status ForEachFile(size_t count, const std::function<Status(size_t)>& body) {
-  constexpr size_t kBatch = 128;
-  return ParallelFor((count + kBatch - 1) / kBatch, [&](size_t batch) {
-    for (size_t i = batch * kBatch; i < std::min(count, (batch + 1) * kBatch); ++i) {
+/// Shares out calls into the kernel among threads, `batch` at a time, so that a few need none.
+Status ForEachFile(size_t count, size_t batch, int threads,
+                   const std::function<Status(size_t)>& body) {
+  const auto run_batch = [&](size_t index) {
+    for (size_t i = index * batch; i < std::min(count, (index + 1) * batch); ++i) {
       ARROW_RETURN_NOT_OK(body(i));
     }
     return Status::OK();
-  });
+  };
+  return ParallelFor((count + batch - 1) / batch, run_batch, threads);
 }
 
 /// Leases and pins expire, so one that a power loss brings back does no harm.
@@ -82,7 +83,9 @@ bool Expires(std::string_view name) { return name.ends_with(".lease") || name.en
 Status RemoveFrom(const std::string& path, const std::vector<std::string>& names) {
   const Descriptor folder = OpenFolder(path);
   if (folder.get() < 0) return errno == ENOENT ? Status::OK() : SystemError(errno, "open", path);
-  ARROW_RETURN_NOT_OK(ForEachFile(names.size(), [&](size_t i) {
+  // Freeing a file's blocks can wait for the disk, so more threads than cores pay.
+  constexpr int kThreads = 16;
+  ARROW_RETURN_NOT_OK(ForEachFile(names.size(), /*batch=*/16, kThreads, [&](size_t i) {
     if (unlinkat(folder.get(), names[i].c_str(), 0) == 0 || errno == ENOENT) return Status::OK();
     const int error = errno;
     return SystemError(error, "remove", path + "/" + names[i]);
@@ -242,15 +245,16 @@ class LocalStore : public Store {
     ARROW_ASSIGN_OR_RAISE(const Descriptor opened, Scan(folder, [&](std::string_view name) {
                             files.push_back({{}, std::string(name)});
                           }));
-    const Status status = ForEachFile(files.size(), [&](size_t i) -> Status {
-      ARROW_ASSIGN_OR_RAISE(const auto info, StatAt(opened.get(), files[i].name));
-      if (info) {
-        static_cast<FileInfo&>(files[i]) = *info;
-      } else {
-        files[i].name.clear();
-      }
-      return Status::OK();
-    });
+    const Status status =
+        ForEachFile(files.size(), /*batch=*/256, CoreCount(), [&](size_t i) -> Status {
+          ARROW_ASSIGN_OR_RAISE(const auto info, StatAt(opened.get(), files[i].name));
+          if (info) {
+            static_cast<FileInfo&>(files[i]) = *info;
+          } else {
+            files[i].name.clear();
+          }
+          return Status::OK();
+        });
     ARROW_RETURN_NOT_OK(At(root_ + "/" + folder, status));
     std::erase_if(files, [](const ListedFile& file) { return file.name.empty(); });
     return files;
