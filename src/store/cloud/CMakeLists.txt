@@ -9,7 +9,7 @@ add_library(lance_nd_cloud MODULE
 target_link_libraries(lance_nd_cloud PRIVATE
   lance_nd_base CURL::libcurl EXPAT::EXPAT OpenSSL::Crypto nlohmann_json::nlohmann_json)
 target_link_options(lance_nd_cloud PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
-# The network sets the pace here. These halve the time that it takes to build.
+# The network sets the pace here, so a quick build counts for more than fast code.
 target_compile_options(lance_nd_cloud PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(lance_nd_cloud PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 add_dependencies(lance_nd_store lance_nd_cloud)
