@@ -162,7 +162,10 @@ def s3() -> Iterator[Bucket]:
 
 @contextlib.contextmanager
 def gcs() -> Iterator[Bucket]:
-    """fake-gcs-server, which honours generation preconditions and checks no credentials."""
+    """fake-gcs-server, which honours generation preconditions and checks no credentials.
+
+    pylance can read from it but not write to it, since it takes no uploads through the XML API.
+    """
     program = installs.fake_gcs_server()
     (port,) = free_ports(1)
     url = f"http://127.0.0.1:{port}"
