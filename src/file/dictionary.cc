@@ -240,22 +240,10 @@ void GatherFixed(const Values& entries, std::span<const Index> indices, Values& 
 }
 
 template <typename Index>
-Index Largest(std::span<const Index> indices) {
-  constexpr size_t kLanes = 32;  // A fixed count, so that the compiler vectorises the loop.
-  std::array<Index, kLanes> lanes{};
-  size_t i = 0;
-  for (; i + kLanes <= indices.size(); i += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane)
-      lanes[lane] = std::max(lanes[lane], indices[i + lane]);
-  }
-  for (; i < indices.size(); ++i) lanes[0] = std::max(lanes[0], indices[i]);
-  return std::ranges::max(lanes);
-}
-
-template <typename Index>
 Status GatherWith(const Values& entries, const Values& all_indices, Range range, Values& out) {
   const std::span indices(all_indices.data().as<Index>() + range.begin, range.size());
-  if (!indices.empty() && Largest(indices) >= static_cast<uint64_t>(entries.count())) {
+  if (!indices.empty() && Largest(all_indices.bytes(range).data(), sizeof(Index), indices.size()) >=
+                              static_cast<uint64_t>(entries.count())) {
     return Corrupt("a dictionary index is out of range");
   }
   if (entries.width() == 4) {

@@ -157,6 +157,7 @@ Status FileWriter::FlushAll() {
   for (Column& column : columns_) {
     if (column.pending_.memory() > kSmallPageBytes) ARROW_RETURN_NOT_OK(Flush(column));
   }
+  ARROW_RETURN_NOT_OK(tasks_.Wait());
   for (Column& column : columns_) ARROW_RETURN_NOT_OK(Flush(column));
   return Status::OK();
 }

@@ -153,6 +153,25 @@ size_t JoinVectors(const uint8_t* planes, int width, size_t count, uint8_t* valu
   return i;
 }
 
+uint64_t LargestAny(const uint8_t* bytes, int width, size_t count) {
+  uint64_t largest = 0;
+  WithUnsigned(width, [&]<typename T>(T) HWY_ATTR {
+    const hn::ScalableTag<T> tag;
+    const auto* values = reinterpret_cast<const T*>(bytes);
+    auto most = hn::Zero(tag);
+    size_t i = 0;
+    for (; i + hn::Lanes(tag) <= count; i += hn::Lanes(tag)) {
+      most = hn::Max(most, hn::LoadU(tag, values + i));
+    }
+    std::array<T, hn::MaxLanes(tag)> lanes{};
+    hn::StoreU(most, tag, lanes.data());
+    T found = std::ranges::max(lanes);
+    for (; i < count; ++i) found = std::max(found, values[i]);
+    largest = found;
+  });
+  return largest;
+}
+
 template <typename T>
 std::pair<T, T> ExtentOf(std::span<const T> values) {
   const hn::ScalableTag<T> tag;
@@ -216,6 +235,11 @@ HWY_EXPORT(Extent32);
 HWY_EXPORT(Extent64);
 HWY_EXPORT(Steps32);
 HWY_EXPORT(Steps64);
+HWY_EXPORT(LargestAny);
+
+uint64_t Largest(const uint8_t* values, int width, size_t count) {
+  return HWY_DYNAMIC_DISPATCH(LargestAny)(values, width, count);
+}
 
 std::pair<float, float> Extent(std::span<const float> values) {
   return HWY_DYNAMIC_DISPATCH(Extent32)(values);

@@ -25,6 +25,9 @@ void UnpackBlock(const uint8_t* packed, int width, int bits, uint8_t* values);
 void SplitBytes(const uint8_t* values, int width, size_t count, uint8_t* planes);
 void JoinBytes(const uint8_t* planes, int width, size_t count, uint8_t* values);
 
+/// The largest of `count` unsigned values, or 0.
+uint64_t Largest(const uint8_t* values, int width, size_t count);
+
 /// Equal steps along the number line. Step 0 is for NaN, and 1 for negative zero.
 template <typename Float>
 struct Lattice {

@@ -118,9 +118,17 @@ Status LevelDecoder::DecodeStream(const Codec& codec, ByteSpan input, int64_t co
   }
   const uint64_t runs = input.size() < 8 ? 0 : Load<uint64_t>(input.data()) / 2;
   if (input.size() < 8 || runs > (input.size() - 8) / 3) return Corrupt("levels are cut short");
-  for (size_t run = 0; run < runs && count > 0; ++run) {
-    const int64_t length = std::min<int64_t>(count, input[8 + 2 * runs + run]);
-    add(Load<uint16_t>(input.data() + 8 + 2 * run), length);
+  const uint8_t* levels = input.data() + 8;
+  const uint8_t* lengths = levels + 2 * runs;
+  for (size_t run = 0; run < runs && count > 0;) {
+    // A length ends at 255, so a long run comes in many pieces.
+    const auto level = Load<uint16_t>(levels + 2 * run);
+    int64_t length = 0;
+    do {
+      length += lengths[run++];
+    } while (run < runs && Load<uint16_t>(levels + 2 * run) == level);
+    length = std::min(length, count);
+    out.push_back({level, length});
     count -= length;
   }
   return count == 0 ? Status::OK() : Corrupt("levels are cut short");

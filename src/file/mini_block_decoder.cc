@@ -1,5 +1,7 @@
 #include "file/mini_block_decoder.h"
 
+#include <numeric>
+
 #include "file/dictionary.h"
 #include "file/value_codecs.h"
 
@@ -27,45 +29,50 @@ Result<MiniBlockDecoder> MiniBlockDecoder::Open(const LeafShape& shape, const Pa
   return decoder;
 }
 
+MiniBlockDecoder::Chunk MiniBlockDecoder::ChunkAt(int64_t index) const {
+  const Start* start = starts_.as<Start>() + index;
+  const Range slots{start[0].slot, start[1].slot};
+  const Range rows = shape_.max_rep == 0   ? slots
+                     : chunk_rows_.empty() ? Range{0, rows_}
+                                           : chunk_rows_[index];
+  return {{start[0].byte, start[1].byte}, slots, rows};
+}
+
 Status MiniBlockDecoder::ReadChunkTable() {
   ARROW_ASSIGN_OR_RAISE(const ByteSpan table, buffers_.Whole(kChunkTableBuffer));
   const size_t word = layout_.large_chunks ? 4 : 2;
-  chunks_.resize(table.size() / word);
-  int64_t byte = 0;
-  int64_t slot = 0;
-  for (size_t i = 0; i < chunks_.size(); ++i) {
+  const size_t count = table.size() / word;
+  if (count == 0 || buffers_.count() <= kChunksBuffer) return Misfit();
+  auto* starts = reinterpret_cast<Start*>(starts_.Extend((count + 1) * sizeof(Start)));
+  Start next{0, 0};
+  for (size_t i = 0; i < count; ++i) {
     const int64_t entry =
         word == 4 ? Load<uint32_t>(table.data() + 4 * i) : Load<uint16_t>(table.data() + 2 * i);
-    const int64_t slots = i + 1 < chunks_.size() ? 1 << (entry & 15) : layout_.slots - slot;
-    if (slots < 0 || slots > kMaxChunkSlots) return Misfit();
-    chunks_[i] = {.bytes = {byte, byte + ((entry >> 4) + 1) * 8}, .slots = {slot, slot + slots}};
-    byte = chunks_[i].bytes.end;
-    slot += slots;
+    starts[i] = next;
+    next = {next.byte + ((entry >> 4) + 1) * 8, next.slot + (1 << (entry & 15))};
   }
-  const bool fits =
-      buffers_.count() > kChunksBuffer && byte <= buffers_.place(kChunksBuffer).size();
-  return fits && !chunks_.empty() ? Status::OK() : Misfit();
+  starts[count] = {next.byte, layout_.slots};
+  const int64_t last_slots = layout_.slots - starts[count - 1].slot;
+  const bool fits = last_slots >= 0 && last_slots <= kMaxChunkSlots &&
+                    next.byte <= buffers_.place(kChunksBuffer).size();
+  return fits ? Status::OK() : Misfit();
 }
 
 Status MiniBlockDecoder::ReadRowIndex(int64_t rows) {
-  if (shape_.max_rep == 0) {
-    for (Chunk& chunk : chunks_) chunk.rows = chunk.slots;
-    return layout_.slots == rows ? Status::OK() : Misfit();
-  }
-  if (rows == 1 || chunks_.size() == 1) {
-    for (Chunk& chunk : chunks_) chunk.rows = {0, rows};
-    return Status::OK();
-  }
+  rows_ = rows;
+  if (shape_.max_rep == 0) return layout_.slots == rows ? Status::OK() : Misfit();
+  if (rows == 1 || chunk_count() == 1) return Status::OK();
+  chunk_rows_.resize(chunk_count());
   ARROW_ASSIGN_OR_RAISE(const ByteSpan index, buffers_.Whole(buffers_.count() - 1));
   const size_t stride = 8 * (layout_.repetition_index_depth + size_t{1});
-  if (stride < 16 || index.size() != stride * chunks_.size()) return Misfit();
+  if (stride < 16 || index.size() != stride * chunk_rows_.size()) return Misfit();
   int64_t row = 0;
-  for (size_t i = 0; i < chunks_.size(); ++i) {
+  for (size_t i = 0; i < chunk_rows_.size(); ++i) {
     const auto ended = Load<uint64_t>(index.data() + stride * i);
     const bool row_goes_on = Load<uint64_t>(index.data() + stride * i + 8) > 0;
     if (ended > static_cast<uint64_t>(rows - row)) return Misfit();
     const int64_t next = row + static_cast<int64_t>(ended);
-    chunks_[i].rows = {row, next + (row_goes_on ? 1 : 0)};
+    chunk_rows_[i] = {row, next + (row_goes_on ? 1 : 0)};
     row = next;
   }
   return row == rows ? Status::OK() : Misfit();
@@ -87,10 +94,17 @@ Status MiniBlockDecoder::ReadDictionary() {
 Ranges MiniBlockDecoder::ChunksMeeting(Range Chunk::* member, RangeSpan wanted) const {
   Ranges found;
   if (wanted.empty()) return found;
-  const auto first = std::ranges::partition_point(
-      chunks_, [&](const Chunk& chunk) { return (chunk.*member).end <= wanted.front().begin; });
-  for (int64_t i = first - chunks_.begin(); i < std::ssize(chunks_); ++i) {
-    const Range held = chunks_[i].*member;
+  int64_t first = 0;
+  for (int64_t end = chunk_count(); first < end;) {
+    const int64_t middle = std::midpoint(first, end);
+    if ((ChunkAt(middle).*member).end <= wanted.front().begin) {
+      first = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  for (int64_t i = first; i < chunk_count(); ++i) {
+    const Range held = ChunkAt(i).*member;
     while (!wanted.empty() && wanted.front().end <= held.begin) wanted = wanted.subspan(1);
     if (wanted.empty()) break;
     if (wanted.front().begin < held.end) Extend(found, {i, i + 1});
@@ -100,11 +114,11 @@ Ranges MiniBlockDecoder::ChunksMeeting(Range Chunk::* member, RangeSpan wanted) 
 
 template <typename Visit>
 Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
-  if (chunks_.size() == 1 && !chunks.empty()) {
+  if (chunk_count() == 1 && !chunks.empty()) {
     // A single chunk has no checksum but that of its buffer.
     ARROW_ASSIGN_OR_RAISE(const ByteSpan bytes, buffers_.Whole(kChunksBuffer));
-    ARROW_RETURN_NOT_OK(OpenChunk(chunks_[0], bytes));
-    return visit(chunks_[0]);
+    ARROW_RETURN_NOT_OK(OpenChunk(ChunkAt(0), bytes));
+    return visit(ChunkAt(0));
   }
   // From a disk, a window is still in the processor's cache when it is checked and decoded.
   const int64_t window_bytes = buffers_.file().is_remote() ? 32 << 20 : 128 << 10;
@@ -112,19 +126,19 @@ Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
   const auto place_of = [&](const Chunk& chunk) {
     return Range{start + chunk.bytes.begin, start + chunk.bytes.end};
   };
-  std::vector<const Chunk*> window;
+  std::vector<Chunk> window;
   const auto visit_window = [&]() -> Status {
     Ranges places;
-    for (const Chunk* chunk : window) Extend(places, place_of(*chunk));
+    for (const Chunk& chunk : window) Extend(places, place_of(chunk));
     ARROW_ASSIGN_OR_RAISE(const FileBytes fetched, buffers_.file().With(std::move(places)));
-    for (const Chunk* chunk : window) {
-      const ByteSpan bytes = fetched.At(place_of(*chunk));
-      if (buffers_.has_checksums() && Checksum(bytes.first(bytes.size() - 8), chunk->slots.begin) !=
+    for (const Chunk& chunk : window) {
+      const ByteSpan bytes = fetched.At(place_of(chunk));
+      if (buffers_.has_checksums() && Checksum(bytes.first(bytes.size() - 8), chunk.slots.begin) !=
                                           Load<uint64_t>(bytes.last(8).data())) {
-        return ChecksumMismatch(place_of(*chunk));
+        return ChecksumMismatch(place_of(chunk));
       }
-      ARROW_RETURN_NOT_OK(OpenChunk(*chunk, bytes));
-      ARROW_RETURN_NOT_OK(visit(*chunk));
+      ARROW_RETURN_NOT_OK(OpenChunk(chunk, bytes));
+      ARROW_RETURN_NOT_OK(visit(chunk));
     }
     window.clear();
     return Status::OK();
@@ -132,8 +146,7 @@ Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
   int64_t gathered = 0;
   for (const Range& stretch : chunks) {
     for (int64_t i = stretch.begin; i < stretch.end; ++i) {
-      window.push_back(&chunks_[i]);
-      gathered += chunks_[i].bytes.size();
+      gathered += window.emplace_back(ChunkAt(i)).bytes.size();
       if (gathered < window_bytes) continue;
       ARROW_RETURN_NOT_OK(visit_window());
       gathered = 0;

@@ -28,9 +28,17 @@ class MiniBlockDecoder {
     Range rows;
   };
 
+  struct Start {
+    int64_t byte;
+    int64_t slot;
+  };
+
   MiniBlockDecoder(const LeafShape& shape, const PageLayout& layout, PageBuffers& buffers,
                    LevelDecoder levels)
       : shape_(shape), layout_(layout), buffers_(buffers), levels_(std::move(levels)) {}
+
+  int64_t chunk_count() const { return static_cast<int64_t>(starts_.size() / sizeof(Start)) - 1; }
+  Chunk ChunkAt(int64_t index) const;
 
   Status ReadChunkTable();
   Status ReadRowIndex(int64_t rows);
@@ -52,7 +60,11 @@ class MiniBlockDecoder {
   const PageLayout& layout_;
   PageBuffers& buffers_;
   LevelDecoder levels_;
-  std::vector<Chunk> chunks_;
+  /// The `Start` of each chunk, and of one more. A point read pays for each of these bytes.
+  Bytes starts_;
+  /// The rows of each chunk. Empty if they are its slots, or all the page's `rows_`.
+  Ranges chunk_rows_;
+  int64_t rows_ = 0;
   Values dictionary_;
   Values scratch_;
   std::vector<Run> runs_;

@@ -33,14 +33,17 @@ void DropUnusedFiles(const file::Schema& schema, std::vector<Fragment>& fragment
   }
 }
 
-// Lance cannot read a fragment that has a variable but no leaf of its non-nullable `attrs`.
-void LoosenAttrs(store::Store& store, const table::Snapshot& base, size_t first_new_fragment,
-                 std::span<const Fragment> fragments, file::Schema& schema) {
-  std::unordered_map<int32_t, Field*> attrs_by_variable;
+// The ids of the fields that must become nullable. Lance cannot read a fragment that has a variable
+// but no leaf of its non-nullable `attrs`.
+std::unordered_set<int32_t> FindTooStrict(const table::Snapshot& base, size_t first_new_fragment,
+                                          std::span<const Fragment> fragments,
+                                          const file::Schema& schema) {
+  std::unordered_set<int32_t> too_strict;
+  std::unordered_map<int32_t, const Field*> attrs_by_variable;
   bool old_fragments_matter = false;
-  for (Field& column : schema.fields) {
-    if (column.name == kGlobalAttrs) column.nullable = true;
-    Field* attrs = IsVariable(column) ? FindChild(column, kAttrs) : nullptr;
+  for (const Field& column : schema.fields) {
+    if (column.name == kGlobalAttrs && !column.nullable) too_strict.insert(column.id);
+    const Field* attrs = IsVariable(column) ? FindChild(column, kAttrs) : nullptr;
     if (attrs == nullptr || attrs->nullable) continue;
     attrs_by_variable.emplace(FindChild(column, kDimSizes)->children[0].id, attrs);
     const Field* before = base.FindColumn(column.name);
@@ -48,16 +51,17 @@ void LoosenAttrs(store::Store& store, const table::Snapshot& base, size_t first_
   }
   for (const Fragment& fragment :
        fragments.subspan(old_fragments_matter ? 0 : first_new_fragment)) {
-    const table::FragmentReader reader(store, fragment);
+    const table::FragmentReader reader(base.store(), fragment);
     for (const table::DataFile& file : fragment.files) {
       for (const int32_t id : file.fields) {
         const auto found = attrs_by_variable.find(id);
         if (found != attrs_by_variable.end() && !reader.Has(*found->second)) {
-          found->second->nullable = true;
+          too_strict.insert(found->second->id);
         }
       }
     }
   }
+  return too_strict;
 }
 
 }  // namespace
@@ -91,7 +95,7 @@ Merge::Merge(const table::Snapshot& base, table::NewFiles& files, Router::Settin
           table::FileMinorVersion(base.manifest()),
           settings.casting == Casting::kSameKind ? Rounding::kAllow : Rounding::kRefuse,
           std::move(stop)},
-      router_(base.schema(), base.manifest().NextFieldId(), std::move(settings),
+      router_(base.manifest().schema, base.manifest().NextFieldId(), std::move(settings),
               [this](const Home& home, const TypePointer& to) { return StoredFits(home, to); }) {}
 
 Result<bool> Merge::StoredFits(const Home& home, const TypePointer& to) const {
@@ -237,11 +241,16 @@ Result<table::Proposal> Merge::Finish() {
     fragment.id = next.NewFragmentId();
     next.fragments.push_back(std::move(fragment));
   }
-  auto schema = std::make_shared<file::Schema>(router_.schema());
-  LoosenAttrs(base_.store(), base_, old_count, next.fragments, *schema);
+  next.schema = router_.ShareSchema();
+  if (const auto ids = FindTooStrict(base_, old_count, next.fragments, *next.schema);
+      !ids.empty()) {
+    auto loosened = std::make_shared<file::Schema>(*next.schema);
+    file::ForEachField(loosened->fields,
+                       [&](Field& field) { field.nullable |= ids.contains(field.id); });
+    next.schema = std::move(loosened);
+  }
   // Rivals must see a commit that adds fields as a change of schema, or they would reuse its ids.
-  const bool same_schema = *schema == base_.schema();
-  next.schema = std::move(schema);
+  const bool same_schema = next.schema == base_.manifest().schema || *next.schema == base_.schema();
   auto transaction = same_schema
                          ? table::Transaction::Append(std::span(next.fragments).subspan(old_count))
                          : table::Transaction::Merge(next);

@@ -33,14 +33,30 @@ proto::StringMap EncodingOf(const Field& leaf) {
 
 }  // namespace
 
-Router::Router(file::Schema schema, int32_t next_id, Settings settings, StoredFits stored_fits)
+Router::Router(std::shared_ptr<const file::Schema> schema, int32_t next_id, Settings settings,
+               StoredFits stored_fits)
     : schema_(std::move(schema)),
       next_id_(next_id),
       settings_(std::move(settings)),
       stored_fits_(std::move(stored_fits)) {
-  for (size_t position = 0; position < schema_.fields.size(); ++position) {
-    column_by_name_.emplace(schema_.fields[position].name, position);
+  column_by_name_.reserve(schema_->fields.size());
+  for (size_t position = 0; position < schema_->fields.size(); ++position) {
+    column_by_name_.emplace(schema_->fields[position].name, position);
   }
+}
+
+std::shared_ptr<const file::Schema> Router::ShareSchema() {
+  own_schema_ = nullptr;
+  return schema_;
+}
+
+file::Schema& Router::SchemaToChange() {
+  if (own_schema_ == nullptr) {
+    auto copy = std::make_shared<file::Schema>(*schema_);
+    own_schema_ = copy.get();
+    schema_ = std::move(copy);
+  }
+  return *own_schema_;
 }
 
 Result<Home*> Router::RouteVariable(const std::string& name, bool raw, const TypePointer& type,
@@ -62,7 +78,7 @@ Result<Home*> Router::Route(Home* owner, const std::string& name, bool raw, cons
     if (owner == nullptr) return fmt::format("variable '{}'", name);
     if (owner == global_attrs_) return fmt::format("global attribute '{}'", name);
     return fmt::format("attribute '{}' of '{}'", name,
-                       LogicalName(schema_.fields[owner->position]));
+                       LogicalName(schema_->fields[owner->position]));
   };
   ARROW_ASSIGN_OR_RAISE(Scope::Name * entry, Lookup(owner, name));
   // A data file may hold a name and its siblings, but it is routed in one go without rows.
@@ -123,9 +139,10 @@ Result<Scope::Name*> Router::Lookup(Home* owner, const std::string& name) {
   Scope& scope = owner == nullptr ? variables_ : owner->attrs;
   if (!std::exchange(scope.is_loaded, true)) {
     const Field* attrs = owner == nullptr ? nullptr : AttrsOf(*owner);
-    const std::span<const Field> fields = owner == nullptr   ? schema_.fields
+    const std::span<const Field> fields = owner == nullptr   ? schema_->fields
                                           : attrs != nullptr ? attrs->children
                                                              : std::span<const Field>();
+    scope.names.reserve(fields.size());
     for (size_t position = 0; position < fields.size(); ++position) {
       const Field& field = fields[position];
       if (owner == nullptr && !IsVariable(field)) continue;
@@ -187,27 +204,28 @@ size_t Router::AddColumn(Field column, const proto::StringMap& encoding) {
     proto::Set(column.metadata, file::kStructuralEncodingKey, *layout);
   }
   Number(column, encoding);
-  column_by_name_.emplace(column.name, schema_.fields.size());
-  schema_.fields.push_back(std::move(column));
+  column_by_name_.emplace(column.name, schema_->fields.size());
+  SchemaToChange().fields.push_back(std::move(column));
   undo_.emplace_back([this] {
-    column_by_name_.erase(schema_.fields.back().name);
-    schema_.fields.pop_back();
+    column_by_name_.erase(schema_->fields.back().name);
+    SchemaToChange().fields.pop_back();
   });
-  return schema_.fields.size() - 1;
+  return schema_->fields.size() - 1;
 }
 
 size_t Router::AddAttribute(Home& owner, Field attribute) {
-  Field& column = schema_.fields[owner.position];
+  Field& column = SchemaToChange().fields[owner.position];
   if (AttrsOf(owner) == nullptr) {
     column.children.push_back(
         {.name = std::string(kAttrs), .id = next_id_++, .type = "struct", .nullable = false});
-    undo_.emplace_back([this, &owner] { schema_.fields[owner.position].children.pop_back(); });
+    undo_.emplace_back(
+        [this, &owner] { SchemaToChange().fields[owner.position].children.pop_back(); });
   }
   Number(attribute,
          &owner == global_attrs_ ? settings_.column_defaults : EncodingOf(ValueField(column)));
-  std::vector<Field>& attrs = AttrsOf(owner)->children;
+  std::vector<Field>& attrs = AttrsToChange(owner).children;
   attrs.push_back(std::move(attribute));
-  undo_.emplace_back([this, &owner] { AttrsOf(owner)->children.pop_back(); });
+  undo_.emplace_back([this, &owner] { AttrsToChange(owner).children.pop_back(); });
   return attrs.size() - 1;
 }
 
@@ -233,13 +251,15 @@ Home& Router::GlobalAttrs() {
 
 const Field& Router::MemoryColumn() {
   const auto found = column_by_name_.find(std::string(kMemoryColumn));
-  return schema_
-      .fields[found != column_by_name_.end() ? found->second : AddColumn(NewMemoryColumn(), {})];
+  const size_t position =
+      found != column_by_name_.end() ? found->second : AddColumn(NewMemoryColumn(), {});
+  return schema_->fields[position];
 }
 
 Status Router::Retype(Home& home, const TypePointer& type) {
   ARROW_ASSIGN_OR_RAISE(const Field typed, file::FromArrow(arrow::Field("item", ItemType(type))));
-  RememberColumn(PathOf(home).front() - schema_.fields.data());
+  const Field* columns = SchemaToChange().fields.data();
+  RememberColumn(PathOf(home).front() - columns);
   undo_.emplace_back([this, &home, before = home.type, count = changed_.size()] {
     home.type = before;
     changed_.resize(count);
@@ -254,10 +274,10 @@ Status Router::Retype(Home& home, const TypePointer& type) {
 }
 
 Status Router::EnableStats() {
-  MarkHasStats(schema_);
-  for (size_t position = 0, count = schema_.fields.size(); position < count; ++position) {
-    if (!IsVariable(schema_.fields[position])) continue;
-    ARROW_ASSIGN_OR_RAISE(const auto homes, FindVariable(LogicalName(schema_.fields[position])));
+  MarkHasStats(SchemaToChange());
+  for (size_t position = 0, count = schema_->fields.size(); position < count; ++position) {
+    if (!IsVariable(schema_->fields[position])) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto homes, FindVariable(LogicalName(schema_->fields[position])));
     Home& home = **std::ranges::find(homes, position, &Home::position);
     if (!TypeHasStats(*home.type)) continue;
     UpdateStats(home);
@@ -267,20 +287,21 @@ Status Router::EnableStats() {
 }
 
 void Router::RememberColumn(size_t position) {
-  undo_.emplace_back(
-      [this, position, before = schema_.fields[position]] { schema_.fields[position] = before; });
+  undo_.emplace_back([this, position, before = schema_->fields[position]] {
+    SchemaToChange().fields[position] = before;
+  });
 }
 
 void Router::UpdateStats(const Home& variable) {
-  const Field& column = schema_.fields[variable.position];
+  const Field& column = SchemaToChange().fields[variable.position];
   const auto found = column_by_name_.find(StatsColumnName(column.name));
   if (found != column_by_name_.end()) {
     RememberColumn(found->second);
-    for (Field& bound : schema_.fields[found->second].children) {
+    for (Field& bound : SchemaToChange().fields[found->second].children) {
       bound.type = ValueField(column).type;
       bound.id = next_id_++;
     }
-  } else if (HasStats(schema_) && TypeHasStats(*variable.type)) {
+  } else if (HasStats(*schema_) && TypeHasStats(*variable.type)) {
     AddColumn(NewStatsColumn(column), EncodingOf(ValueField(column)));
   }
 }
@@ -290,14 +311,19 @@ void Router::Rollback() {
   undo_.clear();
 }
 
-Field* Router::AttrsOf(const Home& owner) {
-  Field& column = schema_.fields[owner.position];
+Field& Router::AttrsToChange(const Home& owner) {
+  SchemaToChange();
+  return const_cast<Field&>(*AttrsOf(owner));
+}
+
+const Field* Router::AttrsOf(const Home& owner) const {
+  const Field& column = schema_->fields[owner.position];
   return IsVariable(column) ? FindChild(column, kAttrs) : &column;
 }
 
 table::FieldPath Router::PathOf(const Home& home) const {
   const Field& column =
-      schema_.fields[home.owner != nullptr ? home.owner->position : home.position];
+      schema_->fields[home.owner != nullptr ? home.owner->position : home.position];
   table::FieldPath path = {&column};
   if (IsVariable(column))
     path.push_back(FindChild(column, home.owner != nullptr ? kAttrs : kValues));
@@ -306,8 +332,8 @@ table::FieldPath Router::PathOf(const Home& home) const {
 }
 
 const Field* Router::StatsColumn(const Home& variable) const {
-  const auto found = column_by_name_.find(StatsColumnName(schema_.fields[variable.position].name));
-  return found == column_by_name_.end() ? nullptr : &schema_.fields[found->second];
+  const auto found = column_by_name_.find(StatsColumnName(schema_->fields[variable.position].name));
+  return found == column_by_name_.end() ? nullptr : &schema_->fields[found->second];
 }
 
 proto::StringMap Router::EncodingFor(const std::string& variable) const {

@@ -55,9 +55,12 @@ class Router {
     std::map<std::string, proto::StringMap> column_options;
   };
 
-  Router(file::Schema schema, int32_t next_id, Settings settings, StoredFits stored_fits);
+  Router(std::shared_ptr<const file::Schema> schema, int32_t next_id, Settings settings,
+         StoredFits stored_fits);
 
-  const file::Schema& schema() const { return schema_; }
+  const file::Schema& schema() const { return *schema_; }
+  /// The very schema that the router began with, unless something has changed.
+  std::shared_ptr<const file::Schema> ShareSchema();
 
   /// Within one row each name may come once.
   void StartRow() { ++row_; }
@@ -105,10 +108,14 @@ class Router {
   void Number(file::Field& field, const proto::StringMap& encoding);
   void RememberColumn(size_t position);
   void UpdateStats(const Home& variable);
-  file::Field* AttrsOf(const Home& owner);
+  const file::Field* AttrsOf(const Home& owner) const;
+  file::Field& AttrsToChange(const Home& owner);
+  file::Schema& SchemaToChange();
   proto::StringMap EncodingFor(const std::string& variable) const;
 
-  file::Schema schema_;
+  /// Copied at the first change: most appends make none, and a schema can be vast.
+  std::shared_ptr<const file::Schema> schema_;
+  file::Schema* own_schema_ = nullptr;
   int32_t next_id_;
   const Settings settings_;
   const StoredFits stored_fits_;

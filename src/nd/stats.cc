@@ -3,10 +3,13 @@
 #include <array>
 #include <limits>
 #include <optional>
+#include <tuple>
 
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/float16.h>
+
+#include "file/kernels.h"
 
 namespace lance_nd::nd {
 namespace {
@@ -44,7 +47,10 @@ bool AppendBounds(ByteSpan bytes, Values& min, Values& max) {
   Bounds<T> bounds;
   size_t i = 0;
   constexpr size_t kLanes = 64 / sizeof(T);  // A fixed count, so that the compiler vectorises.
-  if (numbers.size() >= 4 * kLanes) {
+  if constexpr (std::is_floating_point_v<T>) {
+    std::tie(bounds.min, bounds.max) = file::Extent(numbers);
+    i = numbers.size();
+  } else if (numbers.size() >= 4 * kLanes) {
     std::array<T, kLanes> low;
     std::array<T, kLanes> high;
     low.fill(bounds.min);

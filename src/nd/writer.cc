@@ -86,7 +86,7 @@ class Writer::Impl {
         options_(std::move(options)),
         settings_(std::move(settings)),
         files_(base_->environment()),
-        router_(base_->schema(), base_->manifest().NextFieldId(), settings_,
+        router_(base_->manifest().schema, base_->manifest().NextFieldId(), settings_,
                 [this](const nd::Home& home, const nd::TypePointer& to) {
                   return base_->Explain(nd::BaseValuesFit(*base_, router_, home, to));
                 }),
