@@ -223,13 +223,15 @@ def _against_peers(stack: _Stack) -> Iterator[Job]:
         [faster(2, "the fastest compressed peer", *FAST, *small)],
     )
     point = (slice(None), stack.side // 3, stack.side * 2 // 3)
+    # The others take minutes to write in tiles, and lose by far on rounded grids.
+    tiles = TILES if stack.rounded else {name: TILES[name] for name in ("netCDF4, tiles",)}
     yield Job(
         f"grids-point-{stack.kind}",
         f"One point through {grids}",
-        stack.readers(DEFAULTS | SERIES | TILES | {"Zarr": FAST["Zarr"]} | PYLANCE, point),
+        stack.readers(DEFAULTS | SERIES | tiles | {"Zarr": FAST["Zarr"]} | PYLANCE, point),
         [
             faster(20, "the fastest compressed peer, chunked by series", *SERIES),
-            faster(20, "the same, in tiles of one grid", *TILES),
+            faster(20, "the same, in tiles of one grid", *tiles),
             Goal("for scale: Zarr as chunked for writing and reading", ("Zarr",), None),
             faster(50, "pylance"),
         ],
