@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from clock import Clock, WrongResultError
-from jobs import OURS, Contender, Metric
+from jobs import OURS, Contender, Job, Metric
 from workloads import bytes_in, files_in, remove
 
 MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -104,17 +104,22 @@ def _load_into_page_cache(path: Path) -> None:
                 pass
 
 
-def measure(
-    contenders: list[Contender], sources: dict[str, Path], scratch: Path, limits: Limits
-) -> dict[str, Result]:
+def _allowance(job: Job, contender: Contender, limits: Limits) -> float:
+    if contender.engine == OURS:
+        return limits.allowance_seconds * (1 if job.is_scaling else 2)
+    decides_a_goal = any(goal.bound and contender.name in goal.rivals for goal in job.goals)
+    return limits.allowance_seconds * (1 if decides_a_goal else 0.4)
+
+
+def measure(job: Job, sources: dict[str, Path], scratch: Path, limits: Limits) -> dict[str, Result]:
     for source in set(sources.values()):
         _load_into_page_cache(source)
-    results = {contender.name: Result() for contender in contenders}
+    results = {contender.name: Result() for contender in job.contenders}
     spent = dict.fromkeys(results, 0.0)
     for _ in range(limits.runs):
-        for contender in contenders:
+        for contender in job.contenders:
             name, is_ours = contender.name, contender.engine == OURS
-            allowance = limits.allowance_seconds * (2 if is_ours else 1)
+            allowance = _allowance(job, contender, limits)
             if results[name].failure or results[name].is_capped or spent[name] > allowance:
                 continue
             start = time.monotonic()

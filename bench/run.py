@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import families
@@ -36,8 +37,7 @@ def parse_options() -> argparse.Namespace:
         type=float,
         default=5,
         metavar="SECONDS",
-        help="a peer that has used this up in a job gets no further run; we get twice as much "
-        "(default: 5)",
+        help="a peer that has used this up in a job gets no further run (default: 5)",
     )
     add("--cap", type=int, default=60, metavar="SECONDS", help="ends a peer's run (default: 60)")
     add(
@@ -120,7 +120,9 @@ def run(jobs: list[Job], options: argparse.Namespace, report: Report | None) -> 
             contenders = [one for one in job.contenders if is_wanted(one.engine)]
             sources = {one.name: one.source() for one in contenders if one.source}
             if not options.prepare:
-                results = measure(contenders, sources, Path(scratch), limits)
+                results = measure(
+                    replace(job, contenders=contenders), sources, Path(scratch), limits
+                )
                 records.append(Record(job.title, job.is_scaling, setting, job.goals, results))
                 if report:
                     report.merge(job.name, records[-1])

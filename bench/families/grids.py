@@ -286,10 +286,11 @@ def jobs(bench: Bench) -> Iterator[Job]:
         unrounded.readers(uncompressed, ALL),
         [Goal("within 1.3 × a raw read", ("raw read",), 1.3, "within")],
     )
+    series = {name: SERIES[name] for name in ("Zarr, series", "netCDF4, series")}
     yield Job(
         "grids-read-one",
         "Read one rounded grid",
-        rounded.readers(DEFAULTS | SERIES | {"Zarr": FAST["Zarr"]}, (count // 2,)),
-        [Goal("for scale: what chunking by series costs", tuple(SERIES), None)],
+        rounded.readers(DEFAULTS | series | {"Zarr": FAST["Zarr"]}, (count // 2,)),
+        [Goal("for scale: what chunking by series costs", tuple(series), None)],
     )
     yield from _scaling(rounded)

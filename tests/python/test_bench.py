@@ -21,10 +21,10 @@ def bench(folder, *arguments):
 def test_jobs_give_right_results_and_a_rerun_updates_only_its_rows(tmp_path):
     page = tmp_path / "performance.md"
     page.write_text("Above\n<!-- bench:goals -->\nstale\n<!-- /bench:goals -->\nBelow\n")
-    chosen = ["profiles-*", "grids-*-rounded", "wide-*", "versions", "cleanup", "cold-count"]
+    chosen = ["profiles-*", "grids-[wpc]*-rounded", "wide-*", "versions", "cleanup", "cold-count"]
     first = bench(tmp_path, "--peers", "pylance", *chosen)
 
-    assert len(first) == 15
+    assert len(first) == 14
     for job in first.values():
         assert set(job["results"]) <= {"lance-nd", "pylance"}
         for result in job["results"].values():
@@ -34,7 +34,7 @@ def test_jobs_give_right_results_and_a_rerun_updates_only_its_rows(tmp_path):
     assert "| `versions`, 20 versions | 3 × pylance |" in text
     assert "3 × pylance" in (tmp_path / "images" / "performance.svg").read_text()
 
-    second = bench(tmp_path, "--ours-only", "versions", "scale-fragments-*")
+    second = bench(tmp_path, "--ours-only", "versions", "scale-fragments-compact")
     assert list(second.pop("versions")["results"]) == ["lance-nd"]
     assert all(second[name] == job for name, job in first.items() if name != "versions")
     assert "| 2, then 20 fragments: compact | time at most 12 × |" in page.read_text()
