@@ -154,7 +154,7 @@ def _draw(records: Iterable[Record], path: Path) -> None:
     axes.axvline(1, color="grey", linewidth=0.8)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g} ×")
-    axes.set_yticks(places, labels, fontsize=8)
+    axes.set_yticks(places, [label.replace("`", "") for label in labels], fontsize=8)
     axes.set_ylim(len(bars) - 0.4, -0.6)
     axes.set_xlabel("Speed against the best peer. A mark is the goal; orange is short.")
     path.parent.mkdir(exist_ok=True)
