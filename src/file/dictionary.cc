@@ -215,16 +215,18 @@ bool NumberVariable(const Values& values, size_t limit, Dictionary& dictionary) 
   KeyTable<uint64_t> table;
   Values& entries = dictionary.entries;
   uint32_t previous = 0;
-  const auto index_of = [&](int64_t i) {
+  // Most texts in an archive are flags of one character.
+  constexpr uint32_t kUnseen = UINT32_MAX;
+  std::array<uint32_t, 256> flags;
+  flags.fill(kUnseen);
+  const auto index_of = [&](int64_t i) -> uint32_t {
     const ByteSpan value = values[i];
-    const auto is_same = [&](uint32_t index) {
-      const ByteSpan entry = entries[index];
-      if (entry.size() != value.size()) return false;
-      return value.size() == 1 ? entry[0] == value[0] : AsText(entry) == AsText(value);
-    };
+    if (value.size() == 1 && flags[value[0]] != kUnseen) return flags[value[0]];
+    const auto is_same = [&](uint32_t index) { return AsText(entries[index]) == AsText(value); };
     if (i > 0 && is_same(previous)) return previous;
     previous = table.IndexOf(Checksum(value), is_same);
     if (previous == entries.count()) entries.Append(value);
+    if (value.size() == 1) flags[value[0]] = previous;
     return previous;
   };
   return NumberValues(values.count(), limit, table, index_of, dictionary.indices);

@@ -9,12 +9,14 @@
 namespace lance_nd::file {
 namespace {
 
-// From a disk, enough for the metadata of a narrow file. From afar, also for the small pages, which
+// From a disk, enough for the metadata of a narrow file. From afar, also for the tiny pages, which
 // lie last. A small file is read whole: its pages are too small to fetch singly.
 int64_t FirstReadBytes(int64_t size, size_t columns, bool is_remote) {
   constexpr int64_t kSmallFileBytes = 256 << 10;
   if (!is_remote) return size <= kSmallFileBytes ? size : 8 << 10;
-  const int64_t tail = (128 << 10) + 768 * static_cast<int64_t>(columns);
+  // A column takes about 300 bytes of metadata a page. Of thousands, few are wanted.
+  const auto count = static_cast<int64_t>(columns);
+  const int64_t tail = (128 << 10) + std::min(1536 * count, (1 << 20) + 400 * count);
   return size <= tail + 2 * kSmallFileBytes ? size : tail;
 }
 

@@ -11,20 +11,6 @@ namespace {
 // Of decoded rows. Larger pages compress no better, and make small reads dearer.
 constexpr size_t kPageBytes = 4 << 20;
 
-constexpr size_t kSmallPageBytes = 32 << 10;
-
-// Small pages are gathered into writes of about this size.
-constexpr size_t kWriteBytes = 256 << 10;
-
-void WriteDirectEncoding(proto::Writer& message, uint32_t number, std::string_view url,
-                         std::string_view value) {
-  proto::Writer encoding(message, number);
-  proto::Writer direct(encoding, 2);
-  proto::Writer any(direct, 1);
-  proto::WriteText(any, 1, url);
-  proto::WriteText(any, 2, value);
-}
-
 std::vector<int64_t> LongRows(const LeafShape& shape, const LeafData& data) {
   std::vector<int64_t> rows;
   int64_t row = -1;
@@ -54,7 +40,9 @@ std::string DescribeFile(const Schema& schema, int64_t rows) {
 
 FileWriter::FileWriter(std::unique_ptr<store::OutputFile> output, int minor_version,
                        size_t memory_budget)
-    : output_(std::move(output)), minor_version_(minor_version), memory_budget_(memory_budget) {}
+    : sink_(std::move(output), memory_budget / 8),
+      minor_version_(minor_version),
+      memory_budget_(memory_budget) {}
 
 Result<FileWriter::Column*> FileWriter::AddColumn(std::span<const Field* const> path) {
   ARROW_ASSIGN_OR_RAISE(auto format, PageFormat::Of(path, minor_version_));
@@ -70,6 +58,14 @@ int64_t FileWriter::Column::Estimate(size_t memory) const {
   if (size == 0 || !HasRatioFor(memory)) return size;
   const double ratio = static_cast<double>(bytes_encoded_) / static_cast<double>(memory_encoded_);
   return static_cast<int64_t>(ratio * static_cast<double>(size));
+}
+
+std::vector<const PageSink::Note*> FileWriter::Column::Notes() const {
+  std::vector<const PageSink::Note*> notes;
+  for (const auto& stretch : pages_) {
+    for (const PageSink::Note& note : stretch) notes.push_back(&note);
+  }
+  return notes;
 }
 
 void FileWriter::Recount(Column& column) {
@@ -135,14 +131,14 @@ Status FileWriter::Flush(Column& column) {
   const int64_t first_row = column.rows_in_pages_;
   column.rows_in_pages_ += data->rows;
   const size_t memory = data->memory();
-  std::string& messages = column.page_messages_.emplace_back();
+  auto& notes = column.pages_.emplace_back();
   return Spawn(
-      [this, &column, &messages, first_row, data = std::move(data)]() -> Status {
+      [this, &column, &notes, first_row, data = std::move(data)]() -> Status {
         std::vector<EncodedPage> pages;
         ARROW_RETURN_NOT_OK(EncodePages(column.format_, *data, pages));
         int64_t row = first_row;
         for (const EncodedPage& page : pages) {
-          ARROW_RETURN_NOT_OK(WritePage(page, row, messages));
+          ARROW_ASSIGN_OR_RAISE(notes.emplace_back(), sink_.Take(page, row));
           row += page.rows;
           for (const Bytes& buffer : page.buffers) column.bytes_encoded_ += std::ssize(buffer);
         }
@@ -152,12 +148,7 @@ Status FileWriter::Flush(Column& column) {
       memory, column.Estimate(memory));
 }
 
-// Small pages go last, where the read of the metadata takes them along.
 Status FileWriter::FlushAll() {
-  for (Column& column : columns_) {
-    if (column.pending_.memory() > kSmallPageBytes) ARROW_RETURN_NOT_OK(Flush(column));
-  }
-  ARROW_RETURN_NOT_OK(tasks_.Wait());
   for (Column& column : columns_) ARROW_RETURN_NOT_OK(Flush(column));
   return Status::OK();
 }
@@ -168,11 +159,11 @@ Status FileWriter::AppendPage(Column& column, int64_t rows, size_t size,
   tasks_.AllowThreads(threads_);
   ARROW_RETURN_NOT_OK(Flush(column));
   const int64_t first_row = std::exchange(column.rows_in_pages_, column.rows_in_pages_ + rows);
-  std::string& messages = column.page_messages_.emplace_back();
+  auto& notes = column.pages_.emplace_back();
   return Spawn(
-      [this, &messages, first_row, fetch = std::move(fetch)]() -> Status {
+      [this, &notes, first_row, fetch = std::move(fetch)]() -> Status {
         ARROW_ASSIGN_OR_RAISE(const EncodedPage page, fetch());
-        return WritePage(page, first_row, messages);
+        return sink_.Take(page, first_row).Value(&notes.emplace_back());
       },
       size, static_cast<int64_t>(size));
 }
@@ -194,7 +185,7 @@ Status FileWriter::Spawn(std::function<Status()> task, size_t memory, int64_t es
 }
 
 int64_t FileWriter::EstimatedSize() const {
-  return estimate_pending_ + estimate_in_tasks_ + position_ + metadata_bytes_;
+  return estimate_pending_ + estimate_in_tasks_ + sink_.size_of_pages();
 }
 
 Status FileWriter::RefineEstimate() {
@@ -206,79 +197,19 @@ Status FileWriter::RefineEstimate() {
   return tasks_.Wait();
 }
 
-Result<std::vector<int64_t>> FileWriter::PlaceBuffers(const EncodedPage& page, bool may_share) {
-  std::string content;
-  for (const Bytes& buffer : page.buffers) {
-    may_share &= content.size() + buffer.size() <= kSmallPageBytes;
-    if (may_share) content.append(fmt::format("{}:", buffer.size())).append(AsText(buffer.span()));
-  }
-  const std::scoped_lock lock(output_mutex_);
-  if (may_share) {
-    const auto same = shared_pages_.find(content);
-    if (same != shared_pages_.end()) return same->second;
-  }
-  std::vector<int64_t> positions;
-  for (const Bytes& buffer : page.buffers) {
-    ARROW_RETURN_NOT_OK(Align());
-    positions.push_back(position_);
-    ARROW_RETURN_NOT_OK(Write(buffer.span()));
-  }
-  if (may_share && shared_bytes_ < memory_budget_ / 8) {
-    shared_bytes_ += content.size();
-    shared_pages_.emplace(std::move(content), positions);
-  }
-  return positions;
-}
-
-Status FileWriter::WritePage(const EncodedPage& page, int64_t first_row, std::string& messages) {
-  // Variables on the same dimensions have equal names and sizes, and a scalar equal stats. Only
-  // first pages share their bytes, so that no read of one column asks for the same bytes twice.
-  ARROW_ASSIGN_OR_RAISE(const auto positions, PlaceBuffers(page, first_row == 0));
-  std::vector<int64_t> sizes;
-  sizes.reserve(page.buffers.size());
-  for (const Bytes& buffer : page.buffers) sizes.push_back(std::ssize(buffer));
-  const size_t before = messages.size();
-  {
-    proto::Writer column(messages);
-    proto::Writer message(column, 2);
-    message.add_packed_uint64(1, positions.begin(), positions.end());
-    message.add_packed_uint64(2, sizes.begin(), sizes.end());
-    message.add_uint64(3, page.rows);
-    WriteDirectEncoding(message, 4, kPageLayoutUrl, page.layout);
-    if (first_row > 0) message.add_uint64(5, first_row);
-    message.add_packed_fixed32(kPageChecksumsField, page.checksums.begin(), page.checksums.end());
-    if (page.decoded_bytes > 0) message.add_uint64(kPageDecodedBytesField, page.decoded_bytes);
-  }
-  metadata_bytes_ += static_cast<int64_t>(messages.size() - before);
-  return Status::OK();
-}
-
-Status FileWriter::Write(ByteSpan bytes) {
-  position_ += static_cast<int64_t>(bytes.size());
-  if (unwritten_.size() + bytes.size() > kWriteBytes) {
-    ARROW_RETURN_NOT_OK(output_->Append(unwritten_.span()));
-    unwritten_.Truncate(0);
-  }
-  if (bytes.size() > kWriteBytes) return output_->Append(bytes);
-  unwritten_.Append(bytes);
-  return Status::OK();
-}
-
-Status FileWriter::Align() {
-  static constexpr std::array<uint8_t, kBufferAlignment> kZeros{};
-  return Write(std::span(kZeros).first(RoundUp(position_, kBufferAlignment) - position_));
-}
-
 Result<int64_t> FileWriter::Finish(const Schema& schema, std::span<Column* const> columns,
                                    int64_t rows) {
   ARROW_RETURN_NOT_OK(FlushAll());
   const std::string descriptor = DescribeFile(schema, rows);
   ARROW_RETURN_NOT_OK(tasks_.Wait());
-  ARROW_RETURN_NOT_OK(Align());
-  const int64_t descriptor_position = position_;
-  ARROW_RETURN_NOT_OK(Write(AsBytes(descriptor)));
-  ARROW_RETURN_NOT_OK(Align());
-  const int64_t seal_position = position_;
+  std::vector<const PageSink::Note*> in_order;
+  for (const Column* column : columns) {
+    std::ranges::copy(column->Notes(), std::back_inserter(in_order));
+  }
+  ARROW_RETURN_NOT_OK(sink_.WriteHeld(in_order));
+  ARROW_ASSIGN_OR_RAISE(const int64_t descriptor_position, sink_.WriteBuffer(AsBytes(descriptor)));
+  ARROW_RETURN_NOT_OK(sink_.Align());
+  const int64_t seal_position = sink_.position();
   const uint64_t tail_position = seal_position + kSealBytes;
 
   std::string column_encoding;
@@ -291,7 +222,7 @@ Result<int64_t> FileWriter::Finish(const Schema& schema, std::span<Column* const
       return Status::UnknownError("a column is out of step with its file");
     const size_t start = tail.size();
     tail.Append(AsBytes(column_encoding));
-    for (const std::string& messages : column->page_messages_) tail.Append(AsBytes(messages));
+    for (const auto* note : column->Notes()) PageSink::Describe(*note, tail);
     column_table.Put<uint64_t>(tail_position + start);
     column_table.Put<uint64_t>(tail.size() - start);
   }
@@ -299,7 +230,9 @@ Result<int64_t> FileWriter::Finish(const Schema& schema, std::span<Column* const
   const std::unordered_set<const Column*> used(columns.begin(), columns.end());
   for (const Column& column : columns_) {
     if (used.contains(&column)) continue;
-    for (const std::string& messages : column.page_messages_) tail.Append(AsBytes(messages));
+    for (const auto* note : column.Notes()) {
+      if (note->held == nullptr) PageSink::Describe(*note, tail);
+    }
   }
   const uint64_t column_table_position = tail_position + tail.size();
   tail.Append(column_table.span());
@@ -319,11 +252,10 @@ Result<int64_t> FileWriter::Finish(const Schema& schema, std::span<Column* const
   Bytes seal(AsBytes(kSealMark));
   seal.Put(Checksum(AsBytes(descriptor)));
   seal.Put(Checksum(tail.span()));
-  ARROW_RETURN_NOT_OK(Write(seal.span()));
-  ARROW_RETURN_NOT_OK(Write(tail.span()));
-  ARROW_RETURN_NOT_OK(output_->Append(unwritten_.span()));
-  ARROW_RETURN_NOT_OK(output_->Finish());
-  return position_.load();
+  ARROW_RETURN_NOT_OK(sink_.Write(seal.span()));
+  ARROW_RETURN_NOT_OK(sink_.Write(tail.span()));
+  ARROW_RETURN_NOT_OK(sink_.Finish());
+  return sink_.position();
 }
 
 }  // namespace lance_nd::file

@@ -2,14 +2,14 @@
 
 #include <atomic>
 #include <deque>
+#include <list>
 #include <memory>
-#include <mutex>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "base/tasks.h"
 #include "file/page_encoder.h"
+#include "file/page_sink.h"
 #include "store/store.h"
 
 namespace lance_nd::file {
@@ -42,6 +42,7 @@ class FileWriter {
     /// them.
     bool HasRatioFor(size_t memory) const;
     int64_t Estimate(size_t memory) const;
+    std::vector<const PageSink::Note*> Notes() const;
 
     PageFormat format_;
     LeafData pending_;
@@ -49,11 +50,12 @@ class FileWriter {
     size_t counted_memory_ = 0;
     int64_t counted_estimate_ = 0;
     std::atomic<int64_t> memory_encoded_ = 0, bytes_encoded_ = 0;
-    /// The `Page` messages of each stretch of rows; each entry is filled by its own task.
-    std::deque<std::string> page_messages_;
+    /// The pages of each stretch of rows; each entry is filled by its own task.
+    std::list<std::vector<PageSink::Note>> pages_;
   };
 
-  /// `memory_budget` bounds the rows that wait for a page, and again those being encoded.
+  /// `memory_budget` bounds the rows that wait for a page, and again those being encoded. An eighth
+  /// as much goes to small pages that wait for the end of the file.
   FileWriter(std::unique_ptr<store::OutputFile> output, int minor_version, size_t memory_budget);
 
   int minor_version() const { return minor_version_; }
@@ -91,12 +93,8 @@ class FileWriter {
   void Recount(Column& column);
   Status FlushLargest();
   Status Spawn(std::function<Status()> task, size_t memory, int64_t estimate);
-  Status WritePage(const EncodedPage& page, int64_t first_row, std::string& messages);
-  Result<std::vector<int64_t>> PlaceBuffers(const EncodedPage& page, bool may_share);
-  Status Write(ByteSpan bytes);
-  Status Align();
 
-  std::unique_ptr<store::OutputFile> output_;
+  PageSink sink_;
   const int minor_version_;
   const size_t memory_budget_;
   /// The most tasks that run at once.
@@ -105,14 +103,6 @@ class FileWriter {
   size_t pending_memory_ = 0;
   int64_t estimate_pending_ = 0;
   std::atomic<int64_t> estimate_in_tasks_ = 0;
-
-  std::mutex output_mutex_;
-  Bytes unwritten_;
-  /// Where the buffers of small pages lie, by their content.
-  std::unordered_map<std::string, std::vector<int64_t>> shared_pages_;
-  size_t shared_bytes_ = 0;
-  std::atomic<int64_t> position_ = 0;
-  std::atomic<int64_t> metadata_bytes_ = 0;
 
   /// Last, so that its tasks end before what they use.
   TaskGroup tasks_;

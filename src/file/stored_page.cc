@@ -13,7 +13,10 @@ Status CheckBuffer(const StoredPage& page, size_t buffer, ByteSpan bytes) {
 
 Ranges FirstBytesToFetch(const FileBytes& file, const StoredPage& page) {
   // Up to this size, one read of the whole page is cheaper than several of its parts.
-  const int64_t small_page_bytes = file.is_remote() ? 256 << 10 : 32 << 10;
+  // A series takes a little from each of many long rows, so there the bytes count for more.
+  const int64_t small_page_bytes = !file.is_remote()       ? 32 << 10
+                                   : page.rows.size() == 1 ? 256 << 10
+                                                           : 2 << 20;
   Ranges ranges = page.buffers;
   if (ranges.size() > kChunksBuffer && ranges[kChunksBuffer].size() > small_page_bytes) {
     // The last is the index of the rows, which a page of one row can do without.

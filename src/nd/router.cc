@@ -33,6 +33,16 @@ proto::StringMap EncodingOf(const Field& leaf) {
 
 }  // namespace
 
+Scope::Name& Scope::Find(const std::string& name) {
+  auto* entry = last == nullptr ? nullptr : last->next;
+  if (entry == nullptr || entry->first != name) {
+    entry = &*names.try_emplace(name).first;
+    if (last != nullptr) last->next = entry;
+  }
+  last = &entry->second;
+  return *last;
+}
+
 Router::Router(std::shared_ptr<const file::Schema> schema, int32_t next_id, Settings settings,
                StoredFits stored_fits)
     : schema_(std::move(schema)),
@@ -150,7 +160,7 @@ Result<Scope::Name*> Router::Lookup(Home* owner, const std::string& name) {
           Home{.owner = owner, .position = position, .raw = HoldsRawValues(field)}));
     }
   }
-  Scope::Name& entry = scope.names[name];
+  Scope::Name& entry = scope.Find(name);
   for (Home* home : entry.homes) {
     if (home->type) continue;
     const Field& field = *PathOf(*home).back();

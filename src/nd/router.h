@@ -21,9 +21,15 @@ struct Scope {
     /// The first, and its siblings.
     std::vector<Home*> homes;
     uint64_t last_row = 0;
+    /// The name that came after it last time.
+    std::pair<const std::string, Name>* next = nullptr;
   };
 
+  /// Rows repeat their names in one order, so the hash table is seldom needed.
+  Name& Find(const std::string& name);
+
   bool is_loaded = false;
+  Name* last = nullptr;
   std::unordered_map<std::string, Name> names;
 };
 

@@ -169,10 +169,19 @@ Result<RowReader::Cells> RowReader::ReadCells(const VariableReader& reader, Rang
   return cells;
 }
 
+void RowReader::AddTo(table::Prefetch& prefetch, RangeSpan rows) const {
+  ForEachField([&](const table::FieldReader& field) { prefetch.Add(field, rows); });
+}
+
 Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows) const {
   table::Prefetch prefetch;
-  ForEachField([&](const table::FieldReader& field) { prefetch.Add(field, rows); });
+  AddTo(prefetch, rows);
   ARROW_RETURN_NOT_OK(prefetch.Fetch());
+  return Read(rows, prefetch);
+}
+
+Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows,
+                                             const table::Prefetch& prefetch) const {
   std::vector<Cells> columns(variables_.size());
   ARROW_RETURN_NOT_OK(ParallelFor(columns.size(), [&](size_t index) {
     return ReadCells(variables_[index], rows, prefetch).Value(&columns[index]);

@@ -38,6 +38,10 @@ class RowReader {
   void AddWeights(table::RowWeights& weights) const;
   Result<std::vector<Dataset>> Read(RangeSpan rows) const;
 
+  /// For a caller that has more to fetch in the same round trip.
+  void AddTo(table::Prefetch& prefetch, RangeSpan rows) const;
+  Result<std::vector<Dataset>> Read(RangeSpan rows, const table::Prefetch& prefetch) const;
+
  private:
   struct AttributeReader {
     const std::string* name;

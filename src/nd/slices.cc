@@ -109,9 +109,9 @@ struct Cells {
 
   // Leaves out the rows that lack the variable.
   static Result<Cells> Find(table::FragmentReader& fragment, const file::Field& column,
-                            RangeSpan rows) {
+                            RangeSpan rows, const table::Prefetch* prefetch = nullptr) {
     ARROW_ASSIGN_OR_RAISE(const auto sizes, nd::ShapeReader::Open(fragment, column));
-    ARROW_ASSIGN_OR_RAISE(auto found, sizes.Read(rows));
+    ARROW_ASSIGN_OR_RAISE(auto found, sizes.Read(rows, prefetch));
     Cells cells{.shapes = std::move(found.shapes)};
     for (const Range& range : Pick(rows, found.present)) {
       for (int64_t row = range.begin; row < range.end; ++row) cells.rows.push_back(row);
@@ -338,31 +338,37 @@ class nd::Stack::Impl {
     ARROW_ASSIGN_OR_RAISE(const Ranges rows, selector.Select(fragment));
     if (rows.empty()) return Status::OK();
     Part& part = parts_[index];
-    ARROW_ASSIGN_OR_RAISE(part.cells, Cells::Find(fragment, *column_, rows));
+    ARROW_ASSIGN_OR_RAISE(const auto outlines, RowReader::Open(fragment, {&column_, 1}, false));
+    ARROW_ASSIGN_OR_RAISE(const auto records, OpenRecords(fragment));
+    table::Prefetch prefetch;
+    outlines.AddTo(prefetch, rows);
+    prefetch.Add(records, rows);
+    ARROW_RETURN_NOT_OK(prefetch.Fetch());
+    ARROW_ASSIGN_OR_RAISE(part.cells, Cells::Find(fragment, *column_, rows, &prefetch));
     if (std::ssize(part.cells.rows) < Count(rows)) is_uniform_ = false;
     if (!is_uniform_) return Status::OK();
     if (open_fragments_++ < kMostOpenFragments) {
       ARROW_ASSIGN_OR_RAISE(part.values, OpenValues(fragment, *column_));
     }
-    return AddSamples(fragment, rows, part.cells);
+    return AddSamples(outlines, records, prefetch, rows, part.cells);
   }
 
-  Result<ArrayPointer> ReadRecords(table::FragmentReader& fragment, RangeSpan rows) const {
+  Result<table::FieldReader> OpenRecords(table::FragmentReader& fragment) const {
     const file::Field* attrs = snapshot_->FindColumn(kGlobalAttrs);
     const file::Field* record = attrs ? FindChild(*attrs, kEncodingAttribute) : nullptr;
     if (record == nullptr || record->type != "string") {
-      return arrow::MakeArrayOfNull(arrow::utf8(), Count(rows));
+      return table::FieldReader{.type = arrow::utf8()};
     }
-    ARROW_ASSIGN_OR_RAISE(const auto field, fragment.OpenField({attrs, record}));
-    return field.Read(rows);
+    return fragment.OpenField({attrs, record});
   }
 
-  Status AddSamples(table::FragmentReader& fragment, RangeSpan all_rows, const Cells& cells) {
+  Status AddSamples(const RowReader& outlines, const table::FieldReader& all_records,
+                    const table::Prefetch& prefetch, RangeSpan all_rows, const Cells& cells) {
     constexpr int64_t kRecordsAtOnce = 1024;
     for (int64_t first = 0; first < std::ssize(cells.rows); first += kRecordsAtOnce) {
       const Range positions{first, first + kRecordsAtOnce};
       ARROW_ASSIGN_OR_RAISE(const auto read,
-                            ReadRecords(fragment, Pick(all_rows, {&positions, 1})));
+                            all_records.Read(Pick(all_rows, {&positions, 1}), &prefetch));
       const auto& records = static_cast<const arrow::StringArray&>(*read);
       Ranges rows;
       std::vector<std::string_view> unseen;
@@ -375,8 +381,7 @@ class nd::Stack::Impl {
         Extend(rows, {cells.rows[first + i], cells.rows[first + i] + 1});
       }
       if (rows.empty()) continue;
-      ARROW_ASSIGN_OR_RAISE(const auto reader, RowReader::Open(fragment, {&column_, 1}, false));
-      ARROW_ASSIGN_OR_RAISE(std::vector<Dataset> samples, reader.Read(rows));
+      ARROW_ASSIGN_OR_RAISE(std::vector<Dataset> samples, outlines.Read(rows, prefetch));
       const std::scoped_lock lock(mutex_);
       for (size_t i = 0; i < samples.size(); ++i) {
         samples_.emplace_back(std::move(samples[i])).encoding = unseen[i];

@@ -229,7 +229,7 @@ TEST_F(Cost, OneVariableOfOneRowTakesAtMostFourRequests) {
   const auto found = ReadAll(table, {{.filter = "__global_attrs__.id = 150"}, {{"v3"}}});
   EXPECT_EQ(Describe(found), Describe(std::vector{Row(150, {rows[150].variables[3]})}));
   EXPECT_LE(far_->requests, 4);
-  EXPECT_LT(far_->bytes_read, 1 << 20);
+  EXPECT_LT(far_->bytes_read, 2 << 20);
 
   const Table grids = Write(uri_, Grids(4), {.mode = WriteMode::kOverwrite});
   const auto stack = Must(nd::Stack::Open(OpenFar(), "v", {.filter = "__global_attrs__.id = 2"}));
@@ -239,6 +239,17 @@ TEST_F(Cost, OneVariableOfOneRowTakesAtMostFourRequests) {
             Grid(2).variables[0].values->data()->GetValues<float>(1)[300 * kSide]);
   EXPECT_LE(far_->requests, 4);
   EXPECT_LT(far_->bytes_read, DataBytes(grids) / 10);
+}
+
+TEST_F(Cost, SmallPagesLieWithTheMetadataEvenIfTheyEndEarly) {
+  // With this target, the writer ends all pages after the first rows, to learn their size.
+  std::vector<Dataset> rows = {Row(0, {Vector("small", Noise(9, 0))})};
+  const auto zeros = Must(arrow::MakeArrayFromScalar(arrow::Int64Scalar(0), 1 << 19));
+  rows.insert(rows.end(), {Row(1, {Vector("zeros", zeros)}), Grid(2), Grid(3)});
+  const Table written = Write(uri_, rows, {.target_fragment_bytes = 3 << 20});
+  ASSERT_EQ(written.num_fragments(), 1);
+  EXPECT_EQ(ReadAll(OpenFar(), {.project = {{"small"}}})[0].variables.size(), 1);
+  EXPECT_EQ(far_->requests, 1);
 }
 
 TEST_F(Cost, AllLeavesOfABatchComeInAFewRequests) {
