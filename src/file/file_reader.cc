@@ -99,7 +99,8 @@ ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row) {
 
 Result<std::shared_ptr<const FileReader>> FileReader::Open(store::Store& store,
                                                            const std::string& name,
-                                                           int64_t expected_size, size_t columns) {
+                                                           int64_t expected_size, size_t columns,
+                                                           SealUse seal_use) {
   auto reader = std::make_shared<FileReader>();
   reader->place_ = store.uri() + "/" + name;
   ARROW_ASSIGN_OR_RAISE(reader->input_, store.Open(name, expected_size));
@@ -109,7 +110,7 @@ Result<std::shared_ptr<const FileReader>> FileReader::Open(store::Store& store,
                    expected_size);
   }
   const int64_t first_read_bytes = FirstReadBytes(reader->size(), columns, store.is_remote());
-  ARROW_RETURN_NOT_OK(At(reader->place_, reader->ReadTail(first_read_bytes)));
+  ARROW_RETURN_NOT_OK(At(reader->place_, reader->ReadTail(first_read_bytes, seal_use)));
   return reader;
 }
 
@@ -124,7 +125,7 @@ Status FileReader::HoldTail(int64_t start) {
   return Status::OK();
 }
 
-Status FileReader::ReadTail(int64_t first_read_bytes) {
+Status FileReader::ReadTail(int64_t first_read_bytes, SealUse seal_use) {
   ARROW_RETURN_NOT_OK(HoldTail(size() - first_read_bytes));
   if (tail_.size() < kFooterBytes || !AsText(tail_).ends_with(kMagic)) {
     return Corrupt("this is not a Lance data file, or it is cut short");
@@ -147,10 +148,11 @@ Status FileReader::ReadTail(int64_t first_read_bytes) {
     ARROW_RETURN_NOT_OK(HoldTail(start));
   }
   // The seal comes first, since a version that it contradicts is damage.
-  ARROW_RETURN_NOT_OK(CheckSeal(metadata_start));
+  if (seal_use == SealUse::kCheck) ARROW_RETURN_NOT_OK(CheckSeal(metadata_start));
   ARROW_RETURN_NOT_OK(version);
   ARROW_ASSIGN_OR_RAISE(column_table_,
                         TailBytes(Load<uint64_t>(&footer[8]), 16ULL * Load<uint32_t>(&footer[28])));
+  if (seal_use == SealUse::kIgnore) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(
       global_table_, TailBytes(Load<uint64_t>(&footer[16]), 16ULL * Load<uint32_t>(&footer[24])));
   // Either its mark or its entry shows the seal, so no single fault can hide it.

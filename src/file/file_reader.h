@@ -16,6 +16,10 @@ using ColumnPages = std::vector<StoredPage>;
 
 ColumnPages::const_iterator PageOfRow(const ColumnPages& pages, int64_t row);
 
+/// With `kIgnore`, a file whose metadata is damaged opens if it can. Its pages are still checked,
+/// but may be taken for another column's: this is for naming what is lost, and never for data.
+enum class SealUse { kCheck, kIgnore };
+
 /// Reads one data file. Safe to share between threads. Errors name the file.
 class FileReader {
  public:
@@ -23,7 +27,8 @@ class FileReader {
   static Result<std::shared_ptr<const FileReader>> Open(store::Store& store,
                                                         const std::string& name,
                                                         int64_t expected_size = 0,
-                                                        size_t columns = 0);
+                                                        size_t columns = 0,
+                                                        SealUse seal_use = SealUse::kCheck);
 
   int minor_version() const { return minor_version_; }
   int64_t size() const { return bytes_.size(); }
@@ -60,7 +65,7 @@ class FileReader {
   Result<EncodedPage> ReadPage(const StoredPage& page) const;
 
  private:
-  Status ReadTail(int64_t first_read_bytes);
+  Status ReadTail(int64_t first_read_bytes, SealUse seal_use);
   Status HoldTail(int64_t start);
   Status CheckSeal(int64_t metadata_start);
   Result<ByteSpan> ColumnMessage(int32_t column) const;

@@ -88,8 +88,9 @@ const file::FileBytes* Prefetch::Of(const file::FileReader& file) const {
   return part == parts_.end() ? nullptr : &part->bytes;
 }
 
-FragmentReader::FragmentReader(store::Store& store, const Fragment& fragment)
-    : store_(store), fragment_(fragment), files_(fragment.files.size()) {
+FragmentReader::FragmentReader(store::Store& store, const Fragment& fragment,
+                               file::SealUse seal_use)
+    : store_(store), fragment_(fragment), seal_use_(seal_use), files_(fragment.files.size()) {
   for (size_t index = 0; index < fragment.files.size(); ++index) {
     const DataFile& file = fragment.files[index];
     for (size_t i = 0; i < file.fields.size(); ++i) {
@@ -120,8 +121,8 @@ Result<LeafReader> FragmentReader::OpenLeaf(const FieldPath& path) {
   auto& file = files_[location->file];
   if (!file) {
     const DataFile& listed = fragment_.files[location->file];
-    ARROW_ASSIGN_OR_RAISE(
-        file, file::FileReader::Open(store_, listed.name(), listed.size, listed.fields.size()));
+    ARROW_ASSIGN_OR_RAISE(file, file::FileReader::Open(store_, listed.name(), listed.size,
+                                                       listed.fields.size(), seal_use_));
   }
   leaf.file = file;
   ARROW_ASSIGN_OR_RAISE(leaf.pages, file->Pages(location->column, fragment_.physical_rows));

@@ -75,7 +75,8 @@ class Prefetch {
 class FragmentReader {
  public:
   /// The arguments must outlive the reader.
-  FragmentReader(store::Store& store, const Fragment& fragment);
+  FragmentReader(store::Store& store, const Fragment& fragment,
+                 file::SealUse seal_use = file::SealUse::kCheck);
 
   const Fragment& fragment() const { return fragment_; }
   bool is_remote() const { return store_.is_remote(); }
@@ -97,6 +98,7 @@ class FragmentReader {
 
   store::Store& store_;
   const Fragment& fragment_;
+  file::SealUse seal_use_;
   std::vector<Location> locations_;
   std::vector<std::shared_ptr<const file::FileReader>> files_;
 };

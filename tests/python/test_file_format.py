@@ -139,3 +139,11 @@ def test_rare_scalars_take_little_room_and_equal_columns_share_it(tmp_path, vers
     places = [[buffer.position for buffer in column.pages[0].buffers] for column in columns]
     assert places[0] == places[1] != places[2]
     assert size < 20_000
+
+
+def test_argo_takes_a_twelfth_of_its_files(shared_data, tmp_path):
+    def size_of(folder):
+        return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+    succeed("create", shared_data / "argo", tmp_path / "t")
+    assert 12 * size_of(tmp_path / "t") < size_of(shared_data / "argo")

@@ -94,6 +94,15 @@ TEST_F(DamageTest, ReadsOfSingleChunksNoticeFlips) {
   FlipBits(19'997);
 }
 
+TEST_F(DamageTest, OtherColumnsCanBeSalvagedFromDamagedMetadata) {
+  WriteFile(3);
+  const std::string sound = Must(ReadRow(*Must(FileReader::Open(*store_, "file")), 0, 4));
+  Flip(8 * (size_ - 80));  // The size of the last column's metadata.
+  EXPECT_TRUE(Fails(FileReader::Open(*store_, "file"), ErrorKind::kCorrupt, "checksum"));
+  const auto reader = Must(FileReader::Open(*store_, "file", size_, 0, SealUse::kIgnore));
+  EXPECT_EQ(Must(ReadRow(*reader, 0, 4)), sound);
+}
+
 TEST_F(DamageTest, TheSizeMustBeThatOfTheManifest) {
   WriteFile(3);
   EXPECT_TRUE(

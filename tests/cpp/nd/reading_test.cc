@@ -121,6 +121,35 @@ TEST_F(Reading, SlicesEqualThoseOfTheWholeArray) {
   }
 }
 
+TEST_F(Reading, AStackGivesNanForNullFloatsAndDeclinesNullIntegers) {
+  // More fragments than a stack keeps open, and one whose rows share a page.
+  const auto row = [](int id, const std::string& values) {
+    return Row(id, {Vector("f", Array(arrow::float64(), values)),
+                    Vector("i", Array(arrow::int64(), values))});
+  };
+  constexpr int kRows = 132;
+  std::vector<Dataset> rows;
+  rows.reserve(kRows);
+  for (int id = 0; id < kRows - 2; ++id) rows.push_back(row(id, fmt::format("[0, {}, 7]", id)));
+  Write(uri_, rows, {.target_fragment_bytes = 1});
+  const Table table = Append(uri_, {row(130, "[0, 130, null, 9]"), row(131, "[null, 131, 7]")});
+  const std::vector<Slice> slices = {{1, 2}};
+  std::vector<double> found(2 * kRows);
+  const std::span out(reinterpret_cast<uint8_t*>(found.data()), 8 * found.size());
+
+  const auto floats = Must(nd::Stack::Open(table, "f", {}));
+  EXPECT_EQ(floats.shapes(), (std::vector<std::vector<int64_t>>{{3}, {4}}));
+  ASSERT_TRUE(Must(floats.ReadInto(slices, out, {})));
+  for (int id = 0; id < kRows; ++id) {
+    EXPECT_EQ(found[2 * id], id);
+    EXPECT_TRUE(id == 130 ? std::isnan(found[2 * id + 1]) : found[2 * id + 1] == 7);
+  }
+  EXPECT_TRUE(
+      Fails(floats.ReadInto(slices, out.first(8), {}), ErrorKind::kInvalidArgument, "bytes"));
+  EXPECT_FALSE(Must(Must(nd::Stack::Open(table, "i", {})).ReadInto(slices, out, {})));
+  EXPECT_FALSE(Must(nd::Stack::Open(Append(uri_, {Row(132)}), "f", {})).is_uniform());
+}
+
 TEST_F(Reading, OnePointReadsLittleOfALongArray) {
   constexpr int64_t kSide = 1024;
   for (const auto& values : {Noise(kSide * kSide, 1), RoundedField(kSide * kSide, 1)}) {
