@@ -2,9 +2,9 @@
 
 from jobs import Bench, Job
 
-from . import fragments, grids, profiles, versions, wide
+from . import bucket, fragments, grids, profiles, versions, wide
 
-FAMILIES = (profiles, grids, wide, versions, fragments)
+FAMILIES = (profiles, grids, wide, versions, fragments, bucket)
 
 
 def all_jobs(bench: Bench) -> list[Job]:

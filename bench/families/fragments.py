@@ -1,5 +1,6 @@
 """A table of very many fragments, each with one small row."""
 
+import contextlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -8,8 +9,8 @@ import numpy as np
 
 import engines
 import tables
-from clock import LANCE_ND, Clock, require
-from jobs import OURS, TENTH, Bench, Contender, Job, scaling
+from clock import CORES, LANCE_ND, Clock, require
+from jobs import OURS, TENTH, Bench, Contender, Goal, Job, scaling
 
 
 def _write_fragments(count: int, out: Path) -> None:
@@ -44,6 +45,22 @@ def compact(clock: Clock, table: Path, out: Path, count: int) -> int:
     return tables.live_bytes(out)
 
 
+def verify(clock: Clock, table: Path, out: Path, count: int, on_dask: bool) -> None:
+    """Each fragment is a task with next to no work, so on Dask this times the tasks themselves."""
+    from distributed import Client
+
+    lance_nd = engines.lance_nd()
+    with contextlib.ExitStack() as running:
+        client = None
+        if on_dask:
+            local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+            client = running.enter_context(Client(n_workers=CORES, threads_per_worker=1, **local))
+            client.run(exec, "import lance_nd")
+        with clock:
+            result = lance_nd.verify(table, client=client)
+    require(result["ok"] and result["files_checked"] == count + 2, "each file is checked")
+
+
 def jobs(bench: Bench) -> Iterator[Job]:
     least = bench.count(1000, 2)
     for function in (scan, append, compact):
@@ -58,3 +75,11 @@ def jobs(bench: Bench) -> Iterator[Job]:
         )
         title = f"{least:,}, then {10 * least:,} fragments: {function.__name__}"
         yield scaling(f"scale-fragments-{function.__name__}", title, tenth, whole)
+    source = partial(bench.store, f"fragments-{least}", partial(_write_fragments, least))
+    alone = f"{OURS} without Dask"
+    yield Job(
+        "dask-tasks",
+        f"Verify {least:,} one-row fragments on Dask, a task each",
+        [Contender(name, verify, source, (least, name == OURS)) for name in (OURS, alone)],
+        [Goal("for scale: in one process", (alone,), None)],
+    )

@@ -60,6 +60,8 @@ struct CompactOptions {
   int64_t memory_limit = int64_t{4} << 30;
   Control control;
   bool dry_run = false;
+  /// Writes the new fragments. `memory_limit` then holds for each task.
+  Executor executor;
 };
 
 struct CompactResult {

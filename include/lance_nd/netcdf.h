@@ -98,6 +98,9 @@ struct ExportOptions {
   int jobs = 0;
   /// Progress counts files.
   Control control;
+  /// For a folder in a bucket.
+  StorageOptions storage;
+  Executor executor;
 };
 
 /// Writes each row back as a NetCDF file, under its path below the folder that the exported sources

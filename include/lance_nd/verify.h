@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lance_nd/control.h"
+#include "lance_nd/executor.h"
 #include "lance_nd/table.h"
 
 namespace lance_nd {
@@ -17,6 +18,7 @@ struct VerifyOptions {
   /// Commit a version without the latest one's damaged rows. A sync then brings them back.
   bool drop_damaged = false;
   Control control;
+  Executor executor;
 };
 
 struct Problem {

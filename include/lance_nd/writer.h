@@ -11,6 +11,7 @@
 #include <arrow/util/cancel.h>
 
 #include "lance_nd/dataset.h"
+#include "lance_nd/executor.h"
 #include "lance_nd/table.h"
 
 namespace lance_nd {
@@ -75,6 +76,8 @@ struct WriteOptions {
   /// Shared by the fragments that are open at once.
   int64_t group_memory_bytes = int64_t{1} << 30;
   StorageOptions storage;
+  /// Reads and writes the files of an ingest or sync, and converts the columns that a write widens.
+  Executor executor;
   arrow::StopToken stop;
 };
 
@@ -110,7 +113,7 @@ class Writer {
   /// For the library's own use.
   class Impl;
   explicit Writer(std::unique_ptr<Impl> impl);
-  std::unique_ptr<Impl> Release();
+  std::unique_ptr<Impl>& impl() { return impl_; }
 
  private:
   std::unique_ptr<Impl> impl_;

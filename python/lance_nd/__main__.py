@@ -17,6 +17,7 @@ def main() -> None:
             # Python ignores these, and the command would inherit that.
             for number in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_DFL)
+            os.environ.setdefault("LANCE_ND_PYTHON", sys.executable)
             os.execv(command, ["lance-nd", *sys.argv[1:]])
     sys.exit(f"lance-nd: the native command is in neither {folders[0]} nor {folders[1]}")
 

@@ -1,24 +1,35 @@
 """NetCDF files into a table, without xarray."""
 
+from __future__ import annotations
+
 import json
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from . import _native, _options
+from . import _dask, _native, _options
+from ._location import Location
 from ._typing import Casting, ColumnOptions, PathLike
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def _load(
-    call: Callable[[list[bytes], bytes, _native.LoadOptions], tuple[str, list[bytes]]],
+    call: Callable[
+        [list[bytes], bytes, _native.LoadOptions, _dask.Runner | None], tuple[str, list[bytes]]
+    ],
     files: PathLike | Iterable[PathLike],
     uri: PathLike,
     options: _native.LoadOptions,
+    runner: _dask.Runner | None,
 ) -> dict[str, Any]:
     sources = [files] if isinstance(files, str | os.PathLike) else files
-    report, notes = call([os.fsencode(source) for source in sources], os.fsencode(uri), options)
+    report, notes = call(
+        [os.fsencode(source) for source in sources], os.fsencode(uri), options, runner
+    )
     for note in notes:
         warnings.warn(note.decode(errors="replace"), stacklevel=3)
     result: dict[str, Any] = json.loads(report)
@@ -42,6 +53,7 @@ def ingest(
     group_variables: bool = False,
     group_memory_bytes: int | None = None,
     storage_options: Mapping[str, str] | None = None,
+    client: Client | None = None,
 ) -> dict[str, Any]:
     """Writes a row for each NetCDF file in one version, like `lance-nd create` and `append`.
 
@@ -61,7 +73,9 @@ def ingest(
     write.stats, write.raw = bool(stats), bool(raw)
     options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
     options.skip_errors = bool(skip_errors)
-    result = _load(_native.ingest, files, uri, options)
+    result = _load(
+        _native.ingest, files, uri, options, _dask.runner(client, Location.of(uri, storage_options))
+    )
     for file in result["skipped"]:
         warnings.warn(f"skipped {file['reason']}", stacklevel=2)
     return result
@@ -87,6 +101,7 @@ def sync(
     target_fragment_bytes: int | None = None,
     group_variables: bool = False,
     storage_options: Mapping[str, str] | None = None,
+    client: Client | None = None,
 ) -> dict[str, Any]:
     """Makes the rows from `files` match what is there now, in one version, like `lance-nd sync`.
 
@@ -108,7 +123,9 @@ def sync(
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)
     options.compact, options.dry_run = bool(compact), bool(dry_run)
-    result = _load(_native.sync, files, uri, options)
+    result = _load(
+        _native.sync, files, uri, options, _dask.runner(client, Location.of(uri, storage_options))
+    )
     for file in result["files"]["failed"]:
         warnings.warn(f"failed: {file['reason']}", stacklevel=2)
     return result

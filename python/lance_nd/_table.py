@@ -11,16 +11,19 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta, timezone
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from . import _display, _native, _options
+from . import _dask, _display, _native, _options
 from ._errors import InvalidArgumentError, LanceNdError, VersionNotFoundError
 from ._location import Location
 from ._pin import Pin
 from ._rows import NdRecordBatch
 from ._typing import At, NumpyArray, PathLike
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _DEFAULT_AGE = timedelta(days=14)
@@ -181,6 +184,8 @@ class Table:
         filter: str | None = None,
         project: Iterable[str] | None = None,
         jobs: int | None = None,
+        *,
+        client: Client | None = None,
     ) -> dict[str, int]:
         """Writes each matching row as a NetCDF file below `folder`. Never overwrites."""
         written = self._native.export(
@@ -188,6 +193,8 @@ class Table:
             _options.condition(filter),
             _options.names(project),
             _options.count("jobs", jobs or 0),
+            dict(self._location.storage),
+            _dask.runner(client, self._location),
         )
         return {"files_written": written}
 
@@ -221,6 +228,7 @@ class Table:
         *,
         sort_by: str | Iterable[str] | None = None,
         dry_run: bool = False,
+        client: Client | None = None,
     ) -> dict[str, int]:
         """Rewrites fragments that are too small, too large or full of deleted rows.
 
@@ -229,10 +237,11 @@ class Table:
         """
         memory = _options.optional_count("memory_limit", memory_limit)
         target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
+        runner = _dask.runner(client, self._location)
         order = _options.names(sort_by) or []
         result = self._change(
             lambda native: native.compact(
-                target, deleted_fraction, bool(cluster), memory, order, bool(dry_run)
+                target, deleted_fraction, bool(cluster), memory, order, bool(dry_run), runner
             )
         )
         keys = ("fragments_removed", "fragments_added", "files_removed", "files_added")
@@ -276,12 +285,21 @@ class Table:
             warnings.warn(message, stacklevel=2)
         return result
 
-    def verify(self, *, all_versions: bool = False, drop_damaged: bool = False) -> dict[str, Any]:
+    def verify(
+        self,
+        *,
+        all_versions: bool = False,
+        drop_damaged: bool = False,
+        client: Client | None = None,
+    ) -> dict[str, Any]:
         """Checks every byte of this version, and reports like `lance-nd verify --json`.
 
         `drop_damaged` commits a version without the damaged rows, which a sync then brings back.
         """
-        return self._change(lambda native: native.verify(bool(all_versions), bool(drop_damaged)))
+        runner = _dask.runner(client, self._location)
+        return self._change(
+            lambda native: native.verify(bool(all_versions), bool(drop_damaged), runner)
+        )
 
     def versions(self) -> list[tuple[int, datetime]]:
         """The number and commit time of each version, oldest first."""
@@ -383,10 +401,14 @@ def verify(
     all_versions: bool = False,
     drop_damaged: bool = False,
     storage_options: Mapping[str, str] | None = None,
+    client: Client | None = None,
 ) -> dict[str, Any]:
     """`Table.verify` for the latest version, even if that is too damaged to open."""
-    storage = dict(Location.of(uri, storage_options).storage)
-    return _parse(_native.verify(os.fsencode(uri), storage, bool(all_versions), bool(drop_damaged)))
+    location = Location.of(uri, storage_options)
+    storage, runner = dict(location.storage), _dask.runner(client, location)
+    return _parse(
+        _native.verify(os.fsencode(uri), storage, bool(all_versions), bool(drop_damaged), runner)
+    )
 
 
 @functools.lru_cache(maxsize=8)

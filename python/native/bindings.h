@@ -14,6 +14,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "lance_nd/executor.h"
 #include "lance_nd/table.h"
 
 namespace lance_nd::python {
@@ -34,13 +35,20 @@ inline nb::bytes ToBytes(const std::string& text) { return nb::bytes(text.data()
 
 inline int64_t Nanos(TimePoint time) { return time.time_since_epoch().count(); }
 
+/// A `_dask.Runner`, if there is a client.
+using Runner = std::optional<nb::handle>;
+
 /// From an integer or a text.
 VersionRef ToVersionRef(nb::handle at);
+
+/// The runner must outlive the result.
+Executor ToExecutor(const Runner& runner);
 
 void BindMaintenance(nb::module_& module, nb::class_<Table>& type);
 void BindQuery(nb::module_& module);
 void BindRows(nb::module_& module);
 void BindTable(nb::module_& module);
+void BindTasks(nb::module_& module);
 void BindWriter(nb::module_& module);
 
 }  // namespace lance_nd::python

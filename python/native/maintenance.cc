@@ -22,8 +22,11 @@ Changed DeleteRows(Table table, const std::string& predicate, bool dry_run) {
 Changed CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
                      std::optional<double> deleted_fraction, bool cluster,
                      std::optional<int64_t> memory_limit, std::vector<std::string> sort_by,
-                     bool dry_run) {
-  CompactOptions options{.cluster = cluster, .sort_by = std::move(sort_by), .dry_run = dry_run};
+                     bool dry_run, const Runner& runner) {
+  CompactOptions options{.cluster = cluster,
+                         .sort_by = std::move(sort_by),
+                         .dry_run = dry_run,
+                         .executor = ToExecutor(runner)};
   options.memory_limit = memory_limit.value_or(options.memory_limit);
   options.target_fragment_bytes = target_fragment_bytes.value_or(options.target_fragment_bytes);
   options.deleted_fraction = deleted_fraction.value_or(options.deleted_fraction);
@@ -55,16 +58,19 @@ Changed RestoreVersion(Table table, nb::handle at, bool dry_run) {
   return {table, AsJson(report::Restored{version, source})};
 }
 
-Changed VerifyTable(Table table, bool all_versions, bool drop_damaged) {
-  const VerifyResult result = Call(
-      [&](const StopToken& stop) { return Verify(table, {all_versions, drop_damaged, {stop}}); });
+Changed VerifyTable(Table table, bool all_versions, bool drop_damaged, const Runner& runner) {
+  const Executor executor = ToExecutor(runner);
+  const VerifyResult result = Call([&](const StopToken& stop) {
+    return Verify(table, {all_versions, drop_damaged, {stop}, executor});
+  });
   return {table, AsJson(result)};
 }
 
 std::string VerifyAt(const nb::bytes& uri, const StorageOptions& storage, bool all_versions,
-                     bool drop_damaged) {
+                     bool drop_damaged, const Runner& runner) {
+  const Executor executor = ToExecutor(runner);
   return AsJson(Call([&, path = FromBytes(uri)](const StopToken& stop) {
-    return Verify(path, {all_versions, drop_damaged, {stop}}, storage);
+    return Verify(path, {all_versions, drop_damaged, {stop}, executor}, storage);
   }));
 }
 

@@ -7,5 +7,6 @@ NB_MODULE(_native, module) {
   lance_nd::python::BindRows(module);
   lance_nd::python::BindTable(module);
   lance_nd::python::BindQuery(module);
+  lance_nd::python::BindTasks(module);
   lance_nd::python::BindWriter(module);
 }

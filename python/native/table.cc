@@ -126,13 +126,15 @@ void BindTable(nb::module_& module) {
            })
       .def("scan", Scan)
       .def("read_slices", ReadParts)
-      .def("export", [](const Table& table, const nb::bytes& folder, const std::string& filter,
-                        const Names& project, int jobs) {
-        const std::string path = FromBytes(folder);
-        return Call([&](const StopToken& stop) {
-          return Export(table, path, {filter, project, jobs, {stop}});
-        });
-      });
+      .def("export",
+           [](const Table& table, const nb::bytes& folder, const std::string& filter,
+              const Names& project, int jobs, const StorageOptions& storage, const Runner& runner) {
+             const Executor executor = ToExecutor(runner);
+             const std::string path = FromBytes(folder);
+             return Call([&](const StopToken& stop) {
+               return Export(table, path, {filter, project, jobs, {stop}, storage, executor});
+             });
+           });
   BindMaintenance(module, type);
 }
 

@@ -36,8 +36,9 @@ class RowSink {
 
 // Runs `Ingest` or `Sync`, and returns the result as JSON, and the warnings.
 template <auto Load>
-nb::tuple LoadFiles(const std::vector<nb::bytes>& files, const nb::bytes& uri,
-                    SyncOptions options) {
+nb::tuple LoadFiles(const std::vector<nb::bytes>& files, const nb::bytes& uri, SyncOptions options,
+                    const Runner& runner) {
+  options.write.executor = ToExecutor(runner);
   std::vector<std::string> sources;
   sources.reserve(files.size());
   for (const nb::bytes& file : files) sources.push_back(FromBytes(file));

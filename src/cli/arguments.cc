@@ -130,7 +130,13 @@ class Parser {
     return AddText(command, name, "", help, [&value](const std::string& text) { value = text; });
   }
 
+  void AddScheduler(CLI::App* command) {
+    command->add_option("--scheduler", arguments_.scheduler, "Have this Dask cluster do the work")
+        ->type_name("ADDRESS");
+  }
+
   void AddJobs(CLI::App* command) {
+    AddScheduler(command);
     command
         ->add_option("-j,--jobs", arguments_.ingest.jobs, "NetCDF processes (default: one a core)")
         ->check(CLI::Range(1, 1024).description(""))
@@ -293,6 +299,7 @@ class Parser {
 
     CLI::App* verify =
         ReadCommand("verify", "Check every byte, and say what is damaged", "argo.lance");
+    AddScheduler(verify);
     verify->add_flag("--all-versions", arguments_.verify.all_versions,
                      "Also check the files that only older versions need");
     verify
@@ -331,6 +338,7 @@ class Parser {
         ->excludes("--cluster")
         ->type_name("A,B");
     AddDryRun(compact);
+    AddScheduler(compact);
     AddText(compact, "--memory-limit", "SIZE", "A bound on the buffers (default 4GiB)",
             [&options](const std::string& text) {
               options.memory_limit = OrUsageError("--memory-limit", ParseSize(text));

@@ -17,6 +17,7 @@ struct Arguments {
   std::string command;
   std::string table;
   StorageOptions storage;
+  std::string scheduler;
   bool json = false;
   bool dry_run = false;
   Verbosity verbosity = Verbosity::kNormal;

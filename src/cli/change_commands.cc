@@ -37,6 +37,7 @@ Status RunDelete(const Invocation& call) {
 Status RunCompact(const Invocation& call) {
   CompactOptions options = call.arguments.compact;
   options.control = call.console.Watch("Rows");
+  options.executor = call.executor;
   options.dry_run = call.arguments.dry_run;
   ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
   ARROW_ASSIGN_OR_RAISE(const auto result, Compact(table, options));

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "base/wording.h"
+#include "cli/scheduler.h"
 
 namespace lance_nd::cli {
 
@@ -68,7 +69,13 @@ Status RunCommand(const Arguments& arguments, Console& console) {
       {"delete", RunDelete},   {"compact", RunCompact}, {"add-stats", RunAddStats},
       {"cleanup", RunCleanup}, {"purge", RunPurge},     {"versions", RunVersions},
       {"restore", RunRestore}, {"tag", RunTag},         {"diff", RunDiff}};
-  return commands.at(arguments.command)({arguments, console});
+  Invocation call{arguments, console};
+  if (!arguments.scheduler.empty()) {
+    ARROW_ASSIGN_OR_RAISE(
+        call.executor, ConnectToScheduler(arguments.scheduler, arguments.table, arguments.storage,
+                                          arguments.scan.stop));
+  }
+  return commands.at(arguments.command)(call);
 }
 
 }  // namespace lance_nd::cli

@@ -12,6 +12,8 @@ Status RunCommand(const Arguments& arguments, Console& console);
 struct Invocation {
   const Arguments& arguments;
   Console& console;
+  /// Empty without `--scheduler`.
+  Executor executor;
 
   /// The version that `--at` names, or the latest.
   Result<Table> Open() const;

@@ -81,8 +81,9 @@ Status RunQuery(const Invocation& call) {
 Status RunExport(const Invocation& call) {
   const Arguments& arguments = call.arguments;
   ARROW_ASSIGN_OR_RAISE(const Reading reading, OpenToRead(call));
-  const ExportOptions options{arguments.scan.filter, arguments.scan.project, arguments.ingest.jobs,
-                              call.console.Watch("Files")};
+  const ExportOptions options{arguments.scan.filter, arguments.scan.project,
+                              arguments.ingest.jobs, call.console.Watch("Files"),
+                              arguments.storage,     call.executor};
   ARROW_ASSIGN_OR_RAISE(const int64_t files, Export(reading.table, arguments.folder, options));
   return call.Answer(report::AsJson("files_written", files),
                      fmt::format("{} written to {}", Counted(files, "file"), arguments.folder));
@@ -92,6 +93,7 @@ Status RunVerify(const Invocation& call) {
   const Arguments& arguments = call.arguments;
   VerifyOptions options = arguments.verify;
   options.control = call.console.Watch("Fragments");
+  options.executor = call.executor;
   const auto verify_version = [&]() -> Result<VerifyResult> {
     ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
     return Verify(table, options);

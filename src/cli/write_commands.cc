@@ -13,6 +13,7 @@ SyncOptions WithLogging(const Invocation& call, const char* on_error) {
   Console& console = call.console;
   SyncOptions options = call.arguments.ingest;
   options.write.storage = call.arguments.storage;
+  options.write.executor = call.executor;
   options.dry_run = call.arguments.dry_run;
   options.control = console.Watch("Files");
   options.on_warning = [&](const std::string& message) { console.Log(Level::kWarning, message); };

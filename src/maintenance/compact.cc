@@ -2,6 +2,7 @@
 #include <map>
 
 #include "maintenance/compaction_plan.h"
+#include "maintenance/output_writer.h"
 #include "maintenance/replacement.h"
 #include "nd/layout.h"
 #include "table/features.h"
@@ -102,7 +103,7 @@ Result<CompactResult> Compact(Table& table, const CompactOptions& options) {
     ARROW_ASSIGN_OR_RAISE(const auto latest, table::LatestToChange(base->environment(), commit));
     return Preview(*latest, options);
   }
-  table::NewFiles files(base->environment());
+  table::NewFiles files(base->environment(), options.executor);
   maintenance::Replacement replacement(
       files, [&](Draft& draft) { return Rewrite(draft, files, options); });
   const auto propose =

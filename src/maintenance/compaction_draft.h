@@ -37,7 +37,4 @@ class Draft {
   std::vector<Lineage> lineages_;
 };
 
-/// Whether an output takes so few rows at a time from each source that they cannot just be copied.
-bool IsScattered(const Output& output, std::span<const table::Fragment> fragments);
-
 }  // namespace lance_nd::maintenance

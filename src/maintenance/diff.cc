@@ -10,8 +10,7 @@
 #include "lance_nd/versions.h"
 #include "maintenance/row_digest.h"
 #include "maintenance/row_sources.h"
-#include "nd/layout.h"
-#include "nd/row_reader.h"
+#include "nd/fragment_rows.h"
 #include "table/deletions.h"
 
 namespace lance_nd {
@@ -20,9 +19,6 @@ namespace {
 using maintenance::RowDigest;
 using table::Fragment;
 using table::Snapshot;
-
-constexpr int64_t kBatchRows = 1024;
-constexpr int64_t kBatchBytes = 16 << 20;
 
 struct Row {
   int64_t position = 0;
@@ -68,23 +64,12 @@ class Side {
         if (row.needs_digest) Extend(wanted, {row.position, row.position + 1});
       }
       if (wanted.empty()) return Status::OK();
-      std::vector<const file::Field*> columns;
-      for (const size_t position : snapshot_.ColumnsOf(fragment)) {
-        const file::Field& column = snapshot_.schema().fields[position];
-        if (nd::IsVariable(column) || column.name == nd::kGlobalAttrs) columns.push_back(&column);
-      }
-      table::FragmentReader source(snapshot_.store(), fragment);
-      ARROW_ASSIGN_OR_RAISE(const auto reader, nd::RowReader::Open(source, columns, true));
-      table::RowWeights weights(fragment.physical_rows);
-      reader.AddWeights(weights);
-      auto next = rows.begin();
-      for (const Ranges& batch : weights.Batches(wanted, kBatchRows, kBatchBytes)) {
-        ARROW_ASSIGN_OR_RAISE(const std::vector<Dataset> datasets, reader.Read(batch));
-        for (const Dataset& dataset : datasets) {
-          while (!next->needs_digest) ++next;
-          (next++)->digest = digester.Digest(dataset);
-        }
-        ARROW_RETURN_NOT_OK(meter.Advance(std::ssize(datasets)));
+      ARROW_ASSIGN_OR_RAISE(auto datasets, nd::FragmentRows::Open(snapshot_, fragment, wanted));
+      for (Row& row : rows) {
+        if (!row.needs_digest) continue;
+        ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets.Next());
+        row.digest = digester.Digest(dataset);
+        ARROW_RETURN_NOT_OK(meter.Advance(1));
       }
       return Status::OK();
     });

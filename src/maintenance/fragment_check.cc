@@ -192,8 +192,30 @@ bool IsDamage(const Status& status) {
 }
 
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
-                                const arrow::StopToken& stop) {
-  return FragmentChecker(snapshot, fragment, stop).Run();
+                                const Executor& executor, const arrow::StopToken& stop) {
+  if (!executor) return FragmentChecker(snapshot, fragment, stop).Run();
+  table::Message task(table::TaskKind::kCheck);
+  task.Add(snapshot.manifest(), {fragment});
+  return table::Delegate(executor, task, stop,
+                         [](table::MessageReader& result) -> Result<Findings> {
+                           Findings findings{std::vector<Damage>(result.Number()), result.Number(),
+                                             result.Number(), result.Number()};
+                           for (Damage& damage : findings.damage)
+                             damage = {result.Text(), result.Text(), result.Rows()};
+                           return findings;
+                         });
+}
+
+Status RunCheckTask(const table::TaskCall& call) {
+  ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
+  ARROW_ASSIGN_OR_RAISE(
+      const Findings findings,
+      CheckDataFiles(*snapshot, snapshot->manifest().fragments.at(0), {}, call.stop));
+  call.result.Add(std::ssize(findings.damage)).Add(findings.files).Add(findings.bytes);
+  call.result.Add(findings.files_without_checksums);
+  for (const auto& [file, message, rows] : findings.damage)
+    call.result.Add(file).Add(message).Add(rows);
+  return Status::OK();
 }
 
 }  // namespace lance_nd::maintenance

@@ -5,7 +5,7 @@
 
 #include <arrow/util/cancel.h>
 
-#include "table/snapshot.h"
+#include "table/task.h"
 
 namespace lance_nd::maintenance {
 
@@ -29,6 +29,8 @@ bool IsDamage(const Status& status);
 /// Checks all bytes of a fragment's data files, then decodes every row and checks its shapes and
 /// stats. It reports each file once.
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
-                                const arrow::StopToken& stop);
+                                const Executor& executor, const arrow::StopToken& stop);
+
+Status RunCheckTask(const table::TaskCall& call);
 
 }  // namespace lance_nd::maintenance

@@ -1,5 +1,6 @@
 #include "maintenance/fragment_output.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "table/features.h"
@@ -20,6 +21,18 @@ std::optional<Field> Project(const Field& field, const std::unordered_set<int32_
 }
 
 }  // namespace
+
+size_t BufferBudget(size_t memory) {
+  // Both measured. Rows are held while they are read, wait, and are encoded, each time with room to
+  // grow; and the allocator takes a share of its own and keeps freed memory for a while.
+  constexpr size_t kAllocatorBytes = 40 << 20;
+  constexpr size_t kResidentPerBuffered = 32;
+  // Less would make pages that read slowly, and more makes nothing faster.
+  constexpr size_t kLeast = 256 << 10;
+  constexpr size_t kMost = 32 << 20;
+  return std::clamp((memory - std::min(memory, kAllocatorBytes)) / kResidentPerBuffered, kLeast,
+                    kMost);
+}
 
 Result<std::unique_ptr<FragmentOutput>> FragmentOutput::Create(
     const table::Snapshot& snapshot, table::NewFiles& files,

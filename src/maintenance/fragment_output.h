@@ -10,6 +10,9 @@
 
 namespace lance_nd::maintenance {
 
+/// The size for each of the buffers of one output, such that the process grows by at most `memory`.
+size_t BufferBudget(size_t memory);
+
 /// A fragment that is being written from the rows of others, and has all their leaves.
 class FragmentOutput {
  public:
@@ -18,7 +21,6 @@ class FragmentOutput {
     file::FileWriter::Column* column;
   };
 
-  /// The writer takes up to three times `budget`.
   static Result<std::unique_ptr<FragmentOutput>> Create(
       const table::Snapshot& snapshot, table::NewFiles& files,
       std::span<const table::Fragment* const> sources, size_t budget);

@@ -10,8 +10,6 @@ namespace {
 
 using file::LeafData;
 
-constexpr size_t kLargestWindow = 256 << 20;
-constexpr size_t kLargestWriteBudget = 32 << 20;
 constexpr size_t kHandOverBytes = 256 << 10;
 
 // Gives the rows of a leaf in any order.
@@ -79,12 +77,12 @@ Status CopyWindow(const table::LeafReader& leaf, std::span<const int64_t> rows,
 Result<table::Fragment> Permute(const table::Snapshot& snapshot, table::NewFiles& files,
                                 const table::Fragment& source, std::span<const int64_t> rows,
                                 size_t memory, ProgressMeter& meter) {
-  // Half is for the window and its room to grow, and half for the writer.
-  const auto window_bytes = static_cast<double>(std::min(memory / 4, kLargestWindow));
+  const size_t budget = BufferBudget(memory);
+  // Each window decodes the leaf's pages again, so it gets more than the other buffers.
+  const auto window_bytes = static_cast<double>(4 * budget);
   const std::array sources = {&source};
-  ARROW_ASSIGN_OR_RAISE(
-      const auto output,
-      FragmentOutput::Create(snapshot, files, sources, std::min(memory / 6, kLargestWriteBudget)));
+  ARROW_ASSIGN_OR_RAISE(const auto output,
+                        FragmentOutput::Create(snapshot, files, sources, budget));
   table::FragmentReader reader(snapshot.store(), source);
   for (const auto& [position, targets] : output->columns()) {
     for (const FragmentOutput::Leaf& target : targets) {

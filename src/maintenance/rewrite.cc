@@ -20,9 +20,6 @@ constexpr int64_t kSmallestCopiedPage = file::kLongRowBytes;
 // For the pages of other writers, which do not say what they decode to.
 constexpr int64_t kLikelyRatio = 16;
 
-// More memory makes nothing faster.
-constexpr size_t kLargestBudget = 32 << 20;
-
 // Pieces are opened this many at a time, on all cores. Small ones are decoded then too.
 constexpr size_t kPiecesAtOnce = 32;
 
@@ -95,22 +92,46 @@ class Rewriter {
   Result<OpenPiece> Open(const Piece& piece, int64_t bytes_left) const {
     table::FragmentReader source(snapshot_.store(), *piece.fragment);
     OpenPiece open;
+    table::Prefetch prefetch;
+    std::vector<SourceLeaf*> ahead;
     for (const size_t position : snapshot_.ColumnsOf(*piece.fragment)) {
       SourceColumn& column = open.emplace_back(SourceColumn{output_.columns().at(position)});
       column.leaves.reserve(column.targets.size());
       for (const Target& target : column.targets) {
         SourceLeaf& leaf = column.leaves.emplace_back();
         ARROW_ASSIGN_OR_RAISE(leaf.reader, source.OpenLeaf(target.path));
-        if (leaf.reader.pages.size() != 1) continue;
-        const file::StoredPage& page = leaf.reader.pages[0];
-        const int64_t bytes =
-            page.decoded_bytes > 0 ? page.decoded_bytes : kLikelyRatio * page.stored_bytes();
-        if (bytes >= std::min(kSmallestCopiedPage, bytes_left)) continue;
+        const int64_t bytes = BytesToDecode(leaf.reader, piece.rows);
+        if (!leaf.reader.file || bytes > bytes_left) continue;
         bytes_left -= bytes;
-        ARROW_ASSIGN_OR_RAISE(leaf.rows, leaf.reader.Read(piece.rows));
+        prefetch.Add(leaf.reader, piece.rows);
+        ahead.push_back(&leaf);
       }
     }
+    ARROW_RETURN_NOT_OK(prefetch.Fetch());
+    for (SourceLeaf* leaf : ahead) {
+      ARROW_ASSIGN_OR_RAISE(leaf->rows, leaf->reader.Read(piece.rows, &prefetch));
+    }
     return open;
+  }
+
+  // Only our own pages are sure to have the layers that Lance can read side by side.
+  bool CanCopy(const LeafReader& leaf, const file::StoredPage& page, RangeSpan wanted) const {
+    return wanted[0] == page.rows && page.decoded_bytes >= kSmallestCopiedPage &&
+           leaf.file->minor_version() == writer_.minor_version();
+  }
+
+  // Boundless if a page is better copied.
+  int64_t BytesToDecode(const LeafReader& leaf, RangeSpan rows) const {
+    int64_t bytes = 0;
+    for (const file::StoredPage& page : leaf.pages) {
+      if (page.decoded_bytes >= kSmallestCopiedPage) {
+        const Ranges wanted = Clip(rows, page.rows);
+        if (wanted.empty()) continue;
+        if (CanCopy(leaf, page, wanted)) return INT64_MAX;
+      }
+      bytes += page.decoded_bytes > 0 ? page.decoded_bytes : kLikelyRatio * page.stored_bytes();
+    }
+    return bytes;
   }
 
   Status CopyColumn(SourceColumn& source, RangeSpan rows) {
@@ -173,12 +194,10 @@ class Rewriter {
     for (const file::StoredPage& page : leaf.pages) {
       const Ranges wanted = Clip(rows, page.rows);
       if (wanted.empty()) continue;
-      // Only our own pages are sure to have the layers that Lance can read side by side.
-      if (wanted[0] == page.rows && page.decoded_bytes >= kSmallestCopiedPage &&
-          leaf.file->minor_version() == writer_.minor_version()) {
-        ARROW_RETURN_NOT_OK(
-            writer_.AppendPage(column, page.rows.size(), page.stored_bytes(),
-                               [file = leaf.file, page] { return file->ReadPage(page); }));
+      if (CanCopy(leaf, page, wanted)) {
+        ARROW_RETURN_NOT_OK(writer_.AppendPage(
+            column, page.rows.size(), page.stored_bytes(),
+            [file = leaf.file, page] { return file->ReadPage(page); }, leaf.file->is_remote()));
       } else {
         ARROW_RETURN_NOT_OK(Recode(leaf, page, wanted, column));
       }
@@ -236,9 +255,7 @@ Result<std::vector<double>> StoredRowWeights(const table::Snapshot& snapshot,
 Result<table::Fragment> Rewrite(const table::Snapshot& snapshot, table::NewFiles& files,
                                 std::span<const Piece> pieces, size_t memory,
                                 ProgressMeter& meter) {
-  // A sixth each for open pieces, what is decoded, rows that wait, their room to grow, pages being
-  // encoded, and their results.
-  const size_t budget = std::min(memory / 6, kLargestBudget);
+  const size_t budget = BufferBudget(memory);
   std::vector<const table::Fragment*> sources;
   sources.reserve(pieces.size());
   for (const Piece& piece : pieces) sources.push_back(piece.fragment);

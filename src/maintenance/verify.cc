@@ -145,7 +145,8 @@ class Verifier {
     const auto check = [&](size_t index) -> Status {
       const Fragment& fragment = fragments[index];
       ARROW_RETURN_NOT_OK(Once(fragment.DataKey(), damage[index], [&] {
-        return maintenance::CheckDataFiles(snapshot, fragment, options_.control.stop);
+        return maintenance::CheckDataFiles(snapshot, fragment, options_.executor,
+                                           options_.control.stop);
       }));
       if (fragment.deletions) {
         ARROW_RETURN_NOT_OK(Once(fragment.deletions->name(fragment.id), damage[index],
@@ -153,7 +154,8 @@ class Verifier {
       }
       return meter.Advance(1);
     };
-    ARROW_RETURN_NOT_OK(ParallelFor(fragments.size(), check, store_.is_remote() ? 8 : 0));
+    ARROW_RETURN_NOT_OK(
+        table::ForEachTask(options_.executor, fragments.size(), check, store_.is_remote() ? 8 : 0));
     return damage;
   }
 
@@ -211,10 +213,11 @@ class Verifier {
 
 // The sound rows of damaged fragments move to new files, so that the damage is in no file that the
 // new version needs. The others are not recorded as withheld, so a sync brings them back.
-Status DropDamagedRows(Table& table, Verifier& verifier, const Control& control,
+Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& options,
                        VerifyResult& result) {
   ARROW_ASSIGN_OR_RAISE(const auto base, nd::SnapshotToChange(table));
-  table::NewFiles files(base->environment());
+  const Control& control = options.control;
+  table::NewFiles files(base->environment(), options.executor);
   maintenance::Replacement replacement(files, [&](maintenance::Draft& draft) -> Status {
     ARROW_ASSIGN_OR_RAISE(const auto sound, verifier.SoundRows(draft.snapshot()));
     return draft.Apply(maintenance::PlanKeeping(sound), files, CompactOptions().memory_limit,
@@ -247,7 +250,7 @@ Result<VerifyResult> Verify(Table& table, const VerifyOptions& options) {
   Verifier verifier(table.snapshot()->environment(), options);
   ARROW_ASSIGN_OR_RAISE(VerifyResult result, verifier.Run(table.version()));
   if (options.drop_damaged && result.newest_sound_version != result.version) {
-    ARROW_RETURN_NOT_OK(DropDamagedRows(table, verifier, options.control, result));
+    ARROW_RETURN_NOT_OK(DropDamagedRows(table, verifier, options, result));
   }
   return result;
 }

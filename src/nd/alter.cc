@@ -8,7 +8,8 @@ namespace lance_nd {
 namespace {
 
 // Changes the router's schema, and says whether there was anything to change.
-using Alteration = std::function<Result<bool>(const table::Snapshot& latest, nd::Router& router)>;
+using Alteration = std::function<Result<bool>(const table::Snapshot& latest,
+                                              const table::NewFiles& files, nd::Router& router)>;
 
 Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter) {
   ARROW_ASSIGN_OR_RAISE(const auto base, nd::SnapshotToChange(table));
@@ -17,7 +18,7 @@ Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter
       [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
     ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
     nd::Merge merge(*latest, files, {}, stop);
-    ARROW_ASSIGN_OR_RAISE(const bool changed, alter(*latest, merge.router()));
+    ARROW_ASSIGN_OR_RAISE(const bool changed, alter(*latest, files, merge.router()));
     if (!changed) return std::nullopt;
     ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
     proposal.manifest.operation = table::Operation::kAlter;
@@ -33,30 +34,36 @@ Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter
 
 Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arrow::DataType>& to,
              const arrow::StopToken& stop) {
-  return Alter(table, stop, [&](const table::Snapshot& latest, nd::Router& router) -> Result<bool> {
-    ARROW_ASSIGN_OR_RAISE(const auto homes, router.FindVariable(std::string(variable)));
-    if (homes.empty()) return InvalidArgument("{} has no variable '{}'", table.uri(), variable);
-    nd::Home& home = *homes.front();
-    if (home.type->Equals(to)) return false;
-    bool is_safe = nd::IsSafeCast(*home.type, *to);
-    if (is_safe && !nd::IsExactCast(*home.type, *to)) {
-      ARROW_ASSIGN_OR_RAISE(is_safe, nd::BaseValuesFit(latest, router, home, to));
-    }
-    if (!is_safe) {
-      return InvalidArgument("cannot widen '{}' from {} to {}, which does not hold all its values",
-                             variable, home.type->ToString(), to->ToString());
-    }
-    ARROW_RETURN_NOT_OK(router.Retype(home, to));
-    return true;
-  });
+  return Alter(
+      table, stop,
+      [&](const table::Snapshot& latest, const table::NewFiles& files,
+          nd::Router& router) -> Result<bool> {
+        ARROW_ASSIGN_OR_RAISE(const auto homes, router.FindVariable(std::string(variable)));
+        if (homes.empty()) return InvalidArgument("{} has no variable '{}'", table.uri(), variable);
+        nd::Home& home = *homes.front();
+        if (home.type->Equals(to)) return false;
+        bool is_safe = nd::IsSafeCast(*home.type, *to);
+        if (is_safe && !nd::IsExactCast(*home.type, *to)) {
+          ARROW_ASSIGN_OR_RAISE(is_safe, nd::BaseValuesFit(latest, files, router, home, to));
+        }
+        if (!is_safe) {
+          return InvalidArgument(
+              "cannot widen '{}' from {} to {}, which does not hold all its values", variable,
+              home.type->ToString(), to->ToString());
+        }
+        ARROW_RETURN_NOT_OK(router.Retype(home, to));
+        return true;
+      });
 }
 
 Status AddStats(Table& table, const arrow::StopToken& stop) {
-  return Alter(table, stop, [](const table::Snapshot& latest, nd::Router& router) -> Result<bool> {
-    if (nd::HasStats(latest.schema())) return false;
-    ARROW_RETURN_NOT_OK(router.EnableStats());
-    return true;
-  });
+  return Alter(table, stop,
+               [](const table::Snapshot& latest, const table::NewFiles&,
+                  nd::Router& router) -> Result<bool> {
+                 if (nd::HasStats(latest.schema())) return false;
+                 ARROW_RETURN_NOT_OK(router.EnableStats());
+                 return true;
+               });
 }
 
 }  // namespace lance_nd

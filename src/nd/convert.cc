@@ -1,6 +1,7 @@
 #include "nd/convert.h"
 
 #include <algorithm>
+#include <deque>
 
 #include <arrow/type.h>
 
@@ -56,6 +57,31 @@ class PartialSchema {
   std::unordered_map<int32_t, Column*> column_of_;
 };
 
+// The path as a field of its own, which `ToLeaf` turns into the path again.
+Field Chain(std::span<const Field* const> path) {
+  Field field = WithoutChildren(*path[0]);
+  if (path.size() > 1) field.children.push_back(Chain(path.subspan(1)));
+  return field;
+}
+
+Result<table::DataFile> ConvertElsewhere(table::NewFiles& files, const table::Fragment& fragment,
+                                         std::span<const Conversion> conversions,
+                                         const ConvertOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const std::string lease, files.Lend());
+  table::Message task(table::TaskKind::kConvert, lease);
+  task.Add(fragment).Add(options.minor_version).Add(static_cast<int64_t>(options.rounding));
+  task.Add(std::ssize(conversions));
+  for (const auto& [from, to, stats] : conversions) {
+    task.Add(Chain(from)).Add(Chain(to)).Add(stats != nullptr ? 1 : 0);
+    if (stats != nullptr) task.Add(*stats);
+  }
+  const auto read = [](table::MessageReader& result) { return result.OneFragment(); };
+  ARROW_ASSIGN_OR_RAISE(const table::Fragment holder,
+                        table::Delegate(files.executor(), task, options.stop, read));
+  files.Adopt(holder.files[0]);
+  return holder.files[0];
+}
+
 }  // namespace
 
 table::FieldPath ToLeaf(table::FieldPath path) {
@@ -63,11 +89,19 @@ table::FieldPath ToLeaf(table::FieldPath path) {
   return path;
 }
 
-Result<bool> StoredValuesFit(store::Store& store, const table::Fragment& fragment,
+Result<bool> StoredValuesFit(const table::NewFiles& files, const table::Fragment& fragment,
                              const table::FieldPath& path, const TypePointer& to) {
   const table::FieldPath leaf_path = ToLeaf(path);
+  if (files.executor()) {
+    ARROW_ASSIGN_OR_RAISE(const Field item, file::FromArrow(*arrow::field("item", ItemType(to))));
+    table::Message task(table::TaskKind::kFit);
+    task.Add(fragment).Add(Chain(leaf_path)).Add(item.type);
+    return table::Delegate(files.executor(), task, {}, [](table::MessageReader& result) {
+      return Result<bool>(result.Number() != 0);
+    });
+  }
   ARROW_ASSIGN_OR_RAISE(const auto leaf,
-                        table::FragmentReader(store, fragment).OpenLeaf(leaf_path));
+                        table::FragmentReader(files.store(), fragment).OpenLeaf(leaf_path));
   const Status status =
       ForEachConvertedPage(leaf, *leaf_path.back(), ItemType(to), Rounding::kRefuse,
                            [](const file::LeafData&) { return Status::OK(); });
@@ -76,11 +110,11 @@ Result<bool> StoredValuesFit(store::Store& store, const table::Fragment& fragmen
   return true;
 }
 
-Result<table::DataFile> WriteConverted(store::Store& store, table::NewFiles& files,
-                                       const table::Fragment& fragment,
+Result<table::DataFile> WriteConverted(table::NewFiles& files, const table::Fragment& fragment,
                                        std::span<const Conversion> conversions,
                                        const ConvertOptions& options) {
-  table::FragmentReader reader(store, fragment);
+  if (files.executor()) return ConvertElsewhere(files, fragment, conversions, options);
+  table::FragmentReader reader(files.store(), fragment);
   ARROW_ASSIGN_OR_RAISE(auto file,
                         table::NewDataFile::Create(files, options.minor_version, kMemoryBudget));
   file::FileWriter& writer = file.writer();
@@ -107,6 +141,36 @@ Result<table::DataFile> WriteConverted(store::Store& store, table::NewFiles& fil
            ForEachConvertedPage(leaf, *conversion.from.back(), type, options.rounding, write)));
   }
   return schema.Finish(file, fragment.physical_rows);
+}
+
+Status RunFitTask(const table::TaskCall& call) {
+  ARROW_ASSIGN_OR_RAISE(const table::Fragment fragment, call.task.OneFragment());
+  ARROW_ASSIGN_OR_RAISE(const Field chain, call.task.OneField());
+  ARROW_ASSIGN_OR_RAISE(const TypePointer to, file::LeafType(call.task.Text()));
+  ARROW_ASSIGN_OR_RAISE(const bool fits, StoredValuesFit(call.files, fragment, {&chain}, to));
+  call.result.Add(fits ? 1 : 0);
+  return Status::OK();
+}
+
+Status RunConvertTask(const table::TaskCall& call) {
+  ARROW_ASSIGN_OR_RAISE(table::Fragment fragment, call.task.OneFragment());
+  const ConvertOptions options{static_cast<int>(call.task.Number()),
+                               static_cast<Rounding>(call.task.Number()), call.stop};
+  std::vector<Conversion> conversions(call.task.Number());
+  std::deque<Field> fields;
+  for (Conversion& conversion : conversions) {
+    for (table::FieldPath* path : {&conversion.from, &conversion.to}) {
+      ARROW_ASSIGN_OR_RAISE(fields.emplace_back(), call.task.OneField());
+      *path = ToLeaf({&fields.back()});
+    }
+    if (call.task.Number() == 0) continue;
+    ARROW_ASSIGN_OR_RAISE(fields.emplace_back(), call.task.OneField());
+    conversion.stats = &fields.back();
+  }
+  ARROW_ASSIGN_OR_RAISE(auto file, WriteConverted(call.files, fragment, conversions, options));
+  fragment.files = {std::move(file)};
+  call.result.Add(fragment);
+  return Status::OK();
 }
 
 }  // namespace lance_nd::nd

@@ -8,15 +8,17 @@
 #include "nd/casts.h"
 #include "table/fragment_reader.h"
 #include "table/new_files.h"
+#include "table/task.h"
 
-/// Converts what a fragment already holds to another type, in one more data file.
+/// Converts what a fragment already holds to another type, in one more data file. Where the
+/// `NewFiles` have an executor, a task does the work.
 namespace lance_nd::nd {
 
 /// Follows lists down to their one leaf.
 table::FieldPath ToLeaf(table::FieldPath path);
 
 /// Whether all that the fragment stores under `path`, deleted rows too, converts without rounding.
-Result<bool> StoredValuesFit(store::Store& store, const table::Fragment& fragment,
+Result<bool> StoredValuesFit(const table::NewFiles& files, const table::Fragment& fragment,
                              const table::FieldPath& path, const TypePointer& to);
 
 struct Conversion {
@@ -33,9 +35,11 @@ struct ConvertOptions {
   arrow::StopToken stop;
 };
 
-Result<table::DataFile> WriteConverted(store::Store& store, table::NewFiles& files,
-                                       const table::Fragment& fragment,
+Result<table::DataFile> WriteConverted(table::NewFiles& files, const table::Fragment& fragment,
                                        std::span<const Conversion> conversions,
                                        const ConvertOptions& options);
+
+Status RunFitTask(const table::TaskCall& call);
+Status RunConvertTask(const table::TaskCall& call);
 
 }  // namespace lance_nd::nd

@@ -76,12 +76,12 @@ FieldPath FindInBase(const table::Snapshot& base, const FieldPath& path) {
   return found;
 }
 
-Result<bool> BaseValuesFit(const table::Snapshot& base, const Router& router, const Home& home,
-                           const TypePointer& to) {
+Result<bool> BaseValuesFit(const table::Snapshot& base, const table::NewFiles& files,
+                           const Router& router, const Home& home, const TypePointer& to) {
   const FieldPath path = FindInBase(base, router.PathOf(home));
   if (path.empty()) return true;
   for (const Fragment& fragment : base.manifest().fragments) {
-    ARROW_ASSIGN_OR_RAISE(const bool fits, StoredValuesFit(base.store(), fragment, path, to));
+    ARROW_ASSIGN_OR_RAISE(const bool fits, StoredValuesFit(files, fragment, path, to));
     if (!fits) return false;
   }
   return true;
@@ -103,12 +103,11 @@ Result<bool> Merge::StoredFits(const Home& home, const TypePointer& to) const {
     for (const Placement& placement : addition.placements) {
       if (placement.home != &home) continue;
       ARROW_ASSIGN_OR_RAISE(
-          const bool fits,
-          StoredValuesFit(base_.store(), addition.added->fragment, placement.source, to));
+          const bool fits, StoredValuesFit(files_, addition.added->fragment, placement.source, to));
       if (!fits) return false;
     }
   }
-  return BaseValuesFit(base_, router_, home, to);
+  return BaseValuesFit(base_, files_, router_, home, to);
 }
 
 Status Merge::Add(const NewFragment& added) {
@@ -150,7 +149,7 @@ Status Merge::Place(Addition& addition, Home* owner, FieldPath path) {
   const Field& column = *path.front();
   ARROW_ASSIGN_OR_RAISE(const auto field, file::ToArrow(owner ? *path.back() : ValueField(column)));
   const Router::Fits fits = [&](const TypePointer& to) {
-    return StoredValuesFit(base_.store(), addition.added->fragment, path, to);
+    return StoredValuesFit(files_, addition.added->fragment, path, to);
   };
   ARROW_ASSIGN_OR_RAISE(
       Home* const home,
@@ -174,25 +173,24 @@ Status Merge::ConvertOldFragments(std::vector<Fragment>& fragments) {
   }
   if (all.empty()) return Status::OK();
   ARROW_RETURN_NOT_OK(table::CheckNoIndices(base_.manifest(), "change the columns of"));
-  ARROW_RETURN_NOT_OK(ParallelFor(fragments.size(), [&](size_t index) -> Status {
-    Fragment& fragment = fragments[index];
-    std::vector<Conversion> own = all;
-    const table::FragmentReader reader(base_.store(), fragment);
-    std::erase_if(own, [&](const Conversion& one) { return !reader.Has(*one.from.back()); });
-    if (own.empty()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(auto file,
-                          WriteConverted(base_.store(), files_, fragment, own, convert_options_));
-    fragment.files.push_back(std::move(file));
-    return Status::OK();
-  }));
+  ARROW_RETURN_NOT_OK(
+      table::ForEachTask(files_.executor(), fragments.size(), [&](size_t index) -> Status {
+        Fragment& fragment = fragments[index];
+        std::vector<Conversion> own = all;
+        const table::FragmentReader reader(base_.store(), fragment);
+        std::erase_if(own, [&](const Conversion& one) { return !reader.Has(*one.from.back()); });
+        if (own.empty()) return Status::OK();
+        ARROW_ASSIGN_OR_RAISE(auto file, WriteConverted(files_, fragment, own, convert_options_));
+        fragment.files.push_back(std::move(file));
+        return Status::OK();
+      }));
   DropUnusedFiles(router_.schema(), fragments);
   return Status::OK();
 }
 
-Result<Fragment> Merge::Renumber(const Addition& addition) {
+Fragment Merge::Renumber(const Addition& addition, std::vector<Conversion>& conversions) {
   const NewFragment& added = *addition.added;
   IdMap ids;
-  std::vector<Conversion> conversions;
   MapLeaves(added.schema.fields.back(), router_.MemoryColumn(), ids);
   for (const auto& [source, home] : addition.placements) {
     const FieldPath target = router_.PathOf(*home);
@@ -224,23 +222,30 @@ Result<Fragment> Merge::Renumber(const Addition& addition) {
     file.fields.push_back(found->second);
     file.columns.push_back(written.columns[i]);
   }
-  if (!conversions.empty()) {
-    ARROW_ASSIGN_OR_RAISE(
-        fragment.files.emplace_back(),
-        WriteConverted(base_.store(), files_, added.fragment, conversions, convert_options_));
-  }
   return fragment;
+}
+
+Status Merge::AddNewFragments(table::Manifest& next) {
+  const size_t first = next.fragments.size();
+  std::vector<std::vector<Conversion>> conversions(additions_.size());
+  for (size_t index = 0; index < additions_.size(); ++index) {
+    Fragment fragment = Renumber(additions_[index], conversions[index]);
+    fragment.id = next.NewFragmentId();
+    next.fragments.push_back(std::move(fragment));
+  }
+  return table::ForEachTask(files_.executor(), additions_.size(), [&](size_t index) {
+    if (conversions[index].empty()) return Status::OK();
+    return WriteConverted(files_, additions_[index].added->fragment, conversions[index],
+                          convert_options_)
+        .Value(&next.fragments[first + index].files.emplace_back());
+  });
 }
 
 Result<table::Proposal> Merge::Finish() {
   table::Manifest next = base_.manifest();
   const size_t old_count = next.fragments.size();
   ARROW_RETURN_NOT_OK(ConvertOldFragments(next.fragments));
-  for (const Addition& addition : additions_) {
-    ARROW_ASSIGN_OR_RAISE(Fragment fragment, Renumber(addition));
-    fragment.id = next.NewFragmentId();
-    next.fragments.push_back(std::move(fragment));
-  }
+  ARROW_RETURN_NOT_OK(AddNewFragments(next));
   next.schema = router_.ShareSchema();
   if (const auto ids = FindTooStrict(base_, old_count, next.fragments, *next.schema);
       !ids.empty()) {

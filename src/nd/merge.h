@@ -13,8 +13,8 @@ namespace lance_nd::nd {
 table::FieldPath FindInBase(const table::Snapshot& base, const table::FieldPath& path);
 
 /// Whether all that `base` stores for a home of `router` converts without rounding.
-Result<bool> BaseValuesFit(const table::Snapshot& base, const Router& router, const Home& home,
-                           const TypePointer& to);
+Result<bool> BaseValuesFit(const table::Snapshot& base, const table::NewFiles& files,
+                           const Router& router, const Home& home, const TypePointer& to);
 
 /// Works out the version that follows `base` when fragments are added or types widened.
 ///
@@ -53,7 +53,8 @@ class Merge {
   Result<bool> StoredFits(const Home& home, const TypePointer& to) const;
   Conversion ConversionTo(const Home& home, const table::FieldPath& source) const;
   Status ConvertOldFragments(std::vector<table::Fragment>& fragments);
-  Result<table::Fragment> Renumber(const Addition& addition);
+  Status AddNewFragments(table::Manifest& next);
+  table::Fragment Renumber(const Addition& addition, std::vector<Conversion>& conversions);
 
   const table::Snapshot& base_;
   table::NewFiles& files_;

@@ -4,10 +4,9 @@
 
 #include "nd/layout.h"
 #include "nd/merge.h"
-#include "nd/open.h"
-#include "nd/open_fragments.h"
 #include "nd/row_routing.h"
 #include "nd/validate.h"
+#include "nd/writer_impl.h"
 #include "table/features.h"
 
 namespace lance_nd {
@@ -78,99 +77,99 @@ table::Manifest EmptyManifest(std::shared_ptr<const file::Schema> schema,
 
 }  // namespace
 
-class Writer::Impl {
- public:
-  // For an append, `base` is the table's latest version. Otherwise it is empty.
-  Impl(SnapshotPointer base, WriteOptions options, nd::Router::Settings settings)
-      : base_(std::move(base)),
-        options_(std::move(options)),
-        settings_(std::move(settings)),
-        files_(base_->environment()),
-        router_(base_->manifest().schema, base_->manifest().NextFieldId(), settings_,
-                [this](const nd::Home& home, const nd::TypePointer& to) {
-                  return base_->Explain(nd::BaseValuesFit(*base_, router_, home, to));
-                }),
-        fragments_(router_, files_, options_, table::FileMinorVersion(base_->manifest())) {}
+Writer::Impl::Impl(SnapshotPointer base, WriteOptions options, nd::Router::Settings settings)
+    : base_(std::move(base)),
+      options_(std::move(options)),
+      settings_(std::move(settings)),
+      files_(base_->environment(), options_.executor),
+      router_(base_->manifest().schema, base_->manifest().NextFieldId(), settings_,
+              [this](const nd::Home& home, const nd::TypePointer& to) {
+                return base_->Explain(nd::BaseValuesFit(*base_, files_, router_, home, to));
+              }),
+      fragments_(router_, files_, options_, table::FileMinorVersion(base_->manifest())) {}
 
-  const Status& failure() const { return failure_; }
-  bool is_raw() const { return nd::IsRawTable(base_->schema()); }
+bool Writer::Impl::is_raw() const { return nd::IsRawTable(base_->schema()); }
 
-  Status Write(std::span<const Dataset> datasets) {
-    ARROW_RETURN_NOT_OK(failure_);
-    ARROW_RETURN_NOT_OK(options_.stop.Poll());
-    std::deque<Dataset> normalized;
-    std::vector<const Dataset*> valid;
-    for (const Dataset& dataset : datasets) {
-      ARROW_RETURN_NOT_OK(nd::Validate(dataset));
-      ARROW_ASSIGN_OR_RAISE(auto turned, nd::Normalize(dataset));
-      valid.push_back(turned ? &normalized.emplace_back(std::move(*turned)) : &dataset);
-    }
-    const auto rounding =
-        options_.casting == Casting::kSameKind ? nd::Rounding::kAllow : nd::Rounding::kRefuse;
-    ARROW_ASSIGN_OR_RAISE(const auto rows, nd::RouteRows(router_, valid, rounding));
-    // If this throws, the columns are out of step, and the writer must not go on.
-    failure_ = Status::OutOfMemory("the writer ran out of memory");
-    failure_ = fragments_.Append(rows);
-    return failure_;
+Status Writer::Impl::Write(std::span<const Dataset> datasets) {
+  ARROW_RETURN_NOT_OK(failure_);
+  ARROW_RETURN_NOT_OK(options_.stop.Poll());
+  std::deque<Dataset> normalized;
+  std::vector<const Dataset*> valid;
+  for (const Dataset& dataset : datasets) {
+    ARROW_RETURN_NOT_OK(nd::Validate(dataset));
+    ARROW_ASSIGN_OR_RAISE(auto turned, nd::Normalize(dataset));
+    valid.push_back(turned ? &normalized.emplace_back(std::move(*turned)) : &dataset);
   }
+  const auto rounding =
+      options_.casting == Casting::kSameKind ? nd::Rounding::kAllow : nd::Rounding::kRefuse;
+  ARROW_ASSIGN_OR_RAISE(const auto rows, nd::RouteRows(router_, valid, rounding));
+  // If this throws, the columns are out of step, and the writer must not go on.
+  failure_ = Status::OutOfMemory("the writer ran out of memory");
+  failure_ = fragments_.Append(rows);
+  return failure_;
+}
 
-  Result<Table> Finish(const nd::Amend& amend) {
-    ARROW_RETURN_NOT_OK(failure_);
-    ARROW_RETURN_NOT_OK(fragments_.EndAll());
-    const bool is_append = options_.mode == WriteMode::kAppend;
-    if (fragments_.finished().empty() && !(is_append && amend)) {
-      if (is_append) return Table(base_);
-      return InvalidArgument("{}: a new table needs at least one row", base_->store().uri());
-    }
-    const table::CommitOptions commit{.base = is_append ? base_ : nullptr, .stop = options_.stop};
-    const auto propose = [&](const SnapshotPointer& latest) {
-      auto proposal = Propose(latest);
-      return proposal.ok() && amend ? amend(latest, files_, std::move(**proposal)) : proposal;
-    };
-    ARROW_ASSIGN_OR_RAISE(auto committed,
-                          table::Commit(base_->environment(), files_, commit, propose));
-    return Table(std::move(committed));
+void Writer::Impl::Adopt(nd::NewFragment fragment) {
+  files_.Adopt(fragment.fragment.files[0]);
+  adopted_.push_back(std::move(fragment));
+}
+
+Result<std::vector<const nd::NewFragment*>> Writer::Impl::EndFragments() {
+  ARROW_RETURN_NOT_OK(failure_);
+  ARROW_RETURN_NOT_OK(fragments_.EndAll());
+  std::vector<const nd::NewFragment*> all;
+  all.reserve(fragments_.finished().size() + adopted_.size());
+  for (const nd::NewFragment& fragment : fragments_.finished()) all.push_back(&fragment);
+  for (const nd::NewFragment& fragment : adopted_) all.push_back(&fragment);
+  return all;
+}
+
+Result<Table> Writer::Impl::Finish(const nd::Amend& amend) {
+  ARROW_ASSIGN_OR_RAISE(const auto added, EndFragments());
+  const bool is_append = options_.mode == WriteMode::kAppend;
+  if (added.empty() && !(is_append && amend)) {
+    if (is_append) return Table(base_);
+    return InvalidArgument("{}: a new table needs at least one row", base_->store().uri());
   }
+  const table::CommitOptions commit{.base = is_append ? base_ : nullptr, .stop = options_.stop};
+  const auto propose = [&](const SnapshotPointer& latest) {
+    auto proposal = Propose(latest, added);
+    return proposal.ok() && amend ? amend(latest, files_, std::move(**proposal)) : proposal;
+  };
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(base_->environment(), files_, commit, propose));
+  return Table(std::move(committed));
+}
 
- private:
-  Result<std::optional<table::Proposal>> Propose(const SnapshotPointer& latest) {
-    if (latest && options_.mode == WriteMode::kCreate) return Exists(base_->store());
-    if (latest) ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
-    const bool is_append = options_.mode == WriteMode::kAppend;
-    const SnapshotPointer onto =
-        is_append ? latest
-                  : std::make_shared<table::Snapshot>(
-                        base_->environment(), EmptyManifest(base_->manifest().schema, latest));
-    // The overwrite that did this may have been cleaned up already, and so passed unseen.
-    if (nd::IsRawTable(onto->schema()) != is_raw() ||
-        onto->manifest().file_version != base_->manifest().file_version) {
-      return Error(ErrorKind::kCommitConflict, "{} was overwritten meanwhile; nothing has changed",
-                   base_->store().uri());
-    }
-    nd::Merge merge(*onto, files_, settings_, options_.stop);
-    for (const nd::NewFragment& fragment : fragments_.finished())
-      ARROW_RETURN_NOT_OK(merge.Add(fragment));
-    ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
-    proposal.manifest.operation = is_append ? table::Operation::kAppend
-                                  : latest  ? table::Operation::kOverwrite
-                                            : table::Operation::kCreate;
-    if (is_append) return proposal;
-    proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
-    if (latest) {
-      proposal.rows_replaced =
-          std::min(latest->manifest().CountRows(), proposal.manifest.CountRows());
-    }
-    return proposal;
+Result<std::optional<table::Proposal>> Writer::Impl::Propose(
+    const SnapshotPointer& latest, std::span<const nd::NewFragment* const> added) {
+  if (latest && options_.mode == WriteMode::kCreate) return Exists(base_->store());
+  if (latest) ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
+  const bool is_append = options_.mode == WriteMode::kAppend;
+  const SnapshotPointer onto =
+      is_append ? latest
+                : std::make_shared<table::Snapshot>(
+                      base_->environment(), EmptyManifest(base_->manifest().schema, latest));
+  // The overwrite that did this may have been cleaned up already, and so passed unseen.
+  if (nd::IsRawTable(onto->schema()) != is_raw() ||
+      onto->manifest().file_version != base_->manifest().file_version) {
+    return Error(ErrorKind::kCommitConflict, "{} was overwritten meanwhile; nothing has changed",
+                 base_->store().uri());
   }
-
-  const SnapshotPointer base_;
-  const WriteOptions options_;
-  const nd::Router::Settings settings_;
-  table::NewFiles files_;
-  nd::Router router_;
-  nd::OpenFragments fragments_;
-  Status failure_;
-};
+  nd::Merge merge(*onto, files_, settings_, options_.stop);
+  for (const nd::NewFragment* fragment : added) ARROW_RETURN_NOT_OK(merge.Add(*fragment));
+  ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
+  proposal.manifest.operation = is_append ? table::Operation::kAppend
+                                : latest  ? table::Operation::kOverwrite
+                                          : table::Operation::kCreate;
+  if (is_append) return proposal;
+  proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
+  if (latest) {
+    proposal.rows_replaced =
+        std::min(latest->manifest().CountRows(), proposal.manifest.CountRows());
+  }
+  return proposal;
+}
 
 namespace {
 
@@ -236,10 +235,8 @@ bool Writer::is_raw() const { return impl_ && impl_->is_raw(); }
 
 Result<Table> Writer::Finish() { return nd::FinishAmended(*this, nullptr); }
 
-std::unique_ptr<Writer::Impl> Writer::Release() { return std::move(impl_); }
-
 Result<Table> nd::FinishAmended(Writer& writer, const Amend& amend) {
-  const std::unique_ptr<Writer::Impl> impl = writer.Release();
+  const std::unique_ptr<Writer::Impl> impl = std::move(writer.impl());
   if (!impl) return Closed();
   return impl->Finish(amend);
 }

@@ -1,5 +1,7 @@
 add_subdirectory(codec)
 
 lance_nd_layer(netcdf
-  SOURCES downloads.cc export.cc ingest.cc load.cc sources.cc sync.cc sync_plan.cc
+  SOURCES
+    export.cc export_plan.cc ingest.cc load.cc run_task.cc sources.cc sync.cc sync_plan.cc
+    transfers.cc
   USES lance_nd_maintenance lance_nd_netcdf_client)

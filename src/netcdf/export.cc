@@ -1,79 +1,35 @@
+#include "netcdf/export.h"
+
 #include <algorithm>
 #include <filesystem>
-#include <map>
-#include <set>
-
-#include <arrow/scalar.h>
-#include <arrow/util/uri.h>
+#include <unordered_set>
 
 #include "base/tasks.h"
-#include "lance_nd/netcdf.h"
+#include "nd/fragment_rows.h"
+#include "nd/layout.h"
 #include "netcdf/codec/workers.h"
+#include "netcdf/export_plan.h"
+#include "netcdf/transfers.h"
 #include "store/remote.h"
 
 namespace lance_nd {
+namespace netcdf {
 namespace {
 
 namespace fs = std::filesystem;
 
-using Parts = std::vector<std::string>;
+// Of one task, or of what waits in a temporary folder for its upload.
+constexpr int64_t kMostRowsInPart = 256;
 
-// The path that a row came from, as plain names that cannot lead anywhere else. Empty if unknown.
-Parts SourceParts(const Dataset& row) {
-  for (const char* name : {"source_uri", "source_file"}) {
-    const Attribute* source = Find(row.attrs, name);
-    if (source == nullptr || source->value->type->id() != arrow::Type::STRING) continue;
-    std::string text(static_cast<const arrow::StringScalar&>(*source->value).view());
-    if (store::IsRemoteUri(text)) text = arrow::util::UriUnescape(text);
-    std::ranges::replace(text, '\0', '_');
-    Parts parts;
-    for (const fs::path& part : fs::path(text).lexically_normal().relative_path()) {
-      if (!part.empty() && part != "." && part != "..") parts.push_back(part);
-    }
-    return parts;
-  }
-  return {};
-}
+struct Part {
+  const table::Fragment* fragment;
+  Ranges rows;
+  std::span<const std::string> names;
+};
 
-size_t CommonFolders(const std::vector<Parts>& sources) {
-  const Parts* first = nullptr;
-  size_t common = SIZE_MAX;
-  for (const Parts& parts : sources) {
-    if (parts.empty()) continue;
-    if (first == nullptr) first = &parts;
-    const size_t same = std::ranges::mismatch(parts, *first).in1 - parts.begin();
-    common = std::min({common, same, parts.size() - 1});
-  }
-  return common;
-}
-
-// One path a row, relative to the export folder. Rows that share a source get a number.
-std::vector<fs::path> ChooseNames(const std::vector<Parts>& sources) {
-  const size_t common = CommonFolders(sources);
-  std::vector<fs::path> names(sources.size());
-  std::set<fs::path> folders;
-  for (size_t row = 0; row < sources.size(); ++row) {
-    for (size_t i = common; i < sources[row].size(); ++i) {
-      folders.insert(names[row]);
-      names[row] /= sources[row][i];
-    }
-    if (sources[row].empty()) names[row] = fmt::format("row-{:06}.nc", row);
-    const std::string ending = names[row].extension();
-    if (ending == ".gz" || ending == ".GZ" || ending == ".Gz") names[row].replace_extension();
-  }
-  const std::set<fs::path> wanted(names.begin(), names.end());
-  std::set<fs::path> taken = std::move(folders);
-  std::map<fs::path, int> last_number;
-  for (fs::path& name : names) {
-    const fs::path original = name;
-    while (taken.contains(name) || (name != original && wanted.contains(name))) {
-      name.replace_filename(fmt::format("{}-{}{}", original.stem().string(),
-                                        ++last_number[original] + 1,
-                                        original.extension().string()));
-    }
-    taken.insert(name);
-  }
-  return names;
+Status InTheWay(std::string_view path) {
+  return InvalidArgument("{} is in the way, and export never overwrites; choose an empty folder",
+                         path);
 }
 
 // A link on the way could lead out of the folder.
@@ -86,50 +42,135 @@ Status CheckIsFree(const fs::path& folder, const fs::path& name) {
     if (!fs::exists(status)) return Status::OK();
     if (!fs::is_directory(status)) break;
   }
-  return InvalidArgument("{} is in the way, and export never overwrites; choose an empty folder",
-                         path.string());
+  return InTheWay(path.native());
 }
 
-Result<std::vector<fs::path>> PlanExport(const Table& table, const fs::path& folder,
-                                         ScanOptions scan) {
-  scan.project.emplace();
-  ARROW_ASSIGN_OR_RAISE(Scanner scanner, Scanner::Open(table, scan));
-  std::vector<Parts> sources;
-  while (true) {
-    ARROW_ASSIGN_OR_RAISE(const auto row, scanner.Next());
-    if (!row) break;
-    sources.push_back(SourceParts(*row));
+Status CheckAreFree(std::string_view folder, const std::vector<std::string>& names,
+                    const StorageOptions& storage) {
+  if (!store::IsRemoteUri(folder)) {
+    for (const std::string& name : names) ARROW_RETURN_NOT_OK(CheckIsFree(folder, name));
+    return Status::OK();
   }
-  std::vector<fs::path> names = ChooseNames(sources);
-  for (const fs::path& name : names) ARROW_RETURN_NOT_OK(CheckIsFree(folder, name));
-  return names;
+  ARROW_ASSIGN_OR_RAISE(const auto bucket, store::OpenRemoteStore(folder, storage));
+  ARROW_ASSIGN_OR_RAISE(const auto files, bucket->ListTree(""));
+  for (const std::string& name : names) {
+    if (!std::ranges::binary_search(files, name, {}, &store::ListedFile::name)) continue;
+    return InTheWay(bucket->uri() + "/" + name);
+  }
+  return Status::OK();
 }
 
-}  // namespace
-
-Result<int64_t> Export(const Table& table, std::string_view folder, const ExportOptions& options) {
-  if (folder.empty()) return InvalidArgument("the export folder has no name");
-  if (store::IsRemoteUri(folder)) {
-    return InvalidArgument("export writes to a local or mounted folder, not to a bucket");
+std::vector<Part> Split(const table::Snapshot& snapshot, const ExportPlan& plan,
+                        int64_t most_rows) {
+  std::vector<Part> parts;
+  std::span<const std::string> names = plan.names;
+  for (size_t index = 0; index < plan.rows.size(); ++index) {
+    for (int64_t first = 0, total = Count(plan.rows[index]); first < total;) {
+      const int64_t count = std::min(most_rows, total - first);
+      parts.push_back({&snapshot.manifest().fragments[index],
+                       Pick(plan.rows[index], Ranges{{first, first + count}}), names.first(count)});
+      names = names.subspan(count);
+      first += count;
+    }
   }
-  ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(table, {.stop = options.control.stop}));
-  const ScanOptions scan{{.filter = options.filter, .stop = options.control.stop}, options.project};
-  ARROW_ASSIGN_OR_RAISE(Scanner scanner, Scanner::Open(table, scan));
-  ARROW_ASSIGN_OR_RAISE(const auto names, PlanExport(table, folder, scan));
-  ProgressMeter meter(options.control, std::ssize(names));
-  size_t next = 0;
-  const auto next_job = [&]() -> Result<std::optional<netcdf::ExportJob>> {
-    ARROW_ASSIGN_OR_RAISE(auto row, scanner.Next());
-    if (!row) return std::nullopt;
-    const fs::path path = folder / names[next++];
+  return parts;
+}
+
+Status WriteToDisk(const table::Snapshot& snapshot, std::span<const Part> parts,
+                   const fs::path& folder, const ExportOptions& options, ProgressMeter& meter) {
+  std::optional<nd::FragmentRows> rows;
+  std::span<const std::string> names;
+  const auto next_job = [&]() -> Result<std::optional<ExportJob>> {
+    for (; names.empty(); parts = parts.subspan(1)) {
+      if (parts.empty()) return std::nullopt;
+      ARROW_ASSIGN_OR_RAISE(rows, nd::FragmentRows::Open(snapshot, *parts[0].fragment,
+                                                         parts[0].rows, options.project));
+      names = parts[0].names;
+    }
+    ARROW_ASSIGN_OR_RAISE(Dataset row, rows->Next());  // NOLINT(*-optional-access)
+    const fs::path path = folder / names[0];
+    names = names.subspan(1);
     std::error_code error;
     fs::create_directories(path.parent_path(), error);
     if (error) return SystemError(error.value(), "create the folder", path.parent_path().string());
     ARROW_RETURN_NOT_OK(meter.Advance(1));
-    return netcdf::ExportJob{path, std::move(*row)};
+    return ExportJob{path, std::move(row)};
   };
-  ARROW_RETURN_NOT_OK(netcdf::WriteFiles(next_job, options.jobs, options.control.stop));
-  return std::ssize(names);
+  return WriteFiles(next_job, options.jobs, options.control.stop);
+}
+
+Status Write(const table::Snapshot& snapshot, std::span<const Part> parts,
+             const std::string& folder, const ExportOptions& options, ProgressMeter& meter) {
+  if (!store::IsRemoteUri(folder)) return WriteToDisk(snapshot, parts, folder, options, meter);
+  ARROW_ASSIGN_OR_RAISE(const auto bucket, store::OpenStore(folder, options.storage));
+  for (const Part& part : parts) {
+    ARROW_ASSIGN_OR_RAISE(const auto staging, TemporaryFolder::Make());
+    ARROW_RETURN_NOT_OK(WriteToDisk(snapshot, {&part, 1}, staging->path(), options, meter));
+    ARROW_RETURN_NOT_OK(Upload(staging->path(), part.names, *bucket, options.control.stop));
+  }
+  return Status::OK();
+}
+
+Status WriteElsewhere(const table::Snapshot& snapshot, const Part& part, const std::string& folder,
+                      const ExportOptions& options) {
+  table::Message task(table::TaskKind::kExport);
+  task.Add(snapshot.manifest(), {*part.fragment}).Add(SourceUri(folder)).Add(part.rows);
+  for (const std::string& name : part.names) task.Add(name);
+  task.Add(options.project ? std::ssize(*options.project) : -1);
+  for (const std::string& name : options.project.value_or(std::vector<std::string>()))
+    task.Add(name);
+  return table::Delegate(options.executor, task, options.control.stop,
+                         [](table::MessageReader&) { return Status::OK(); });
+}
+
+}  // namespace
+
+Status RunExportTask(const table::TaskCall& call) {
+  ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
+  const std::string folder = call.task.Text();
+  const Ranges all_rows = call.task.Rows();
+  // The names were free when the export began, so a file that is there is from an earlier try.
+  std::vector<std::string> names;
+  Ranges missing;
+  for (int64_t position = 0, count = Count(all_rows); position < count; ++position) {
+    std::string name = call.task.Text();
+    std::error_code ignored;
+    if (!store::IsRemoteUri(folder) && fs::exists(fs::path(folder) / name, ignored)) continue;
+    names.push_back(std::move(name));
+    Extend(missing, {position, position + 1});
+  }
+  ExportOptions options{.jobs = 1, .control = {call.stop}, .storage = call.storage};
+  if (const int64_t count = call.task.Number(); count >= 0) {
+    for (std::string& name : options.project.emplace(count)) name = call.task.Text();
+  }
+  const Part part{&snapshot->manifest().fragments.at(0), Pick(all_rows, missing), names};
+  ProgressMeter meter(options.control, std::ssize(names));
+  return Write(*snapshot, {&part, 1}, folder, options, meter);
+}
+
+}  // namespace netcdf
+
+Result<int64_t> Export(const Table& table, std::string_view folder, const ExportOptions& options) {
+  if (folder.empty()) return InvalidArgument("the export folder has no name");
+  const table::Snapshot& snapshot = *table.snapshot();
+  if (options.project) ARROW_RETURN_NOT_OK(nd::ColumnsOfVariables(snapshot, *options.project));
+  ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(table, {.stop = options.control.stop}));
+  ARROW_ASSIGN_OR_RAISE(const auto plan,
+                        snapshot.Explain(netcdf::PlanExport(table.snapshot(), options)));
+  ARROW_RETURN_NOT_OK(netcdf::CheckAreFree(folder, plan.names, options.storage));
+  const bool is_in_parts = options.executor || store::IsRemoteUri(folder);
+  const auto parts =
+      netcdf::Split(snapshot, plan, is_in_parts ? netcdf::kMostRowsInPart : INT64_MAX);
+  ProgressMeter meter(options.control, std::ssize(plan.names));
+  const std::string target(folder);
+  const auto delegate = [&](size_t index) {
+    ARROW_RETURN_NOT_OK(netcdf::WriteElsewhere(snapshot, parts[index], target, options));
+    return meter.Advance(std::ssize(parts[index].names));
+  };
+  ARROW_RETURN_NOT_OK(snapshot.Explain(
+      options.executor ? table::ForEachTask(options.executor, parts.size(), delegate)
+                       : netcdf::Write(snapshot, parts, target, options, meter)));
+  return std::ssize(plan.names);
 }
 
 }  // namespace lance_nd

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <future>
+#include <map>
+#include <numeric>
 
 #include <arrow/scalar.h>
 
+#include "base/tasks.h"
 #include "base/text.h"
 #include "nd/layout.h"
+#include "nd/shared_write.h"
 #include "netcdf/codec/workers.h"
-#include "netcdf/downloads.h"
+#include "netcdf/transfers.h"
 
 namespace lance_nd::netcdf {
 namespace {
@@ -27,11 +31,8 @@ Result<std::vector<std::string>> AttrsToAdd(const IngestOptions& options) {
 Result<Source> WriteRow(const FoundFile& found, SourceFile& file, const IngestOptions& options,
                         Writer& writer) {
   if (found.listed) file.mtime_ns = found.listed->modified.time_since_epoch().count();
-  Source source = Describe(found.path, file.mtime_ns, file.size);
+  Source source = Describe(found, file.mtime_ns, file.size);
   if (!options.file_attribute.empty()) {
-    if (source.file != found.path && options.on_warning) {
-      options.on_warning(source.file + ": the path is not UTF-8, and is recorded like this");
-    }
     using arrow::Int64Scalar;
     using arrow::StringScalar;
     std::vector<Attribute>& attrs = file.dataset.attrs;
@@ -45,7 +46,7 @@ Result<Source> WriteRow(const FoundFile& found, SourceFile& file, const IngestOp
   return writer.failed() ? written : At(found.path, written);
 }
 
-// A reader's message names the copy that it was given.
+// A reader's message names the path that it was given.
 Status Renamed(const Status& status, const std::string& copy, const std::string& path) {
   std::string message = status.message();
   const size_t at = message.find(copy);
@@ -53,14 +54,8 @@ Status Renamed(const Status& status, const std::string& copy, const std::string&
   return status.WithMessage(message.replace(at, copy.size(), path));
 }
 
-}  // namespace
-
-Source Describe(const std::string& path, int64_t mtime_ns, int64_t size) {
-  return {EscapeInvalidUtf8(path), EscapeInvalidUtf8(SourceUri(path)), mtime_ns, size};
-}
-
-Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
-                 const OnLoaded& on_loaded) {
+Status LoadHere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
+                const OnLoaded& on_loaded) {
   ReadOptions read{.raw = writer.is_raw(), .jobs = options.jobs, .stop = options.control.stop};
   ARROW_ASSIGN_OR_RAISE(read.displaced_attrs, AttrsToAdd(options));
   const auto fetch_from = [&](size_t first) {
@@ -72,7 +67,7 @@ Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options,
   auto next = std::async(std::launch::deferred, fetch_from, 0);
   for (size_t first = 0; first < files.size();) {
     ARROW_ASSIGN_OR_RAISE(const auto downloads, next.get());
-    const std::vector<std::string>& paths = downloads->paths();
+    const std::vector<std::string>& paths = downloads.paths();
     const size_t end = first + paths.size();
     if (end < files.size()) next = std::async(std::launch::async, fetch_from, end);
     ARROW_RETURN_NOT_OK(ReadFiles(paths, read, [&](size_t index, Result<SourceFile> file) {
@@ -88,6 +83,122 @@ Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options,
     first = end;
   }
   return Status::OK();
+}
+
+// Into tasks of about a fragment's worth each, unless the cluster would then stand idle.
+Result<std::vector<std::span<const FoundFile>>> Share(std::span<const FoundFile> files,
+                                                      const WriteOptions& options) {
+  constexpr int64_t kMostFiles = 20'000;
+  constexpr int64_t kLikelyCompression = 4;
+  std::vector<int64_t> sizes(files.size());
+  ARROW_RETURN_NOT_OK(ParallelFor(files.size(), [&](size_t index) {
+    sizes[index] = Inspect(files[index]).ValueOr(store::FileInfo()).size;
+    return Status::OK();
+  }));
+  const int64_t even_share = std::accumulate(sizes.begin(), sizes.end(), int64_t{0}) /
+                             (int64_t{2} * std::max(options.executor.slots, 1));
+  const int64_t most_bytes =
+      std::min(even_share / kLikelyCompression, options.target_fragment_bytes) * kLikelyCompression;
+  std::vector<std::span<const FoundFile>> shares;
+  for (size_t first = 0, end = 0; first < files.size(); first = end) {
+    for (int64_t bytes = 0;
+         end < files.size() && end - first < kMostFiles && bytes <= most_bytes;) {
+      bytes += sizes[end++];
+    }
+    shares.push_back(files.subspan(first, end - first));
+  }
+  return shares;
+}
+
+using Outcomes = std::vector<Result<Source>>;
+
+Result<Outcomes> LoadShare(std::span<const FoundFile> files, size_t position,
+                           const IngestOptions& options, nd::SharedWrite& write) {
+  ARROW_ASSIGN_OR_RAISE(table::Message task, write.StartTask(table::TaskKind::kLoad));
+  task.Add(options.file_attribute).Add(options.jobs).Add(std::ssize(files));
+  for (const auto& [path, uri, listed] : files) {
+    task.Add(path).Add(uri).Add(listed ? listed->size : -1);
+    task.Add(listed ? listed->modified.time_since_epoch().count() : 0);
+  }
+  const auto read = [&](table::MessageReader& result) -> Result<Outcomes> {
+    Outcomes outcomes;
+    outcomes.reserve(files.size());
+    for (const FoundFile& file : files) {
+      const Status outcome = result.Outcome();
+      if (outcome.ok()) {
+        const int64_t mtime = result.Number();
+        outcomes.emplace_back(Describe(file, mtime, result.Number()));
+      } else {
+        outcomes.emplace_back(outcome);
+      }
+    }
+    ARROW_RETURN_NOT_OK(write.TakeResult(position, result));
+    return outcomes;
+  };
+  return table::Delegate(options.write.executor, task, options.control.stop, read);
+}
+
+Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
+                     const OnLoaded& on_loaded) {
+  ARROW_RETURN_NOT_OK(AttrsToAdd(options));
+  ARROW_ASSIGN_OR_RAISE(const auto shares, Share(files, options.write));
+  nd::SharedWrite write(writer);
+  std::mutex mutex;
+  std::map<size_t, Outcomes> early;
+  size_t next_share = 0;
+  size_t next_file = 0;
+  const auto load = [&](size_t index) -> Status {
+    ARROW_ASSIGN_OR_RAISE(Outcomes outcomes, LoadShare(shares[index], index, options, write));
+    const std::scoped_lock lock(mutex);
+    early[index] = std::move(outcomes);
+    while (const auto ready = early.extract(next_share)) {
+      for (Result<Source>& outcome : ready.mapped()) {
+        ARROW_RETURN_NOT_OK(on_loaded(next_file++, std::move(outcome)));
+      }
+      ++next_share;
+    }
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(table::ForEachTask(options.write.executor, shares.size(), load));
+  write.Finish();
+  return Status::OK();
+}
+
+}  // namespace
+
+Source Describe(const FoundFile& file, int64_t mtime_ns, int64_t size) {
+  return {EscapeInvalidUtf8(file.path), EscapeInvalidUtf8(file.uri), mtime_ns, size};
+}
+
+Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
+                 const OnLoaded& on_loaded) {
+  for (const FoundFile& file : files) {
+    if (IsUtf8(file.path) || options.file_attribute.empty() || !options.on_warning) continue;
+    options.on_warning(EscapeInvalidUtf8(file.path) +
+                       ": the path is not UTF-8, and is recorded like this");
+  }
+  return (options.write.executor ? LoadElsewhere : LoadHere)(files, options, writer, on_loaded);
+}
+
+Status RunLoadTask(const table::TaskCall& call) {
+  return nd::SharedWrite::RunTask(call, [&](Writer& writer) {
+    IngestOptions options{.write = {.storage = call.storage}, .control = {call.stop}};
+    options.file_attribute = call.task.Text();
+    // A worker has other tasks for its other cores.
+    options.jobs = std::max(static_cast<int>(call.task.Number()), 1);
+    std::vector<FoundFile> files(call.task.Number());
+    for (FoundFile& file : files) {
+      file = {call.task.Text(), call.task.Text()};
+      const store::FileInfo listed{call.task.Number(),
+                                   TimePoint(std::chrono::nanoseconds(call.task.Number()))};
+      if (listed.size >= 0) file.listed = listed;
+    }
+    return LoadHere(files, options, writer, [&](size_t, const Result<Source>& outcome) {
+      call.result.AddOutcome(outcome.status());
+      if (outcome.ok()) call.result.Add(outcome->mtime.value_or(0)).Add(outcome->size.value_or(0));
+      return Status::OK();
+    });
+  });
 }
 
 }  // namespace lance_nd::netcdf

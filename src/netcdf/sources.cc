@@ -1,6 +1,7 @@
 #include "netcdf/sources.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -125,7 +126,7 @@ Status ExpandRemote(const std::string& source, const StorageOptions& storage,
   const auto add = [&](const std::string& name, store::FileInfo info) {
     // A listing may have finer times than a look at one object, and both must agree.
     info.modified = std::chrono::floor<std::chrono::seconds>(info.modified);
-    found.push_back({store::FormatRemoteUri({root.scheme, root.bucket, name}), info});
+    found.push_back({store::FormatRemoteUri({root.scheme, root.bucket, name}), "", info});
   };
   if (pattern.parts.empty() && !root.path.empty() && !source.ends_with('/')) {
     ARROW_ASSIGN_OR_RAISE(const auto info, bucket->Stat(root.path));
@@ -151,6 +152,16 @@ Status NothingIn(const std::string& source) {
 }
 
 }  // namespace
+
+Result<store::FileInfo> Inspect(const FoundFile& file) {
+  if (file.listed) return *file.listed;
+  struct stat info{};
+  if (stat(file.path.c_str(), &info) != 0) {
+    return SystemError(errno == ENOTDIR ? ENOENT : errno, "read", file.path);
+  }
+  return store::FileInfo{info.st_size, TimePoint(std::chrono::seconds(info.st_mtim.tv_sec) +
+                                                 std::chrono::nanoseconds(info.st_mtim.tv_nsec))};
+}
 
 bool HasNetCdfName(std::string_view name) {
   // macOS leaves a "._" companion of every file on foreign disks.
@@ -216,8 +227,8 @@ Result<std::vector<FoundFile>> FindFiles(const std::vector<std::string>& sources
   }
   std::ranges::sort(found, {}, &FoundFile::path);
   std::unordered_set<std::string> seen;
-  std::erase_if(found,
-                [&](const FoundFile& file) { return !seen.insert(SourceUri(file.path)).second; });
+  for (FoundFile& file : found) file.uri = SourceUri(file.path);
+  std::erase_if(found, [&](const FoundFile& file) { return !seen.insert(file.uri).second; });
   return found;
 }
 

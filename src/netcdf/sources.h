@@ -11,9 +11,14 @@ namespace lance_nd::netcdf {
 struct FoundFile {
   /// A local path as it was given, or the URI of an object.
   std::string path;
+  /// Its `SourceUri`, which holds whatever the working folder.
+  std::string uri;
   /// What the listing said of an object. Empty for a local file.
   std::optional<store::FileInfo> listed;
 };
+
+/// Its time and size now, or as listed.
+Result<store::FileInfo> Inspect(const FoundFile& file);
 
 /// What to do about a folder or glob that gives no file.
 enum class IfEmpty { kFail, kGoOn };

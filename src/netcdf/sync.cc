@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <unordered_set>
 
 #include "base/tasks.h"
@@ -46,7 +45,8 @@ class Pass {
 
   CompactOptions Compaction() const {
     return {.target_fragment_bytes = options_.write.target_fragment_bytes,
-            .control = options_.control};
+            .control = options_.control,
+            .executor = options_.write.executor};
   }
 
   void CountWritten(size_t index) {
@@ -167,15 +167,13 @@ class Pass {
     std::unordered_set<std::string> places;
     std::vector<maintenance::FragmentSize> added;
     for (size_t index = 0; index < plan_.files.size(); ++index) {
-      const auto& [path, listed] = plan_.files[index];
-      places.insert(rows_.PlaceOf(netcdf::Describe(path, 0, 0)));
+      const netcdf::FoundFile& file = plan_.files[index];
+      places.insert(rows_.PlaceOf(netcdf::Describe(file, 0, 0)));
       if (index % FilesPerCommit() == 0 ||
           added.back().bytes >= Compaction().target_fragment_bytes) {
         added.emplace_back();
       }
-      std::error_code error;
-      const auto size = listed ? listed->size : std::filesystem::file_size(path, error);
-      added.back().bytes += error ? 0 : static_cast<int64_t>(size);
+      added.back().bytes += netcdf::Inspect(file).ValueOr(store::FileInfo()).size;
       ++added.back().physical_rows;
     }
     if (table_) {

@@ -1,7 +1,5 @@
 #include "netcdf/sync_plan.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <unordered_set>
@@ -30,16 +28,6 @@ std::string RealPath(const std::string& uri) {
 // Rows of the Rust project have only the path as it was given.
 std::string LocationOf(const Source& source) {
   return source.uri.empty() ? SourceUri(source.file) : source.uri;
-}
-
-Result<store::FileInfo> Inspect(const FoundFile& file) {
-  if (file.listed) return *file.listed;
-  struct stat info{};
-  if (stat(file.path.c_str(), &info) != 0) {
-    return SystemError(errno == ENOTDIR ? ENOENT : errno, "read", file.path);
-  }
-  return store::FileInfo{info.st_size, TimePoint(std::chrono::seconds(info.st_mtim.tv_sec) +
-                                                 std::chrono::nanoseconds(info.st_mtim.tv_nsec))};
 }
 
 // The rows that a source answers for, whether or not their files are still there.
@@ -115,7 +103,7 @@ class Planner {
   }
 
   void Judge(FoundFile found, const store::FileInfo& info) {
-    Row file{Describe(found.path, info.modified.time_since_epoch().count(), info.size)};
+    Row file{Describe(found, info.modified.time_since_epoch().count(), info.size)};
     file.place = rows_.PlaceOf(file.source);
     if (!seen_.insert(file.place).second) return;
     SyncResult& result = plan_.result;
@@ -164,7 +152,8 @@ class Planner {
 
   // The search passes over files of other names, and so proves nothing about those.
   Result<bool> IsGone(const std::string& location) const {
-    if (!store::IsRemoteUri(location)) return store::IsNotFound(Inspect({location}).status());
+    if (!store::IsRemoteUri(location))
+      return store::IsNotFound(Inspect({location, location}).status());
     if (HasNetCdfName(location.substr(location.rfind('/') + 1))) return true;
     ARROW_ASSIGN_OR_RAISE(const auto found,
                           FindFiles({location}, options_.write.storage, IfEmpty::kGoOn));

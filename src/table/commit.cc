@@ -44,10 +44,7 @@ class Committer {
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       if (attempt > 0) environment_.before_retry(attempt);
       ARROW_RETURN_NOT_OK(options_.stop.Poll());
-      const bool checks_lineage = options_.base && options_.needs_same_lineage;
-      ARROW_ASSIGN_OR_RAISE(
-          const History history,
-          History::List(store_, checks_lineage ? checked_up_to_ : History::kLatestOnly));
+      ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_, OldestOfInterest()));
       auto proposal = ProposeOnLatest(history, propose);
       if (!proposal.ok()) {
         ARROW_ASSIGN_OR_RAISE(const bool overtaken, WasCleanedUp(history, proposal.status()));
@@ -62,6 +59,11 @@ class Committer {
   }
 
  private:
+  uint64_t OldestOfInterest() const {
+    if (options_.passes_damage) return 0;
+    return options_.base && options_.needs_same_lineage ? checked_up_to_ : History::kLatestOnly;
+  }
+
   Status Conflict(std::string_view reason) const {
     return Error(ErrorKind::kCommitConflict, "{}: {}; nothing has changed, open it again and retry",
                  store_.uri(), reason);
@@ -209,7 +211,9 @@ class Committer {
   Result<Landing> AfterFailedPut(uint64_t version, std::string_view entry,
                                  const Status& error) const {
     ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_, version));
-    if (history.latest() < version) return Landing::kLost;
+    // A request that is still on its way may land at any time.
+    const bool may_land = KindOf(error) == ErrorKind::kCommitUnknown;
+    if (history.latest() < version && !may_land) return Landing::kLost;
     if (!history.Has(version)) return error;
     ARROW_ASSIGN_OR_RAISE(const Manifest found, history.Read(version, SchemaUse::kSkip));
     if (LineageOf(found).ends_with(entry)) return error;

@@ -17,8 +17,7 @@ void SleepBeforeRetry(int attempt) {
 
 Status OverlapCalls(const store::Store& store, size_t count,
                     const std::function<Status(size_t)>& body) {
-  constexpr int kRequestsAtOnce = 32;
-  return ParallelFor(count, body, store.is_remote() ? kRequestsAtOnce : 0);
+  return ParallelFor(count, body, ThreadsFor(store.is_remote()));
 }
 
 }  // namespace lance_nd::table

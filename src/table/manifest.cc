@@ -20,9 +20,7 @@ constexpr size_t kSummaryBytes = 52;
 constexpr size_t kSealBytes = 64;
 static_assert(kManifestTailBytes == kSealTag.size() + kSealBytes + kFooterBytes);
 
-int64_t ReadCount(proto::Reader& reader) {
-  return static_cast<int64_t>(std::min<uint64_t>(reader.Integer(), int64_t{1} << 56));
-}
+constexpr int64_t kLargestCount = int64_t{1} << 56;
 
 DataFile ParseDataFile(std::string_view message) {
   DataFile file;
@@ -44,7 +42,7 @@ DataFile ParseDataFile(std::string_view message) {
         file.minor_version = static_cast<int>(reader.Integer());
         break;
       case 6:
-        file.size = ReadCount(reader);
+        file.size = reader.Count(kLargestCount);
         break;
       default:
         reader.Keep(file.other);
@@ -67,7 +65,7 @@ DeletionFile ParseDeletionFile(std::string_view message) {
         file.id = reader.Integer();
         break;
       case 4:
-        file.count = ReadCount(reader);
+        file.count = reader.Count(kLargestCount);
         break;
       default:
         reader.Keep(file.other);
@@ -90,7 +88,7 @@ Result<Fragment> ParseFragment(std::string_view message) {
         fragment.deletions = ParseDeletionFile(reader.Text());
         break;
       case 4:
-        fragment.physical_rows = ReadCount(reader);
+        fragment.physical_rows = reader.Count(kLargestCount);
         break;
       default:
         reader.Keep(fragment.other);

@@ -1,5 +1,7 @@
 #include "table/new_files.h"
 
+#include <algorithm>
+
 #include "base/random.h"
 #include "file/container.h"
 #include "table/transaction.h"
@@ -23,7 +25,28 @@ std::string_view WriterOf(std::string_view path) {
   return is_ours ? path.substr(0, kIdDigits) : std::string_view();
 }
 
+Result<bool> SeesTable(store::Store& store, std::string_view lease) {
+  if (store.is_remote()) return true;
+  if (lease.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const auto names, store.List(""));
+    return std::ranges::count(names, "_versions") + std::ranges::count(names, "_nd") > 0;
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto leases, ListLeases(store));
+  return std::ranges::count(leases, lease, &LeaseFile::id) > 0;
+}
+
+// The files of tasks that failed, died or ran twice.
+Status NewFiles::AddStrays() {
+  ARROW_ASSIGN_OR_RAISE(const auto paths, store().List("data"));
+  for (const std::string& path : paths) {
+    std::string name = DataFile{path}.name();
+    if (WriterOf(path) == lease_id_ && !handed_over_.contains(name)) names_.insert(std::move(name));
+  }
+  return Status::OK();
+}
+
 NewFiles::~NewFiles() {
+  if (has_lent_) ARROW_UNUSED(AddStrays());
   // What cannot be removed now is in no version, and a cleanup will find it.
   if (!names_.empty()) ARROW_UNUSED(store().Remove({names_.begin(), names_.end()}));
   // A table keeps its folder of leases, since making it anew would cost each write two flushes.
@@ -31,12 +54,35 @@ NewFiles::~NewFiles() {
   store().RemoveUnusedFolders();
 }
 
-Result<std::string> NewFiles::NewDataPath() {
+Result<std::string> NewFiles::LeaseId() {
   const std::scoped_lock lock(mutex_);
-  if (!lease_) {
+  if (lease_id_.empty()) {
     ARROW_ASSIGN_OR_RAISE(lease_, Lease::Take(environment_, LeaseKind::kWriter, 0, kLeaseLifetime));
+    lease_id_ = lease_->id();
   }
-  return fmt::format("{}-{:016x}{}", lease_->id(), RandomNumber(), kOurSuffix);
+  return lease_id_;
+}
+
+Result<std::string> NewFiles::Lend() {
+  ARROW_ASSIGN_OR_RAISE(std::string lease, LeaseId());
+  const std::scoped_lock lock(mutex_);
+  has_lent_ = true;
+  return lease;
+}
+
+void NewFiles::Adopt(const DataFile& file) {
+  const std::scoped_lock lock(mutex_);
+  names_.insert(file.name());
+}
+
+void NewFiles::HandOverAll() {
+  const std::scoped_lock lock(mutex_);
+  names_.clear();
+}
+
+Result<std::string> NewFiles::NewDataPath() {
+  ARROW_ASSIGN_OR_RAISE(const std::string lease, LeaseId());
+  return fmt::format("{}-{:016x}{}", lease, RandomNumber(), kOurSuffix);
 }
 
 Result<std::unique_ptr<store::OutputFile>> NewFiles::Create(const std::string& name) {
@@ -77,7 +123,9 @@ Status NewFiles::CheckStillThere(const Manifest& manifest, const arrow::StopToke
 
 void NewFiles::HandOver(const Manifest& manifest) {
   const std::scoped_lock lock(mutex_);
-  for (const std::string& name : FileNames(manifest)) names_.erase(name);
+  for (std::string& name : FileNames(manifest)) {
+    if (names_.erase(name) > 0) handed_over_.insert(std::move(name));
+  }
   has_committed_ = true;
 }
 

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "file/file_writer.h"
+#include "lance_nd/executor.h"
 #include "table/lease.h"
 #include "table/manifest.h"
 
@@ -15,12 +16,25 @@ namespace lance_nd::table {
 /// object, so a change that fails leaves nothing. Safe to share between threads.
 class NewFiles {
  public:
-  explicit NewFiles(Environment environment) : environment_(std::move(environment)) {}
+  explicit NewFiles(Environment environment, Executor executor = {})
+      : environment_(std::move(environment)), executor_(std::move(executor)) {}
   NewFiles(const NewFiles&) = delete;
   NewFiles& operator=(const NewFiles&) = delete;
   ~NewFiles();
 
   store::Store& store() const { return *environment_.store; }
+
+  /// If set, the change's data files are to be written by tasks.
+  const Executor& executor() const { return executor_; }
+
+  /// The lease under which tasks may write. What they leave under it is removed with this object.
+  Result<std::string> Lend();
+  /// Takes over a file that a task has written.
+  void Adopt(const DataFile& file);
+
+  /// A task's side of those: it writes under the caller's lease, and at the end leaves all to it.
+  void Borrow(std::string lease) { lease_id_ = std::move(lease); }
+  void HandOverAll();
 
   /// A path below `data/`, which a lease protects from cleanups for as long as this object lives.
   Result<std::string> NewDataPath();
@@ -38,15 +52,24 @@ class NewFiles {
   void HandOver(const Manifest& manifest);
 
  private:
+  Result<std::string> LeaseId();
+  Status AddStrays();
+
   const Environment environment_;
+  const Executor executor_;
   std::mutex mutex_;
   std::unique_ptr<Lease> lease_;
-  std::unordered_set<std::string> names_;
+  std::string lease_id_;
+  std::unordered_set<std::string> names_, handed_over_;
+  bool has_lent_ = false;
   bool has_committed_ = false;
 };
 
 /// The id of the lease under which we wrote a data file. Empty for a file of another writer.
 std::string_view WriterOf(std::string_view path);
+
+/// Whether the store has that writer's lease or, if there is none, a table.
+Result<bool> SeesTable(store::Store& store, std::string_view lease);
 
 /// A data file being written.
 class NewDataFile {

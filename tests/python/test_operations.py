@@ -49,7 +49,7 @@ def test_info_draws_the_fragments_and_its_advice_can_be_run(tmp_path):
     table = make_table(tmp_path, [4, 1, 1], length=25_000).rename(tmp_path / "it's $(t).lance")
     cli("delete", table, f"{ID} = 0")
     text = succeed("info", table, "--target-size", "400000")
-    assert re.search(r" #{15,16}x{4}\|x? +to compact\n", text), text
+    assert re.search(r" #{15}x{5}\| +to compact\n", text), text
     assert re.search(r" #{5,6}\.+\| +to compact\n", text), text
     ran = []
     while advice := cli("info", table)["advice"]:
