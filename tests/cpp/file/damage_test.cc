@@ -47,6 +47,7 @@ class DamageTest : public ::testing::Test {
   // Each flip must be noticed, rows outside the reported page must read, and none may read wrong.
   void FlipBits(int64_t step) {
     std::vector<std::string> sound;
+    sound.reserve(2 * kRows);
     const auto first = Must(FileReader::Open(*store_, "file", size_));
     ASSERT_TRUE(first->is_sealed());
     Must(first->CheckEveryByte([](int32_t, Range, const Status&) { ADD_FAILURE(); }));
