@@ -111,7 +111,7 @@ class Verifier {
   Status NameRows(const Snapshot& snapshot, const Fragment& fragment, const Damage& damage) {
     const Ranges rows =
         Intersection(damage.rows, table::ReadLiveRows(store_, fragment).ValueOr(damage.rows));
-    table::FragmentReader reader(store_, fragment);
+    table::FragmentReader reader(store_, fragment, file::SealUse::kIgnore);
     ARROW_ASSIGN_OR_RAISE(
         auto sources,
         maintenance::ReadSources(snapshot, reader, rows, maintenance::OnDamage::kLeaveEmpty));
