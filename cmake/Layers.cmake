@@ -19,6 +19,12 @@ function(lance_nd_layer name)
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
     target_compile_options(${name}_test PRIVATE -O0)  # Optimising tests only slows the build.
     target_link_libraries(${name}_test PRIVATE lance_nd_${name} GTest::gmock GTest::gtest_main)
+    list(LENGTH layer_TESTS test_count)
+    if(test_count GREATER 3)  # These headers take most of a test file's time to compile.
+      target_precompile_headers(${name}_test PRIVATE
+        <arrow/array/array_base.h> <arrow/scalar.h> <fmt/core.h> <gtest/gtest.h>
+        <filesystem> <fstream> <future> <random>)
+    endif()
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 endfunction()

@@ -1,6 +1,8 @@
 """A long history. Each version replaces the one row of the last, so each has files of its own."""
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -8,7 +10,10 @@ from pathlib import Path
 import engines
 import tables
 from clock import Clock, flush, require
-from jobs import OURS, TENTH, Bench, Contender, Job, faster, scaling
+from jobs import OURS, TENTH, Bench, Contender, Goal, Job, faster, scaling
+from workloads import files_in
+
+UNLINK_THREADS = 64
 
 
 def _write_history(count: int, out: Path) -> None:
@@ -37,6 +42,16 @@ def cleanup(clock: Clock, table: Path, out: Path, count: int, with_pylance: bool
     require(tables.attribute(out, "number") == [count - 1], "the last row is left")
 
 
+def unlink(clock: Clock, table: Path, out: Path) -> None:
+    """Only removes as many files, on as many threads as we do. No cleanup can do with less."""
+    tables.copy(table, out, link=False)
+    files = list(files_in(out))
+    with clock, ThreadPoolExecutor(UNLINK_THREADS) as pool:
+        shares = (files[first::UNLINK_THREADS] for first in range(UNLINK_THREADS))
+        list(pool.map(lambda share: list(map(os.unlink, share)), shares))
+    require(not list(files_in(out)), "no file is left")
+
+
 def append(clock: Clock, table: Path, out: Path, count: int, with_pylance: bool) -> None:
     lance_nd, row = engines.lance_nd(), tables.small_row(count)
     tables.copy(table, out)
@@ -54,11 +69,13 @@ def jobs(bench: Bench) -> Iterator[Job]:
         return Contender(name, function, source, (count, name == "pylance"))
 
     for function in (versions, cleanup):
+        contenders = [contender(function, name, whole) for name in (OURS, "pylance")]
+        goals = [faster(3, "pylance")]
+        if function is cleanup:
+            contenders.append(Contender("unlink alone", unlink, contenders[0].source))
+            goals.append(Goal("for scale: only removing the files", ("unlink alone",), None))
         yield Job(
-            function.__name__,
-            f"`{function.__name__}`, {whole:,} versions",
-            [contender(function, name, whole) for name in (OURS, "pylance")],
-            [faster(3, "pylance")],
+            function.__name__, f"`{function.__name__}`, {whole:,} versions", contenders, goals
         )
     for name, function in (("list", versions), ("cleanup", cleanup), ("append", append)):
         yield scaling(

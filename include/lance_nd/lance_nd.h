@@ -10,6 +10,7 @@
 #include "lance_nd/netcdf.h"
 #include "lance_nd/query.h"
 #include "lance_nd/scanner.h"
+#include "lance_nd/stack.h"
 #include "lance_nd/storage_options.h"
 #include "lance_nd/table.h"
 #include "lance_nd/time_point.h"

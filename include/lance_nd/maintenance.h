@@ -24,6 +24,8 @@ namespace lance_nd {
 struct DeleteOptions {
   Control control;
   bool dry_run = false;
+  /// Whether the result gets `files`. For many rows, that takes longer than the delete.
+  bool list_files = true;
 };
 
 struct DeleteResult {

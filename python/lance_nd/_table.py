@@ -212,12 +212,12 @@ class Table:
 
     def delete(self, predicate: str, dry_run: bool = False) -> int:
         """Removes the rows for which the predicate is true, and returns their number."""
-        result = self._change(lambda native: native.delete(predicate, bool(dry_run)))
+        result = self._change(lambda native: native.delete(predicate, bool(dry_run), False))
         return int(result["rows_deleted"])
 
     def preview_delete(self, predicate: str) -> dict[str, Any]:
         """What `lance-nd delete --dry-run --json` reports: also the rows' source files."""
-        return _parse(self._native.delete(predicate, True)[1])
+        return _parse(self._native.delete(predicate, True, True)[1])
 
     def compact(
         self,

@@ -13,9 +13,10 @@ using arrow::StopToken;
 using report::AsJson;
 using Changed = std::pair<Table, std::string>;
 
-Changed DeleteRows(Table table, const std::string& predicate, bool dry_run) {
-  const DeleteResult result =
-      Call([&](const StopToken& stop) { return Delete(table, predicate, {{stop}, dry_run}); });
+Changed DeleteRows(Table table, const std::string& predicate, bool dry_run, bool list_files) {
+  const DeleteResult result = Call([&](const StopToken& stop) {
+    return Delete(table, predicate, {{stop}, dry_run, list_files});
+  });
   return {table, AsJson(result)};
 }
 

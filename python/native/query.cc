@@ -4,9 +4,9 @@
 #include <arrow/record_batch.h>
 #include <nanobind/ndarray.h>
 
-#include "../../src/nd/stack.h"
 #include "bindings.h"
 #include "calls.h"
+#include "lance_nd/stack.h"
 
 namespace lance_nd::python {
 namespace {
@@ -39,13 +39,13 @@ class PointStream {
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
-nd::Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter) {
+Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter) {
   return Call([&](const arrow::StopToken& stop) {
-    return nd::Stack::Open(table, variable, {.filter = filter, .stop = stop});
+    return Stack::Open(table, variable, {.filter = filter, .stop = stop});
   });
 }
 
-bool ReadInto(const nd::Stack& stack, const std::vector<std::array<int64_t, 3>>& runs,
+bool ReadInto(const Stack& stack, const std::vector<std::array<int64_t, 3>>& runs,
               const nb::ndarray<uint8_t, nb::c_contig, nb::device::cpu>& out) {
   std::vector<Slice> slices(runs.size());
   std::ranges::transform(runs, slices.begin(),
@@ -63,12 +63,12 @@ void BindQuery(nb::module_& module) {
       .def("empty_batch", &PointStream::EmptyBatch)
       .def("next_batch", &PointStream::NextBatch);
 
-  nb::class_<nd::Stack>(module, "Stack")
+  nb::class_<Stack>(module, "Stack")
       .def_static("open", OpenStack)
-      .def_prop_ro("rows", &nd::Stack::rows)
-      .def_prop_ro("is_uniform", &nd::Stack::is_uniform)
-      .def_prop_ro("samples", &nd::Stack::samples)
-      .def_prop_ro("shapes", &nd::Stack::shapes)
+      .def_prop_ro("rows", &Stack::rows)
+      .def_prop_ro("is_uniform", &Stack::is_uniform)
+      .def_prop_ro("samples", &Stack::samples)
+      .def_prop_ro("shapes", &Stack::shapes)
       .def("read_into", ReadInto, nb::arg(), nb::arg().noconvert());
 }
 

@@ -25,7 +25,8 @@ Status RunDelete(const Invocation& call) {
   const Arguments& arguments = call.arguments;
   ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
   ARROW_ASSIGN_OR_RAISE(const auto result, Delete(table, arguments.predicate,
-                                                  {call.console.Watch("Rows"), arguments.dry_run}));
+                                                  {call.console.Watch("Rows"), arguments.dry_run,
+                                                   arguments.dry_run || arguments.json}));
   if (arguments.dry_run) {
     for (const std::string& file : result.files) call.Add("- " + file);
   }

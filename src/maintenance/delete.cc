@@ -13,6 +13,7 @@
 namespace lance_nd {
 namespace {
 
+using maintenance::SourceList;
 using table::Fragment;
 using table::SnapshotPointer;
 using MakePredicate =
@@ -22,13 +23,15 @@ struct DeletePlan {
   /// The live rows that match, for each fragment.
   std::vector<Ranges> rows;
   int64_t count = 0;
-  maintenance::SourceList sources;
+  SourceList sources;
 };
 
 class DeletePlanner {
  public:
-  DeletePlanner(MakePredicate make_predicate, const Control& control)
-      : make_predicate_(std::move(make_predicate)), control_(control) {}
+  DeletePlanner(MakePredicate make_predicate, const DeleteOptions& options)
+      : make_predicate_(std::move(make_predicate)),
+        control_(options.control),
+        names_(options.list_files ? SourceList::Names::kWith : SourceList::Names::kWithout) {}
 
   Result<DeletePlan> Plan(const table::Snapshot& snapshot) {
     ARROW_RETURN_NOT_OK(nd::CheckLayout(snapshot));
@@ -36,19 +39,19 @@ class DeletePlanner {
     ARROW_ASSIGN_OR_RAISE(const auto predicate, make_predicate_(*schema));
     const std::vector<Fragment>& fragments = snapshot.manifest().fragments;
     DeletePlan plan{std::vector<Ranges>(fragments.size())};
-    std::vector<std::vector<maintenance::Source>> sources(fragments.size());
+    std::vector<SourceList> sources(fragments.size());
     ProgressMeter meter(control_, snapshot.manifest().CountRows());
     ARROW_RETURN_NOT_OK(
         table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
           table::FragmentReader reader(snapshot.store(), fragments[index]);
           ARROW_ASSIGN_OR_RAISE(plan.rows[index], Match(snapshot, *predicate, reader));
           ARROW_ASSIGN_OR_RAISE(sources[index],
-                                maintenance::ReadSources(snapshot, reader, plan.rows[index]));
+                                SourceList::Read(snapshot, reader, plan.rows[index], names_));
           return meter.Advance(fragments[index].live_rows());
         }));
-    for (auto& some : sources) {
-      plan.count += std::ssize(some);
-      plan.sources.Add(std::move(some));
+    for (size_t index = 0; index < fragments.size(); ++index) {
+      plan.count += Count(plan.rows[index]);
+      plan.sources.Add(std::move(sources[index]));
     }
     return plan;
   }
@@ -74,6 +77,7 @@ class DeletePlanner {
 
   const MakePredicate make_predicate_;
   const Control& control_;
+  const SourceList::Names names_;
   std::mutex mutex_;
   std::unordered_map<std::string, Ranges> matches_;
 };
@@ -82,7 +86,7 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
                                  const DeleteOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const auto base, nd::SnapshotToChange(table));
   table::NewFiles files(base->environment());
-  DeletePlanner planner(std::move(make_predicate), options.control);
+  DeletePlanner planner(std::move(make_predicate), options);
   DeletePlan plan;
   const auto propose =
       [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
@@ -90,9 +94,13 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
     if (plan.count == 0 || options.dry_run) return std::nullopt;
     table::Manifest next = latest->manifest();
     next.operation = table::Operation::kDelete;
-    ARROW_ASSIGN_OR_RAISE(const auto deletions, table::DeleteRows(files, plan.rows, next));
-    ARROW_RETURN_NOT_OK(table::Withheld::Add(plan.sources.fingerprints,
-                                             table::Withheld::Reason::kDeleted, files, next));
+    table::Deletions deletions;
+    // The two touch different parts of the manifest, and both mostly wait for a flush.
+    ARROW_RETURN_NOT_OK(ParallelFor(2, [&](size_t step) {
+      if (step == 0) return table::DeleteRows(files, plan.rows, next).Value(&deletions);
+      return table::Withheld::Add(plan.sources.fingerprints, table::Withheld::Reason::kDeleted,
+                                  files, next);
+    }));
     return table::Proposal{std::move(next), table::Transaction::Delete(deletions)};
   };
   ARROW_ASSIGN_OR_RAISE(auto committed,

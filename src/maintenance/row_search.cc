@@ -62,7 +62,7 @@ Status RowSearch::Search(const table::Snapshot& version) {
     const Ranges all = Complement({}, fragment.physical_rows);
     ARROW_ASSIGN_OR_RAISE(const Ranges rows,
                           nd::MatchRows(widened, reader, *predicate, all, control_.stop));
-    ARROW_ASSIGN_OR_RAISE(auto sources, ReadSources(version, reader, rows));
+    ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, reader, rows));
     const std::scoped_lock lock(mutex);
     searched_.insert(fragment.DataKey());
     if (rows.empty()) return Status::OK();

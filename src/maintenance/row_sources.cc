@@ -1,5 +1,6 @@
 #include "maintenance/row_sources.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "maintenance/values.h"
@@ -8,24 +9,78 @@
 namespace lance_nd::maintenance {
 namespace {
 
-void Take(const arrow::Array& values, int64_t row, std::string& out) {
-  if (const auto text = TextAt(values, row)) out = *text;
-}
-
-void Take(const arrow::Array& values, int64_t row, std::optional<int64_t>& out) {
-  if (!arrow::is_integer(values.type_id())) return;
-  const auto number = NumberAt(values, row);
-  if (number && *number <= INT64_MAX) out = static_cast<int64_t>(*number);
-}
-
-}  // namespace
-
-std::optional<Fingerprint> Source::fingerprint() const {
-  if (name().empty() || !mtime || !size) return std::nullopt;
+std::optional<Fingerprint> FingerprintOf(std::string_view file, std::string_view uri,
+                                         std::optional<int64_t> mtime,
+                                         std::optional<int64_t> size) {
+  if ((file.empty() && uri.empty()) || !mtime || !size) return std::nullopt;
   const std::array<int64_t, 2> state = {*mtime, *size};
   const uint64_t seed = Checksum({reinterpret_cast<const uint8_t*>(state.data()), sizeof(state)});
   if (!uri.empty()) return Checksum(AsBytes(uri), seed);
   return Checksum(AsBytes(std::filesystem::path(file).lexically_normal().native()), seed);
+}
+
+// A global attribute of some rows, with its siblings.
+class Column {
+ public:
+  static Result<Column> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,
+                             RangeSpan rows, std::string_view name, OnDamage on_damage) {
+    Column column;
+    for (const table::FieldPath& path : GlobalAttributeFields(snapshot, name)) {
+      if (rows.empty() || !fragment.Has(*path.back())) continue;
+      const auto field = fragment.OpenField(path);
+      auto values = field.ok() ? field->Read(rows) : field.status();
+      if (!values.ok() && on_damage == OnDamage::kLeaveEmpty) continue;
+      ARROW_ASSIGN_OR_RAISE(column.fields_.emplace_back(), std::move(values));
+    }
+    return column;
+  }
+
+  bool HasEveryRow() const {
+    return fields_.size() == 1 && fields_[0]->null_count() == 0 && TextAt(*fields_[0], 0);
+  }
+
+  std::string_view Text(int64_t row) const {
+    for (const auto& values : fields_) {
+      if (const auto text = TextAt(*values, row)) return *text;
+    }
+    return {};
+  }
+
+  std::optional<int64_t> Integer(int64_t row) const {
+    std::optional<int64_t> integer;
+    for (const auto& values : fields_) {
+      if (!arrow::is_integer(values->type_id()) || values->IsNull(row)) continue;
+      VisitNumbers(*values, [&](const auto& at) { integer = static_cast<int64_t>(at(row)); });
+    }
+    return integer;
+  }
+
+ private:
+  arrow::ArrayVector fields_;
+};
+
+struct Columns {
+  Column file, uri, mtime, size;
+
+  // Paths take longest to decode, so the second is left out where it adds nothing.
+  static Result<Columns> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,
+                              RangeSpan rows, bool needs_file, OnDamage on_damage) {
+    const auto read = [&](std::string_view name, Column& column) {
+      return Column::Read(snapshot, fragment, rows, name, on_damage).Value(&column);
+    };
+    Columns all;
+    ARROW_RETURN_NOT_OK(read(kSourceUri, all.uri));
+    ARROW_RETURN_NOT_OK(read(kSourceMtime, all.mtime));
+    ARROW_RETURN_NOT_OK(read(kSourceSize, all.size));
+    if (needs_file || !all.uri.HasEveryRow()) ARROW_RETURN_NOT_OK(read(kSourceFile, all.file));
+    return all;
+  }
+};
+
+}  // namespace
+
+std::optional<Fingerprint> Source::fingerprint() const {
+  return FingerprintOf(file, uri, mtime, size);
 }
 
 std::vector<table::FieldPath> AttributeFields(table::FieldPath owner, std::string_view name) {
@@ -43,36 +98,38 @@ std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snaps
 }
 
 Result<std::vector<Source>> ReadSources(const table::Snapshot& snapshot,
-                                        table::FragmentReader& fragment, RangeSpan rows,
-                                        OnDamage on_damage) {
+                                        table::FragmentReader& fragment, RangeSpan rows) {
+  ARROW_ASSIGN_OR_RAISE(const Columns all,
+                        Columns::Read(snapshot, fragment, rows, true, OnDamage::kFail));
   std::vector<Source> sources(Count(rows));
-  if (rows.empty()) return sources;
-  const auto read = [&](const char* name, auto Source::* member) -> Status {
-    for (const table::FieldPath& path : GlobalAttributeFields(snapshot, name)) {
-      if (!fragment.Has(*path.back())) continue;
-      const auto field = fragment.OpenField(path);
-      const auto values = field.ok() ? field->Read(rows) : field.status();
-      if (!values.ok() && on_damage == OnDamage::kLeaveEmpty) continue;
-      ARROW_RETURN_NOT_OK(values);
-      for (int64_t row = 0; row < std::ssize(sources); ++row) {
-        Take(**values, row, sources[row].*member);
-      }
-    }
-    return Status::OK();
-  };
-  ARROW_RETURN_NOT_OK(read(kSourceFile, &Source::file));
-  ARROW_RETURN_NOT_OK(read(kSourceUri, &Source::uri));
-  ARROW_RETURN_NOT_OK(read(kSourceMtime, &Source::mtime));
-  ARROW_RETURN_NOT_OK(read(kSourceSize, &Source::size));
+  for (int64_t row = 0; row < std::ssize(sources); ++row) {
+    sources[row] = {std::string(all.file.Text(row)), std::string(all.uri.Text(row)),
+                    all.mtime.Integer(row), all.size.Integer(row)};
+  }
   return sources;
 }
 
-void SourceList::Add(std::vector<Source> sources) {
-  for (Source& source : sources) {
-    if (const auto fingerprint = source.fingerprint()) fingerprints.push_back(*fingerprint);
-    std::string& name = source.file.empty() ? source.uri : source.file;
-    if (!name.empty()) names.push_back(std::move(name));
+Result<SourceList> SourceList::Read(const table::Snapshot& snapshot,
+                                    table::FragmentReader& fragment, RangeSpan rows,
+                                    Names with_names, OnDamage on_damage) {
+  ARROW_ASSIGN_OR_RAISE(const Columns all, Columns::Read(snapshot, fragment, rows,
+                                                         with_names == Names::kWith, on_damage));
+  SourceList list;
+  for (int64_t row = 0, count = Count(rows); row < count; ++row) {
+    const std::string_view file = all.file.Text(row);
+    const std::string_view uri = all.uri.Text(row);
+    const auto fingerprint =
+        FingerprintOf(file, uri, all.mtime.Integer(row), all.size.Integer(row));
+    if (fingerprint) list.fingerprints.push_back(*fingerprint);
+    const std::string_view name = file.empty() ? uri : file;
+    if (with_names == Names::kWith && !name.empty()) list.names.emplace_back(name);
   }
+  return list;
+}
+
+void SourceList::Add(SourceList more) {
+  std::ranges::move(more.names, std::back_inserter(names));
+  fingerprints.insert(fingerprints.end(), more.fingerprints.begin(), more.fingerprints.end());
 }
 
 }  // namespace lance_nd::maintenance

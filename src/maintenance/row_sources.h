@@ -40,15 +40,19 @@ enum class OnDamage { kFail, kLeaveEmpty };
 
 /// One for each of the rows.
 Result<std::vector<Source>> ReadSources(const table::Snapshot& snapshot,
-                                        table::FragmentReader& fragment, RangeSpan rows,
-                                        OnDamage on_damage = OnDamage::kFail);
+                                        table::FragmentReader& fragment, RangeSpan rows);
 
 /// The names and fingerprints of the sources of some rows.
 struct SourceList {
   std::vector<std::string> names;
   std::vector<Fingerprint> fingerprints;
 
-  void Add(std::vector<Source> sources);
+  enum class Names { kWith, kWithout };
+  static Result<SourceList> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,
+                                 RangeSpan rows, Names with_names = Names::kWith,
+                                 OnDamage on_damage = OnDamage::kFail);
+
+  void Add(SourceList more);
 };
 
 }  // namespace lance_nd::maintenance

@@ -112,11 +112,10 @@ class Verifier {
     const Ranges rows =
         Intersection(damage.rows, table::ReadLiveRows(store_, fragment).ValueOr(damage.rows));
     table::FragmentReader reader(store_, fragment, file::SealUse::kIgnore);
-    ARROW_ASSIGN_OR_RAISE(
-        auto sources,
-        maintenance::ReadSources(snapshot, reader, rows, maintenance::OnDamage::kLeaveEmpty));
-    maintenance::SourceList list;
-    list.Add(std::move(sources));
+    using maintenance::SourceList;
+    ARROW_ASSIGN_OR_RAISE(SourceList list,
+                          SourceList::Read(snapshot, reader, rows, SourceList::Names::kWith,
+                                           maintenance::OnDamage::kLeaveEmpty));
     problems_[damage.file].rows = Count(rows);
     problems_[damage.file].source_files = std::move(list.names);
     return Status::OK();

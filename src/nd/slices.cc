@@ -14,10 +14,10 @@
 #include "base/tasks.h"
 #include "file/arrow_bridge.h"
 #include "lance_nd/scanner.h"
+#include "lance_nd/stack.h"
 #include "nd/layout.h"
 #include "nd/row_reader.h"
 #include "nd/selection.h"
-#include "nd/stack.h"
 
 namespace lance_nd {
 namespace {
@@ -261,13 +261,13 @@ Result<arrow::ArrayVector> ReadSlices(const Table& table, std::span<const RowAdd
   return results;
 }
 
-class nd::Stack::Impl {
+class Stack::Impl {
  public:
   Status Open(const Table& table, std::string_view variable, const RowSelection& selection) {
     snapshot_ = table.snapshot();
     name_ = variable;
-    ARROW_ASSIGN_OR_RAISE(const auto selector, Selector::Make(snapshot_, selection));
-    ARROW_ASSIGN_OR_RAISE(const auto columns, ColumnsOfVariables(*snapshot_, {&name_, 1}));
+    ARROW_ASSIGN_OR_RAISE(const auto selector, nd::Selector::Make(snapshot_, selection));
+    ARROW_ASSIGN_OR_RAISE(const auto columns, nd::ColumnsOfVariables(*snapshot_, {&name_, 1}));
     is_uniform_ = columns.size() == 1;
     if (!is_uniform_) return Status::OK();
     column_ = columns[0];
@@ -285,7 +285,7 @@ class nd::Stack::Impl {
   Result<bool> ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
                         const arrow::StopToken& stop) const {
     if (!is_uniform_ || rows_ == 0) return InvalidArgument("'{}' makes no stack", name_);
-    const auto type = file::LeafType(ValueField(*column_).type);
+    const auto type = file::LeafType(nd::ValueField(*column_).type);
     double size = type.ok() && arrow::is_numeric((*type)->id()) ? (*type)->byte_width() : NAN;
     for (const Slice& slice : slices) size *= static_cast<double>(slice.count);
     if (size * static_cast<double>(rows_) != static_cast<double>(out.size())) {
@@ -333,12 +333,12 @@ class nd::Stack::Impl {
     return {snapshot_->store(), snapshot_->manifest().fragments[index]};
   }
 
-  Status OpenPart(const Selector& selector, size_t index) {
+  Status OpenPart(const nd::Selector& selector, size_t index) {
     table::FragmentReader fragment = OpenFragment(index);
     ARROW_ASSIGN_OR_RAISE(const Ranges rows, selector.Select(fragment));
     if (rows.empty()) return Status::OK();
     Part& part = parts_[index];
-    ARROW_ASSIGN_OR_RAISE(const auto outlines, RowReader::Open(fragment, {&column_, 1}, false));
+    ARROW_ASSIGN_OR_RAISE(const auto outlines, nd::RowReader::Open(fragment, {&column_, 1}, false));
     ARROW_ASSIGN_OR_RAISE(const auto records, OpenRecords(fragment));
     table::Prefetch prefetch;
     outlines.AddTo(prefetch, rows);
@@ -354,15 +354,15 @@ class nd::Stack::Impl {
   }
 
   Result<table::FieldReader> OpenRecords(table::FragmentReader& fragment) const {
-    const file::Field* attrs = snapshot_->FindColumn(kGlobalAttrs);
-    const file::Field* record = attrs ? FindChild(*attrs, kEncodingAttribute) : nullptr;
+    const file::Field* attrs = snapshot_->FindColumn(nd::kGlobalAttrs);
+    const file::Field* record = attrs ? nd::FindChild(*attrs, nd::kEncodingAttribute) : nullptr;
     if (record == nullptr || record->type != "string") {
       return table::FieldReader{.type = arrow::utf8()};
     }
     return fragment.OpenField({attrs, record});
   }
 
-  Status AddSamples(const RowReader& outlines, const table::FieldReader& all_records,
+  Status AddSamples(const nd::RowReader& outlines, const table::FieldReader& all_records,
                     const table::Prefetch& prefetch, RangeSpan all_rows, const Cells& cells) {
     constexpr int64_t kRecordsAtOnce = 1024;
     for (int64_t first = 0; first < std::ssize(cells.rows); first += kRecordsAtOnce) {
@@ -402,8 +402,8 @@ class nd::Stack::Impl {
   std::vector<Dataset> samples_;
 };
 
-Result<nd::Stack> nd::Stack::Open(const Table& table, std::string_view variable,
-                                  const RowSelection& selection) {
+Result<Stack> Stack::Open(const Table& table, std::string_view variable,
+                          const RowSelection& selection) {
   auto impl = std::make_shared<Impl>();
   ARROW_RETURN_NOT_OK(impl->Open(table, variable, selection));
   Stack stack;
@@ -411,13 +411,13 @@ Result<nd::Stack> nd::Stack::Open(const Table& table, std::string_view variable,
   return stack;
 }
 
-int64_t nd::Stack::rows() const { return impl_->rows_; }
+int64_t Stack::rows() const { return impl_->rows_; }
 
-bool nd::Stack::is_uniform() const { return impl_->is_uniform_; }
+bool Stack::is_uniform() const { return impl_->is_uniform_; }
 
-const std::vector<Dataset>& nd::Stack::samples() const { return impl_->samples_; }
+const std::vector<Dataset>& Stack::samples() const { return impl_->samples_; }
 
-std::vector<std::vector<int64_t>> nd::Stack::shapes() const {
+std::vector<std::vector<int64_t>> Stack::shapes() const {
   std::set<std::vector<int64_t>> shapes;
   for (const Impl::Part& part : impl_->parts_) {
     shapes.insert(part.cells.shapes.begin(), part.cells.shapes.end());
@@ -425,8 +425,8 @@ std::vector<std::vector<int64_t>> nd::Stack::shapes() const {
   return {shapes.begin(), shapes.end()};
 }
 
-Result<bool> nd::Stack::ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
-                                 const arrow::StopToken& stop) const {
+Result<bool> Stack::ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
+                             const arrow::StopToken& stop) const {
   return impl_->ReadInto(slices, out, stop);
 }
 

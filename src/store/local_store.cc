@@ -84,7 +84,7 @@ Status RemoveFrom(const std::string& path, const std::vector<std::string>& names
   const Descriptor folder = OpenFolder(path);
   if (folder.get() < 0) return errno == ENOENT ? Status::OK() : SystemError(errno, "open", path);
   // Freeing a file's blocks can wait for the disk, so more threads than cores pay.
-  constexpr int kThreads = 16;
+  constexpr int kThreads = 64;
   ARROW_RETURN_NOT_OK(ForEachFile(names.size(), /*batch=*/16, kThreads, [&](size_t i) {
     if (unlinkat(folder.get(), names[i].c_str(), 0) == 0 || errno == ENOENT) return Status::OK();
     const int error = errno;

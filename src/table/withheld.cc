@@ -105,8 +105,10 @@ Status Withheld::Add(std::span<const Fingerprint> added, Reason reason, NewFiles
     SetList(entries, manifest);
     return Status::OK();
   }
-  ARROW_RETURN_NOT_OK(AppendFile(files.store(), manifest, entries));
-  Normalize(entries);
+  if (FileName(manifest)) {
+    ARROW_RETURN_NOT_OK(AppendFile(files.store(), manifest, entries));
+    Normalize(entries);
+  }
   return SetAll(entries, files, manifest);
 }
 

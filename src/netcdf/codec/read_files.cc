@@ -19,7 +19,7 @@ namespace {
 
 /// Files wait for the consumer up to these limits, which one file per worker may pass.
 constexpr int64_t kMaxWaitingBytes = 64 * 1024 * 1024;
-constexpr size_t kMaxWaitingFiles = 256;
+constexpr size_t kMaxWaitingFiles = 64;
 
 /// Small files are asked for several at a time, so that a worker never waits for a request. Large
 /// ones are not, so that they spread evenly.

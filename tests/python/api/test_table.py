@@ -86,7 +86,7 @@ def test_each_kind_of_error_has_its_class(uri, tmp_path):
         {"column_defaults": {"compression": "gzip"}},
         {"column_defaults": {"rle_threshold": "high"}},
         {"column_options": {"temp": {"compression_level": 3}}},
-        {"storage_options": {"aws_region": "x"}},
+        {"group_memory_bytes": -1},
         {"target_fragment_bytes": -1},
     ],
 )

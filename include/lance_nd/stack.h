@@ -7,7 +7,7 @@
 
 #include "lance_nd/scanner.h"
 
-namespace lance_nd::nd {
+namespace lance_nd {
 
 /// One variable in each of the matching rows, to be read as one array. It makes no object for a
 /// row, so the same point of many rows costs little more than its bytes.
@@ -34,4 +34,4 @@ class Stack {
   std::shared_ptr<const Impl> impl_;
 };
 
-}  // namespace lance_nd::nd
+}  // namespace lance_nd
