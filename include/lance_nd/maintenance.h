@@ -58,7 +58,8 @@ struct CompactOptions {
   /// Each is a global attribute, `VARIABLE.attrs.KEY`, or `VARIABLE.min` or `.max` from the stats.
   /// A variable's name alone means its minimum.
   std::vector<std::string> sort_by;
-  /// A bound on the buffers. A single array that is encoded anew is held whole, whatever its size.
+  /// How far the process may grow. A single array that is encoded anew is held whole, whatever its
+  /// size.
   int64_t memory_limit = int64_t{4} << 30;
   Control control;
   bool dry_run = false;

@@ -32,7 +32,7 @@ struct ScanOptions : RowSelection {
   /// If false, no array is read, and `Variable::values` is an empty array of the right type.
   bool values = true;
   /// These bound what is decoded at once on each core. They do not change the result.
-  int64_t batch_size = 1024;
+  int64_t batch_size = 4096;
   int64_t batch_size_bytes = int64_t{16} << 20;
 };
 

@@ -339,7 +339,7 @@ class Parser {
         ->type_name("A,B");
     AddDryRun(compact);
     AddScheduler(compact);
-    AddText(compact, "--memory-limit", "SIZE", "A bound on the buffers (default 4GiB)",
+    AddText(compact, "--memory-limit", "SIZE", "How far memory may grow (default 4GiB)",
             [&options](const std::string& text) {
               options.memory_limit = OrUsageError("--memory-limit", ParseSize(text));
             });

@@ -102,7 +102,7 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
   }));
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
     const table::Snapshot version(environment_, std::move(manifest));
-    const Status status = version.Explain(Search(version));
+    Status status = version.Explain(Search(version));
     const bool is_latest = version.version() == history.latest();
     if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound) return meter.Advance(1);
     if (is_latest || status.IsCancelled()) return status;

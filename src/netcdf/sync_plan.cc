@@ -199,7 +199,7 @@ class Planner {
 
 std::string RowFiles::PlaceOf(const Source& source) {
   if (source.name().empty()) return "";
-  const std::string location = LocationOf(source);
+  std::string location = LocationOf(source);
   const size_t slash = location.rfind('/');
   if (slash == 0 || slash == std::string::npos) return location;
   const std::scoped_lock lock(mutex_);

@@ -98,7 +98,7 @@ Result<Downloads> Downloads::Fetch(std::span<const FoundFile> files, const Stora
     const std::string copy = downloads.folder_->path() / fmt::format("{}.nc", copies.size());
     downloads.paths_.push_back(copy);
     copies.emplace_back([bucket = buckets[root], uri, size = listed->size, copy, &stop] {
-      const Status status = Copy(*bucket, uri.path, size, copy, stop);
+      Status status = Copy(*bucket, uri.path, size, copy, stop);
       if (!store::IsNotFound(status) && KindOf(status) != ErrorKind::kCorrupt) return status;
       std::error_code ignored;
       std::filesystem::remove(copy, ignored);

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <set>
+#include <tuple>
 
 #include <arrow/util/string.h>
 
@@ -83,7 +84,7 @@ Lease::Lease(Environment environment, LeaseFile file)
 Lease::~Lease() {
   // In a forked child, the file and the thread are the parent's.
   if (getpid() != process_) {
-    ARROW_UNUSED(heartbeat_.release());
+    std::ignore = heartbeat_.release();
     return;
   }
   if (heartbeat_ && heartbeat_->thread.joinable()) {

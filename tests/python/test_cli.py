@@ -19,12 +19,14 @@ from programs import BIN, cli, fail, run, succeed
 from tables import assert_lance_agrees, files_in, make_table, our_ids, write_file
 
 ID = "__global_attrs__.id"
-COMMANDS = "create append info count scan query export delete compact cleanup versions restore"
+COMMANDS = """create append sync info count scan query export verify delete purge compact cleanup
+    versions restore tag diff"""
 
 
 def test_the_main_job(tmp_path):
     table = make_table(tmp_path, [3, 2])
-    assert cli("delete", table, f"{ID} = 1") == {"version": 3, "rows_deleted": 1}
+    files = [f"{tmp_path}/in/0001.nc"]
+    assert cli("delete", table, f"{ID} = 1") == {"version": 3, "rows_deleted": 1, "files": files}
     info = cli("info", table)
     assert (info["version"], info["rows"], info["variables"]) == (3, 4, ["temp"])
     assert [(f["id"], f["rows"], f["deleted_rows"]) for f in info["fragments"]] == [
@@ -38,6 +40,7 @@ def test_the_main_job(tmp_path):
         "fragments_added": 1,
         "files_removed": 3,
         "files_added": 1,
+        "replaced": [0, 1],
     }
     assert cli("restore", table, 2)["version"] == 5
     versions = cli("versions", table)

@@ -8,6 +8,7 @@ import lance
 import numpy as np
 import pytest
 import xarray as xr
+from pyarrow import fs
 
 import lance_nd
 from cloud.proxy import Proxy
@@ -80,6 +81,26 @@ def test_files_go_to_a_bucket_and_sync_from_there(bucket, tmp_path):
     assert "no NetCDF files" in fail("create", f"{root}/none", tmp_path / "x", *flags(options))
 
 
+def test_sync_replaces_and_removes_the_rows_of_objects(s3, tmp_path):
+    root, options = s3.fresh()
+    files, folder = arrow_file_system(s3), root.removeprefix("s3://") + "/files"
+
+    def upload(name, content):
+        with files.open_output_stream(f"{folder}/{name}") as stream:
+            stream.write(content)
+
+    for number in range(4):
+        upload(f"{number}.nc", write_file(tmp_path / "a.nc", number).read_bytes())
+    lance_nd.sync(f"{root}/files", f"{root}/t", storage_options=options)
+    upload("0.nc", write_file(tmp_path / "a.nc", 10, length=6).read_bytes())
+    upload("1.nc", b"half written")
+    files.delete_file(f"{folder}/2.nc")
+    with pytest.warns(match=f"{root}/files/1.nc"):
+        result = lance_nd.sync(f"{root}/files", f"{root}/t", storage_options=options)
+    assert [result[key] for key in ("added", "changed", "deleted", "failed")] == [0, 1, 1, 1]
+    assert lance_attribute(f"{root}/t", options, "id") == [1, 3, 10]
+
+
 def test_four_writers_lose_no_commit_when_a_tenth_of_the_replies_is_dropped(bucket):
     direct = bucket.fresh()
     with lance_nd.create(direct.uri, storage_options=direct.options) as writer:
@@ -142,18 +163,19 @@ def test_one_variable_of_one_row_takes_at_most_eight_requests(s3, versions):
     assert table.version == versions
 
 
-def place_older_versions(bucket, count):
-    """Committing each would take a minute. Only the latest is ever read, so others can be empty."""
-    from pyarrow import fs
-
-    options = bucket.options
-    files = fs.S3FileSystem(
-        endpoint_override=options["endpoint"],
-        region=options["region"],
-        access_key=options["access_key_id"],
-        secret_key=options["secret_access_key"],
+def arrow_file_system(s3):
+    return fs.S3FileSystem(
+        endpoint_override=s3.options["endpoint"],
+        region=s3.options["region"],
+        access_key=s3.options["access_key_id"],
+        secret_key=s3.options["secret_access_key"],
         allow_delayed_open=True,
     )
+
+
+def place_older_versions(bucket, count):
+    """Committing each would take a minute. Only the latest is ever read, so others can be empty."""
+    files = arrow_file_system(bucket)
     folder = bucket.uri.removeprefix("s3://") + "/_versions"
     names = [f"{folder}/{2**64 - 1 - version}.manifest" for version in range(3, count)]
     with ThreadPoolExecutor(8) as pool:
