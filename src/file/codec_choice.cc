@@ -76,10 +76,10 @@ class Trial {
            static_cast<double>(count_);
   }
 
-  void Try(const Codec& codec) {
+  void Try(const Codec& codec, double discount = 1) {
     const auto sizes = Measure(codec);
     const double surcharge = !codec.is_compressed() ? 1 : is_long_row_ ? 1.25 : 1.05;
-    Offer(codec, PerValue(sizes[0] + sizes[1]) * surcharge);
+    Offer(codec, PerValue(sizes[0] + sizes[1]) * surcharge * discount);
   }
 
   void TryBitPacking() {
@@ -143,11 +143,16 @@ CodecChoice ChooseCodec(const Values& values, const Codec& plain, const Encoding
   if (!can_split || (options.byte_stream_split != true && noise_planes == 0)) {
     trial.Try({plain.kind, plain.bits, scheme});
   }
-  if (may_split) {
-    trial.Try({.kind = Kind::kByteStreamSplit,
-               .bits = plain.bits,
-               .scheme = scheme,
-               .texture = {plain.bits / 8, noise_planes}});
+  if (!may_split) return trial.best();
+  Codec split{.kind = Kind::kByteStreamSplit,
+              .bits = plain.bits,
+              .scheme = scheme,
+              .texture = {plain.bits / 8, noise_planes}};
+  trial.Try(split);
+  // Where most of the bytes are noise, zstd gains little over LZ4, which reads far faster.
+  if (is_long_row && noise_planes > 0 && !options.compression) {
+    split.scheme = Scheme::kLz4;
+    trial.Try(split, 0.95);
   }
   return trial.best();
 }

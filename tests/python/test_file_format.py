@@ -120,6 +120,13 @@ def test_the_noise_in_unrounded_floats_is_stored_as_it_is(tmp_path, dtype, versi
     assert values.view("u1")[:: values.itemsize][:256].tobytes() in data_file.read_bytes()
 
 
+@pytest.mark.parametrize(("offset", "codec"), [(290, "Lz4"), (15, "Zstd")])
+def test_a_long_row_of_unrounded_floats_gets_lz4_unless_zstd_gains_much(tmp_path, offset, codec):
+    values = offset + smooth_field("f4")
+    _, (column,) = write_with_ours(pa.table({"v": rows_of(values, 1)}), tmp_path)
+    assert codec in column.pages[0].encoding
+
+
 def test_profiles_get_a_dictionary_with_split_indices(tmp_path):
     steps = np.random.default_rng(0).uniform(0, 0.1, (400, 400))
     values = (25 - steps.cumsum(axis=1)).round(3).astype("f4").ravel()
