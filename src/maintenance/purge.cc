@@ -100,16 +100,16 @@ class Purger {
         store_.uri(), fmt::join(held, " and "));
   }
 
-  // For each fragment that has matching rows, the live ones that do not match.
+  // For each fragment to rewrite, the live rows that do not match in this very version.
   Result<std::vector<std::optional<Ranges>>> RowsToKeep(const table::Snapshot& snapshot,
                                                         int64_t& rows_deleted) {
-    ARROW_RETURN_NOT_OK(search_.Search(snapshot));
+    ARROW_ASSIGN_OR_RAISE(const auto matches, search_.Search(snapshot));
     std::vector<std::optional<Ranges>> kept;
     rows_deleted = 0;
     for (const table::Fragment& fragment : snapshot.manifest().fragments) {
-      const Ranges rows = search_.RowsIn(fragment);
+      const Ranges& rows = matches[kept.size()];
       kept.emplace_back();
-      if (rows.empty()) continue;
+      if (!search_.IsTainted(fragment)) continue;
       ARROW_ASSIGN_OR_RAISE(const Ranges deleted, table::ReadDeletedRows(store_, fragment));
       const Ranges gone = Union(deleted, rows);
       kept.back() = Complement(gone, fragment.physical_rows);
@@ -191,7 +191,7 @@ class Purger {
 
   // No version holds a matching row any more. Their files must be gone too.
   Result<PurgeResult> Confirmed() {
-    for (const std::string& name : search_.DataFiles()) {
+    for (const std::string& name : search_.tainted_files()) {
       ARROW_ASSIGN_OR_RAISE(const auto info, store_.Stat(name));
       if (!info) continue;
       return Error(ErrorKind::kCommitConflict,

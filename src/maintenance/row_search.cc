@@ -43,44 +43,62 @@ Status ForEachVersion(const table::History& history, const Visit& visit) {
 
 }  // namespace
 
-Status RowSearch::Search(const table::Snapshot& version) {
-  ARROW_RETURN_NOT_OK(table::CheckWritable(version.manifest()));
-  std::vector<const table::Fragment*> fresh;
-  for (const table::Fragment& fragment : version.manifest().fragments) {
-    if (!searched_.contains(fragment.DataKey())) fresh.push_back(&fragment);
+Status RowSearch::Bind(const std::shared_ptr<const file::Schema>& schema) {
+  if (binding_.source && *binding_.source == *schema) return Status::OK();
+  auto all = std::make_shared<file::Schema>(*schema);
+  AddMissing(all_fields_.fields, all->fields);
+  Binding next{schema,
+               std::make_shared<table::Snapshot>(environment_, table::Manifest{.schema = all})};
+  ARROW_ASSIGN_OR_RAISE(const auto arrow_schema, next.widened->ArrowSchema());
+  ARROW_ASSIGN_OR_RAISE(next.predicate, sql::Parse(predicate_, *arrow_schema));
+  for (const sql::ColumnPath& path : next.predicate->columns()) {
+    const Field* field = next.widened->FindColumn(path[0]);
+    for (const std::string& name : std::span(path).subspan(1)) field = nd::FindChild(*field, name);
+    file::ForEachLeaf(*field,
+                      [&](const Field& leaf) { next.leaves += fmt::format("{} ", leaf.id); });
   }
-  if (fresh.empty() && !searched_.empty()) return Status::OK();
-  auto schema = std::make_shared<file::Schema>(version.schema());
-  AddMissing(all_fields_.fields, schema->fields);
-  const table::Snapshot widened(environment_, {.schema = std::move(schema)});
-  ARROW_ASSIGN_OR_RAISE(const auto arrow_schema, widened.ArrowSchema());
-  ARROW_ASSIGN_OR_RAISE(const auto predicate, sql::Parse(predicate_, *arrow_schema));
-  std::mutex mutex;
-  return table::OverlapCalls(version.store(), fresh.size(), [&](size_t index) -> Status {
-    const table::Fragment& fragment = *fresh[index];
-    table::FragmentReader reader(version.store(), fragment);
-    const Ranges all = Complement({}, fragment.physical_rows);
-    ARROW_ASSIGN_OR_RAISE(const Ranges rows,
-                          nd::MatchRows(widened, reader, *predicate, all, control_.stop));
-    ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, reader, rows));
-    const std::scoped_lock lock(mutex);
-    searched_.insert(fragment.DataKey());
-    if (rows.empty()) return Status::OK();
-    sources_.Add(std::move(sources));
-    for (const table::DataFile& file : fragment.files) {
-      rows_[file.path] = Union(rows_[file.path], rows);
-    }
-    return Status::OK();
-  });
+  binding_ = std::move(next);
+  return Status::OK();
 }
 
-Ranges RowSearch::RowsIn(const table::Fragment& fragment) const {
-  Ranges rows;
-  for (const table::DataFile& file : fragment.files) {
-    const auto found = rows_.find(file.path);
-    if (found != rows_.end()) rows = Union(rows, found->second);
+Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
+  ARROW_RETURN_NOT_OK(table::CheckWritable(version.manifest()));
+  ARROW_RETURN_NOT_OK(Bind(version.manifest().schema));
+  const std::vector<table::Fragment>& fragments = version.manifest().fragments;
+  std::vector<Ranges> rows(fragments.size());
+  std::vector<size_t> fresh;
+  for (size_t position = 0; position < fragments.size(); ++position) {
+    const auto known = matches_.find(binding_.leaves + fragments[position].DataKey());
+    if (known == matches_.end()) {
+      fresh.push_back(position);
+    } else {
+      rows[position] = known->second;
+    }
   }
+  std::mutex mutex;
+  const auto search = [&](size_t index) -> Status {
+    const table::Fragment& fragment = fragments[fresh[index]];
+    Ranges& found = rows[fresh[index]];
+    table::FragmentReader reader(version.store(), fragment);
+    ARROW_ASSIGN_OR_RAISE(found,
+                          nd::MatchRows(*binding_.widened, reader, *binding_.predicate,
+                                        Complement({}, fragment.physical_rows), control_.stop));
+    ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, reader, found));
+    const std::scoped_lock lock(mutex);
+    matches_[binding_.leaves + fragment.DataKey()] = found;
+    if (found.empty()) return Status::OK();
+    sources_.Add(std::move(sources));
+    for (const table::DataFile& file : fragment.files) tainted_files_.insert(file.name());
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(table::OverlapCalls(version.store(), fresh.size(), search));
   return rows;
+}
+
+bool RowSearch::IsTainted(const table::Fragment& fragment) const {
+  return std::ranges::any_of(fragment.files, [&](const table::DataFile& file) {
+    return tainted_files_.contains(file.name());
+  });
 }
 
 // Lance keeps the text of a delete's predicate. We do not.
@@ -92,6 +110,7 @@ Result<bool> RowSearch::MayQuoteRows(const table::Manifest& manifest) const {
 
 Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& history) {
   ProgressMeter meter(control_, 3 * std::ssize(history.versions()));
+  binding_ = {};
   std::shared_ptr<const file::Schema> previous;
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](const table::Manifest& manifest) {
     if (!previous || *previous != *manifest.schema) {
@@ -102,7 +121,7 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
   }));
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
     const table::Snapshot version(environment_, std::move(manifest));
-    Status status = version.Explain(Search(version));
+    Status status = version.Explain(Search(version).status());
     const bool is_latest = version.version() == history.latest();
     if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound) return meter.Advance(1);
     if (is_latest || status.IsCancelled()) return status;
@@ -111,11 +130,11 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
         status);
   }));
   std::vector<uint64_t> holding;
-  if (rows_.empty()) return holding;
+  if (tainted_files_.empty()) return holding;
   // The version after the one being looked at, if its transaction may quote that one's rows.
   uint64_t quoting = 0;
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](const table::Manifest& manifest) -> Status {
-    const auto has_rows = [&](const table::Fragment& one) { return !RowsIn(one).empty(); };
+    const auto has_rows = [&](const table::Fragment& one) { return IsTainted(one); };
     const bool holds = std::ranges::any_of(manifest.fragments, has_rows);
     if (holds) {
       ARROW_RETURN_NOT_OK(table::CheckNoIndices(manifest, "purge"));
@@ -128,13 +147,6 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
   }));
   std::ranges::reverse(holding);
   return holding;
-}
-
-std::vector<std::string> RowSearch::DataFiles() const {
-  std::vector<std::string> names;
-  names.reserve(rows_.size());
-  for (const auto& [path, rows] : rows_) names.push_back(table::DataFile{path}.name());
-  return names;
 }
 
 }  // namespace lance_nd::maintenance

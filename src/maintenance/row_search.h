@@ -6,6 +6,7 @@
 
 #include "lance_nd/control.h"
 #include "maintenance/row_sources.h"
+#include "sql/predicate.h"
 #include "table/history.h"
 
 namespace lance_nd::maintenance {
@@ -20,17 +21,29 @@ class RowSearch {
   /// The versions, ascending, that hold such a row.
   Result<std::vector<uint64_t>> FindVersions(const table::History& history);
 
-  /// Looks at the fragments of one more version, after `FindVersions`.
-  Status Search(const table::Snapshot& version);
+  /// After `FindVersions`: the physical rows that match in one version, for each of its fragments.
+  Result<std::vector<Ranges>> Search(const table::Snapshot& version);
 
-  /// Of a fragment of a version that has been searched.
-  Ranges RowsIn(const table::Fragment& fragment) const;
+  /// Whether a data file of the fragment holds a row that matches in some version. That need not be
+  /// the fragment's own, if a column was added, replaced or dropped in between.
+  bool IsTainted(const table::Fragment& fragment) const;
 
   /// Of all rows found so far.
   const SourceList& sources() const { return sources_; }
-  std::vector<std::string> DataFiles() const;
+  const std::unordered_set<std::string>& tainted_files() const { return tainted_files_; }
 
  private:
+  /// The predicate on one schema.
+  struct Binding {
+    std::shared_ptr<const file::Schema> source;
+    /// With the fields that only other versions have.
+    table::SnapshotPointer widened;
+    std::shared_ptr<const sql::Predicate> predicate;
+    /// The ids of the leaves that it reads.
+    std::string leaves;
+  };
+
+  Status Bind(const std::shared_ptr<const file::Schema>& schema);
   Result<bool> MayQuoteRows(const table::Manifest& manifest) const;
 
   const table::Environment environment_;
@@ -38,9 +51,10 @@ class RowSearch {
   const Control& control_;
   /// Every field that any version has, so that the predicate may name one that some lack.
   file::Schema all_fields_;
-  std::unordered_set<std::string> searched_;
-  /// By a data file's path.
-  std::unordered_map<std::string, Ranges> rows_;
+  Binding binding_;
+  /// By the binding's leaves and a fragment's data files.
+  std::unordered_map<std::string, Ranges> matches_;
+  std::unordered_set<std::string> tainted_files_;
   SourceList sources_;
 };
 

@@ -9,6 +9,7 @@
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
+#include <arrow/util/string.h>
 #include <parquet/arrow/writer.h>
 
 #include "lance_nd/query.h"
@@ -107,8 +108,7 @@ Result<int64_t> SaveParquet(arrow::RecordBatchReader& points,
 
 Result<int64_t> SavePoints(arrow::RecordBatchReader& points, std::string_view path) {
   const std::filesystem::path target(path);
-  std::string ending = target.extension();
-  std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string ending = arrow::internal::AsciiToLower(target.extension().native());
   if (ending != ".parquet" && ending != ".csv") {
     return InvalidArgument("{} must end in .parquet or .csv", path);
   }

@@ -285,6 +285,17 @@ def test_purge_asks_first_and_leaves_the_marker_in_no_file(tmp_path):
     assert_lance_agrees(table)
 
 
+def test_purge_finds_a_value_in_a_column_that_pylance_has_dropped(tmp_path):
+    table = tmp_path / "t.lance"
+    with lance_nd.create(table, column_defaults={"compression": "none"}) as writer:
+        writer.write(xr.Dataset({"a": 1, "b": "WITHDRAWN"}, attrs={"id": 0}))
+    lance.dataset(table).drop_columns(["b"])
+    assert any(b"WITHDRAWN" in content for content in files_in(table).values())
+    assert cli("purge", table, "b IS NOT NULL", "--yes")["removed_versions"] == [1, 2]
+    assert not any(b"WITHDRAWN" in content for content in files_in(table).values())
+    assert lance_ids(table) == [0]
+
+
 def test_python_has_the_same_calls_with_the_same_keys(tmp_path):
     path = make_table(tmp_path, [2, 2])
     table = lance_nd.open(path)

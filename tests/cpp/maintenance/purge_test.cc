@@ -67,6 +67,14 @@ TEST_F(Purging, FindsRowsThatWereDeletedOrOnlyOldVersionsHave) {
   EXPECT_TRUE(IsWithheld(2));
 }
 
+TEST_F(Purging, KeepsALiveRowThatMatchesOnlyInAnOlderVersion) {
+  Table table = Write(uri_, {FileRow(0, {Vector("v", Noise(2, 0))})});
+  Must(AddStats(table));
+  const PurgeResult result = Must(Purge(table, "`__stats__:v` IS NULL"));
+  EXPECT_EQ(result.rows_deleted, 0);
+  EXPECT_EQ(IdsOf(table), Ids{0});
+}
+
 TEST_F(Purging, RefusesWhileATagOrPinHoldsTheRows) {
   Table table = Create({FileRow(0), Marked(1)});
   Must(CreateTag(table, "v1"));
