@@ -46,7 +46,11 @@ void AddWaysOut(const Invocation& call, const VerifyResult& result) {
                ? fmt::format("The newest sound version is {0}; 'restore TABLE {0}' goes back to it",
                              *result.newest_sound_version)
                : "No version is sound");
-  if (std::ranges::any_of(result.problems, [](const Problem& one) { return one.rows > 0; })) {
+  const auto can_be_dropped = [&](const Problem& problem) {
+    return !problem.file.starts_with("_versions/") &&
+           std::ranges::count(problem.versions, result.version) > 0;
+  };
+  if (std::ranges::any_of(result.problems, can_be_dropped)) {
     call.Add("'verify --drop-damaged' drops just the damaged rows, and a sync brings them back");
   }
 }

@@ -58,3 +58,11 @@ def files_in(folder):
     return {
         path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
     }
+
+
+def flip_a_bit_in(data_file):
+    """In the first row's values, wherever those lie: pages are written as they are finished."""
+    pages = lance.file.LanceFileReader(str(data_file)).metadata().columns[0].pages
+    content = bytearray(data_file.read_bytes())
+    content[pages[0].buffers[1].position] ^= 1
+    data_file.write_bytes(content)

@@ -13,7 +13,7 @@ from distributed import WorkerPlugin
 
 import lance_nd
 from programs import cli, fail
-from tables import files_in, lance_ids, our_ids, write_file
+from tables import files_in, flip_a_bit_in, lance_ids, our_ids, write_file
 
 ID = "__global_attrs__.id"
 
@@ -146,7 +146,7 @@ def test_errors_on_workers_come_back_with_their_kind_and_leave_nothing(tmp_path,
     assert our_ids(path) == [0, 1, 2, 3, 4, 6, 7]
 
     victim = path / "data" / sorted(named_files(path))[0]
-    victim.write_bytes(victim.read_bytes()[:100] + b"?" + victim.read_bytes()[101:])
+    flip_a_bit_in(victim)
     assert lance_nd.verify(path, client=client) == lance_nd.verify(path) | {"ok": False}
     with pytest.raises(lance_nd.CorruptError, match=victim.name):
         lance_nd.open(path).compact(client=client)

@@ -20,7 +20,15 @@ import xarray as xr
 
 import lance_nd
 from programs import BIN, ROOT, cli, fail, run, succeed
-from tables import assert_lance_agrees, files_in, lance_ids, make_table, our_ids, write_file
+from tables import (
+    assert_lance_agrees,
+    files_in,
+    flip_a_bit_in,
+    lance_ids,
+    make_table,
+    our_ids,
+    write_file,
+)
 
 ID = "__global_attrs__.id"
 NOW = datetime.timedelta(0)
@@ -244,9 +252,7 @@ def test_verify_names_the_damage_and_a_sync_mends_it(tmp_path):
     table = make_table(tmp_path, [1, 4], length=100_000)
     assert cli("verify", table)["problems"] == []
     victim = max((table / "data").iterdir(), key=lambda path: path.stat().st_size)
-    content = bytearray(victim.read_bytes())
-    content[len(content) // 3] ^= 4
-    victim.write_bytes(content)
+    flip_a_bit_in(victim)
     result = run("verify", table, "--json")
     report = json.loads(result.stdout)
     (problem,) = report["problems"]
@@ -349,9 +355,4 @@ def test_the_operations_page_runs_and_prints_what_it_shows(tmp_path):
 
 
 def flip_a_bit(table):
-    files = [
-        file.path for part in lance.dataset(table).get_fragments() for file in part.data_files()
-    ]
-    content = bytearray((table / "data" / files[0]).read_bytes())
-    content[len(content) // 2] ^= 1
-    (table / "data" / files[0]).write_bytes(content)
+    flip_a_bit_in(table / "data" / lance.dataset(table).get_fragments()[0].data_files()[0].path)
