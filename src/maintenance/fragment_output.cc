@@ -25,7 +25,7 @@ std::optional<Field> Project(const Field& field, const std::unordered_set<int32_
 size_t BufferBudget(size_t memory) {
   // Both measured. Rows are held while they are read, wait, and are encoded, each time with room to
   // grow; and the allocator takes a share of its own and keeps freed memory for a while.
-  constexpr size_t kAllocatorBytes = 40 << 20;
+  constexpr size_t kAllocatorBytes = 64 << 20;
   constexpr size_t kResidentPerBuffered = 32;
   // Less would make pages that read slowly, and more makes nothing faster.
   constexpr size_t kLeast = 256 << 10;

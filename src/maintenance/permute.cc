@@ -78,8 +78,9 @@ Result<table::Fragment> Permute(const table::Snapshot& snapshot, table::NewFiles
                                 const table::Fragment& source, std::span<const int64_t> rows,
                                 size_t memory, ProgressMeter& meter) {
   const size_t budget = BufferBudget(memory);
-  // Each window decodes the leaf's pages again, so it gets more than the other buffers.
-  const auto window_bytes = static_cast<double>(4 * budget);
+  // Each window decodes the leaf's pages again, so it is large where memory is plenty.
+  constexpr size_t kPlenty = 16 << 20;
+  const auto window_bytes = static_cast<double>(budget >= kPlenty ? 4 * budget : budget / 2);
   const std::array sources = {&source};
   ARROW_ASSIGN_OR_RAISE(const auto output,
                         FragmentOutput::Create(snapshot, files, sources, budget));
