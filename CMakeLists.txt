@@ -20,6 +20,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/CompilerCache.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Layers.cmake)
 
 foreach(layer base store file table sql nd maintenance netcdf)
@@ -37,6 +38,10 @@ add_dependencies(product lance-nd lance-nd-worker)
 if(LANCE_ND_PYTHON)
   add_subdirectory(python)
   add_dependencies(product _native)
+endif()
+
+if(LANCE_ND_SANITIZER STREQUAL "address")
+  add_subdirectory(tests/fuzz)
 endif()
 
 if(SKBUILD)

@@ -14,14 +14,15 @@ constexpr size_t kDictionaryBuffer = 2;
 // Far above what any writer puts in one; it bounds what a damaged page can make us allocate.
 constexpr int64_t kMaxChunkSlots = 1 << 20;
 
-Status Misfit() { return Corrupt("a mini-block page does not fit its description"); }
+Status MiniBlockMisfit() { return Corrupt("a mini-block page does not fit its description"); }
 
 }  // namespace
 
 Result<MiniBlockDecoder> MiniBlockDecoder::Open(const LeafShape& shape, const PageLayout& layout,
                                                 int64_t rows, PageBuffers& buffers) {
   ARROW_ASSIGN_OR_RAISE(auto levels, LevelDecoder::Make(shape, layout.layers));
-  if (!layout.values || static_cast<bool>(layout.rep) != (shape.max_rep > 0)) return Misfit();
+  if (!layout.values || static_cast<bool>(layout.rep) != (shape.max_rep > 0))
+    return MiniBlockMisfit();
   MiniBlockDecoder decoder(shape, layout, buffers, std::move(levels));
   ARROW_RETURN_NOT_OK(decoder.ReadChunkTable());
   ARROW_RETURN_NOT_OK(decoder.ReadRowIndex(rows));
@@ -42,7 +43,7 @@ Status MiniBlockDecoder::ReadChunkTable() {
   ARROW_ASSIGN_OR_RAISE(const ByteSpan table, buffers_.Whole(kChunkTableBuffer));
   const size_t word = layout_.large_chunks ? 4 : 2;
   const size_t count = table.size() / word;
-  if (count == 0 || buffers_.count() <= kChunksBuffer) return Misfit();
+  if (count == 0 || buffers_.count() <= kChunksBuffer) return MiniBlockMisfit();
   auto* starts = reinterpret_cast<Start*>(starts_.Extend((count + 1) * sizeof(Start)));
   Start next{0, 0};
   for (size_t i = 0; i < count; ++i) {
@@ -55,35 +56,35 @@ Status MiniBlockDecoder::ReadChunkTable() {
   const int64_t last_slots = layout_.slots - starts[count - 1].slot;
   const bool fits = last_slots >= 0 && last_slots <= kMaxChunkSlots &&
                     next.byte <= buffers_.place(kChunksBuffer).size();
-  return fits ? Status::OK() : Misfit();
+  return fits ? Status::OK() : MiniBlockMisfit();
 }
 
 Status MiniBlockDecoder::ReadRowIndex(int64_t rows) {
   rows_ = rows;
-  if (shape_.max_rep == 0) return layout_.slots == rows ? Status::OK() : Misfit();
+  if (shape_.max_rep == 0) return layout_.slots == rows ? Status::OK() : MiniBlockMisfit();
   if (rows == 1 || chunk_count() == 1) return Status::OK();
   chunk_rows_.resize(chunk_count());
   ARROW_ASSIGN_OR_RAISE(const ByteSpan index, buffers_.Whole(buffers_.count() - 1));
   const size_t stride = 8 * (layout_.repetition_index_depth + size_t{1});
-  if (stride < 16 || index.size() != stride * chunk_rows_.size()) return Misfit();
+  if (stride < 16 || index.size() != stride * chunk_rows_.size()) return MiniBlockMisfit();
   int64_t row = 0;
   for (size_t i = 0; i < chunk_rows_.size(); ++i) {
     const auto ended = Load<uint64_t>(index.data() + stride * i);
     const bool row_goes_on = Load<uint64_t>(index.data() + stride * i + 8) > 0;
-    if (ended > static_cast<uint64_t>(rows - row)) return Misfit();
+    if (ended > static_cast<uint64_t>(rows - row)) return MiniBlockMisfit();
     const int64_t next = row + static_cast<int64_t>(ended);
     chunk_rows_[i] = {row, next + (row_goes_on ? 1 : 0)};
     row = next;
   }
-  return row == rows ? Status::OK() : Misfit();
+  return row == rows ? Status::OK() : MiniBlockMisfit();
 }
 
 Status MiniBlockDecoder::ReadDictionary() {
   scratch_ = Values(shape_.width);
   if (!layout_.dictionary) return Status::OK();
   const int bits = layout_.values.bits;
-  if (bits != 8 && bits != 16 && bits != 32 && bits != 64) return Misfit();
-  if (layout_.dictionary_size > INT32_MAX) return Misfit();
+  if (bits != 8 && bits != 16 && bits != 32 && bits != 64) return MiniBlockMisfit();
+  if (layout_.dictionary_size > INT32_MAX) return MiniBlockMisfit();
   scratch_ = Values(bits / 8);
   dictionary_ = Values(shape_.width);
   ARROW_ASSIGN_OR_RAISE(const ByteSpan bytes, buffers_.Whole(kDictionaryBuffer));
@@ -160,7 +161,7 @@ Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {
   const size_t streams = (layout_.rep ? 1 : 0) + (layout_.def ? 1 : 0);
   size_t header = 2;
   size_t position = RoundUp(2 + 2 * streams + word * layout_.values.buffer_count(), 8);
-  if (position > bytes.size()) return Misfit();
+  if (position > bytes.size()) return MiniBlockMisfit();
   bool fits = true;
   const auto next_buffer = [&](size_t width) -> ByteSpan {
     const size_t size = LoadUnsigned(bytes.data() + header, width);
@@ -173,14 +174,14 @@ Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {
   const ByteSpan rep = layout_.rep ? next_buffer(2) : ByteSpan();
   const ByteSpan def = layout_.def ? next_buffer(2) : ByteSpan();
   for (int i = 0; i < layout_.values.buffer_count(); ++i) value_buffers_[i] = next_buffer(word);
-  if (!fits) return Misfit();
+  if (!fits) return MiniBlockMisfit();
 
   runs_.clear();
   const int64_t count = streams > 0 ? Load<uint16_t>(bytes.data()) : chunk.slots.size();
   ARROW_RETURN_NOT_OK(levels_.Decode(layout_.rep, rep, layout_.def, def, count, runs_));
   int64_t slots = 0;
   for (const Run& run : runs_) slots += run.def <= shape_.max_slot_def ? run.count : 0;
-  return slots == chunk.slots.size() && !runs_.empty() ? Status::OK() : Misfit();
+  return slots == chunk.slots.size() && !runs_.empty() ? Status::OK() : MiniBlockMisfit();
 }
 
 Status MiniBlockDecoder::TakeSlots(const Chunk& chunk, RangeSpan slots, Values& out) {
@@ -223,7 +224,7 @@ Result<int64_t> MiniBlockDecoder::FirstSlotOf(int64_t row) {
   if (row == 0) return 0;
   const Range only{row, row + 1};
   const Ranges chunks = ChunksMeeting(&Chunk::rows, {&only, 1});
-  if (chunks.empty()) return Misfit();
+  if (chunks.empty()) return MiniBlockMisfit();
   const Range first{chunks.front().begin, chunks.front().begin + 1};
   int64_t slot = 0;
   ARROW_RETURN_NOT_OK(ForEachChunk({&first, 1}, [&](const Chunk& chunk) {
@@ -235,7 +236,7 @@ Result<int64_t> MiniBlockDecoder::FirstSlotOf(int64_t row) {
       if (passed < run.count) return Status::OK();
       if (run.rep == 1) rows_to_pass -= passed;
     }
-    return Misfit();
+    return MiniBlockMisfit();
   }));
   return slot;
 }

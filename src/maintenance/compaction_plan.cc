@@ -9,12 +9,12 @@
 namespace lance_nd::maintenance {
 namespace {
 
-double Target(const CompactOptions& options) {
+double TargetBytes(const CompactOptions& options) {
   return static_cast<double>(std::max<int64_t>(options.target_fragment_bytes, 1));
 }
 
 bool IsSmall(const FragmentSize& fragment, const CompactOptions& options) {
-  return static_cast<double>(fragment.bytes) < options.small_fraction * Target(options);
+  return static_cast<double>(fragment.bytes) < options.small_fraction * TargetBytes(options);
 }
 
 double DeletedShare(const FragmentSize& fragment) {
@@ -25,7 +25,7 @@ double DeletedShare(const FragmentSize& fragment) {
 // Whether it is rewritten even without a neighbour to merge with.
 bool IsForced(const FragmentSize& fragment, const CompactOptions& options) {
   const bool is_large =
-      static_cast<double>(fragment.bytes) > options.large_factor * Target(options);
+      static_cast<double>(fragment.bytes) > options.large_factor * TargetBytes(options);
   return fragment.is_out_of_order || (is_large && fragment.physical_rows > 1) ||
          (fragment.deleted_rows > 0 && DeletedShare(fragment) >= options.deleted_fraction);
 }
@@ -69,7 +69,7 @@ std::vector<Group> GroupBySimilarity(std::span<const FragmentSize> fragments, Gr
     std::ranges::set_union(columns, fragment.columns, std::back_inserter(joined));
     widest = std::max(widest, fragment.columns.size());
     if (groups.empty() || joined.size() > std::max(kAlwaysAllowedColumns, 4 * widest) ||
-        bytes + live > Target(options)) {
+        bytes + live > TargetBytes(options)) {
       groups.emplace_back();
       joined = fragment.columns;
       widest = joined.size();
@@ -130,7 +130,7 @@ std::vector<Group> PlanGroups(std::span<const FragmentSize> fragments,
 }
 
 std::vector<int64_t> PlanCuts(std::span<const double> row_weights, const CompactOptions& options) {
-  const double target = Target(options);
+  const double target = TargetBytes(options);
   // A row that is as large as a fragment stands alone; the stretches between are cut evenly.
   const auto stands_alone = [&](double weight) { return weight >= target; };
   std::vector<int64_t> counts;

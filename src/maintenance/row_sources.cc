@@ -20,11 +20,12 @@ std::optional<Fingerprint> FingerprintOf(std::string_view file, std::string_view
 }
 
 // A global attribute of some rows, with its siblings.
-class Column {
+class AttributeColumn {
  public:
-  static Result<Column> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,
-                             RangeSpan rows, std::string_view name, OnDamage on_damage) {
-    Column column;
+  static Result<AttributeColumn> Read(const table::Snapshot& snapshot,
+                                      table::FragmentReader& fragment, RangeSpan rows,
+                                      std::string_view name, OnDamage on_damage) {
+    AttributeColumn column;
     for (const table::FieldPath& path : GlobalAttributeFields(snapshot, name)) {
       if (rows.empty() || !fragment.Has(*path.back())) continue;
       const auto field = fragment.OpenField(path);
@@ -60,13 +61,13 @@ class Column {
 };
 
 struct Columns {
-  Column file, uri, mtime, size;
+  AttributeColumn file, uri, mtime, size;
 
   // Paths take longest to decode, so the second is left out where it adds nothing.
   static Result<Columns> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,
                               RangeSpan rows, bool needs_file, OnDamage on_damage) {
-    const auto read = [&](std::string_view name, Column& column) {
-      return Column::Read(snapshot, fragment, rows, name, on_damage).Value(&column);
+    const auto read = [&](std::string_view name, AttributeColumn& column) {
+      return AttributeColumn::Read(snapshot, fragment, rows, name, on_damage).Value(&column);
     };
     Columns all;
     ARROW_RETURN_NOT_OK(read(kSourceUri, all.uri));

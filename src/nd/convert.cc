@@ -13,7 +13,7 @@ namespace {
 using file::Field;
 using Column = file::FileWriter::Column;
 
-constexpr size_t kMemoryBudget = 32 << 20;
+constexpr size_t kConversionBudget = 32 << 20;
 
 // Calls `visit` with each page of a leaf, converted.
 template <typename Visit>
@@ -115,8 +115,8 @@ Result<table::DataFile> WriteConverted(table::NewFiles& files, const table::Frag
                                        const ConvertOptions& options) {
   if (files.executor()) return ConvertElsewhere(files, fragment, conversions, options);
   table::FragmentReader reader(files.store(), fragment);
-  ARROW_ASSIGN_OR_RAISE(auto file,
-                        table::NewDataFile::Create(files, options.minor_version, kMemoryBudget));
+  ARROW_ASSIGN_OR_RAISE(
+      auto file, table::NewDataFile::Create(files, options.minor_version, kConversionBudget));
   file::FileWriter& writer = file.writer();
   PartialSchema schema;
   for (const Conversion& conversion : conversions) {

@@ -8,8 +8,8 @@ namespace lance_nd::nd {
 namespace {
 
 // Small rows take far more memory as datasets than as pages.
-constexpr int64_t kBatchRows = 256;
-constexpr int64_t kBatchBytes = 16 << 20;
+constexpr int64_t kDatasetBatchRows = 256;
+constexpr int64_t kDatasetBatchBytes = 16 << 20;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ Result<FragmentRows> FragmentRows::Open(const table::Snapshot& snapshot,
   ARROW_ASSIGN_OR_RAISE(result.reader_, RowReader::Open(source, columns, true));
   table::RowWeights weights(fragment.physical_rows);
   result.reader_.AddWeights(weights);
-  std::ranges::move(weights.Batches(rows, kBatchRows, kBatchBytes),
+  std::ranges::move(weights.Batches(rows, kDatasetBatchRows, kDatasetBatchBytes),
                     std::back_inserter(result.batches_));
   return result;
 }

@@ -11,8 +11,8 @@
 namespace lance_nd {
 namespace {
 
-constexpr int64_t kBatchRows = 4096;
-constexpr int64_t kBatchBytes = 4 << 20;
+constexpr int64_t kQueryBatchRows = 4096;
+constexpr int64_t kQueryBatchBytes = 4 << 20;
 
 using Points = std::shared_ptr<arrow::RecordBatchReader>;
 
@@ -75,7 +75,8 @@ class PointReader : public arrow::RecordBatchReader {
     ARROW_ASSIGN_OR_RAISE(*fields, nd::OpenColumns(*snapshot_, source, query_->columns()));
     table::RowWeights weights(fragment.physical_rows);
     for (const table::FieldReader& field : *fields) weights.AddDecoded(field);
-    for (nd::RowBatch& batch : nd::CutIntoBatches(weights, rows, kBatchRows, kBatchBytes)) {
+    for (nd::RowBatch& batch :
+         nd::CutIntoBatches(weights, rows, kQueryBatchRows, kQueryBatchBytes)) {
       batches.push_back({std::move(batch), fields});
     }
     return batches;

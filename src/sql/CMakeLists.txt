@@ -7,6 +7,9 @@ lance_nd_layer(sql
   USES lance_nd_base ArrowCompute::arrow_compute_shared PkgConfig::hwy
   TESTS predicate_test.cc variables_test.cc)
 
+# Highway compiles this once for each instruction set.
+set_source_files_properties(float_kernels.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # Nearly every file needs Arrow's headers, which take longer to compile than the file itself.
 target_precompile_headers(lance_nd_sql PRIVATE
   <arrow/array/array_base.h> <arrow/datum.h> <fmt/core.h>

@@ -10,7 +10,7 @@
 namespace lance_nd::sql {
 namespace {
 
-constexpr int64_t kMaxTextBytes = 16'000'000;
+constexpr int64_t kMaxGatheredText = 16'000'000;
 
 bool Continues(const Run& last, const Run& next) {
   return last.stride == next.stride && last.start + last.length * last.stride == next.start;
@@ -49,7 +49,7 @@ int64_t Gatherer::MaxPoints() const {
     const auto [begin, end] = cells.Span(i);
     longest = std::max(longest, end - begin);
   }
-  return std::max<int64_t>(kMaxTextBytes / longest, 1);
+  return std::max<int64_t>(kMaxGatheredText / longest, 1);
 }
 
 Result<Datum> Gatherer::Gather(int64_t length) const {

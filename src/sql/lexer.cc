@@ -10,7 +10,7 @@
 namespace lance_nd::sql {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 // Longer symbols come before their prefixes.
 constexpr auto kSymbols = std::to_array<std::string_view>(
@@ -37,10 +37,10 @@ class Lexer {
       if (tokens.size() > kMaxTokens) {
         return Fail(fmt::format("the predicate has more than {} tokens", kMaxTokens));
       }
-      ARROW_ASSIGN_OR_RAISE(const Kind kind, Scan());
+      ARROW_ASSIGN_OR_RAISE(const TokenKind kind, Scan());
       tokens.push_back(
           {kind, static_cast<uint32_t>(start_), source_.substr(start_, next_ - start_)});
-      if (kind == Kind::kEnd) return tokens;
+      if (kind == TokenKind::kEnd) return tokens;
     }
   }
 
@@ -81,21 +81,21 @@ class Lexer {
     return Status::OK();
   }
 
-  Result<Kind> Scan() {
-    if (next_ == source_.size()) return Kind::kEnd;
+  Result<TokenKind> Scan() {
+    if (next_ == source_.size()) return TokenKind::kEnd;
     const char first = Peek();
-    if (first == '\'' || first == '"') return ScanQuoted(Kind::kString);
-    if (first == '`') return ScanQuoted(Kind::kQuotedName);
+    if (first == '\'' || first == '"') return ScanQuoted(TokenKind::kString);
+    if (first == '`') return ScanQuoted(TokenKind::kQuotedName);
     if (Sees("x'") || Sees("X'")) return ScanBytes();
     if (IsDigit(first) || (first == '.' && IsDigit(Peek(1)))) return ScanNumber();
     if (IsWordStart(first)) {
       while (IsWordPart(Peek())) ++next_;
-      return Kind::kWord;
+      return TokenKind::kWord;
     }
     for (const std::string_view symbol : kSymbols) {
       if (Sees(symbol)) {
         next_ += symbol.size();
-        return Kind::kSymbol;
+        return TokenKind::kSymbol;
       }
     }
     const std::string_view hint = first == '&' || first == '|' || first == '!'
@@ -104,7 +104,7 @@ class Lexer {
     return Fail(fmt::format("unexpected character '{}'{}", Printable({&first, 1}), hint));
   }
 
-  Result<Kind> ScanQuoted(Kind kind) {
+  Result<TokenKind> ScanQuoted(TokenKind kind) {
     const char quote = Peek();
     // A doubled quote reads as the end of one piece and the start of the next.
     while (Peek() == quote) {
@@ -115,12 +115,12 @@ class Lexer {
     return kind;
   }
 
-  Result<Kind> ScanBytes() {
+  Result<TokenKind> ScanBytes() {
     next_ += 2;
     while (IsHexDigit(Peek()) && IsHexDigit(Peek(1))) next_ += 2;
     if (Peek() != '\'') return Fail("a byte string holds pairs of hexadecimal digits");
     ++next_;
-    return Kind::kBytes;
+    return TokenKind::kBytes;
   }
 
   void SkipDigits() {
@@ -129,7 +129,7 @@ class Lexer {
     }
   }
 
-  Result<Kind> ScanNumber() {
+  Result<TokenKind> ScanNumber() {
     SkipDigits();
     if (Peek() == '.') {
       ++next_;
@@ -143,7 +143,7 @@ class Lexer {
     if (IsWordPart(Peek()) || Peek() == '.') {
       return Fail("this is not a number; a name that starts with a digit goes in `backticks`");
     }
-    return Kind::kNumber;
+    return TokenKind::kNumber;
   }
 
   std::string_view source_;
@@ -154,18 +154,18 @@ class Lexer {
 }  // namespace
 
 bool Token::Is(std::string_view text) const {
-  if (kind == Kind::kSymbol) return spelling == text;
-  return kind == Kind::kWord && spelling.size() == text.size() && AsciiLower(spelling) == text;
+  if (kind == TokenKind::kSymbol) return spelling == text;
+  return kind == TokenKind::kWord && spelling.size() == text.size() && AsciiLower(spelling) == text;
 }
 
 std::string Token::Value() const {
   std::string value;
-  if (kind == Kind::kString || kind == Kind::kQuotedName) {
+  if (kind == TokenKind::kString || kind == TokenKind::kQuotedName) {
     value.reserve(spelling.size() - 2);
     for (size_t i = 1; i + 1 < spelling.size(); i += spelling[i] == spelling[0] ? 2 : 1) {
       value += spelling[i];
     }
-  } else if (kind == Kind::kBytes) {
+  } else if (kind == TokenKind::kBytes) {
     for (size_t i = 2; i + 1 < spelling.size(); i += 2) {
       uint8_t byte = 0;
       std::from_chars(&spelling[i], &spelling[i + 2], byte, 16);
@@ -173,7 +173,7 @@ std::string Token::Value() const {
     }
   } else {
     value = spelling;
-    if (kind == Kind::kNumber) std::erase(value, '_');
+    if (kind == TokenKind::kNumber) std::erase(value, '_');
   }
   return value;
 }

@@ -146,7 +146,7 @@ Result<NodePtr> Empty(const Nodes& arguments) {
              });
 }
 
-Result<NodePtr> Extreme(const Nodes& arguments, int direction) {
+Result<NodePtr> ListExtreme(const Nodes& arguments, int direction) {
   ARROW_RETURN_NOT_OK(CheckItems(arguments[0]));
   return Map(ItemType(arguments[0]->type), arguments,
              [direction](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
@@ -195,7 +195,7 @@ Result<NodePtr> MakeList(const Nodes& arguments) {
   return Constant(std::make_shared<arrow::ListScalar>(array.make_array()));
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kListFunctions[] = {
     {"array_has array_contains list_has list_contains", "la", Has},
     {"array_has_any list_has_any arrays_overlap", "ll",
      [](const Nodes& arguments) { return HasSeveral(arguments, false); }},
@@ -206,15 +206,15 @@ constexpr Function kFunctions[] = {
     {"array_length list_length", "lI", Length},
     {"cardinality", "l", Length},
     {"empty array_empty list_empty", "l", Empty},
-    {"array_min", "l", [](const Nodes& arguments) { return Extreme(arguments, -1); }},
-    {"array_max list_max", "l", [](const Nodes& arguments) { return Extreme(arguments, 1); }},
+    {"array_min", "l", [](const Nodes& arguments) { return ListExtreme(arguments, -1); }},
+    {"array_max list_max", "l", [](const Nodes& arguments) { return ListExtreme(arguments, 1); }},
     {"array_to_string array_join list_to_string", "lt", Join},
     {"make_array make_list", "A*", MakeList},
 };
 
 }  // namespace
 
-std::span<const Function> ListFunctions() { return kFunctions; }
+std::span<const Function> ListFunctions() { return kListFunctions; }
 
 Result<NodePtr> ListsEqual(Nodes lists) {
   ARROW_RETURN_NOT_OK(CheckItems(lists[0]));

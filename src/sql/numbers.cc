@@ -142,7 +142,7 @@ Result<NodePtr> IsNan(const Nodes& arguments) {
   });
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kNumberFunctions[] = {
     {"-", "n", Negate},
     {"abs", "n", Abs},
     {"ceil", "n", [](const Nodes& a) { return FloatFunction("ceil", a); }},
@@ -159,7 +159,7 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> NumberFunctions() { return kFunctions; }
+std::span<const Function> NumberFunctions() { return kNumberFunctions; }
 
 Result<NodePtr> Arithmetic(char op, NodePtr left, NodePtr right) {
   const Family first = left->family();

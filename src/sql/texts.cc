@@ -237,13 +237,15 @@ void SplitPart(Row in, int64_t row, CellWriter& out) {
   }
 }
 
-void Position(Row in, int64_t row, CellWriter& out) {
+void TextPosition(Row in, int64_t row, CellWriter& out) {
   const std::string_view text = in[0].Text(row);
   const size_t at = text.find(in[1].Text(row));
   out.Integer(at == kNowhere ? 0 : CountCharacters(text.substr(0, at)) + 1);
 }
 
-void Length(Row in, int64_t row, CellWriter& out) { out.Integer(CountCharacters(in[0].Text(row))); }
+void TextLength(Row in, int64_t row, CellWriter& out) {
+  out.Integer(CountCharacters(in[0].Text(row)));
+}
 
 void ByteLength(Row in, int64_t row, CellWriter& out) { out.Integer(in[0].Text(row).size()); }
 
@@ -264,7 +266,7 @@ void Replace(Row in, int64_t row, CellWriter& out) {
 }
 
 /// Joins all arguments but the first, which is the separator.
-Result<NodePtr> Join(Nodes arguments, bool skip_nulls) {
+Result<NodePtr> JoinTexts(Nodes arguments, bool skip_nulls) {
   for (NodePtr& argument : arguments) {
     ARROW_ASSIGN_OR_RAISE(argument, Cast(argument, arrow::utf8()));
   }
@@ -283,7 +285,7 @@ Result<NodePtr> Join(Nodes arguments, bool skip_nulls) {
 
 Result<NodePtr> Concatenate(Nodes arguments, bool skip_nulls) {
   arguments.insert(arguments.begin(), Constant(Datum("").scalar()));
-  return Join(std::move(arguments), skip_nulls);
+  return JoinTexts(std::move(arguments), skip_nulls);
 }
 
 Result<NodePtr> ConcatenateOperator(const Nodes& arguments) {
@@ -293,13 +295,13 @@ Result<NodePtr> ConcatenateOperator(const Nodes& arguments) {
   return Concatenate(arguments, false);
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kTextFunctions[] = {
     {"like", "ttT", Like},
     {"ilike", "ttT", LikeIgnoringCase},
     {"regexp_like", "ttT", RegexLike},
     {"||", "aa", ConcatenateOperator},
     {"concat", "a*", [](const Nodes& a) { return Concatenate(a, true); }},
-    {"concat_ws", "ta*", [](const Nodes& a) { return Join(a, true); }},
+    {"concat_ws", "ta*", [](const Nodes& a) { return JoinTexts(a, true); }},
     {"lower", "t", [](const Nodes& a) { return ChangeCase(a, false); }},
     {"upper", "t", [](const Nodes& a) { return ChangeCase(a, true); }},
     {"trim btrim", "tT", [](const Nodes& a) { return Trim(a, true, true); }},
@@ -311,9 +313,9 @@ constexpr Function kFunctions[] = {
     {"split_part", "tti",
      [](const Nodes& a) { return Map(arrow::utf8(), a, SplitPart, {.fallible = true}); }},
     {"replace", "ttt", [](const Nodes& a) { return Map(arrow::utf8(), a, Replace); }},
-    {"strpos instr", "tt", [](const Nodes& a) { return Map(arrow::int32(), a, Position); }},
+    {"strpos instr", "tt", [](const Nodes& a) { return Map(arrow::int32(), a, TextPosition); }},
     {"length char_length character_length", "t",
-     [](const Nodes& a) { return Map(arrow::int32(), a, Length); }},
+     [](const Nodes& a) { return Map(arrow::int32(), a, TextLength); }},
     {"octet_length", "t", [](const Nodes& a) { return Map(arrow::int32(), a, ByteLength); }},
     {"contains", "tt", [](const Nodes& a) { return Map(arrow::boolean(), a, Contains); }},
     {"starts_with", "tt", [](const Nodes& a) { return Map(arrow::boolean(), a, StartsWith); }},
@@ -322,6 +324,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> TextFunctions() { return kFunctions; }
+std::span<const Function> TextFunctions() { return kTextFunctions; }
 
 }  // namespace lance_nd::sql

@@ -112,7 +112,7 @@ Result<NodePtr> Interval(const Nodes& arguments) {
       static_cast<int64_t>(*nanos / kNanosPerSecond), TimeUnit::SECOND));
 }
 
-constexpr Function kFunctions[] = {
+constexpr Function kTimeFunctions[] = {
     {"date_part datepart", "td", DatePart},
     {"date_trunc datetrunc", "td", DateTrunc},
     {"to_timestamp", "a", ToTimestamp},
@@ -122,6 +122,6 @@ constexpr Function kFunctions[] = {
 
 }  // namespace
 
-std::span<const Function> TimeFunctions() { return kFunctions; }
+std::span<const Function> TimeFunctions() { return kTimeFunctions; }
 
 }  // namespace lance_nd::sql

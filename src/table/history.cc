@@ -8,12 +8,12 @@
 namespace lance_nd::table {
 namespace {
 
-constexpr std::string_view kSuffix = ".manifest";
+constexpr std::string_view kManifestSuffix = ".manifest";
 
 // Lance's newer scheme counts down from the largest number, so that the latest sorts first.
 bool IsCountdown(std::string_view name) {
   constexpr size_t kDigits = 20;
-  return name.size() == kDigits + kSuffix.size();
+  return name.size() == kDigits + kManifestSuffix.size();
 }
 
 }  // namespace
@@ -54,15 +54,15 @@ Status History::Add(const std::vector<std::string>& names) {
 uint64_t History::VersionOf(std::string_view file_name) {
   uint64_t number = 0;
   const auto [end, error] = std::from_chars(file_name.begin(), file_name.end(), number);
-  if (error != std::errc() || std::string_view(end, file_name.end()) != kSuffix) return 0;
+  if (error != std::errc() || std::string_view(end, file_name.end()) != kManifestSuffix) return 0;
   return IsCountdown(file_name) ? UINT64_MAX - number : number;
 }
 
 bool History::Has(uint64_t version) const { return std::ranges::binary_search(versions_, version); }
 
 std::string History::ManifestName(uint64_t version) const {
-  return counts_up_ ? fmt::format("_versions/{}{}", version, kSuffix)
-                    : fmt::format("_versions/{:020}{}", UINT64_MAX - version, kSuffix);
+  return counts_up_ ? fmt::format("_versions/{}{}", version, kManifestSuffix)
+                    : fmt::format("_versions/{:020}{}", UINT64_MAX - version, kManifestSuffix);
 }
 
 Result<Manifest> History::Checked(uint64_t version, Result<Manifest> manifest) const {

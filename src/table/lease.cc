@@ -17,7 +17,7 @@ namespace {
 
 using std::chrono::seconds;
 
-constexpr std::string_view kSuffix = ".lease";
+constexpr std::string_view kLeaseSuffix = ".lease";
 constexpr std::array<std::string_view, 3> kKindNames = {"pin", "writer", "cleanup"};
 
 // About an hour of pauses.
@@ -31,9 +31,9 @@ bool ParseNumber(std::string_view text, T& number) {
 
 // "<kind>-<version>-<lifetime>-<id>.lease"
 std::optional<LeaseFile> ParseLease(const store::ListedFile& file) {
-  if (!file.name.ends_with(kSuffix)) return std::nullopt;
+  if (!file.name.ends_with(kLeaseSuffix)) return std::nullopt;
   const auto parts = arrow::internal::SplitString(
-      std::string_view(file.name).substr(0, file.name.size() - kSuffix.size()), '-');
+      std::string_view(file.name).substr(0, file.name.size() - kLeaseSuffix.size()), '-');
   const auto* const kind = std::ranges::find(kKindNames, parts[0]);
   uint64_t version = 0;
   uint32_t lifetime = 0;
@@ -67,7 +67,7 @@ Result<std::unique_ptr<Lease>> Lease::Take(const Environment& environment, Lease
                  .id = fmt::format("{:016x}", RandomNumber()),
                  .lifetime = std::clamp(lifetime, seconds(1), seconds(UINT32_MAX))};
   file.name = fmt::format("{}/{}-{}-{}-{}{}", kLeaseFolder, kKindNames[static_cast<size_t>(kind)],
-                          version, file.lifetime.count(), file.id, kSuffix);
+                          version, file.lifetime.count(), file.id, kLeaseSuffix);
   auto lease = std::make_unique<Lease>(environment, std::move(file));
   ARROW_RETURN_NOT_OK(lease->Renew());
   lease->heartbeat_ = std::make_unique<Heartbeat>();

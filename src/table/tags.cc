@@ -10,7 +10,7 @@
 namespace lance_nd::table {
 namespace {
 
-constexpr std::string_view kSuffix = ".json";
+constexpr std::string_view kTagSuffix = ".json";
 
 // Lance skips this key, and drops it when it moves the tag.
 constexpr const char* kChecksumKey = "lanceNdChecksum";
@@ -18,7 +18,7 @@ constexpr const char* kChecksumKey = "lanceNdChecksum";
 // Lance allows names that we do not make, so we look for any that stays in the folder.
 bool CanBeFileName(std::string_view name) {
   constexpr size_t kLongestFileName = 255;
-  return name.size() + kSuffix.size() <= kLongestFileName &&
+  return name.size() + kTagSuffix.size() <= kLongestFileName &&
          name.find('/') == std::string_view::npos && store::IsSafeName(TagFileName(name));
 }
 
@@ -62,13 +62,13 @@ Status CheckName(std::string_view name) {
 }  // namespace
 
 std::string TagFileName(std::string_view name) {
-  return fmt::format("{}/{}{}", kTagFolder, name, kSuffix);
+  return fmt::format("{}/{}{}", kTagFolder, name, kTagSuffix);
 }
 
 Result<std::vector<std::string>> ListTags(store::Store& store) {
   ARROW_ASSIGN_OR_RAISE(auto names, store.List(kTagFolder));
-  std::erase_if(names, [](const std::string& name) { return !name.ends_with(kSuffix); });
-  for (std::string& name : names) name.resize(name.size() - kSuffix.size());
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with(kTagSuffix); });
+  for (std::string& name : names) name.resize(name.size() - kTagSuffix.size());
   return names;
 }
 

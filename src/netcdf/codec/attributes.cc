@@ -17,8 +17,8 @@ namespace {
 
 using ScalarPointer = std::shared_ptr<arrow::Scalar>;
 
-constexpr size_t kMaxKnownBytes = 4 * 1024 * 1024;
-constexpr size_t kBytesPerKnown = 256;
+constexpr size_t kMaxCachedBytes = 4 * 1024 * 1024;
+constexpr size_t kBytesPerCached = 256;
 
 Result<ScalarPointer> MakeValue(const File& file, const FileAttribute& attr) {
   if (std::optional<std::string> text = TextOf(&attr)) {
@@ -63,12 +63,12 @@ Result<ScalarPointer> AttributeConverter::ToRow(const File& file, FileAttribute&
     return known.value;
   }
   ARROW_ASSIGN_OR_RAISE(ScalarPointer value, Convert(file, attr));
-  if (known_bytes_ > kMaxKnownBytes) {
+  if (known_bytes_ > kMaxCachedBytes) {
     known_ = {};
     known_bytes_ = 0;
   }
   known_[attr.type].emplace(attr.packed, Known{value, attr.literal, attr.padding});
-  known_bytes_ += attr.packed.size() + kBytesPerKnown;
+  known_bytes_ += attr.packed.size() + kBytesPerCached;
   return value;
 }
 

@@ -43,16 +43,18 @@ uint64_t LoadBits(const char* value, int width) {
   }
 }
 
-Status Damaged() { return Corrupt("the corrections in the encoding record do not fit the values"); }
+Status UnfitFixes() {
+  return Corrupt("the corrections in the encoding record do not fit the values");
+}
 
 Result<std::string> Inflate(std::string_view fixes) {
   const std::string_view body = fixes.substr(1);
   if (fixes.front() == kPlain) return std::string(body);
   const uint64_t size = ZSTD_getFrameContentSize(body.data(), body.size());
   constexpr uint64_t kBestRatio = 32'768;  // Four bytes stand for a block of 128 KiB at most.
-  if (fixes.front() != kZstd || size / kBestRatio > body.size()) return Damaged();
+  if (fixes.front() != kZstd || size / kBestRatio > body.size()) return UnfitFixes();
   std::string plain(size, '\0');
-  if (ZSTD_decompress(plain.data(), size, body.data(), body.size()) != size) return Damaged();
+  if (ZSTD_decompress(plain.data(), size, body.data(), body.size()) != size) return UnfitFixes();
   return plain;
 }
 
@@ -64,14 +66,14 @@ Status ForEachFix(std::string_view fixes, Apply apply) {
   ARROW_ASSIGN_OR_RAISE(const std::string plain, Inflate(fixes));
   std::string_view changes = plain;
   const std::optional<uint64_t> gap_bytes = TakeVarint(changes);
-  if (!gap_bytes || *gap_bytes > changes.size()) return Damaged();
+  if (!gap_bytes || *gap_bytes > changes.size()) return UnfitFixes();
   std::string_view gaps = changes.substr(0, *gap_bytes);
   changes.remove_prefix(*gap_bytes);
   while (!gaps.empty()) {
     const std::optional<uint64_t> gap = TakeVarint(gaps);
-    if (!gap || !apply(*gap, changes)) return Damaged();
+    if (!gap || !apply(*gap, changes)) return UnfitFixes();
   }
-  return changes.empty() ? Status::OK() : Damaged();
+  return changes.empty() ? Status::OK() : UnfitFixes();
 }
 
 }  // namespace

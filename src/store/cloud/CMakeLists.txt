@@ -8,7 +8,7 @@ add_library(lance_nd_cloud MODULE
   ../checks.cc ../percent_coding.cc ../remote.cc ../store.cc)
 target_link_libraries(lance_nd_cloud PRIVATE
   lance_nd_base CURL::libcurl EXPAT::EXPAT OpenSSL::Crypto nlohmann_json::nlohmann_json)
-target_link_options(lance_nd_cloud PRIVATE LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+target_link_options(lance_nd_cloud PRIVATE LINKER:-Bsymbolic-functions ${lance_nd_no_undefined})
 # The network sets the pace here, so a quick build counts for more than fast code.
 target_compile_options(lance_nd_cloud PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(lance_nd_cloud PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)

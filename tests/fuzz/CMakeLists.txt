@@ -1,0 +1,20 @@
+add_custom_target(fuzzers)
+
+function(lance_nd_fuzzer name layer)
+  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}_fuzzer.cc)
+    return()
+  endif()
+  add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+  target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
+  target_link_libraries(${name}_fuzzer PRIVATE lance_nd_${layer})
+  target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name}_fuzzer)
+endfunction()
+
+lance_nd_fuzzer(data_file file)
+lance_nd_fuzzer(manifest maintenance)
+lance_nd_fuzzer(deletion_file table)
+
+lance_nd_fuzzer(sql sql)
+lance_nd_fuzzer(encoding_record netcdf_codec)
+lance_nd_fuzzer(netcdf_header netcdf_codec)
