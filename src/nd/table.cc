@@ -1,13 +1,13 @@
 #include "lance_nd/table.h"
 
 #include <algorithm>
-#include <charconv>
 #include <ranges>
 #include <unordered_set>
 
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 
+#include "base/text.h"
 #include "nd/layout.h"
 #include "nd/open.h"
 #include "table/history.h"
@@ -38,12 +38,6 @@ Result<uint64_t> VersionAt(const table::History& history, TimePoint time, const 
                history.versions().front());
 }
 
-std::optional<uint64_t> ParseNumber(std::string_view text) {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 std::optional<TimePoint> ParseTime(std::string_view text) {
   for (const char* zone : {"", "UTC"}) {
     const auto time = arrow::Scalar::Parse(arrow::timestamp(arrow::TimeUnit::NANO, zone), text);
@@ -59,7 +53,7 @@ Result<uint64_t> Resolve(store::Store& store, const VersionRef& at) {
   if (text != nullptr) {
     ARROW_ASSIGN_OR_RAISE(const auto tagged, table::ReadTag(store, *text));
     if (tagged) return *tagged;
-    if (const auto number = ParseNumber(*text)) return *number;
+    if (const auto number = ParseNumber<uint64_t>(*text)) return *number;
   }
   ARROW_ASSIGN_OR_RAISE(const auto history, table::History::List(store));
   if (history.empty()) return history.NotFound(0);

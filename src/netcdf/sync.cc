@@ -1,3 +1,5 @@
+#include "netcdf/sync.h"
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -19,10 +21,11 @@ using table::Withheld;
 // One pass over the sources.
 class Pass {
  public:
-  Pass(std::string_view uri, const SyncOptions& options) : uri_(uri), options_(options) {}
+  Pass(const table::Environment& environment, const SyncOptions& options)
+      : environment_(environment), options_(options) {}
 
   Result<SyncResult> Run(const std::vector<std::string>& sources) {
-    Result<Table> existing = Table::Open(uri_, options_.write.storage);
+    Result<Table> existing = nd::OpenTable(environment_);
     if (KindOf(existing.status()) != ErrorKind::kTableNotFound) {
       ARROW_ASSIGN_OR_RAISE(table_, std::move(existing));
     }
@@ -59,7 +62,7 @@ class Pass {
     WriteOptions write = options_.write;
     write.mode = table_ ? WriteMode::kAppend : WriteMode::kCreate;
     write.stop = options_.control.stop;
-    return table_ ? Writer::Open(*table_, write) : Writer::Open(uri_, write);
+    return table_ ? Writer::Open(*table_, write) : nd::OpenWriter(environment_, write);
   }
 
   Status Apply() {
@@ -207,7 +210,7 @@ class Pass {
     return Status::OK();
   }
 
-  const std::string uri_;
+  const table::Environment& environment_;
   const SyncOptions& options_;
   std::optional<Table> table_;
   RowFiles rows_;
@@ -216,18 +219,26 @@ class Pass {
 
 }  // namespace
 
-Result<SyncResult> Sync(const std::vector<std::string>& sources, std::string_view uri,
-                        const SyncOptions& options) {
+Result<SyncResult> netcdf::SyncTable(const table::Environment& environment,
+                                     const std::vector<std::string>& sources,
+                                     const SyncOptions& options) {
   if (options.file_attribute.empty()) {
     return InvalidArgument("sync knows files by their source attributes, so it must add them");
   }
   if (options.commit_every < 0 || options.min_age.count() < 0) {
     return InvalidArgument("the files for each commit and the least age must not be negative");
   }
-  Result<SyncResult> result = Pass(uri, options).Run(sources);
+  Result<SyncResult> result = Pass(environment, options).Run(sources);
   // A rival made the table first. Nothing of ours was committed.
-  if (KindOf(result.status()) == ErrorKind::kTableExists) return Pass(uri, options).Run(sources);
+  if (KindOf(result.status()) == ErrorKind::kTableExists)
+    return Pass(environment, options).Run(sources);
   return result;
+}
+
+Result<SyncResult> Sync(const std::vector<std::string>& sources, std::string_view uri,
+                        const SyncOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.write.storage));
+  return netcdf::SyncTable({std::move(store)}, sources, options);
 }
 
 }  // namespace lance_nd

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <set>
 #include <tuple>
 
 #include <arrow/util/string.h>
 
 #include "base/random.h"
+#include "base/text.h"
 
 namespace lance_nd::table {
 namespace {
@@ -23,29 +23,21 @@ constexpr std::array<std::string_view, 3> kKindNames = {"pin", "writer", "cleanu
 // About an hour of pauses.
 constexpr int kMaxWaits = 60'000;
 
-template <typename T>
-bool ParseNumber(std::string_view text, T& number) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end();
-}
-
 // "<kind>-<version>-<lifetime>-<id>.lease"
 std::optional<LeaseFile> ParseLease(const store::ListedFile& file) {
   if (!file.name.ends_with(kLeaseSuffix)) return std::nullopt;
   const auto parts = arrow::internal::SplitString(
       std::string_view(file.name).substr(0, file.name.size() - kLeaseSuffix.size()), '-');
   const auto* const kind = std::ranges::find(kKindNames, parts[0]);
-  uint64_t version = 0;
-  uint32_t lifetime = 0;
-  if (parts.size() != 4 || kind == kKindNames.end() || !ParseNumber(parts[1], version) ||
-      !ParseNumber(parts[2], lifetime)) {
-    return std::nullopt;
-  }
+  if (parts.size() != 4 || kind == kKindNames.end()) return std::nullopt;
+  const auto version = ParseNumber<uint64_t>(parts[1]);
+  const auto lifetime = ParseNumber<uint32_t>(parts[2]);
+  if (!version || !lifetime) return std::nullopt;
   return LeaseFile{fmt::format("{}/{}", kLeaseFolder, file.name),
                    static_cast<LeaseKind>(kind - kKindNames.begin()),
-                   version,
+                   *version,
                    std::string(parts[3]),
-                   seconds(lifetime),
+                   seconds(*lifetime),
                    file.modified};
 }
 

@@ -2,13 +2,14 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
 
 #include <arrow/util/string.h>
 #include <curl/curl.h>
+
+#include "base/text.h"
 
 namespace lance_nd::store {
 
@@ -35,10 +36,8 @@ std::pair<std::string_view, std::string_view> Cut(std::string_view text, char se
 }
 
 std::optional<int64_t> ParseCount(std::string_view text) {
-  int64_t count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || end != text.end() || count < 0) return std::nullopt;
-  return count;
+  const auto count = ParseNumber<int64_t>(text);
+  return count >= 0 ? count : std::nullopt;
 }
 
 std::optional<TimePoint> ParseServerTime(const std::string& text) {
