@@ -1,6 +1,7 @@
 #pragma once
 
-/// The whole public API of lance-nd-cpp.
+/// The whole public API of lance-nd-cpp. Later releases only add to it: new calls, new enumerators,
+/// and new fields at the end of a struct. What is marked for the library's own use may change.
 
 #include "lance_nd/control.h"
 #include "lance_nd/dataset.h"

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,15 +25,15 @@ namespace lance_nd {
 struct DeleteOptions {
   Control control;
   bool dry_run = false;
-  /// Whether the result gets `files`. For many rows, that takes longer than the delete.
-  bool list_files = true;
+  /// Whether the result gets `source_files`. For many rows, that takes longer than the delete.
+  bool list_source_files = true;
 };
 
 struct DeleteResult {
   uint64_t version = 0;
   int64_t rows_deleted = 0;
-  /// The source files of those rows that have one, in row order.
-  std::vector<std::string> files;
+  /// Of those rows that have one, in row order.
+  std::vector<std::string> source_files;
 };
 
 /// Removes the rows for which the predicate is true; where it is null, the row stays. It reads the
@@ -85,10 +86,13 @@ struct CompactResult {
 arrow::Result<CompactResult> Compact(Table& table, const CompactOptions& options = {});
 
 struct CleanupOptions {
+  /// 14 days, or zero if `keep` is set.
+  static constexpr auto kDefaultAge = std::chrono::nanoseconds::min();
+
   /// A version's age counts from when the next one replaced it.
-  std::chrono::nanoseconds older_than = std::chrono::days{14};
+  std::chrono::nanoseconds older_than = kDefaultAge;
   /// This many of the newest versions stay whatever their age. The latest always does.
-  int64_t keep = 1;
+  std::optional<int64_t> keep;
   Control control;
   bool dry_run = false;
 };
@@ -113,8 +117,8 @@ struct PurgeResult {
   int64_t old_versions = 0;
   int64_t bytes_removed = 0;
   std::vector<uint64_t> removed_versions;
-  /// The source files of the matching rows of all versions, sorted.
-  std::vector<std::string> files;
+  /// Of the matching rows of all versions, sorted.
+  std::vector<std::string> source_files;
   /// Data files that are in no version but may be a running writer's, and so were left unread.
   std::vector<std::string> unchecked_files;
 };

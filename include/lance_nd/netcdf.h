@@ -17,7 +17,7 @@ namespace lance_nd {
 
 /// Expands files, folders (searched recursively for NetCDF extensions) and globs (`**` recurses) to
 /// a sorted list in which each file stands once. A folder or glob that gives nothing is an error.
-arrow::Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources,
+arrow::Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& files,
                                                         const StorageOptions& storage = {});
 
 struct IngestOptions {
@@ -29,7 +29,7 @@ struct IngestOptions {
   bool skip_errors = false;
   /// The attribute that gets each file's path. If empty, no `source_*` attribute is added.
   std::string file_attribute = "source_file";
-  /// Progress counts files.
+  /// Progress counts files. This stops the work, not `write.stop`.
   Control control;
   /// Called for each file once it is written or skipped, and for each warning about it.
   std::function<void(const std::string& path, const arrow::Status& outcome)> on_file;
@@ -37,7 +37,7 @@ struct IngestOptions {
 };
 
 struct SkippedFile {
-  std::string path;
+  std::string file;
   std::string reason;
 };
 
@@ -50,7 +50,7 @@ struct IngestResult {
 };
 
 /// Writes a row for each file that `FindNetCdfFiles` gives, in that order and in one version.
-arrow::Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
+arrow::Result<IngestResult> Ingest(const std::vector<std::string>& files, std::string_view uri,
                                    const IngestOptions& options = {});
 
 /// `write.mode` and `skip_errors` have no effect: a sync creates the table if need be, and always
@@ -60,7 +60,7 @@ struct SyncOptions : IngestOptions {
   std::chrono::nanoseconds min_age{};
   /// Commit after each so many files, so that an interrupted load resumes. 0 for one commit.
   int64_t commit_every = 0;
-  /// Go on even if more than half of the rows from these sources would be removed.
+  /// Go on even if more than half of the rows from these paths would be removed.
   bool force_removal = false;
   /// Also write the unchanged files whose rows were deleted or purged.
   bool bring_back = false;
@@ -88,7 +88,7 @@ struct SyncResult {
 
 /// Makes the rows from these files, folders and globs match what is there now: adds new files,
 /// replaces changed ones and removes those that are gone, all in one version. Other rows stay.
-arrow::Result<SyncResult> Sync(const std::vector<std::string>& sources, std::string_view uri,
+arrow::Result<SyncResult> Sync(const std::vector<std::string>& files, std::string_view uri,
                                const SyncOptions& options = {});
 
 struct ExportOptions {
@@ -103,10 +103,14 @@ struct ExportOptions {
   Executor executor;
 };
 
+struct ExportResult {
+  int64_t files_written = 0;
+};
+
 /// Writes each row back as a NetCDF file, under its path below the folder that the exported sources
 /// have in common. Never writes outside `folder`, and writes nothing if any of the files exists.
-/// Returns how many it wrote. It pins the version while it runs, if it may write to the table.
-arrow::Result<int64_t> Export(const Table& table, std::string_view folder,
-                              const ExportOptions& options = {});
+/// It pins the version while it runs, if it may write to the table.
+arrow::Result<ExportResult> Export(const Table& table, std::string_view folder,
+                                   const ExportOptions& options = {});
 
 }  // namespace lance_nd

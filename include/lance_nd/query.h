@@ -9,12 +9,16 @@
 
 namespace lance_nd {
 
-struct QueryOptions : RowSelection {
+struct QueryOptions {
   /// Variables, which broadcast against each other by dimension name, and global attributes, which
   /// repeat for each point.
   std::vector<std::string> select;
   /// A condition on each point, as `nd_any` takes it; empty for all points.
   std::string where;
+  /// As in `RowSelection`.
+  std::string filter;
+  std::string prune;
+  arrow::StopToken stop;
 };
 
 /// The matching points of the selected rows as a flat table, in row order and in bounded batches.

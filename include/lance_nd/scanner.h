@@ -25,7 +25,10 @@ struct RowSelection {
   arrow::StopToken stop;
 };
 
-struct ScanOptions : RowSelection {
+struct ScanOptions {
+  /// As in `RowSelection`.
+  std::string filter;
+  std::string prune;
   /// Whole variable names; all if not set. Global attributes always come along.
   std::optional<std::vector<std::string>> project;
   std::optional<int64_t> limit;
@@ -34,6 +37,7 @@ struct ScanOptions : RowSelection {
   /// These bound what is decoded at once on each core. They do not change the result.
   int64_t batch_size = 4096;
   int64_t batch_size_bytes = int64_t{16} << 20;
+  arrow::StopToken stop;
 };
 
 /// Where a row lies in one version of a table.

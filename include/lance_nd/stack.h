@@ -14,7 +14,7 @@ namespace lance_nd {
 class Stack {
  public:
   static arrow::Result<Stack> Open(const Table& table, std::string_view variable,
-                                   const RowSelection& selection);
+                                   const RowSelection& selection = {});
 
   int64_t rows() const;
   /// Whether each row has the variable, and all in the same column.
@@ -27,7 +27,7 @@ class Stack {
   /// Decodes the slice of each row straight into `out`, one after the other. The stack must be
   /// uniform, and of numbers. A null float becomes NaN; a null integer makes this return false.
   arrow::Result<bool> ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
-                               const arrow::StopToken& stop) const;
+                               const arrow::StopToken& stop = {}) const;
 
  private:
   class Impl;

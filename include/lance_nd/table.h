@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -23,7 +24,11 @@ class Snapshot;
 /// A version by its number, by text, or as the one that was the latest at a time. Text is a tag if
 /// the table has one of that name; else a number, or a time such as "2026-03-01" or
 /// "2026-03-01T12:00:00+01:00" (UTC unless it says otherwise).
-using VersionRef = std::variant<uint64_t, std::string, TimePoint>;
+struct VersionRef : std::variant<uint64_t, std::string, TimePoint> {
+  using variant::variant;
+  /// A variant alone would refuse a plain `3`.
+  VersionRef(std::signed_integral auto version) : variant(static_cast<uint64_t>(version)) {}
+};
 
 /// A handle on one version of a table. Copies are cheap and independent. Any number of threads may
 /// read through a handle; a change advances the handle that it is given, and needs it to itself.

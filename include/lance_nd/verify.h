@@ -43,7 +43,7 @@ struct VerifyResult {
   /// Data files of other writers, which can only be decoded and checked for sense.
   int64_t files_without_checksums = 0;
   /// Whether `drop_damaged` made a sound version. `problems` still says what was wrong.
-  bool is_repaired = false;
+  bool repaired = false;
   int64_t rows_dropped = 0;
 
   bool ok() const { return problems.empty(); }

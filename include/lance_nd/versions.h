@@ -42,10 +42,16 @@ struct RestoreOptions {
   bool dry_run = false;
 };
 
-/// Commits the content of an earlier version as a new one, and returns its number. It also gets
-/// past a latest version whose manifest is damaged.
-arrow::Result<uint64_t> Restore(Table& table, const VersionRef& version,
-                                const RestoreOptions& options = {});
+struct RestoreResult {
+  uint64_t version = 0;
+  uint64_t restored_version = 0;
+  int64_t rows = 0;
+};
+
+/// Commits the content of an earlier version as a new one. It also gets past a latest version whose
+/// manifest is damaged.
+arrow::Result<RestoreResult> Restore(Table& table, const VersionRef& version,
+                                     const RestoreOptions& options = {});
 
 /// The table's tags, which it shares with Lance. No cleanup removes a tagged version.
 arrow::Result<std::map<std::string, uint64_t>> Tags(const Table& table);

@@ -100,6 +100,7 @@ def sync(
     column_options: Mapping[str, ColumnOptions] | None = None,
     target_fragment_bytes: int | None = None,
     group_variables: bool = False,
+    group_memory_bytes: int | None = None,
     storage_options: Mapping[str, str] | None = None,
     client: Client | None = None,
 ) -> dict[str, Any]:
@@ -114,7 +115,7 @@ def sync(
         column_options,
         target_fragment_bytes,
         group_variables,
-        None,
+        group_memory_bytes,
         storage_options,
     )
     write.stats, write.raw = bool(stats), bool(raw)

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-_DEFAULT_AGE = timedelta(days=14)
 
 
 def _moment(nanoseconds: int) -> datetime:
@@ -99,6 +98,7 @@ class Table:
 
     @property
     def has_stats(self) -> bool:
+        """Whether each row has the minimum and maximum of its variables."""
         return self._native.has_stats
 
     @property
@@ -111,6 +111,7 @@ class Table:
         return self._native.num_fragments
 
     def count_rows(self, filter: str | None = None, prune: str | None = None) -> int:
+        """The number of rows, or of those that a scan with `filter` and `prune` would give."""
         if filter is None and prune is None:
             return self._native.num_rows
         return self._native.count_rows(_options.condition(filter), _options.condition(prune))
@@ -161,7 +162,11 @@ class Table:
         return read(self._fixed(), variable, index, _options.condition(filter))
 
     def query(
-        self, select: Iterable[str], where: str | None = None, filter: str | None = None
+        self,
+        select: Iterable[str],
+        where: str | None = None,
+        filter: str | None = None,
+        prune: str | None = None,
     ) -> pa.RecordBatchReader:
         """The points of the matching rows at which `where` holds, as a flat table.
 
@@ -172,6 +177,7 @@ class Table:
             _options.names(select) or [],
             _options.condition(where),
             _options.condition(filter),
+            _options.condition(prune),
         )
         return pa.RecordBatchReader.from_batches(
             pa.record_batch(points.empty_batch()).schema,
@@ -183,12 +189,12 @@ class Table:
         folder: PathLike,
         filter: str | None = None,
         project: Iterable[str] | None = None,
-        jobs: int | None = None,
         *,
+        jobs: int | None = None,
         client: Client | None = None,
-    ) -> dict[str, int]:
+    ) -> dict[str, Any]:
         """Writes each matching row as a NetCDF file below `folder`. Never overwrites."""
-        written = self._native.export(
+        report = self._native.export(
             os.fsencode(folder),
             _options.condition(filter),
             _options.names(project),
@@ -196,7 +202,7 @@ class Table:
             dict(self._location.storage),
             _dask.runner(client, self._location),
         )
-        return {"files_written": written}
+        return _parse(report)
 
     def widen(self, variable: str, to: pa.DataType) -> None:
         """Changes a variable's column to a type that holds all its values."""
@@ -226,6 +232,8 @@ class Table:
         cluster: bool = False,
         memory_limit: int | None = None,
         *,
+        small_fraction: float | None = None,
+        large_factor: float | None = None,
         sort_by: str | Iterable[str] | None = None,
         dry_run: bool = False,
         client: Client | None = None,
@@ -241,7 +249,15 @@ class Table:
         order = _options.names(sort_by) or []
         result = self._change(
             lambda native: native.compact(
-                target, deleted_fraction, bool(cluster), memory, order, bool(dry_run), runner
+                target,
+                deleted_fraction,
+                small_fraction,
+                large_factor,
+                bool(cluster),
+                memory,
+                order,
+                bool(dry_run),
+                runner,
             )
         )
         keys = ("fragments_removed", "fragments_added", "files_removed", "files_added")
@@ -256,12 +272,10 @@ class Table:
         `keep`. The age is 14 days by default, or zero if only `keep` is given. If tags or pins
         spared any, the result lists them as `held_versions`.
         """
-        if older_than is None:
-            older_than = _DEFAULT_AGE if keep is None else timedelta(0)
-        if not isinstance(older_than, timedelta):
+        if not isinstance(older_than, timedelta | None):
             raise TypeError(f"older_than must be a timedelta, not {type(older_than).__name__}")
-        age = _options.nanoseconds("older_than", older_than)
-        newest = 1 if keep is None else _options.count("keep", keep)
+        age = None if older_than is None else _options.nanoseconds("older_than", older_than)
+        newest = _options.optional_count("keep", keep)
         result = _parse(self._native.cleanup(age, newest, bool(dry_run)))
         return {key: value for key, value in result.items() if value != []}
 
@@ -337,10 +351,12 @@ class Table:
             (self if version is None else self.checkout(version))._native.create_tag(name)
         return self.tags()
 
-    def diff(self, start: At, end: At | None = None, key: str = "source_file") -> dict[str, Any]:
-        """The rows added, removed and changed from `start` to `end`, or to this version."""
-        later = self if end is None else self.checkout(end)
-        return _parse(self.checkout(start)._native.diff(later._native, key))
+    def diff(
+        self, from_version: At, to_version: At | None = None, key: str = "source_file"
+    ) -> dict[str, Any]:
+        """The rows added, removed and changed between two versions, by default up to this one."""
+        later = self if to_version is None else self.checkout(to_version)
+        return _parse(self.checkout(from_version)._native.diff(later._native, key))
 
     def pin(self, ttl: timedelta | float = 60, *, latest: bool = False) -> Pin:
         """Holds this version against cleanups in any process: `with table.pin(): ...`.

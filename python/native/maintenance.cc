@@ -13,15 +13,17 @@ using arrow::StopToken;
 using report::AsJson;
 using Changed = std::pair<Table, std::string>;
 
-Changed DeleteRows(Table table, const std::string& predicate, bool dry_run, bool list_files) {
+Changed DeleteRows(Table table, const std::string& predicate, bool dry_run,
+                   bool list_source_files) {
   const DeleteResult result = Call([&](const StopToken& stop) {
-    return Delete(table, predicate, {{stop}, dry_run, list_files});
+    return Delete(table, predicate, {{stop}, dry_run, list_source_files});
   });
   return {table, AsJson(result)};
 }
 
 Changed CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
-                     std::optional<double> deleted_fraction, bool cluster,
+                     std::optional<double> deleted_fraction, std::optional<double> small_fraction,
+                     std::optional<double> large_factor, bool cluster,
                      std::optional<int64_t> memory_limit, std::vector<std::string> sort_by,
                      bool dry_run, const Runner& runner) {
   CompactOptions options{.cluster = cluster,
@@ -31,6 +33,8 @@ Changed CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
   options.memory_limit = memory_limit.value_or(options.memory_limit);
   options.target_fragment_bytes = target_fragment_bytes.value_or(options.target_fragment_bytes);
   options.deleted_fraction = deleted_fraction.value_or(options.deleted_fraction);
+  options.small_fraction = small_fraction.value_or(options.small_fraction);
+  options.large_factor = large_factor.value_or(options.large_factor);
   const CompactResult result = Call([&](StopToken stop) {
     options.control.stop = std::move(stop);
     return Compact(table, options);
@@ -38,10 +42,11 @@ Changed CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
   return {table, AsJson(result)};
 }
 
-std::string CleanUp(const Table& table, int64_t older_than_ns, int64_t keep, bool dry_run) {
+std::string CleanUp(const Table& table, std::optional<int64_t> older_than_ns,
+                    std::optional<int64_t> keep, bool dry_run) {
+  const std::chrono::nanoseconds age(older_than_ns.value_or(CleanupOptions::kDefaultAge.count()));
   return AsJson(Call([&](const StopToken& stop) {
-    return CleanupOldVersions(table,
-                              {std::chrono::nanoseconds(older_than_ns), keep, {stop}, dry_run});
+    return CleanupOldVersions(table, {age, keep, {stop}, dry_run});
   }));
 }
 
@@ -53,10 +58,9 @@ Changed PurgeRows(Table table, const std::string& predicate, bool dry_run) {
 
 Changed RestoreVersion(Table table, nb::handle at, bool dry_run) {
   const VersionRef wanted = ToVersionRef(at);
-  const Table source = CallUnwatched([&](const StopToken&) { return Checkout(table, wanted); });
-  const uint64_t version = Call(
-      [&](const StopToken& stop) { return Restore(table, source.version(), {{stop}, dry_run}); });
-  return {table, AsJson(report::Restored{version, source})};
+  const RestoreResult result =
+      Call([&](const StopToken& stop) { return Restore(table, wanted, {{stop}, dry_run}); });
+  return {table, AsJson(result)};
 }
 
 Changed VerifyTable(Table table, bool all_versions, bool drop_damaged, const Runner& runner) {

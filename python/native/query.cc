@@ -18,11 +18,10 @@ Array AsStructs(const std::shared_ptr<arrow::RecordBatch>& batch) {
 class PointStream {
  public:
   PointStream(const Table& table, std::vector<std::string> select, std::string where,
-              std::string filter)
+              std::string filter, std::string prune)
       : reader_(Call(stop_, [&](arrow::StopToken stop) {
-          return Query(table, {{.filter = std::move(filter), .stop = std::move(stop)},
-                               std::move(select),
-                               std::move(where)});
+          return Query(table, {std::move(select), std::move(where), std::move(filter),
+                               std::move(prune), std::move(stop)});
         })) {}
 
   Array EmptyBatch() const {
@@ -59,7 +58,8 @@ bool ReadInto(const Stack& stack, const std::vector<std::array<int64_t, 3>>& run
 
 void BindQuery(nb::module_& module) {
   nb::class_<PointStream>(module, "PointStream")
-      .def(nb::init<const Table&, std::vector<std::string>, std::string, std::string>())
+      .def(
+          nb::init<const Table&, std::vector<std::string>, std::string, std::string, std::string>())
       .def("empty_batch", &PointStream::EmptyBatch)
       .def("next_batch", &PointStream::NextBatch);
 

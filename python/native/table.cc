@@ -4,7 +4,7 @@
 
 #include "bindings.h"
 #include "calls.h"
-#include "lance_nd/lance_nd.h"
+#include "report/results.h"
 
 namespace lance_nd::python {
 namespace {
@@ -61,7 +61,7 @@ std::unique_ptr<RowStream> Scan(const Table& table, Names project, std::string f
                                 std::string prune, std::optional<int64_t> limit, bool values,
                                 std::optional<int64_t> batch_size,
                                 std::optional<int64_t> batch_size_bytes) {
-  ScanOptions options{{std::move(filter), std::move(prune)}, std::move(project), limit, values};
+  ScanOptions options{std::move(filter), std::move(prune), std::move(project), limit, values};
   options.batch_size = batch_size.value_or(options.batch_size);
   options.batch_size_bytes = batch_size_bytes.value_or(options.batch_size_bytes);
   return std::make_unique<RowStream>(table, std::move(options));
@@ -131,9 +131,9 @@ void BindTable(nb::module_& module) {
               const Names& project, int jobs, const StorageOptions& storage, const Runner& runner) {
              const Executor executor = ToExecutor(runner);
              const std::string path = FromBytes(folder);
-             return Call([&](const StopToken& stop) {
+             return report::AsJson(Call([&](const StopToken& stop) {
                return Export(table, path, {filter, project, jobs, {stop}, storage, executor});
-             });
+             }));
            });
   BindMaintenance(module, type);
 }

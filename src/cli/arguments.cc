@@ -368,7 +368,10 @@ class Parser {
             [this](const std::string& text) {
               arguments_.cleanup.older_than = OrUsageError("--older-than", ParseAge(text));
             });
-    cleanup->add_option("--keep", arguments_.cleanup.keep, "Keep this many of the newest versions")
+    cleanup
+        ->add_option_function<int64_t>(
+            "--keep", [this](int64_t count) { arguments_.cleanup.keep = count; },
+            "Keep this many of the newest versions")
         ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
         ->type_name("N");
     AddDryRun(cleanup);
@@ -409,10 +412,6 @@ class Parser {
       arguments_.files.pop_back();
     }
     if (name == "append") arguments_.ingest.write.mode = WriteMode::kAppend;
-    if (name == "export") arguments_.pin = true;
-    if (name == "cleanup" && command.count("--keep") > 0 && command.count("--older-than") == 0) {
-      arguments_.cleanup.older_than = {};
-    }
   }
 
   CLI::App app_{"Keeps an archive of NetCDF files in one versioned Lance table.", "lance-nd"};

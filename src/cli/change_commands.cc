@@ -15,7 +15,7 @@ std::string Summarize(const PurgeResult& result, std::string_view tense) {
 
 std::string DescribePlan(const PurgeResult& plan) {
   std::string text = Summarize(plan, "would be") + "\nVersions: " + Listed(plan.removed_versions);
-  if (!plan.files.empty()) text += "\nSource files: " + Printable(Listed(plan.files));
+  if (!plan.source_files.empty()) text += "\nSource files: " + Printable(Listed(plan.source_files));
   return text;
 }
 
@@ -28,7 +28,7 @@ Status RunDelete(const Invocation& call) {
                                                   {call.console.Watch("Rows"), arguments.dry_run,
                                                    arguments.dry_run || arguments.json}));
   if (arguments.dry_run) {
-    for (const std::string& file : result.files) call.Add("- " + file);
+    for (const std::string& file : result.source_files) call.Add("- " + file);
   }
   return call.Answer(report::AsJson(result),
                      fmt::format("{}; {}", call.Done(result.rows_deleted, "row", "deleted"),
@@ -104,7 +104,7 @@ Status RunPurge(const Invocation& call) {
                        fmt::format("{}; checked that no version holds a matching row; version {}",
                                    Summarize(*result, "now"), result->version));
   }
-  for (const std::string& file : result->files) call.Add("- " + file);
+  for (const std::string& file : result->source_files) call.Add("- " + file);
   call.Add("Versions: " + Listed(result->removed_versions));
   return call.Answer(report::AsJson(*result),
                      Summarize(*result, "would be") + "; " + call.VersionNow(0, true));

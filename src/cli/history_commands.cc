@@ -54,15 +54,13 @@ Status RunVersions(const Invocation& call) {
 Status RunRestore(const Invocation& call) {
   const bool dry_run = call.arguments.dry_run;
   // Not through the latest version, which may be damaged.
-  ARROW_ASSIGN_OR_RAISE(const Table source, OpenAt(call, call.arguments.version));
-  Table table = source;
-  ARROW_ASSIGN_OR_RAISE(
-      const uint64_t version,
-      Restore(table, source.version(), {call.console.Watch("Fragments"), dry_run}));
+  ARROW_ASSIGN_OR_RAISE(Table table, OpenAt(call, call.arguments.version));
+  ARROW_ASSIGN_OR_RAISE(const auto result, Restore(table, table.version(),
+                                                   {call.console.Watch("Fragments"), dry_run}));
   return call.Answer(
-      report::AsJson(report::Restored{version, source}),
-      fmt::format("Version {} {}restored as version {}, with {}", source.version(),
-                  dry_run ? "would be " : "", version, Counted(source.num_rows(), "row")));
+      report::AsJson(result),
+      fmt::format("Version {} {}restored as version {}, with {}", result.restored_version,
+                  dry_run ? "would be " : "", result.version, Counted(result.rows, "row")));
 }
 
 Status RunTag(const Invocation& call) {

@@ -35,7 +35,7 @@ void AddProblem(const Invocation& call, const Problem& problem) {
 }
 
 void AddWaysOut(const Invocation& call, const VerifyResult& result) {
-  if (result.is_repaired) {
+  if (result.repaired) {
     return call.Add(fmt::format("Version {} is sound, without {}; a sync brings them back",
                                 result.version, Counted(result.rows_dropped, "damaged row")));
   }
@@ -59,7 +59,9 @@ void AddWaysOut(const Invocation& call, const VerifyResult& result) {
 
 Status RunCount(const Invocation& call) {
   ARROW_ASSIGN_OR_RAISE(const Reading reading, OpenToRead(call));
-  ARROW_ASSIGN_OR_RAISE(const int64_t rows, CountRows(reading.table, call.arguments.scan));
+  const ScanOptions& scan = call.arguments.scan;
+  ARROW_ASSIGN_OR_RAISE(const int64_t rows,
+                        CountRows(reading.table, {scan.filter, scan.prune, scan.stop}));
   return call.Answer(report::AsJson("rows", rows), std::to_string(rows));
 }
 
@@ -74,8 +76,9 @@ Status RunScan(const Invocation& call) {
 Status RunQuery(const Invocation& call) {
   const Arguments& arguments = call.arguments;
   ARROW_ASSIGN_OR_RAISE(const Reading reading, OpenToRead(call));
-  ARROW_ASSIGN_OR_RAISE(const auto points,
-                        Query(reading.table, {arguments.scan, arguments.select, arguments.where}));
+  const QueryOptions options{arguments.select, arguments.where, arguments.scan.filter,
+                             arguments.scan.prune, arguments.scan.stop};
+  ARROW_ASSIGN_OR_RAISE(const auto points, Query(reading.table, options));
   if (arguments.output.empty()) return PrintPoints(*points, arguments, call.console);
   ARROW_ASSIGN_OR_RAISE(const int64_t count, SavePoints(*points, arguments.output));
   return call.Answer(report::AsJson("rows", count),
@@ -84,13 +87,14 @@ Status RunQuery(const Invocation& call) {
 
 Status RunExport(const Invocation& call) {
   const Arguments& arguments = call.arguments;
-  ARROW_ASSIGN_OR_RAISE(const Reading reading, OpenToRead(call));
+  ARROW_ASSIGN_OR_RAISE(const Table table, call.Open());
   const ExportOptions options{arguments.scan.filter, arguments.scan.project,
                               arguments.ingest.jobs, call.console.Watch("Files"),
                               arguments.storage,     call.executor};
-  ARROW_ASSIGN_OR_RAISE(const int64_t files, Export(reading.table, arguments.folder, options));
-  return call.Answer(report::AsJson("files_written", files),
-                     fmt::format("{} written to {}", Counted(files, "file"), arguments.folder));
+  ARROW_ASSIGN_OR_RAISE(const auto result, Export(table, arguments.folder, options));
+  return call.Answer(
+      report::AsJson(result),
+      fmt::format("{} written to {}", Counted(result.files_written, "file"), arguments.folder));
 }
 
 Status RunVerify(const Invocation& call) {
@@ -117,7 +121,7 @@ Status RunVerify(const Invocation& call) {
   if (result.ok()) return Status::OK();
   for (const Problem& problem : result.problems) AddProblem(call, problem);
   AddWaysOut(call, result);
-  return result.is_repaired ? Status::OK() : Corrupt("{} is damaged", arguments.table);
+  return result.repaired ? Status::OK() : Corrupt("{} is damaged", arguments.table);
 }
 
 }  // namespace lance_nd::cli

@@ -88,7 +88,7 @@ Status RunIngest(const Invocation& call) {
       report::AsJson(result),
       fmt::format("{} written, {} skipped; version {}", Counted(result.files_written, "file"),
                   Counted(std::ssize(result.skipped), "file"), result.version)));
-  for (const SkippedFile& file : result.skipped) call.Add("Skipped " + file.path);
+  for (const SkippedFile& skipped : result.skipped) call.Add("Skipped " + skipped.file);
   if (!result.siblings.empty()) call.Add(Describe(result.siblings));
   return Status::OK();
 }

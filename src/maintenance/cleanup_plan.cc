@@ -106,13 +106,19 @@ Status ChooseFiles(store::Store& store, const Names& old, const Names& needed, C
   return Status::OK();
 }
 
-// Those of the versions before the newest `keep` that were replaced long enough ago.
+std::chrono::nanoseconds LeastAge(const CleanupOptions& options) {
+  if (options.older_than != CleanupOptions::kDefaultAge) return options.older_than;
+  return std::chrono::days{options.keep ? 0 : 14};
+}
+
+}  // namespace
+
 Result<std::vector<uint64_t>> OldEnough(const table::Environment& environment,
                                         const History& history, const CleanupOptions& options) {
   std::vector<uint64_t> versions = history.versions();
-  const int64_t count = std::ssize(versions) - std::max<int64_t>(options.keep, 1);
+  const int64_t count = std::ssize(versions) - std::max<int64_t>(options.keep.value_or(1), 1);
   versions.resize(std::max<int64_t>(count, 0));
-  if (options.older_than.count() == 0) return versions;
+  if (LeastAge(options).count() == 0) return versions;
   // Until the next version came, readers were opening this one.
   std::vector<std::optional<TimePoint>> replaced(history.versions().size() - 1);
   ARROW_RETURN_NOT_OK(table::OverlapCalls(*environment.store, replaced.size(), [&](size_t index) {
@@ -127,15 +133,13 @@ Result<std::vector<uint64_t>> OldEnough(const table::Environment& environment,
   std::vector<uint64_t> old;
   for (size_t index = replaced.size(); index-- > 0;) {
     at_latest = replaced[index].value_or(at_latest);
-    if (index < versions.size() && now - at_latest >= options.older_than) {
+    if (index < versions.size() && now - at_latest >= LeastAge(options)) {
       old.push_back(versions[index]);
     }
   }
   std::ranges::reverse(old);
   return old;
 }
-
-}  // namespace
 
 Result<Holds> ReadHolds(store::Store& store, const Census& census) {
   Holds holds;
@@ -219,7 +223,7 @@ Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History h
 
 Result<CleanupPlan> PlanCleanup(const table::Environment& environment,
                                 const CleanupOptions& options) {
-  if (options.older_than.count() < 0 || options.keep < 0) {
+  if (LeastAge(options).count() < 0 || options.keep.value_or(1) < 0) {
     return InvalidArgument("the age and the number of versions to keep must not be negative");
   }
   ARROW_ASSIGN_OR_RAISE(History history, History::List(*environment.store));

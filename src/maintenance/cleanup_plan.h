@@ -45,6 +45,11 @@ struct CleanupPlan {
   void SpareRunningWriters(const table::Lease::Census& census);
 };
 
+/// Those of the versions before the newest `keep` that were replaced long enough ago.
+Result<std::vector<uint64_t>> OldEnough(const table::Environment& environment,
+                                        const table::History& history,
+                                        const CleanupOptions& options);
+
 Result<CleanupPlan> PlanCleanup(const table::Environment& environment,
                                 const CleanupOptions& options);
 

@@ -31,7 +31,8 @@ class DeletePlanner {
   DeletePlanner(MakePredicate make_predicate, const DeleteOptions& options)
       : make_predicate_(std::move(make_predicate)),
         control_(options.control),
-        names_(options.list_files ? SourceList::Names::kWith : SourceList::Names::kWithout) {}
+        names_(options.list_source_files ? SourceList::Names::kWith : SourceList::Names::kWithout) {
+  }
 
   Result<DeletePlan> Plan(const table::Snapshot& snapshot) {
     ARROW_RETURN_NOT_OK(nd::CheckLayout(snapshot));

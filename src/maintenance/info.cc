@@ -70,11 +70,14 @@ Status DescribeOldVersions(const Table& table, TableInfo& info) {
   ARROW_RETURN_NOT_OK(all);
   info.reclaimable_bytes = all->bytes();
   if (info.reclaimable_bytes == 0) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const auto usual, maintenance::PlanCleanup(environment, {}));
-  if (usual.bytes() > 0) {
+  ARROW_ASSIGN_OR_RAISE(const auto aged, maintenance::OldEnough(environment, all->history, {}));
+  const auto is_free = [&](uint64_t version) { return all->old_versions.contains(version); };
+  const auto is_leftover = [](const auto& file) { return file.second.is_leftover; };
+  if (const int64_t count = std::ranges::count_if(aged, is_free); count > 0) {
     Advise(table, "cleanup", "",
-           fmt::format("frees {} that nothing has needed for 14 days", FormatSize(usual.bytes())),
-           info);
+           fmt::format("removes {} replaced over 14 days ago", Counted(count, "version")), info);
+  } else if (std::ranges::any_of(all->files, is_leftover)) {
+    Advise(table, "cleanup", "", "removes files that are in no version", info);
   } else {
     Advise(table, "cleanup", " --older-than 0s",
            fmt::format("frees {} now, but gives up going back to {}",

@@ -130,8 +130,8 @@ class Purger {
     result.old_versions = std::ssize(result.removed_versions);
     result.bytes_removed += plan.bytes();
     result.unchecked_files = plan.spared_data_files;
-    result.files = search_.sources().names;
-    SortUnique(result.files);
+    result.source_files = search_.sources().names;
+    SortUnique(result.source_files);
   }
 
   Result<PurgeResult> Preview(const table::Snapshot& latest, const Findings& found) {

@@ -34,7 +34,8 @@ Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table:
 
 }  // namespace
 
-Result<uint64_t> Restore(Table& table, const VersionRef& version, const RestoreOptions& options) {
+Result<RestoreResult> Restore(Table& table, const VersionRef& version,
+                              const RestoreOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const Table earlier, Checkout(table, version));
   const table::Snapshot& source = *earlier.snapshot();
   const table::Environment& environment = source.environment();
@@ -43,7 +44,7 @@ Result<uint64_t> Restore(Table& table, const VersionRef& version, const RestoreO
     ARROW_RETURN_NOT_OK(CheckFilesExist(source, options.control));
     ARROW_ASSIGN_OR_RAISE(const auto history,
                           table::History::List(source.store(), table::History::kLatestOnly));
-    return history.latest() + 1;
+    return RestoreResult{history.latest() + 1, earlier.version(), earlier.num_rows()};
   }
   ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(earlier, {.stop = options.control.stop}));
   ARROW_RETURN_NOT_OK(pin.status());
@@ -69,7 +70,7 @@ Result<uint64_t> Restore(Table& table, const VersionRef& version, const RestoreO
                                     .stop = options.control.stop};
   ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(environment, files, commit, propose));
   table = Table(std::move(committed));
-  return table.version();
+  return RestoreResult{table.version(), earlier.version(), earlier.num_rows()};
 }
 
 }  // namespace lance_nd

@@ -238,7 +238,7 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
       table::Commit(base->environment(), files, {.base = base, .stop = control.stop}, propose));
   table = Table(std::move(committed));
   result.version = table.version();
-  result.is_repaired = true;
+  result.repaired = true;
   return Status::OK();
 }
 

@@ -123,7 +123,8 @@ class PointReader : public arrow::RecordBatchReader {
 Result<Points> Query(const Table& table, const QueryOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const auto schema, table.schema());
   ARROW_ASSIGN_OR_RAISE(auto query, sql::PointQuery::Make(options.select, options.where, *schema));
-  ARROW_ASSIGN_OR_RAISE(auto selector, nd::Selector::Make(table.snapshot(), options));
+  const RowSelection selection{options.filter, options.prune, options.stop};
+  ARROW_ASSIGN_OR_RAISE(auto selector, nd::Selector::Make(table.snapshot(), selection));
   return std::make_shared<PointReader>(table.snapshot(), std::move(selector), std::move(query),
                                        options.stop);
 }

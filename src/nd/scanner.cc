@@ -129,7 +129,8 @@ class Scanner::Impl {
 
 Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) {
   if (options.limit && *options.limit < 0) return InvalidArgument("the limit must not be negative");
-  ARROW_ASSIGN_OR_RAISE(auto selector, nd::Selector::Make(table.snapshot(), options));
+  const RowSelection selection{options.filter, options.prune, options.stop};
+  ARROW_ASSIGN_OR_RAISE(auto selector, nd::Selector::Make(table.snapshot(), selection));
   std::optional<std::vector<const file::Field*>> projection;
   if (options.project) {
     ARROW_ASSIGN_OR_RAISE(projection, nd::ColumnsOfVariables(*table.snapshot(), *options.project));

@@ -150,7 +150,8 @@ Status RunExportTask(const table::TaskCall& call) {
 
 }  // namespace netcdf
 
-Result<int64_t> Export(const Table& table, std::string_view folder, const ExportOptions& options) {
+Result<ExportResult> Export(const Table& table, std::string_view folder,
+                            const ExportOptions& options) {
   if (folder.empty()) return InvalidArgument("the export folder has no name");
   const table::Snapshot& snapshot = *table.snapshot();
   if (options.project) ARROW_RETURN_NOT_OK(nd::ColumnsOfVariables(snapshot, *options.project));
@@ -170,7 +171,7 @@ Result<int64_t> Export(const Table& table, std::string_view folder, const Export
   ARROW_RETURN_NOT_OK(snapshot.Explain(
       options.executor ? table::ForEachTask(options.executor, parts.size(), delegate)
                        : netcdf::Write(snapshot, parts, target, options, meter)));
-  return std::ssize(plan.names);
+  return ExportResult{std::ssize(plan.names)};
 }
 
 }  // namespace lance_nd

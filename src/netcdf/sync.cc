@@ -33,7 +33,7 @@ class Pass {
     const SnapshotPointer latest = table_ ? table_->snapshot() : nullptr;
     ARROW_ASSIGN_OR_RAISE(plan_, netcdf::PlanSync(sources, latest.get(), options_, rows_));
     for (const SkippedFile& file : plan_.result.failed) {
-      if (options_.on_file) options_.on_file(file.path, InvalidArgument("{}", file.reason));
+      if (options_.on_file) options_.on_file(file.file, InvalidArgument("{}", file.reason));
     }
     plan_.result.version = table_ ? table_->version() : 0;
     ARROW_RETURN_NOT_OK(options_.dry_run ? Predict() : Apply());

@@ -82,7 +82,7 @@ class Planner {
     ARROW_RETURN_NOT_OK(FindRemoved());
     // A path at which nothing is, and from which the table has nothing, is likely a mistake.
     for (SkippedFile& file : missing) {
-      const std::string uri = EscapeInvalidUtf8(SourceUri(file.path));
+      const std::string uri = EscapeInvalidUtf8(SourceUri(file.file));
       if (!roots_with_rows_.contains(uri) && !by_place_.contains(rows_.PlaceOf({.uri = uri}))) {
         plan_.result.failed.push_back(std::move(file));
       }

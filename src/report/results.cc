@@ -20,8 +20,8 @@ Json ListOf(const std::vector<Sibling>& siblings) {
 }
 
 Json ListOf(const std::vector<SkippedFile>& files) {
-  return ListOf(files, [](const SkippedFile& file) {
-    return Json{{"file", EscapeInvalidUtf8(file.path)}, {"reason", file.reason}};
+  return ListOf(files, [](const SkippedFile& skipped) {
+    return Json{{"file", EscapeInvalidUtf8(skipped.file)}, {"reason", skipped.reason}};
   });
 }
 
@@ -81,10 +81,14 @@ std::string AsJson(const Table& table, const TableInfo& info) {
                {"raw", table.is_raw()}});
 }
 
+std::string AsJson(const ExportResult& result) {
+  return AsJson("files_written", result.files_written);
+}
+
 std::string AsJson(const DeleteResult& result) {
   return Dump({{"version", result.version},
                {"rows_deleted", result.rows_deleted},
-               {"files", result.files}});
+               {"source_files", result.source_files}});
 }
 
 std::string AsJson(const CompactResult& result) {
@@ -108,14 +112,14 @@ std::string AsJson(const PurgeResult& result) {
                {"old_versions", result.old_versions},
                {"bytes_removed", result.bytes_removed},
                {"removed_versions", result.removed_versions},
-               {"files", result.files},
+               {"source_files", result.source_files},
                {"unchecked_files", result.unchecked_files}});
 }
 
-std::string AsJson(const Restored& result) {
+std::string AsJson(const RestoreResult& result) {
   return Dump({{"version", result.version},
-               {"restored_version", result.source.version()},
-               {"rows", result.source.num_rows()}});
+               {"restored_version", result.restored_version},
+               {"rows", result.rows}});
 }
 
 std::string AsJson(const std::vector<VersionInfo>& versions) {
@@ -165,7 +169,7 @@ std::string AsJson(const VerifyResult& result) {
                {"bytes_checked", result.bytes_checked},
                {"files_without_checksums", result.files_without_checksums},
                {"rows_dropped", result.rows_dropped},
-               {"repaired", result.is_repaired}});
+               {"repaired", result.repaired}});
 }
 
 }  // namespace lance_nd::report

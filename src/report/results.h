@@ -7,20 +7,16 @@
 /// The result of each command as one JSON document.
 namespace lance_nd::report {
 
-struct Restored {
-  uint64_t version = 0;
-  const Table& source;
-};
-
 std::string AsJson(const char* key, int64_t number);
 std::string AsJson(const IngestResult& result);
 std::string AsJson(const SyncResult& result);
 std::string AsJson(const Table& table, const TableInfo& info);
+std::string AsJson(const ExportResult& result);
 std::string AsJson(const DeleteResult& result);
 std::string AsJson(const CompactResult& result);
 std::string AsJson(const CleanupResult& result);
 std::string AsJson(const PurgeResult& result);
-std::string AsJson(const Restored& result);
+std::string AsJson(const RestoreResult& result);
 std::string AsJson(const std::vector<VersionInfo>& versions);
 std::string AsJson(const std::map<std::string, uint64_t>& tags);
 std::string AsJson(const Table& from, const Table& to, const DiffResult& result);

@@ -74,7 +74,7 @@ using Ids = std::vector<int64_t>;
 
 inline Ids IdsOf(const Table& table, const std::string& filter = "") {
   Ids ids;
-  for (const Dataset& row : ReadAll(table, {{.filter = filter}})) ids.push_back(IdOf(row));
+  for (const Dataset& row : ReadAll(table, {.filter = filter})) ids.push_back(IdOf(row));
   return ids;
 }
 

@@ -26,7 +26,11 @@ COMMANDS = """create append sync info count scan query export verify delete purg
 def test_the_main_job(tmp_path):
     table = make_table(tmp_path, [3, 2])
     files = [f"{tmp_path}/in/0001.nc"]
-    assert cli("delete", table, f"{ID} = 1") == {"version": 3, "rows_deleted": 1, "files": files}
+    assert cli("delete", table, f"{ID} = 1") == {
+        "version": 3,
+        "rows_deleted": 1,
+        "source_files": files,
+    }
     info = cli("info", table)
     assert (info["version"], info["rows"], info["variables"]) == (3, 4, ["temp"])
     assert [(f["id"], f["rows"], f["deleted_rows"]) for f in info["fragments"]] == [

@@ -13,7 +13,7 @@ TEST_F(History, ListsWhatEachVersionDid) {
   Table table = AddFragment(2);
   Must(Delete(table, "__global_attrs__.id = 0"));
   Must(Compact(table));
-  EXPECT_EQ(Must(Restore(table, 1U)), 5);
+  EXPECT_EQ(Must(Restore(table, 1)).version, 5);
   EXPECT_EQ(IdsOf(table), Sequence(3));
   std::vector<std::string> found;
   for (const VersionInfo& info : Must(Versions(table))) {

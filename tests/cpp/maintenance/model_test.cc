@@ -91,9 +91,9 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     const DeleteResult plan = Preview([&] { return Delete(table, predicate, {.dry_run = true}); });
     const DeleteResult result = Must(Delete(table, predicate));
     ASSERT_EQ(result.rows_deleted, removed);
-    ASSERT_EQ(result.files, FilesOnlyIn(Latest(), rows));
-    ASSERT_EQ(std::tie(plan.version, plan.rows_deleted, plan.files),
-              std::tie(result.version, result.rows_deleted, result.files));
+    ASSERT_EQ(result.source_files, FilesOnlyIn(Latest(), rows));
+    ASSERT_EQ(std::tie(plan.version, plan.rows_deleted, plan.source_files),
+              std::tie(result.version, result.rows_deleted, result.source_files));
     if (removed > 0) Committed(std::move(rows));
   }
 
@@ -145,7 +145,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     const PurgeResult result = Must(Purge(table, predicate));
     const auto facts = [](const PurgeResult& one) {
       return std::tie(one.version, one.rows_deleted, one.removed_versions, one.bytes_removed,
-                      one.files);
+                      one.source_files);
     };
     ASSERT_EQ(facts(*plan), facts(result));
     ASSERT_EQ(result.rows_deleted, has_row(Latest()) ? 1 : 0);
@@ -158,14 +158,15 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
   }
 
   void DoCleanup(const Table& table) {
-    CleanupOptions options{.older_than = {}, .keep = 1 + Below(5), .dry_run = true};
+    const int64_t keep = 1 + Below(5);
+    CleanupOptions options{.keep = keep, .dry_run = true};
     const CleanupResult plan = Preview([&] { return CleanupOldVersions(table, options); });
     const int64_t bytes_before = BytesIn(uri_);
     options.dry_run = false;
     const CleanupResult result = Must(CleanupOldVersions(table, options));
     CleanupResult expected{.bytes_removed = bytes_before - BytesIn(uri_)};
     auto version = versions_.begin();
-    for (int64_t old = std::ssize(versions_) - options.keep; old > 0; --old) {
+    for (int64_t old = std::ssize(versions_) - keep; old > 0; --old) {
       if (holds_.contains(version->first)) {
         expected.held_versions.push_back(version++->first);
       } else {
@@ -199,8 +200,8 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
 
   void DoRestore(Table& table) {
     const auto source = RandomVersion();
-    const uint64_t plan = Preview([&] { return Restore(table, source->first, {.dry_run = true}); });
-    ASSERT_EQ(Must(Restore(table, source->first)), plan);
+    const auto plan = Preview([&] { return Restore(table, source->first, {.dry_run = true}); });
+    ASSERT_EQ(Must(Restore(table, source->first)).version, plan.version);
     Committed(source->second);
   }
 

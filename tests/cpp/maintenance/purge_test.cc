@@ -46,7 +46,7 @@ TEST_F(Purging, LeavesTheValueInNoFileAndKeepsTheVersionsWithoutIt) {
   const PurgeResult result = Must(Purge(table, kPredicate));
   EXPECT_EQ(FilesWithMarker(), 0);
   EXPECT_EQ(result.rows_deleted, 2);
-  EXPECT_EQ(result.files, (std::vector<std::string>{"/in/2.nc", "/in/3.nc"}));
+  EXPECT_EQ(result.source_files, (std::vector<std::string>{"/in/2.nc", "/in/3.nc"}));
   EXPECT_EQ(VersionNumbers(), (Numbers{1, 5}));
   EXPECT_EQ(IdsOf(table), Sequence(2));
   EXPECT_EQ(Must(Purge(table, kPredicate)).version, 5);

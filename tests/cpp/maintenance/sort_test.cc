@@ -84,7 +84,7 @@ TEST_F(Sorting, SeveralKeysKeepARegionInFewFragments) {
   ASSERT_GT(table.num_fragments(), 25);
   Scanner scanner = Must(Scanner::Open(
       table,
-      {{"__global_attrs__.x BETWEEN 300 AND 450 AND __global_attrs__.y BETWEEN 600 AND 750"}}));
+      {"__global_attrs__.x BETWEEN 300 AND 450 AND __global_attrs__.y BETWEEN 600 AND 750"}));
   std::set<int64_t> touched;
   while (Must(scanner.Next())) touched.insert(scanner.address().fragment);
   EXPECT_LE(touched.size(), 4);

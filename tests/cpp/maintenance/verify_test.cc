@@ -76,7 +76,7 @@ TEST_F(Verifying, NamesTheSourcesAndDropsJustTheDamagedRows) {
   ASSERT_EQ(problem.source_files.size(), 1);
 
   const VerifyResult repaired = Must(Verify(uri_, {.drop_damaged = true}));
-  EXPECT_EQ(std::tuple(repaired.is_repaired, repaired.version, repaired.rows_dropped),
+  EXPECT_EQ(std::tuple(repaired.repaired, repaired.version, repaired.rows_dropped),
             std::tuple(true, uint64_t{4}, int64_t{1}));
   Ids left = Sequence(8);
   std::erase(left, std::stoi(problem.source_files[0].substr(4)));
@@ -107,7 +107,7 @@ TEST_F(Verifying, ARestoreGetsPastADamagedLatestManifest) {
   EXPECT_EQ(KindOf(Table::Open(uri_).status()), ErrorKind::kCorrupt);
   EXPECT_EQ(Must(Verify(uri_)).newest_sound_version, 1);
   Table table = Must(Table::Open(uri_, 1U));
-  EXPECT_EQ(Must(Restore(table, 1U)), 3);
+  EXPECT_EQ(Must(Restore(table, 1)).version, 3);
   EXPECT_EQ(IdsOf(Rival()), Sequence(2));
   EXPECT_EQ(Must(Verify(uri_)).newest_sound_version, 3);
   Must(CleanupOldVersions(table, std::chrono::seconds(0)));

@@ -34,7 +34,7 @@ class Casts : public ::testing::Test {
 
   Ids Pruned(const std::string& prune) {
     Ids ids;
-    for (const Dataset& row : ReadAll(Must(Table::Open(uri_)), {{.prune = prune}}))
+    for (const Dataset& row : ReadAll(Must(Table::Open(uri_)), {.prune = prune}))
       ids.push_back(IdOf(row));
     return ids;
   }

@@ -64,7 +64,7 @@ TEST_F(Cost, OneVariableOfOneRowTakesAtMostFourRequests) {
   const std::vector<Dataset> rows = Profiles(300, 500);
   ASSERT_GT(DataBytes(Write(uri_, rows, {.stats = true})), 10 << 20);
   const Table table = OpenFar();
-  const auto found = ReadAll(table, {{.filter = "__global_attrs__.id = 150"}, {{"v3"}}});
+  const auto found = ReadAll(table, {.filter = "__global_attrs__.id = 150", .project = {{"v3"}}});
   EXPECT_EQ(Describe(found), Describe(std::vector{Row(150, {rows[150].variables[3]})}));
   EXPECT_LE(far_->requests, 4);
   EXPECT_LT(far_->bytes_read, 2 << 20);

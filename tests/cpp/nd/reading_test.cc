@@ -43,7 +43,8 @@ TEST_F(Reading, ProjectsFiltersAndLimits) {
   for (int id = 0; id < 9; ++id)
     rows.push_back(Row(id, {Vector(id % 2 == 0 ? "even" : "odd", Noise(3, id))}));
   const Table table = Write(uri_, rows, {.target_fragment_bytes = 1});
-  const auto found = ReadAll(table, {{.filter = "__global_attrs__.id > 2"}, {{"odd"}}, 3});
+  const auto found =
+      ReadAll(table, {.filter = "__global_attrs__.id > 2", .project = {{"odd"}}, .limit = 3});
   EXPECT_EQ(Describe(found), Describe({rows[3], Row(4), rows[5]}));
   EXPECT_EQ(Describe(ReadAll(table, {.project = std::vector<std::string>(), .limit = 1})),
             Describe(std::vector{Row(0)}));

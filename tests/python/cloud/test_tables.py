@@ -42,7 +42,7 @@ def test_the_main_job_on_real_profiles(bucket, tmp_path, shared_data):
 
     command("create", *files[:400], uri)
     assert command("sync", shared_data / "argo", uri, "--no-compact")["added"] == len(files) - 400
-    gone = command("delete", uri, "nd_any(TEMP > 29)")["files"]
+    gone = command("delete", uri, "nd_any(TEMP > 29)")["source_files"]
     assert 0 < len(gone) < len(files)
     command("tag", uri, "all", 2)
     assert command("compact", uri)["fragments_added"] == 1
