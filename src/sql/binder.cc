@@ -36,7 +36,7 @@ bool IsArithmeticOfNumbers(const Syntax& syntax) {
 
 Status ExplainArrays(std::string_view path, std::string_view variable) {
   return InvalidArgument(
-      "{0} is a whole array in each row; ask about its values with such as nd_any({1} > 5), "
+      "{0} is a whole array in each row; ask about its values, as in nd_any({1} > 5), "
       "nd_all({1} > 5) or nd_max({1}) > 5",
       path, variable);
 }
