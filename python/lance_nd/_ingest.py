@@ -119,7 +119,7 @@ def sync(
         storage_options,
     )
     write.stats, write.raw = bool(stats), bool(raw)
-    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute)
+    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
     options.min_age_ns = _options.nanoseconds("min_age", min_age)
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)

@@ -11,6 +11,9 @@ from ._typing import PathLike
 
 def storage_texts(storage_options: Mapping[str, str] | None) -> dict[str, str]:
     """Flags and numbers are welcome too. No message may show a value, which can be a secret."""
+    if not isinstance(storage_options, Mapping | None):
+        kind = type(storage_options).__name__
+        raise TypeError(f"storage_options must be a dict, not {kind}; a version goes in at=")
     texts = {}
     for key, value in (storage_options or {}).items():
         if not isinstance(key, str) or not isinstance(value, str | int | float):

@@ -3,7 +3,10 @@
 import operator
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta, timezone
+from numbers import Real
 from typing import SupportsIndex
+
+import numpy as np
 
 from . import _native
 from ._errors import InvalidArgumentError
@@ -17,6 +20,8 @@ def require_one_of(what: str, value: object, choices: tuple[str, ...]) -> None:
 
 
 def count(what: str, value: SupportsIndex) -> int:
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"{what} must be an integer, not {value!r}")
     number = operator.index(value)
     if not 0 <= number < 2**63:
         raise InvalidArgumentError(f"{what} must be from 0 to 2**63 - 1, not {number}")
@@ -27,8 +32,22 @@ def optional_count(what: str, value: SupportsIndex | None) -> int | None:
     return None if value is None else count(what, value)
 
 
+def optional_number(what: str, value: float | None) -> float | None:
+    if not isinstance(value, Real | None):
+        raise TypeError(f"{what} must be a number, not {value!r}")
+    return None if value is None else float(value)
+
+
+def text(what: str, value: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{what} must be text, not {type(value).__name__}")
+    return value
+
+
 def nanoseconds(what: str, value: timedelta | float) -> int:
     """Of a duration, or a number of seconds."""
+    if not isinstance(value, timedelta | Real):
+        raise TypeError(f"{what} must be a timedelta or a number of seconds, not {value!r}")
     seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
     if not seconds >= 0:
         raise InvalidArgumentError(f"{what} must not be negative")
@@ -41,16 +60,16 @@ def names(value: str | Iterable[str] | None) -> list[str] | None:
     return [value] if isinstance(value, str) else list(value)
 
 
-def condition(text: str | None) -> str:
+def condition(sql: str | None) -> str:
     """The library takes no text for "all rows"."""
-    if text is not None and not isinstance(text, str):
-        raise TypeError(f"a condition is SQL text, not {type(text).__name__}")
-    return text or ""
+    return "" if sql is None else text("a condition", sql)
 
 
 def version_ref(at: At) -> int | str:
     if isinstance(at, str):
         return at
+    if isinstance(at, np.datetime64):
+        return str(at.astype("datetime64[ns]"))
     if not isinstance(at, date):
         return count("a version", at)
     moment = at if isinstance(at, datetime) else datetime.combine(at, time())
@@ -60,6 +79,10 @@ def version_ref(at: At) -> int | str:
 
 
 def _column(options: ColumnOptions) -> _native.ColumnOptions:
+    if not isinstance(options, Mapping):
+        raise TypeError(
+            f"column options are a dict such as {{'compression': 'zstd'}}, not {options!r}"
+        )
     column = _native.ColumnOptions()
     for key, value in options.items():
         require_one_of("a column option", key, tuple(ColumnOptions.__annotations__))

@@ -61,7 +61,7 @@ class Scanner:
 class Table:
     """One version of a table. A change makes a new version and moves this handle to it.
 
-    Threads may share a handle. A pickled one comes back at the same version.
+    `lance_nd.open` gives one. Threads may share it. A pickled one comes back at the same version.
     """
 
     def __init__(self, native: _native.Table, location: Location) -> None:
@@ -159,7 +159,9 @@ class Table:
         """
         from ._read import read
 
-        return read(self._fixed(), variable, index, _options.condition(filter))
+        return read(
+            self._fixed(), _options.text("variable", variable), index, _options.condition(filter)
+        )
 
     def query(
         self,
@@ -209,7 +211,7 @@ class Table:
         if not hasattr(to, "__arrow_c_schema__"):
             raise TypeError(f"`to` must be a pyarrow type, not {to!r}")
         with self._changing:
-            self._native = self._native.widen(variable, to)
+            self._native = self._native.widen(_options.text("variable", variable), to)
 
     def add_stats(self) -> None:
         """Computes the stats of all rows. Later appends keep them up."""
@@ -218,12 +220,13 @@ class Table:
 
     def delete(self, predicate: str, dry_run: bool = False) -> int:
         """Removes the rows for which the predicate is true, and returns their number."""
-        result = self._change(lambda native: native.delete(predicate, bool(dry_run), False))
+        sql = _options.text("predicate", predicate)
+        result = self._change(lambda native: native.delete(sql, bool(dry_run), False))
         return int(result["rows_deleted"])
 
     def preview_delete(self, predicate: str) -> dict[str, Any]:
         """What `lance-nd delete --dry-run --json` reports: also the rows' source files."""
-        return _parse(self._native.delete(predicate, True, True)[1])
+        return _parse(self._native.delete(_options.text("predicate", predicate), True, True)[1])
 
     def compact(
         self,
@@ -241,23 +244,19 @@ class Table:
         """Rewrites fragments that are too small, too large or full of deleted rows.
 
         Rows keep their order, unless `sort_by` orders them by attributes or variables, or `cluster`
-        merges fragments by their variables.
+        merges fragments by their variables. Sizes are in bytes, and what is not given is as in
+        `lance-nd compact --help`.
         """
         memory = _options.optional_count("memory_limit", memory_limit)
         target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
         runner = _dask.runner(client, self._location)
         order = _options.names(sort_by) or []
+        deleted = _options.optional_number("deleted_fraction", deleted_fraction)
+        small = _options.optional_number("small_fraction", small_fraction)
+        large = _options.optional_number("large_factor", large_factor)
         result = self._change(
             lambda native: native.compact(
-                target,
-                deleted_fraction,
-                small_fraction,
-                large_factor,
-                bool(cluster),
-                memory,
-                order,
-                bool(dry_run),
-                runner,
+                target, deleted, small, large, bool(cluster), memory, order, bool(dry_run), runner
             )
         )
         keys = ("fragments_removed", "fragments_added", "files_removed", "files_added")
@@ -290,9 +289,10 @@ class Table:
 
         This cannot be undone. `confirm` is asked first, with what a dry run reports.
         """
+        sql = _options.text("predicate", predicate)
         if confirm and not dry_run and not confirm(self.purge(predicate, dry_run=True)):
             raise LanceNdError("the purge was not confirmed, so nothing has changed")
-        result = self._change(lambda native: native.purge(predicate, bool(dry_run)))
+        result = self._change(lambda native: native.purge(sql, bool(dry_run)))
         if result["unchecked_files"]:
             unread = _display.listed(result["unchecked_files"], 5)
             message = f"not read or removed, since a writer may be running: {unread}"
@@ -343,6 +343,7 @@ class Table:
 
     def tag(self, name: str, version: At | None = None, *, delete: bool = False) -> dict[str, int]:
         """Names this version, or another, and keeps it from cleanups. Returns all tags."""
+        _options.text("name", name)
         if delete and version is not None:
             raise InvalidArgumentError("a tag is deleted by its name alone")
         if delete:
@@ -356,7 +357,9 @@ class Table:
     ) -> dict[str, Any]:
         """The rows added, removed and changed between two versions, by default up to this one."""
         later = self if to_version is None else self.checkout(to_version)
-        return _parse(self.checkout(from_version)._native.diff(later._native, key))
+        return _parse(
+            self.checkout(from_version)._native.diff(later._native, _options.text("key", key))
+        )
 
     def pin(self, ttl: timedelta | float = 60, *, latest: bool = False) -> Pin:
         """Holds this version against cleanups in any process: `with table.pin(): ...`.

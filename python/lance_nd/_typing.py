@@ -10,7 +10,7 @@ Mode: TypeAlias = Literal["create", "overwrite"]
 Casting: TypeAlias = Literal["no", "safe", "same_kind", "promote", "auto"]
 OnDrop: TypeAlias = Literal["warn", "raise", "ignore"]
 PathLike: TypeAlias = str | os.PathLike[str]
-At: TypeAlias = int | str | date
+At: TypeAlias = int | str | date | np.datetime64
 NumpyArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Dtype: TypeAlias = np.dtype[Any]
 

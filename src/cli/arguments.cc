@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
 #include "cli/console.h"
@@ -14,6 +15,15 @@ template <typename T>
 T OrUsageError(const std::string& option, arrow::Result<T> parsed) {
   if (!parsed.ok()) throw CLI::ValidationError(option, parsed.status().message());
   return parsed.MoveValueUnsafe();
+}
+
+CLI::Validator AtLeast(int64_t least) {
+  const auto check = [least](const std::string& text) {
+    int64_t number = 0;
+    const bool fits = CLI::detail::lexical_cast(text, number) && number >= least;
+    return fits ? "" : fmt::format("'{}' is no whole number from {} upwards", text, least);
+  };
+  return {check, ""};
 }
 
 // Shows each argument by its name alone, without CLI11's notes on counts and exclusions.
@@ -41,6 +51,7 @@ class Parser {
     app_.formatter(std::make_shared<PlainHelp>());
     app_.set_version_flag("--version", "lance-nd " LANCE_ND_VERSION);
     app_.require_subcommand(0, 1);
+    app_.allow_extras();  // CLI11 would list them backwards.
     app_.footer("Run 'lance-nd COMMAND --help' for a command's options and an example.");
     AddWriteCommands();
     AddReadCommands();
@@ -51,6 +62,7 @@ class Parser {
   std::variant<Arguments, int> Parse(int argc, char** argv) {
     try {
       app_.parse(argc, argv);
+      RefuseExtras();
       if (app_.get_subcommands().empty()) {
         std::cerr << app_.help();
         return kUsageExitCode;
@@ -219,7 +231,7 @@ class Parser {
         ->excludes("--dry-run");
     sync->add_option("--commit-every", options.commit_every,
                      "Commit after each N files, so that an interrupted load resumes")
-        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+        ->check(AtLeast(1))
         ->type_name("N");
     sync->add_flag("--force-removal", options.force_removal,
                    "Go on even if more than half of the files are gone");
@@ -272,14 +284,16 @@ class Parser {
     scan->add_option_function<int64_t>(
             "--limit", [this](int64_t rows) { arguments_.scan.limit = rows; },
             "At most this many rows")
-        ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""))
+        ->check(AtLeast(0))
         ->type_name("N");
     scan->add_flag("--values", arguments_.with_values, "Show each row in full, with its values");
 
     CLI::App* query =
         ReadCommand("query", "List or save matching points as a flat table",
                     "argo.lance --select LATITUDE,PRES,TEMP --where \"TEMP > 25\" -o warm.parquet");
-    query->add_option("--select", arguments_.select, "Variables and global attributes")
+    query
+        ->add_option("--select", arguments_.select,
+                     "Variables and global attributes, by their bare names")
         ->required()
         ->delimiter(',')
         ->allow_extra_args(false)
@@ -356,7 +370,7 @@ class Parser {
     add_share("--large-factor", options.large_factor, 2, 1e9,
               "Split fragments above this multiple of the target (default and least 2)");
 
-    TableCommand("add-stats", "Compute each row's minimum and maximum for a table without",
+    TableCommand("add-stats", "Compute each row's minimum and maximum where they are missing",
                  "argo.lance");
   }
 
@@ -372,7 +386,7 @@ class Parser {
         ->add_option_function<int64_t>(
             "--keep", [this](int64_t count) { arguments_.cleanup.keep = count; },
             "Keep this many of the newest versions")
-        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+        ->check(AtLeast(1))
         ->type_name("N");
     AddDryRun(cleanup);
     TableCommand("versions", "List a table's versions, and what each did", "argo.lance");
@@ -400,6 +414,18 @@ class Parser {
     diff->add_option("--key", arguments_.key,
                      "The global attribute that identifies a row (default source_file)")
         ->type_name("ATTRIBUTE");
+  }
+
+  void RefuseExtras() const {
+    const std::vector<std::string> extras = app_.remaining(true);
+    // "--" only ends the options.
+    const auto first = std::ranges::find_if(extras, [](const auto& word) { return word != "--"; });
+    if (first == extras.end()) return;
+    const char* what = first->starts_with('-') ? "there is no option '{}' here"
+                       : app_.get_subcommands().empty()
+                           ? "there is no command '{}'"
+                           : "'{}' is one argument too many; put quotes around SQL";
+    throw CLI::ValidationError(fmt::format(fmt::runtime(what), *first));
   }
 
   // What follows from several arguments together.

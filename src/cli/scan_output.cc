@@ -75,6 +75,7 @@ std::vector<std::string> InBrief(int64_t number, const Dataset& row) {
     }
   }
   const Attribute* source = Find(row.attrs, "source_file");
+  if (source == nullptr) source = Find(row.attrs, "source_uri");
   return {std::to_string(number), source == nullptr ? "-" : Show(*source->value),
           std::to_string(row.variables.size()), fmt::format("{}", fmt::join(names, ", "))};
 }

@@ -358,3 +358,16 @@ def test_similar_rows_can_be_put_together(tmp_path):
     ids = our_ids(table)
     assert sorted(ids) == list(range(20)) != ids
     assert_lance_agrees(table)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("synk in/ t", "no command 'synk'"),
+        ("count t --where x", "no option '--where'"),
+        ("delete t id = 4", "'=' is one argument too many"),
+        ("cleanup t --keep 0", "from 1 upwards"),
+    ],
+)
+def test_a_usage_error_names_the_first_wrong_word(line, message):
+    assert message in fail(*line.split(), code=2)

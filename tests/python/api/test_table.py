@@ -318,3 +318,21 @@ def test_repr_escapes_the_users_text(tmp_path):
 def test_import_is_light():
     code = "import lance_nd, sys; print({'xarray', 'pandas', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_argument_of_the_wrong_type_is_named(tmp_path):
+    with lance_nd.create(tmp_path / "t") as writer:
+        writer.write(xr.Dataset({"v": 1}))
+    table = writer.table
+    calls = {
+        "predicate": lambda: table.delete(None),
+        "variable": lambda: table.read(["v"]),
+        "target_fragment_bytes": lambda: table.compact("128MiB"),
+        "small_fraction": lambda: table.compact(small_fraction="half"),
+        "ttl": lambda: table.pin("1h"),
+        "storage_options": lambda: lance_nd.open(table.uri, 1),
+    }
+    for name, call in calls.items():
+        with pytest.raises(TypeError, match=f"^{name} must be"):
+            call()
+    assert table.checkout(np.datetime64("2200-01-01")).version == 1
