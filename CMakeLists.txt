@@ -40,6 +40,10 @@ if(LANCE_ND_PYTHON)
   add_dependencies(product _native)
 endif()
 
+if(LANCE_ND_TESTS)
+  add_subdirectory(tests/compatibility)
+endif()
+
 if(LANCE_ND_SANITIZER STREQUAL "address")
   add_subdirectory(tests/fuzz)
 endif()

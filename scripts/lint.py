@@ -25,6 +25,7 @@ def find_files(paths: Sequence[Path], suffixes: Sequence[str]) -> list[Path]:
         for file in (ROOT / folder).rglob("*")
         if file.suffix in suffixes
         and "build" not in file.relative_to(ROOT).parts
+        and not (file.parent / "SHA256SUMS").exists()  # A past release's frozen programs.
         and any(file.is_relative_to(path) for path in paths)
     )
 
