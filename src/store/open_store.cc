@@ -1,8 +1,6 @@
 #include <dlfcn.h>
-#include <link.h>
 
-#include <filesystem>
-
+#include "base/own_location.h"
 #include "store/cloud/module.h"
 #include "store/local_store.h"
 #include "store/memory_store.h"
@@ -14,22 +12,12 @@ namespace {
 
 /// In the folder "lib" that holds this library, or that lies beside this program's.
 std::string CloudModulePath() {
-  Dl_info info{};
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&CloudModulePath), &info, reinterpret_cast<void**>(&object),
-          RTLD_DL_LINKMAP);
-  const bool in_library = object != nullptr && object->l_name[0] != '\0';
-  std::error_code ignored;
-  const auto own =
-      std::filesystem::canonical(in_library ? object->l_name : "/proc/self/exe", ignored);
-  return own.parent_path() / (in_library ? "" : "../lib") / "liblance_nd_cloud.so";
+  const auto& [folder, is_library] = FindOwnLocation();
+  return folder / (is_library ? "" : "../lib") / "liblance_nd_cloud.so";
 }
 
-// Found at load time, since a library's name may be relative to a folder that is left later.
-const std::string kCloudModulePath = CloudModulePath();
-
 Result<decltype(&LanceNdOpenCloudStore)> LoadCloudModule() {
-  void* module = dlopen(kCloudModulePath.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* module = dlopen(CloudModulePath().c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = module == nullptr ? nullptr : dlsym(module, "LanceNdOpenCloudStore");
   if (entry == nullptr) {
     return Status::IOError("cannot load the code for buckets: ", dlerror(), "; reinstall lance-nd");

@@ -1,7 +1,7 @@
 # What the library links: it starts workers and talks to them.
 lance_nd_layer(netcdf_client
   SOURCES channel.cc message.cc protocol.cc read_files.cc worker_process.cc write_files.cc
-  USES lance_nd_base ${CMAKE_DL_LIBS})
+  USES lance_nd_base)
 
 # What the worker runs. Nothing else may link libnetcdf, or the HDF5 that it is built on.
 find_package(HDF5 REQUIRED COMPONENTS C HL)

@@ -1,8 +1,6 @@
 #include "netcdf/codec/worker_process.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -16,38 +14,23 @@
 #include <thread>
 #include <vector>
 
+#include "base/own_location.h"
 #include "netcdf/codec/protocol.h"
 
 namespace lance_nd::netcdf {
 namespace {
 
-/// The real folder of the program or shared library that holds this code.
-std::string FindOwnFolder() {
-  Dl_info info{};
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&FindOwnFolder), &info, reinterpret_cast<void**>(&object),
-          RTLD_DL_LINKMAP);
-  // The main program has no name here, and its `dli_fname` is only argv[0].
-  const bool in_library = object != nullptr && object->l_name[0] != '\0';
-  const std::unique_ptr<char, decltype(&std::free)> real(
-      realpath(in_library ? object->l_name : "/proc/self/exe", nullptr), &std::free);
-  const std::string path = real ? real.get() : "";
-  return path.substr(0, path.rfind('/'));
-}
-
-// Found at load time, since a library's name may be relative to a folder that is left later.
-const std::string kOwnFolder = FindOwnFolder();
-
 Result<std::string> FindWorker() {
   const char* chosen = std::getenv("LANCE_ND_WORKER");
   if (chosen != nullptr && chosen[0] != '\0') return chosen;
+  const std::string& folder = FindOwnLocation().folder.native();
   for (const char* relative : {"/../bin/lance-nd-worker", "/lance-nd-worker"}) {
-    std::string path = kOwnFolder + relative;
+    std::string path = folder + relative;
     if (access(path.c_str(), X_OK) == 0) return path;
   }
   return Status::IOError(fmt::format(
       "cannot find lance-nd-worker in {0}/../bin or {0}; reinstall, or set LANCE_ND_WORKER to it",
-      kOwnFolder));
+      folder));
 }
 
 /// Ours, and unless the user tunes glibc, a larger cache of small blocks for malloc: a file's
