@@ -7,10 +7,10 @@
 #include <arrow/compute/expression.h>
 
 #include "sql/compiled.h"
+#include "sql/limits.h"
 #include "sql/logic.h"
 #include "sql/scope.h"
 #include "sql/source.h"
-#include "sql/syntax.h"
 
 namespace lance_nd::sql {
 namespace {

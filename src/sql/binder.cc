@@ -76,6 +76,21 @@ Status Binder::Locate(const Status& status, const Syntax& syntax) const {
   return sql::Locate(status, *text_, syntax.offset);
 }
 
+Status Binder::Count(const Node& bound) {
+  if (++bound_parts_ > kMaxBoundParts) {
+    return InvalidArgument(
+        "the predicate has more than {} parts, if a term is counted once for each of its siblings",
+        kMaxBoundParts);
+  }
+  if (bound.value && !bound.is_null()) {
+    const bool is_list = bound.family() == Family::kList;
+    constant_bytes_ += BytesOfCells(is_list ? Cells(bound.value).Items() : Datum(bound.value));
+  }
+  if (constant_bytes_ <= kMaxConstantBytes) return Status::OK();
+  return InvalidArgument("the constants of the predicate take more than {} MiB",
+                         kMaxConstantBytes >> 20U);
+}
+
 Result<NodePtr> Binder::Condition(const Syntax& syntax) {
   return BindCondition(syntax, {.direct = true});
 }
@@ -124,7 +139,7 @@ Result<NodePtr> Binder::Bind(const Syntax& syntax, Context context) {
   }
   Result<NodePtr> result = BindKind(syntax, context);
   if (result.ok() && context.grid && !syntax.IsPath()) result = NanAsNull(*result);
-  if (!result.ok()) return Locate(result.status(), syntax);
+  ARROW_RETURN_NOT_OK(Locate(result.ok() ? Count(**result) : result.status(), syntax));
   return Located(*std::move(result), text_, syntax.offset);
 }
 

@@ -63,10 +63,15 @@ class Binder {
   Result<NodePtr> BindCall(const Syntax& syntax, Context context);
   Result<NodePtr> BindReduction(Reduction reduction, const Syntax& syntax);
 
+  /// Siblings multiply a term, and constants are worked out here, so a short text can ask for much.
+  Status Count(const Node& bound);
+
   Status Locate(const Status& status, const Syntax& syntax) const;
 
   std::shared_ptr<const std::string> text_;
   Scope scope_;
+  int64_t bound_parts_ = 0;
+  int64_t constant_bytes_ = 0;
 };
 
 /// The array function that `syntax` calls, if any.

@@ -50,7 +50,7 @@ std::optional<double> ParseFloat(std::string_view text) {
 }
 
 std::optional<Int128> ParseBoolean(std::string_view text) {
-  const std::string word = AsciiLower(text);
+  const std::string word = AsciiToLower(text);
   const auto abbreviates = [&](std::string_view full) {
     return !word.empty() && full.starts_with(word);
   };

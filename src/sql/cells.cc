@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include <arrow/array/array_base.h>
 #include <arrow/buffer.h>
 #include <arrow/util/float16.h>
+
+#include "sql/limits.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -113,6 +114,15 @@ int CompareStrictly(const Cells& a, int64_t i, const Cells& b, int64_t j) {
   return Order(rank(a.Real(i)), rank(b.Real(j)));
 }
 
+int64_t BytesOfCells(const Datum& datum) {
+  const int64_t length = datum.length();
+  if (length == 0 || !arrow::is_binary_like(datum.type()->id())) {
+    return length * std::max(datum.type()->byte_width(), 0);
+  }
+  const Cells texts(datum);
+  return texts.Span(length - 1).second - texts.Span(0).first + length * int64_t{sizeof(int32_t)};
+}
+
 CellWriter::CellWriter(TypePtr type)
     : type_(std::move(type)), family_(FamilyOf(type_)), width_(type_->byte_width()) {}
 
@@ -148,12 +158,19 @@ void CellWriter::Real(double value) {
 }
 
 void CellWriter::Text(std::string_view value) {
-  if (values_.size() + value.size() > std::numeric_limits<int32_t>::max()) {
-    return Fail("the texts that this makes take more than 2 GiB");
+  if (values_.size() + value.size() > kMaxHeldBytes) {
+    return Fail(
+        fmt::format("the texts that this makes take more than {} GiB", kMaxHeldBytes >> 30U));
   }
   values_.insert(values_.end(), value.begin(), value.end());
   offsets_.push_back(static_cast<int32_t>(values_.size()));
   Advance(true);
+}
+
+bool CellWriter::AdmitsText(size_t size) {
+  if (size <= kMaxBuiltTextBytes) return true;
+  Fail(fmt::format("this makes a text of more than {} MiB", kMaxBuiltTextBytes >> 20U));
+  return false;
 }
 
 void CellWriter::Copy(const Cells& cells, int64_t i) {

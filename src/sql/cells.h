@@ -105,6 +105,9 @@ int CompareCells(const Cells& a, int64_t i, const Cells& b, int64_t j);
 /// below 0.0, and a NaN with the sign bit is below every number.
 int CompareStrictly(const Cells& a, int64_t i, const Cells& b, int64_t j);
 
+/// About the memory that the cells take, without the items of lists.
+int64_t BytesOfCells(const Datum& datum);
+
 /// Builds an array of any type but a list. Each call adds one cell.
 class CellWriter {
  public:
@@ -116,10 +119,13 @@ class CellWriter {
   void Integer(Int128 value);
   void Real(double value);
   void Text(std::string_view value);
+  /// For a text that is being built: if `size` is past the limit, calls `Fail` and returns false.
+  bool AdmitsText(size_t size);
   void Copy(const Cells& cells, int64_t i);
   /// Adds a null, and makes `Finish` fail with the first such message.
   void Fail(std::string_view message);
 
+  bool failed() const { return !error_.ok(); }
   Result<Datum> Finish();
 
  private:

@@ -95,7 +95,7 @@ Result<const Function*> FindFunction(std::string_view name) {
 Result<NodePtr> Call(const Function& function, std::string_view name, Nodes arguments) {
   const bool repeats = function.parameters.ends_with('*');
   const std::string letters =
-      AsciiLower(function.parameters.substr(0, function.parameters.find('*')));
+      AsciiToLower(function.parameters.substr(0, function.parameters.find('*')));
   const size_t required =
       std::ranges::count_if(function.parameters, [](char c) { return c >= 'a'; });
   if (arguments.size() < required || (!repeats && arguments.size() > letters.size())) {

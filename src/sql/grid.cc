@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/limits.h"
 #include "sql/gatherer.h"
+#include "sql/limits.h"
 #include "sql/source.h"
 
 namespace lance_nd::sql {
@@ -11,6 +13,9 @@ namespace {
 
 /// A block this long is worth ending, so that a gap between rows does not force a copy.
 constexpr int64_t kWorthwhilePoints = 2'048;
+
+/// Each input has its own copy of a block, so with more than this the blocks get shorter.
+constexpr int64_t kInputsOfAFullBlock = 32;
 
 struct Dimension {
   std::string_view name;
@@ -37,9 +42,10 @@ struct VariableCells {
     const auto [first_size, sizes_end] = sizes.Span(row);
     const auto [begin, end] = values.Span(row);
     start = begin;
-    bool valid = names_end - first_name == sizes_end - first_size;
+    const int64_t rank = sizes_end - first_size;
+    bool valid = names_end - first_name == rank && rank <= limits::kRank;
     Int128 count = 1;
-    for (int64_t i = 0; valid && i < sizes_end - first_size; ++i) {
+    for (int64_t i = 0; valid && i < rank; ++i) {
       const Dimension dimension{name_items.Text(first_name + i),
                                 static_cast<int64_t>(size_items.Integer(first_size + i))};
       valid = dimension.size >= 0 &&
@@ -84,11 +90,15 @@ class Walker final : public GridWalker {
         block_points_ = std::min(block_points_, variables_.back().gatherer.MaxPoints());
       }
     }
+    Holding holding(rows);
     for (const Grid::Repeated& repeated : grid_.repeated) {
       ARROW_ASSIGN_OR_RAISE(Datum values, repeated.in_row->Evaluate(rows));
+      ARROW_RETURN_NOT_OK(holding.Add(*repeated.in_row, values));
       block_points_ =
           std::min(block_points_, repeated_.emplace_back(std::move(values)).MaxPoints());
     }
+    const int64_t inputs = std::ssize(variables_) + std::ssize(repeated_);
+    block_points_ = std::max<int64_t>(block_points_ / (1 + inputs / kInputsOfAFullBlock), 1);
     return Status::OK();
   }
 
@@ -156,12 +166,23 @@ class Walker final : public GridWalker {
     for (const Dimension& dimension : dimensions_) {
       count = std::min<Int128>(count * dimension.size, INT64_MAX);
     }
-    if (count == INT64_MAX) return InvalidArgument("in one row, the grid has 2^63 points or more");
+    if (count > kMaxGridPoints) return TooManyPoints();
     num_points_ = static_cast<int64_t>(count);
     for (VariableCells& variable : variables_) {
       if (num_points_ > 0) FindAxes(variable);
     }
     return Status::OK();
+  }
+
+  Status TooManyPoints() const {
+    std::string shape;
+    for (const auto& [name, size] : dimensions_) {
+      shape += fmt::format("{}{}={}", shape.empty() ? "" : ", ", SqlName(name), size);
+    }
+    return InvalidArgument(
+        "in one row, the variables broadcast to ({}), which is more than {} points; ask about "
+        "variables on different dimensions separately",
+        Printable(shape), kMaxGridPoints);
   }
 
   void FindAxes(VariableCells& variable) const {

@@ -155,7 +155,8 @@ class Lexer {
 
 bool Token::Is(std::string_view text) const {
   if (kind == TokenKind::kSymbol) return spelling == text;
-  return kind == TokenKind::kWord && spelling.size() == text.size() && AsciiLower(spelling) == text;
+  return kind == TokenKind::kWord && spelling.size() == text.size() &&
+         AsciiToLower(spelling) == text;
 }
 
 std::string Token::Value() const {

@@ -177,6 +177,7 @@ Result<NodePtr> Join(const Nodes& arguments) {
                  joined += std::exchange(separator, in[1].Text(row));
                  joined += family == Family::kText ? std::string(list.items.Text(i))
                                                    : fmt::format("{}", list.items.Integer(i));
+                 if (!out.AdmitsText(joined.size())) return;
                }
                out.Text(joined);
              });

@@ -41,6 +41,8 @@ Result<Datum> EvaluateCase(const Node& self, const Batch& batch) {
   Batch open = batch;
   Datum result = arrow::MakeNullScalar(self.type);
   for (size_t i = 0; i < self.operands.size(); i += 2) {
+    Holding holding(batch);
+    ARROW_RETURN_NOT_OK(holding.Add(self, result));
     Batch chosen = open;
     const bool is_else = i + 1 == self.operands.size();
     if (!is_else) {

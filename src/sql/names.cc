@@ -171,9 +171,9 @@ Result<Fields> Names::Column(std::string_view name, bool any_case) {
   }
   const std::vector<std::string_view> known = Known({});
   std::set<std::string_view> alike;
-  const std::string lower = AsciiLower(name);
+  const std::string lower = AsciiToLower(name);
   for (const std::string_view candidate : known) {
-    if (any_case && AsciiLower(candidate) == lower) alike.insert(candidate);
+    if (any_case && AsciiToLower(candidate) == lower) alike.insert(candidate);
   }
   if (alike.size() == 1) return FindColumn(*alike.begin());
   return InvalidArgument("unknown column {}{}", SqlName(name), DidYouMean(name, known));

@@ -8,6 +8,7 @@
 #include <arrow/compute/exec.h>
 #include <arrow/compute/initialize.h>
 
+#include "sql/limits.h"
 #include "sql/source.h"
 
 namespace lance_nd::sql {
@@ -19,7 +20,7 @@ Result<NodePtr> FirstCell(const Datum& datum) {
   return Constant(std::move(scalar));
 }
 
-NodePtr Wrap(NodePtr inner, decltype(Node::evaluate) evaluate) {
+std::shared_ptr<Node> Wrap(NodePtr inner, decltype(Node::evaluate) evaluate) {
   Node node{.type = inner->type,
             .evaluate = std::move(evaluate),
             .fallible = inner->fallible,
@@ -33,6 +34,16 @@ NodePtr Wrap(NodePtr inner, decltype(Node::evaluate) evaluate) {
 Result<Datum> Node::Evaluate(const Batch& batch) const {
   if (value != nullptr) return Datum(value);
   return evaluate ? evaluate(*this, batch) : batch.known->at(this);
+}
+
+Status Holding::Add(const Node& node, const Datum& value) {
+  if (!node.evaluate || node.shared) return Status::OK();
+  const int64_t bytes = BytesOfCells(value);
+  own_bytes_ += bytes;
+  held_bytes_ += bytes;
+  if (held_bytes_ <= kMaxHeldBytes) return Status::OK();
+  return InvalidArgument("the predicate needs more than {} GiB of computed values at one time",
+                         kMaxHeldBytes >> 30U);
 }
 
 Result<NodePtr> Finish(Node node) {
@@ -69,13 +80,19 @@ NodePtr Input(TypePtr type, ColumnPath column) {
 }
 
 NodePtr Shared(NodePtr node) {
-  if (!node->evaluate) return node;
-  return Wrap(std::move(node), [](const Node& self, const Batch& batch) -> Result<Datum> {
+  if (!node->evaluate || node->shared) return node;
+  const auto evaluate = [](const Node& self, const Batch& batch) -> Result<Datum> {
     const auto found = batch.known->find(&self);
     if (found != batch.known->end()) return found->second;
     ARROW_ASSIGN_OR_RAISE(Datum result, self.operands[0]->Evaluate(batch));
+    Holding holding(batch);
+    ARROW_RETURN_NOT_OK(holding.Add(*self.operands[0], result));
+    holding.Keep();
     return (*batch.known)[&self] = std::move(result);
-  });
+  };
+  const std::shared_ptr<Node> once = Wrap(std::move(node), evaluate);
+  once->shared = true;
+  return once;
 }
 
 NodePtr Located(NodePtr node, std::shared_ptr<const std::string> source, size_t offset) {
@@ -92,7 +109,9 @@ Result<NodePtr> Apply(TypePtr type, Nodes operands, Kernel kernel, bool fallible
   auto evaluate = [kernel = std::move(kernel)](const Node& self,
                                                const Batch& batch) -> Result<Datum> {
     std::vector<Datum> arguments(self.operands.size());
+    Holding holding(batch);
     for (size_t i = 0; i < arguments.size(); ++i) {
+      if (i > 0) ARROW_RETURN_NOT_OK(holding.Add(*self.operands[i - 1], arguments[i - 1]));
       ARROW_ASSIGN_OR_RAISE(arguments[i], self.operands[i]->Evaluate(batch));
     }
     return kernel(arguments, batch);
@@ -129,7 +148,7 @@ Result<NodePtr> Map(TypePtr type, Nodes operands, CellFunction function, MapOpti
     const std::vector<Cells> cells(arguments.begin(), arguments.end());
     const Cells wanted(batch.wanted);
     CellWriter out(type);
-    for (int64_t row = 0; row < batch.length; ++row) {
+    for (int64_t row = 0; row < batch.length && !out.failed(); ++row) {
       const auto is_null = [row](const Cells& operand) { return operand.IsNull(row); };
       if (!IsTrue(wanted, row) || (!options.sees_nulls && std::ranges::any_of(cells, is_null))) {
         out.Null();

@@ -15,7 +15,11 @@ namespace lance_nd::sql {
 struct Node;
 using NodePtr = std::shared_ptr<const Node>;
 using Nodes = std::vector<NodePtr>;
-using NodeValues = std::unordered_map<const Node*, Datum>;
+
+struct NodeValues : std::unordered_map<const Node*, Datum> {
+  /// Of the computed values here, and of those that wait for the other operands of their node.
+  int64_t held_bytes = 0;
+};
 
 /// The rows, or the points of a grid, for which a node is evaluated.
 struct Batch {
@@ -41,10 +45,30 @@ struct Node {
   bool fallible = false;
   /// It, or an operand, walks the values of variables, so rows that are not wanted save much work.
   bool costly = false;
+  /// It comes from `Shared`.
+  bool shared = false;
 
   Family family() const { return FamilyOf(type); }
   bool is_null() const { return value != nullptr && !value->is_valid; }
   Result<Datum> Evaluate(const Batch& batch) const;
+};
+
+/// While it lives, counts values against what a batch may hold.
+class Holding {
+ public:
+  explicit Holding(const Batch& batch) : held_bytes_(batch.known->held_bytes) {}
+  Holding(const Holding&) = delete;
+  Holding& operator=(const Holding&) = delete;
+  ~Holding() { held_bytes_ -= own_bytes_; }
+
+  /// Inputs, constants and shared values are free, since they are there anyway.
+  Status Add(const Node& node, const Datum& value);
+  /// Lets what was added count until the batch ends.
+  void Keep() { own_bytes_ = 0; }
+
+ private:
+  int64_t& held_bytes_;
+  int64_t own_bytes_ = 0;
 };
 
 /// Completes a node with the flags of its operands, and folds it if they are all constants.

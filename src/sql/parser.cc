@@ -135,7 +135,7 @@ class Parser {
       Expect("and");
       Add(left, Expression(kCompare));
     } else if (precedence == kLike) {
-      Wrap(left, Kind::kCall, op.offset, AsciiLower(op.spelling));
+      Wrap(left, Kind::kCall, op.offset, AsciiToLower(op.spelling));
       Add(left, Expression(kLike));
       if (Accept("escape")) Add(left, Operand());
     } else {
@@ -163,7 +163,7 @@ class Parser {
     if (Accept("null")) {
       Wrap(left, Kind::kIsNull, offset);
     } else if (IsOneOf(Peek(), {"true", "false"})) {
-      Wrap(left, Kind::kIs, offset, AsciiLower(Take().spelling));
+      Wrap(left, Kind::kIs, offset, AsciiToLower(Take().spelling));
     } else if (Accept("distinct")) {
       Expect("from");
       Wrap(left, Kind::kIsDistinct, offset);
@@ -207,8 +207,8 @@ class Parser {
   /// Such as "int unsigned" or "timestamp(3)".
   std::string TypeName() {
     if (Peek().kind != Token::Kind::kWord) FailExpecting("a type");
-    std::string name = AsciiLower(Take().spelling);
-    if (IsOneOf(Peek(), {"unsigned", "precision"})) name += " " + AsciiLower(Take().spelling);
+    std::string name = AsciiToLower(Take().spelling);
+    if (IsOneOf(Peek(), {"unsigned", "precision"})) name += " " + AsciiToLower(Take().spelling);
     if (Accept("(")) {
       name += '(';
       while (Peek().kind == Token::Kind::kNumber || Peek().Is(",")) name += Take().spelling;
@@ -266,7 +266,7 @@ class Parser {
     const Token& word = Peek();
     if (word.Is("null")) return Leaf(Kind::kNull, Take().offset);
     if (IsOneOf(word, {"true", "false"})) {
-      return Leaf(Kind::kBoolean, word.offset, AsciiLower(Take().spelling));
+      return Leaf(Kind::kBoolean, word.offset, AsciiToLower(Take().spelling));
     }
     if (IsOneOf(word, {"and", "or", "select", "when", "then"})) FailExpecting("a value");
     if (Accept("not")) {
@@ -319,7 +319,7 @@ class Parser {
 
   Syntax Call() {
     const Token& name = Take();
-    Syntax call = Leaf(Kind::kCall, name.offset, AsciiLower(name.spelling));
+    Syntax call = Leaf(Kind::kCall, name.offset, AsciiToLower(name.spelling));
     Expect("(");
     if (IsOneOf(name, {"cast", "try_cast", "safe_cast"})) {
       call.kind = name.Is("cast") ? Kind::kCast : Kind::kTryCast;

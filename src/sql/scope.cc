@@ -7,12 +7,11 @@
 #include <arrow/array/array_base.h>
 
 #include "sql/casts.h"
+#include "sql/limits.h"
 #include "sql/logic.h"
 
 namespace lance_nd::sql {
 namespace {
-
-constexpr size_t kMaxCombinations = 256;
 
 std::string Describe(const Fields& siblings) {
   std::string text = "this name is stored in several fields:";

@@ -75,14 +75,6 @@ size_t CharacterSize(std::string_view text) {
   return overlong || no_character ? 0 : size;
 }
 
-std::string AsciiLower(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return lower;
-}
-
 Status Locate(const Status& status, std::string_view source, size_t offset) {
   // User text in a message is escaped, so only this function puts a line break there.
   if (status.ok() || status.message().find('\n') != std::string::npos) return status;
@@ -129,10 +121,10 @@ std::string SqlName(std::string_view name) {
 }
 
 std::string DidYouMean(std::string_view name, const std::vector<std::string_view>& candidates) {
-  const std::string wanted = AsciiLower(name.substr(0, kMaxQuotedBytes));
+  const std::string wanted = AsciiToLower(name.substr(0, kMaxQuotedBytes));
   std::vector<std::pair<size_t, std::string_view>> near;
   for (const std::string_view candidate : candidates) {
-    const std::string lower = AsciiLower(candidate.substr(0, kMaxQuotedBytes));
+    const std::string lower = AsciiToLower(candidate.substr(0, kMaxQuotedBytes));
     const size_t distance = EditDistance(wanted, lower);
     const bool overlaps = std::min(wanted.size(), lower.size()) >= 3 &&
                           (lower.find(wanted) != std::string::npos || wanted.starts_with(lower));

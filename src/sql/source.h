@@ -6,9 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include <arrow/util/string.h>
+
 #include "base/errors.h"
 
 namespace lance_nd::sql {
+
+using arrow::internal::AsciiToLower;
 
 /// Adds to an error the line of `source` that holds `offset`, and a caret. An error that already
 /// has its place keeps it, so the innermost one wins.
@@ -29,7 +33,5 @@ size_t CharacterSize(std::string_view text);
 inline bool IsContinuationByte(char byte) { return static_cast<uint8_t>(byte) >> 6U == 0b10; }
 inline bool IsAscii(char byte) { return static_cast<uint8_t>(byte) < 0x80; }
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
-std::string AsciiLower(std::string_view text);
 
 }  // namespace lance_nd::sql

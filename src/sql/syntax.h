@@ -8,13 +8,9 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "sql/limits.h"
 
 namespace lance_nd::sql {
-
-inline constexpr size_t kMaxTextBytes = size_t{64} << 20U;
-inline constexpr size_t kMaxTokens = 2'000'000;
-/// Bounds every recursion over a predicate. A chain of AND or of OR is one level.
-inline constexpr int kMaxNesting = 256;
 
 /// A predicate as it is written, before names and types are known.
 struct Syntax {

@@ -5,6 +5,7 @@
 
 #include "sql/casts.h"
 #include "sql/functions.h"
+#include "sql/limits.h"
 #include "sql/source.h"
 
 namespace lance_nd::sql {
@@ -34,9 +35,12 @@ std::string_view Characters(std::string_view text, Int128 begin, Int128 end) {
   return text.substr(0, offset_of(std::max(begin, end))).substr(offset_of(begin));
 }
 
-std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to) {
+/// Gives up once the result is longer than `most_bytes`.
+std::string ReplaceAll(std::string_view text, std::string_view from, std::string_view to,
+                       size_t most_bytes = SIZE_MAX) {
   std::string result;
-  for (size_t at = 0; !from.empty() && (at = text.find(from)) != kNowhere;) {
+  for (size_t at = 0;
+       !from.empty() && result.size() <= most_bytes && (at = text.find(from)) != kNowhere;) {
     result.append(text.substr(0, at)).append(to);
     text.remove_prefix(at + from.size());
   }
@@ -262,7 +266,9 @@ void EndsWith(Row in, int64_t row, CellWriter& out) {
 }
 
 void Replace(Row in, int64_t row, CellWriter& out) {
-  out.Text(ReplaceAll(in[0].Text(row), in[1].Text(row), in[2].Text(row)));
+  const std::string text =
+      ReplaceAll(in[0].Text(row), in[1].Text(row), in[2].Text(row), kMaxBuiltTextBytes);
+  if (out.AdmitsText(text.size())) out.Text(text);
 }
 
 /// Joins all arguments but the first, which is the separator.
@@ -277,6 +283,7 @@ Result<NodePtr> JoinTexts(Nodes arguments, bool skip_nulls) {
     for (size_t i = 1; i < in.size(); ++i) {
       if (in[i].IsNull(row)) continue;
       joined.append(std::exchange(separator, in[0].Text(row))).append(in[i].Text(row));
+      if (!out.AdmitsText(joined.size())) return;
     }
     out.Text(joined);
   };

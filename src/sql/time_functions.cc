@@ -62,7 +62,7 @@ Result<const Part*> FindPart(const NodePtr& argument, bool to_truncate) {
   std::string known;
   for (const Part& part : kParts) {
     if (to_truncate && part.truncate == nullptr) continue;
-    if (part.name == AsciiLower(name)) return &part;
+    if (part.name == AsciiToLower(name)) return &part;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", part.name);
   }
   return InvalidArgument("'{}' is not one of {}", Printable(name), known);

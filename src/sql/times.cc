@@ -134,7 +134,7 @@ std::optional<Int128> ParseInterval(std::string_view text) {
     const int sign = reader.Accept("-") ? -1 : 1;
     const Int128 count = reader.Number(1, 12);
     reader.Expect(" ");
-    std::string name = AsciiLower(reader.Word());
+    std::string name = AsciiToLower(reader.Word());
     if (name.ends_with('s')) name.pop_back();
     const auto* unit = std::ranges::find_if(kUnits, [&](const auto& u) { return u.first == name; });
     if (!reader.ok() || unit == std::end(kUnits)) return std::nullopt;

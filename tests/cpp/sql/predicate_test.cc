@@ -9,7 +9,7 @@
 #include <gmock/gmock.h>
 
 #include "rows.h"
-#include "sql/syntax.h"
+#include "sql/limits.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -184,6 +184,23 @@ TEST(Limits, RefuseDeepNestingAndHugeText) {
   }
   EXPECT_TRUE(Sample().Refuses(std::string(kMaxTextBytes + 1, ' '), "longer than 64 MiB"));
   EXPECT_TRUE(Sample().Refuses(std::string(kMaxTokens + 1, ','), "tokens"));
+}
+
+TEST(Limits, RefuseTextsThatGrowWithoutEnd) {
+  const std::string many = "'" + std::string(5'000, 'a') + "'";
+  const auto grown = [&](const std::string& text) {
+    return fmt::format("replace(replace({0}, 'a', {1}), 'a', {1})", text, many);
+  };
+  constexpr const char* kTooLong = "a text of more than 16 MiB";
+  EXPECT_TRUE(Sample().Refuses(grown("'a'") + " = s", kTooLong));
+  EXPECT_THAT(Sample().Filter(grown("s") + " = s"), HasSubstr(kTooLong));
+  const std::string megabyte = fmt::format("replace('{}', 'a', {})", std::string(200, 'a'), many);
+  EXPECT_THAT(Sample().Filter("concat_ws(" + megabyte + Repeated(", s", 20) + ") = s"),
+              HasSubstr(kTooLong));
+  EXPECT_TRUE(Sample().Refuses(
+      "array_to_string([1" + Repeated(", 1", 20) + "], " + megabyte + ") = s", kTooLong));
+  EXPECT_TRUE(Sample().Refuses("s IN (''" + Repeated(", " + megabyte, 300) + ")",
+                               "constants of the predicate take more than 256 MiB"));
 }
 
 TEST(Predicate, GivesAnAnswerOrAnErrorForAnyMixOfTypes) {

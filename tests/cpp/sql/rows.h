@@ -6,29 +6,11 @@
 
 #include <arrow/array/array_primitive.h>
 #include <arrow/json/from_string.h>
-#include <arrow/type.h>
-#include <arrow/util/key_value_metadata.h>
 
 #include "columns.h"
 #include "testing.h"
 
 namespace lance_nd::sql {
-
-using FieldPtr = std::shared_ptr<arrow::Field>;
-
-inline FieldPtr VariableField(const std::string& name, const std::shared_ptr<arrow::DataType>& type,
-                              const arrow::FieldVector& attributes = {}) {
-  arrow::FieldVector parts = {arrow::field("values", arrow::list(type)),
-                              arrow::field("dim_names", arrow::list(arrow::utf8())),
-                              arrow::field("dim_sizes", arrow::list(arrow::uint32()))};
-  if (!attributes.empty()) parts.push_back(arrow::field("attrs", arrow::struct_(attributes)));
-  return arrow::field(name, arrow::struct_(parts),
-                      arrow::key_value_metadata({"ARROW:extension:name"}, {"nd_arrow.array"}));
-}
-
-inline FieldPtr StatsField(const std::string& name, const std::shared_ptr<arrow::DataType>& type) {
-  return arrow::field("__stats__:" + name, arrow::struct_({{"min", type}, {"max", type}}));
-}
 
 /// A few rows, written as JSON, to try predicates on.
 class Rows {

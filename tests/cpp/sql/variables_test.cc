@@ -82,6 +82,31 @@ TEST(ArrayFunctions, RefuseRowsThatAreNotValid) {
               HasSubstr("the dimensions of a do not describe its 2 values"));
 }
 
+/// One row with the variables a, b and c, each of `length` ones along a dimension of its own.
+Rows Axes(int length) {
+  const auto axis = [&](char dimension) {
+    return fmt::format(R"([[1{}], ["{}"], [{}]])", Repeated(",1", length - 1), dimension, length);
+  };
+  return {{VariableField("a", arrow::float32()), VariableField("b", arrow::float32()),
+           VariableField("c", arrow::float32())},
+          fmt::format("[[{}, {}, {}]]", axis('x'), axis('y'), axis('z'))};
+}
+
+TEST(ArrayFunctions, RefuseABroadcastPastTheLimit) {
+  EXPECT_EQ(Axes(2'048).Filter("nd_any(a * b * c = 1)"), "T");
+  EXPECT_THAT(Axes(2'049).Filter("nd_count(a * b * c = 1) > 0"),
+              HasSubstr("(z=2049, x=2049, y=2049), which is more than 8589934592 points"));
+}
+
+TEST(ArrayFunctions, CountOnlyWhatIsComputedAgainstTheirMemory) {
+  const Rows rows = Axes(256);
+  EXPECT_THAT(rows.Filter("nd_any(b = greatest(" + Repeated("a + 1, ", 4'200) + "0))"),
+              HasSubstr("more than 1 GiB of computed values"));
+  EXPECT_EQ(rows.Filter("nd_any(" + Repeated("a BETWEEN 2 AND 3 OR ", 4'200) + "b = 1)"), "T");
+  EXPECT_EQ(rows.Filter("nd_count(" + Repeated("a = a.dim_sizes[1] OR ", 100) + "b = 1) = 65536"),
+            "T");
+}
+
 TEST(FloatKernels, AgreeWithPlainLoopsInEveryInstructionSet) {
   std::mt19937 random(1);
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
@@ -157,12 +182,6 @@ TEST(PointQuery, FlattensTheGrids) {
   EXPECT_THAT(Points(Profiles(), {"ID"}, ""), HasSubstr("did you mean id"));
   EXPECT_THAT(Points(Profiles(), {"T", "T"}, ""), HasSubstr("twice"));
   EXPECT_THAT(Points(Profiles(), {}, ""), HasSubstr("at least one"));
-}
-
-FieldPtr Named(const FieldPtr& stored, const std::string& name) {
-  const std::string raw = stored->name().ends_with("@raw") ? "true" : "false";
-  return stored->WithMergedMetadata(
-      arrow::key_value_metadata({"lance_nd:name", "lance_nd:raw"}, {name, raw}));
 }
 
 const Rows& Clashing() {
