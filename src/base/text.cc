@@ -22,6 +22,14 @@ bool IsUtf8(std::string_view text) {
   return arrow::util::ValidateUTF8(text);
 }
 
+std::string_view Clipped(std::string_view text, size_t most_bytes) {
+  constexpr int kMostContinuationBytes = 3;
+  for (int i = 0; i < kMostContinuationBytes && most_bytes > 0 && most_bytes < text.size(); ++i) {
+    if (static_cast<uint8_t>(text[most_bytes]) >> 6U == 0b10) --most_bytes;
+  }
+  return text.substr(0, most_bytes);
+}
+
 std::string EscapeInvalidUtf8(std::string_view text) {
   if (IsUtf8(text)) return std::string(text);
   std::string repaired;

@@ -13,6 +13,9 @@ bool IsUtf8(std::string_view text);
 /// The text, with each byte that is not part of valid UTF-8 spelled "%XX".
 std::string EscapeInvalidUtf8(std::string_view text);
 
+/// At most `most_bytes` from the start, without a part of a UTF-8 character at the end.
+std::string_view Clipped(std::string_view text, size_t most_bytes);
+
 /// Empty unless all of the text is a decimal number that `T` holds.
 template <typename T>
 std::optional<T> ParseNumber(std::string_view text) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <unordered_set>
 
 #include "base/tasks.h"
 #include "nd/fragment_rows.h"
@@ -32,7 +31,7 @@ Status InTheWay(std::string_view path) {
                          path);
 }
 
-// A link on the way could lead out of the folder.
+// So that nothing is written if anything is in the way. A link counts, wherever it leads.
 Status CheckIsFree(const fs::path& folder, const fs::path& name) {
   fs::path path = folder;
   for (const fs::path& part : name) {
@@ -88,13 +87,13 @@ Status WriteToDisk(const table::Snapshot& snapshot, std::span<const Part> parts,
       names = parts[0].names;
     }
     ARROW_ASSIGN_OR_RAISE(Dataset row, rows->Next());  // NOLINT(*-optional-access)
-    const fs::path path = folder / names[0];
-    names = names.subspan(1);
     std::error_code error;
-    fs::create_directories(path.parent_path(), error);
-    if (error) return SystemError(error.value(), "create the folder", path.parent_path().string());
+    fs::create_directories(folder, error);
+    if (error) return SystemError(error.value(), "create the folder", folder.string());
     ARROW_RETURN_NOT_OK(meter.Advance(1));
-    return ExportJob{path, std::move(row)};
+    const std::string start = folder / "";
+    return ExportJob{start + std::exchange(names, names.subspan(1))[0], std::move(row),
+                     start.size()};
   };
   return WriteFiles(next_job, options.jobs, options.control.stop);
 }

@@ -1,40 +1,19 @@
 #include "netcdf/export_plan.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <unordered_map>
-#include <unordered_set>
-
-#include <arrow/util/string.h>
-#include <arrow/util/uri.h>
 
 #include "base/tasks.h"
 #include "maintenance/row_sources.h"
 #include "nd/selection.h"
-#include "store/remote.h"
+#include "netcdf/export_names.h"
 
 namespace lance_nd::netcdf {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct Selected {
   Ranges rows;
   std::vector<std::string> paths;
 };
-
-// The path that a row came from, as plain names that cannot lead anywhere else. Empty if unknown.
-std::string PlainPath(const maintenance::Source& source) {
-  std::string text = source.uri.empty() ? source.file : source.uri;
-  if (store::IsRemoteUri(text)) text = arrow::util::UriUnescape(text);
-  std::ranges::replace(text, '\0', '_');
-  std::string plain;
-  for (const fs::path& part : fs::path(text).lexically_normal().relative_path()) {
-    if (part.empty() || part == "." || part == "..") continue;
-    plain += (plain.empty() ? "" : "/") + part.native();
-  }
-  return plain;
-}
 
 Result<Selected> Select(const table::Snapshot& snapshot, const table::Fragment& fragment,
                         const nd::Selector& selector) {
@@ -44,7 +23,9 @@ Result<Selected> Select(const table::Snapshot& snapshot, const table::Fragment& 
   ARROW_ASSIGN_OR_RAISE(const auto sources,
                         maintenance::ReadSources(snapshot, reader, selected.rows));
   selected.paths.reserve(sources.size());
-  for (const maintenance::Source& source : sources) selected.paths.push_back(PlainPath(source));
+  for (const maintenance::Source& source : sources) {
+    selected.paths.push_back(PlainPath(source.uri.empty() ? source.file : source.uri));
+  }
   return selected;
 }
 
@@ -60,47 +41,6 @@ Result<Selected> SelectElsewhere(const table::Snapshot& snapshot, const table::F
                            for (std::string& path : selected.paths) path = result.Text();
                            return selected;
                          });
-}
-
-void RemoveCommonFolders(std::vector<std::string>& paths) {
-  std::optional<std::string_view> common;
-  for (const std::string& path : paths) {
-    if (path.empty()) continue;
-    const std::string_view other = common.value_or(path);
-    common = other.substr(0, std::ranges::mismatch(other, path).in1 - other.begin());
-  }
-  const size_t length = common.value_or("").rfind('/') + 1;
-  for (std::string& path : paths) path.erase(0, length);
-}
-
-// Rows that share a source get a number, as does one that is named like a folder.
-void MakeDistinct(std::vector<std::string>& names) {
-  std::unordered_set<std::string> folders;
-  for (size_t row = 0; row < names.size(); ++row) {
-    std::string& name = names[row];
-    if (name.empty()) name = fmt::format("row-{:06}.nc", row);
-    if (arrow::internal::AsciiToLower(fs::path(name).extension().native()) == ".gz") {
-      name.resize(name.size() - 3);
-    }
-    for (size_t end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1)) {
-      folders.insert(name.substr(0, end));
-    }
-  }
-  std::unordered_set<std::string_view> taken(folders.begin(), folders.end());
-  std::vector<std::string*> clashing;
-  for (std::string& name : names) {
-    if (!taken.insert(name).second) clashing.push_back(&name);
-  }
-  std::unordered_map<std::string, int> last_number;
-  for (std::string* name : clashing) {
-    const fs::path original = *name;
-    while (taken.contains(*name)) {
-      *name = fs::path(original).replace_filename(fmt::format("{}-{}{}", original.stem().native(),
-                                                              ++last_number[original] + 1,
-                                                              original.extension().native()));
-    }
-    taken.insert(*name);
-  }
 }
 
 }  // namespace
@@ -126,8 +66,7 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
     plan.rows.push_back(std::move(some.rows));
     std::ranges::move(std::exchange(some.paths, {}), std::back_inserter(plan.names));
   }
-  RemoveCommonFolders(plan.names);
-  MakeDistinct(plan.names);
+  MakeExportNames(plan.names);
   return plan;
 }
 

@@ -10,9 +10,9 @@
 #include <unordered_set>
 
 #include <arrow/util/string.h>
-#include <arrow/util/uri.h>
 
 #include "lance_nd/netcdf.h"
+#include "store/percent_coding.h"
 #include "store/remote.h"
 
 namespace lance_nd {
@@ -196,8 +196,7 @@ Result<Pattern> Pattern::Of(const std::string& source) {
 bool Pattern::Covers(std::string_view below) const {
   if (parts.empty()) return true;
   const std::string names(below);
-  return Matches(parts,
-                 NamesIn(store::IsRemoteUri(root) ? arrow::util::UriUnescape(names) : names));
+  return Matches(parts, NamesIn(store::IsRemoteUri(root) ? store::PercentDecode(names) : names));
 }
 
 std::string SourceUri(const std::string& path) {

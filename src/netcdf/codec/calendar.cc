@@ -4,7 +4,7 @@
 #include <tuple>
 #include <utility>
 
-#include "netcdf/codec/text.h"
+#include <arrow/util/string.h>
 
 namespace lance_nd::netcdf {
 namespace {
@@ -66,7 +66,7 @@ Date DateOf(Calendar calendar, int64_t day_number) {
 }  // namespace
 
 std::optional<Calendar> ParseCalendar(std::string_view name) {
-  const std::string lower = Lowercase(name);
+  const std::string lower = arrow::internal::AsciiToLower(name);
   for (const auto& [known, calendar] : kNames) {
     if (known == lower) return calendar;
   }

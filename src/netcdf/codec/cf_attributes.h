@@ -16,6 +16,9 @@ inline void Move(FileAttribute* attr, Place place = Place::kEncoding) {
   if (attr != nullptr) attr->place = place;
 }
 
+/// Each fill value costs a pass over the values, so a variable with more is not decoded.
+inline constexpr size_t kMaxFillValues = 256;
+
 /// The attributes of a variable that steer its decoding; null where it has none.
 struct CfAttributes {
   explicit CfAttributes(FileVariable& variable);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/errors.h"
@@ -15,6 +16,9 @@ bool LooksClassic(std::string_view bytes);
 
 /// Safe on any bytes. Refuses a file unless it holds every value that its header declares.
 Result<File> ReadClassic(std::string_view bytes);
+
+/// The size of a file that begins with these bytes. None if its header is longer, or does not say.
+Result<std::optional<uint64_t>> DeclaredClassicSize(std::string_view start);
 
 /// Writes to the start of an empty file. An error from the system names `path`.
 Status WriteClassic(const File& file, int fd, std::string_view path);

@@ -5,8 +5,9 @@
 #include <arrow/util/bit_util.h>
 #include <arrow/util/endian.h>
 
+#include "base/limits.h"
 #include "netcdf/codec/classic.h"
-#include "netcdf/codec/source_bytes.h"
+#include "netcdf/codec/file_limits.h"
 
 namespace lance_nd::netcdf {
 namespace classic {
@@ -66,8 +67,6 @@ using classic::IsRecordVariable;
 using classic::Padded;
 using classic::SlabSize;
 
-constexpr int64_t kMaxRank = 1024;
-
 /// After the first error every read gives zero or nothing, so that loops end by themselves.
 class HeaderParser {
  public:
@@ -88,7 +87,7 @@ class HeaderParser {
     ParseDimensions();
     file.groups[0].attrs = ParseAttributes();
     ParseVariables();
-    return status_;
+    return status_.ok() ? CheckStructure(file) : status_;
   }
 
   int64_t size() const { return position_; }
@@ -98,6 +97,8 @@ class HeaderParser {
   std::optional<int64_t> records;
   /// Where each variable's values start.
   std::vector<int64_t> begins;
+  /// The error is only that the bytes end too soon.
+  bool is_cut = false;
 
  private:
   int CountWidth() const { return file.format == Format::k64BitData ? 8 : 4; }
@@ -108,7 +109,10 @@ class HeaderParser {
   }
 
   bool Has(int64_t size) {
-    if (status_.ok() && size > static_cast<int64_t>(bytes_.size()) - position_) {
+    if (status_.ok() && size > kMaxHeaderBytes - position_) {
+      status_ = At(fmt::format("near byte {} of the header", position_), HeaderTooLarge());
+    } else if (status_.ok() && size > static_cast<int64_t>(bytes_.size()) - position_) {
+      is_cut = true;
       status_ = InvalidArgument("the file is truncated: it ends inside its header, after {} bytes",
                                 bytes_.size());
     }
@@ -134,10 +138,12 @@ class HeaderParser {
 
   int64_t Count() { return Number(CountWidth()); }
 
-  int64_t ListSize(uint32_t tag) {
+  /// `earlier` of the `things` count against `limit` too.
+  int64_t ListSize(uint32_t tag, int64_t limit, std::string_view things, int64_t earlier = 0) {
     const int64_t found = Number(4);
     const int64_t count = Count();
     if (count != 0 && found != tag) Damaged("a list has the wrong tag");
+    if (status_.ok() && count > limit - earlier) status_ = PastLimit(limit, things);
     constexpr int kSmallestEntry = 12;
     return Has(SaturatingProduct(count, kSmallestEntry)) ? count : 0;
   }
@@ -157,7 +163,8 @@ class HeaderParser {
   }
 
   void ParseDimensions() {
-    for (int64_t left = ListSize(classic::kDimensionsTag); left > 0 && status_.ok(); --left) {
+    int64_t left = ListSize(classic::kDimensionsTag, kMaxDefinitions, "dimensions");
+    for (; left > 0 && status_.ok(); --left) {
       Dimension& dim = file.dims.emplace_back();
       dim.name = Name();
       dim.size = Count();
@@ -166,7 +173,8 @@ class HeaderParser {
   }
 
   std::vector<FileAttribute> ParseAttributes() {
-    int64_t left = ListSize(classic::kAttributesTag);
+    int64_t left = ListSize(classic::kAttributesTag, kMaxAttributes, "attributes", attributes_);
+    attributes_ += left;
     std::vector<FileAttribute> attrs;
     attrs.reserve(std::min<int64_t>(left, 256));
     for (; left > 0 && status_.ok(); --left) {
@@ -182,13 +190,16 @@ class HeaderParser {
   }
 
   void ParseVariables() {
-    int64_t left = ListSize(classic::kVariablesTag);
+    int64_t left = ListSize(classic::kVariablesTag, kMaxDefinitions, "variables");
     file.variables.reserve(std::min<int64_t>(left, 256));
     for (; left > 0 && status_.ok(); --left) {
       FileVariable& variable = file.variables.emplace_back();
       variable.name = Name();
       const int64_t rank = Count();
-      if (rank > kMaxRank) return Damaged("a variable has too many dimensions");
+      if (rank > limits::kRank) {
+        status_ = TooManyDimensions(variable.name);
+        return;
+      }
       variable.dims.resize(rank);
       for (int64_t axis = 0; axis < rank; ++axis) {
         const int64_t dim = Count();
@@ -207,6 +218,7 @@ class HeaderParser {
 
   std::string_view bytes_;
   int64_t position_ = 0;
+  int64_t attributes_ = 0;
   Status status_;
 };
 
@@ -224,8 +236,15 @@ int64_t SlabCount(const File& file, const FileVariable& variable) {
   return IsRecordVariable(file, variable) ? file.dims[variable.dims.front()].size : 1;
 }
 
-Status CheckComplete(const HeaderParser& header, int64_t file_size, int64_t record_size) {
-  int64_t end = 0;
+void SetRecords(int64_t records, File& file) {
+  for (Dimension& dim : file.dims) {
+    if (dim.unlimited) dim.size = records;
+  }
+}
+
+/// Where the last value ends.
+Result<int64_t> DeclaredEnd(const HeaderParser& header, int64_t record_size) {
+  int64_t end = header.size();
   for (size_t i = 0; i < header.begins.size(); ++i) {
     const FileVariable& variable = header.file.variables[i];
     const int64_t slabs = SlabCount(header.file, variable);
@@ -236,9 +255,7 @@ Status CheckComplete(const HeaderParser& header, int64_t file_size, int64_t reco
     const int64_t last = SaturatingSum(header.begins[i], SaturatingProduct(slabs - 1, record_size));
     end = std::max(end, SaturatingSum(last, SlabSize(header.file, variable)));
   }
-  if (end <= file_size) return Status::OK();
-  return InvalidArgument("the file is truncated: its header declares {} bytes, but it has {}", end,
-                         file_size);
+  return end;
 }
 
 /// The format has the variables follow each other in the header's order, record variables last.
@@ -267,15 +284,11 @@ Status ReadValues(std::string_view bytes, int64_t record_size, HeaderParser& hea
   File& file = header.file;
   std::vector<int64_t> sizes;
   sizes.reserve(file.variables.size());
-  int64_t all_bytes = 0;
   int64_t small_bytes = 0;
   for (const FileVariable& variable : file.variables) {
-    ARROW_RETURN_NOT_OK(CheckFitsInCell(file, variable));
     const int64_t size = sizes.emplace_back(file.CountOf(variable) * WidthOf(variable.type));
-    all_bytes += size;
     if (size < kLargeBytes) small_bytes += arrow::bit_util::RoundUpToMultipleOf8(size);
   }
-  ARROW_RETURN_NOT_OK(CheckFitsInMemory(all_bytes));
   ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> shared,
                         arrow::AllocateBuffer(small_bytes));
   int64_t used = 0;
@@ -303,19 +316,34 @@ bool LooksClassic(std::string_view bytes) {
   return bytes.starts_with("CDF\1") || bytes.starts_with("CDF\2") || bytes.starts_with("CDF\5");
 }
 
+Result<std::optional<uint64_t>> DeclaredClassicSize(std::string_view start) {
+  HeaderParser header(start);
+  const Status status = header.Parse();
+  if (header.is_cut) return std::nullopt;
+  ARROW_RETURN_NOT_OK(status);
+  const int64_t record_size = classic::RecordSize(header.file);
+  if (!header.records && record_size != 0) return std::nullopt;
+  SetRecords(header.records.value_or(0), header.file);
+  ARROW_ASSIGN_OR_RAISE(const uint64_t end, DeclaredEnd(header, record_size));
+  return end;
+}
+
 Result<File> ReadClassic(std::string_view bytes) {
   if (!LooksClassic(bytes)) return InvalidArgument("not a classic NetCDF file");
   HeaderParser header(bytes);
   ARROW_RETURN_NOT_OK(header.Parse());
   File& file = header.file;
   const int64_t record_size = classic::RecordSize(file);
-  const int64_t records =
-      header.records ? *header.records : RecordsInStream(header, bytes.size(), record_size);
-  for (Dimension& dim : file.dims) {
-    if (dim.unlimited) dim.size = records;
+  SetRecords(header.records ? *header.records : RecordsInStream(header, bytes.size(), record_size),
+             file);
+  ARROW_ASSIGN_OR_RAISE(const int64_t end, DeclaredEnd(header, record_size));
+  if (end > std::ssize(bytes)) {
+    return InvalidArgument("the file is truncated: its header declares {} bytes, but it has {}",
+                           end, bytes.size());
   }
-  ARROW_RETURN_NOT_OK(CheckComplete(header, bytes.size(), record_size));
   ARROW_RETURN_NOT_OK(CheckApart(header, record_size));
+  ARROW_ASSIGN_OR_RAISE(const int64_t value_bytes, BytesOnceDecoded(file));
+  ARROW_RETURN_NOT_OK(CheckFitsInMemory(value_bytes));
   ARROW_RETURN_NOT_OK(ReadValues(bytes, record_size, header));
   return std::move(file);
 }

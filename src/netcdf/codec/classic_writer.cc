@@ -4,10 +4,9 @@
 #include <cerrno>
 
 #include <arrow/buffer.h>
-
 #include <arrow/util/endian.h>
-#include "lance_nd/dataset.h"
 
+#include "lance_nd/dataset.h"
 #include "netcdf/codec/classic.h"
 
 namespace lance_nd::netcdf {

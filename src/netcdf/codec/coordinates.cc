@@ -6,6 +6,8 @@
 
 #include <arrow/scalar.h>
 
+#include "netcdf/codec/file_limits.h"
+
 namespace lance_nd::netcdf {
 namespace {
 
@@ -36,8 +38,8 @@ void AppendName(const std::string& name, std::string& list) {
 
 }  // namespace
 
-std::string ListCoordinates(File& file, const std::vector<CfAttributes>& cf,
-                            std::vector<Variable>& variables) {
+Result<std::string> ListCoordinates(File& file, const std::vector<CfAttributes>& cf,
+                                    std::vector<Variable>& variables) {
   NameSet named;
   for (size_t i = 0; i < cf.size(); ++i) {
     if (cf[i].coordinates != nullptr) AddNames(cf[i].coordinates, file.variables[i].group, named);
@@ -49,7 +51,7 @@ std::string ListCoordinates(File& file, const std::vector<CfAttributes>& cf,
       attr.place = TextOf(&attr) ? Place::kHidden : Place::kRecord;
     }
   }
-  if (named.empty()) return {};
+  if (named.empty()) return std::string();
 
   std::vector<size_t> data;
   std::vector<size_t> extras;
@@ -61,14 +63,24 @@ std::string ListCoordinates(File& file, const std::vector<CfAttributes>& cf,
     (listable && named.contains({variable.group, variable.name}) ? extras : data).push_back(i);
   }
   std::vector<bool> listed(variables.size());
+  std::vector<std::vector<size_t>> extras_in(file.groups.size());
+  for (const size_t extra : extras) extras_in[file.variables[extra].group].push_back(extra);
+  int64_t pairs = 0;
+  int64_t listed_bytes = 0;
   for (const size_t i : data) {
+    const std::vector<size_t>& candidates = extras_in[file.variables[i].group];
+    pairs += std::ssize(candidates);
+    if (pairs > kMaxCoordinatePairs) {
+      return PastLimit(kMaxCoordinatePairs, "pairs of a variable and a coordinate; store it raw");
+    }
     std::string list;
-    for (const size_t extra : extras) {
-      if (file.variables[extra].group != file.variables[i].group) continue;
+    for (const size_t extra : candidates) {
       if (!Spans(variables[i], variables[extra])) continue;
       AppendName(variables[extra].name, list);
       listed[extra] = true;
     }
+    listed_bytes += std::ssize(list);
+    if (listed_bytes > kMaxHeaderBytes) return At("with its coordinates listed", HeaderTooLarge());
     if (!list.empty()) variables[i].attrs.push_back(CoordinatesAttribute(list));
   }
   std::string unlisted;

@@ -1,14 +1,18 @@
 #include "netcdf/codec/decode.h"
 
 #include <algorithm>
+#include <map>
+#include <span>
 #include <utility>
 
 #include <arrow/array/data.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
 
+#include "base/limits.h"
 #include "netcdf/codec/cf_attributes.h"
 #include "netcdf/codec/coordinates.h"
+#include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/fixes.h"
 #include "netcdf/codec/nested.h"
 #include "netcdf/codec/numbers.h"
@@ -23,41 +27,57 @@ constexpr std::string_view kRecordAttribute = "lance_nd_encoding";
 
 /// xarray joins chars along a dimension that is no variable and that only chars use, as their last.
 void MarkJoinedChars(File& file) {
-  for (int group = 0; group < std::ssize(file.groups); ++group) {
-    std::vector<bool> used_otherwise(file.dims.size());
-    std::vector<std::string_view> names;
-    for (const FileVariable& variable : file.variables) {
-      if (variable.group != group) continue;
+  // For each dimension, the latest group that uses it in another way.
+  std::vector<int> used_otherwise_in(file.dims.size(), -1);
+  std::vector<std::string_view> names;
+  for (auto first = file.variables.begin(); first != file.variables.end();) {
+    const int group = first->group;
+    const std::span in_group(first, std::find_if(first, file.variables.end(), [&](const auto& one) {
+                               return one.group != group;
+                             }));
+    first += std::ssize(in_group);
+    names.clear();
+    for (const FileVariable& variable : in_group) {
       names.emplace_back(variable.name);
       for (const int dim : variable.dims) {
-        if (variable.type != kChar || dim != variable.dims.back()) used_otherwise[dim] = true;
+        if (variable.type != kChar || dim != variable.dims.back()) used_otherwise_in[dim] = group;
       }
     }
-    std::vector<std::optional<bool>> joins(file.dims.size());
-    for (FileVariable& variable : file.variables) {
-      if (variable.group != group || variable.type != kChar || variable.dims.empty()) continue;
+    // Lengths tell most names apart, and cost less to compare.
+    const auto by_length = [](std::string_view a, std::string_view b) {
+      return a.size() != b.size() ? a.size() < b.size() : a < b;
+    };
+    std::sort(names.begin(), names.end(), by_length);
+    for (FileVariable& variable : in_group) {
+      if (variable.type != kChar || variable.dims.empty()) continue;
       const int dim = variable.dims.back();
-      if (!joins[dim]) {
-        joins[dim] = !used_otherwise[dim] &&
-                     std::find(names.begin(), names.end(), file.dims[dim].name) == names.end();
-      }
-      variable.coding.joined = *joins[dim];
+      variable.coding.joined =
+          used_otherwise_in[dim] != group &&
+          !std::binary_search(names.begin(), names.end(), file.dims[dim].name, by_length);
     }
   }
 }
 
 void PassTimeUnitsToBounds(File& file, std::vector<CfAttributes>& cf) {
+  constexpr size_t kLongestWithAMeaning = 256;
+  std::map<std::pair<int, std::string_view>, size_t> places;
   for (int axis = 0; axis < std::ssize(cf); ++axis) {
     if (cf[axis].bounds == nullptr || !cf[axis].has_time_units()) continue;
     const std::optional<std::string> name = TextOf(cf[axis].bounds);
-    for (size_t i = 0; i < cf.size(); ++i) {
-      FileVariable& bounds = file.variables[i];
-      if (bounds.name != name || bounds.group != file.variables[axis].group) continue;
-      if (bounds.coding.bounds_of) continue;
-      bounds.coding.bounds_of = axis;
-      if (cf[i].units == nullptr) cf[i].units_text = cf[axis].units_text;
-      if (cf[i].calendar == nullptr) cf[i].calendar_text = cf[axis].calendar_text;
+    const size_t text_bytes =
+        cf[axis].units_text.size() + cf[axis].calendar_text.value_or("").size();
+    if (!name || text_bytes > kLongestWithAMeaning) continue;
+    if (places.empty()) {
+      for (size_t i = 0; i < cf.size(); ++i) {
+        places.try_emplace({file.variables[i].group, file.variables[i].name}, i);
+      }
     }
+    const auto place = places.find({file.variables[axis].group, *name});
+    if (place == places.end() || file.variables[place->second].coding.bounds_of) continue;
+    file.variables[place->second].coding.bounds_of = axis;
+    CfAttributes& bounds = cf[place->second];
+    if (bounds.units == nullptr) bounds.units_text = cf[axis].units_text;
+    if (bounds.calendar == nullptr) bounds.calendar_text = cf[axis].calendar_text;
   }
 }
 
@@ -235,12 +255,17 @@ Result<Dataset> Decode(File file, bool raw, const std::vector<std::string>& disp
     if (!status.ok()) return At(fmt::format("variable '{}'", out.name), status);
   }
 
-  const std::string unlisted = raw ? "" : ListCoordinates(file, cf, dataset.variables);
+  std::string unlisted;
+  if (!raw) {
+    ARROW_ASSIGN_OR_RAISE(unlisted, ListCoordinates(file, cf, dataset.variables));
+  }
   ARROW_RETURN_NOT_OK(AddGroupAttributes(file, displaced_attrs, converter, dataset));
   if (!unlisted.empty()) dataset.attrs.push_back(CoordinatesAttribute(unlisted));
 
+  // Decoding has added to what export will count.
+  ARROW_RETURN_NOT_OK(CheckStructure(file));
   dataset.encoding = WriteRecord(file);
-  if (dataset.encoding.size() > kMaxValues) {
+  if (dataset.encoding.size() > limits::kValues) {
     return InvalidArgument("too many of its values do not survive decoding; store it raw");
   }
   return dataset;

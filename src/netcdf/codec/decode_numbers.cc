@@ -275,6 +275,7 @@ Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, con
   const TypeId seen = WithSign(stored, TextOf(cf.is_unsigned));
   Move(cf.is_unsigned);
   const Mask mask = ReadMask(file, cf, stored, seen);
+  if (mask.fills.size() > kMaxFillValues) return nullptr;
   const std::optional<int64_t> duration_step = ParseDurationUnit(cf.units_text);
   const bool time_like = cf.has_time_units() || duration_step;
   const std::string dtype = TextOf(cf.dtype).value_or("");

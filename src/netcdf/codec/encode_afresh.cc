@@ -10,6 +10,7 @@
 #include <arrow/type_traits.h>
 
 #include "netcdf/codec/attributes.h"
+#include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/numbers.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/rebuild.h"
@@ -59,7 +60,7 @@ Result<std::vector<FileAttribute>> EncodeAttributes(const std::vector<Attribute>
   UniqueNames names;
   for (const Attribute& attr : row) {
     ARROW_ASSIGN_OR_RAISE(attrs.emplace_back(),
-                          EncodeAttribute(*attr.value, names.Take(LegalName(attr.name))));
+                          EncodeAttribute(*attr.value, names.Take(attr.name)));
   }
   return attrs;
 }
@@ -145,7 +146,7 @@ std::string UnusedString(const ArrayData& values) {
 class Encoder {
  public:
   Status Add(const Variable& row) {
-    FileVariable variable{.name = variable_names_.Take(LegalName(row.name))};
+    FileVariable variable{.name = variable_names_.Take(row.name)};
     int64_t count = 1;
     for (size_t axis = 0; axis < row.dims.size(); ++axis) {
       if (row.shape[axis] < 0) return InvalidArgument("a size is negative");
@@ -162,7 +163,7 @@ class Encoder {
   /// A row may give a dimension the size 1 in some variables. NetCDF needs another name for that.
   int DimensionFor(const std::string& name, int64_t size) {
     const auto [place, is_new] = dims_.try_emplace({name, size}, file.dims.size());
-    if (is_new) file.dims.push_back({dim_names_.Take(LegalName(name)), 0, size, size == 0});
+    if (is_new) file.dims.push_back({dim_names_.Take(name), 0, size, size == 0});
     return place->second;
   }
 
@@ -191,6 +192,9 @@ class Encoder {
     if (variable.type == kChar) {
       variable.dims.push_back(DimensionFor(fmt::format("string{}", longest), longest));
       variable.coding.joined = true;
+      ARROW_RETURN_NOT_OK(CheckFitsInCell(file, variable));
+      char_bytes_ += file.CountOf(variable);
+      ARROW_RETURN_NOT_OK(CheckFitsInMemory(char_bytes_));
     }
     if (values.GetNullCount() != 0) {
       variable.coding.missing = variable.type == kChar ? "" : UnusedString(values);
@@ -203,6 +207,8 @@ class Encoder {
     return Status::OK();
   }
 
+  /// One long string makes all others as long.
+  int64_t char_bytes_ = 0;
   UniqueNames variable_names_;
   UniqueNames dim_names_;
   std::map<std::pair<std::string, int64_t>, int> dims_;

@@ -13,6 +13,7 @@ namespace {
 constexpr char kPlain = 0;
 constexpr char kZstd = 1;
 constexpr size_t kCompressFromBytes = 32;
+constexpr int64_t kLongestVarint = 10;
 
 void PutVarint(uint64_t number, std::string& out) {
   for (; number >= 0x80; number >>= 7U) out += static_cast<char>(number | 0x80U);
@@ -47,12 +48,11 @@ Status UnfitFixes() {
   return Corrupt("the corrections in the encoding record do not fit the values");
 }
 
-Result<std::string> Inflate(std::string_view fixes) {
+Result<std::string> Inflate(std::string_view fixes, int64_t most_bytes) {
   const std::string_view body = fixes.substr(1);
   if (fixes.front() == kPlain) return std::string(body);
-  const uint64_t size = ZSTD_getFrameContentSize(body.data(), body.size());
-  constexpr uint64_t kBestRatio = 32'768;  // Four bytes stand for a block of 128 KiB at most.
-  if (fixes.front() != kZstd || size / kBestRatio > body.size()) return UnfitFixes();
+  const int64_t size = InflatedSize(fixes);
+  if (size == 0 || size > most_bytes) return UnfitFixes();
   std::string plain(size, '\0');
   if (ZSTD_decompress(plain.data(), size, body.data(), body.size()) != size) return UnfitFixes();
   return plain;
@@ -61,9 +61,9 @@ Result<std::string> Inflate(std::string_view fixes) {
 /// Calls `apply(gap, changes)` for each fix. It takes its change from the front of `changes`, and
 /// returns whether that made sense.
 template <typename Apply>
-Status ForEachFix(std::string_view fixes, Apply apply) {
+Status ForEachFix(std::string_view fixes, int64_t most_bytes, Apply apply) {
   if (fixes.empty()) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const std::string plain, Inflate(fixes));
+  ARROW_ASSIGN_OR_RAISE(const std::string plain, Inflate(fixes, most_bytes));
   std::string_view changes = plain;
   const std::optional<uint64_t> gap_bytes = TakeVarint(changes);
   if (!gap_bytes || *gap_bytes > changes.size()) return UnfitFixes();
@@ -124,8 +124,17 @@ std::string FixWriter::Finish() const {
   return compressed;
 }
 
+int64_t InflatedSize(std::string_view fixes) {
+  if (!fixes.starts_with(kZstd)) return 0;
+  const uint64_t size = ZSTD_getFrameContentSize(fixes.data() + 1, fixes.size() - 1);
+  constexpr uint64_t kBestRatio = 32'768;  // Four bytes stand for a block of 128 KiB at most.
+  return size / kBestRatio > fixes.size() ? 0 : static_cast<int64_t>(size);
+}
+
 Status ApplyNumberFixes(std::string_view fixes, int width, std::span<char> values) {
-  return ForEachFix(fixes, [&](uint64_t gap, std::string_view& changes) {
+  // For one byte of values, a gap takes at most one byte and a change two.
+  const int64_t most_bytes = kLongestVarint + 3 * std::ssize(values);
+  return ForEachFix(fixes, most_bytes, [&](uint64_t gap, std::string_view& changes) {
     const std::optional<uint64_t> zigzag = TakeVarint(changes);
     if (!zigzag || gap >= values.size() / width) return false;
     char* value = &values[gap * width];
@@ -140,7 +149,7 @@ Status ApplyStringFixes(std::string_view fixes, std::string& packed) {
   if (fixes.empty()) return Status::OK();
   PackedReader strings(packed);
   std::string fixed;
-  ARROW_RETURN_NOT_OK(ForEachFix(fixes, [&](uint64_t gap, std::string_view& changes) {
+  ARROW_RETURN_NOT_OK(ForEachFix(fixes, INT64_MAX, [&](uint64_t gap, std::string_view& changes) {
     for (; gap > 0 && strings.ok(); --gap) AppendPackedString(strings.String(), fixed);
     strings.String();
     PackedReader change(changes);

@@ -33,6 +33,10 @@ class FixWriter {
   int64_t next_index_ = 0;
 };
 
+/// What compressed fixes take while they are applied. Only that of numbers is bounded by the
+/// values.
+int64_t InflatedSize(std::string_view fixes);
+
 Status ApplyNumberFixes(std::string_view fixes, int width, std::span<char> values);
 Status ApplyStringFixes(std::string_view fixes, std::string& packed);
 

@@ -5,8 +5,11 @@
 
 #include <hdf5.h>
 #include <hdf5_hl.h>
+#include <netcdf.h>
 #include <zstd.h>
 
+#include "base/limits.h"
+#include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/text.h"
 
@@ -36,6 +39,19 @@ Status Damaged() { return InvalidArgument("the file is damaged (HDF5 cannot read
 herr_t CollectName(hid_t, const char* name, const H5L_info_t*, void* names) {
   static_cast<std::vector<std::string>*>(names)->emplace_back(name);
   return 0;
+}
+
+herr_t FindExternalLink(hid_t, const char* name, const H5L_info_t* link, void* found) {
+  if (link->type != H5L_TYPE_EXTERNAL) return 0;
+  *static_cast<std::string*>(found) = name;
+  return 1;
+}
+
+Status LiesElsewhere(std::string_view name) {
+  return InvalidArgument(
+      "its HDF5 object '{}' lies in another file, which is not read; to take it in, copy the file "
+      "with `nccopy`",
+      ToUtf8(name));
 }
 
 /// HDF5's filter interface: replaces `*buffer`, and returns the size of the result or 0.
@@ -87,6 +103,7 @@ Status Hdf5View::CheckNothingHidden(const File& file) const {
     for (std::string_view name : names) {
       if (name.starts_with(kNonCoordinate)) name.remove_prefix(kNonCoordinate.size());
       if (known.contains({group, name})) continue;
+      if (name.size() > NC_MAX_NAME) return NameTooLong(name, NC_MAX_NAME);
       return InvalidArgument(
           "its HDF5 object '{}' has no NetCDF type, or is damaged, and would be lost; to go "
           "without it, copy the file with `nccopy`",
@@ -94,6 +111,12 @@ Status Hdf5View::CheckNothingHidden(const File& file) const {
     }
   }
   return Status::OK();
+}
+
+Status Hdf5View::CheckNoExternalLinks() const {
+  std::string name;
+  const bool found = H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_NATIVE, FindExternalLink, &name) > 0;
+  return found ? LiesElsewhere(name) : Status::OK();
 }
 
 Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
@@ -110,7 +133,7 @@ Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
   const int64_t count = file.CountOf(variable);
   const size_t width = H5Tget_size(type);
   if (H5Sget_simple_extent_npoints(space) != count ||
-      SaturatingProduct(count, width) > kMaxValues) {
+      SaturatingProduct(count, width) > limits::kValues) {
     return InvalidArgument("its fixed-length strings do not fill its shape, or one array");
   }
   std::string chars(count * width, '\0');
@@ -121,6 +144,28 @@ Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
     AppendPackedString(text.substr(0, text.find('\0')), packed);
   }
   return packed;
+}
+
+void ForbidExternalLinks() {
+  if (H5Lis_registered(H5L_TYPE_EXTERNAL) > 0) H5Lunregister(H5L_TYPE_EXTERNAL);
+}
+
+Status CheckNoValuesElsewhere() {
+  const ssize_t count = H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_DATASET);
+  if (count <= 0) return count == 0 ? Status::OK() : Damaged();
+  std::vector<hid_t> datasets(count);
+  if (H5Fget_obj_ids(H5F_OBJ_ALL, H5F_OBJ_DATASET, count, datasets.data()) != count) {
+    return Damaged();
+  }
+  for (const hid_t dataset : datasets) {
+    const Handle creation(H5Dget_create_plist(dataset));
+    if (creation < 0) return Damaged();
+    if (H5Pget_layout(creation) != H5D_VIRTUAL && H5Pget_external_count(creation) == 0) continue;
+    char name[NC_MAX_NAME + 1] = {};
+    H5Iget_name(dataset, name, sizeof name);
+    return LiesElsewhere(name);
+  }
+  return Status::OK();
 }
 
 void RegisterZstdFilter() {

@@ -22,6 +22,9 @@ class Hdf5View {
   /// Fails if the file has an object that `file` lacks.
   Status CheckNothingHidden(const File& file) const;
 
+  /// Tells why a file does not open, if `ForbidExternalLinks` is the reason.
+  Status CheckNoExternalLinks() const;
+
   /// The packed values of a string variable, or none unless its strings are of fixed length.
   Result<std::optional<std::string>> ReadFixedStrings(const File& file,
                                                       const FileVariable& variable) const;
@@ -29,6 +32,13 @@ class Hdf5View {
  private:
   int64_t id_;
 };
+
+/// A file can name other files, for HDF5 to read in its place or to wait for. After this, one that
+/// links to an object in another does not open.
+void ForbidExternalLinks();
+
+/// Fails if a dataset that libnetcdf has open takes its values from other files.
+Status CheckNoValuesElsewhere();
 
 /// Lets HDF5 read and write Zstandard, for which few installations have the plugin.
 void RegisterZstdFilter();

@@ -2,8 +2,6 @@
 
 #include <arrow/type.h>
 
-#include "netcdf/codec/text.h"
-
 namespace lance_nd::netcdf {
 
 std::string_view TypeName(TypeId type) {
@@ -59,25 +57,6 @@ int64_t File::CountOf(const FileVariable& variable) const {
   int64_t count = 1;
   for (const int dim : variable.dims) count = SaturatingProduct(count, dims[dim].size);
   return count;
-}
-
-Status CheckFitsInCell(const File& file, const FileVariable& variable) {
-  // Sizes of zero are passed over: chars of length zero still make a string each.
-  int64_t count = 1;
-  for (const int dim : variable.dims) {
-    if (file.dims[dim].size != 0) count = SaturatingProduct(count, file.dims[dim].size);
-  }
-  if (count <= kMaxValues) return Status::OK();
-  std::string shape;
-  for (const int dim : variable.dims) {
-    shape +=
-        fmt::format("{}{}={}", shape.empty() ? "" : ", ", file.dims[dim].name, file.dims[dim].size);
-  }
-  return InvalidArgument(
-      "variable '{}' ({}) has more than the {} values that one array can hold; split the file "
-      "along a dimension, for example with `ncks -d {},FIRST,LAST`",
-      ToUtf8(file.GroupPath(variable.group) + variable.name), ToUtf8(shape), kMaxValues,
-      ToUtf8(file.dims[variable.dims.front()].name));
 }
 
 }  // namespace lance_nd::netcdf

@@ -32,9 +32,6 @@ static_assert(std::endian::native == std::endian::little);
 #define LANCE_ND_VECTORISED
 #endif
 
-/// The most that Arrow's 32-bit offsets allow in one cell.
-inline constexpr int64_t kMaxValues = std::numeric_limits<int32_t>::max();
-
 /// The count of a string that is a null pointer, which NetCDF tells from an empty one.
 inline constexpr uint32_t kNullString = std::numeric_limits<uint32_t>::max();
 
@@ -242,6 +239,7 @@ struct File {
   std::vector<Group> groups{1};
   std::vector<Dimension> dims;
   std::vector<UserType> types;
+  /// Those of a group follow each other.
   std::vector<FileVariable> variables;
 
   const UserType& user_type(TypeId type) const { return types[type - kFirstUserType]; }
@@ -255,8 +253,5 @@ struct File {
 
 int64_t SaturatingProduct(int64_t a, int64_t b);
 int64_t SaturatingSum(int64_t a, int64_t b);
-
-/// Refuses a variable that no cell can hold, before any of its values is read.
-Status CheckFitsInCell(const File& file, const FileVariable& variable);
 
 }  // namespace lance_nd::netcdf

@@ -6,6 +6,7 @@
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>
 
+#include "base/limits.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/strings.h"
 #include "netcdf/codec/text.h"
@@ -30,11 +31,11 @@ Result<Values> MakeList(const File& file, TypeId item_type, std::string_view ite
                         const std::vector<int64_t>& sizes) {
   std::vector<int32_t> offsets{0};
   for (const int64_t size : sizes) {
-    if (size > kMaxValues - offsets.back()) {
+    if (size > limits::kValues - offsets.back()) {
       return InvalidArgument(
           "it has more than the {} values that one array can hold; split the file along a "
           "dimension",
-          kMaxValues);
+          limits::kValues);
     }
     offsets.push_back(static_cast<int32_t>(offsets.back() + size));
   }
@@ -101,13 +102,15 @@ Result<std::string> RestoreLists(const ArrayData& lists, const File& file, TypeI
   if (lists.type->id() != Type::LIST) return Misfit(lists);
   if (lists.length == 0) return std::string();
   const int32_t* offsets = lists.GetValues<int32_t>(1);
+  for (int64_t i = 0; fixed_size && i < lists.length; ++i) {
+    if (offsets[i + 1] - offsets[i] != *fixed_size) return Misfit(lists);
+  }
   const Values items = lists.child_data[0]->Slice(offsets[0], offsets[lists.length] - offsets[0]);
   ARROW_ASSIGN_OR_RAISE(const std::string packed_items, RestoreNested(*items, file, item_type));
   PackedReader reader(packed_items);
   std::string packed;
   for (int64_t i = 0; i < lists.length; ++i) {
     const uint32_t size = offsets[i + 1] - offsets[i];
-    if (fixed_size && size != *fixed_size) return Misfit(lists);
     if (!fixed_size) packed += BytesOf(size);
     packed += reader.Values(file, item_type, size);
   }
@@ -142,7 +145,34 @@ Result<std::string> RestoreCompound(const ArrayData& structs, const File& file,
   return packed;
 }
 
+/// Of the vlens within the values, since all else lies in the values' own memory.
+int64_t BytesPointedTo(const ArrayData& values, const File& file, TypeId type) {
+  if (type < kFirstUserType) return 0;
+  const UserType& user = file.user_type(type);
+  if (user.type_class == Class::kVlen && values.type->id() == Type::LIST) {
+    return BytesOnceRestored(*values.child_data[0], file, user.base);
+  }
+  if (user.type_class != Class::kCompound || values.type->id() != Type::STRUCT) return 0;
+  const std::vector<std::string> names = FieldNames(user);
+  int64_t bytes = 0;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const int field = static_cast<const arrow::StructType&>(*values.type).GetFieldIndex(names[i]);
+    if (field < 0) continue;
+    const Member& member = user.members[i];
+    const ArrayData& column = *values.child_data[field];
+    const bool is_array = !member.shape.empty() && column.type->id() == Type::LIST;
+    bytes = SaturatingSum(
+        bytes, BytesPointedTo(is_array ? *column.child_data[0] : column, file, member.type));
+  }
+  return bytes;
+}
+
 }  // namespace
+
+int64_t BytesOnceRestored(const ArrayData& values, const File& file, TypeId type) {
+  return SaturatingSum(SaturatingProduct(values.length, MemorySize(file, type)),
+                       BytesPointedTo(values, file, type));
+}
 
 Result<Values> NestedAsStored(const File& file, TypeId type, std::string_view packed) {
   type = file.Underlying(type);

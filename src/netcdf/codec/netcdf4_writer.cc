@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cerrno>
 #include <deque>
 #include <utility>
@@ -7,6 +8,7 @@
 #include <netcdf_filter.h>
 
 #include "netcdf/codec/hdf5_view.h"
+#include "netcdf/codec/legal_names.h"
 #include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/text.h"
@@ -70,7 +72,8 @@ class Unpacked {
 
 class Writer {
  public:
-  Writer(const File& file, std::string_view shown_path) : file_(file), shown_path_(shown_path) {}
+  Writer(const File& file, std::string_view shown_path)
+      : file_(file), names_(file), shown_path_(shown_path) {}
 
   Status Write(const std::string& name) {
     const int model = file_.format == Format::kNetcdf4Classic ? NC_CLASSIC_MODEL : 0;
@@ -107,16 +110,15 @@ class Writer {
       const Group& group = file_.groups[i];
       const int parent = group_ids_[group.parent];
       ARROW_RETURN_NOT_OK(
-          Check(nc_def_grp(parent, LegalName(group.name).c_str(), &group_ids_.emplace_back()),
-                group.name));
+          Check(nc_def_grp(parent, names_.Of(group.name), &group_ids_.emplace_back()), group.name));
     }
     for (const UserType& type : file_.types)
       ARROW_RETURN_NOT_OK(Check(DefineType(type), type.name));
     for (const Dimension& dim : file_.dims) {
       const size_t size = dim.unlimited ? NC_UNLIMITED : dim.size;
-      ARROW_RETURN_NOT_OK(Check(nc_def_dim(group_ids_[dim.group], LegalName(dim.name).c_str(), size,
-                                           &dim_ids_.emplace_back()),
-                                dim.name));
+      ARROW_RETURN_NOT_OK(Check(
+          nc_def_dim(group_ids_[dim.group], names_.Of(dim.name), size, &dim_ids_.emplace_back()),
+          dim.name));
     }
     for (size_t i = 0; i < file_.groups.size(); ++i) {
       ARROW_RETURN_NOT_OK(PutAttributes(group_ids_[i], NC_GLOBAL, file_.groups[i].attrs));
@@ -128,8 +130,7 @@ class Writer {
 
   int DefineType(const UserType& type) {
     const int group = group_ids_[type.group];
-    const std::string legal_name = LegalName(type.name);
-    const char* name = legal_name.c_str();
+    const char* name = names_.Of(type.name);
     nc_type& id = type_ids_.emplace_back();
     if (type.type_class == Class::kOpaque) return nc_def_opaque(group, type.size, name, &id);
     if (type.type_class == Class::kVlen) return nc_def_vlen(group, name, IdOf(type.base), &id);
@@ -138,19 +139,39 @@ class Writer {
                        : nc_def_compound(group, type.size, name, &id);
     for (const UserType::Member& member : type.members) {
       if (code != NC_NOERR) break;
-      code = is_enum
-                 ? nc_insert_enum(group, id, LegalName(member.name).c_str(), member.value.data())
-                 : nc_insert_array_compound(group, id, LegalName(member.name).c_str(),
-                                            member.offset, IdOf(member.type),
-                                            std::ssize(member.shape), member.shape.data());
+      code = is_enum ? nc_insert_enum(group, id, names_.Of(member.name), member.value.data())
+                     : nc_insert_array_compound(group, id, names_.Of(member.name), member.offset,
+                                                IdOf(member.type), std::ssize(member.shape),
+                                                member.shape.data());
     }
     return code;
   }
 
+  /// HDF5 fills every chunk that it writes, so chunks that reach far beyond the values are cut.
+  std::vector<size_t> ChunksFor(const FileVariable& variable) {
+    std::vector<size_t> chunks = variable.storage.chunks;
+    const int64_t width = MemorySize(file_, variable.type);
+    int64_t bytes = width;
+    for (size_t axis = 0; axis < chunks.size(); ++axis) {
+      const int64_t size = file_.dims[variable.dims[axis]].size;
+      bytes = SaturatingProduct(bytes, size == 0 ? 0 : std::max<int64_t>(size, chunks[axis]));
+    }
+    const int64_t excess = bytes - SaturatingProduct(file_.CountOf(variable), width);
+    if (excess <= spare_chunk_bytes_) {
+      spare_chunk_bytes_ -= excess;
+      return chunks;
+    }
+    for (size_t axis = 0; axis < chunks.size(); ++axis) {
+      chunks[axis] = std::min<size_t>(chunks[axis], file_.dims[variable.dims[axis]].size);
+    }
+    return chunks;
+  }
+
   /// The values read the same in any layout, so what this libnetcdf cannot do is left out.
-  void TrySetStorage(int group, int id, const FileVariable& variable) const {
+  void TrySetStorage(int group, int id, const FileVariable& variable) {
     const Storage& storage = variable.storage;
-    if (!storage.chunks.empty()) nc_def_var_chunking(group, id, NC_CHUNKED, storage.chunks.data());
+    if (!storage.chunks.empty())
+      nc_def_var_chunking(group, id, NC_CHUNKED, ChunksFor(variable).data());
     if (storage.compact) nc_def_var_chunking(group, id, NC_COMPACT, nullptr);
     // HDF5 insists on filling values that hold pointers, but says so only when it is too late.
     if (storage.no_fill && PlainSize(file_, variable.type))
@@ -175,8 +196,8 @@ class Writer {
     dims.reserve(variable.dims.size());
     for (const int dim : variable.dims) dims.push_back(dim_ids_[dim]);
     int& id = variable_ids_.emplace_back();
-    ARROW_RETURN_NOT_OK(Check(nc_def_var(group, LegalName(variable.name).c_str(),
-                                         IdOf(variable.type), std::ssize(dims), dims.data(), &id),
+    ARROW_RETURN_NOT_OK(Check(nc_def_var(group, names_.Of(variable.name), IdOf(variable.type),
+                                         std::ssize(dims), dims.data(), &id),
                               variable.name));
     TrySetStorage(group, id, variable);
     return PutAttributes(group, id, variable.attrs);
@@ -189,7 +210,7 @@ class Writer {
       const auto put = [&](const char* name) {
         return nc_put_att(group, id, name, IdOf(attr.type), count, values.data());
       };
-      int code = put(LegalName(attr.name).c_str());
+      int code = put(names_.Of(attr.name));
       // Other writers make fill values of the wrong type or length, which only a rename lets in.
       if (code != NC_NOERR && attr.name == "_FillValue") {
         constexpr const char* kDetour = "lance_nd_fill_value";
@@ -216,7 +237,10 @@ class Writer {
   }
 
   const File& file_;
+  LegalNames names_;
   std::string_view shown_path_;
+  /// What chunks may yet hold beyond the ends of their variables.
+  int64_t spare_chunk_bytes_ = int64_t{1} << 30U;
   std::vector<int> group_ids_;
   std::vector<nc_type> type_ids_;
   std::vector<int> dim_ids_;

@@ -16,18 +16,24 @@
 namespace lance_nd::netcdf {
 
 /// Changes whenever a message does, so that a worker from another release is noticed.
-inline constexpr std::string_view kGreeting = "lance-nd-worker 1";
+inline constexpr std::string_view kGreeting = "lance-nd-worker 2";
 
 enum class Request : uint8_t {
   /// Path, raw, displaced attributes. The answer has mtime, size and a dataset.
   kRead,
-  /// Path, a name to use in the same folder until the file is whole, a dataset.
+  /// Path, `ExportJob::folder_bytes`, a name to use until the file is whole, a dataset.
   kWrite,
 };
 
 /// Exit codes by which a worker says why it gave up in the middle of a file.
 inline constexpr int kExitFileShrank = 70;
 inline constexpr int kExitOutOfTime = 71;
+inline constexpr int kExitBlocked = 72;
+
+/// What libnetcdf may take to read one file, and how long it may do nothing.
+inline constexpr int64_t kProcessorSeconds = 20;
+inline constexpr int64_t kProcessorSecondsPerMegabyte = 10;
+inline constexpr int kBlockedSeconds = 10;
 
 void PutStatus(const Status& status, MessageWriter& message);
 Status GetStatus(MessageReader& message);

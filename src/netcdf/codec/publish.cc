@@ -18,6 +18,26 @@ Status Exists(const std::string& path) {
   return InvalidArgument("{} already exists, and export never overwrites", path);
 }
 
+/// Step by step, so that a link cannot lead out however late it appears.
+Result<Descriptor> OpenFolderOf(const std::string& path, size_t start) {
+  constexpr int kFlags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+  Descriptor folder(open((path.substr(0, start) + '.').c_str(), kFlags));
+  if (!folder.valid()) return SystemError(errno, "write", path);
+  for (size_t end = 0; (end = path.find('/', start)) != std::string::npos; start = end + 1) {
+    const std::string name = path.substr(start, end - start);
+    if (name == "..") return SystemError(EINVAL, "write", path);
+    if (mkdirat(folder.get(), name.c_str(), 0777) != 0 && errno != EEXIST) {
+      return SystemError(errno, "create the folder", path.substr(0, end));
+    }
+    Descriptor inner(openat(folder.get(), name.c_str(), kFlags | O_NOFOLLOW));
+    if (!inner.valid()) {
+      return errno == ENOTDIR ? Exists(path.substr(0, end)) : SystemError(errno, "write", path);
+    }
+    folder = std::move(inner);
+  }
+  return folder;
+}
+
 /// libnetcdf reads URLs and options into a path, so it is given only a plain name.
 Status WriteNetcdf4In(int folder, const File& file, const std::string& name,
                       const std::string& path) {
@@ -39,12 +59,11 @@ int RenameUnlessExists(int folder, const char* from, const char* to) {
 
 }  // namespace
 
-Status Publish(const File& file, const std::string& path, const std::string& partial_name) {
+Status Publish(const File& file, const std::string& path, size_t folder_bytes,
+               const std::string& partial_name) {
   if (path.find('\0') != std::string::npos) return SystemError(EINVAL, "write", path);
-  const size_t name_start = path.rfind('/') + 1;
-  const std::string name = path.substr(name_start);
-  const Descriptor folder(open((path.substr(0, name_start) + '.').c_str(), O_PATH | O_CLOEXEC));
-  if (!folder.valid()) return SystemError(errno, "write", path);
+  const std::string name = path.substr(path.rfind('/') + 1);
+  ARROW_ASSIGN_OR_RAISE(const Descriptor folder, OpenFolderOf(path, folder_bytes));
   struct stat existing{};
   if (fstatat(folder.get(), name.c_str(), &existing, AT_SYMLINK_NOFOLLOW) == 0) return Exists(path);
 

@@ -96,13 +96,23 @@ class OrderedOutcomes {
   Status reason_;
 };
 
+int ExitCodeOf(int wait_status) { return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0; }
+
 Status CrashError(const std::string& path, int wait_status) {
-  const int exit_code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
+  const int exit_code = ExitCodeOf(wait_status);
   if (exit_code == kExitFileShrank) {
     return InvalidArgument("{}: the file changed while being read; try again", path);
   }
   if (exit_code == kExitOutOfTime) {
-    return InvalidArgument("{}: reading the file does not end; it is probably damaged", path);
+    return InvalidArgument(
+        "{}: reading the file takes more than the limit of {} seconds of processor time and {} "
+        "for each MB; it is probably damaged",
+        path, kProcessorSeconds, kProcessorSecondsPerMegabyte);
+  }
+  if (exit_code == kExitBlocked) {
+    return InvalidArgument(
+        "{}: reading the file has stood still for {} seconds; it is probably damaged", path,
+        kBlockedSeconds);
   }
   return InvalidArgument("{}: the file crashed its reader ({}); it may be damaged", path,
                          DescribeEnd(wait_status));
@@ -161,8 +171,8 @@ class Feeder {
         return Outcome{InvalidArgument("{}: not enough memory to read the file", paths_[index])};
       }
       // An earlier file may have done the damage, so only a fresh worker's crash counts.
-      const bool out_of_time = WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == kExitOutOfTime;
-      if (fresh || out_of_time) return Outcome{CrashError(paths_[index], wait_status)};
+      if (fresh || ExitCodeOf(wait_status) == kExitOutOfTime)
+        return Outcome{CrashError(paths_[index], wait_status)};
     }
   }
 

@@ -1,7 +1,7 @@
 #include "netcdf/codec/rebuild.h"
 
-#include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include <arrow/array/array_base.h>
@@ -15,27 +15,53 @@
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/record.h"
 #include "netcdf/codec/strings.h"
+#include "netcdf/codec/text.h"
 
 namespace lance_nd::netcdf {
 namespace {
 
-Status FillAttributes(const std::vector<Attribute>& row, const std::string& prefix,
-                      const File& file, std::vector<FileAttribute>& attrs) {
-  std::vector<FileAttribute> filled;
-  for (FileAttribute& attr : attrs) {
-    if (!attr.literal) {
-      const std::string name = attr.row_name.empty() ? prefix + attr.name : attr.row_name;
-      const Attribute* held = Find(row, name);
-      if (held == nullptr || !held->value->is_valid) continue;
-      auto packed = RestoreAttribute(*held->value, file, attr);
-      if (!packed.ok()) return At(fmt::format("attribute '{}'", name), packed.status());
-      attr.packed = std::move(*packed);
-    }
-    filled.push_back(std::move(attr));
+/// Gives the attributes of a record their values from the row, and drops those that it lacks.
+class AttributeFiller {
+ public:
+  explicit AttributeFiller(const File& file) : file_(file) {}
+
+  void TakeFrom(const std::vector<Attribute>& row) {
+    // A new map, since clearing one that was large once costs that much every time.
+    held_ = decltype(held_)(row.size());
+    for (const Attribute& attr : row) held_.emplace(attr.name, attr.value.get());
   }
-  attrs = std::move(filled);
-  return Status::OK();
-}
+
+  Status Fill(const std::string& prefix, std::vector<FileAttribute>& attrs) {
+    for (FileAttribute& attr : std::exchange(attrs, {})) {
+      if (!attr.literal) {
+        const std::string name = attr.row_name.empty() ? prefix + attr.name : attr.row_name;
+        const auto held = held_.find(name);
+        if (held == held_.end() || !held->second->is_valid) continue;
+        const Status status = Restore(*held->second, attr);
+        if (!status.ok()) return At(fmt::format("attribute '{}'", name), status);
+      }
+      attrs.push_back(std::move(attr));
+    }
+    return Status::OK();
+  }
+
+ private:
+  /// A record can name the same value many times, or give it a huge type.
+  Status Restore(const arrow::Scalar& value, FileAttribute& attr) {
+    if (attr.type >= kFirstUserType) {
+      ARROW_ASSIGN_OR_RAISE(const Values items, ItemsOf(value));
+      bytes_ = SaturatingSum(bytes_, BytesOnceRestored(*items, file_, attr.type));
+      if (bytes_ > kMaxHeaderBytes) return HeaderTooLarge();
+    }
+    ARROW_ASSIGN_OR_RAISE(attr.packed, RestoreAttribute(value, file_, attr));
+    bytes_ += std::ssize(attr.packed);
+    return bytes_ > kMaxHeaderBytes ? HeaderTooLarge() : Status::OK();
+  }
+
+  const File& file_;
+  std::unordered_map<std::string_view, const arrow::Scalar*> held_;
+  int64_t bytes_ = 0;
+};
 
 Status TakeSizes(const Variable& row, const FileVariable& variable, File& file) {
   if (row.shape.size() + (variable.coding.joined ? 1 : 0) != variable.dims.size()) {
@@ -55,6 +81,16 @@ Status TakeSizes(const Variable& row, const FileVariable& variable, File& file) 
   return CheckFitsInCell(file, variable);
 }
 
+int64_t BytesToRestore(const arrow::ArrayData& values, const File& file,
+                       const FileVariable& variable) {
+  if (variable.type == kChar) return file.CountOf(variable);
+  const int64_t bytes = BytesOnceRestored(values, file, variable.type);
+  if (variable.type != kString) return bytes;
+  const int64_t fill_bytes = variable.coding.missing ? std::ssize(*variable.coding.missing) : 0;
+  return SaturatingSum(bytes + InflatedSize(variable.coding.fixes),
+                       SaturatingProduct(values.GetNullCount(), fill_bytes));
+}
+
 Result<std::shared_ptr<arrow::Buffer>> RestoreValues(const arrow::ArrayData& values,
                                                      const File& file,
                                                      const FileVariable& variable) {
@@ -69,10 +105,39 @@ Result<std::shared_ptr<arrow::Buffer>> RestoreValues(const arrow::ArrayData& val
   return arrow::Buffer::FromString(std::move(packed));
 }
 
-Status FillVariable(const Variable& row, FileVariable& variable, File& file) {
-  ARROW_RETURN_NOT_OK(TakeSizes(row, variable, file));
-  ARROW_ASSIGN_OR_RAISE(variable.packed, RestoreValues(*row.values->data(), file, variable));
-  return FillAttributes(row.attrs, "", file, variable.attrs);
+Status InVariable(const Variable& row, const Status& status) {
+  return status.ok() ? status : At(fmt::format("variable '{}'", row.name), status);
+}
+
+/// Keeps the variables that the row has, with its sizes, and returns their partners in it.
+Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, File& file) {
+  std::map<std::string_view, const Variable*> unclaimed;
+  for (const Variable& row : dataset.variables) unclaimed.emplace(row.name, &row);
+  std::vector<const Variable*> partners;
+  for (FileVariable& variable : std::exchange(file.variables, {})) {
+    const auto row =
+        unclaimed.extract(variable.row_name.empty() ? file.GroupPath(variable.group) + variable.name
+                                                    : variable.row_name);
+    if (!row) continue;
+    ARROW_RETURN_NOT_OK(InVariable(*row.mapped(), TakeSizes(*row.mapped(), variable, file)));
+    partners.push_back(row.mapped());
+    file.variables.push_back(std::move(variable));
+  }
+  if (unclaimed.empty()) return partners;
+  return InvalidArgument("variable '{}' is not in the row's encoding record",
+                         unclaimed.begin()->first);
+}
+
+/// A classic header has one number of records, and takes any size of 0 to mean that.
+Status CheckClassicDimensions(const File& file) {
+  std::optional<int64_t> records;
+  for (const Dimension& dim : file.dims) {
+    if (dim.unlimited && !records) records = dim.size;
+    if (dim.unlimited ? dim.size == records : dim.size != 0) continue;
+    return InvalidArgument("a classic file cannot give '{}' the size {}", ToUtf8(dim.name),
+                           dim.size);
+  }
+  return Status::OK();
 }
 
 /// Those that only variables which were projected away had a size for.
@@ -91,29 +156,30 @@ void DropUnknownDimensions(File& file) {
 
 }  // namespace
 
-Result<File> Rebuild(const Dataset& dataset) {
+Result<File> Rebuild(const Dataset& dataset, int64_t memory) {
   ARROW_ASSIGN_OR_RAISE(File file, ReadRecord(dataset.encoding));
-  for (int group = 0; group < std::ssize(file.groups); ++group) {
-    ARROW_RETURN_NOT_OK(
-        FillAttributes(dataset.attrs, file.GroupPath(group), file, file.groups[group].attrs));
-  }
-
-  std::map<std::string_view, const Variable*> unclaimed;
-  for (const Variable& row : dataset.variables) unclaimed.emplace(row.name, &row);
-  for (FileVariable& variable : std::exchange(file.variables, {})) {
-    const auto row =
-        unclaimed.extract(variable.row_name.empty() ? file.GroupPath(variable.group) + variable.name
-                                                    : variable.row_name);
-    if (!row) continue;
-    const Status status = FillVariable(*row.mapped(), variable, file);
-    if (!status.ok()) return At(fmt::format("variable '{}'", row.key()), status);
-    file.variables.push_back(std::move(variable));
-  }
-  if (!unclaimed.empty()) {
-    return InvalidArgument("variable '{}' is not in the row's encoding record",
-                           unclaimed.begin()->first);
-  }
+  ARROW_ASSIGN_OR_RAISE(const std::vector<const Variable*> rows, MatchVariables(dataset, file));
   DropUnknownDimensions(file);
+  if (!IsHdf5(file.format)) ARROW_RETURN_NOT_OK(CheckClassicDimensions(file));
+  int64_t value_bytes = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    value_bytes = SaturatingSum(value_bytes,
+                                BytesToRestore(*rows[i]->values->data(), file, file.variables[i]));
+  }
+  ARROW_RETURN_NOT_OK(CheckFitsInMemory(value_bytes, memory));
+
+  AttributeFiller attrs(file);
+  attrs.TakeFrom(dataset.attrs);
+  for (int group = 0; group < std::ssize(file.groups); ++group) {
+    ARROW_RETURN_NOT_OK(attrs.Fill(file.GroupPath(group), file.groups[group].attrs));
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    FileVariable& variable = file.variables[i];
+    ARROW_RETURN_NOT_OK(InVariable(
+        *rows[i], RestoreValues(*rows[i]->values->data(), file, variable).Value(&variable.packed)));
+    attrs.TakeFrom(rows[i]->attrs);
+    ARROW_RETURN_NOT_OK(InVariable(*rows[i], attrs.Fill("", variable.attrs)));
+  }
   return file;
 }
 

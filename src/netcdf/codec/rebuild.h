@@ -2,12 +2,14 @@
 
 #include "base/errors.h"
 #include "lance_nd/dataset.h"
+#include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/model.h"
 
 namespace lance_nd::netcdf {
 
 /// The file that a row with an encoding record came from, less the variables that the row lacks.
-Result<File> Rebuild(const Dataset& dataset);
+/// A record can ask for far more than the row holds; past `memory` bytes of values it is refused.
+Result<File> Rebuild(const Dataset& dataset, int64_t memory = MemoryForValues());
 
 /// A CF NetCDF-4 file for a row without a record, from which xarray reads the row's values.
 Result<File> EncodeAfresh(const Dataset& dataset);

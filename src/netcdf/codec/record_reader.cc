@@ -6,6 +6,8 @@
 #include <arrow/util/base64.h>
 #include <nlohmann/json.hpp>
 
+#include "base/limits.h"
+#include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/record.h"
 #include "netcdf/codec/text.h"
@@ -72,7 +74,8 @@ bool IsBareName(const Json& json) { return !json.contains("name"); }
 
 class RecordParser {
  public:
-  File Parse(const Json& record) {
+  /// Returns an error if the record is past a limit.
+  Result<File> Parse(const Json& record) {
     file_.format = Word<Format>(record.at("format"), kFormatWords);
     file_.raw = Flag(record, "raw");
     const std::span<const Json> groups = Items(record, "groups");
@@ -82,18 +85,31 @@ class RecordParser {
     for (const Json& type : Items(record, "types")) file_.types.push_back(ParseUserType(type));
     Require(IsHdf5(file_.format) || (groups.empty() && file_.types.empty()),
             "a classic file has groups or types");
-    for (size_t i = 0; i < file_.groups.size(); ++i) {
+    Census census(file_);
+    ARROW_RETURN_NOT_OK(census.AddDefinitions());
+    for (int i = 0; i < std::ssize(file_.groups); ++i) {
       file_.groups[i].attrs = ParseAttributes(i == 0 ? record : groups[i - 1]);
+      ARROW_RETURN_NOT_OK(census.AddAttributes(file_.groups[i].attrs, i));
     }
+    if (Items(record, "forms").size() > kMaxDefinitions) return PastLimit(kMaxDefinitions, "forms");
     std::vector<FileVariable> forms;
     for (const Json& form : Items(record, "forms")) forms.push_back(ParseForm(form));
     for (const Json& entry : Items(record, "vars")) {
-      file_.variables.push_back(ParseVariable(entry, forms));
+      ARROW_RETURN_NOT_OK(
+          census.AddVariable(file_.variables.emplace_back(ParseVariable(entry, forms))));
     }
     return std::move(file_);
   }
 
  private:
+  /// A classic header has no way to spell an empty name, or one with a NUL.
+  std::string Name(const Json& json) const {
+    std::string name = Text(json);
+    Require(IsHdf5(file_.format) || (!name.empty() && name.find('\0') == std::string::npos),
+            "a name is empty or has a NUL");
+    return name;
+  }
+
   int GroupOf(const Json& object) const {
     return object.contains("group") ? Index(object["group"], file_.groups.size()) : 0;
   }
@@ -107,8 +123,8 @@ class RecordParser {
   }
 
   Dimension ParseDimension(const Json& json) const {
-    if (IsBareName(json)) return {Text(json)};
-    return {Text(json["name"]), GroupOf(json),
+    if (IsBareName(json)) return {Name(json)};
+    return {Name(json["name"]), GroupOf(json),
             json.contains("size") ? Integer(json["size"], 0, kLargest) : Dimension::kUnknownSize,
             Flag(json, "unlimited")};
   }
@@ -123,7 +139,8 @@ class RecordParser {
     member.type = ParseType(json.at("type"));
     member.offset = Index(json.at("offset"), type.size);
     for (const Json& size : Items(json, "shape"))
-      member.shape.push_back(Integer(size, 1, kMaxValues));
+      member.shape.push_back(Integer(size, 1, limits::kValues));
+    Require(member.shape.size() <= limits::kRank, "a member has too many dimensions");
     Require(SaturatingProduct(member.Count(), MemorySize(file_, member.type)) <=
                 type.size - member.offset,
             "a member is outside its compound");
@@ -132,18 +149,24 @@ class RecordParser {
 
   UserType ParseUserType(const Json& json) const {
     UserType type{Text(json.at("name")), GroupOf(json), Word<Class>(json.at("class"), kClassWords),
-                  static_cast<size_t>(Integer(json.at("size"), 1, kMaxValues))};
+                  static_cast<size_t>(Integer(json.at("size"), 1, limits::kValues))};
     const bool is_enum = type.type_class == Class::kEnum;
     if (is_enum || type.type_class == Class::kVlen) type.base = ParseType(json.at("type"));
     Require(!is_enum || IsInteger(type.base), "an enum is not of integers");
-    for (const Json& member : Items(json, "members"))
-      type.members.push_back(ParseMember(member, type));
+    int64_t member_bytes = 0;
+    for (const Json& entry : Items(json, "members")) {
+      const UserType::Member& member = type.members.emplace_back(ParseMember(entry, type));
+      if (!is_enum) member_bytes += member.Count() * MemorySize(file_, member.type);
+    }
+    Require(is_enum || type.members.empty() != (type.type_class == Class::kCompound),
+            "a type has the wrong members for its class");
+    Require(member_bytes <= type.size, "the members of a compound overlap");
     return type;
   }
 
   FileAttribute ParseAttribute(const Json& json) const {
-    if (IsBareName(json)) return {Text(json)};
-    FileAttribute attr{Text(json["name"])};
+    if (IsBareName(json)) return {Name(json)};
+    FileAttribute attr{Name(json["name"])};
     if (json.contains("type")) attr.type = ParseType(json["type"]);
     if (json.contains("as")) attr.row_name = String(json["as"]);
     if (json.contains("pad")) attr.padding = Integer(json["pad"], 0, UINT32_MAX);
@@ -213,7 +236,7 @@ class RecordParser {
 
   FileVariable ParseVariable(const Json& entry, const std::vector<FileVariable>& forms) const {
     FileVariable variable = forms[Index(entry.at(2), forms.size())];
-    variable.name = Text(entry[0]);
+    variable.name = Name(entry[0]);
     for (const Json& dim : Items(entry[1])) {
       variable.dims.push_back(Index(dim, file_.dims.size()));
       Require(IsHdf5(file_.format) || variable.dims.size() == 1 ||
@@ -249,7 +272,7 @@ Result<File> ReadRecord(std::string_view record) {
       return InvalidArgument("its encoding record has version {}; upgrade lance-nd to export it",
                              version);
     }
-    return RecordParser().Parse(json);
+    return At("its encoding record", RecordParser().Parse(json));
   } catch (const Json::exception& error) {
     return Corrupt("its encoding record is damaged: {}", ToUtf8(error.what()));
   } catch (const std::invalid_argument& error) {

@@ -33,15 +33,4 @@ class SourceBytes {
   std::shared_ptr<arrow::Buffer> content_;
 };
 
-bool LooksLikeHdf5(std::string_view bytes);
-
-/// Fails if the superblock declares more bytes than there are.
-Status CheckHdf5Complete(std::string_view bytes);
-
-/// Says what bytes that are neither classic NetCDF nor HDF5 seem to be.
-Status NotNetcdf(std::string_view bytes);
-
-/// Refuses a file whose values are more than the machine's memory.
-Status CheckFitsInMemory(int64_t value_bytes);
-
 }  // namespace lance_nd::netcdf

@@ -6,7 +6,9 @@
 #include <arrow/buffer.h>
 #include <arrow/type_traits.h>
 #include <arrow/util/binary_view_util.h>
+#include <arrow/util/string.h>
 
+#include "base/limits.h"
 #include "netcdf/codec/fixes.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/text.h"
@@ -126,7 +128,7 @@ std::vector<std::string> FillsThatCanMatch(const CfAttributes& cf, bool values_a
 enum class Charset { kUtf8, kLatin1 };
 
 std::optional<Charset> ParseCharset(std::string_view name) {
-  std::string plain = Lowercase(name);
+  std::string plain = arrow::internal::AsciiToLower(name);
   std::erase_if(plain, [](char character) { return character == '-' || character == '_'; });
   if (plain == "utf8" || plain == "ascii" || plain == "usascii") return Charset::kUtf8;
   if (plain == "latin1" || plain == "latin" || plain == "iso88591") return Charset::kLatin1;
@@ -161,11 +163,11 @@ void StringsBuilder::Append(std::optional<std::string_view> text) {
 }
 
 Result<Values> StringsBuilder::Finish() {
-  if (bytes_.size() > kMaxValues) {
+  if (bytes_.size() > limits::kValues) {
     return InvalidArgument(
         "it has more than the {} bytes of text that one array can hold; split the file along a "
         "dimension",
-        kMaxValues);
+        limits::kValues);
   }
   const int64_t count = std::ssize(offsets_) - 1;
   const auto starts_character = [&](int32_t offset) {
@@ -221,6 +223,7 @@ Result<Values> DecodeStrings(const File& file, const FileVariable& variable, con
   }
   const bool is_str = variable.type == kString || cf.text_encoding != nullptr;
   const std::vector<std::string> fills = FillsThatCanMatch(cf, is_str);
+  if (fills.size() > kMaxFillValues) return nullptr;
   ARROW_ASSIGN_OR_RAISE(Values values, SplitStrings(file, variable, coding.latin1, fills));
   if (values->type->id() != Type::STRING) return nullptr;
 

@@ -1,6 +1,5 @@
 #include "netcdf/codec/text.h"
 
-#include <cctype>
 #include <cstdint>
 
 namespace lance_nd::netcdf {
@@ -63,31 +62,13 @@ std::optional<std::string> Utf8ToLatin1(std::string_view utf8) {
   return latin1;
 }
 
-std::string Lowercase(std::string_view text) {
-  std::string lower(text);
-  for (char& character : lower) {
-    if (character >= 'A' && character <= 'Z') character += 'a' - 'A';
-  }
-  return lower;
-}
-
-std::string LegalName(std::string_view wanted) {
-  std::string name = ToUtf8(wanted);
-  for (char& character : name) {
-    if (character == '/' || std::iscntrl(static_cast<uint8_t>(character)) != 0) character = '_';
-  }
-  const auto first = static_cast<uint8_t>(name[0]);
-  if (first < 0x80 && first != '_' && std::isalnum(first) == 0) name.insert(name.begin(), '_');
-  if (name.back() == ' ') name.back() = '_';
-  return name;
-}
-
 std::string UniqueNames::Take(std::string_view wanted) {
   std::string name = ToUtf8(wanted);
   const size_t stem = name.size();
-  for (int copy = 2; !taken_.insert(name).second; ++copy) {
+  auto [first, is_free] = last_numbers_.try_emplace(name, 1);
+  for (int& number = first->second; !is_free; is_free = last_numbers_.try_emplace(name, 1).second) {
     name.resize(stem);
-    name += '_' + std::to_string(copy);
+    name += '_' + std::to_string(++number);
   }
   return name;
 }

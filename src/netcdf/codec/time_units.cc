@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "netcdf/codec/text.h"
+#include <arrow/util/string.h>
 
 namespace lance_nd::netcdf {
 namespace {
@@ -204,8 +204,9 @@ std::optional<TimeUnits> ParseTimeUnits(std::string_view units, Calendar calenda
   constexpr std::string_view kSince = " since ";
   const size_t since = units.find(kSince);
   if (since == std::string_view::npos) return std::nullopt;
-  const std::string unit = Lowercase(Trimmed(units.substr(0, since)));
-  const std::string reference_text = Lowercase(Trimmed(units.substr(since + kSince.size())));
+  const std::string unit = arrow::internal::AsciiToLower(Trimmed(units.substr(0, since)));
+  const std::string reference_text =
+      arrow::internal::AsciiToLower(Trimmed(units.substr(since + kSince.size())));
 
   const auto full_name_step = ParseDurationUnit(unit.ends_with('s') ? unit : unit + 's');
   const auto step = full_name_step ? full_name_step : ParseOtherUnit(unit, calendar);

@@ -3,47 +3,37 @@
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <new>
 #include <stdexcept>
 #include <utility>
 
+#include "netcdf/codec/allowance.h"
 #include "netcdf/codec/channel.h"
 #include "netcdf/codec/classic.h"
 #include "netcdf/codec/decode.h"
+#include "netcdf/codec/file_limits.h"
+#include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/protocol.h"
 #include "netcdf/codec/publish.h"
-#include "netcdf/codec/reader.h"
 #include "netcdf/codec/rebuild.h"
+#include "netcdf/codec/signatures.h"
 #include "netcdf/codec/source_bytes.h"
 
 namespace lance_nd::netcdf {
 namespace {
 
-/// HDF5 can loop for ever on a damaged file. A sound one needs a small part of this allowance.
-class ProcessorTimeLimit {
- public:
-  explicit ProcessorTimeLimit(int64_t file_bytes) { Set(20 + file_bytes / 100'000); }
-  ProcessorTimeLimit(const ProcessorTimeLimit&) = delete;
-  ProcessorTimeLimit& operator=(const ProcessorTimeLimit&) = delete;
-  ~ProcessorTimeLimit() { Set(0); }
-
- private:
-  static void Set(int64_t seconds) {
-    const itimerval timer{.it_value = {.tv_sec = seconds}};
-    setitimer(ITIMER_VIRTUAL, &timer, nullptr);
-  }
-};
-
-Result<File> Parse(std::string_view bytes) {
+Result<File> Parse(const SourceBytes& source) {
+  const std::string_view bytes = source.bytes();
   if (LooksClassic(bytes)) return ReadClassic(bytes);
   if (!LooksLikeHdf5(bytes)) return NotNetcdf(bytes);
-  const ProcessorTimeLimit limit(bytes.size());
-  return ReadNetcdf4(bytes);
+  const Allowance allowance(
+      bytes.size(), std::min(PlausibleValueBytes(source.size_on_disk()), MemoryForValues()));
+  return ReadNetcdf4(bytes, source.size_on_disk());
 }
 
 class Worker {
@@ -61,11 +51,17 @@ class Worker {
       status = Status::OutOfMemory("");
     }
     if (status.ok()) return;
-    if (status.IsOutOfMemory())
-      status = InvalidArgument("{}: not enough memory for the file", path);
+    if (status.IsOutOfMemory()) {
+      is_spent_ = true;
+      status = InvalidArgument(
+          "{}: the file needs more memory than there is, or than one of its size may take", path);
+    }
     answer.Clear();
     PutStatus(status, answer);
   }
+
+  /// HDF5 does not tidy up after it has run out of memory, so the next file needs a new process.
+  bool is_spent() const { return is_spent_; }
 
  private:
   Status Read(const std::string& path, MessageReader& request, MessageWriter& answer) {
@@ -76,7 +72,7 @@ class Worker {
     Result<File> file;
     {
       ARROW_ASSIGN_OR_RAISE(const SourceBytes source, SourceBytes::Open(path));
-      file = Parse(source.bytes());
+      file = Parse(source);
       // First, since a file that is still being written also looks damaged.
       ARROW_RETURN_NOT_OK(source.CheckUnchanged());
       ARROW_RETURN_NOT_OK(file);
@@ -90,17 +86,19 @@ class Worker {
   }
 
   Status Write(const std::string& path, MessageReader& request, MessageWriter& answer) {
+    const auto folder_bytes = request.Get<uint64_t>();
     const std::string partial_name(request.GetText());
     ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets_.Get(request));
     ARROW_ASSIGN_OR_RAISE(const File file, At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
                                                                              : Rebuild(dataset)));
-    ARROW_RETURN_NOT_OK(Publish(file, path, partial_name));
+    ARROW_RETURN_NOT_OK(Publish(file, path, folder_bytes, partial_name));
     PutStatus(Status::OK(), answer);
     return Status::OK();
   }
 
   AttributeConverter attributes_;
   DatasetReader datasets_;
+  bool is_spent_ = false;
 };
 
 void DetachFromHost() {
@@ -108,7 +106,6 @@ void DetachFromHost() {
   std::signal(SIGINT, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // A size limit is then an error like a full disk.
   std::signal(SIGBUS, [](int) { _exit(kExitFileShrank); });
-  std::signal(SIGVTALRM, [](int) { _exit(kExitOutOfTime); });
 #ifdef SYS_close_range
   syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);  // The host's locks and pipes are not ours.
 #endif
@@ -133,7 +130,7 @@ int Serve() {
     answer.Clear();
     MessageReader request(std::move(*message));
     worker.Answer(request, answer);
-  } while (channel.Send(answer).ok());
+  } while (channel.Send(answer).ok() && !worker.is_spent());
   return 0;
 }
 

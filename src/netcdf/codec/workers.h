@@ -40,9 +40,11 @@ Status ReadFiles(const std::vector<std::string>& paths, const ReadOptions& optio
                  const std::function<Status(size_t index, Result<SourceFile>)>& consume);
 
 struct ExportJob {
-  /// Its folder must exist.
   std::string path;
   Dataset dataset;
+  /// The first bytes of `path`, up to a '/', name a folder that exists. The folders after those are
+  /// made, and must not be links. By default there are none.
+  size_t folder_bytes = path.rfind('/') + 1;
 };
 
 /// Writes a file for each job that `next` returns (on this thread) until it returns none, and stops

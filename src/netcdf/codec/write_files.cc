@@ -91,6 +91,7 @@ Status Write(const ExportJob& job, WorkerProcess& worker) {
   MessageWriter request;
   request.Put(Request::kWrite);
   request.PutText(job.path);
+  request.Put<uint64_t>(job.folder_bytes);
   request.PutText(partial_name);
   ARROW_RETURN_NOT_OK(At(job.path, PutDataset(job.dataset, request)));
 

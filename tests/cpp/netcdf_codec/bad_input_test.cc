@@ -136,7 +136,7 @@ TEST_F(BadInputTest, RefusesHugeArraysFromTheHeader) {
     FileBuilder file(path);
     file.Var("v", NC_DOUBLE, {file.Dim("x", 1024 * 1024 * 1024)}, "");
   }
-  EXPECT_TRUE(Refused(path, "but declares 8589934592 bytes"));
+  EXPECT_TRUE(Refused(path, "but declares 8.0 GiB of values"));
 }
 
 TEST_F(BadInputTest, ReadsGzipOfSeveralMembersAndRefusesACutOne) {

@@ -165,6 +165,36 @@ TEST_F(ExportTest, NeverOverwritesAFileOrFollowsALink) {
   EXPECT_EQ(FilesInOut(), 2);
 }
 
+TEST_F(ExportTest, MakesFoldersButFollowsNoLinkToOne) {
+  FileBuilder(source).Var("v", NC_INT, {1});
+  const auto export_as = [&](const char* name) {
+    return Export({{out / name, Must(Read(source)), out.path().size() + 1}});
+  };
+  Must(export_as("a/b/one.nc"));
+  EXPECT_TRUE(SameNetcdf(source, out / "a/b/one.nc"));
+  const TempDir outside;
+  std::filesystem::create_symlink(outside.path(), out / "a/link");
+  EXPECT_TRUE(
+      Fails(export_as("a/link/c/two.nc"), ErrorKind::kInvalidArgument, "a/link already exists"));
+  EXPECT_TRUE(Fails(export_as("a/../two.nc"), ErrorKind::kOther, "Invalid argument"));
+  EXPECT_TRUE(std::filesystem::is_empty(outside.path()));
+}
+
+TEST_F(ExportTest, KeepsApartNamesThatAreAlikeOnceTheyAreLegal) {
+  const std::string stem(300, 'n');
+  Dataset row;
+  for (const std::string& name : {"a\n"s, "a_"s, "a\t"s, stem + "1", stem + "2"}) {
+    row.variables.push_back(Line(name, arrow::int8(), "[1]"));
+    row.attrs.push_back({name, std::make_shared<arrow::Int8Scalar>(row.attrs.size())});
+  }
+  Must(Export({{target, row}}));
+  const Dataset back = Must(Read(target));
+  EXPECT_EQ(back.variables.size(), 5);
+  EXPECT_EQ(Show(back.attrs),
+            fmt::format("a__2:int8=0, a_:int8=1, a__3:int8=2, {0}:int8=3, {0}_2:int8=4",
+                        stem.substr(0, 240)));
+}
+
 TEST_F(ExportTest, LeavesNothingWhenTheDiskFills) {
   for (const int mode : {NC_CLOBBER, NC_NETCDF4}) {
     FileBuilder(source, mode).Var("v", NC_DOUBLE, std::vector<double>(100'000));

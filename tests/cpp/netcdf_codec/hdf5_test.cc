@@ -1,5 +1,7 @@
 // NetCDF-4 files that HDF5 wrote, or that need more than libnetcdf has.
 
+#include <sys/stat.h>
+
 #include <hdf5.h>
 #include <hdf5_hl.h>
 #include <netcdf.h>
@@ -50,6 +52,33 @@ TEST_F(Hdf5Test, ExportsANameThatNetcdfForbidsUnderALegalOne) {
   EXPECT_EQ(Show(Get(row, "(x) ")), "int8 [1, 2]");
   Must(Export({{exported, row}}));
   EXPECT_EQ(Show(Get(Must(Read(exported)), "_(x)_")), "int8 [1, 2]");
+}
+
+TEST_F(Hdf5Test, RefusesANameTooLongForLibnetcdf) {
+  WriteDataset(std::string(300, 'n').c_str(), H5Tcopy(H5T_NATIVE_INT8), "\1\2");
+  EXPECT_TRUE(Fails(Read(path), ErrorKind::kInvalidArgument, "limit of 256 bytes"));
+}
+
+TEST_F(Hdf5Test, ReadsNoOtherFileThatAFileNames) {
+  const std::string other = folder / "other";
+  ASSERT_EQ(mkfifo(other.c_str(), 0600), 0);  // Opening it would wait for ever.
+  const hsize_t size = 2;
+  for (const std::string_view way : {"link", "storage", "virtual"}) {
+    const hid_t file = H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT);
+    const hid_t space = H5Screate_simple(1, &size, nullptr);
+    const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+    if (way == "storage") H5Pset_external(creation, other.c_str(), 0, size);
+    if (way == "virtual") H5Pset_virtual(creation, space, other.c_str(), "v", space);
+    if (way == "link") {
+      H5Lcreate_external(other.c_str(), "v", file, "v", H5P_DEFAULT, H5P_DEFAULT);
+    } else {
+      H5Dclose(H5Dcreate2(file, "v", H5T_NATIVE_INT8, space, H5P_DEFAULT, creation, H5P_DEFAULT));
+    }
+    H5Pclose(creation);
+    H5Sclose(space);
+    H5Fclose(file);
+    EXPECT_TRUE(Fails(Read(path), ErrorKind::kInvalidArgument, "v' lies in another file")) << way;
+  }
 }
 
 TEST_F(Hdf5Test, ReadsAndWritesZstandardWithoutAPlugin) {

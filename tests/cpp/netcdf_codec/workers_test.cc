@@ -35,6 +35,8 @@ class WorkersTest : public ::testing::Test {
   void TearDown() override {
     unsetenv("LANCE_ND_WORKER");
     unsetenv("FAULTY_WORKER_HANGS");
+    unsetenv("FAULTY_WORKER_LOOPS");
+    unsetenv("FAULTY_WORKER_HURRIES");
     EXPECT_EQ(Children(), std::vector<pid_t>()) << "a worker outlived its call";
   }
 
@@ -125,6 +127,25 @@ TEST_F(WorkersTest, AFileThatCrashesItsWorkerFailsAlone) {
     return Status::OK();
   }));
   EXPECT_EQ(seen, paths.size());
+}
+
+TEST_F(WorkersTest, AFileOnWhichItsWorkerWaitsOrLoopsFailsAlone) {
+  const std::vector<std::string> paths = Numbered(3);
+  FileBuilder(paths[1]).Attr("title", "t");
+  UseFaultyWorker();
+  setenv("FAULTY_WORKER_HURRIES", "1", 1);
+  for (const auto& fault : {std::pair{"FAULTY_WORKER_HANGS", "stood still for 10 seconds"},
+                            {"FAULTY_WORKER_LOOPS", "20 seconds of processor time"}}) {
+    setenv(fault.first, "1", 1);
+    std::vector<Status> outcomes;
+    Must(ReadFiles(paths, {.jobs = 1}, [&](size_t, const Result<SourceFile>& file) {
+      outcomes.push_back(file.status());
+      return Status::OK();
+    }));
+    unsetenv(fault.first);
+    EXPECT_TRUE(outcomes.at(0).ok() && outcomes.at(2).ok());
+    EXPECT_TRUE(Fails(outcomes[1], ErrorKind::kInvalidArgument, fault.second));
+  }
 }
 
 TEST_F(WorkersTest, AnErrorFromTheConsumerEndsTheRun) {

@@ -1,6 +1,5 @@
-#include "netcdf/codec/reader.h"
-
 #include <algorithm>
+#include <cerrno>
 #include <map>
 #include <optional>
 #include <utility>
@@ -10,9 +9,13 @@
 #include <netcdf_filter.h>
 #include <netcdf_mem.h>
 
+#include "base/limits.h"
+#include "base/wording.h"
+#include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/hdf5_view.h"
+#include "netcdf/codec/netcdf4.h"
 #include "netcdf/codec/packed.h"
-#include "netcdf/codec/source_bytes.h"
+#include "netcdf/codec/signatures.h"
 #include "netcdf/codec/text.h"
 
 namespace lance_nd::netcdf {
@@ -21,15 +24,9 @@ namespace {
 using Class = UserType::Class;
 using Name = char[NC_MAX_NAME + 1];
 
-/// Values that were never written take no space, so a file can declare any amount. Deflate alone
-/// reaches about 1000 to 1.
-constexpr int64_t kAlwaysPlausibleBytes = 1024 * 1024 * 1024;
-constexpr int64_t kMaxPlausibleRatio = 10'000;
-
-constexpr int kMaxNesting = 64;
-
 Status Check(int code) {
   if (code == NC_NOERR) return Status::OK();
+  if (code == NC_ENOMEM || errno == ENOMEM) return Status::OutOfMemory("libnetcdf");
   if (code == NC_ENOFILTER) {
     return InvalidArgument(
         "it is compressed with a filter that is not installed; point HDF5_PLUGIN_PATH to it");
@@ -95,7 +92,9 @@ class Reader {
                             }));
       for (const int id : ids) ARROW_RETURN_NOT_OK(ReadVariable(group, id));
     }
+    ARROW_RETURN_NOT_OK(CheckStructure(file_));
     ARROW_RETURN_NOT_OK(CheckSizes(file_size));
+    ARROW_RETURN_NOT_OK(CheckNoValuesElsewhere());
     ARROW_RETURN_NOT_OK(hdf5_.CheckNothingHidden(file_));
     for (size_t i = 0; i < file_.variables.size(); ++i) {
       FileVariable& variable = file_.variables[i];
@@ -108,7 +107,7 @@ class Reader {
  private:
   /// With their dimensions and the ids of their types, which any other group may use.
   Status FindGroups(int group, int depth) {
-    if (depth > kMaxNesting) return InvalidArgument("its groups are nested too deeply");
+    if (depth > kMaxGroupDepth) return GroupsTooDeep();
     const int id = group_ids_[group];
     ARROW_ASSIGN_OR_RAISE(const auto dims, ListIds([&](int* count, int* out) {
                             return nc_inq_dimids(id, count, out, 0);
@@ -156,6 +155,7 @@ class Reader {
       ARROW_RETURN_NOT_OK(Check(nc_inq_compound_field(root, id, index, name, &member.offset,
                                                       &member_type, &rank, member.shape.data())));
       member.shape.resize(rank);
+      member.shape.shrink_to_fit();
       ARROW_ASSIGN_OR_RAISE(member.type, ReadType(member_type, depth + 1));
       const int64_t size = SaturatingProduct(member.Count(), MemorySize(file_, member.type));
       if (size <= 0 || member.offset > type.size || size > type.size - member.offset) {
@@ -170,7 +170,7 @@ class Reader {
   Result<TypeId> ReadType(nc_type id, int depth) {
     if (id >= kByte && id <= kString) return id;
     if (const auto known = type_places_.find(id); known != type_places_.end()) return known->second;
-    if (depth > kMaxNesting || !type_groups_.contains(id)) return Check(NC_EBADTYPE);
+    if (!type_groups_.contains(id)) return Check(NC_EBADTYPE);
     UserType type{.group = type_groups_[id]};
     Name name = {};
     nc_type base = 0;
@@ -178,6 +178,7 @@ class Reader {
     int type_class = 0;
     ARROW_RETURN_NOT_OK(
         Check(nc_inq_user_type(group_ids_[0], id, name, &type.size, &base, &members, &type_class)));
+    if (depth > kMaxTypeLevels) return TypeTooDeep(name);
     type.name = name;
     type.type_class = type_class == NC_ENUM     ? Class::kEnum
                       : type_class == NC_OPAQUE ? Class::kOpaque
@@ -186,7 +187,8 @@ class Reader {
     if (type_class == NC_ENUM || type_class == NC_VLEN) {
       ARROW_ASSIGN_OR_RAISE(type.base, ReadType(base, depth + 1));
     }
-    if (type.size == 0 || type.size > kMaxValues ||
+    if (type.size == 0 || type.size > limits::kValues ||
+        (type_class == NC_COMPOUND && members == 0) ||
         (type_class == NC_ENUM && !IsInteger(type.base))) {
       return Check(NC_EBADTYPE);
     }
@@ -269,17 +271,12 @@ class Reader {
   }
 
   Status CheckSizes(int64_t file_size) const {
-    int64_t declared = 0;
-    for (const FileVariable& variable : file_.variables) {
-      ARROW_RETURN_NOT_OK(CheckFitsInCell(file_, variable));
-      declared = SaturatingSum(
-          declared, SaturatingProduct(file_.CountOf(variable), MemorySize(file_, variable.type)));
-    }
-    if (declared > kAlwaysPlausibleBytes && declared / kMaxPlausibleRatio > file_size) {
+    ARROW_ASSIGN_OR_RAISE(const int64_t declared, BytesOnceDecoded(file_));
+    if (declared > PlausibleValueBytes(file_size)) {
       return InvalidArgument(
-          "the file has only {} bytes but declares {} bytes of values; it is damaged, or its "
-          "values were never written",
-          file_size, declared);
+          "the file has only {} bytes but declares {} of values, and the limit for that size is "
+          "{}; it is damaged, or its values were never written",
+          file_size, FormatSize(declared), FormatSize(PlausibleValueBytes(file_size)));
     }
     return CheckFitsInMemory(declared);
   }
@@ -345,13 +342,17 @@ class Reader {
 
 }  // namespace
 
-Result<File> ReadNetcdf4(std::string_view bytes) {
+Result<File> ReadNetcdf4(std::string_view bytes, int64_t size_on_disk) {
   ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
   RegisterZstdFilter();
+  ForbidExternalLinks();
   int root = 0;
-  ARROW_RETURN_NOT_OK(Check(
-      nc_open_mem("memory", NC_NOWRITE, bytes.size(), const_cast<char*>(bytes.data()), &root)));
-  return Reader(root, bytes).Read(bytes.size());
+  errno = 0;
+  const Status opened = Check(
+      nc_open_mem("memory", NC_NOWRITE, bytes.size(), const_cast<char*>(bytes.data()), &root));
+  if (opened.ok()) return Reader(root, bytes).Read(size_on_disk);
+  if (!opened.IsOutOfMemory()) ARROW_RETURN_NOT_OK(Hdf5View(bytes).CheckNoExternalLinks());
+  return opened;
 }
 
 }  // namespace lance_nd::netcdf
