@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import math
 import struct
 import warnings
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +19,13 @@ from ._typing import Dtype
 
 _NULL_POINTER = 0xFFFFFFFF
 _DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _BZIP2, _ZSTD = 1, 2, 3, 4, 307, 32015
+_ATOMIC_TYPES = {"char": np.dtype("S1"), "string": np.dtype("U")} | {
+    name: np.dtype(name) for name in ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
+}
+# As in docs/limits.md.
+_MAX_GROUP_DEPTH, _MAX_PATH, _MAX_MEMBERS, _MAX_VALUES = 64, 32_769, 1_000_000, 2**31 - 1
+
+Item = TypeVar("Item")
 
 
 def _bytes(text: Any) -> bytes:
@@ -59,20 +68,40 @@ def _storage(form: Json) -> dict[str, Any]:
     }
 
 
+def _at(items: Sequence[Item], index: int) -> Item:
+    if index < 0:  # Python would count from the end.
+        raise IndexError(f"the index {index} is negative")
+    return items[index]
+
+
+def _check_types(types: list[Json]) -> None:
+    """Types share their parts, so a few lines can define one with billions of members."""
+    sizes: list[int] = []
+    for user_type in types:
+        parts = [one["type"] for one in [user_type, *user_type.get("members", [])] if "type" in one]
+        sizes.append(sum(1 if isinstance(part, str) else 1 + _at(sizes, part) for part in parts))
+        if sizes[-1] > _MAX_MEMBERS:
+            raise ValueError(f"a type has more than {_MAX_MEMBERS} members")
+
+
 class FileRecord:
     def __init__(self, record: Json) -> None:
         self._record = record
         self._groups = [record, *record.get("groups", [])]
         self._paths = [""]
         for group in self._groups[1:]:
-            self._paths.append(f"{self._paths[group.get('group', 0)]}{_text(group['name'])}/")
+            self._paths.append(f"{_at(self._paths, group.get('group', 0))}{_text(group['name'])}/")
+            if len(self._paths[-1]) > _MAX_PATH or self._paths[-1].count("/") > _MAX_GROUP_DEPTH:
+                raise ValueError("the path of a group is past the limits")
+        _check_types(record.get("types", []))
         self._dims = [_entry(dim) for dim in record.get("dims", [])]
         # By the name in the row: the place in the file, the name, the dimensions and the form.
         self._variables: dict[str, tuple[int, str, list[Json], Json]] = {}
         for place, (name, dims, form_index, *_) in enumerate(record.get("vars", [])):
-            form = record["forms"][form_index]
-            in_row = form.get("as", self._paths[form.get("group", 0)] + _text(name))
-            self._variables[in_row] = place, _text(name), [self._dims[dim] for dim in dims], form
+            form = _at(record["forms"], form_index)
+            in_row = form.get("as", _at(self._paths, form.get("group", 0)) + _text(name))
+            own_dims = [_at(self._dims, dim) for dim in dims]
+            self._variables[in_row] = place, _text(name), own_dims, form
 
     def view(self, variables: list[_native.Variable], attrs: Json, group: str | None) -> View:
         index = self._group_index(group)
@@ -119,6 +148,8 @@ class FileRecord:
         if form.get("joined"):
             encoding["char_dim_name"], width = names.pop(), dims[-1]["size"]
             shape.append(width)
+            if math.prod(shape) > _MAX_VALUES:
+                raise ValueError(f"{name!r} would have more than {_MAX_VALUES} chars")
         encoding["original_shape"] = tuple(shape)
         decoder = self._decoder(form, max(width, 1), encoding)
         return Field(variable, name, tuple(names), attrs, encoding, decoder, is_encoded=is_encoded)
@@ -150,15 +181,15 @@ class FileRecord:
         return self._paths.index(path)
 
     def _inherit_time_units(self, axis: int, target: dict[str, Any]) -> None:
-        form = self._record["forms"][self._record["vars"][axis][2]]
+        form = self._record["forms"][_at(self._record["vars"], axis)[2]]
         for entry in map(_entry, form.get("attrs", [])):
             if entry["name"] in ("units", "calendar") and "value" in entry:
                 target.setdefault(entry["name"], self._literal(entry))
 
     def _dtype(self, kind: str | int) -> Dtype:
         if isinstance(kind, str):
-            return np.dtype({"char": "S1", "string": "U"}.get(kind, kind))
-        user_type = self._record["types"][kind]
+            return _ATOMIC_TYPES[kind]
+        user_type = _at(self._record["types"], kind)
         if user_type["class"] == "enum":
             return self._dtype(user_type["type"])
         if user_type["class"] == "opaque":

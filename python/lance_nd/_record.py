@@ -2,6 +2,7 @@
 
 import functools
 import json
+import struct
 from typing import Any, TypeAlias
 
 from ._errors import CorruptError, InvalidTableError
@@ -11,6 +12,16 @@ VERSION = 1
 
 Json: TypeAlias = dict[str, Any]
 
+# What Python, NumPy and Arrow raise when they are given the wrong thing from a record.
+FAULTS = (
+    *(ArithmeticError, AttributeError, LookupError, NotImplementedError, RecursionError),
+    *(SyntaxError, TypeError, ValueError, struct.error),
+)
+
+
+def misfit(error: Exception) -> CorruptError:
+    return CorruptError(f"a row does not fit its encoding record: {error!r:.300}")
+
 
 @functools.lru_cache(maxsize=32)
 def parse(text: str) -> Json:
@@ -18,7 +29,7 @@ def parse(text: str) -> Json:
     try:
         record: Json = json.loads(text)
         is_newer = record["v"] > VERSION
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise CorruptError(f"a row's encoding record is damaged: {error}") from None
     if is_newer:
         raise InvalidTableError(

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from . import _calendars, _native
+from . import _calendars, _native, _record
 from ._typing import Dtype, NumpyArray
 
 LEAST_INT64 = -(2**63)
@@ -150,6 +150,14 @@ class Decoder:
     gap: float | None = math.nan
 
     def __call__(self, values: _native.Array) -> NumpyArray:
+        try:
+            return self._decode(values)
+        except _record.FAULTS as error:
+            if self.dtype is None:
+                raise
+            raise _record.misfit(error) from error
+
+    def _decode(self, values: _native.Array) -> NumpyArray:
         plain = _PLAIN.get(values.type)
         memory = None if plain is None or self.item else values.writable_bytes()
         if plain is None or memory is None:

@@ -1,11 +1,15 @@
 """Chooses how to read a row, by its encoding record."""
 
-from collections.abc import Collection, Iterator
+import math
+import os
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from . import _file_record, _native, _record, _xarray_record
-from ._errors import CorruptError, InvalidArgumentError, LanceNdError
+from ._errors import InvalidArgumentError, LanceNdError
 from ._fields import Field, View, plain_view
+
+_WIDEST_NUMBER = 16
 
 
 @contextmanager
@@ -14,8 +18,25 @@ def _reading_record() -> Iterator[None]:
         yield
     except LanceNdError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise CorruptError(f"a row does not fit its encoding record: {error!r}") from error
+    except _record.FAULTS as error:
+        raise _record.misfit(error) from error
+
+
+def _check_fits(fields: Iterable[Field]) -> None:
+    """So that xarray is not the one to find out, and blames the caller."""
+    sizes: dict[str, int] = {}
+    for field in fields:
+        shape = field.stored.shape
+        for dim, size in zip(field.dims, shape, strict=True):
+            if not isinstance(dim, str) or sizes.setdefault(dim, size) != size:
+                raise ValueError(f"{field.name!r} cannot have the dimension {dim!r}")
+        if not isinstance(field.encoding, dict):
+            raise TypeError(f"the encoding of {field.name!r} is not a mapping")
+        dtype = field.decoder.dtype
+        if dtype is not None and dtype.itemsize > _WIDEST_NUMBER:
+            needed = dtype.itemsize * math.prod(shape)
+            if needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+                raise ValueError(f"{field.name!r} would take {needed} bytes, more than all memory")
 
 
 def view_of(row: _native.Row, group: str | None = None, drop: Collection[str] = ()) -> View:
@@ -29,8 +50,11 @@ def view_of(row: _native.Row, group: str | None = None, drop: Collection[str] = 
         return plain_view(variables, row.attrs)
     with _reading_record():
         if section is not None:
-            return _xarray_record.view(section, variables, row.attrs)
-        return _file_record.load(text).view(variables, row.attrs, group)
+            view = _xarray_record.view(section, variables, row.attrs)
+        else:
+            view = _file_record.load(text).view(variables, row.attrs, group)
+        _check_fits(view.fields.values())
+        return view
 
 
 def field_of(row: _native.Row, variable: _native.Variable) -> Field:
@@ -40,5 +64,8 @@ def field_of(row: _native.Row, variable: _native.Variable) -> Field:
         return plain_view([variable], {}).fields[variable.name]
     with _reading_record():
         if section := _record.parse(text).get("xarray"):
-            return _xarray_record.view(section, [variable], {}).fields[variable.name]
-        return _file_record.load(text).field(variable)
+            field = _xarray_record.view(section, [variable], {}).fields[variable.name]
+        else:
+            field = _file_record.load(text).field(variable)
+        _check_fits([field])
+        return field
