@@ -1,4 +1,5 @@
 lance_nd_layer(base
   SOURCES
-    bytes.cc errors.cc own_location.cc random.cc range.cc tasks.cc text.cc time_point.cc wording.cc
+    bytes.cc errors.cc memory.cc own_location.cc random.cc range.cc tasks.cc text.cc time_point.cc
+    wording.cc
   USES PkgConfig::xxhash ${CMAKE_DL_LIBS})

@@ -10,6 +10,8 @@
 #include <xxh_x86dispatch.h>
 #endif
 
+#include "base/memory.h"
+
 namespace lance_nd {
 namespace {
 
@@ -38,6 +40,7 @@ Bytes Bytes::Within(std::span<uint8_t> room) {
 
 void Bytes::Reserve(size_t capacity) {
   if (capacity <= capacity_) return;
+  RequireMemory(static_cast<double>(capacity));
   Bytes larger;
   const size_t rounded = RoundUp(capacity, 64);
   if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(rounded), &larger.data_).ok()) {
