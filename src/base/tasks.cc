@@ -4,20 +4,13 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
-#include <new>
 
 #include <arrow/util/thread_pool.h>
 
+#include "base/memory.h"
+
 namespace lance_nd {
 namespace {
-
-Status RunGuarded(const std::function<Status()>& task) {
-  try {
-    return task();
-  } catch (const std::bad_alloc&) {
-    return Status::OutOfMemory("out of memory");
-  }
-}
 
 // Starts its threads as they are needed. Nested loops share them, which bounds the open requests.
 arrow::internal::ThreadPool* WaitingPool() {
@@ -54,7 +47,7 @@ struct TaskGroup::State {
     queue.pop_front();
     const bool dropped = !error.ok();
     lock.unlock();
-    const Status status = dropped ? Status::OK() : RunGuarded(task.run);
+    const Status status = dropped ? Status::OK() : CatchOutOfMemory(task.run);
     task.run = nullptr;
     lock.lock();
     error &= status;
@@ -121,11 +114,11 @@ Status ParallelFor(size_t count, const std::function<Status(size_t)>& body, int 
     return Status::OK();
   };
   const size_t workers = std::min<size_t>(count, threads > 0 ? threads : CoreCount());
-  if (workers <= 1) return RunGuarded(drain);
+  if (workers <= 1) return CatchOutOfMemory(drain);
   TaskGroup group;
   group.AllowThreads(threads);
   for (size_t worker = 1; worker < workers; ++worker) group.Spawn(drain);
-  const Status own = RunGuarded(drain);
+  const Status own = CatchOutOfMemory(drain);
   return own & group.Wait();
 }
 
