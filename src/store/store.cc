@@ -5,6 +5,10 @@
 
 #include <arrow/util/io_util.h>
 
+#include "base/limits.h"
+#include "base/memory.h"
+#include "base/wording.h"
+
 namespace lance_nd::store {
 
 Result<std::vector<Bytes>> InputFile::ReadMany(RangeSpan ranges) const {
@@ -47,13 +51,27 @@ bool IsSafeName(std::string_view name) {
     const size_t end = std::min(name.find('/', start), name.size());
     const std::string_view part = name.substr(start, end - start);
     if (part.empty() || part == "." || part == "..") return false;
+    // Azure takes a backslash for a slash.
+    if (part.starts_with("..\\") || part.ends_with("\\..") ||
+        part.find("\\..\\") != std::string_view::npos)
+      return false;
     start = end + 1;
   }
   return true;
 }
 
 Result<Bytes> ReadFile(Store& store, const std::string& name) {
-  return store.ReadTail(name, INT64_MAX);
+  // One request is enough for nearly all files. The size of any other is checked first.
+  constexpr int64_t kFirstRead = 64 << 20;
+  return CatchOutOfMemory([&]() -> Result<Bytes> {
+    ARROW_ASSIGN_OR_RAISE(Bytes tail, store.ReadTail(name, kFirstRead));
+    if (tail.size() < kFirstRead) return tail;
+    tail = Bytes();
+    ARROW_ASSIGN_OR_RAISE(const auto file, store.Open(name));
+    if (file->size() <= limits::kManifestBytes) return file->Read({0, file->size()});
+    return Corrupt("{}/{} has {}, and such a file has at most 2 GiB", store.uri(), name,
+                   FormatSize(file->size()));
+  });
 }
 
 }  // namespace lance_nd::store
