@@ -18,14 +18,17 @@ inline constexpr size_t kNameBytes = 32'768;
 /// Fields of a schema, at all levels. A variable takes about ten, and one for each attribute.
 inline constexpr size_t kFields = 2'000'000;
 
+/// Leaves room to number a whole schema after it.
+inline constexpr int32_t kFieldId = 1 << 30;
+
 /// Values of one variable in one row: what Arrow's list offsets can count.
 inline constexpr int64_t kValues = INT32_MAX;
 
 /// `dim_sizes` has 32 bits. Only a variable without values can get there.
 inline constexpr int64_t kDimensionSize = UINT32_MAX;
 
-/// Lance addresses a row within its fragment with 32 bits.
-inline constexpr int64_t kFragmentRows = UINT32_MAX;
+/// Maintenance holds a few words for each. Writers start another fragment there.
+inline constexpr int64_t kFragmentRows = 1 << 24;
 
 /// What a protocol buffer can hold.
 inline constexpr size_t kManifestBytes = INT32_MAX;

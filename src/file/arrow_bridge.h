@@ -18,6 +18,8 @@ struct LeafSlot {
   LeafData* data = nullptr;
 };
 
+size_t CountLeaves(const arrow::DataType& type);
+
 /// Appends each element of `array` as a row. The array stands for the field at `depth`, whose
 /// parents are structs and not null in these rows. `leaves` are that field's, depth first.
 void AppendRows(const arrow::ArrayData& array, size_t depth, std::span<const LeafSlot> leaves);

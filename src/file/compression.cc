@@ -1,5 +1,6 @@
 #include "file/compression.h"
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -83,7 +84,12 @@ size_t CompressZstd(int level, ByteSpan input, const Texture& texture, std::span
                     target);
 }
 
-Status DecompressZstd(ByteSpan input, Bytes& out) {
+Status CheckClaim(uint64_t size, uint64_t most) {
+  if (size <= most) return Status::OK();
+  return Corrupt("a compressed buffer claims {} bytes, and can hold at most {}", size, most);
+}
+
+Status DecompressZstd(ByteSpan input, uint64_t most, Bytes& out) {
   thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
                                                                                 ZSTD_freeDCtx);
   if (!context) throw std::bad_alloc();
@@ -91,19 +97,19 @@ Status DecompressZstd(ByteSpan input, Bytes& out) {
   constexpr size_t kLargestRatio = 1 << 15;
   if (input.size() < 8) return Corrupt("a zstd buffer is cut short");
   const auto size = Load<uint64_t>(input.data());
-  if (size / kLargestRatio > input.size()) return Corrupt("a zstd buffer claims {} bytes", size);
+  ARROW_RETURN_NOT_OK(CheckClaim(size, std::min(most, kLargestRatio * input.size())));
   const size_t result = ZSTD_decompressDCtx(context.get(), out.Extend(size), size, input.data() + 8,
                                             input.size() - 8);
   return result == size ? Status::OK() : Corrupt("a zstd buffer does not decompress");
 }
 
-Status DecompressLz4(ByteSpan input, Bytes& out) {
+Status DecompressLz4(ByteSpan input, uint64_t most, Bytes& out) {
   constexpr size_t kLargestRatio = 256;
   if (input.size() < 4 || input.size() > INT32_MAX) return Corrupt("an LZ4 buffer is cut short");
+  ARROW_RETURN_NOT_OK(
+      CheckClaim(Load<uint32_t>(input.data()),
+                 std::min<uint64_t>({most, kLargestRatio * input.size(), INT32_MAX})));
   const auto size = Load<int32_t>(input.data());
-  if (size < 0 || size / kLargestRatio > input.size()) {
-    return Corrupt("an LZ4 buffer claims {} bytes", size);
-  }
   const int result =
       LZ4_decompress_safe(AsText(input).data() + 4, reinterpret_cast<char*>(out.Extend(size)),
                           static_cast<int>(input.size() - 4), size);
@@ -130,9 +136,10 @@ void Compress(Scheme scheme, int level, ByteSpan input, const Texture& texture, 
   out.Truncate(out.size() - room + size);
 }
 
-Status Decompress(Scheme scheme, ByteSpan input, Bytes& out) {
+Status Decompress(Scheme scheme, ByteSpan input, uint64_t most, Bytes& out) {
   if (input.empty()) return Status::OK();
-  return scheme == Scheme::kZstd ? DecompressZstd(input, out) : DecompressLz4(input, out);
+  return scheme == Scheme::kZstd ? DecompressZstd(input, most, out)
+                                 : DecompressLz4(input, most, out);
 }
 
 }  // namespace lance_nd::file

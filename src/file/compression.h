@@ -21,7 +21,7 @@ struct Texture {
 /// Appends the raw size and the compressed bytes.
 void Compress(Scheme scheme, int level, ByteSpan input, const Texture& texture, Bytes& out);
 
-/// Appends the raw bytes.
-Status Decompress(Scheme scheme, ByteSpan input, Bytes& out);
+/// Appends the raw bytes. If the input claims more than `most`, it is `Corrupt`.
+Status Decompress(Scheme scheme, ByteSpan input, uint64_t most, Bytes& out);
 
 }  // namespace lance_nd::file

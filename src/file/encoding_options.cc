@@ -1,16 +1,14 @@
 #include "file/encoding_options.h"
 
-#include <charconv>
+#include "base/text.h"
 
 namespace lance_nd::file {
 namespace {
 
 template <typename T>
 bool ParseBetween(std::string_view text, T low, T high, std::optional<T>& out) {
-  T number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) return false;
-  if (!(number >= low && number <= high)) return false;
+  const auto number = ParseNumber<T>(text);
+  if (!number || !(*number >= low && *number <= high)) return false;
   out = number;
   return true;
 }

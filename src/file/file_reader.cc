@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "base/memory.h"
 #include "file/byte_check.h"
 #include "file/container.h"
 #include "file/page_decoder.h"
@@ -20,7 +21,19 @@ int64_t FirstReadBytes(int64_t size, size_t columns, bool is_remote) {
   return size <= tail + 2 * kSmallFileBytes ? size : tail;
 }
 
+template <typename Body>
+auto Guarded(std::string_view place, const Body& body) {
+  return At(place, CatchOutOfMemory(body));
+}
+
 Status BrokenSeal() { return Corrupt("the metadata does not match its checksum"); }
+
+Result<Range> StretchOf(uint64_t position, uint64_t size, uint64_t file_size) {
+  if (position > file_size || size > file_size - position) {
+    return Corrupt("a buffer lies outside the file");
+  }
+  return Range{static_cast<int64_t>(position), static_cast<int64_t>(position + size)};
+}
 
 Result<StoredPage> ParsePage(std::string_view message, int64_t first_row, int64_t file_size) {
   StoredPage page;
@@ -53,15 +66,12 @@ Result<StoredPage> ParsePage(std::string_view message, int64_t first_row, int64_
       (!page.checksums.empty() && page.checksums.size() != sizes.size())) {
     return Corrupt("a page's description contradicts itself");
   }
-  const auto limit = static_cast<uint64_t>(file_size);
   page.buffers.reserve(sizes.size());
   for (size_t i = 0; i < sizes.size(); ++i) {
-    if (positions[i] > limit || sizes[i] > limit - positions[i]) {
-      return Corrupt("a page lies outside the file");
-    }
-    page.buffers.push_back(
-        {static_cast<int64_t>(positions[i]), static_cast<int64_t>(positions[i] + sizes[i])});
+    ARROW_ASSIGN_OR_RAISE(page.buffers.emplace_back(),
+                          StretchOf(positions[i], sizes[i], file_size));
   }
+  if (page.stored_bytes() > file_size) return Corrupt("the buffers of a page overlap");
   page.rows = {first_row, first_row + static_cast<int64_t>(rows)};
   return page;
 }
@@ -110,7 +120,8 @@ Result<std::shared_ptr<const FileReader>> FileReader::Open(store::Store& store,
                    expected_size);
   }
   const int64_t first_read_bytes = FirstReadBytes(reader->size(), columns, store.is_remote());
-  ARROW_RETURN_NOT_OK(At(reader->place_, reader->ReadTail(first_read_bytes, seal_use)));
+  ARROW_RETURN_NOT_OK(
+      Guarded(reader->place_, [&] { return reader->ReadTail(first_read_bytes, seal_use); }));
   return reader;
 }
 
@@ -205,16 +216,17 @@ Status FileReader::CheckEveryByte(const DamageReport& on_damaged_page) const {
     ByteSpan message(unused, std::max(unused, column_table_.data()));
     if (column < columns) {
       ARROW_ASSIGN_OR_RAISE(message, At(place_, ColumnMessage(column)));
+      if (message.data() < unused) return Corrupt("{}: the columns' metadata overlap", place_);
       unused = message.data() + message.size();
     }
     ARROW_ASSIGN_OR_RAISE(pages[column], At(place_, ParsePages(message, size())));
   }
 
   std::vector<CheckedStretch> stretches;
-  const auto schema_start = Load<int64_t>(global_table_.data());
-  stretches.push_back({{schema_start, schema_start + Load<int64_t>(&global_table_[8])},
-                       Load<uint64_t>(&seal_[8]),
-                       UINT64_MAX});
+  ARROW_ASSIGN_OR_RAISE(const Range schema,
+                        At(place_, StretchOf(Load<uint64_t>(global_table_.data()),
+                                             Load<uint64_t>(&global_table_[8]), size())));
+  stretches.push_back({schema, Load<uint64_t>(&seal_[8]), UINT64_MAX});
   std::vector<std::pair<int32_t, const StoredPage*>> owners = {{columns, nullptr}};
   for (int32_t column = 0; column <= columns; ++column) {
     for (const StoredPage& page : pages[column]) {
@@ -252,7 +264,7 @@ void FileReader::AddBytesToFetch(const ColumnPages& pages, RangeSpan rows, Range
 }
 
 Result<FileBytes> FileReader::Fetch(Ranges bytes) const {
-  return At(place_, bytes_.With(std::move(bytes)));
+  return Guarded(place_, [&] { return bytes_.With(std::move(bytes)); });
 }
 
 Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows,
@@ -267,7 +279,8 @@ Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, Ra
   for (const StoredPage& page : PagesAround(pages, rows)) {
     const Ranges wanted = Shift(Clip(rows, page.rows), -page.rows.begin);
     if (wanted.empty()) continue;
-    ARROW_RETURN_NOT_OK(At(place_, DecodeRows(source, page, shape, wanted, out)));
+    ARROW_RETURN_NOT_OK(
+        Guarded(place_, [&] { return DecodeRows(source, page, shape, wanted, out); }));
   }
   return Status::OK();
 }
@@ -276,7 +289,9 @@ Status FileReader::ReadElements(const ColumnPages& pages, const LeafShape& shape
                                 RangeSpan elements, LeafData& out) const {
   const auto page = PageOfRow(pages, row);
   if (row < 0 || page == pages.end()) return InvalidArgument("{} has no row {}", place_, row);
-  return At(place_, DecodeElements(bytes_, *page, shape, row - page->rows.begin, elements, out));
+  return Guarded(place_, [&] {
+    return DecodeElements(bytes_, *page, shape, row - page->rows.begin, elements, out);
+  });
 }
 
 Result<EncodedPage> FileReader::ReadPage(const StoredPage& page) const {
@@ -284,7 +299,7 @@ Result<EncodedPage> FileReader::ReadPage(const StoredPage& page) const {
                    .checksums = page.checksums,
                    .rows = page.rows.size(),
                    .decoded_bytes = page.decoded_bytes};
-  ARROW_ASSIGN_OR_RAISE(copy.buffers, At(place_, bytes_.Copy(page.buffers)));
+  ARROW_ASSIGN_OR_RAISE(copy.buffers, Guarded(place_, [&] { return bytes_.Copy(page.buffers); }));
   for (size_t buffer = 0; buffer < page.buffers.size(); ++buffer) {
     ARROW_RETURN_NOT_OK(At(place_, CheckBuffer(page, buffer, copy.buffers[buffer].span())));
   }

@@ -30,6 +30,8 @@ class FileReader {
                                                         size_t columns = 0,
                                                         SealUse seal_use = SealUse::kCheck);
 
+  /// The file, as messages name it.
+  const std::string& place() const { return place_; }
   int minor_version() const { return minor_version_; }
   int64_t size() const { return bytes_.size(); }
   bool is_remote() const { return bytes_.is_remote(); }

@@ -13,7 +13,7 @@ size_t BytesForWord(int bits) {
 Status DecodeVariableValue(const Codec& codec, ByteSpan stored, Values& out) {
   if (!codec.fsst_table.empty()) return DecodeFsst(codec.fsst_table, stored, out);
   if (codec.is_compressed()) {
-    ARROW_RETURN_NOT_OK(Decompress(codec.scheme, stored, out.data()));
+    ARROW_RETURN_NOT_OK(Decompress(codec.scheme, stored, UINT64_MAX, out.data()));
     out.EndValue();
   } else {
     out.Append(stored);
@@ -91,6 +91,7 @@ Status DecodeFullZip(const LeafShape& shape, const PageLayout& layout, ByteSpan 
                                       control & ((1U << layout.def_bits) - 1), 1, out.runs));
     const Run& run = out.runs.back();
     if (run.rep == shape.max_rep) ++out.rows;
+    if (out.rows == 0) return misfit();
     uint64_t size = run.def <= shape.max_slot_def ? stored_width : 0;
     if (shape.width == 0 && run.def == 0) {
       if (zipped.size() < length_width) return misfit();

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "base/memory.h"
 #include "file/value_codecs.h"
 
 namespace lance_nd::file {
@@ -77,8 +78,9 @@ Result<LevelDecoder> LevelDecoder::Make(const LeafShape& shape,
   decoder.max_rep_ = shape.max_rep;
   decoder.our_def_.reserve(2 * layers.size());
   decoder.our_def_.push_back(0);
-  for (size_t i = 0; i < layers.size(); ++i) {
+  for (size_t i = 0, rep = 0; i < layers.size(); ++i) {
     const LeafShape::Layer& ours = shape.layers[layers.size() - 1 - i];
+    if (ours.is_list) decoder.def_outside_.at(rep++) = ours.null_def;
     const LayerKind kind = layers[i];
     const bool is_item = kind == LayerKind::kAllValidItem || kind == LayerKind::kNullableItem;
     if (is_item == ours.is_list) return misfit();
@@ -96,8 +98,13 @@ Result<LevelDecoder> LevelDecoder::Make(const LeafShape& shape,
 Status LevelDecoder::DecodeStream(const Codec& codec, ByteSpan input, int64_t count,
                                   std::vector<Repeat>& out) {
   out.clear();
+  const auto push = [&](uint16_t level, int64_t times) {
+    if (out.size() == out.capacity())
+      RequireMemory(4.0 * sizeof(Repeat) * static_cast<double>(out.size()));
+    out.push_back({level, times});
+  };
   const auto add = [&](uint16_t level, int64_t times) {
-    if (out.empty() || out.back().level != level) out.push_back({level, 0});
+    if (out.empty() || out.back().level != level) push(level, 0);
     out.back().count += times;
   };
   if (!codec) {
@@ -113,7 +120,7 @@ Status LevelDecoder::DecodeStream(const Codec& codec, ByteSpan input, int64_t co
   // The usual codec stays in runs, and is never expanded.
   Bytes decompressed;
   if (codec.is_compressed()) {
-    ARROW_RETURN_NOT_OK(Decompress(codec.scheme, input, decompressed));
+    ARROW_RETURN_NOT_OK(Decompress(codec.scheme, input, MostEncodedBytes(count, 2), decompressed));
     input = decompressed.span();
   }
   const uint64_t runs = input.size() < 8 ? 0 : Load<uint64_t>(input.data()) / 2;
@@ -128,7 +135,7 @@ Status LevelDecoder::DecodeStream(const Codec& codec, ByteSpan input, int64_t co
       length += lengths[run++];
     } while (run < runs && Load<uint16_t>(levels + 2 * run) == level);
     length = std::min(length, count);
-    out.push_back({level, length});
+    push(level, length);
     count -= length;
   }
   return count == 0 ? Status::OK() : Corrupt("levels are cut short");
@@ -152,6 +159,12 @@ Status LevelDecoder::Decode(const Codec& rep_codec, ByteSpan rep, const Codec& d
 Status LevelDecoder::Append(uint32_t rep, uint32_t def, int64_t count,
                             std::vector<Run>& out) const {
   if (rep > max_rep_ || def >= our_def_.size()) return Corrupt("a level is out of range");
+  if (rep < max_rep_ && count > 0) {
+    const uint16_t before = out.empty() ? 0 : out.back().def;
+    if (std::max(before, our_def_[def]) >= def_outside_[rep]) {
+      return Corrupt("a level goes on with a list that is null or empty");
+    }
+  }
   AppendRun(out, static_cast<uint16_t>(rep), our_def_[def], count);
   return Status::OK();
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
+#include "base/limits.h"
 #include "file/leaf.h"
 #include "file/page.h"
 
@@ -43,6 +45,8 @@ class LevelDecoder {
 
   uint16_t max_rep_ = 0;
   std::vector<uint16_t> our_def_;
+  /// For each rep that goes on with a list: the first def that lies outside of that list.
+  std::array<uint16_t, limits::kNesting> def_outside_{};
   std::vector<Repeat> reps_, defs_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/memory.h"
 #include "file/dictionary.h"
 #include "file/value_codecs.h"
 
@@ -36,7 +37,9 @@ MiniBlockDecoder::Chunk MiniBlockDecoder::ChunkAt(int64_t index) const {
   const Range rows = shape_.max_rep == 0   ? slots
                      : chunk_rows_.empty() ? Range{0, rows_}
                                            : chunk_rows_[index];
-  return {{start[0].byte, start[1].byte}, slots, rows};
+  const bool continues_row = shape_.max_rep > 0 && index > 0 &&
+                             (chunk_rows_.empty() || chunk_rows_[index - 1].end > rows.begin);
+  return {{start[0].byte, start[1].byte}, slots, rows, continues_row};
 }
 
 Status MiniBlockDecoder::ReadChunkTable() {
@@ -73,7 +76,7 @@ Status MiniBlockDecoder::ReadRowIndex(int64_t rows) {
     const bool row_goes_on = Load<uint64_t>(index.data() + stride * i + 8) > 0;
     if (ended > static_cast<uint64_t>(rows - row)) return MiniBlockMisfit();
     const int64_t next = row + static_cast<int64_t>(ended);
-    chunk_rows_[i] = {row, next + (row_goes_on ? 1 : 0)};
+    chunk_rows_[i] = {row, std::min(rows, next + (row_goes_on ? 1 : 0))};
     row = next;
   }
   return row == rows ? Status::OK() : MiniBlockMisfit();
@@ -84,10 +87,17 @@ Status MiniBlockDecoder::ReadDictionary() {
   if (!layout_.dictionary) return Status::OK();
   const int bits = layout_.values.bits;
   if (bits != 8 && bits != 16 && bits != 32 && bits != 64) return MiniBlockMisfit();
-  if (layout_.dictionary_size > INT32_MAX) return MiniBlockMisfit();
   scratch_ = Values(bits / 8);
   dictionary_ = Values(shape_.width);
   ARROW_ASSIGN_OR_RAISE(const ByteSpan bytes, buffers_.Whole(kDictionaryBuffer));
+  // Entries may be unused, but they differ, and so take room.
+  constexpr int64_t kMostEntriesInByte = 256;
+  const int64_t most =
+      std::min<int64_t>(INT32_MAX, kMaxChunkSlots + kMostEntriesInByte * std::ssize(bytes));
+  if (layout_.dictionary_size > most) {
+    return Corrupt("a dictionary claims {} entries, and can hold at most {}",
+                   layout_.dictionary_size, most);
+  }
   return DecodeValues(layout_.dictionary, Framing::kBlock, {bytes}, layout_.dictionary_size,
                       dictionary_);
 }
@@ -180,8 +190,14 @@ Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {
   const int64_t count = streams > 0 ? Load<uint16_t>(bytes.data()) : chunk.slots.size();
   ARROW_RETURN_NOT_OK(levels_.Decode(layout_.rep, rep, layout_.def, def, count, runs_));
   int64_t slots = 0;
-  for (const Run& run : runs_) slots += run.def <= shape_.max_slot_def ? run.count : 0;
-  return slots == chunk.slots.size() && !runs_.empty() ? Status::OK() : MiniBlockMisfit();
+  int64_t rows = chunk.continues_row ? 1 : 0;
+  for (const Run& run : runs_) {
+    if (run.def <= shape_.max_slot_def) slots += run.count;
+    if (run.rep == shape_.max_rep) rows += run.count;
+  }
+  fits = slots == chunk.slots.size() && rows == chunk.rows.size() && !runs_.empty() &&
+         chunk.continues_row == (runs_.front().rep != shape_.max_rep);
+  return fits ? Status::OK() : MiniBlockMisfit();
 }
 
 Status MiniBlockDecoder::TakeSlots(const Chunk& chunk, RangeSpan slots, Values& out) {
@@ -207,7 +223,8 @@ Status MiniBlockDecoder::ReadRows(RangeSpan rows, LeafData& out) {
   RowFilter filter(shape_, rows);
   Ranges kept;
   return ForEachChunk(ChunksMeeting(&Chunk::rows, rows), [&](const Chunk& chunk) {
-    filter.SeekToRow(chunk.rows.begin + (runs_.front().rep == shape_.max_rep ? 0 : 1));
+    filter.SeekToRow(chunk.rows.begin + (chunk.continues_row ? 1 : 0));
+    RequireMemory(2.0 * sizeof(Run) * static_cast<double>(out.runs.size()));
     kept.clear();
     int64_t slot = 0;
     for (const Run& run : runs_) {
@@ -228,7 +245,7 @@ Result<int64_t> MiniBlockDecoder::FirstSlotOf(int64_t row) {
   const Range first{chunks.front().begin, chunks.front().begin + 1};
   int64_t slot = 0;
   ARROW_RETURN_NOT_OK(ForEachChunk({&first, 1}, [&](const Chunk& chunk) {
-    int64_t rows_to_pass = row - chunk.rows.begin - (runs_.front().rep == 1 ? 0 : 1);
+    int64_t rows_to_pass = row - chunk.rows.begin - (chunk.continues_row ? 1 : 0);
     slot = chunk.slots.begin;
     for (const Run& run : runs_) {
       const int64_t passed = run.rep == 1 ? std::min<int64_t>(run.count, rows_to_pass) : run.count;
@@ -246,19 +263,26 @@ Status MiniBlockDecoder::ReadElements(int64_t row, RangeSpan elements, LeafData&
   const Ranges slots = Shift({elements.begin(), elements.end()}, first_slot);
   ElementFilter filter(slots);
   Ranges kept;
+  bool leaves_row = false;
   ARROW_RETURN_NOT_OK(ForEachChunk(ChunksMeeting(&Chunk::slots, slots), [&](const Chunk& chunk) {
+    RequireMemory(2.0 * sizeof(Run) * static_cast<double>(out.runs.size()));
     kept.clear();
     int64_t slot = 0;
+    int64_t next_row = chunk.rows.begin + (chunk.continues_row ? 1 : 0);
     for (const Run& run : runs_) {
-      if (run.def > shape_.max_slot_def) continue;
-      filter.Feed(run, chunk.slots.begin + slot, out, [&](Range part) {
-        if (run.def == 0) Extend(kept, {slot + part.begin, slot + part.end});
-      });
-      slot += run.count;
+      if (run.def <= shape_.max_slot_def) {
+        filter.Feed(run, chunk.slots.begin + slot, out, [&](Range part) {
+          leaves_row |= next_row - 1 + (run.rep == 1 ? part.end : 0) != row;
+          if (run.def == 0) Extend(kept, {slot + part.begin, slot + part.end});
+        });
+        slot += run.count;
+      }
+      if (run.rep == 1) next_row += run.count;
     }
     return TakeSlots(chunk, kept, out.values);
   }));
-  return filter.count() == Count(elements) ? Status::OK() : Corrupt("an array is cut short");
+  const bool is_whole = !leaves_row && filter.count() == Count(elements);
+  return is_whole ? Status::OK() : Corrupt("an array is cut short");
 }
 
 }  // namespace lance_nd::file

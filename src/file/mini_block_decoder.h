@@ -26,6 +26,8 @@ class MiniBlockDecoder {
     Range slots;
     /// Those of which it holds any level.
     Range rows;
+    /// Whether the first of those began in an earlier chunk.
+    bool continues_row;
   };
 
   struct Start {

@@ -234,6 +234,22 @@ Result<PageLayout> PageLayout::Parse(std::string_view message) {
   });
 }
 
+PageExtent PageExtent::Of(std::string_view layout) {
+  const auto parse = [&]() -> Result<PageExtent> {
+    using enum PageLayout::Kind;
+    proto::Reader outer(layout);
+    if (!outer.Next()) return PageExtent();
+    const auto kind = static_cast<PageLayout::Kind>(outer.number());
+    const std::string_view body = outer.Text();
+    uint64_t slots = proto::IntegerField(body, kind == kFullZip ? 6 : 9);
+    if (kind == kConstant && slots == 0) slots = proto::IntegerField(body, 10);
+    return PageExtent{kind == kConstant,
+                      static_cast<int64_t>(std::min<uint64_t>(slots, kMaxCount))};
+  };
+  // Whoever decodes the page reports what is wrong with it.
+  return proto::Parse("a page layout", parse).ValueOr(PageExtent());
+}
+
 std::string PageLayout::Serialize() const {
   std::string message;
   {

@@ -83,6 +83,15 @@ struct PageLayout {
   std::string Serialize() const;
 };
 
+/// What a layout says of its page's size. Far cheaper to get than the whole layout.
+struct PageExtent {
+  bool is_constant = false;
+  /// 0 if unknown. A constant page tells only its levels, which may be more.
+  int64_t slots = 0;
+
+  static PageExtent Of(std::string_view layout);
+};
+
 /// A page outside a file. It holds no positions, so it can move between files as it is.
 struct EncodedPage {
   /// A serialised `PageLayout`.

@@ -1,10 +1,15 @@
 #include "file/page_decoder.h"
 
+#include "base/limits.h"
+#include "base/memory.h"
+#include "base/wording.h"
 #include "file/full_zip.h"
 #include "file/mini_block_decoder.h"
 
 namespace lance_nd::file {
 namespace {
+
+Status WrongRowCount() { return Corrupt("a page does not have the rows that it declares"); }
 
 Status Misfit() { return Corrupt("a constant page does not fit its description"); }
 
@@ -67,12 +72,28 @@ Status DecodeConstant(const LeafShape& shape, const PageLayout& layout, int64_t 
                         ConstantLevels(shape, layout, page_rows, value.has_value(), buffers));
   RowFilter filter(shape, rows);
   int64_t count = 0;
+  int64_t found_rows = 0;
   for (const Run& run : runs) {
+    if (run.rep == shape.max_rep) found_rows += run.count;
+    if (found_rows == 0) return Misfit();
     filter.Feed(run, out, [&](Range part) { count += run.def == 0 ? part.size() : 0; });
   }
-  if (count > 0 && !value) return Misfit();
-  if (count > 0) out.values.AppendRepeated(*value, count);
+  if (found_rows != page_rows) return WrongRowCount();
+  if (count == 0) return Status::OK();
+  if (!value) return Misfit();
+  const size_t each = value->size() + (shape.width == 0 ? sizeof(int64_t) : 0);
+  RequireMemory(static_cast<double>(count) * static_cast<double>(each));
+  out.values.AppendRepeated(*value, count);
   return Status::OK();
+}
+
+Result<PageLayout> LayoutOf(const StoredPage& page, const LeafShape& shape) {
+  ARROW_ASSIGN_OR_RAISE(PageLayout layout, PageLayout::Parse(page.layout));
+  const int64_t declared = std::max(layout.slots, layout.levels);
+  const int64_t most_in_row = std::max<int64_t>(shape.max_rep * limits::kValues, 1);
+  if ((declared - 1) / most_in_row < page.rows.size()) return layout;
+  return Corrupt("a page of {} declares {} values, and a row holds at most {}",
+                 Counted(page.rows.size(), "row"), declared, most_in_row);
 }
 
 Status DecodeLayout(const LeafShape& shape, const PageLayout& layout, int64_t page_rows,
@@ -84,6 +105,7 @@ Status DecodeLayout(const LeafShape& shape, const PageLayout& layout, int64_t pa
     ARROW_ASSIGN_OR_RAISE(const ByteSpan zipped, buffers.Whole(0));
     LeafData all(shape);
     ARROW_RETURN_NOT_OK(DecodeFullZip(shape, layout, zipped, all));
+    if (all.rows != page_rows) return WrongRowCount();
     out.Append(shape, all, rows);
     return Status::OK();
   }
@@ -95,16 +117,16 @@ Status DecodeLayout(const LeafShape& shape, const PageLayout& layout, int64_t pa
 
 Status DecodeRows(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
                   RangeSpan rows, LeafData& out) {
-  ARROW_ASSIGN_OR_RAISE(const auto layout, PageLayout::Parse(page.layout));
+  ARROW_ASSIGN_OR_RAISE(const auto layout, LayoutOf(page, shape));
   ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
   const int64_t expected = out.rows + Count(rows);
   ARROW_RETURN_NOT_OK(DecodeLayout(shape, layout, page.rows.size(), buffers, rows, out));
-  return out.rows == expected ? Status::OK() : Corrupt("a page has fewer rows than it declares");
+  return out.rows == expected ? Status::OK() : WrongRowCount();
 }
 
 Status DecodeElements(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
                       int64_t row, RangeSpan elements, LeafData& out) {
-  ARROW_ASSIGN_OR_RAISE(const auto layout, PageLayout::Parse(page.layout));
+  ARROW_ASSIGN_OR_RAISE(const auto layout, LayoutOf(page, shape));
   ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
   if (layout.kind == PageLayout::Kind::kMiniBlock) {
     ARROW_ASSIGN_OR_RAISE(auto decoder,

@@ -1,12 +1,14 @@
 #include "file/schema.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
+#include <unordered_map>
 
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
+#include "base/limits.h"
+#include "base/text.h"
 #include "file/encoding_options.h"
 
 namespace lance_nd::file {
@@ -56,12 +58,7 @@ std::string_view TakePart(std::string_view& text) {
   return part;
 }
 
-int TakeNumber(std::string_view& text) {
-  const std::string_view part = TakePart(text);
-  int number = 0;
-  std::from_chars(part.data(), part.data() + part.size(), number);
-  return number;
-}
+int TakeNumber(std::string_view& text) { return ParseNumber<int>(TakePart(text)).value_or(0); }
 
 Result<std::string> Spell(const arrow::DataType& type) {
   switch (type.id()) {
@@ -94,7 +91,9 @@ Result<std::string> Spell(const arrow::DataType& type) {
 }
 
 Result<Field> Convert(const arrow::Field& source, int depth) {
-  if (depth >= kMaxNesting) return InvalidArgument("types nest more than {} deep", kMaxNesting);
+  if (depth >= limits::kNesting) {
+    return InvalidArgument("types nest more than {} deep", limits::kNesting);
+  }
   Field field{.name = source.name(), .nullable = source.nullable()};
   ARROW_ASSIGN_OR_RAISE(field.type, Spell(*source.type()));
   if (source.metadata()) field.metadata = source.metadata()->sorted_pairs();
@@ -152,15 +151,88 @@ int32_t ParseField(std::string_view message, Field& field) {
   return parent;
 }
 
-// Leads `path` from a top-level field to the one with this id.
-bool FindPath(std::vector<Field>& fields, int32_t id, std::vector<Field*>& path) {
-  for (Field& field : fields) {
-    path.push_back(&field);
-    if (field.id == id || FindPath(field.children, id, path)) return true;
-    path.pop_back();
-  }
-  return false;
+Status CheckFieldCount(size_t count) {
+  if (count <= limits::kFields) return Status::OK();
+  return Error(ErrorKind::kInvalidTable, "the schema has {} fields, and the limit is {}", count,
+               limits::kFields);
 }
+
+// `depth` is 0 for a top-level field.
+Status CheckPlace(const Field& field, size_t depth) {
+  if (depth >= limits::kNesting) {
+    return Error(ErrorKind::kInvalidTable, "field '{}' lies more than {} levels deep, the limit",
+                 field.name, limits::kNesting);
+  }
+  if (field.id <= limits::kFieldId) return Status::OK();
+  return Error(ErrorKind::kInvalidTable, "field '{}' has the id {}, and the limit is {}",
+               field.name, field.id, limits::kFieldId);
+}
+
+Status CheckPlaces(const std::vector<Field>& fields, size_t depth) {
+  for (const Field& field : fields) {
+    ARROW_RETURN_NOT_OK(CheckPlace(field, depth));
+    ARROW_RETURN_NOT_OK(CheckPlaces(field.children, depth + 1));
+  }
+  return Status::OK();
+}
+
+// Makes trees of fields that each name their parent.
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(size_t count) { links_.reserve(count); }
+
+  Status Add(Field field, int32_t parent) {
+    constexpr size_t kPartsOfVariable = 3;
+    if (field.id < 0 || !IsUtf8(field.name) || !IsUtf8(field.type)) {
+      return Corrupt("a field has a negative id, or a name or type that is not UTF-8");
+    }
+    // Writers list fields depth first, so a parent is nearly always on the path to the last field.
+    while (!path_.empty() && path_.back()->id != parent) path_.pop_back();
+    if (parent >= 0 && path_.empty() && !FindPath(parent)) {
+      return Corrupt("field '{}' has no parent", field.name);
+    }
+    ARROW_RETURN_NOT_OK(CheckPlace(field, path_.size()));
+    if (parent < 0 && field.is_struct()) field.children.reserve(kPartsOfVariable);
+    std::vector<Field>& siblings = path_.empty() ? fields_ : path_.back()->children;
+    links_.push_back({field.id, parent, static_cast<uint32_t>(siblings.size())});
+    path_.push_back(&siblings.emplace_back(std::move(field)));
+    return Status::OK();
+  }
+
+  Result<std::vector<Field>> Finish() {
+    if (!std::ranges::is_sorted(links_, {}, &Link::id)) std::ranges::sort(links_, {}, &Link::id);
+    const auto twice = std::ranges::adjacent_find(links_, {}, &Link::id);
+    if (twice != links_.end()) return Corrupt("two fields have the id {}", twice->id);
+    return std::move(fields_);
+  }
+
+ private:
+  struct Link {
+    int32_t id;
+    int32_t parent;
+    /// Among its siblings.
+    uint32_t position;
+  };
+
+  // Leads `path_` from a top-level field to the one with this id.
+  bool FindPath(int32_t id) {
+    for (size_t next = link_by_id_.size(); next < links_.size(); ++next) {
+      if (!link_by_id_.emplace(links_[next].id, links_[next]).second) return false;
+    }
+    const auto found = link_by_id_.find(id);
+    if (found == link_by_id_.end()) return false;
+    const Link link = found->second;
+    if (link.parent >= 0 && !FindPath(link.parent)) return false;
+    path_.push_back(&(path_.empty() ? fields_ : path_.back()->children)[link.position]);
+    return true;
+  }
+
+  std::vector<Field> fields_;
+  std::vector<Field*> path_;
+  std::vector<Link> links_;
+  /// Filled only when it is needed.
+  std::unordered_map<int32_t, Link> link_by_id_;
+};
 
 }  // namespace
 
@@ -201,9 +273,22 @@ Result<TypePointer> LeafType(std::string_view lance_type) {
 
 int DictionaryKeyBits(std::string_view lance_type) {
   if (!lance_type.starts_with("dict:")) return 0;
-  lance_type = lance_type.substr(0, lance_type.rfind(':'));
-  lance_type.remove_prefix(lance_type.rfind("int") + 3);
-  return TakeNumber(lance_type);
+  const std::string_view keys = lance_type.substr(0, lance_type.rfind(':'));
+  for (const int bits : {8, 16, 64}) {
+    if (keys.ends_with(fmt::format("int{}", bits))) return bits;
+  }
+  return 32;
+}
+
+size_t CountFields(const std::vector<Field>& fields) {
+  size_t count = 0;
+  ForEachField(fields, [&](const Field&) { ++count; });
+  return count;
+}
+
+Status CheckLimits(const std::vector<Field>& fields) {
+  ARROW_RETURN_NOT_OK(CheckPlaces(fields, 0));
+  return CheckFieldCount(CountFields(fields));
 }
 
 Result<Field> FromArrow(const arrow::Field& field) { return Convert(field, 0); }
@@ -238,31 +323,15 @@ void WriteFields(proto::Writer& message, uint32_t number, const std::vector<Fiel
 }
 
 Result<std::vector<Field>> ParseFields(const std::vector<std::string_view>& messages) {
+  ARROW_RETURN_NOT_OK(CheckFieldCount(messages.size()));
   return proto::Parse("the schema", [&]() -> Result<std::vector<Field>> {
-    constexpr size_t kPartsOfVariable = 3;
-    std::vector<Field> fields;
-    std::vector<int32_t> ids;
-    ids.reserve(messages.size());
-    // Writers list fields depth first, so a parent is nearly always on the path to the last field.
-    std::vector<Field*> path;
+    TreeBuilder builder(messages.size());
     for (const std::string_view message : messages) {
       Field field{.id = 0, .nullable = false};
       const int32_t parent = ParseField(message, field);
-      while (!path.empty() && (parent < 0 || path.back()->id != parent)) path.pop_back();
-      if (parent >= 0 && path.empty() && !FindPath(fields, parent, path)) {
-        return Corrupt("field '{}' has no parent", field.name);
-      }
-      if (path.size() >= kMaxNesting) return Corrupt("fields nest more than {} deep", kMaxNesting);
-      if (parent < 0 && field.is_struct()) field.children.reserve(kPartsOfVariable);
-      ids.push_back(field.id);
-      path.push_back(
-          &(path.empty() ? fields : path.back()->children).emplace_back(std::move(field)));
+      ARROW_RETURN_NOT_OK(builder.Add(std::move(field), parent));
     }
-    if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
-    if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end()) {
-      return Corrupt("two fields have the id {}", *twice);
-    }
-    return fields;
+    return builder.Finish();
   });
 }
 

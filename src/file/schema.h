@@ -13,9 +13,6 @@
 
 namespace lance_nd::file {
 
-/// Deeper nesting is refused, so that no schema can overflow the stack.
-inline constexpr int kMaxNesting = 32;
-
 /// A Lance field. Only leaves, which have no children, are columns of a data file.
 struct Field {
   std::string name;
@@ -59,6 +56,11 @@ void ForEachLeaf(FieldType& field, const Visit& visit) {
   if (field.is_leaf()) visit(field);
   for (auto& child : field.children) ForEachLeaf(child, visit);
 }
+
+size_t CountFields(const std::vector<Field>& fields);
+
+/// `InvalidTable` if `ParseFields` would refuse them for their number, nesting or ids.
+Status CheckLimits(const std::vector<Field>& fields);
 
 /// The result has no ids. A type that Lance cannot store is `InvalidArgument`.
 Result<Field> FromArrow(const arrow::Field& field);

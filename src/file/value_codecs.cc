@@ -4,6 +4,7 @@
 
 #include <arrow/util/bit_util.h>
 
+#include "base/memory.h"
 #include "file/kernels.h"
 
 namespace lance_nd::file {
@@ -22,7 +23,8 @@ void PutUnsigned(Bytes& out, uint64_t value, int width) {
 void EncodeBits(ByteSpan flags, Bytes& out) {
   const size_t start = out.size();
   out.AppendZeros(arrow::bit_util::BytesForBits(static_cast<int64_t>(flags.size())));
-  for (size_t i = 0; i < flags.size(); ++i) out.data()[start + i / 8] |= flags[i] << (i % 8);
+  for (size_t i = 0; i < flags.size(); ++i)
+    out.data()[start + i / 8] |= (flags[i] != 0 ? 1 : 0) << (i % 8);
 }
 
 void EncodeVariable(int offset_width, Framing framing, const Values& values, Range range,
@@ -106,7 +108,7 @@ Status DecodeFixedSizeLists(const Codec& codec, std::array<ByteSpan, 2> buffers,
   const int64_t bitmap_bytes = arrow::bit_util::BytesForBits(size);
   const int64_t item_bytes = size * (codec.bits / 8);
   const ByteSpan items = buffers[codec.has_item_validity ? 1 : 0];
-  if (codec.kind != Kind::kFlat || out.width() != bitmap_bytes + item_bytes ||
+  if (codec.kind != Kind::kFlat || item_bytes == 0 || out.width() != bitmap_bytes + item_bytes ||
       std::ssize(items) < count * item_bytes ||
       (codec.has_item_validity && 8 * std::ssize(buffers[0]) < count * size)) {
     return Mismatch();
@@ -244,11 +246,21 @@ std::array<size_t, 2> EncodeValues(const Codec& codec, int level, Framing framin
   return sizes;
 }
 
+uint64_t MostEncodedBytes(int64_t count, int width) {
+  // The worst is a run for each value, with a length of 8 bytes. Packing pads to a whole block.
+  uint64_t bytes = 0;
+  const bool overflows =
+      __builtin_mul_overflow(count + 2 * kBlockValues, width + int64_t{8}, &bytes);
+  return width == 0 || overflows ? UINT64_MAX : bytes;
+}
+
 Status DecodeValues(const Codec& codec, Framing framing, std::array<ByteSpan, 2> buffers,
                     int64_t count, Values& out) {
+  RequireMemory(static_cast<double>(count) * out.width());
   Bytes decompressed;
   if (codec.is_compressed()) {
-    ARROW_RETURN_NOT_OK(Decompress(codec.scheme, buffers[0], decompressed));
+    ARROW_RETURN_NOT_OK(
+        Decompress(codec.scheme, buffers[0], MostEncodedBytes(count, out.width()), decompressed));
     buffers[0] = decompressed.span();
   }
   if (count == 0) return Status::OK();

@@ -17,6 +17,9 @@ enum class Framing { kChunk, kBlock };
 std::array<size_t, 2> EncodeValues(const Codec& codec, int level, Framing framing,
                                    const Values& values, Range range, Bytes& out);
 
+/// What no codec passes for so many values. It has no bound for those of variable length.
+uint64_t MostEncodedBytes(int64_t count, int width);
+
 /// Appends `count` values to `out`. A block is one buffer, whatever the codec.
 Status DecodeValues(const Codec& codec, Framing framing, std::array<ByteSpan, 2> buffers,
                     int64_t count, Values& out);

@@ -91,6 +91,10 @@ class FragmentChecker {
                   all_rows_);
     }
     if (!reader.is_sealed()) ++findings_.files_without_checksums;
+    if (const Status rows = reader.Pages(0, fragment_.physical_rows).status();
+        IsDamage(rows) && !file.fields.empty()) {
+      return Note(file, rows, all_rows_);
+    }
     Status noted;
     const Status rest = reader.CheckEveryByte([&](int32_t column, Range rows, const Status& why) {
       // A column that was widened stays in its file, but nobody reads it.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "maintenance/fragment_output.h"
+#include "table/row_weights.h"
 
 namespace lance_nd::maintenance {
 namespace {

@@ -7,6 +7,7 @@
 #include <arrow/scalar.h>
 #include <arrow/type_traits.h>
 
+#include "base/limits.h"
 #include "nd/layout.h"
 
 namespace lance_nd::nd {
@@ -96,7 +97,7 @@ Status FragmentBuilder::OpenStats(const Home& home, Owner& owner) {
 }
 
 bool FragmentBuilder::CanTake(const RoutedRow& row) const {
-  if (rows_ == INT32_MAX) return false;
+  if (rows_ == limits::kFragmentRows) return false;
   if (router_.changed().empty()) return true;
   const auto can_convert = [](const Part& part) {
     return std::ranges::all_of(

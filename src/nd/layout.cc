@@ -4,6 +4,8 @@
 
 #include <arrow/type.h>
 
+#include "base/limits.h"
+#include "base/text.h"
 #include "file/encoding_options.h"
 
 namespace lance_nd::nd {
@@ -57,14 +59,27 @@ bool HasList(const Field& column, std::string_view name, std::string_view item_t
           (list->children[0].type == item_type && list->children[0].is_leaf()));
 }
 
+// An empty struct, which has no leaf to tell how many there are, can be no value.
+bool EndsInLeaves(const Field& field) {
+  return field.children.empty() ? field.is_leaf()
+                                : std::ranges::all_of(field.children, EndsInLeaves);
+}
+
+bool HasSoundAttributes(const Field& attrs) {
+  return attrs.is_struct() && std::ranges::all_of(attrs.children, [](const Field& attribute) {
+           return IsUtf8(LogicalName(attribute));
+         });
+}
+
 bool IsWellFormed(const Field& column) {
-  if (column.name.starts_with(kStatsPrefix)) return true;
+  if (column.name.starts_with(kStatsPrefix)) return column.children.empty() || column.is_struct();
   if (!column.is_struct() || !IsExtensionVersionOne(column)) return false;
-  if (column.name == kGlobalAttrs) return true;
+  if (column.name == kGlobalAttrs) return HasSoundAttributes(column);
   const Field* attrs = FindChild(column, kAttrs);
   return Says(column.metadata, kExtensionNameKey, kVariableExtension) &&
          HasList(column, kValues, "") && HasList(column, kDimNames, "string") &&
-         HasList(column, kDimSizes, "uint32") && (attrs == nullptr || attrs->is_struct());
+         HasList(column, kDimSizes, "uint32") && EndsInLeaves(ValueField(column)) &&
+         IsUtf8(LogicalName(column)) && (attrs == nullptr || HasSoundAttributes(*attrs));
 }
 
 }  // namespace
@@ -235,6 +250,15 @@ const Field* FindChild(const Field& parent, std::string_view name) {
 
 Field* FindChild(Field& parent, std::string_view name) {
   return const_cast<Field*>(FindChild(std::as_const(parent), name));
+}
+
+std::optional<int64_t> CellLength(std::span<const int64_t> shape) {
+  if (std::ranges::count(shape, 0) > 0) return 0;
+  int64_t length = 1;
+  for (const int64_t size : shape) {
+    if (__builtin_mul_overflow(length, size, &length) || length > limits::kValues) return {};
+  }
+  return length;
 }
 
 const Field& ValueField(const Field& variable) { return FindChild(variable, kValues)->children[0]; }

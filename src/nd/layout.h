@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -69,6 +70,9 @@ file::Field NewMemoryColumn();
 
 const file::Field* FindChild(const file::Field& parent, std::string_view name);
 file::Field* FindChild(file::Field& parent, std::string_view name);
+
+/// How many values an array of this shape has. Empty if that is above `limits::kValues`.
+std::optional<int64_t> CellLength(std::span<const int64_t> shape);
 
 /// The element of a variable's `values`.
 const file::Field& ValueField(const file::Field& variable);

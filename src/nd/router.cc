@@ -5,6 +5,7 @@
 
 #include <arrow/type.h>
 
+#include "base/limits.h"
 #include "file/encoding_options.h"
 #include "nd/layout.h"
 #include "nd/stats.h"
@@ -156,6 +157,7 @@ Result<Scope::Name*> Router::Lookup(Home* owner, const std::string& name) {
     for (size_t position = 0; position < fields.size(); ++position) {
       const Field& field = fields[position];
       if (owner == nullptr && !IsVariable(field)) continue;
+      if (owner != nullptr && field.name != LogicalName(field)) scope.renamed.insert(field.name);
       scope.names[LogicalName(field)].homes.push_back(&homes_.emplace_back(
           Home{.owner = owner, .position = position, .raw = HoldsRawValues(field)}));
     }
@@ -189,6 +191,10 @@ Result<Home*> Router::AddHome(Home* owner, const std::string& name, bool raw,
   MarkField(field, name, raw);
   Home& home = homes_.emplace_back(Home{.owner = owner, .type = type, .raw = raw});
   if (owner != nullptr) {
+    if (field.name != name) {
+      owner->attrs.renamed.insert(field.name);
+      undo_.emplace_back([owner, taken = field.name] { owner->attrs.renamed.erase(taken); });
+    }
     home.position = AddAttribute(*owner, std::move(field));
   } else {
     home.position = AddColumn(std::move(field), EncodingFor(name));
@@ -197,13 +203,21 @@ Result<Home*> Router::AddHome(Home* owner, const std::string& name, bool raw,
   return &home;
 }
 
+bool Router::IsTaken(Home* owner, const std::string& field_name) const {
+  if (owner == nullptr) return column_by_name_.contains(field_name);
+  const Scope& scope = owner->attrs;
+  const auto entry = scope.names.find(field_name);
+  return scope.renamed.contains(field_name) ||
+         (entry != scope.names.end() &&
+          std::ranges::any_of(entry->second.homes, [&](const Home* home) {
+            return PathOf(*home).back()->name == field_name;
+          }));
+}
+
 // Someone may really have called a variable "a%2Eb" or "x@raw".
 std::string Router::FreeName(Home* owner, const std::string& wanted) {
-  const Field* attrs = owner == nullptr ? nullptr : AttrsOf(*owner);
   std::string name = wanted;
-  for (int number = 2; owner == nullptr ? column_by_name_.contains(name)
-                                        : attrs != nullptr && FindChild(*attrs, name) != nullptr;
-       ++number) {
+  for (int number = 2; IsTaken(owner, name); ++number) {
     name = fmt::format("{}~{}", wanted, number);
   }
   return name;
@@ -314,6 +328,15 @@ void Router::UpdateStats(const Home& variable) {
   } else if (HasStats(*schema_) && TypeHasStats(*variable.type)) {
     AddColumn(NewStatsColumn(column), EncodingOf(ValueField(column)));
   }
+}
+
+Status Router::CheckFieldCount() const {
+  // Each field has an id of its own, so few schemas need counting.
+  if (undo_.empty() || next_id_ <= limits::kFields) return Status::OK();
+  const size_t count = file::CountFields(schema_->fields);
+  if (count <= limits::kFields) return Status::OK();
+  return InvalidArgument("the table would have {} fields, and the limit is {}; use a second table",
+                         count, limits::kFields);
 }
 
 void Router::Rollback() {

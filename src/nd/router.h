@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "lance_nd/writer.h"
@@ -31,6 +32,8 @@ struct Scope {
   bool is_loaded = false;
   Name* last = nullptr;
   std::unordered_map<std::string, Name> names;
+  /// Of attributes only: the names of the fields that are known by another.
+  std::unordered_set<std::string> renamed;
 };
 
 /// A field that takes a variable or an attribute, or the column of all global attributes.
@@ -87,6 +90,9 @@ class Router {
   /// Gives the table stats, and each variable of a fitting type its column of them.
   Status EnableStats();
 
+  /// `InvalidArgument` if the schema has grown past the limit.
+  Status CheckFieldCount() const;
+
   /// `Rollback` takes back all that was routed since the last `Checkpoint`.
   void Checkpoint() { undo_.clear(); }
   void Rollback();
@@ -108,6 +114,7 @@ class Router {
   Result<Scope::Name*> Lookup(Home* owner, const std::string& name);
   Result<Home*> AddHome(Home* owner, const std::string& name, bool raw, const TypePointer& type,
                         bool is_sibling);
+  bool IsTaken(Home* owner, const std::string& field_name) const;
   std::string FreeName(Home* owner, const std::string& wanted);
   size_t AddColumn(file::Field column, const proto::StringMap& encoding);
   size_t AddAttribute(Home& owner, file::Field attribute);

@@ -4,7 +4,9 @@
 #include <arrow/array/array_nested.h>
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
+#include <fmt/ranges.h>
 
+#include "base/limits.h"
 #include "base/tasks.h"
 #include "nd/layout.h"
 
@@ -42,12 +44,6 @@ Status ForEachAttribute(const table::FieldReader& field, RangeSpan rows,
   return Status::OK();
 }
 
-bool HasLength(const std::vector<int64_t>& shape, int64_t length) {
-  double product = 1;
-  for (const int64_t size : shape) product *= static_cast<double>(size);
-  return product == static_cast<double>(length);
-}
-
 }  // namespace
 
 Result<ShapeReader> ShapeReader::Open(table::FragmentReader& fragment, const Field& column) {
@@ -71,8 +67,18 @@ Result<ShapeReader::Shapes> ShapeReader::Read(RangeSpan rows,
     for (uint32_t i = 0; i < run.count; ++i) {
       if (run.rep == 1) result.shapes.emplace_back();
       if (run.def == 1 || result.shapes.empty()) return Corrupt("a dimension has no size");
-      if (run.def == 0) result.shapes.back().push_back(*next++);
+      if (run.def != 0) continue;
+      if (result.shapes.back().size() == limits::kRank) {
+        return Error(ErrorKind::kInvalidTable, "{}: a cell has more than {} dimensions, the limit",
+                     leaf.file->place(), limits::kRank);
+      }
+      result.shapes.back().push_back(*next++);
     }
+  }
+  for (const std::vector<int64_t>& shape : result.shapes) {
+    if (CellLength(shape)) continue;
+    return Corrupt("{}: a cell has the shape ({}), and one holds at most {} values",
+                   leaf.file->place(), fmt::join(shape, ", "), limits::kValues);
   }
   return result;
 }
@@ -156,7 +162,7 @@ Result<RowReader::Cells> RowReader::ReadCells(const VariableReader& reader, Rang
       variable.dims.push_back(texts.GetString(i));
     }
     if (variable.dims.size() != variable.shape.size() ||
-        (with_values_ && !HasLength(variable.shape, variable.values->length()))) {
+        (with_values_ && CellLength(variable.shape) != variable.values->length())) {
       return Corrupt("a cell of '{}' has dimensions that do not fit its values", variable.name);
     }
   }

@@ -6,6 +6,7 @@
 
 #include "lance_nd/dataset.h"
 #include "table/fragment_reader.h"
+#include "table/row_weights.h"
 
 namespace lance_nd::nd {
 

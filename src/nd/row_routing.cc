@@ -108,6 +108,7 @@ Result<std::vector<RoutedRow>> RouteRows(Router& router, std::span<const Dataset
     for (size_t i = 0; i < rows.size(); ++i) {
       ARROW_ASSIGN_OR_RAISE(rows[i], RouteRow(router, *datasets[i]));
     }
+    ARROW_RETURN_NOT_OK(router.CheckFieldCount());
     // Only now are the types final: a later row may have widened a column.
     for (RoutedRow& row : rows) ARROW_RETURN_NOT_OK(Convert(router, row, rounding));
     return Status::OK();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <numeric>
 
 #include <arrow/array/array_primitive.h>
 
@@ -52,13 +51,8 @@ int BatchesAtOnce(const store::Store& store) {
 
 std::vector<RowBatch> CutIntoBatches(const table::RowWeights& weights, RangeSpan rows,
                                      int64_t max_rows, int64_t max_bytes) {
-  const std::vector<double> bytes_of = weights.PerRow();
   std::vector<RowBatch> batches;
-  for (Ranges& batch : weights.Batches(rows, max_rows, max_bytes)) {
-    double bytes = 0;
-    for (const Range& range : batch) {
-      bytes = std::accumulate(bytes_of.begin() + range.begin, bytes_of.begin() + range.end, bytes);
-    }
+  for (auto& [batch, bytes] : weights.WeighedBatches(rows, max_rows, max_bytes)) {
     const double share =
         std::max(bytes / static_cast<double>(max_bytes),
                  static_cast<double>(Count(batch)) / static_cast<double>(max_rows));

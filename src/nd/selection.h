@@ -8,6 +8,7 @@
 #include "lance_nd/scanner.h"
 #include "sql/predicate.h"
 #include "table/fragment_reader.h"
+#include "table/row_weights.h"
 #include "table/snapshot.h"
 
 namespace lance_nd::nd {

@@ -1,6 +1,7 @@
 #include "nd/validate.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
@@ -8,8 +9,11 @@
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
+#include <fmt/ranges.h>
 
+#include "base/limits.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "nd/casts.h"
 #include "nd/layout.h"
 
@@ -20,7 +24,31 @@ using arrow::Type;
 
 Status ValidateName(std::string_view what, std::string_view name) {
   if (name.empty()) return InvalidArgument("{} has no name", what);
-  return IsUtf8(name) ? Status::OK() : InvalidArgument("the name of {} is not UTF-8", what);
+  if (!IsUtf8(name)) return InvalidArgument("the name of {} is not UTF-8", what);
+  if (name.size() <= limits::kNameBytes) return Status::OK();
+  constexpr size_t kBytesShown = 40;
+  return InvalidArgument("the name of {} ('{}...') has {} bytes, and the limit is {}", what,
+                         EscapeInvalidUtf8(name.substr(0, kBytesShown)), name.size(),
+                         limits::kNameBytes);
+}
+
+// Values and attributes lie below a column and its list or struct. Arrow would walk a type by
+// recursion however deep it is, so this comes before all else.
+Status ValidateType(const arrow::DataType& type, int depth = 2) {
+  if (depth >= limits::kNesting) {
+    return InvalidArgument("its type nests more than {} deep, the limit", limits::kNesting - 2);
+  }
+  if (type.id() == Type::DICTIONARY) {
+    return ValidateType(*static_cast<const arrow::DictionaryType&>(type).value_type(), depth + 1);
+  }
+  for (const auto& field : type.fields()) {
+    if (type.id() == Type::STRUCT &&
+        (!IsUtf8(field->name()) || field->name().size() > limits::kNameBytes)) {
+      return ValidateName("a member of its type", field->name());
+    }
+    ARROW_RETURN_NOT_OK(ValidateType(*field->type(), depth + 1));
+  }
+  return Status::OK();
 }
 
 // Lance would store text that is not UTF-8, and then refuse to read it.
@@ -42,6 +70,9 @@ Status ValidateAttribute(const Attribute& attribute) {
   if (value == nullptr || !value->is_valid) {
     return InvalidArgument("attribute '{}' is null; leave it out", attribute.name);
   }
+  if (const Status status = ValidateType(*value->type); !status.ok()) {
+    return At(fmt::format("attribute '{}'", attribute.name), status);
+  }
   const Type::type type = value->type->id();
   const bool is_valid =
       arrow::is_primitive(type) ||
@@ -51,14 +82,18 @@ Status ValidateAttribute(const Attribute& attribute) {
   return InvalidArgument("attribute '{}' holds text that is not UTF-8", attribute.name);
 }
 
-using Grid = std::vector<std::pair<std::string_view, int64_t>>;
+// The size of each dimension of a row.
+using Grid = std::unordered_map<std::string_view, int64_t>;
 
 Status ValidateShape(const Variable& variable, Grid& grid) {
   if (variable.dims.size() != variable.shape.size()) {
     return InvalidArgument("it has {} dimension names but {} sizes", variable.dims.size(),
                            variable.shape.size());
   }
-  double count = 1;
+  if (variable.dims.size() > limits::kRank) {
+    return InvalidArgument("it has {} dimensions, and the limit is {}", variable.dims.size(),
+                           limits::kRank);
+  }
   for (size_t i = 0; i < variable.dims.size(); ++i) {
     const std::string& name = variable.dims[i];
     const int64_t size = variable.shape[i];
@@ -66,35 +101,49 @@ Status ValidateShape(const Variable& variable, Grid& grid) {
     if (std::ranges::count(variable.dims, name) > 1) {
       return InvalidArgument("it has the dimension '{}' twice; rename one", name);
     }
-    if (size < 0 || size > UINT32_MAX) return InvalidArgument("'{}' has the size {}", name, size);
-    count *= static_cast<double>(size);
+    if (size < 0 || size > limits::kDimensionSize) {
+      return InvalidArgument("'{}' has the size {}, and sizes go from 0 to {}", name, size,
+                             limits::kDimensionSize);
+    }
     if (size == 1) continue;  // It broadcasts against any other size.
-    const auto known = std::ranges::find(grid, name, &Grid::value_type::first);
-    if (known == grid.end()) {
-      grid.emplace_back(name, size);
-    } else if (known->second != size) {
+    if (const int64_t known = grid.try_emplace(name, size).first->second; known != size) {
       return InvalidArgument("'{}' has the size {} here and {} in another variable", name, size,
-                             known->second);
+                             known);
     }
   }
-  if (count > INT32_MAX) {
+  const std::optional<int64_t> count = CellLength(variable.shape);
+  if (!count) {
     return InvalidArgument(
-        "it has {:.0f} values, and one row holds at most {}; split the dataset "
+        "it has the shape ({}), and one row holds at most {} values; split the dataset "
         "along a dimension into several rows",
-        count, INT32_MAX);
+        fmt::join(variable.shape, ", "), limits::kValues);
   }
-  if (count == static_cast<double>(variable.values->length())) return Status::OK();
-  return InvalidArgument("its shape calls for {:.0f} values, but it has {}", count,
+  if (count == variable.values->length()) return Status::OK();
+  return InvalidArgument("its shape calls for {} values, but it has {}", *count,
                          variable.values->length());
 }
 
 Status ValidateVariable(const Variable& variable, Grid& grid) {
   if (!variable.values) return InvalidArgument("it has no values");
+  ARROW_RETURN_NOT_OK(ValidateType(*variable.values->type()));
   ARROW_RETURN_NOT_OK(ValidateShape(variable, grid));
   for (const Attribute& attribute : variable.attrs) {
     ARROW_RETURN_NOT_OK(ValidateAttribute(attribute));
   }
   return ValidateValues(*variable.values);
+}
+
+// Refuses at once what the router would only after it has made all those fields.
+Status ValidateWidth(const Dataset& dataset) {
+  constexpr size_t kLeastFieldsOfVariable = 7;
+  size_t fields = dataset.attrs.size();
+  for (const Variable& variable : dataset.variables) {
+    fields += kLeastFieldsOfVariable + variable.attrs.size();
+  }
+  if (fields <= limits::kFields) return Status::OK();
+  return InvalidArgument(
+      "a dataset's {} and all its attributes need {} fields or more, and the limit is {}",
+      Counted(std::ssize(dataset.variables), "variable"), fields, limits::kFields);
 }
 
 // Null if the type is stored as it is.
@@ -160,6 +209,7 @@ Status Turn(std::vector<Attribute>& attrs) {
 }  // namespace
 
 Status Validate(const Dataset& dataset) {
+  ARROW_RETURN_NOT_OK(ValidateWidth(dataset));
   for (const Attribute& attribute : dataset.attrs) {
     ARROW_RETURN_NOT_OK(ValidateAttribute(attribute));
     if (attribute.name == kEncodingAttribute) {

@@ -6,6 +6,7 @@
 #include <arrow/io/memory.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
+#include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
 #include <roaring/roaring.h>
@@ -23,26 +24,48 @@ uint64_t IdFor(ByteSpan content) {
   return (kIdMark << 32) | static_cast<uint32_t>(Checksum(content));
 }
 
-Result<std::vector<uint32_t>> ParseArrowFile(Bytes content) {
+Status TooManyRows() { return Status::Invalid("it has more rows than its fragment"); }
+
+// The buffers of an Arrow file may be compressed, and claim any size.
+class BoundedPool : public arrow::ProxyMemoryPool {
+ public:
+  explicit BoundedPool(int64_t most) : ProxyMemoryPool(arrow::default_memory_pool()), most_(most) {}
+
+  Status Allocate(int64_t size, int64_t alignment, uint8_t** out) override {
+    return size > most_ ? TooManyRows() : ProxyMemoryPool::Allocate(size, alignment, out);
+  }
+
+ private:
+  int64_t most_;
+};
+
+Result<std::vector<uint32_t>> ParseArrowFile(Bytes content, size_t most) {
+  constexpr size_t kRoomForPadding = 1 << 20;
+  BoundedPool pool(static_cast<int64_t>(content.size() + 4 * most + kRoomForPadding));
   arrow::io::BufferReader input(std::move(content).ToBuffer());
   auto options = arrow::ipc::IpcReadOptions::Defaults();
   options.use_threads = false;
+  options.memory_pool = &pool;
   ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ipc::RecordBatchFileReader::Open(&input, options));
+  const arrow::FieldVector& fields = reader->schema()->fields();
+  if (fields.size() != 1 || fields[0]->type()->id() != arrow::Type::UINT32) {
+    return Status::Invalid("it is not one column of uint32");
+  }
   std::vector<uint32_t> rows;
   for (int index = 0; index < reader->num_record_batches(); ++index) {
     ARROW_ASSIGN_OR_RAISE(const auto batch, reader->ReadRecordBatch(index));
     ARROW_RETURN_NOT_OK(batch->ValidateFull());
-    if (batch->num_columns() != 1 || batch->column(0)->type_id() != arrow::Type::UINT32) {
-      return Status::Invalid("it is not one column of uint32");
-    }
-    const auto* values = batch->column_data(0)->GetValues<uint32_t>(1);
-    rows.insert(rows.end(), values, values + batch->num_rows());
+    if (batch->column(0)->null_count() > 0) return Status::Invalid("one of its rows is null");
+    const auto count = static_cast<size_t>(batch->num_rows());
+    if (count > most - rows.size()) return TooManyRows();
+    if (count == 0) continue;
+    rows.resize(rows.size() + count);
+    std::memcpy(&rows[rows.size() - count], batch->column_data(0)->buffers[1]->data(), 4 * count);
   }
-  std::ranges::sort(rows);
   return rows;
 }
 
-Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, int64_t physical_rows) {
+Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, size_t most) {
   const std::unique_ptr<roaring_bitmap_t, void (*)(const roaring_bitmap_t*)> bitmap(
       roaring_bitmap_portable_deserialize_safe(reinterpret_cast<const char*>(content.data()),
                                                content.size()),
@@ -52,7 +75,7 @@ Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, int64_t physical_row
   struct Collected {
     std::vector<uint32_t> rows;
     size_t limit;
-  } collected{.limit = static_cast<size_t>(physical_rows)};
+  } collected{.limit = most};
   roaring_iterate(
       bitmap.get(),
       [](uint32_t row, void* state) {
@@ -61,7 +84,7 @@ Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, int64_t physical_row
         return rows.size() <= limit;
       },
       &collected);
-  std::ranges::sort(collected.rows);
+  if (collected.rows.size() > most) return TooManyRows();
   return std::move(collected.rows);
 }
 
@@ -71,7 +94,7 @@ Result<std::vector<uint32_t>> Parse(const Fragment& fragment, Bytes content) {
     return Status::Invalid("it does not match its checksum");
   }
   return file.is_bitmap ? ParseBitmap(content.span(), fragment.physical_rows)
-                        : ParseArrowFile(std::move(content));
+                        : ParseArrowFile(std::move(content), fragment.physical_rows);
 }
 
 }  // namespace
@@ -81,8 +104,10 @@ Result<Ranges> ReadDeletedRows(store::Store& store, const Fragment& fragment) {
   if (!fragment.deletions) return deleted;
   const std::string name = fragment.deletions->name(fragment.id);
   ARROW_ASSIGN_OR_RAISE(Bytes content, store::ReadFile(store, name));
-  const auto rows = Parse(fragment, std::move(content));
+  auto rows = Parse(fragment, std::move(content));
+  if (rows.status().IsOutOfMemory()) return rows.status();
   if (!rows.ok()) return Corrupt("{}/{}: {}", store.uri(), name, rows.status().message());
+  if (!std::ranges::is_sorted(*rows)) std::ranges::sort(*rows);
   for (const int64_t row : *rows) {
     if (deleted.empty() || row >= deleted.back().end) Extend(deleted, {row, row + 1});
   }

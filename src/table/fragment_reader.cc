@@ -1,28 +1,15 @@
 #include "table/fragment_reader.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 
+#include "base/memory.h"
 #include "base/tasks.h"
 #include "file/arrow_bridge.h"
 
 namespace lance_nd::table {
-namespace {
-
-double DecodedBytes(const file::StoredPage& page, const file::LeafShape& shape) {
-  if (page.decoded_bytes > 0) return static_cast<double>(page.decoded_bytes);
-  // Another writer's page: judge by its slots, or by its size where that says more.
-  constexpr int kGuessedTextBytes = 24;
-  const auto layout = file::PageLayout::Parse(page.layout);
-  const int64_t slots = layout.ok() ? layout->slots : 0;
-  return std::max(static_cast<double>(page.stored_bytes()),
-                  static_cast<double>(slots) * (shape.width > 0 ? shape.width : kGuessedTextBytes));
-}
-
-}  // namespace
 
 Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch) const {
   file::LeafData data(shape);
@@ -34,8 +21,12 @@ Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch
       whole_page_bytes += page->decoded_bytes;
     }
   }
-  constexpr size_t kLargestGuess = size_t{1} << 32;
-  if (shape.width > 0) data.values.data().Reserve(std::min(whole_page_bytes, kLargestGuess));
+  if (shape.width > 0 && whole_page_bytes > 0) {
+    ARROW_RETURN_NOT_OK(At(file->place(), CatchOutOfMemory([&] {
+                             data.values.data().Reserve(whole_page_bytes);
+                             return Status::OK();
+                           })));
+  }
   ARROW_RETURN_NOT_OK(
       file->ReadRows(pages, shape, rows, data, prefetch ? prefetch->Of(*file) : nullptr));
   return data;
@@ -59,8 +50,11 @@ Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows,
     ARROW_ASSIGN_OR_RAISE(file::LeafData read, leaf.Read(rows, prefetch));
     slots.back().data = &data.emplace_back(std::move(read));
   }
-  ARROW_ASSIGN_OR_RAISE(const auto array, file::Assemble(type, depth, Count(rows), slots));
-  return arrow::MakeArray(array);
+  const auto array = file::Assemble(type, depth, Count(rows), slots);
+  if (array.ok()) return arrow::MakeArray(*array);
+  const auto stored =
+      std::ranges::find_if(leaves, [](const LeafReader& leaf) { return !!leaf.file; });
+  return stored == leaves.end() ? array.status() : At(stored->file->place(), array.status());
 }
 
 void Prefetch::Add(const LeafReader& leaf, RangeSpan rows) {
@@ -141,47 +135,6 @@ Result<FieldReader> FragmentReader::OpenField(FieldPath path) {
     return OpenLeaf(leaf_path).Value(&reader.leaves.emplace_back());
   }));
   return reader;
-}
-
-void RowWeights::Add(Range rows, double bytes) {
-  if (rows.size() == 0) return;
-  const double each = bytes / static_cast<double>(rows.size());
-  steps_[rows.begin] += each;
-  steps_[rows.end] -= each;
-}
-
-void RowWeights::AddDecoded(const LeafReader& leaf) {
-  for (const file::StoredPage& page : leaf.pages) Add(page.rows, DecodedBytes(page, leaf.shape));
-}
-
-void RowWeights::AddDecoded(const FieldReader& field) {
-  for (const LeafReader& leaf : field.leaves) AddDecoded(leaf);
-}
-
-std::vector<double> RowWeights::PerRow() const {
-  std::vector<double> weights(steps_.size() - 1);
-  std::partial_sum(steps_.begin(), steps_.end() - 1, weights.begin());
-  return weights;
-}
-
-std::vector<Ranges> RowWeights::Batches(RangeSpan rows, int64_t max_rows, int64_t max_bytes) const {
-  const std::vector<double> weights = PerRow();
-  std::vector<Ranges> batches;
-  int64_t count = 0;
-  double bytes = 0;
-  for (const Range& range : rows) {
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      if (batches.empty() || count >= max_rows || bytes >= static_cast<double>(max_bytes)) {
-        batches.emplace_back();
-        count = 0;
-        bytes = 0;
-      }
-      Extend(batches.back(), {row, row + 1});
-      ++count;
-      bytes += weights[row];
-    }
-  }
-  return batches;
 }
 
 }  // namespace lance_nd::table

@@ -103,24 +103,4 @@ class FragmentReader {
   std::vector<std::shared_ptr<const file::FileReader>> files_;
 };
 
-/// Estimates what each row of a fragment weighs, by spreading each page evenly over its rows.
-/// A long row has pages of its own, so its weight is exact.
-class RowWeights {
- public:
-  explicit RowWeights(int64_t rows) : steps_(rows + 1) {}
-
-  void Add(Range rows, double bytes);
-  void AddDecoded(const LeafReader& leaf);
-  void AddDecoded(const FieldReader& field);
-
-  std::vector<double> PerRow() const;
-
-  /// Cuts `rows` into batches. A batch ends with the row that takes it to either limit.
-  std::vector<Ranges> Batches(RangeSpan rows, int64_t max_rows, int64_t max_bytes) const;
-
- private:
-  /// How each row's weight differs from that of the row before.
-  std::vector<double> steps_;
-};
-
 }  // namespace lance_nd::table

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
+#include "base/text.h"
 #include "file/container.h"
 
 namespace lance_nd::table {
@@ -20,9 +22,20 @@ constexpr size_t kSummaryBytes = 52;
 constexpr size_t kSealBytes = 64;
 static_assert(kManifestTailBytes == kSealTag.size() + kSealBytes + kFooterBytes);
 
-constexpr int64_t kLargestCount = int64_t{1} << 56;
+// Numbers are cut to these, so that no sum or difference of them overflows.
+constexpr int64_t kLargestCount = int64_t{1} << 60;
+constexpr int64_t kLatestSecond = 9'000'000'000;
+constexpr int64_t kEarliestSecond = -100'000'000;
 
-DataFile ParseDataFile(std::string_view message) {
+Status CheckRows(const Fragment& fragment) {
+  if (fragment.physical_rows <= limits::kFragmentRows) return Status::OK();
+  // Lance numbers rows with 32 bits, so no writer can have meant more.
+  return Error(fragment.physical_rows > UINT32_MAX ? ErrorKind::kCorrupt : ErrorKind::kInvalidTable,
+               "fragment {} has {} rows, and the limit is {}", fragment.id, fragment.physical_rows,
+               limits::kFragmentRows);
+}
+
+Result<DataFile> ParseDataFile(std::string_view message) {
   DataFile file;
   for (proto::Reader reader(message); reader.Next();) {
     switch (reader.number()) {
@@ -47,6 +60,10 @@ DataFile ParseDataFile(std::string_view message) {
       default:
         reader.Keep(file.other);
     }
+  }
+  if (file.path.empty() || !IsUtf8(file.path) ||
+      (!file.fields.empty() && std::ranges::max(file.fields) > limits::kFieldId)) {
+    return Corrupt("a data file has an impossible name or field");
   }
   return file;
 }
@@ -82,7 +99,7 @@ Result<Fragment> ParseFragment(std::string_view message) {
         fragment.id = reader.Integer();
         break;
       case 2:
-        fragment.files.push_back(ParseDataFile(reader.Text()));
+        ARROW_RETURN_NOT_OK(ParseDataFile(reader.Text()).Value(&fragment.files.emplace_back()));
         break;
       case 3:
         fragment.deletions = ParseDeletionFile(reader.Text());
@@ -94,10 +111,31 @@ Result<Fragment> ParseFragment(std::string_view message) {
         reader.Keep(fragment.other);
     }
   }
-  if (fragment.files.empty() || fragment.live_rows() < 0 || fragment.physical_rows > UINT32_MAX) {
-    return Corrupt("fragment {} has no data file, or an impossible number of rows", fragment.id);
+  ARROW_RETURN_NOT_OK(CheckRows(fragment));
+  if (fragment.files.empty() || fragment.live_rows() < 0) {
+    return Corrupt("fragment {} has no data file, or more deleted rows than rows", fragment.id);
   }
   return fragment;
+}
+
+// What no single fragment shows.
+Status CheckFragments(Manifest& manifest) {
+  std::vector<uint64_t> ids;
+  ids.reserve(manifest.fragments.size());
+  int64_t bytes = 0;
+  for (const Fragment& fragment : manifest.fragments) {
+    ids.push_back(fragment.id);
+    for (const DataFile& file : fragment.files) bytes = std::min(bytes + file.size, kLargestCount);
+  }
+  if (bytes == kLargestCount) return Corrupt("its data files have an impossible size");
+  if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
+  if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end()) {
+    return Corrupt("two fragments have the id {}", *twice);
+  }
+  if (manifest.max_fragment_id && !ids.empty()) {
+    manifest.max_fragment_id = std::max(*manifest.max_fragment_id, ids.back());
+  }
+  return Status::OK();
 }
 
 // A section is a 32-bit length and a message.
@@ -158,9 +196,8 @@ Status ParseField(proto::Reader& reader, ByteSpan body, Manifest& manifest, file
       return SectionAt(body, reader.Integer()).Value(&manifest.index_section);
     case 7: {
       const std::string_view time = reader.Text();
-      constexpr uint64_t kLatestSecond = 9'000'000'000;
       manifest.timestamp =
-          TimePoint(seconds(std::min(proto::IntegerField(time, 1), kLatestSecond)) +
+          TimePoint(seconds(std::min<uint64_t>(proto::IntegerField(time, 1), kLatestSecond)) +
                     nanoseconds(proto::IntegerField(time, 2) % 1'000'000'000));
       break;
     }
@@ -346,10 +383,13 @@ std::optional<Summary> ParseSummary(ByteSpan tail) {
           Load<uint32_t>(&seal[kSummaryBytes])) {
     return std::nullopt;
   }
-  return Summary{
-      TimePoint(nanoseconds(Load<int64_t>(&seal[8]))), Load<int64_t>(&seal[16]),
-      Load<Operation>(&seal[48]),
-      Change{Load<int64_t>(&seal[24]), Load<int64_t>(&seal[32]), Load<uint64_t>(&seal[40])}};
+  const nanoseconds time = std::clamp<nanoseconds>(
+      nanoseconds(Load<int64_t>(&seal[8])), seconds(kEarliestSecond), seconds(kLatestSecond));
+  const auto count_at = [&](size_t position) {
+    return std::clamp<int64_t>(Load<int64_t>(&seal[position]), 0, kLargestCount);
+  };
+  return Summary{TimePoint(time), count_at(16), Load<Operation>(&seal[48]),
+                 Change{count_at(24), count_at(32), Load<uint64_t>(&seal[40])}};
 }
 
 Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan known) {
@@ -374,6 +414,7 @@ Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan 
         ARROW_ASSIGN_OR_RAISE(manifest.fragments.emplace_back(), ParseFragment(fragment));
       }
     }
+    ARROW_RETURN_NOT_OK(CheckFragments(manifest));
     if (schema_use == SchemaUse::kParse) {
       ARROW_ASSIGN_OR_RAISE(schema->fields, file::ParseFields(fields));
     }
@@ -381,6 +422,16 @@ Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan 
     if (const auto summary = ParseSummary(content)) manifest.operation = summary->operation;
     return manifest;
   });
+}
+
+Status CheckLimits(const Manifest& manifest, size_t serialized_bytes) {
+  if (serialized_bytes > limits::kManifestBytes) {
+    return InvalidArgument("the manifest would pass 2 GiB; use larger fragments, or two tables");
+  }
+  if (manifest.max_fragment_id > UINT32_MAX) return InvalidArgument("no fragment ids are left");
+  Status status = file::CheckLimits(manifest.schema->fields);
+  for (const Fragment& fragment : manifest.fragments) status &= CheckRows(fragment);
+  return status.ok() ? status : InvalidArgument("after this change, {}", status.message());
 }
 
 Bytes SerializeManifest(const Manifest& manifest) {

@@ -142,6 +142,9 @@ Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use = SchemaUs
                                ByteSpan known = {});
 Bytes SerializeManifest(const Manifest& manifest);
 
+/// `InvalidArgument` if readers would refuse the manifest for its size.
+Status CheckLimits(const Manifest& manifest, size_t serialized_bytes);
+
 void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment);
 
 }  // namespace lance_nd::table

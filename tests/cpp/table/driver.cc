@@ -18,6 +18,7 @@
 #include "table/deletions.h"
 #include "table/features.h"
 #include "table/fragment_reader.h"
+#include "table/row_weights.h"
 
 namespace lance_nd::table {
 namespace {

@@ -1,11 +1,13 @@
-#include "file/arrow_bridge.h"
-
 #include <arrow/array/array_base.h>
 #include <arrow/array/data.h>
 #include <arrow/array/util.h>
 #include <arrow/type.h>
-#include <arrow/util/bit_run_reader.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/bit_util.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "file/arrow_bridge.h"
 
 namespace lance_nd::file {
 namespace {
@@ -13,112 +15,6 @@ namespace {
 using arrow::ArrayData;
 using arrow::Type;
 using Leaves = std::span<const LeafSlot>;
-
-size_t CountLeaves(const arrow::DataType& type) {
-  if (type.id() != Type::STRUCT && type.num_fields() == 0) return 1;
-  size_t count = 0;
-  for (const auto& child : type.fields()) count += CountLeaves(*child->type());
-  return count;
-}
-
-// Lists below `depth` add to a rep, so one rep means different numbers in different leaves. This
-// counts from the other end instead: how many of the outer lists a level continues.
-struct Start {
-  int first;
-  int rest;
-};
-
-void AppendLevels(const LeafSlot& leaf, Start start, uint16_t def, int64_t count) {
-  const auto append = [&](int continued, int64_t times) {
-    AppendRun(leaf.data->runs, leaf.shape->max_rep - continued, def, times);
-    if (continued == 0) leaf.data->rows += times;
-  };
-  append(start.first, 1);
-  append(start.rest, count - 1);
-}
-
-void Shred(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves);
-
-void ShredList(const ArrayData& items, Range range, size_t depth, Start start, Leaves leaves) {
-  if (range.size() > 0) {
-    Shred(items, range, depth + 1, {start.first, start.rest + 1}, leaves);
-    return;
-  }
-  for (const LeafSlot& leaf : leaves) {
-    AppendLevels(leaf, start, leaf.shape->layers[depth].null_def + 1, 1);
-  }
-}
-
-template <typename Offset>
-void ShredLists(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves) {
-  const auto* offsets = array.GetValues<Offset>(1);
-  for (int64_t i = range.begin; i < range.end; ++i) {
-    ShredList(*array.child_data[0], {offsets[i], offsets[i + 1]}, depth, start, leaves);
-    start.first = start.rest;
-  }
-}
-
-void AppendValues(const ArrayData& array, Range range, const LeafShape& shape, Values& out) {
-  const int64_t first = array.offset + range.begin;
-  if (shape.is_bool) {
-    uint8_t* flags = out.data().Extend(range.size());
-    const uint8_t* bits = array.buffers[1]->data();
-    for (int64_t i = 0; i < range.size(); ++i) flags[i] = arrow::bit_util::GetBit(bits, first + i);
-  } else if (shape.width != 0) {
-    const uint8_t* values = array.buffers[1]->data() + first * shape.width;
-    out.data().Append({values, static_cast<size_t>(range.size() * shape.width)});
-  } else if (shape.offset_width == 4) {
-    out.AppendVariable(array.GetValues<uint8_t>(2, 0), array.GetValues<int32_t>(1, first),
-                       range.size());
-  } else {
-    out.AppendVariable(array.GetValues<uint8_t>(2, 0), array.GetValues<int64_t>(1, first),
-                       range.size());
-  }
-}
-
-void ShredValid(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves) {
-  switch (array.type->id()) {
-    case Type::STRUCT:
-      for (const auto& child : array.child_data) {
-        const size_t count = CountLeaves(*child->type);
-        Shred(*child, {array.offset + range.begin, array.offset + range.end}, depth + 1, start,
-              leaves.first(count));
-        leaves = leaves.subspan(count);
-      }
-      return;
-    case Type::LIST:
-      ShredLists<int32_t>(array, range, depth, start, leaves);
-      return;
-    case Type::LARGE_LIST:
-      ShredLists<int64_t>(array, range, depth, start, leaves);
-      return;
-    default:
-      AppendLevels(leaves[0], start, 0, range.size());
-      AppendValues(array, range, *leaves[0].shape, leaves[0].data->values);
-  }
-}
-
-void Shred(const ArrayData& array, Range range, size_t depth, Start start, Leaves leaves) {
-  const auto append_nulls = [&](int64_t count) {
-    for (const LeafSlot& leaf : leaves) {
-      AppendLevels(leaf, start, leaf.shape->layers[depth].null_def, count);
-    }
-  };
-  if (array.type->id() == Type::NA) return append_nulls(range.size());
-  if (!array.MayHaveNulls()) return ShredValid(array, range, depth, start, leaves);
-  arrow::internal::BitRunReader validity(array.buffers[0]->data(), array.offset + range.begin,
-                                         range.size());
-  for (int64_t position = range.begin; position < range.end;) {
-    const arrow::internal::BitRun run = validity.NextRun();
-    if (run.set) {
-      ShredValid(array, {position, position + run.length}, depth, start, leaves);
-    } else {
-      append_nulls(run.length);
-    }
-    position += run.length;
-    start.first = start.rest;
-  }
-}
 
 // Tells which levels of a leaf stand for an entry in the array of the field at some depth.
 class Entries {
@@ -207,6 +103,11 @@ Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
     }
   }
   array.buffers.push_back(std::move(offsets).ToBuffer());
+  const bool needs_check =
+      arrow::is_string(array.type->id()) && !IsAscii(AsText(values.data().span()));
+  for (int64_t i = 0; needs_check && i < values.count(); ++i) {
+    if (!IsUtf8(AsText(values[i]))) return Corrupt("a text is not UTF-8");
+  }
   array.buffers.push_back(std::move(values.data()).ToBuffer());
   return Status::OK();
 }
@@ -217,6 +118,7 @@ void AssembleFixed(const LeafSlot& leaf, ArrayData& array) {
   if (array.null_count == 0) {
     slots = std::move(values.data());
   } else {
+    RequireMemory(static_cast<double>(array.length) * values.width());
     slots.Reserve(array.length * values.width());
     int64_t next = 0;
     for (const Run& run : leaf.data->runs) {
@@ -258,20 +160,14 @@ void UnzipFixedSizeLists(const LeafShape& shape, ArrayData& array) {
                                       {std::move(valid).ToBuffer(), std::move(items).ToBuffer()})};
 }
 
-}  // namespace
-
-void AppendRows(const ArrayData& array, size_t depth, Leaves leaves) {
-  if (array.length > 0) Shred(array, {0, array.length}, depth, {0, 0}, leaves);
-}
-
-void AppendListRow(const ArrayData& items, size_t depth, Leaves leaves) {
-  ShredList(items, {0, items.length}, depth, {0, 0}, leaves);
-}
-
-Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataType>& type,
-                                            size_t depth, int64_t rows, Leaves leaves) {
+Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::DataType>& type,
+                                                 size_t depth, int64_t rows, Leaves leaves) {
   const auto guide = std::ranges::find_if(leaves, [](const LeafSlot& leaf) { return leaf.data; });
   if (guide == leaves.end() || type->id() == Type::NA) {
+    for (const LeafSlot& leaf : leaves) {
+      RequireMemory(static_cast<double>(rows) *
+                    std::max(leaf.shape->width, leaf.shape->offset_width));
+    }
     ARROW_ASSIGN_OR_RAISE(auto nulls, arrow::MakeArrayOfNull(type, rows));
     return nulls->data();
   }
@@ -291,7 +187,7 @@ Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataTyp
   for (const auto& child : type->fields()) {
     const size_t count = CountLeaves(*child->type());
     ARROW_ASSIGN_OR_RAISE(array->child_data.emplace_back(),
-                          Assemble(child->type(), depth + 1, rows, leaves.first(count)));
+                          AssembleField(child->type(), depth + 1, rows, leaves.first(count)));
     leaves = leaves.subspan(count);
   }
   if (type->num_fields() > 0) return array;
@@ -303,6 +199,13 @@ Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataTyp
     ARROW_RETURN_NOT_OK(AssembleVariable<int64_t>(*guide, *array));
   }
   return array;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataType>& type,
+                                            size_t depth, int64_t rows, Leaves leaves) {
+  return CatchOutOfMemory([&] { return AssembleField(type, depth, rows, leaves); });
 }
 
 }  // namespace lance_nd::file
