@@ -145,15 +145,11 @@ class Committer {
     proto::Set(next.table_metadata, kLineageKey,
                ExtendLineage(latest_ ? LineageOf(latest_->manifest()) : "", entry));
     UpdateFlags(next);
-    if (next.max_fragment_id > UINT32_MAX) return InvalidArgument("no fragment ids are left");
+    const Bytes content = SerializeManifest(next);
+    ARROW_RETURN_NOT_OK(At(store_.uri(), CheckLimits(next, content.size())));
 
     ARROW_RETURN_NOT_OK(files_.Write(
         TransactionName(next), AsBytes(proposal.transaction.Serialize(history.latest(), uuid))));
-    const Bytes content = SerializeManifest(next);
-    if (content.size() > INT32_MAX) {  // The most that a protocol buffer may have.
-      return InvalidArgument(
-          "{}: the manifest would pass 2 GiB; use larger fragments, or two tables", store_.uri());
-    }
     ARROW_RETURN_NOT_OK(files_.CheckStillThere(next, options_.stop));
     // Working out the change may have taken long enough for our version to come and go.
     ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_, History::kLatestOnly));
