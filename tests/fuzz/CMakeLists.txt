@@ -18,3 +18,10 @@ lance_nd_fuzzer(deletion_file table)
 lance_nd_fuzzer(sql sql)
 lance_nd_fuzzer(encoding_record netcdf_codec)
 lance_nd_fuzzer(netcdf_header netcdf_codec)
+
+add_library(storage_mutator STATIC storage_mutator.cc)
+target_link_libraries(storage_mutator PUBLIC lance_nd_file)
+# Its own coverage would only mislead the fuzzers.
+target_compile_options(storage_mutator PRIVATE -fno-sanitize=fuzzer-no-link)
+target_link_libraries(data_file_fuzzer PRIVATE storage_mutator)
+target_link_libraries(manifest_fuzzer PRIVATE storage_mutator)
