@@ -32,8 +32,9 @@ void Write(Writer& message, uint32_t number, const StringMap& map) {
 void Reader::MapEntry(StringMap& out) {
   std::array<std::string_view, 2> parts;
   for (Reader entry(Text()); entry.Next();) {
-    if (entry.number() <= parts.size()) {
-      parts[entry.number() - 1] = entry.Text();
+    // Without NDEBUG, protozero forgets the number once the value is read.
+    if (const uint32_t number = entry.number(); number <= parts.size()) {
+      parts[number - 1] = entry.Text();
     } else {
       entry.Skip();
     }
