@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/bytes.h"
+#include "base/limits.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -13,8 +13,15 @@ double TargetBytes(const CompactOptions& options) {
   return static_cast<double>(std::max<int64_t>(options.target_fragment_bytes, 1));
 }
 
+// However little rows take on disk, a fragment is full well before it has too many.
+double LeastRowBytes(const CompactOptions& options) {
+  return 4 * TargetBytes(options) / limits::kFragmentRows;
+}
+
 bool IsSmall(const FragmentSize& fragment, const CompactOptions& options) {
-  return static_cast<double>(fragment.bytes) < options.small_fraction * TargetBytes(options);
+  const double least = static_cast<double>(fragment.physical_rows) * LeastRowBytes(options);
+  return std::max(static_cast<double>(fragment.bytes), least) <
+         options.small_fraction * TargetBytes(options);
 }
 
 double DeletedShare(const FragmentSize& fragment) {
@@ -131,6 +138,7 @@ std::vector<Group> PlanGroups(std::span<const FragmentSize> fragments,
 
 std::vector<int64_t> PlanCuts(std::span<const double> row_weights, const CompactOptions& options) {
   const double target = TargetBytes(options);
+  const double least = LeastRowBytes(options);
   // A row that is as large as a fragment stands alone; the stretches between are cut evenly.
   const auto stands_alone = [&](double weight) { return weight >= target; };
   std::vector<int64_t> counts;
@@ -138,13 +146,15 @@ std::vector<int64_t> PlanCuts(std::span<const double> row_weights, const Compact
     const size_t length = std::ranges::find_if(row_weights, stands_alone) - row_weights.begin();
     const std::span<const double> stretch = row_weights.first(std::max<size_t>(length, 1));
     row_weights = row_weights.subspan(stretch.size());
-    const double total = std::accumulate(stretch.begin(), stretch.end(), 0.0);
+    double total = 0;
+    for (const double weight : stretch) total += std::max(weight, least);
     const double outputs = std::max(1.0, std::round(total / target));
     double before = 0;
     double current = -1;
-    for (const double weight : stretch) {
+    for (const double stored : stretch) {
+      const double weight = std::max(stored, least);
       // Each row goes to the output in which its middle lies.
-      const double middle = total > 0 ? (before + weight / 2) / total : 0;
+      const double middle = (before + weight / 2) / total;
       const double output = std::clamp(std::floor(middle * outputs), 0.0, outputs - 1);
       if (output > current) counts.push_back(0);
       current = std::max(current, output);

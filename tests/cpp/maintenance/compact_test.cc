@@ -1,3 +1,5 @@
+#include "base/limits.h"
+#include "maintenance/compaction_plan.h"
 #include "maintenance/fixture.h"
 #include "table/fragment_reader.h"
 
@@ -24,6 +26,13 @@ TEST_F(Compacting, MergesSmallNeighboursAndSplitsLargeFragments) {
   EXPECT_EQ(result.version, 8);
   EXPECT_EQ(Describe(ReadAll(table)), before);
   EXPECT_EQ(Must(Compact(table, kOptions)).version, 8);
+}
+
+TEST(CompactionPlan, TinyRowsFillAFragmentBeforeTheirLimit) {
+  constexpr int64_t kFull = limits::kFragmentRows / 4;
+  EXPECT_EQ(maintenance::PlanCuts(std::vector(2 * kFull, 0.01), {}), (Counts{kFull, kFull}));
+  const std::vector<maintenance::FragmentSize> sizes(2, {.bytes = 1000, .physical_rows = kFull});
+  EXPECT_TRUE(maintenance::PlanGroups(sizes, {}).empty());
 }
 
 TEST_F(Compacting, RewritesFromTheDeletedFractionOn) {
