@@ -5,4 +5,4 @@ lance_nd_layer(nd
     scanner.cc selection.cc shared_write.cc slices.cc stack.cc stats.cc table.cc validate.cc
     writer.cc
   USES lance_nd_table lance_nd_sql Parquet::parquet_shared
-  TESTS casting_test.cc cost_test.cc reading_test.cc writer_test.cc)
+  TESTS casting_test.cc cost_test.cc limits_test.cc reading_test.cc writer_test.cc)
