@@ -28,8 +28,7 @@ Status ValidateName(std::string_view what, std::string_view name) {
   if (name.size() <= limits::kNameBytes) return Status::OK();
   constexpr size_t kBytesShown = 40;
   return InvalidArgument("the name of {} ('{}...') has {} bytes, and the limit is {}", what,
-                         EscapeInvalidUtf8(name.substr(0, kBytesShown)), name.size(),
-                         limits::kNameBytes);
+                         Clipped(name, kBytesShown), name.size(), limits::kNameBytes);
 }
 
 // Values and attributes lie below a column and its list or struct. Arrow would walk a type by

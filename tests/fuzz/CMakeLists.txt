@@ -1,9 +1,6 @@
 add_custom_target(fuzzers)
 
 function(lance_nd_fuzzer name layer)
-  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}_fuzzer.cc)
-    return()
-  endif()
   add_executable(${name}_fuzzer ${name}_fuzzer.cc)
   target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
   target_link_libraries(${name}_fuzzer PRIVATE lance_nd_${layer})
