@@ -82,9 +82,13 @@ def nested_compounds(path, depth):
         variable.deepest = np.zeros(2, dtype)
 
 
-def long_fill_strings(path):
+def long_fill_strings(path, *, declared):
     with netCDF4.Dataset(path, "w") as file:
-        file.createVariable("v", str, [file.createDimension("n", 10**6)], fill_value="x" * 10**5)
+        dim = file.createDimension("n", 10**6)
+        variable = file.createVariable("v", str, [dim], fill_value="x" * 10**4)
+        if not declared:  # HDF5 keeps a fill value of its own.
+            file.sync()
+            variable.renameAttribute("_FillValue", "other")
 
 
 def writing(make_bytes):
@@ -113,7 +117,11 @@ TOO_MUCH = {
         lambda path: never_written(path, "S1", [2**31 - 1, None]),
         "declares 10.0 GiB of values",
     ),
-    "long fill strings": (long_fill_strings, "needs more memory"),
+    "long fill strings": (lambda path: long_fill_strings(path, declared=True), "declares 9.3 GiB"),
+    "hidden fill strings": (
+        lambda path: long_fill_strings(path, declared=False),
+        "needs more memory",
+    ),
     "gzip of zeros": (writing(lambda: zeros_gzipped(b"", 4096)), "not a NetCDF file"),
     "gzip past its header": (
         writing(lambda: zeros_gzipped(classic(), 4096)),
@@ -149,6 +157,10 @@ TOO_MUCH = {
     "attributes": (
         writing(lambda: b"CDF\1" + words(0, 0, 0, 12, 1_000_001)),
         "limit of 1000000 attributes",
+    ),
+    "global attributes": (
+        writing(lambda: classic(attrs=[(b"a", b"")] * 32769)),
+        "limit of 32768 global and group attributes",
     ),
     "groups": (lambda path: nested_groups(path, 65), "limit of 64 levels of groups"),
     "compounds": (lambda path: nested_compounds(path, 29), "limit of 29 levels"),

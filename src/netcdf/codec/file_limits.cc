@@ -7,6 +7,7 @@
 
 #include "base/limits.h"
 #include "base/wording.h"
+#include "lance_nd/dataset.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/text.h"
 
@@ -16,6 +17,10 @@ namespace {
 std::string ShownName(std::string_view name) {
   constexpr size_t kShownBytes = 80;
   return ToUtf8(Clipped(name, kShownBytes)) + (name.size() > kShownBytes ? "..." : "");
+}
+
+Status InVariableNamed(std::string_view name, const Status& status) {
+  return At(fmt::format("variable '{}'", ShownName(name)), status);
 }
 
 bool MayBecomeDoubles(const FileVariable& variable) {
@@ -31,7 +36,11 @@ int64_t BytesForOneValue(const File& file, const FileVariable& variable) {
   constexpr int64_t kSmallestAllocation = 32;
   const TypeId type = file.Underlying(variable.type);
   if (type == kChar) return sizeof(char) + sizeof(int32_t);  // It may become a string.
-  if (type == kString) return sizeof(char*) + kSmallestAllocation;
+  if (type == kString) {
+    // Each string that was never written is a copy of the fill value.
+    const FileAttribute* fill = Find(variable.attrs, "_FillValue");
+    return sizeof(char*) + std::max(kSmallestAllocation, fill ? std::ssize(fill->packed) : 0);
+  }
   if (IsInteger(type) && MayBecomeDoubles(variable)) return sizeof(double);
   return MemorySize(file, type);
 }
@@ -50,8 +59,7 @@ Status HeaderTooLarge() {
 Status GroupsTooDeep() { return PastLimit(kMaxGroupDepth, "levels of groups"); }
 
 Status TooManyDimensions(std::string_view variable) {
-  return At(fmt::format("variable '{}'", ShownName(variable)),
-            PastLimit(limits::kRank, "dimensions"));
+  return InVariableNamed(variable, PastLimit(limits::kRank, "dimensions"));
 }
 
 Status TypeTooDeep(std::string_view name) {
@@ -81,6 +89,14 @@ Status Census::AddDefinitions() {
   return Status::OK();
 }
 
+Status Census::AddGroupAttributes(int group) {
+  group_attributes_ += std::ssize(file_.groups[group].attrs);
+  if (group_attributes_ > kMaxAttributesOfOne) {
+    return PastLimit(kMaxAttributesOfOne, "global and group attributes");
+  }
+  return AddAttributes(file_.groups[group].attrs, group);
+}
+
 Status Census::AddAttributes(const std::vector<FileAttribute>& attrs, int group) {
   attributes_ += std::ssize(attrs);
   for (const FileAttribute& attr : attrs) {
@@ -95,6 +111,9 @@ Status Census::AddVariable(const FileVariable& variable) {
   if (++variables_ > kMaxDefinitions) return PastLimit(kMaxDefinitions, "variables");
   ARROW_RETURN_NOT_OK(AddName(variable.name, variable.group));
   if (variable.dims.size() > limits::kRank) return TooManyDimensions(variable.name);
+  if (variable.attrs.size() > kMaxAttributesOfOne) {
+    return InVariableNamed(variable.name, PastLimit(kMaxAttributesOfOne, "attributes"));
+  }
   // A record has these once for many variables.
   int64_t bytes =
       variable.row_name.size() + (variable.coding.missing ? variable.coding.missing->size() : 0);
@@ -157,7 +176,7 @@ Status CheckStructure(const File& file) {
   Census census(file);
   ARROW_RETURN_NOT_OK(census.AddDefinitions());
   for (int group = 0; group < std::ssize(file.groups); ++group) {
-    ARROW_RETURN_NOT_OK(census.AddAttributes(file.groups[group].attrs, group));
+    ARROW_RETURN_NOT_OK(census.AddGroupAttributes(group));
   }
   for (const FileVariable& variable : file.variables) {
     ARROW_RETURN_NOT_OK(census.AddVariable(variable));

@@ -16,6 +16,8 @@ namespace lance_nd::netcdf {
 inline constexpr int64_t kMaxDefinitions = 100'000;
 /// In all. The members of a compound count as attributes wherever it is used.
 inline constexpr int64_t kMaxAttributes = 1'000'000;
+/// Of one variable, or of all groups together, since a table looks through them one by one.
+inline constexpr int64_t kMaxAttributesOfOne = 32'768;
 /// Names and attribute values, as the row spells them out.
 inline constexpr int64_t kMaxHeaderBytes = int64_t{256} << 20U;
 inline constexpr int kMaxGroupDepth = 64;
@@ -39,7 +41,7 @@ class Census {
 
   /// The groups, dimensions and types. They come before all else, and make it safe to walk them.
   Status AddDefinitions();
-  Status AddAttributes(const std::vector<FileAttribute>& attrs, int group);
+  Status AddGroupAttributes(int group);
   Status AddVariable(const FileVariable& variable);
 
  private:
@@ -51,6 +53,7 @@ class Census {
 
   Nesting NestingOf(TypeId type) const;
   Status AddType(const UserType& type);
+  Status AddAttributes(const std::vector<FileAttribute>& attrs, int group);
   Status AddName(std::string_view name, int group);
   /// Counts the members of `type`, and `bytes` more.
   Status AddUse(TypeId type, int64_t bytes);
@@ -60,6 +63,7 @@ class Census {
   std::vector<Nesting> types_;
   int64_t variables_ = 0;
   int64_t attributes_ = 0;
+  int64_t group_attributes_ = 0;
   int64_t header_bytes_ = 0;
 };
 

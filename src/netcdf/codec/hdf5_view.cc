@@ -103,7 +103,8 @@ Status Hdf5View::CheckNothingHidden(const File& file) const {
     for (std::string_view name : names) {
       if (name.starts_with(kNonCoordinate)) name.remove_prefix(kNonCoordinate.size());
       if (known.contains({group, name})) continue;
-      if (name.size() > NC_MAX_NAME) return NameTooLong(name, NC_MAX_NAME);
+      // Some releases of libnetcdf misread a name of the very longest size.
+      if (name.size() >= NC_MAX_NAME) return NameTooLong(name, NC_MAX_NAME - 1);
       return InvalidArgument(
           "its HDF5 object '{}' has no NetCDF type, or is damaged, and would be lost; to go "
           "without it, copy the file with `nccopy`",

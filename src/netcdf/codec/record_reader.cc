@@ -89,7 +89,7 @@ class RecordParser {
     ARROW_RETURN_NOT_OK(census.AddDefinitions());
     for (int i = 0; i < std::ssize(file_.groups); ++i) {
       file_.groups[i].attrs = ParseAttributes(i == 0 ? record : groups[i - 1]);
-      ARROW_RETURN_NOT_OK(census.AddAttributes(file_.groups[i].attrs, i));
+      ARROW_RETURN_NOT_OK(census.AddGroupAttributes(i));
     }
     if (Items(record, "forms").size() > kMaxDefinitions) return PastLimit(kMaxDefinitions, "forms");
     std::vector<FileVariable> forms;

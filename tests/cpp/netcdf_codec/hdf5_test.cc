@@ -56,7 +56,7 @@ TEST_F(Hdf5Test, ExportsANameThatNetcdfForbidsUnderALegalOne) {
 
 TEST_F(Hdf5Test, RefusesANameTooLongForLibnetcdf) {
   WriteDataset(std::string(300, 'n').c_str(), H5Tcopy(H5T_NATIVE_INT8), "\1\2");
-  EXPECT_TRUE(Fails(Read(path), ErrorKind::kInvalidArgument, "limit of 256 bytes"));
+  EXPECT_TRUE(Fails(Read(path), ErrorKind::kInvalidArgument, "limit of 255 bytes"));
 }
 
 TEST_F(Hdf5Test, ReadsNoOtherFileThatAFileNames) {
