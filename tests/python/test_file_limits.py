@@ -129,7 +129,7 @@ TOO_MUCH = {
     ),
     "gzip of a terabyte": (
         writing(lambda: zeros_gzipped(classic(*TERABYTE), 4096)),
-        "inflates to more than the limit of 512.0 MiB",
+        "inflates to more than the limit of 256.0 MiB",
     ),
     "gzip of a huge attribute": (
         writing(

@@ -1,11 +1,9 @@
 #include "netcdf/codec/file_limits.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/limits.h"
+#include "base/memory.h"
 #include "base/wording.h"
 #include "lance_nd/dataset.h"
 #include "netcdf/codec/packed.h"
@@ -217,16 +215,7 @@ Result<int64_t> BytesOnceDecoded(const File& file) {
   return bytes;
 }
 
-int64_t MemoryForValues() {
-  static const int64_t memory = [] {
-    rlim_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
-    for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-      if (rlimit limit{}; getrlimit(resource, &limit) == 0) bytes = std::min(bytes, limit.rlim_cur);
-    }
-    return static_cast<int64_t>(bytes);
-  }();
-  return memory;
-}
+int64_t MemoryForValues() { return MemoryCeiling() / 2; }
 
 Status CheckFitsInMemory(int64_t value_bytes, int64_t memory) {
   if (value_bytes <= memory) return Status::OK();

@@ -76,8 +76,8 @@ Status CheckFitsInCell(const File& file, const FileVariable& variable);
 /// About what the values will take once they are decoded. Checks that each variable fits in a cell.
 Result<int64_t> BytesOnceDecoded(const File& file);
 
-/// The most values that one file may bring: half of the machine's memory, since a worker and its
-/// host both hold them, or what a resource limit leaves.
+/// The most values that one file may bring: half of the memory, since a worker and its host both
+/// hold them.
 int64_t MemoryForValues();
 Status CheckFitsInMemory(int64_t value_bytes, int64_t memory = MemoryForValues());
 
