@@ -109,17 +109,17 @@ void TryRecord(std::string_view record) {
   auto file = ReadRecord(record);
   const uint64_t seed = Checksum(AsBytes(record));
   if (!Accepted(file.status()) || !FillFile(*file, seed)) return;
-  Dataset row = ExpectRoundTrip(*file, file->raw);
+  Dataset row = RequireRoundTrip(*file, file->raw);
   row.encoding = record;
   if (seed % 4 == 0 && !row.variables.empty()) row.variables.pop_back();
   const auto rebuilt = Rebuild(row, 16 * kMostBytes);
   if (!Accepted(rebuilt.status())) return;
   for (const FileVariable& variable : rebuilt->variables) {
-    Expect(CountPacked(*rebuilt, variable.type, std::string_view(*variable.packed)) ==
-               rebuilt->CountOf(variable),
-           "as many values as the writers will read");
+    Require(CountPacked(*rebuilt, variable.type, std::string_view(*variable.packed)) ==
+                rebuilt->CountOf(variable),
+            "as many values as the writers will read");
   }
-  if (!IsHdf5(rebuilt->format)) ExpectClassicWriterKeeps(*rebuilt);
+  if (!IsHdf5(rebuilt->format)) RequireClassicWriterKeeps(*rebuilt);
 }
 
 }  // namespace

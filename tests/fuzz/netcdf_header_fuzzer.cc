@@ -13,9 +13,9 @@ void TryClassic(std::string_view bytes) {
   const auto declared = DeclaredClassicSize(bytes);
   const auto file = ReadClassic(bytes);
   if (!Accepted(file.status())) return;
-  Expect(ExpectValue(declared).value_or(0) <= bytes.size(), "no more declared than there is");
-  for (const bool raw : {false, true}) ExpectRoundTrip(*file, raw);
-  ExpectClassicWriterKeeps(*file);
+  Require(RequireOk(declared).value_or(0) <= bytes.size(), "no more declared than there is");
+  for (const bool raw : {false, true}) RequireRoundTrip(*file, raw);
+  RequireClassicWriterKeeps(*file);
 }
 
 void TryFile(std::string_view bytes) {
@@ -28,7 +28,7 @@ void TrySource(std::string_view bytes) {
   if (!LooksGzipped(bytes)) return TryFile(bytes);
   const auto inflated = Gunzip(bytes, kMostInflatedBytes);
   if (!Accepted(inflated.status())) return;
-  Expect((*inflated)->size() <= kMostInflatedBytes, "no more than the limit");
+  Require((*inflated)->size() <= kMostInflatedBytes, "no more than the limit");
   TryFile(std::string_view(**inflated));
 }
 

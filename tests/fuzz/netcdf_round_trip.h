@@ -18,60 +18,64 @@
 /// What must hold for any NetCDF file that is accepted: nothing of it is lost on the way.
 namespace lance_nd::netcdf {
 
-inline void ExpectSame(const std::vector<FileAttribute>& a, const std::vector<FileAttribute>& b) {
+using fuzz::Accepted;
+using fuzz::Require;
+using fuzz::RequireOk;
+
+inline void RequireSame(const std::vector<FileAttribute>& a, const std::vector<FileAttribute>& b) {
   const auto facts = [](const FileAttribute& one) {
     return std::tie(one.name, one.type, one.packed);
   };
-  Expect(std::ranges::equal(a, b, {}, facts, facts), "the same attributes");
+  Require(std::ranges::equal(a, b, {}, facts, facts), "the same attributes");
 }
 
-inline void ExpectSame(const File& a, const File& b) {
+inline void RequireSame(const File& a, const File& b) {
   const auto dim = [](const Dimension& one) {
     return std::tie(one.name, one.group, one.size, one.unlimited);
   };
-  Expect(a.format == b.format && a.groups.size() == b.groups.size(), "the same format and groups");
-  Expect(std::ranges::equal(a.dims, b.dims, {}, dim, dim), "the same dimensions");
-  for (size_t i = 0; i < a.groups.size(); ++i) ExpectSame(a.groups[i].attrs, b.groups[i].attrs);
+  Require(a.format == b.format && a.groups.size() == b.groups.size(), "the same format and groups");
+  Require(std::ranges::equal(a.dims, b.dims, {}, dim, dim), "the same dimensions");
+  for (size_t i = 0; i < a.groups.size(); ++i) RequireSame(a.groups[i].attrs, b.groups[i].attrs);
   const auto variable = [](const FileVariable& one) {
     return std::tie(one.name, one.group, one.type, one.dims);
   };
-  Expect(std::ranges::equal(a.variables, b.variables, {}, variable, variable),
-         "the same variables");
+  Require(std::ranges::equal(a.variables, b.variables, {}, variable, variable),
+          "the same variables");
   for (size_t i = 0; i < a.variables.size(); ++i) {
-    Expect(a.variables[i].packed->Equals(*b.variables[i].packed), "the same values");
-    ExpectSame(a.variables[i].attrs, b.variables[i].attrs);
+    Require(a.variables[i].packed->Equals(*b.variables[i].packed), "the same values");
+    RequireSame(a.variables[i].attrs, b.variables[i].attrs);
   }
 }
 
-inline void ExpectValid(const std::vector<Attribute>& attrs) {
+inline void RequireValid(const std::vector<Attribute>& attrs) {
   for (const auto& [name, value] : attrs) {
-    Expect(IsUtf8(name) && value->is_valid && value->ValidateFull().ok(), "a valid attribute");
+    Require(IsUtf8(name) && value->is_valid && value->ValidateFull().ok(), "a valid attribute");
   }
 }
 
-inline Dataset ExpectRoundTrip(const File& file, bool raw) {
+inline Dataset RequireRoundTrip(const File& file, bool raw) {
   File copy = file;
   for (FileVariable& variable : copy.variables) {
     // Decoding may overwrite values that it has to itself.
-    variable.packed = ExpectValue(variable.packed->CopySlice(0, variable.packed->size()));
+    variable.packed = RequireOk(variable.packed->CopySlice(0, variable.packed->size()));
   }
   AttributeConverter converter;
-  Dataset row = ExpectValue(Decode(std::move(copy), raw, {"source_file"}, converter));
-  ExpectValid(row.attrs);
+  Dataset row = RequireOk(Decode(std::move(copy), raw, {"source_file"}, converter));
+  RequireValid(row.attrs);
   for (const Variable& variable : row.variables) {
-    Expect(IsUtf8(variable.name) && variable.values->ValidateFull().ok(), "a valid variable");
-    ExpectValid(variable.attrs);
+    Require(IsUtf8(variable.name) && variable.values->ValidateFull().ok(), "a valid variable");
+    RequireValid(variable.attrs);
   }
-  ExpectSame(file, ExpectValue(Rebuild(row)));
+  RequireSame(file, RequireOk(Rebuild(row)));
   return row;
 }
 
-inline void ExpectClassicWriterKeeps(const File& file) {
+inline void RequireClassicWriterKeeps(const File& file) {
   const Descriptor memory(memfd_create("classic", 0));
   if (!Accepted(WriteClassic(file, memory.get(), "memory"))) return;
   std::string bytes(lseek(memory.get(), 0, SEEK_CUR), '\0');
-  Expect(pread(memory.get(), bytes.data(), bytes.size(), 0) == std::ssize(bytes), "the bytes");
-  ExpectSame(file, ExpectValue(ReadClassic(bytes)));
+  Require(pread(memory.get(), bytes.data(), bytes.size(), 0) == std::ssize(bytes), "the bytes");
+  RequireSame(file, RequireOk(ReadClassic(bytes)));
 }
 
 }  // namespace lance_nd::netcdf

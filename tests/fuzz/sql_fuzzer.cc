@@ -1,12 +1,15 @@
 // Takes its input as a filter, a prune expression and the `where` of a query, on a few fixed rows.
 // Besides not failing, the answers must agree with each other.
 
+#include <random>
+
 #include <arrow/array/array_primitive.h>
 #include <arrow/json/from_string.h>
 
 #include "base/bytes.h"
 #include "findings.h"
 #include "sql/columns.h"
+#include "sql/lexer.h"
 #include "sql/points.h"
 #include "sql/source.h"
 
@@ -15,6 +18,8 @@ namespace {
 
 using arrow::field;
 using arrow::RecordBatch;
+using fuzz::Accepted;
+using fuzz::Require;
 using Mask = std::vector<std::optional<bool>>;
 
 std::shared_ptr<RecordBatch> MakeRows() {
@@ -77,14 +82,14 @@ std::shared_ptr<RecordBatch> MakeRows() {
 std::optional<Mask> Evaluate(const Predicate& predicate, const RecordBatch& rows) {
   const auto mask = predicate.Evaluate(*ColumnsAt(predicate.columns(), rows), rows.num_rows());
   if (!Accepted(mask.status())) return std::nullopt;
-  Expect((*mask)->ValidateFull().ok() && (*mask)->length() == rows.num_rows(), "a valid mask");
+  Require((*mask)->ValidateFull().ok() && (*mask)->length() == rows.num_rows(), "a valid mask");
   return Mask((*mask)->begin(), (*mask)->end());
 }
 
-void ExpectKeeps(const std::optional<Mask>& kept, const Mask& matching, std::string_view what) {
-  Expect(kept.has_value(), what);
+void RequireKeeps(const std::optional<Mask>& kept, const Mask& matching, std::string_view what) {
+  Require(kept.has_value(), what);
   for (size_t row = 0; row < matching.size(); ++row) {
-    Expect(matching[row] != true || (*kept)[row] == true, what);
+    Require(matching[row] != true || (*kept)[row] == true, what);
   }
 }
 
@@ -94,13 +99,13 @@ void TryFilter(std::string_view text, const RecordBatch& rows) {
   const auto filter = Parse(text, *rows.schema());
   const auto matching = Accepted(filter.status()) ? Evaluate(**filter, rows) : std::nullopt;
   if (!matching) return;
-  if (kept) ExpectKeeps(kept, *matching, "pruning keeps every row that matches");
+  if (kept) RequireKeeps(kept, *matching, "pruning keeps every row that matches");
   if (const auto test = (*filter)->StatsTest()) {
-    ExpectKeeps(Evaluate(*test, rows), *matching, "the stats keep every row that matches");
+    RequireKeeps(Evaluate(*test, rows), *matching, "the stats keep every row that matches");
   }
   for (int64_t row = 0; row < rows.num_rows(); ++row) {
-    Expect(Evaluate(**filter, *rows.Slice(row, 1)) == Mask{(*matching)[row]},
-           "a row has the same answer alone");
+    Require(Evaluate(**filter, *rows.Slice(row, 1)) == Mask{(*matching)[row]},
+            "a row has the same answer alone");
   }
 }
 
@@ -111,7 +116,7 @@ std::optional<std::vector<int64_t>> CountPoints(const PointQuery& query, const R
   if (!Accepted(batches.status())) return std::nullopt;
   std::vector<int64_t> counts(rows.num_rows());
   for (const auto& batch : *batches) {
-    Expect(batch->ValidateFull().ok(), "valid points");
+    Require(batch->ValidateFull().ok(), "valid points");
     for (const auto row : static_cast<const arrow::Int64Array&>(*batch->column(0))) ++counts[*row];
   }
   return counts;
@@ -128,18 +133,64 @@ void TryQuery(std::string_view where, const RecordBatch& rows) {
     has_points.emplace_back(count > 0);
   }
   if (const auto test = (*query)->StatsTest()) {
-    ExpectKeeps(Evaluate(*test, rows), has_points, "the stats keep every row that has points");
+    RequireKeeps(Evaluate(*test, rows), has_points, "the stats keep every row that has points");
   }
   const auto same_counts = Parse(
       fmt::format("coalesce(nd_count({}\n), 0) = [{}0][__global_attrs__.row + 1]", where, list),
       *rows.schema());
   if (!Accepted(same_counts.status())) return;
-  ExpectKeeps(Evaluate(**same_counts, rows), Mask(counts->size(), true),
-              "nd_count counts the points of the query");
+  RequireKeeps(Evaluate(**same_counts, rows), Mask(counts->size(), true),
+               "nd_count counts the points of the query");
+}
+
+/// The literals, the paths, and what is in parentheses along with its function.
+std::vector<std::string_view> OperandsIn(std::string_view text) {
+  const std::vector<Token> tokens = Tokenize(text).ValueOr(std::vector<Token>());
+  std::vector<std::string_view> operands;
+  std::vector<size_t> open;
+  size_t path_start = 0;
+  for (size_t i = 0; i + 1 < tokens.size(); ++i) {
+    const Token& token = tokens[i];
+    const size_t end = token.offset + token.spelling.size();
+    const Token& before = tokens[i == 0 ? 0 : i - 1];
+    if (token.Is("(")) {
+      open.push_back(before.offset + before.spelling.size() == token.offset &&
+                             before.kind == Token::Kind::kWord
+                         ? before.offset
+                         : token.offset);
+    } else if (token.Is(")") && !open.empty()) {
+      operands.push_back(text.substr(open.back(), end - open.back()));
+      open.pop_back();
+    } else if (token.kind != Token::Kind::kSymbol) {
+      if (!before.Is(".")) path_start = token.offset;
+      const bool goes_on = tokens[i + 1].Is(".") || tokens[i + 1].Is("(");
+      if (!goes_on) operands.push_back(text.substr(path_start, end - path_start));
+    }
+  }
+  return operands;
+}
+
+/// Puts an operand of `donor` in the place of one in `text`. Changed bytes seldom parse.
+std::string Grafted(std::string_view text, std::string_view donor, unsigned seed) {
+  std::minstd_rand random(seed);
+  const std::vector<std::string_view> places = OperandsIn(text);
+  const std::vector<std::string_view> grafts = OperandsIn(donor);
+  if (places.empty() || grafts.empty()) return "";
+  const std::string_view place = places[random() % places.size()];
+  return std::string(text).replace(place.data() - text.data(), place.size(),
+                                   grafts[random() % grafts.size()]);
 }
 
 }  // namespace
 }  // namespace lance_nd::sql
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* other,
+                                            size_t other_size, uint8_t* out, size_t room,
+                                            unsigned seed) {
+  using lance_nd::AsText;
+  const auto text = lance_nd::sql::Grafted(AsText({data, size}), AsText({other, other_size}), seed);
+  return text.size() > room ? 0 : text.copy(reinterpret_cast<char*>(out), room);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace lance_nd::sql;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <arrow/array/array_base.h>
 #include <arrow/type.h>
@@ -10,23 +9,10 @@
 
 #include "base/errors.h"
 #include "base/memory.h"
+#include "findings.h"
 
 /// What the fuzzers of a table's files hold every result to.
 namespace lance_nd::fuzz {
-
-inline void Require(bool holds, std::string_view promise) {
-  if (holds) return;
-  fmt::print(stderr, "Broken: {}\n", promise);
-  std::abort();
-}
-
-inline void RequireOk(const Status& status) { Require(status.ok(), status.ToString()); }
-
-template <typename T>
-T RequireOk(Result<T> result) {
-  RequireOk(result.status());
-  return result.MoveValueUnsafe();
-}
 
 /// A sound file can stand for gigabytes. On a machine this small it is refused, so whatever
 /// libFuzzer then sees allocated has slipped past the ceiling. One thread keeps runs repeatable.
