@@ -1,4 +1,4 @@
-"""Files and predicates that ask for too much, given to the command under a cap on memory and time."""
+"""Files and predicates that ask for too much, with the command's memory and time capped."""
 
 import gzip
 import json
