@@ -7,4 +7,4 @@ lance_nd_layer(maintenance
   USES lance_nd_nd
   TESTS
     compact_test.cc delete_test.cc diff_test.cc history_test.cc holds_test.cc model_test.cc
-    purge_test.cc races_test.cc sort_test.cc verify_test.cc)
+    purge_test.cc races_test.cc sort_test.cc stalls_test.cc verify_test.cc)

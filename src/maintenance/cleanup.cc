@@ -30,7 +30,7 @@ Status RemoveWhileLeased(store::Store& store, const Lease& lease,
   return Status::OK();
 }
 
-Status SpareLateHolds(store::Store& store, const Lease::Census& census, CleanupPlan& plan) {
+Status SpareLateHolds(store::Store& store, const table::Census& census, CleanupPlan& plan) {
   ARROW_ASSIGN_OR_RAISE(const Holds holds, ReadHolds(store, census));
   for (const auto& [version, holder] : holds) {
     if (plan.old_versions.erase(version) == 0) continue;
@@ -41,6 +41,25 @@ Status SpareLateHolds(store::Store& store, const Lease::Census& census, CleanupP
     plan.held_versions.push_back(version);
   }
   std::ranges::sort(plan.held_versions);
+  return Status::OK();
+}
+
+// A frozen cleanup may have removed the version that a restore holds. Its files then look left
+// over.
+Status SpareRestores(store::Store& store, const table::Census& census, CleanupPlan& plan) {
+  for (const table::LeaseFile& lease : census.leases) {
+    if (lease.kind != table::LeaseKind::kRestore || lease.state == table::LeaseState::kDead)
+      continue;
+    const auto manifest = plan.history.Read(lease.version, table::SchemaUse::kSkip);
+    if (store::IsNotFound(manifest.status())) {
+      return Error(ErrorKind::kCommitConflict,
+                   "a restore of version {0} of {1} is under way; let it finish, or if it is dead "
+                   "remove {1}/{2}, and try again",
+                   lease.version, store.uri(), lease.name);
+    }
+    ARROW_RETURN_NOT_OK(manifest);
+    ARROW_RETURN_NOT_OK(plan.Spare(*manifest));
+  }
   return Status::OK();
 }
 
@@ -65,21 +84,24 @@ Status RunCleanup(const table::Environment& environment, CleanupPlan& plan,
                   const arrow::StopToken& stop) {
   store::Store& store = *environment.store;
   ARROW_RETURN_NOT_OK(stop.Poll());
-  if (plan.old_versions.empty() && plan.files.empty() && !plan.has_expired_leases) {
+  // The plan counts on commits and removals that a process may have died in the middle of.
+  ARROW_RETURN_NOT_OK(store.Flush(table::kVersionFolder));
+  if (plan.old_versions.empty() && plan.files.empty() && !plan.has_dead_leases) {
     return Status::OK();
   }
   // Whoever takes a lease after this one waits for us, and we see all that were taken before.
   const uint64_t newest = plan.old_versions.empty() ? 0 : plan.old_versions.rbegin()->first;
   ARROW_ASSIGN_OR_RAISE(const auto lease, Lease::Take(environment, table::LeaseKind::kCleanup,
                                                       newest, kLeaseLifetime));
-  ARROW_ASSIGN_OR_RAISE(const Lease::Census census, lease->LookAround());
+  ARROW_ASSIGN_OR_RAISE(const table::Census census, lease->LookAround());
   ARROW_RETURN_NOT_OK(SpareLateHolds(store, census, plan));
+  ARROW_RETURN_NOT_OK(SpareRestores(store, census, plan));
   plan.SpareRunningWriters(census);
 
   // Manifests first, so that an interruption leaves no version that is listed but does not open.
   std::vector<std::string> names;
   for (const table::LeaseFile& other : census.leases) {
-    if (!other.IsLiveAt(census.now)) names.push_back(other.name);
+    if (other.state == table::LeaseState::kDead) names.push_back(other.name);
   }
   names.reserve(std::max(names.size() + plan.old_versions.size(), plan.files.size()));
   for (const auto& [version, size] : plan.old_versions) {

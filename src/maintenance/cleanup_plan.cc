@@ -15,10 +15,8 @@ namespace {
 
 using table::History;
 using Names = std::unordered_set<std::string>;
-using Census = table::Lease::Census;
-
-// Lance has the same rule, so its writers, which take no lease, are safe from our cleanups too.
-constexpr std::chrono::days kGracePeriod{7};
+using table::Census;
+using table::LeaseState;
 
 constexpr std::string_view kIndexFolder = "_indices";
 
@@ -68,9 +66,9 @@ Status CollectNames(store::Store& store, const History& history, std::span<const
 // Only what is listed in Lance's own folders with Lance's own endings can ever be removed.
 Result<std::vector<Folder>> FoldersToSweep(store::Store& store) {
   std::vector<Folder> folders = {
-      {"_versions", {".draft"}},       {"data", {".lance"}},
-      {"_transactions", {".txn"}},     {"_deletions", {".arrow", ".bin"}},
-      {table::kTagFolder, {".draft"}}, {table::kWithheldFolder, {".ids"}}};
+      {table::kVersionFolder, {".draft"}}, {"data", {".lance"}},
+      {"_transactions", {".txn"}},         {"_deletions", {".arrow", ".bin"}},
+      {table::kTagFolder, {".draft"}},     {table::kWithheldFolder, {".ids"}}};
   ARROW_ASSIGN_OR_RAISE(const auto indices, store.List(std::string(kIndexFolder)));
   constexpr size_t kUuidLength = 36;
   for (const std::string& index : indices) {
@@ -144,18 +142,13 @@ Result<std::vector<uint64_t>> OldEnough(const table::Environment& environment,
 Result<Holds> ReadHolds(store::Store& store, const Census& census) {
   Holds holds;
   for (const table::LeaseFile& lease : census.leases) {
-    if (lease.kind == table::LeaseKind::kPin && lease.IsLiveAt(census.now)) {
-      holds[lease.version] = "a pin";
-    }
+    if (lease.state == LeaseState::kDead) continue;
+    if (lease.kind == table::LeaseKind::kPin) holds[lease.version] = "a pin";
+    if (lease.kind == table::LeaseKind::kRestore) holds[lease.version] = "a restore";
   }
   ARROW_ASSIGN_OR_RAISE(const auto tags, table::ReadTags(store));
   for (const auto& [name, version] : tags) holds[version] = fmt::format("the tag '{}'", name);
   return holds;
-}
-
-Result<Census> GuessCensus(const table::Environment& environment) {
-  ARROW_ASSIGN_OR_RAISE(auto leases, table::ListLeases(*environment.store));
-  return Census{environment.now(), std::move(leases)};
 }
 
 int64_t CleanupPlan::bytes() const {
@@ -179,8 +172,8 @@ void CleanupPlan::SpareRunningWriters(const Census& census) {
   constexpr std::string_view kDataFolder = "data/";
   std::unordered_set<std::string_view> running;
   for (const table::LeaseFile& lease : census.leases) {
-    if (lease.IsLiveAt(census.now)) running.insert(lease.id);
-    has_expired_leases |= !lease.IsLiveAt(census.now);
+    if (lease.state != LeaseState::kDead) running.insert(lease.id);
+    has_dead_leases |= lease.state == LeaseState::kDead;
   }
   std::erase_if(files, [&](const auto& entry) {
     const auto& [name, file] = entry;
@@ -189,8 +182,8 @@ void CleanupPlan::SpareRunningWriters(const Census& census) {
     const std::string_view writer =
         is_data ? table::WriterOf(std::string_view(name).substr(kDataFolder.size())) : "";
     const bool has_grace = grace == Grace::kForAll || writer.empty();
-    const bool stays =
-        running.contains(writer) || (has_grace && census.now - file.modified <= kGracePeriod);
+    const bool stays = running.contains(writer) ||
+                       (has_grace && census.now - file.modified <= table::kLongestStall);
     if (stays && is_data) spared_data_files.push_back(name);
     return stays;
   });
@@ -198,7 +191,7 @@ void CleanupPlan::SpareRunningWriters(const Census& census) {
 
 Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History history,
                                 const std::vector<uint64_t>& versions, Grace grace,
-                                const Control& control) {
+                                const Census& census, const Control& control) {
   store::Store& store = *environment.store;
   ARROW_ASSIGN_OR_RAISE(const bool has_branches, table::HasBranches(store));
   if (has_branches) {
@@ -216,7 +209,6 @@ Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History h
   CleanupPlan plan{.history = std::move(history), .grace = grace};
   for (const uint64_t version : versions) plan.old_versions[version] = 0;
   ARROW_RETURN_NOT_OK(ChooseFiles(store, old, needed, plan));
-  ARROW_ASSIGN_OR_RAISE(const Census census, GuessCensus(environment));
   plan.SpareRunningWriters(census);
   return plan;
 }
@@ -229,14 +221,14 @@ Result<CleanupPlan> PlanCleanup(const table::Environment& environment,
   ARROW_ASSIGN_OR_RAISE(History history, History::List(*environment.store));
   if (history.empty()) return history.NotFound(0);
   ARROW_ASSIGN_OR_RAISE(const auto candidates, OldEnough(environment, history, options));
-  ARROW_ASSIGN_OR_RAISE(const Census census, GuessCensus(environment));
+  ARROW_ASSIGN_OR_RAISE(const Census census, table::GuessCensus(environment));
   ARROW_ASSIGN_OR_RAISE(const Holds holds, ReadHolds(*environment.store, census));
   std::vector<uint64_t> old;
   std::vector<uint64_t> held;
   for (const uint64_t version : candidates)
     (holds.contains(version) ? held : old).push_back(version);
   ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(environment, std::move(history), old,
-                                                      Grace::kForAll, options.control));
+                                                      Grace::kForAll, census, options.control));
   plan.held_versions = std::move(held);
   return plan;
 }

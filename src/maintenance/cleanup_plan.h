@@ -14,10 +14,7 @@ namespace lance_nd::maintenance {
 /// For each version that must stay, what holds it: "the tag 'v1'" or "a pin".
 using Holds = std::map<uint64_t, std::string>;
 
-Result<Holds> ReadHolds(store::Store& store, const table::Lease::Census& census);
-
-/// The leases as they look by our own clock, for plans.
-Result<table::Lease::Census> GuessCensus(const table::Environment& environment);
+Result<Holds> ReadHolds(store::Store& store, const table::Census& census);
 
 /// How long a file that is in no version is left alone. A running writer's is, however old.
 enum class Grace { kForAll, kNotForOurDataFiles };
@@ -36,13 +33,13 @@ struct CleanupPlan {
   Grace grace = Grace::kForAll;
   /// Leftover data files that may belong to a running writer.
   std::vector<std::string> spared_data_files;
-  bool has_expired_leases = false;
+  bool has_dead_leases = false;
 
   int64_t bytes() const;
 
   /// Takes out the files that a version needs.
   Status Spare(const table::Manifest& manifest);
-  void SpareRunningWriters(const table::Lease::Census& census);
+  void SpareRunningWriters(const table::Census& census);
 };
 
 /// Those of the versions before the newest `keep` that were replaced long enough ago.
@@ -56,6 +53,6 @@ Result<CleanupPlan> PlanCleanup(const table::Environment& environment,
 /// Plans to remove exactly these versions, which must be ascending.
 Result<CleanupPlan> PlanRemoval(const table::Environment& environment, table::History history,
                                 const std::vector<uint64_t>& versions, Grace grace,
-                                const Control& control);
+                                const table::Census& census, const Control& control);
 
 }  // namespace lance_nd::maintenance

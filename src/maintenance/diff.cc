@@ -90,7 +90,7 @@ class Side {
   Status ForEachFragment(const Visit& visit) {
     return snapshot_.Explain(ParallelFor(
         fragments_.size(), [&](size_t index) { return visit(fragments_[index], rows_[index]); },
-        snapshot_.store().is_remote() ? 8 : 0));
+        table::FragmentsAtOnce(snapshot_.store())));
   }
 
   Status ReadKeys(const Fragment& fragment, RangeSpan positions, const std::string& key,
@@ -176,7 +176,8 @@ std::vector<RowKey> KeysOf(const std::vector<Row*>& rows) {
 
 }  // namespace
 
-Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& options) {
+Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& given) {
+  const DiffOptions options{maintenance::BareKey(given.key), given.control};
   const auto has_key = [&](const Table& table) {
     return !maintenance::GlobalAttributeFields(*table.snapshot(), options.key).empty();
   };

@@ -48,7 +48,7 @@ class Purger {
     }
     table_ = Table(latest);
     for (int pass = 0; pass < kMaxPasses; ++pass) {
-      if (!found.versions.empty()) {
+      if (!found.versions.empty() || std::exchange(must_shut_out_, false)) {
         ARROW_RETURN_NOT_OK(CommitWithoutRows());
         ARROW_ASSIGN_OR_RAISE(found, Find());
       }
@@ -86,8 +86,26 @@ class Purger {
     }
   }
 
-  Status CheckNotHeld(const Numbers& versions) const {
-    ARROW_ASSIGN_OR_RAISE(const auto census, maintenance::GuessCensus(environment_));
+  // The leases as they will be after our commit, which shuts out writers that are frozen or dead.
+  Result<table::Census> TakeCensus() {
+    ARROW_ASSIGN_OR_RAISE(table::Census census, table::GuessCensus(environment_));
+    if (!options_.dry_run && !census.leases.empty()) {
+      // A pin of no version, for the store's time.
+      ARROW_ASSIGN_OR_RAISE(
+          const auto lease,
+          table::Lease::Take(environment_, table::LeaseKind::kPin, 0, PinOptions().ttl));
+      ARROW_ASSIGN_OR_RAISE(census, lease->LookAround());
+    }
+    for (table::LeaseFile& lease : census.leases) {
+      if (!lease.is_for_commit() || lease.state != table::LeaseState::kInDoubt) continue;
+      lease.state = table::LeaseState::kDead;
+      must_shut_out_ = true;
+    }
+    return census;
+  }
+
+  Status CheckNotHeld(const Numbers& versions) {
+    ARROW_ASSIGN_OR_RAISE(const auto census, TakeCensus());
     ARROW_ASSIGN_OR_RAISE(const auto holds, maintenance::ReadHolds(store_, census));
     std::vector<std::string> held;
     for (const auto& [version, holder] : holds) {
@@ -118,9 +136,11 @@ class Purger {
     return kept;
   }
 
-  Result<CleanupPlan> PlanRemoval(History history, const Numbers& versions) const {
+  Result<CleanupPlan> PlanRemoval(History history, const Numbers& versions) {
+    ARROW_ASSIGN_OR_RAISE(const auto census, TakeCensus());
     return maintenance::PlanRemoval(environment_, std::move(history), versions,
-                                    maintenance::Grace::kNotForOurDataFiles, options_.control);
+                                    maintenance::Grace::kNotForOurDataFiles, census,
+                                    options_.control);
   }
 
   void Record(const CleanupPlan& plan, PurgeResult& result) const {
@@ -135,7 +155,8 @@ class Purger {
   }
 
   Result<PurgeResult> Preview(const table::Snapshot& latest, const Findings& found) {
-    PurgeResult result{.version = latest.version() + (found.versions.empty() ? 0 : 1)};
+    PurgeResult result{.version =
+                           latest.version() + (found.versions.empty() && !must_shut_out_ ? 0 : 1)};
     ARROW_ASSIGN_OR_RAISE(const auto kept, RowsToKeep(latest, result.rows_deleted));
     ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(found.history, found.versions));
     // What the purge's own version takes over. Those behind a rewritten one get new deletion files.
@@ -198,6 +219,8 @@ class Purger {
                    "{}/{} holds purged rows and is in no version, but is still there; remove it",
                    store_.uri(), name);
     }
+    // An interrupted purge may have removed them without a flush.
+    ARROW_RETURN_NOT_OK(store_.Flush("data"));
     result_.version = table_.version();
     return std::move(result_);
   }
@@ -208,6 +231,7 @@ class Purger {
   store::Store& store_;
   maintenance::RowSearch search_;
   PurgeResult result_;
+  bool must_shut_out_ = false;
 };
 
 }  // namespace

@@ -26,10 +26,9 @@ Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
 
 // Going back undoes deletes, but must not let a sync bring back what was withdrawn.
 Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table::Manifest& next) {
-  const auto withheld = latest.Explain(Withheld::Read(latest.store(), latest.manifest()));
-  if (KindOf(withheld.status()) == ErrorKind::kCorrupt) return Status::OK();  // Restore cures that.
-  ARROW_RETURN_NOT_OK(withheld);
-  return Withheld::Add(withheld->Purged(), Withheld::Reason::kPurged, files, next);
+  const table::Manifest metadata{.table_metadata = latest.manifest().table_metadata};
+  ARROW_ASSIGN_OR_RAISE(const auto withheld, Withheld::Salvage(latest.store(), metadata));
+  return Withheld::Add(withheld.Purged(), Withheld::Reason::kPurged, files, next);
 }
 
 }  // namespace
@@ -46,8 +45,11 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
                           table::History::List(source.store(), table::History::kLatestOnly));
     return RestoreResult{history.latest() + 1, earlier.version(), earlier.num_rows()};
   }
-  ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(earlier, {.stop = options.control.stop}));
-  ARROW_RETURN_NOT_OK(pin.status());
+  ARROW_ASSIGN_OR_RAISE(const auto lease,
+                        table::Lease::Take(environment, table::LeaseKind::kRestore,
+                                           source.version(), PinOptions().ttl));
+  ARROW_RETURN_NOT_OK(lease->OutwaitCleanups(source.version(), options.control.stop));
+  ARROW_RETURN_NOT_OK(source.CheckStillListed());
   ARROW_RETURN_NOT_OK(CheckFilesExist(source, options.control));
 
   table::NewFiles files(environment);
@@ -61,15 +63,19 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
     proposal.manifest.max_fragment_id =
         std::max(source.manifest().max_fragment_id, latest->manifest().max_fragment_id);
     ARROW_RETURN_NOT_OK(CarryPurges(*latest, files, proposal.manifest));
-    ARROW_RETURN_NOT_OK(pin.status());
-    return proposal;
+    if (!lease->has_lapsed()) return proposal;
+    return Error(ErrorKind::kCommitConflict,
+                 "the restore of {} stalled for too long to go on safely; run it again",
+                 table.uri());
   };
   const table::CommitOptions commit{.base = table.snapshot(),
                                     .needs_same_lineage = false,
                                     .passes_damage = true,
                                     .stop = options.control.stop};
-  ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(environment, files, commit, propose));
-  table = Table(std::move(committed));
+  auto committed = table::Commit(environment, files, commit, propose);
+  if (KindOf(committed.status()) == ErrorKind::kCommitUnknown) lease->Leave();
+  ARROW_RETURN_NOT_OK(committed);
+  table = Table(committed.MoveValueUnsafe());
   return RestoreResult{table.version(), earlier.version(), earlier.num_rows()};
 }
 

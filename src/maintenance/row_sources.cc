@@ -98,6 +98,11 @@ std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snaps
   return AttributeFields({snapshot.FindColumn(nd::kGlobalAttrs)}, name);
 }
 
+std::string BareKey(std::string key) {
+  const std::string prefix = fmt::format("{}.", nd::kGlobalAttrs);
+  return key.starts_with(prefix) ? key.substr(prefix.size()) : key;
+}
+
 Result<std::vector<Source>> ReadSources(const table::Snapshot& snapshot,
                                         table::FragmentReader& fragment, RangeSpan rows) {
   ARROW_ASSIGN_OR_RAISE(const Columns all,

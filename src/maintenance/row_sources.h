@@ -36,6 +36,9 @@ std::vector<table::FieldPath> AttributeFields(table::FieldPath owner, std::strin
 std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snapshot,
                                                     std::string_view name);
 
+/// A global attribute's name without the `__global_attrs__.` that a predicate puts before it.
+std::string BareKey(std::string key);
+
 enum class OnDamage { kFail, kLeaveEmpty };
 
 /// One for each of the rows.

@@ -55,8 +55,7 @@ Fields VariableAttribute(const table::Snapshot& snapshot, std::string_view key) 
 Result<Fields> Resolve(const table::Snapshot& snapshot, const std::string& spelling) {
   std::string key = spelling;
   std::erase(key, '`');
-  const std::string attribute_prefix = fmt::format("{}.", nd::kGlobalAttrs);
-  if (key.starts_with(attribute_prefix)) key.erase(0, attribute_prefix.size());
+  key = BareKey(std::move(key));
   Fields fields = GlobalAttributeFields(snapshot, key);
   if (fields.empty()) fields = VariableAttribute(snapshot, key);
   if (!fields.empty()) return fields;

@@ -1,6 +1,7 @@
 #include "table/tags.h"
 
 #include "lance_nd/versions.h"
+#include "table/lease.h"
 #include "table/snapshot.h"
 
 namespace lance_nd {
@@ -11,17 +12,26 @@ Result<std::map<std::string, uint64_t>> Tags(const Table& table) {
 
 Status CreateTag(const Table& table, std::string_view name, const Control& control) {
   const table::Snapshot& snapshot = *table.snapshot();
+  store::Store& store = snapshot.store();
   // A cleanup looks for pins before it reads the tags, so it finds one or the other.
-  ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(table, {.stop = control.stop}));
-  ARROW_RETURN_NOT_OK(pin.status());
-  ARROW_ASSIGN_OR_RAISE(const bool is_new,
-                        table::WriteTag(snapshot.environment(), name, table.version()));
-  if (is_new) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const auto version, table::ReadTag(snapshot.store(), name));
-  if (version == table.version()) return Status::OK();
-  return InvalidArgument("{} has a tag '{}' already{}; delete it first, or choose another name",
-                         table.uri(), name,
-                         version ? fmt::format(", on version {}", *version) : "");
+  ARROW_ASSIGN_OR_RAISE(const auto pin,
+                        table::Lease::Take(snapshot.environment(), table::LeaseKind::kPin,
+                                           table.version(), PinOptions().ttl));
+  const auto secure = [&] {
+    ARROW_RETURN_NOT_OK(
+        pin->OutwaitCleanups(table.version(), control.stop, table::SilentCleanups::kRefuse));
+    return snapshot.CheckStillListed();
+  };
+  ARROW_RETURN_NOT_OK(secure());
+  ARROW_RETURN_NOT_OK(table::WriteTag(snapshot.environment(), name, table.version()));
+  if (!pin->has_lapsed()) return Status::OK();
+  const Status secured = secure();
+  if (secured.ok()) return secured;
+  if (KindOf(secured) == ErrorKind::kVersionNotFound && table::RemoveTag(store, name).ok()) {
+    return secured;
+  }
+  return Error(ErrorKind::kCommitUnknown, "cannot tell whether the tag '{}' came in time: {}", name,
+               secured.message());
 }
 
 Status DeleteTag(const Table& table, std::string_view name) {

@@ -153,8 +153,8 @@ class Verifier {
       }
       return meter.Advance(1);
     };
-    ARROW_RETURN_NOT_OK(
-        table::ForEachTask(options_.executor, fragments.size(), check, store_.is_remote() ? 8 : 0));
+    ARROW_RETURN_NOT_OK(table::ForEachTask(options_.executor, fragments.size(), check,
+                                           table::FragmentsAtOnce(store_)));
     return damage;
   }
 

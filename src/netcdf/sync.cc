@@ -10,6 +10,7 @@
 #include "netcdf/load.h"
 #include "netcdf/sync_plan.h"
 #include "table/deletions.h"
+#include "table/history.h"
 
 namespace lance_nd {
 namespace {
@@ -66,6 +67,8 @@ class Pass {
   }
 
   Status Apply() {
+    // What a pass before this one committed counts as done, even if that died before its flush.
+    if (table_) ARROW_RETURN_NOT_OK(environment_.store->Flush(table::kVersionFolder));
     if (plan_.files.empty() && plan_.obsolete.empty()) return Status::OK();
     ProgressMeter meter(options_.control, std::ssize(plan_.files));
     size_t first = 0;

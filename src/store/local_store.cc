@@ -43,8 +43,8 @@ Descriptor OpenFolder(const std::string& path) {
 }
 
 Status SyncFolder(const Descriptor& folder, const std::string& path) {
-  // Some network file systems cannot flush a folder, and answer EINVAL.
-  if (folder.get() < 0 || (fsync(folder.get()) != 0 && errno != EINVAL)) {
+  // Some network and read-only file systems cannot flush a folder.
+  if (folder.get() < 0 || (fsync(folder.get()) != 0 && errno != EINVAL && errno != EROFS)) {
     return SystemError(errno, "flush", path);
   }
   return Status::OK();
@@ -77,8 +77,8 @@ Status ForEachFile(size_t count, size_t batch, int threads,
   return ParallelFor((count + batch - 1) / batch, run_batch, threads);
 }
 
-/// Leases and pins expire, so one that a power loss brings back does no harm.
-bool Expires(std::string_view name) { return name.ends_with(".lease") || name.ends_with(".pin"); }
+/// Leases expire, so one that a power loss brings back does no harm.
+bool Expires(std::string_view name) { return name.ends_with(".lease"); }
 
 Status RemoveFrom(const std::string& path, const std::vector<std::string>& names) {
   const Descriptor folder = OpenFolder(path);
@@ -152,6 +152,16 @@ class LocalOutput : public OutputFile {
     return fdatasync(file_.get()) == 0 ? Status::OK() : SystemError(errno, "flush", path_);
   }
 
+  Result<bool> IsAt(const std::string& path) const {
+    struct stat own{};
+    struct stat found{};
+    if (fstat(file_.get(), &own) == 0 && fstatat(AT_FDCWD, path.c_str(), &found, 0) == 0) {
+      return own.st_dev == found.st_dev && own.st_ino == found.st_ino;
+    }
+    if (errno == ENOENT) return false;
+    return SystemError(errno, "inspect", path);
+  }
+
  private:
   // Lets the disk work while we encode, so that the final flush has little left to wait for.
   void StartWriteBack() {
@@ -200,8 +210,12 @@ class LocalStore : public Store {
     if (result != 0 && (errno == EINVAL || errno == ENOSYS)) {
       result = link(draft_path.c_str(), path.c_str());
     }
-    if (result != 0 && errno == EEXIST) return false;
-    if (result != 0) return SystemError(errno, "create", path);
+    if (result != 0) {
+      if (errno != EEXIST) return SystemError(errno, "create", path);
+      // A file server that gets our request twice finds the name taken, by us.
+      ARROW_ASSIGN_OR_RAISE(const bool is_ours, draft->IsAt(path));
+      if (!is_ours) return false;
+    }
     draft.reset();
     // xarray and make take a folder for unchanged as long as its time is.
     utimensat(AT_FDCWD, root_.c_str(), nullptr, 0);
@@ -273,6 +287,16 @@ class LocalStore : public Store {
     }
     for (const auto& [folder, files] : by_folder) ARROW_RETURN_NOT_OK(RemoveFrom(folder, files));
     return Status::OK();
+  }
+
+  Status Flush(const std::string& folder) override {
+    ARROW_ASSIGN_OR_RAISE(std::string path, folder.empty() ? root_ : PathOf(folder));
+    for (const std::string last = folder.empty() ? "/" : root_;; path = ParentOf(path)) {
+      const Descriptor opened = OpenFolder(path);
+      const bool is_out_of_reach = opened.get() < 0 && (errno == ENOENT || errno == EACCES);
+      if (!is_out_of_reach) ARROW_RETURN_NOT_OK(SyncFolder(opened, path));
+      if (path.size() <= last.size()) return Status::OK();
+    }
   }
 
   void RemoveUnusedFolders() override {

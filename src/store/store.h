@@ -90,6 +90,10 @@ class Store {
   /// Removes the files durably, in any order. A missing one is no error.
   virtual Status Remove(const std::vector<std::string>& names) = 0;
 
+  /// Makes durable what any process has done to the names in `folder` and in those above it: up to
+  /// the root, or for "" all the way up. One that died may have left its work unflushed.
+  virtual Status Flush(const std::string& /*folder*/) { return Status::OK(); }
+
   /// Takes away the folders that this object made and that are empty again.
   virtual void RemoveUnusedFolders() {}
 };

@@ -1,32 +1,17 @@
 #include "table/commit.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/random.h"
 #include "table/features.h"
 #include "table/history.h"
+#include "table/lineage.h"
+#include "table/withheld.h"
 
 namespace lance_nd::table {
 namespace {
 
 constexpr int kMaxAttempts = 200;
-
-// The table's metadata lists our last commits as "version:token", oldest first. Lance carries the
-// list along, so any later version can tell whether it descends from a commit of ours.
-constexpr std::string_view kLineageKey = "lance_nd:commits";
-constexpr int kLineageLength = 16;
-
-std::string_view LineageOf(const Manifest& manifest) {
-  const std::string* lineage = proto::Get(manifest.table_metadata, kLineageKey);
-  return lineage == nullptr ? std::string_view() : *lineage;
-}
-
-std::string ExtendLineage(std::string_view lineage, std::string_view entry) {
-  if (std::ranges::count(lineage, ':') >= kLineageLength)
-    lineage.remove_prefix(lineage.find(' ') + 1);
-  return fmt::format("{}{}{}", lineage, lineage.empty() ? "" : " ", entry);
-}
 
 enum class Landing { kLanded, kLost, kStranded };
 
@@ -51,7 +36,11 @@ class Committer {
         if (overtaken) continue;
         return latest_ ? latest_->Explain(proposal.status()) : proposal.status();
       }
-      if (!proposal->has_value()) return latest_;
+      if (!proposal->has_value()) {
+        // There may be nothing to do because a first try did it, and died before its flush.
+        ARROW_RETURN_NOT_OK(store_.Flush(kVersionFolder));
+        return latest_;
+      }
       ARROW_ASSIGN_OR_RAISE(const bool landed, Publish(history, **proposal));
       if (landed) return std::make_shared<Snapshot>(environment_, std::move((*proposal)->manifest));
     }
@@ -126,6 +115,20 @@ class Committer {
     return Status::OK();
   }
 
+  // A folder that no version has used yet may be from a writer that died before it flushed the
+  // name.
+  Status FlushNewFolders(const Manifest& next) const {
+    if (!latest_) return store_.Flush("");
+    const auto has_deletions = [](const Manifest& manifest) {
+      return std::ranges::any_of(manifest.fragments, &Fragment::deleted_rows);
+    };
+    if (has_deletions(next) && !has_deletions(latest_->manifest())) {
+      ARROW_RETURN_NOT_OK(store_.Flush("_deletions"));
+    }
+    const bool is_first = Withheld::FileName(next) && !Withheld::FileName(latest_->manifest());
+    return is_first ? store_.Flush(kWithheldFolder) : Status::OK();
+  }
+
   // Returns false if a rival took the version.
   Result<bool> Publish(const History& history, Proposal& proposal) {
     Manifest& next = proposal.manifest;
@@ -141,15 +144,14 @@ class Committer {
     next.change.restored_version = proposal.restored_version;
     next.transaction_file = fmt::format("{}-{}.txn", history.latest(), uuid);
     next.inline_transaction.clear();
-    const std::string entry = fmt::format("{}:{}", next.version, uuid.substr(24));
-    proto::Set(next.table_metadata, kLineageKey,
-               ExtendLineage(latest_ ? LineageOf(latest_->manifest()) : "", entry));
+    ExtendLineage(latest_ ? &latest_->manifest() : nullptr, uuid.substr(24), next);
     UpdateFlags(next);
     const Bytes content = SerializeManifest(next);
     ARROW_RETURN_NOT_OK(At(store_.uri(), CheckLimits(next, content.size())));
 
     ARROW_RETURN_NOT_OK(files_.Write(
         TransactionName(next), AsBytes(proposal.transaction.Serialize(history.latest(), uuid))));
+    ARROW_RETURN_NOT_OK(FlushNewFolders(next));
     ARROW_RETURN_NOT_OK(files_.CheckStillThere(next, options_.stop));
     // Working out the change may have taken long enough for our version to come and go.
     ARROW_ASSIGN_OR_RAISE(const History now, History::List(store_, History::kLatestOnly));
@@ -159,10 +161,10 @@ class Committer {
     const std::string name = history.ManifestName(next.version);
     const Result<bool> created = store_.PutIfAbsent(name, content.span());
     if (created.ok() && !*created) return false;
-    const auto landing = created.ok() ? Confirm(next.version, entry)
-                                      : AfterFailedPut(next.version, entry, created.status());
+    const auto landing = created.ok() ? Confirm(next) : AfterFailedPut(next, created.status());
     if (!landing.ok()) {
       files_.HandOver(next);
+      files_.LeaveLease();
       return Error(
           ErrorKind::kCommitUnknown,
           "{}: cannot tell whether version {} was committed ({}); list the versions before "
@@ -182,7 +184,8 @@ class Committer {
   // The name was free, but that is no proof: a cleanup may have removed an earlier version of this
   // number. It never removes the latest, so in that case a later version does not descend from
   // ours.
-  Result<Landing> Confirm(uint64_t version, std::string_view entry) const {
+  Result<Landing> Confirm(const Manifest& ours) const {
+    const uint64_t version = ours.version;
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_, version));
       if (history.latest() == version) return Landing::kLanded;
@@ -191,32 +194,30 @@ class Committer {
       const auto manifest = history.Read(successor, SchemaUse::kSkip);
       if (store::IsNotFound(manifest.status())) continue;
       ARROW_RETURN_NOT_OK(manifest);
-      const std::string lineage(LineageOf(*manifest));
-      if (lineage.find(entry) != std::string::npos) return Landing::kLanded;
+      const Descent descent = DescentOf(*manifest, ours);
+      if (descent == Descent::kDescends) return Landing::kLanded;
       // Lance's restore and overwrite do not carry the list along.
       ARROW_ASSIGN_OR_RAISE(const Operation operation, ReadOperation(store_, *manifest));
       const bool list_was_replaced =
           manifest->operation == Operation::kUnknown &&
           (operation == Operation::kRestore || operation == Operation::kOverwrite);
-      // Only a list that reaches back to our version can prove that we are not on it.
-      const bool list_is_too_short =
-          lineage.empty() || std::strtoull(lineage.c_str(), nullptr, 10) > version;
-      if (list_was_replaced || list_is_too_short) break;
+      if (list_was_replaced || descent == Descent::kUnknown) break;
       return Landing::kStranded;
     }
     return Status::IOError("later versions do not show where they came from");
   }
 
   // If the manifest is there all the same, it may not be on disk, so we cannot call it a success.
-  Result<Landing> AfterFailedPut(uint64_t version, std::string_view entry,
-                                 const Status& error) const {
+  Result<Landing> AfterFailedPut(const Manifest& ours, const Status& error) const {
+    const uint64_t version = ours.version;
     ARROW_ASSIGN_OR_RAISE(const History history, History::List(store_, version));
     // A request that is still on its way may land at any time.
     const bool may_land = KindOf(error) == ErrorKind::kCommitUnknown;
     if (history.latest() < version && !may_land) return Landing::kLost;
     if (!history.Has(version)) return error;
     ARROW_ASSIGN_OR_RAISE(const Manifest found, history.Read(version, SchemaUse::kSkip));
-    if (LineageOf(found).ends_with(entry)) return error;
+    if (IsSameCommit(ours, found)) return error;
+    ARROW_RETURN_NOT_OK(CheckIsNoStray(store_, history, found));
     return Landing::kLost;
   }
 

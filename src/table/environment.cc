@@ -15,6 +15,8 @@ void SleepBeforeRetry(int attempt) {
   std::this_thread::sleep_for(std::chrono::microseconds(RandomNumber() % window));
 }
 
+int FragmentsAtOnce(const store::Store& store) { return store.is_remote() ? 8 : 0; }
+
 Status OverlapCalls(const store::Store& store, size_t count,
                     const std::function<Status(size_t)>& body) {
   return ParallelFor(count, body, ThreadsFor(store.is_remote()));

@@ -17,6 +17,10 @@ struct Environment {
   std::function<void(int attempt)> before_retry = SleepBeforeRetry;
 };
 
+/// How many whole fragments to read at once: more than there are cores if that hides the store's
+/// delay, but few, since each takes memory. 0 for one a core.
+int FragmentsAtOnce(const store::Store& store);
+
 /// `ParallelFor` over work that mostly waits for the store, with enough threads to hide its delay.
 Status OverlapCalls(const store::Store& store, size_t count,
                     const std::function<Status(size_t)>& body);

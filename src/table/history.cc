@@ -22,14 +22,14 @@ Result<History> History::List(store::Store& store, uint64_t since) {
   constexpr size_t kFirstNames = 64;
   if (since > 0) {
     History newest(store);
-    ARROW_ASSIGN_OR_RAISE(const auto names, store.ListFirst("_versions", kFirstNames));
+    ARROW_ASSIGN_OR_RAISE(const auto names, store.ListFirst(kVersionFolder, kFirstNames));
     ARROW_RETURN_NOT_OK(newest.Add(names));
     newest.is_complete_ = names.size() < kFirstNames;
     const bool reaches = !newest.empty() && !newest.counts_up_ && newest.versions_[0] <= since;
     if (newest.is_complete_ || reaches) return newest;
   }
   History history(store);
-  ARROW_ASSIGN_OR_RAISE(const auto names, store.List("_versions"));
+  ARROW_ASSIGN_OR_RAISE(const auto names, store.List(kVersionFolder));
   ARROW_RETURN_NOT_OK(history.Add(names));
   return history;
 }

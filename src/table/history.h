@@ -9,6 +9,8 @@
 
 namespace lance_nd::table {
 
+inline constexpr const char* kVersionFolder = "_versions";
+
 /// The versions that a table had at one moment.
 class History {
  public:

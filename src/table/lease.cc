@@ -11,6 +11,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "table/history.h"
 
 namespace lance_nd::table {
 namespace {
@@ -18,7 +19,7 @@ namespace {
 using std::chrono::seconds;
 
 constexpr std::string_view kLeaseSuffix = ".lease";
-constexpr std::array<std::string_view, 3> kKindNames = {"pin", "writer", "cleanup"};
+constexpr std::array<std::string_view, 4> kKindNames = {"pin", "writer", "cleanup", "restore"};
 
 // About an hour of pauses.
 constexpr int kMaxWaits = 60'000;
@@ -41,6 +42,29 @@ std::optional<LeaseFile> ParseLease(const store::ListedFile& file) {
                    file.modified};
 }
 
+// By the store's clock. The earliest time if it cannot be told.
+Result<TimePoint> TimeOfLastCommit(store::Store& store) {
+  ARROW_ASSIGN_OR_RAISE(const History history, History::List(store, History::kLatestOnly));
+  ARROW_ASSIGN_OR_RAISE(const auto manifest, store.Stat(history.ManifestName(history.latest())));
+  return manifest ? manifest->modified : TimePoint();
+}
+
+Result<Census> Judge(store::Store& store, TimePoint now, std::vector<LeaseFile> leases) {
+  std::optional<TimePoint> last_commit;
+  for (LeaseFile& lease : leases) {
+    if (now - lease.renewed < lease.lifetime) continue;
+    const bool is_dead = lease.kind == LeaseKind::kPin || now - lease.renewed > kLongestStall;
+    lease.state = is_dead ? LeaseState::kDead : LeaseState::kInDoubt;
+    if (is_dead || !lease.is_for_commit()) continue;
+    // A commit since then has taken the version that a frozen holder was about to create.
+    if (!last_commit) {
+      ARROW_ASSIGN_OR_RAISE(last_commit, TimeOfLastCommit(store));
+    }
+    if (*last_commit - lease.renewed >= lease.lifetime) lease.state = LeaseState::kDead;
+  }
+  return Census{now, std::move(leases)};
+}
+
 }  // namespace
 
 Result<std::vector<LeaseFile>> ListLeases(store::Store& store) {
@@ -50,6 +74,11 @@ Result<std::vector<LeaseFile>> ListLeases(store::Store& store) {
     if (auto lease = ParseLease(file)) leases.push_back(std::move(*lease));
   }
   return leases;
+}
+
+Result<Census> GuessCensus(const Environment& environment) {
+  ARROW_ASSIGN_OR_RAISE(auto leases, ListLeases(*environment.store));
+  return Judge(*environment.store, environment.now(), std::move(leases));
 }
 
 Result<std::unique_ptr<Lease>> Lease::Take(const Environment& environment, LeaseKind kind,
@@ -71,7 +100,8 @@ Lease::Lease(Environment environment, LeaseFile file)
     : environment_(std::move(environment)),
       file_(std::move(file)),
       process_(getpid()),
-      renewed_(environment_.now()) {}
+      taken_(environment_.now()),
+      renewed_(taken_) {}
 
 Lease::~Lease() {
   // In a forked child, the file and the thread are the parent's.
@@ -87,7 +117,7 @@ Lease::~Lease() {
     heartbeat_->wake.notify_one();
     heartbeat_->thread.join();
   }
-  ARROW_UNUSED(environment_.store->Remove({file_.name}));  // One that stays expires.
+  if (!is_left_) ARROW_UNUSED(environment_.store->Remove({file_.name}));  // One that stays expires.
 }
 
 // The last quarter is a margin for coarse file times, and for what the holder does next.
@@ -117,7 +147,7 @@ void Lease::Beat() {
   }
 }
 
-Result<Lease::Census> Lease::LookAround() {
+Result<Census> Lease::LookAround() {
   ARROW_ASSIGN_OR_RAISE(auto leases, ListLeases(*environment_.store));
   const auto own = std::ranges::find(leases, file_.name, &LeaseFile::name);
   if (own == leases.end()) {
@@ -126,11 +156,13 @@ Result<Lease::Census> Lease::LookAround() {
   }
   const TimePoint now = own->renewed;
   leases.erase(own);
-  return Census{now, std::move(leases)};
+  return Judge(*environment_.store, now, std::move(leases));
 }
 
-Status Lease::OutwaitCleanups(uint64_t version, const arrow::StopToken& stop) {
-  if (has_lapsed()) {
+Status Lease::OutwaitCleanups(uint64_t version, const arrow::StopToken& stop,
+                              SilentCleanups silent) {
+  const bool had_lapsed = has_lapsed();
+  if (had_lapsed) {
     ARROW_RETURN_NOT_OK(Renew());
     const std::scoped_lock lock(mutex_);
     has_lapsed_ = false;
@@ -140,10 +172,21 @@ Status Lease::OutwaitCleanups(uint64_t version, const arrow::StopToken& stop) {
     ARROW_ASSIGN_OR_RAISE(const Census census, LookAround());
     std::set<std::string> running;
     for (const LeaseFile& lease : census.leases) {
-      if (lease.kind == LeaseKind::kCleanup && lease.version >= version &&
-          lease.IsLiveAt(census.now) && (attempt == 0 || awaited.contains(lease.id))) {
-        running.insert(lease.id);
+      if (lease.kind != LeaseKind::kCleanup || lease.state == LeaseState::kDead) continue;
+      const bool is_covered = lease.version >= version;
+      if (lease.state == LeaseState::kLive) {
+        const bool may_matter = is_covered || had_lapsed;
+        if (may_matter && (attempt == 0 || awaited.contains(lease.id))) running.insert(lease.id);
+        continue;
       }
+      const bool saw_us_expired =
+          had_lapsed && census.now - lease.renewed < environment_.now() - taken_;
+      if (!saw_us_expired && !(is_covered && silent == SilentCleanups::kRefuse)) continue;
+      return Error(
+          ErrorKind::kCommitConflict,
+          "a cleanup of {0} has stopped midway, and may yet go on; let it finish, or if it "
+          "is dead remove {0}/{1}, and try again",
+          environment_.store->uri(), lease.name);
     }
     if (running.empty()) return Status::OK();
     awaited = std::move(running);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -23,7 +24,20 @@ enum class LeaseKind {
   kWriter,
   /// May remove versions up to `version`, and files in no version.
   kCleanup,
+  /// Holds `version`, whose files it is about to commit.
+  kRestore,
 };
+
+enum class LeaseState {
+  kLive,
+  /// Expired, but a holder that was frozen between a check and its next step could still do harm,
+  /// or come to harm.
+  kInDoubt,
+  kDead,
+};
+
+/// Nothing is taken to stall for longer. Lance has the same rule for the files of its writers.
+inline constexpr std::chrono::days kLongestStall{7};
 
 struct LeaseFile {
   std::string name;
@@ -33,12 +47,25 @@ struct LeaseFile {
   std::chrono::seconds lifetime{};
   /// By the store's clock.
   TimePoint renewed;
+  /// Set by a census.
+  LeaseState state = LeaseState::kLive;
 
-  bool IsLiveAt(TimePoint now) const { return now - renewed < lifetime; }
+  bool is_for_commit() const { return kind == LeaseKind::kWriter || kind == LeaseKind::kRestore; }
 };
 
 /// Those that have expired too.
 Result<std::vector<LeaseFile>> ListLeases(store::Store& store);
+
+struct Census {
+  TimePoint now;
+  std::vector<LeaseFile> leases;
+};
+
+/// The leases as they look by our own clock. Good enough for a plan, and it writes nothing.
+Result<Census> GuessCensus(const Environment& environment);
+
+/// What to do about a cleanup whose lease is in doubt: it may yet remove some manifests.
+enum class SilentCleanups { kPassOver, kRefuse };
 
 /// An empty file that a thread renews for as long as this object lives, so that it expires only
 /// if its holder dies or stalls. Safe to share between threads.
@@ -57,16 +84,16 @@ class Lease {
   /// Whether others may have seen it expired at some time, or may do so soon.
   bool has_lapsed() const;
 
-  struct Census {
-    /// The store's time, or a little before. Judging by it makes the machines' clocks irrelevant.
-    TimePoint now;
-    std::vector<LeaseFile> leases;
-  };
+  /// The other leases, judged by the store's clock, which makes those of the machines irrelevant.
   Result<Census> LookAround();
 
   /// Waits for the cleanups that may have missed this lease and can remove `version`. Every later
   /// one sees the lease, so whatever exists after this call stays.
-  Status OutwaitCleanups(uint64_t version, const arrow::StopToken& stop);
+  Status OutwaitCleanups(uint64_t version, const arrow::StopToken& stop,
+                         SilentCleanups silent = SilentCleanups::kPassOver);
+
+  /// Lets the file outlast this object, as if its holder had died.
+  void Leave() { is_left_ = true; }
 
  private:
   struct Heartbeat {
@@ -81,6 +108,8 @@ class Lease {
   const Environment environment_;
   const LeaseFile file_;
   const int process_;
+  const TimePoint taken_;
+  std::atomic<bool> is_left_ = false;
   mutable std::mutex mutex_;
   TimePoint renewed_;
   bool has_lapsed_ = false;

@@ -124,9 +124,14 @@ Status NewFiles::CheckStillThere(const Manifest& manifest, const arrow::StopToke
 void NewFiles::HandOver(const Manifest& manifest) {
   const std::scoped_lock lock(mutex_);
   for (std::string& name : FileNames(manifest)) {
-    if (names_.erase(name) > 0) handed_over_.insert(std::move(name));
+    if (names_.erase(name) > 0 && has_lent_) handed_over_.insert(std::move(name));
   }
   has_committed_ = true;
+}
+
+void NewFiles::LeaveLease() {
+  const std::scoped_lock lock(mutex_);
+  if (lease_) lease_->Leave();
 }
 
 Result<NewDataFile> NewDataFile::Create(NewFiles& files, int minor_version, size_t memory_budget) {

@@ -50,6 +50,8 @@ class NewFiles {
 
   /// Leaves the files that `manifest` names to the table.
   void HandOver(const Manifest& manifest);
+  /// For a commit that may still be on its way: its files stay protected after this object ends.
+  void LeaveLease();
 
  private:
   Result<std::string> LeaseId();

@@ -6,6 +6,7 @@
 
 #include "table/features.h"
 #include "table/history.h"
+#include "table/lineage.h"
 
 namespace lance_nd::table {
 
@@ -23,6 +24,7 @@ Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
       if (std::exchange(vanished, wanted) != wanted) continue;
     }
     ARROW_RETURN_NOT_OK(manifest);
+    ARROW_RETURN_NOT_OK(CheckIsNoStray(*environment.store, history, *manifest));
     ARROW_RETURN_NOT_OK(At(environment.store->uri(), CheckReadable(*manifest)));
     return std::make_shared<Snapshot>(environment, manifest.MoveValueUnsafe());
   }
@@ -85,7 +87,13 @@ Result<int64_t> Snapshot::DataBytes(const Fragment& fragment) const {
 
 Status Snapshot::CheckStillListed() const {
   ARROW_ASSIGN_OR_RAISE(const History history, History::List(store(), version()));
-  return history.Has(version()) ? Status::OK() : history.NotFound(version());
+  if (!history.Has(version())) return history.NotFound(version());
+  if (version() == history.latest()) return Status::OK();
+  const auto listed = history.Read(version(), SchemaUse::kSkip);
+  if (KindOf(listed.status()) == ErrorKind::kCorrupt) return Status::OK();
+  if (!listed.ok() && !store::IsNotFound(listed.status())) return listed.status();
+  if (!listed.ok() || !IsSameCommit(manifest_, *listed)) return history.NotFound(version());
+  return CheckIsNoStray(store(), history, manifest_);
 }
 
 Status Snapshot::Explain(const Status& status) const {

@@ -59,6 +59,15 @@ Status CheckName(std::string_view name) {
   return InvalidArgument("'{0}' would be taken for a version number; use a name like 'v{0}'", name);
 }
 
+Status Unsure(const store::Store& store, std::string_view name, std::string_view change,
+              const Status& error) {
+  if (KindOf(error) == ErrorKind::kInvalidArgument) return error;
+  return Error(
+      ErrorKind::kCommitUnknown,
+      "{}: cannot tell whether the tag '{}' was {} ({}); list the tags before trying again",
+      store.uri(), name, change, error.message());
+}
+
 }  // namespace
 
 std::string TagFileName(std::string_view name) {
@@ -97,7 +106,7 @@ Result<Tags> ReadTags(store::Store& store) {
   return tags;
 }
 
-Result<bool> WriteTag(const Environment& environment, std::string_view name, uint64_t version) {
+Status WriteTag(const Environment& environment, std::string_view name, uint64_t version) {
   ARROW_RETURN_NOT_OK(CheckName(name));
   store::Store& store = *environment.store;
   ARROW_ASSIGN_OR_RAISE(const History history, History::List(store, History::kLatestOnly));
@@ -111,7 +120,15 @@ Result<bool> WriteTag(const Environment& environment, std::string_view name, uin
                               {"updatedAt", now},
                               {"metadata", nlohmann::json::object()},
                               {kChecksumKey, ChecksumOf(version)}};
-  return store.PutIfAbsent(TagFileName(name), AsBytes(tag.dump()));
+  // A first try may have died before it flushed the folder, or the tag.
+  ARROW_RETURN_NOT_OK(store.Flush(kTagFolder));
+  const Result<bool> is_new = store.PutIfAbsent(TagFileName(name), AsBytes(tag.dump()));
+  if (!is_new.ok()) return Unsure(store, name, "made", is_new.status());
+  if (*is_new) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto tagged, ReadTag(store, name));
+  if (tagged == version) return Status::OK();
+  return InvalidArgument("{} has a tag '{}' already{}; delete it first, or choose another name",
+                         store.uri(), name, tagged ? fmt::format(", on version {}", *tagged) : "");
 }
 
 Status RemoveTag(store::Store& store, std::string_view name) {
@@ -120,7 +137,8 @@ Status RemoveTag(store::Store& store, std::string_view name) {
     ARROW_ASSIGN_OR_RAISE(file, store.Stat(TagFileName(name)));
   }
   if (!file) return Error(ErrorKind::kVersionNotFound, "{} has no tag '{}'", store.uri(), name);
-  return store.Remove({TagFileName(name)});
+  const Status removed = store.Remove({TagFileName(name)});
+  return removed.ok() ? removed : Unsure(store, name, "deleted", removed);
 }
 
 Result<bool> HasBranches(store::Store& store) {

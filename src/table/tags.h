@@ -22,8 +22,8 @@ Result<Tags> ReadTags(store::Store& store);
 /// Empty if there is no such tag. Takes any text.
 Result<std::optional<uint64_t>> ReadTag(store::Store& store, std::string_view name);
 
-/// Only makes the file, and returns false if the tag exists. The caller must hold the version.
-Result<bool> WriteTag(const Environment& environment, std::string_view name, uint64_t version);
+/// Fails if the name is on another version. The caller must hold the version.
+Status WriteTag(const Environment& environment, std::string_view name, uint64_t version);
 Status RemoveTag(store::Store& store, std::string_view name);
 
 /// A branch borrows files of this table without saying so in any of its manifests.

@@ -82,6 +82,13 @@ Result<Withheld> Withheld::Read(store::Store& store, const Manifest& manifest) {
   return withheld;
 }
 
+Result<Withheld> Withheld::Salvage(store::Store& store, Manifest manifest) {
+  Result<Withheld> all = Read(store, manifest);
+  if (!store::IsNotFound(all.status()) && KindOf(all.status()) != ErrorKind::kCorrupt) return all;
+  ForgetFile(manifest);
+  return Read(store, manifest);
+}
+
 bool Withheld::Has(Fingerprint fingerprint) const {
   return std::ranges::binary_search(entries_, fingerprint >> 1, {},
                                     [](uint64_t entry) { return entry >> 1; });

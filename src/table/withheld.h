@@ -22,6 +22,9 @@ class Withheld {
 
   static Result<Withheld> Read(store::Store& store, const Manifest& manifest);
 
+  /// Without a file that is missing or damaged.
+  static Result<Withheld> Salvage(store::Store& store, Manifest manifest);
+
   bool Has(Fingerprint fingerprint) const;
   std::vector<Fingerprint> Purged() const;
 

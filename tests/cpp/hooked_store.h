@@ -10,13 +10,15 @@
 
 namespace lance_nd {
 
-/// A local store that lets a test step in before and after each call.
+/// A store, local unless it is given another, that lets a test step in before and after each call.
 class HookedStore : public store::Store {
  public:
-  /// `call` is the method's name, with "Done" appended after it has run. An error fails the call.
+  /// `call` is the method's name, with "Done" appended after a change has been made. An error fails
+  /// the call.
   using Hook = std::function<Status(std::string_view call, const std::string& name)>;
 
-  explicit HookedStore(const std::string& path) : inner_(Must(store::OpenStore(path))) {}
+  explicit HookedStore(std::shared_ptr<store::Store> inner) : inner_(std::move(inner)) {}
+  explicit HookedStore(const std::string& path) : HookedStore(Must(store::OpenStore(path))) {}
 
   Hook hook;
   std::atomic<int64_t> bytes_read = 0;
@@ -36,7 +38,7 @@ class HookedStore : public store::Store {
                                                  int64_t expected_size) override {
     ARROW_RETURN_NOT_OK(Step("Open", name));
     ARROW_ASSIGN_OR_RAISE(auto file, inner_->Open(name, expected_size));
-    return std::make_unique<Input>(*this, std::move(file));
+    return std::make_unique<Input>(*this, std::move(file), name);
   }
 
   Result<std::unique_ptr<store::OutputFile>> Create(const std::string& name) override {
@@ -63,7 +65,13 @@ class HookedStore : public store::Store {
     return inner_->List(folder);
   }
 
+  Result<std::vector<store::ListedFile>> ListFiles(const std::string& folder) override {
+    ARROW_RETURN_NOT_OK(Step("List", folder));
+    return inner_->ListFiles(folder);
+  }
+
   Result<std::optional<store::FileInfo>> Stat(const std::string& name) override {
+    ARROW_RETURN_NOT_OK(Step("Stat", name));
     return inner_->Stat(name);
   }
 
@@ -71,23 +79,28 @@ class HookedStore : public store::Store {
     for (const std::string& name : names) {
       ARROW_RETURN_NOT_OK(Step("Remove", name));
       ARROW_RETURN_NOT_OK(inner_->Remove({name}));
+      ARROW_RETURN_NOT_OK(Step("RemoveDone", name));
     }
     return Status::OK();
   }
+
+  Status Flush(const std::string& folder) override { return inner_->Flush(folder); }
 
   void RemoveUnusedFolders() override { inner_->RemoveUnusedFolders(); }
 
  private:
   struct Input : store::InputFile {
-    Input(HookedStore& owner, std::unique_ptr<store::InputFile> file)
-        : owner(owner), file(std::move(file)) {}
+    Input(HookedStore& owner, std::unique_ptr<store::InputFile> file, std::string name)
+        : owner(owner), file(std::move(file)), name(std::move(name)) {}
     int64_t size() const override { return file->size(); }
     Result<Bytes> Read(Range range) const override {
+      ARROW_RETURN_NOT_OK(owner.Step("Read", name));
       owner.bytes_read += range.size();
       return file->Read(range);
     }
     HookedStore& owner;
     std::unique_ptr<store::InputFile> file;
+    std::string name;
   };
 
   struct Output : store::OutputFile {
@@ -99,7 +112,8 @@ class HookedStore : public store::Store {
     }
     Status Finish() override {
       ARROW_RETURN_NOT_OK(owner.Step("Finish", name));
-      return file->Finish();
+      ARROW_RETURN_NOT_OK(file->Finish());
+      return owner.Step("FinishDone", name);
     }
     HookedStore& owner;
     std::unique_ptr<store::OutputFile> file;

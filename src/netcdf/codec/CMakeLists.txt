@@ -5,7 +5,7 @@ lance_nd_layer(netcdf_client
 
 # What the worker runs. Nothing else may link libnetcdf, or the HDF5 that it is built on.
 find_package(HDF5 REQUIRED COMPONENTS C HL)
-lance_nd_layer(netcdf_codec
+lance_nd_layer(netcdf_codec HOT
   SOURCES
     allowance.cc attributes.cc calendar.cc cf_attributes.cc classic_reader.cc classic_writer.cc
     coordinates.cc decode.cc decode_numbers.cc decode_times.cc encode_afresh.cc file_limits.cc

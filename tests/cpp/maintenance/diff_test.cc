@@ -67,7 +67,8 @@ TEST_F(Diffing, RowsWithoutAKeyAreMatchedByContent) {
   Overwrite({Row(0), Row(1), Row(1)});
   const Table table = Overwrite({Row(1), Row(0)});
   EXPECT_EQ(Between(1, table, {}), Lines{"-null"});
-  EXPECT_TRUE(Fails(Diff(table, table, {.key = "di"}), ErrorKind::kInvalidArgument, "'di'"));
+  EXPECT_TRUE(Fails(Diff(table, table, {.key = "__global_attrs__.di"}), ErrorKind::kInvalidArgument,
+                    "'di'"));
 }
 
 TEST_F(Diffing, ReadsNoValueOfRowsThatStayedInPlace) {

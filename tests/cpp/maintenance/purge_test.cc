@@ -137,6 +137,18 @@ TEST_F(Purging, ARestoreUndoesADeleteButNotAPurge) {
   EXPECT_TRUE(IsWithheld(2));
 }
 
+TEST_F(Purging, ARestoreCarriesPurgesPastADamagedListOfDeletes) {
+  std::vector<Dataset> rows(4200);
+  std::ranges::generate(rows, [&] { return FileRow(10 + next_id_++); });
+  Create(rows);
+  Table table = Append(uri_, {Marked(2)});
+  Must(Delete(table, "__global_attrs__.id >= 10"));
+  Must(Purge(table, kPredicate));
+  std::filesystem::remove_all(uri_ + "/_nd/withheld");
+  Must(Restore(table, 1));
+  EXPECT_TRUE(IsWithheld(2));
+}
+
 TEST_F(Purging, ManyWithheldRowsMoveOutOfTheManifest) {
   std::vector<Dataset> rows(9000);
   std::ranges::generate(rows, [&] { return FileRow(next_id_++); });

@@ -224,7 +224,7 @@ TEST_F(Races, ARestoreFailsCleanIfACleanupGetsInBeforeItsPin) {
   AddFragment(2);
   Write(uri_, {Row(9)}, {.mode = WriteMode::kOverwrite});
   Table table = Open();
-  Before("Touch", "_nd/leases/pin", [&] { RivalCleanup(); });
+  Before("Touch", "_nd/leases/restore", [&] { RivalCleanup(); });
   EXPECT_TRUE(Fails(Restore(table, 1U), ErrorKind::kVersionNotFound, "removed by a cleanup"));
   EXPECT_EQ(IdsOf(Rival()), Ids{9});
   ExpectNoStrayFiles();
