@@ -226,6 +226,17 @@ Status Validate(const Dataset& dataset) {
   return Status::OK();
 }
 
+Status CheckDecoding(const Dataset& dataset, bool is_raw_table) {
+  const std::string_view record = dataset.encoding;
+  // The flag stands before the record's first list or object, so nothing need be parsed.
+  const bool is_raw = record.substr(0, record.find_first_of("[{", 1)).find("\"raw\":true") !=
+                      std::string_view::npos;
+  if (record.empty() || is_raw == is_raw_table) return Status::OK();
+  return Error(ErrorKind::kSchemaMismatch,
+               "a table holds raw NetCDF values or decoded ones, never both; this row is {}",
+               is_raw ? "raw" : "decoded");
+}
+
 Result<std::optional<Dataset>> Normalize(const Dataset& dataset) {
   const auto needs_turning = [](const Variable& variable) {
     return StoredType(variable.values->type()) || NeedsTurning(variable.attrs);

@@ -79,6 +79,7 @@ table::Manifest EmptyManifest(std::shared_ptr<const file::Schema> schema,
 
 Writer::Impl::Impl(SnapshotPointer base, WriteOptions options, nd::Router::Settings settings)
     : base_(std::move(base)),
+      is_raw_(nd::IsRawTable(base_->schema())),
       options_(std::move(options)),
       settings_(std::move(settings)),
       files_(base_->environment(), options_.executor),
@@ -88,8 +89,6 @@ Writer::Impl::Impl(SnapshotPointer base, WriteOptions options, nd::Router::Setti
               }),
       fragments_(router_, files_, options_, table::FileMinorVersion(base_->manifest())) {}
 
-bool Writer::Impl::is_raw() const { return nd::IsRawTable(base_->schema()); }
-
 Status Writer::Impl::Write(std::span<const Dataset> datasets) {
   ARROW_RETURN_NOT_OK(failure_);
   ARROW_RETURN_NOT_OK(options_.stop.Poll());
@@ -97,6 +96,7 @@ Status Writer::Impl::Write(std::span<const Dataset> datasets) {
   std::vector<const Dataset*> valid;
   for (const Dataset& dataset : datasets) {
     ARROW_RETURN_NOT_OK(nd::Validate(dataset));
+    ARROW_RETURN_NOT_OK(nd::CheckDecoding(dataset, is_raw_));
     ARROW_ASSIGN_OR_RAISE(auto turned, nd::Normalize(dataset));
     valid.push_back(turned ? &normalized.emplace_back(std::move(*turned)) : &dataset);
   }

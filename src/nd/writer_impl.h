@@ -17,7 +17,7 @@ class Writer::Impl {
   const nd::Router::Settings& settings() const { return settings_; }
   table::NewFiles& files() { return files_; }
   const Status& failure() const { return failure_; }
-  bool is_raw() const;
+  bool is_raw() const { return is_raw_; }
 
   Status Write(std::span<const Dataset> datasets);
 
@@ -34,6 +34,7 @@ class Writer::Impl {
                                                  std::span<const nd::NewFragment* const> added);
 
   const table::SnapshotPointer base_;
+  const bool is_raw_;
   const WriteOptions options_;
   const nd::Router::Settings settings_;
   table::NewFiles files_;

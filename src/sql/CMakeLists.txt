@@ -10,11 +10,6 @@ lance_nd_layer(sql
 # Highway compiles this once for each instruction set.
 set_source_files_properties(float_kernels.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-# Nearly every file needs Arrow's headers, which take longer to compile than the file itself.
-target_precompile_headers(lance_nd_sql PRIVATE
-  <arrow/array/array_base.h> <arrow/datum.h> <fmt/core.h>
-  <algorithm> <functional> <map> <optional> <unordered_map>)
-
 if(LANCE_ND_TESTS)
   # The differential tests in Python ask this program for the layer's answers.
   add_executable(sql_driver ${PROJECT_SOURCE_DIR}/tests/cpp/sql/driver.cc)

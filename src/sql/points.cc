@@ -91,7 +91,8 @@ Result<Fields> FindSelected(const std::string& name, Names& names) {
   Fields fields = names.FindColumn(name);
   if (!fields.empty() && fields[0].is_variable()) return fields;
   const Fields attributes = names.FindColumn(kGlobalAttributes);
-  fields = names.FindChild(attributes, name);
+  const std::string prefix = fmt::format("{}.", kGlobalAttributes);
+  fields = names.FindChild(attributes, name.substr(name.starts_with(prefix) ? prefix.size() : 0));
   if (!fields.empty()) return fields;
   return InvalidArgument("there is no variable or global attribute {}{}", SqlName(name),
                          DidYouMean(name, names.Known(attributes)));

@@ -334,6 +334,7 @@ def test_query_keeps_text_as_text_in_a_csv(tmp_path):
     cli("create", tmp_path / "a.nc", table)
     query = ["query", table, "--select", "note,v", "--where", "v < 9"]
     assert cli(*query, "-o", out) == {"rows": 3}
+    assert cli("query", table, "--select", "__global_attrs__.source_file,v")["rows"] >= 3
     with out.open(newline="") as lines:
         assert list(csv.reader(lines)) == [
             ["note", "v"],

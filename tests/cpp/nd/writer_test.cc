@@ -18,6 +18,17 @@ class Writing : public ::testing::Test {
   std::string uri_ = dir_ / "t.lance";
 };
 
+TEST_F(Writing, RawAndDecodedRowsNeverMix) {
+  const Dataset raw{.encoding = R"({"v":1,"format":"cdf1","raw":true})"};
+  const Dataset decoded{.encoding = R"({"v":1,"format":"cdf1","vars":[{"raw":true}]})"};
+  for (const bool is_raw : {false, true}) {
+    Writer writer = Must(Writer::Open(uri_, {.raw = is_raw}));
+    Must(writer.Write(is_raw ? raw : decoded));
+    EXPECT_TRUE(
+        Fails(writer.Write(is_raw ? decoded : raw), ErrorKind::kSchemaMismatch, "never both"));
+  }
+}
+
 TEST_F(Writing, RowsComeBackWithOnlyWhatTheyHad) {
   const auto flags = std::make_shared<arrow::ListScalar>(Array(arrow::int8(), "[1, null, 4]"));
   const auto pair =
