@@ -9,6 +9,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Most of a file's time to compile goes into Arrow's headers, and a unit of many parses them once.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 15)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -42,6 +45,7 @@ endif()
 
 if(LANCE_ND_TESTS)
   add_subdirectory(tests/compatibility)
+  add_subdirectory(tests/cpp/reliability)
 endif()
 
 if(LANCE_ND_SANITIZER STREQUAL "address")

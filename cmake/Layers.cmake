@@ -10,22 +10,18 @@ target_link_libraries(lance_nd_settings INTERFACE Arrow::arrow_shared fmt::fmt T
 # Declares the static library lance_nd_<name> and its test program. The tests link only this layer
 # and what it USES, so a call into a later layer fails to link.
 function(lance_nd_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;TESTS")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "HOT" "" "SOURCES;USES;TESTS")
   add_library(lance_nd_${name} STATIC ${layer_SOURCES})
   target_link_libraries(lance_nd_${name} PUBLIC lance_nd_settings ${layer_USES})
+  if(layer_HOT AND NOT LANCE_ND_SANITIZER)  # GCC inlines less in a large unit.
+    set_target_properties(lance_nd_${name} PROPERTIES UNITY_BUILD OFF)
+  endif()
   if(LANCE_ND_TESTS AND layer_TESTS)
     list(TRANSFORM layer_TESTS PREPEND ${PROJECT_SOURCE_DIR}/tests/cpp/${name}/)
     add_executable(${name}_test ${layer_TESTS})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
-    set_target_properties(${name}_test PROPERTIES UNITY_BUILD OFF)
     target_compile_options(${name}_test PRIVATE -O0)  # Optimising tests only slows the build.
     target_link_libraries(${name}_test PRIVATE lance_nd_${name} GTest::gmock GTest::gtest_main)
-    list(LENGTH layer_TESTS test_count)
-    if(test_count GREATER 3)  # These headers take most of a test file's time to compile.
-      target_precompile_headers(${name}_test PRIVATE
-        <arrow/array/array_base.h> <arrow/scalar.h> <fmt/core.h> <gtest/gtest.h>
-        <filesystem> <fstream> <future> <random>)
-    endif()
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 endfunction()

@@ -14,10 +14,8 @@ endif()
 if(LANCE_ND_SANITIZER)
   add_compile_options(-gline-tables-only -Wno-deprecated-declarations)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  # Each layer as one unit parses Arrow's headers once, which makes the build five times shorter.
-  set(CMAKE_UNITY_BUILD ON)
+  # As one unit, a layer also shows whether any two of its private names clash.
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 else()
   # With a sanitizer, a library gets the runtime from the program that loads it.
   set(lance_nd_no_undefined LINKER:--no-undefined)

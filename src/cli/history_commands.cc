@@ -19,7 +19,7 @@ std::string DescribeChange(const VersionInfo& info) {
 
 std::string KeyText(const RowKey& key) { return key->is_valid ? key->ToString() : "(no key)"; }
 
-std::string Describe(const ChangedRow& row) {
+std::string DescribeChange(const ChangedRow& row) {
   std::string text = KeyText(row.key) + ":";
   if (!row.variables.empty()) text += " " + Listed(row.variables);
   if (row.attributes.empty()) return text;
@@ -89,7 +89,7 @@ Status RunDiff(const Invocation& call) {
                         Diff(from, to, {call.arguments.key, call.console.Watch("Rows")}));
   for (const RowKey& key : result.added) call.Add("+ " + KeyText(key));
   for (const RowKey& key : result.removed) call.Add("- " + KeyText(key));
-  for (const ChangedRow& row : result.changed) call.Add("~ " + Describe(row));
+  for (const ChangedRow& row : result.changed) call.Add("~ " + DescribeChange(row));
   return call.Answer(
       report::AsJson(from, to, result),
       fmt::format("From version {} to {}: {} added, {} removed, {} changed", from.version(),

@@ -1,4 +1,4 @@
-lance_nd_layer(file
+lance_nd_layer(file HOT
   SOURCES
     byte_check.cc codec_choice.cc compression.cc dictionary.cc encoding_options.cc file_bytes.cc
     file_reader.cc file_writer.cc from_arrow.cc full_zip.cc kernels.cc leaf.cc levels.cc

@@ -23,16 +23,15 @@ double Shortest(float value) {
   return wide;
 }
 
-Json ToJson(const arrow::Array& values) {
+Json ListToJson(const arrow::Array& values) {
   Json list = Json::array();
-  for (int64_t i = 0; i < values.length(); ++i) list.push_back(report::ToJson(values, i));
+  for (int64_t i = 0; i < values.length(); ++i) list.push_back(ToJson(values, i));
   return list;
 }
 
-Json ToJson(const std::vector<Attribute>& attrs) {
+Json AttrsToJson(const std::vector<Attribute>& attrs) {
   Json object = Json::object();
-  for (const Attribute& attribute : attrs)
-    object[attribute.name] = report::ToJson(*attribute.value);
+  for (const Attribute& attribute : attrs) object[attribute.name] = ToJson(*attribute.value);
   return object;
 }
 
@@ -70,7 +69,8 @@ Json ToJson(const arrow::Scalar& value) {
     return PlainToJson(type,
                        static_cast<const arrow::internal::PrimitiveScalarBase&>(value).view());
   }
-  if (arrow::is_list(type)) return ToJson(*static_cast<const arrow::BaseListScalar&>(value).value);
+  if (arrow::is_list(type))
+    return ListToJson(*static_cast<const arrow::BaseListScalar&>(value).value);
   if (type == Type::STRUCT) {
     Json object = Json::object();
     const auto& members = static_cast<const arrow::StructScalar&>(value).value;
@@ -90,12 +90,12 @@ Json ToJson(const Dataset& row, bool with_values) {
     Json entry = {{"dims", variable.dims},
                   {"shape", variable.shape},
                   {"dtype", variable.values->type()->ToString()},
-                  {"attrs", ToJson(variable.attrs)}};
+                  {"attrs", AttrsToJson(variable.attrs)}};
     if (variable.raw) entry["raw"] = true;
-    if (with_values) entry["values"] = ToJson(*variable.values);
+    if (with_values) entry["values"] = ListToJson(*variable.values);
     variables[variable.name] = std::move(entry);
   }
-  return {{"attrs", ToJson(row.attrs)}, {"variables", std::move(variables)}};
+  return {{"attrs", AttrsToJson(row.attrs)}, {"variables", std::move(variables)}};
 }
 
 }  // namespace lance_nd::report

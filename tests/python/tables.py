@@ -7,6 +7,10 @@ import numpy as np
 from programs import cli
 
 
+def values_of(number, length):
+    return np.random.default_rng(number).integers(2**30, size=length, dtype="i4").view("f4")
+
+
 def write_file(path, number, *, file_format="NETCDF3_CLASSIC", length=5, names=("temp",)):
     """A file with the global attribute `id`, whose values do not compress."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -16,9 +20,7 @@ def write_file(path, number, *, file_format="NETCDF3_CLASSIC", length=5, names=(
         for name in names:
             variable = file.createVariable(name, "f4", ("level",))
             variable.units = "K"
-            variable[:] = (
-                np.random.default_rng(number).integers(2**30, size=length, dtype="i4").view("f4")
-            )
+            variable[:] = values_of(number, length)
     return path
 
 

@@ -11,7 +11,7 @@ target_link_libraries(lance_nd_cloud PRIVATE
 target_link_options(lance_nd_cloud PRIVATE LINKER:-Bsymbolic-functions ${lance_nd_no_undefined})
 # The network sets the pace here, so a quick build counts for more than fast code.
 target_compile_options(lance_nd_cloud PRIVATE $<$<CONFIG:Release>:-O1>)
-set_target_properties(lance_nd_cloud PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+set_target_properties(lance_nd_cloud PROPERTIES UNITY_BUILD_BATCH_SIZE 9)
 add_dependencies(lance_nd_store lance_nd_cloud)
 
 # Beside liblance_nd.so, which has loaded Arrow by then.

@@ -1,0 +1,175 @@
+"""Each command that changes a table, on a small table on which it has work to do."""
+
+import os
+import shutil
+from dataclasses import dataclass
+
+import netCDF4
+import numpy as np
+
+from programs import cli, run
+from reliability.states import LENGTH, State, ids_in, let_leases_expire
+from tables import flip_a_bit_in, make_table, values_of, write_file
+
+ROWS = [0, 2, 3, 4, 5, 6]
+
+
+@dataclass
+class Change:
+    """In `command`, TABLE and IN stand for the table and a folder of files."""
+
+    command: list
+    ids_after: list
+    prepare: object = None
+    # It commits or removes in several steps, each of which is whole.
+    has_steps: bool = False
+    can_repeat: bool = True
+
+
+def no_table(table, files):
+    shutil.rmtree(table)
+
+
+def add_files(table, files):
+    write_file(files / "0007.nc", 7, names=("temp", "salt"))
+    write_file(files / "0008.nc", 8)
+
+
+def add_wider_file(table, files):
+    with netCDF4.Dataset(files / "0007.nc", "w") as file:
+        file.id = np.int32(7)
+        file.createDimension("level", LENGTH)
+        file.createVariable("temp", "f8", ("level",))[:] = values_of(7, LENGTH)
+
+
+def change_files(table, files):
+    add_files(table, files)
+    write_file(files / "0000.nc", 9)
+    (files / "0005.nc").unlink()
+
+
+def add_thousands(table, files):
+    """More than a manifest lists as withheld."""
+    first = write_file(files / "many/0.nc", 50)
+    for number in range(1, 4100):
+        os.link(first, first.with_name(f"{number}.nc"))
+    cli("append", first.parent, table)
+
+
+def add_deleted_file(table, files):
+    cli("append", files / "0001.nc", table)
+
+
+def add_tag(table, files):
+    cli("tag", table, "old", 2)
+
+
+def compact(table, files):
+    cli("compact", table)
+
+
+def damage(table, files):
+    flip_a_bit_in(max(table.glob("data/*"), key=lambda path: path.stat().st_mtime_ns))
+
+
+CHANGES = {
+    "create": Change(["create", "IN", "TABLE"], [0, 1, *ROWS[1:]], no_table, can_repeat=False),
+    "overwrite": Change(["create", "--overwrite", "IN/0003.nc", "TABLE"], [3]),
+    "append": Change(
+        ["append", "IN/000[78].nc", "TABLE", "--target-size", "1"],
+        [*ROWS, 7, 8],
+        add_files,
+        can_repeat=False,
+    ),
+    "widen": Change(
+        ["append", "IN/0007.nc", "TABLE"], [*ROWS, 7], add_wider_file, can_repeat=False
+    ),
+    "sync": Change(["sync", "IN", "TABLE"], [2, 3, 4, 6, 9, 7, 8], change_files, has_steps=True),
+    "first_sync": Change(
+        ["sync", "IN", "TABLE", "--commit-every", 4], [0, 1, *ROWS[1:]], no_table, has_steps=True
+    ),
+    "delete": Change(["delete", "TABLE", "__global_attrs__.id IN (2, 3, 4, 6)"], [0, 5]),
+    "large_delete": Change(["delete", "TABLE", "__global_attrs__.id = 50"], ROWS, add_thousands),
+    "compact": Change(["compact", "TABLE"], ROWS),
+    "sort": Change(["compact", "TABLE", "--sort-by", "id"], [0, 1, *ROWS[1:]], add_deleted_file),
+    "add_stats": Change(["add-stats", "TABLE"], ROWS),
+    "restore": Change(["restore", "TABLE", 2], [0, 1, 2, 3, 4]),
+    "tag": Change(["tag", "TABLE", "old", 2], ROWS),
+    "untag": Change(["tag", "TABLE", "old", "--delete"], ROWS, add_tag, can_repeat=False),
+    "cleanup": Change(["cleanup", "TABLE", "--keep", 1], ROWS, compact, has_steps=True),
+    "purge": Change(
+        ["purge", "TABLE", "__global_attrs__.id = 3", "--yes"], [0, 2, 4, 5, 6], has_steps=True
+    ),
+    "repair": Change(["verify", "TABLE", "--drop-damaged"], [0, 2, 3, 4], damage),
+}
+
+
+class Trial:
+    """One change, with the states before it and after an undisturbed run."""
+
+    def __init__(self, name, folder):
+        self.name, self.change = name, CHANGES[name]
+        self.root, self._original = folder / "disk", folder / "original"
+        self.table = self.root / "tables" / "t.lance"
+        table = make_table(folder, [3, 2, 2], "--compression", "none", "--no-stats")
+        cli("delete", table, "__global_attrs__.id = 1")
+        if self.change.prepare:
+            self.change.prepare(table, folder / "in")
+        self._original.mkdir()
+        if table.exists():
+            shutil.copytree(table, self._original / self.table.relative_to(self.root))
+        places = {"TABLE": self.table, "IN": folder / "in"}
+        self.arguments = [
+            places[first] / rest if first in places else word
+            for word in self.change.command
+            for first, _, rest in [str(word).partition("/")]
+        ]
+
+        self.reset()
+        self.before = State.of(self.table)
+        assert name != "purge" or self.holds_purged_bytes()
+        cli(*self.arguments)
+        self.after = State.of(self.table)
+        assert self.before != self.after
+        assert ids_in(self.after.latest) == self.change.ids_after
+
+    def reset(self):
+        shutil.rmtree(self.root, ignore_errors=True)
+        shutil.copytree(self._original, self.root)
+
+    def holds_purged_bytes(self):
+        secret = values_of(3, 1).tobytes()
+        return any(secret in path.read_bytes() for path in self.table.glob("data/*"))
+
+    def check_is_whole(self):
+        """Returns the state, which must be before, after, or between two steps."""
+        let_leases_expire(self.table)
+        state, before, after = State.of(self.table), self.before, self.after
+        if state in (before, after):
+            return state
+        assert self.change.has_steps, f"{state} is neither {before} nor {after}"
+        known = before.versions | after.versions
+        assert all(rows == known[number] for number, rows in state.versions.items())
+        assert set(before.versions) & set(after.versions) <= set(state.versions)
+        assert max(state.versions, default=0) >= max(before.versions, default=0)
+        assert (state.tags, state.damaged_files) == (before.tags, set())
+        return state
+
+    def command_to_finish(self, state):
+        """What a user would run next. None if the change is there, and must not be made twice."""
+        return self.arguments if self.change.can_repeat or state != self.after else None
+
+    def check_is_done(self):
+        state = State.of(self.table)
+        assert ids_in(state.latest) == self.change.ids_after
+        assert state.latest == self.after.latest
+        assert (state.tags, state.damaged_files) == (self.after.tags, self.after.damaged_files)
+        if self.name in ("cleanup", "purge"):
+            assert not set(state.versions) & (set(self.before.versions) - set(self.after.versions))
+        assert self.name != "purge" or not self.holds_purged_bytes()
+
+    def check_can_finish(self, state):
+        if command := self.command_to_finish(state):
+            result = run(*command, timeout=120)
+            assert result.returncode == 0, result.stderr
+        self.check_is_done()

@@ -1,0 +1,181 @@
+"""Kills real commands at random moments, beside readers, and compares each version with a model."""
+
+import collections
+import contextlib
+import random
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import lance_nd
+from programs import BIN, cli, succeed
+from reliability.states import IS_SOAK, ids_in, let_leases_expire, read_ids, read_with_lance
+from tables import write_file
+
+COMMANDS = ("append", "sync", "delete", "compact", "cleanup", "restore", "purge")
+KILLS_OF_EACH = 300 if IS_SOAK else 8
+
+
+@dataclass(frozen=True)
+class Content:
+    ids: tuple = ()
+    deleted: frozenset = frozenset()
+    purged: frozenset = frozenset()
+
+    def without(self, ids):
+        return replace(self, ids=tuple(number for number in self.ids if number not in ids))
+
+
+class Archive:
+    """A table and its model. Each plan gives a command, and the content that it must leave."""
+
+    def __init__(self, folder, rng):
+        self.folder, self.rng = folder, rng
+        self.table = folder / "t.lance"
+        self.next_id = 0
+        self.synced_ids, self.files = set(), {}
+        first = self.new_files(3)
+        cli("create", *first.values(), self.table)
+        self.contents = {1: Content(tuple(first))}
+        self.listed = [1]
+
+    @property
+    def latest(self):
+        return self.contents[max(self.contents)]
+
+    def new_files(self, count):
+        numbers = range(self.next_id, self.next_id + count)
+        self.next_id += count
+        names = ("temp", f"v{self.rng.randrange(6)}")
+        return {n: write_file(self.folder / f"appended/{n:06}.nc", n, names=names) for n in numbers}
+
+    def some_ids(self, share):
+        ids = self.latest.ids
+        return set(self.rng.sample(ids, min(len(ids), 1 + int(len(ids) * share)))) or {-1}
+
+    def plan_append(self):
+        files = self.new_files(self.rng.randint(1, 4))
+        after = replace(self.latest, ids=self.latest.ids + tuple(files))
+        return [*files.values(), self.table, "--target-size", "2k"], after
+
+    def plan_sync(self):
+        for number, path in self.new_files(2).items():
+            name = f"{self.rng.randrange(12):02}.nc"
+            (self.folder / "synced").mkdir(exist_ok=True)
+            path.replace(self.folder / "synced" / name)
+            self.files[name] = number
+            self.synced_ids.add(number)
+        if len(self.files) > 6:
+            name = self.rng.choice(sorted(self.files))
+            (self.folder / "synced" / name).unlink()
+            del self.files[name]
+        kept = self.latest.without(self.synced_ids - set(self.files.values()))
+        known = {*kept.ids, *kept.deleted, *kept.purged}
+        added = tuple(number for _, number in sorted(self.files.items()) if number not in known)
+        arguments = [self.folder / "synced", self.table, "--force-removal"]
+        return arguments, replace(kept, ids=kept.ids + added)
+
+    def plan_delete(self):
+        ids = self.some_ids(0.15)
+        after = replace(self.latest.without(ids), deleted=self.latest.deleted | ids)
+        return [self.table, f"__global_attrs__.id IN ({str(ids)[1:-1]})"], after
+
+    def plan_compact(self):
+        return [self.table, "--target-size", self.rng.choice(["4k", "16k", "1m"])], self.latest
+
+    def plan_cleanup(self):
+        return [self.table, "--keep", self.rng.randint(1, 3)], self.latest
+
+    def plan_restore(self):
+        version = self.rng.choice(self.listed)
+        source = self.contents[version]
+        return [self.table, version], replace(source, purged=source.purged | self.latest.purged)
+
+    def plan_purge(self):
+        (number,) = self.some_ids(0)
+        after = replace(self.latest.without({number}), purged=self.latest.purged | {number})
+        return [self.table, f"__global_attrs__.id = {number}", "--yes"], after
+
+    def check(self, command, after, is_acknowledged):
+        """Returns whether the command has changed the list of versions."""
+        table = lance_nd.open(self.table)
+        listed = [entry["version"] for entry in table.history()]
+        made = range(max(self.contents) + 1, table.version + 1)
+        assert table.version >= max(self.contents)
+        assert len(made) <= (2 if command in ("sync", "purge") else 1)
+        assert command in ("cleanup", "purge") or listed == [*self.listed, *made]
+        self.contents |= dict.fromkeys(made, after)
+        assert not is_acknowledged or self.latest.ids == after.ids
+        for version in {*set(made).intersection(listed), table.version, self.rng.choice(listed)}:
+            expected = list(self.contents[version].ids)
+            assert read_ids(table.checkout(version)) == expected
+            assert ids_in(read_with_lance(self.table, version)) == expected
+        if is_acknowledged and command == "purge":
+            purged = after.purged - self.contents[self.listed[-1]].purged
+            assert not any(purged & set(self.contents[version].ids) for version in listed)
+        assert table.verify(all_versions=True)["problems"] == []
+        has_changed, self.listed = listed != self.listed, listed
+        return has_changed
+
+
+def keep_reading(path, stop, is_pinned):
+    """Returns each (version, ids) that it saw. Only without a pin may a version vanish."""
+    seen = set()
+    while not stop.wait(0.03):
+        table = lance_nd.open(path)
+        if is_pinned:
+            with table.pin(latest=True):
+                seen.add((table.version, tuple(read_ids(table))))
+        else:
+            with contextlib.suppress(lance_nd.VersionNotFoundError):
+                seen.add((table.version, tuple(read_ids(table))))
+    return seen
+
+
+def run_and_kill(arguments, delay):
+    """Returns only when the command's workers have gone too, since they share its stderr."""
+    command = [BIN / "lance-nd", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        time.sleep(delay)
+        process.kill()
+        message = process.communicate(timeout=60)[1].decode()
+    return process.returncode, message
+
+
+def test_killed_commands_lose_nothing(tmp_path, record_property):
+    rng = random.Random(1)
+    archive = Archive(tmp_path, rng)
+    start = time.monotonic()
+    succeed("--version")
+    start_up = time.monotonic() - start
+    spans = dict.fromkeys(COMMANDS, 4 * start_up)
+    kills, late_kills = collections.Counter(), 0
+    stop = threading.Event()
+    with ThreadPoolExecutor(2) as pool:
+        readers = [pool.submit(keep_reading, archive.table, stop, pins) for pins in (False, True)]
+        try:
+            while min(kills[command] for command in COMMANDS) < KILLS_OF_EACH:
+                command = rng.choice(COMMANDS)
+                arguments, after = getattr(archive, f"plan_{command}")()
+                delay = rng.uniform(0.3, 1) * spans[command]
+                code, message = run_and_kill([command, *arguments], delay)
+                is_killed = code == -signal.SIGKILL
+                assert is_killed or code == 0 or "holds version" in message, message
+                # This settles where about a third of the commands finish.
+                spans[command] *= 1.05 if is_killed else 0.9
+                for kind in ("writer", "cleanup", "restore"):  # The pins are the readers'.
+                    let_leases_expire(archive.table, f"{kind}-*")
+                has_changed = archive.check(command, after, is_acknowledged=code == 0)
+                kills[command] += is_killed
+                late_kills += is_killed and has_changed
+        finally:
+            stop.set()
+    for reader in readers:
+        assert reader.result()
+        for version, ids in reader.result():
+            assert ids == archive.contents[version].ids
+    record_property("kills", kills.total())
+    record_property("kills_after_a_change", late_kills)
