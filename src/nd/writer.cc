@@ -1,6 +1,9 @@
 #include "lance_nd/writer.h"
 
 #include <algorithm>
+#include <cerrno>
+
+#include <arrow/util/io_util.h>
 
 #include "nd/layout.h"
 #include "nd/merge.h"
@@ -24,8 +27,10 @@ Status Exists(const store::Store& store) {
 // What a create that crashed may have left is fine. Anything else is someone's own.
 Status CheckFolderIsFree(store::Store& store) {
   const auto names = store.List("");
-  if (!names.ok())
+  if (arrow::internal::ErrnoFromStatus(names.status()) == ENOTDIR) {
     return InvalidArgument("{}; a table needs a folder of its own", names.status().message());
+  }
+  ARROW_RETURN_NOT_OK(names);
   for (const std::string& name : *names) {
     bool is_ours =
         name == "_versions" || name == "_transactions" || name == "_nd" || name == "lost+found";

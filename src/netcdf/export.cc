@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "base/tasks.h"
 #include "nd/fragment_rows.h"
@@ -9,6 +10,7 @@
 #include "netcdf/codec/workers.h"
 #include "netcdf/export_plan.h"
 #include "netcdf/transfers.h"
+#include "store/local_store.h"
 #include "store/remote.h"
 
 namespace lance_nd {
@@ -110,6 +112,18 @@ Status Write(const table::Snapshot& snapshot, std::span<const Part> parts,
   return Status::OK();
 }
 
+// Each file is flushed as it is written. Its name lasts only once its folder is.
+Status FlushFolders(const std::string& folder, const std::vector<std::string>& names) {
+  if (store::IsRemoteUri(folder)) return Status::OK();
+  std::set<std::string> parents;
+  for (const std::string& name : names) parents.insert((fs::path(folder) / name).parent_path());
+  for (const std::string& parent : parents) {
+    ARROW_ASSIGN_OR_RAISE(const auto disk, store::OpenLocalStore(parent, parent));
+    ARROW_RETURN_NOT_OK(disk->Flush(""));
+  }
+  return Status::OK();
+}
+
 Status WriteElsewhere(const table::Snapshot& snapshot, const Part& part, const std::string& folder,
                       const ExportOptions& options) {
   table::Message task(table::TaskKind::kExport);
@@ -170,6 +184,7 @@ Result<ExportResult> Export(const Table& table, std::string_view folder,
   ARROW_RETURN_NOT_OK(snapshot.Explain(
       options.executor ? table::ForEachTask(options.executor, parts.size(), delegate)
                        : netcdf::Write(snapshot, parts, target, options, meter)));
+  ARROW_RETURN_NOT_OK(netcdf::FlushFolders(target, plan.names));
   return ExportResult{std::ssize(plan.names)};
 }
 

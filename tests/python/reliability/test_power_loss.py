@@ -8,6 +8,7 @@ import pytest
 from reliability.changes import CHANGES, Trial
 from reliability.disk import Disk, run_watched, tree_of, write_tree
 from reliability.states import IS_SOAK
+from tables import make_table
 
 
 def distinct(trees):
@@ -55,3 +56,10 @@ def test_a_power_loss_leaves_the_table_before_or_after(name, tmp_path, record_pr
     for tree in chosen:
         trial.check_can_finish(restart_with(trial, tree))
     record_property("power_losses", len(acknowledged) + len(chosen))
+
+
+def test_export_flushes_the_names_of_its_files(tmp_path):
+    table = make_table(tmp_path, [2])
+    result, events = run_watched(["export", table, tmp_path / "disk/out"], tmp_path / "disk")
+    assert result.returncode == 0, result.stderr
+    assert events[-2:] == [("flush", tmp_path / "disk/out", ""), ("flush", tmp_path / "disk", "")]
