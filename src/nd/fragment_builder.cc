@@ -87,9 +87,6 @@ Status FragmentBuilder::OpenStats(const Home& home, Owner& owner) {
   const Field* stats = router_.StatsColumn(home);
   if (stats == nullptr) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(owner.stats, OpenPart({stats}));
-  if (owner.stats.columns.size() != 2) {
-    return Error(ErrorKind::kInvalidTable, "the column '{}' is not a min and a max", stats->name);
-  }
   const Column& values = *owner.values.columns[0];
   StatsColumns{owner.stats.columns[0], owner.stats.columns[1]}.AppendRows(
       *home.type, values.shape(), *owner.values.slots[0].data);

@@ -167,6 +167,7 @@ Result<Scope::Name*> Router::Lookup(Home* owner, const std::string& name) {
     if (home->type) continue;
     const Field& field = *PathOf(*home).back();
     ARROW_ASSIGN_OR_RAISE(const auto converted, file::ToArrow(owner ? field : field.children[0]));
+    if (owner == nullptr) ARROW_RETURN_NOT_OK(CheckStats(*home, *converted->type()));
     home->type = converted->type();
   }
   return &entry;
@@ -199,6 +200,7 @@ Result<Home*> Router::AddHome(Home* owner, const std::string& name, bool raw,
   } else {
     home.position = AddColumn(std::move(field), EncodingFor(name));
     UpdateStats(home);
+    ARROW_RETURN_NOT_OK(CheckStats(home, *type));
   }
   return &home;
 }
@@ -328,6 +330,23 @@ void Router::UpdateStats(const Home& variable) {
   } else if (HasStats(*schema_) && TypeHasStats(*variable.type)) {
     AddColumn(NewStatsColumn(column), EncodingOf(ValueField(column)));
   }
+}
+
+// Bounds are written in the type of the values, whatever another writer has made of their column.
+Status Router::CheckStats(const Home& variable, const arrow::DataType& type) const {
+  const Field* stats = StatsColumn(variable);
+  if (stats == nullptr) return Status::OK();
+  const Field& values = ValueField(schema_->fields[variable.position]);
+  const auto is_bound = [&](const Field& bound, std::string_view name) {
+    return bound.name == name && bound.is_leaf() && bound.type == values.type;
+  };
+  if (TypeHasStats(type) && stats->children.size() == 2 && is_bound(stats->children[0], "min") &&
+      is_bound(stats->children[1], "max")) {
+    return Status::OK();
+  }
+  return Error(ErrorKind::kInvalidTable,
+               "the column '{}' is not a min and a max of {}; drop it with Lance", stats->name,
+               type.ToString());
 }
 
 Status Router::CheckFieldCount() const {

@@ -121,6 +121,7 @@ class Router {
   void Number(file::Field& field, const proto::StringMap& encoding);
   void RememberColumn(size_t position);
   void UpdateStats(const Home& variable);
+  Status CheckStats(const Home& variable, const arrow::DataType& type) const;
   const file::Field* AttrsOf(const Home& owner) const;
   file::Field& AttrsToChange(const Home& owner);
   file::Schema& SchemaToChange();

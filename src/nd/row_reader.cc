@@ -44,11 +44,29 @@ Status ForEachAttribute(const table::FieldReader& field, RangeSpan rows,
   return Status::OK();
 }
 
+// Without its sizes a variable would pass for absent. That is right only if its other leaves agree,
+// as does an attribute that Lance has added to every fragment.
+Status CheckNoRowHas(table::FragmentReader& fragment, const Field& column) {
+  table::FieldPath root = {&column};
+  return table::ForEachLeafPath(root, [&](const table::FieldPath& path) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const table::LeafReader leaf, fragment.OpenLeaf(path));
+    for (const file::StoredPage& page : leaf.pages) {
+      ARROW_ASSIGN_OR_RAISE(const file::LeafData data, leaf.Read({&page.rows, 1}));
+      if (file::RowsPresentAt(leaf.shape, data, 0).empty()) continue;
+      return Corrupt("{}: cells of '{}' lack their dimensions", leaf.file->place(), column.name);
+    }
+    return Status::OK();
+  });
+}
+
 }  // namespace
 
 Result<ShapeReader> ShapeReader::Open(table::FragmentReader& fragment, const Field& column) {
   ShapeReader reader;
   ARROW_ASSIGN_OR_RAISE(reader.sizes_, fragment.OpenField({&column, FindChild(column, kDimSizes)}));
+  if (!reader.sizes_.leaves[0].file && fragment.Has(column)) {
+    ARROW_RETURN_NOT_OK(CheckNoRowHas(fragment, column));
+  }
   return reader;
 }
 

@@ -2,6 +2,7 @@
 
 #include <arrow/type.h>
 
+#include "nd/layout.h"
 #include "rows.h"
 #include "table/commit.h"
 #include "table/row_weights.h"
@@ -68,6 +69,24 @@ TEST_F(Limits, TheFragmentsOfAManifestMustMakeSenseTogether) {
   const auto vast = [](Manifest& next) { next.fragments[0].files[0].size = INT64_MAX; };
   EXPECT_TRUE(Fails(Reparsed(vast), ErrorKind::kCorrupt, "impossible size"));
   EXPECT_EQ(Must(Reparsed([](Manifest& next) { next.fragments[0].id = 7; })).NewFragmentId(), 8);
+}
+
+TEST_F(Limits, AVariableThatLostItsSizesDoesNotPassForAbsent) {
+  Must(CommitChanged([](Manifest&, file::Schema& schema) {
+    nd::FindChild(schema.fields[0], nd::kDimSizes)->children[0].id = 99;
+  }));
+  Must(table_.Refresh());
+  EXPECT_TRUE(Fails(Must(Scanner::Open(table_)).Next(), ErrorKind::kCorrupt, "lack their dim"));
+}
+
+TEST_F(Limits, NoStatsAreWrittenToAColumnOfAnotherType) {
+  Must(CommitChanged([](Manifest&, file::Schema& schema) {
+    schema.fields.push_back(
+        {"__stats__:v", 90, "struct", true, {}, {{"min", 91, "double"}, {"max", 92, "double"}}});
+  }));
+  Writer writer = Must(Writer::Open(dir_ / "t", {.mode = WriteMode::kAppend}));
+  EXPECT_TRUE(Fails(writer.Write(Row(1, {Vector("v", Noise(3, 1))})), ErrorKind::kInvalidTable,
+                    "'__stats__:v' is not a min and a max of float"));
 }
 
 TEST_F(Limits, AWriterRefusesATypeOfAnyDepthAndGoesOn) {
