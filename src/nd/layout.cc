@@ -72,6 +72,7 @@ bool HasSoundAttributes(const Field& attrs) {
 }
 
 bool IsWellFormed(const Field& column) {
+  if (column.name == kMemoryColumn) return column.is_leaf() && column.type == "uint64";
   if (column.name.starts_with(kStatsPrefix)) return column.children.empty() || column.is_struct();
   if (!column.is_struct() || !IsExtensionVersionOne(column)) return false;
   if (column.name == kGlobalAttrs) return HasSoundAttributes(column);
@@ -104,9 +105,10 @@ Status CheckLayout(const table::Snapshot& snapshot) {
   }
   for (const Field& column : snapshot.schema().fields) {
     if (IsWellFormed(column)) continue;
-    return Error(ErrorKind::kInvalidTable,
-                 "{}: the column '{}' is not an nd-arrow array of version 1; drop it with Lance",
-                 uri, column.name);
+    return Error(ErrorKind::kInvalidTable, "{}: the column '{}' is not {}; drop it with Lance", uri,
+                 column.name,
+                 IsVariable(column) ? "an nd-arrow array of version 1"
+                                    : "of the type that its name is reserved for");
   }
   return Status::OK();
 }

@@ -89,6 +89,13 @@ TEST_F(Limits, NoStatsAreWrittenToAColumnOfAnotherType) {
                     "'__stats__:v' is not a min and a max of float"));
 }
 
+TEST_F(Limits, TheMemoryColumnMustBeOfItsType) {
+  Must(CommitChanged([](Manifest&, file::Schema& schema) {
+    std::ranges::find(schema.fields, nd::kMemoryColumn, &file::Field::name)->type = "struct";
+  }));
+  EXPECT_TRUE(Fails(table_.Refresh(), ErrorKind::kInvalidTable, "'__stats__memory' is not of"));
+}
+
 TEST_F(Limits, AWriterRefusesATypeOfAnyDepthAndGoesOn) {
   Writer writer = Must(Writer::Open(table_, {.mode = WriteMode::kAppend}));
   auto type = arrow::int8();
