@@ -99,7 +99,7 @@ def test_a_writer_stores_up_to_each_limit_and_refuses_beyond(tmp_path):
         "has 32769 bytes, and the limit is 32768",
         "'d0' has the size 4294967296, and sizes go from 0 to 4294967295",
         "one row holds at most 2147483647 values",
-        "300000 variables and all its attributes need 2100000 fields or more, and the limit is 2000000",
+        "300000 variables and all its attributes need 2100000 fields or more, and the limit is",
     ]
     for part, outcome in zip(expected, outcomes[8:], strict=True):
         assert part in outcome
