@@ -81,6 +81,7 @@ Status ReadSlicesOf(const Table& table, const std::string& name) {
   ARROW_ASSIGN_OR_RAISE(const Stack stack, Stack::Open(table, name, {}));
   for (const std::vector<int64_t>& shape : stack.shapes()) {
     std::vector<Slice> slices;
+    slices.reserve(shape.size());
     for (const int64_t size : shape) slices.push_back({size / 2, std::min<int64_t>(size, 1)});
     for (const int64_t width : {4, 8}) {
       Bytes room;
