@@ -132,6 +132,7 @@ Status CheckFragments(Manifest& manifest) {
   if (const auto twice = std::ranges::adjacent_find(ids); twice != ids.end()) {
     return Corrupt("two fragments have the id {}", *twice);
   }
+  if (!ids.empty() && ids.back() > kLargestCount) return Corrupt("a fragment has an impossible id");
   if (manifest.max_fragment_id && !ids.empty()) {
     manifest.max_fragment_id = std::max(*manifest.max_fragment_id, ids.back());
   }
@@ -208,7 +209,7 @@ Status ParseField(proto::Reader& reader, ByteSpan body, Manifest& manifest, file
       manifest.writer_flags = reader.Integer();
       break;
     case 11:
-      manifest.max_fragment_id = reader.Integer();
+      manifest.max_fragment_id = reader.Count(kLargestCount);
       break;
     case 12:
       manifest.transaction_file = reader.Text();

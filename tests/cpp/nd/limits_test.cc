@@ -69,6 +69,11 @@ TEST_F(Limits, TheFragmentsOfAManifestMustMakeSenseTogether) {
   const auto vast = [](Manifest& next) { next.fragments[0].files[0].size = INT64_MAX; };
   EXPECT_TRUE(Fails(Reparsed(vast), ErrorKind::kCorrupt, "impossible size"));
   EXPECT_EQ(Must(Reparsed([](Manifest& next) { next.fragments[0].id = 7; })).NewFragmentId(), 8);
+  const auto last_id = [](Manifest& next) { next.fragments[0].id = UINT64_MAX; };
+  EXPECT_TRUE(Fails(Reparsed(last_id), ErrorKind::kCorrupt, "impossible id"));
+  Manifest spent = Must(Reparsed([](Manifest& next) { next.max_fragment_id = UINT64_MAX; }));
+  spent.NewFragmentId();
+  EXPECT_TRUE(Fails(CheckLimits(spent, 0), ErrorKind::kInvalidArgument, "no fragment ids"));
 }
 
 TEST_F(Limits, AVariableThatLostItsSizesDoesNotPassForAbsent) {
