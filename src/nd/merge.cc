@@ -27,9 +27,12 @@ void DropUnusedFiles(const file::Schema& schema, std::vector<Fragment>& fragment
   std::unordered_set<int32_t> ids;
   file::ForEachField(schema.fields, [&](const Field& field) { ids.insert(field.id); });
   for (Fragment& fragment : fragments) {
-    std::erase_if(fragment.files, [&](const table::DataFile& file) {
+    const auto is_unused = [&](const table::DataFile& file) {
       return std::ranges::none_of(file.fields, [&](int32_t id) { return ids.contains(id); });
-    });
+    };
+    // A fragment without any file would not open.
+    if (std::ranges::all_of(fragment.files, is_unused)) continue;
+    std::erase_if(fragment.files, is_unused);
   }
 }
 
