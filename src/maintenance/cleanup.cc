@@ -44,12 +44,12 @@ Status SpareLateHolds(store::Store& store, const table::Census& census, CleanupP
   return Status::OK();
 }
 
-// A frozen cleanup may have removed the version that a restore holds. Its files then look left
-// over.
+// A frozen cleanup may have removed a restore's source, whose files then look left over.
 Status SpareRestores(store::Store& store, const table::Census& census, CleanupPlan& plan) {
   for (const table::LeaseFile& lease : census.leases) {
-    if (lease.kind != table::LeaseKind::kRestore || lease.state == table::LeaseState::kDead)
+    if (lease.kind != table::LeaseKind::kRestore || lease.state == table::LeaseState::kDead) {
       continue;
+    }
     const auto manifest = plan.history.Read(lease.version, table::SchemaUse::kSkip);
     if (store::IsNotFound(manifest.status())) {
       return Error(ErrorKind::kCommitConflict,

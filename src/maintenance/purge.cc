@@ -48,7 +48,7 @@ class Purger {
     }
     table_ = Table(latest);
     for (int pass = 0; pass < kMaxPasses; ++pass) {
-      if (!found.versions.empty() || std::exchange(must_shut_out_, false)) {
+      if (!found.versions.empty() || must_shut_out_) {
         ARROW_RETURN_NOT_OK(CommitWithoutRows());
         ARROW_ASSIGN_OR_RAISE(found, Find());
       }

@@ -115,8 +115,7 @@ class Committer {
     return Status::OK();
   }
 
-  // A folder that no version has used yet may be from a writer that died before it flushed the
-  // name.
+  // A folder that no version uses yet may be from a writer that died before it flushed the name.
   Status FlushNewFolders(const Manifest& next) const {
     if (!latest_) return store_.Flush("");
     const auto has_deletions = [](const Manifest& manifest) {

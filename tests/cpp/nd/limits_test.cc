@@ -84,6 +84,16 @@ TEST_F(Limits, AVariableThatLostItsSizesDoesNotPassForAbsent) {
   EXPECT_TRUE(Fails(Must(Scanner::Open(table_)).Next(), ErrorKind::kCorrupt, "lack their dim"));
 }
 
+TEST_F(Limits, WideningLeavesAFragmentThatHasNoColumnLeftItsFile) {
+  Append(dir_ / "t", {Row(1, {Vector("v", Noise(3, 1))})});
+  Must(CommitChanged([](Manifest& next, file::Schema&) {
+    for (int32_t& id : next.fragments[0].files[0].fields) id += 100;
+  }));
+  Must(table_.Refresh());
+  Must(Widen(table_, "v", arrow::float64()));
+  EXPECT_EQ(ReadAll(Must(Table::Open(dir_ / "t"))).size(), 2);
+}
+
 TEST_F(Limits, NoStatsAreWrittenToAColumnOfAnotherType) {
   Must(CommitChanged([](Manifest&, file::Schema& schema) {
     schema.fields.push_back(
