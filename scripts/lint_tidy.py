@@ -20,7 +20,7 @@ COMPILE_ERROR = re.compile(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error\]
 
 
 def preprocessor_flags(command: str) -> Iterator[str]:
-    """Include paths and macros only: the rest, such as a precompiled header, is for GCC."""
+    """Include paths and macros only: the rest is for GCC."""
     words = iter(shlex.split(command))
     for word in words:
         if word == "-isystem":
@@ -29,12 +29,20 @@ def preprocessor_flags(command: str) -> Iterator[str]:
             yield word
 
 
+def sources_of(compiled: Path) -> list[Path]:
+    """The file itself, or those that CMake has joined in it."""
+    if compiled.parent.name != "Unity":
+        return [compiled]
+    return [Path(name) for name in re.findall(r'#include "(.+)"', compiled.read_text())]
+
+
 def read_flags(root: Path) -> dict[Path, list[str]]:
     """The flags for each folder. One that the build does not compile gets those of all others."""
     by_folder: dict[Path, list[str]] = defaultdict(list)
     database = root / "build" / "release" / "compile_commands.json"
     for entry in json.loads(database.read_text()):
-        by_folder[Path(entry["file"]).resolve().parent] += preprocessor_flags(entry["command"])
+        for folder in {source.resolve().parent for source in sources_of(Path(entry["file"]))}:
+            by_folder[folder] += preprocessor_flags(entry["command"])
     of_all = list(dict.fromkeys(flag for flags in by_folder.values() for flag in flags))
     distinct = {folder: list(dict.fromkeys(flags)) for folder, flags in by_folder.items()}
     return defaultdict(lambda: of_all, distinct)

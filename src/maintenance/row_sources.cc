@@ -98,7 +98,7 @@ std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snaps
   return AttributeFields({snapshot.FindColumn(nd::kGlobalAttrs)}, name);
 }
 
-std::string BareKey(std::string key) {
+std::string BareKey(const std::string& key) {
   const std::string prefix = fmt::format("{}.", nd::kGlobalAttrs);
   return key.starts_with(prefix) ? key.substr(prefix.size()) : key;
 }

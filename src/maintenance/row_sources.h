@@ -37,7 +37,7 @@ std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snaps
                                                     std::string_view name);
 
 /// A global attribute's name without the `__global_attrs__.` that a predicate puts before it.
-std::string BareKey(std::string key);
+std::string BareKey(const std::string& key);
 
 enum class OnDamage { kFail, kLeaveEmpty };
 

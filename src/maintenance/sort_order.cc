@@ -55,7 +55,7 @@ Fields VariableAttribute(const table::Snapshot& snapshot, std::string_view key) 
 Result<Fields> Resolve(const table::Snapshot& snapshot, const std::string& spelling) {
   std::string key = spelling;
   std::erase(key, '`');
-  key = BareKey(std::move(key));
+  key = BareKey(key);
   Fields fields = GlobalAttributeFields(snapshot, key);
   if (fields.empty()) fields = VariableAttribute(snapshot, key);
   if (!fields.empty()) return fields;

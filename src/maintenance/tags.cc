@@ -25,7 +25,7 @@ Status CreateTag(const Table& table, std::string_view name, const Control& contr
   ARROW_RETURN_NOT_OK(secure());
   ARROW_RETURN_NOT_OK(table::WriteTag(snapshot.environment(), name, table.version()));
   if (!pin->has_lapsed()) return Status::OK();
-  const Status secured = secure();
+  Status secured = secure();
   if (secured.ok()) return secured;
   if (KindOf(secured) == ErrorKind::kVersionNotFound && table::RemoveTag(store, name).ok()) {
     return secured;

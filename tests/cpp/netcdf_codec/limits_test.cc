@@ -100,7 +100,8 @@ TEST(RecordLimits, RefuseValuesFarLargerThanTheRow) {
 }
 
 TEST(RecordLimits, RefuseFixesThatInflateFarBeyondTheValues) {
-  const std::string zeros(110'000'000, '\0');
+  std::string zeros;
+  zeros.resize(110'000'000);
   std::string fixes(100'000, '\1');
   fixes.resize(1 + ZSTD_compress(&fixes[1], fixes.size() - 1, zeros.data(), zeros.size(), 1));
   const auto record = [&](std::string_view type) {
