@@ -1,4 +1,5 @@
 #include "nd/casts.h"
+#include "sql/arrow_functions.h"
 
 #include <algorithm>
 
@@ -62,8 +63,8 @@ Status Inexact(const DataType& to) {
 
 Result<std::shared_ptr<arrow::Array>> CastThroughDouble(const arrow::Array& values,
                                                         const TypePointer& to) {
-  ARROW_ASSIGN_OR_RAISE(const auto wide, arrow::compute::Cast(values, arrow::float64()));
-  return arrow::compute::Cast(*wide, to, arrow::compute::CastOptions::Unsafe());
+  ARROW_ASSIGN_OR_RAISE(const auto wide, sql::CastWithArrow(values, arrow::float64()));
+  return sql::CastWithArrow(*wide, to, arrow::compute::CastOptions::Unsafe());
 }
 
 }  // namespace
@@ -121,7 +122,7 @@ Result<std::shared_ptr<arrow::Array>> Cast(const arrow::Array& values, const Typ
       true;  // It would also refuse integers that a double holds exactly.
   // Arrow casts between half floats and only some other types.
   const bool is_half = from->id() == Type::HALF_FLOAT || to->id() == Type::HALF_FLOAT;
-  auto result = is_half ? CastThroughDouble(values, to) : arrow::compute::Cast(values, to, options);
+  auto result = is_half ? CastThroughDouble(values, to) : sql::CastWithArrow(values, to, options);
   if (result.status().IsInvalid()) return Inexact(*to);
   return result;
 }

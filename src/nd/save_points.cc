@@ -13,6 +13,7 @@
 #include <parquet/arrow/writer.h>
 
 #include "lance_nd/query.h"
+#include "sql/arrow_functions.h"
 #include "store/store.h"
 
 namespace lance_nd {
@@ -45,7 +46,7 @@ std::string AsInertText(std::string_view text) {
 }
 
 Result<std::shared_ptr<arrow::Array>> AsInertText(const arrow::Array& column) {
-  ARROW_ASSIGN_OR_RAISE(const auto texts, arrow::compute::Cast(column, arrow::utf8()));
+  ARROW_ASSIGN_OR_RAISE(const auto texts, sql::CastWithArrow(column, arrow::utf8()));
   arrow::StringBuilder inert;
   for (const std::optional<std::string_view> text :
        static_cast<const arrow::StringArray&>(*texts)) {
@@ -70,6 +71,7 @@ Result<int64_t> SaveCsv(arrow::RecordBatchReader& points,
                                   IsText(*field->type()) ? arrow::utf8() : field->type()));
   }
   const auto schema = arrow::schema(fields);
+  ARROW_RETURN_NOT_OK(sql::LoadArrowFunctions());  // Arrow's writer casts, past our lock.
   ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::csv::MakeCSVWriter(stream, schema));
   int64_t count = 0;
   for (const Result<Batch>& batch : points) {

@@ -16,6 +16,7 @@
 #include "base/wording.h"
 #include "nd/casts.h"
 #include "nd/layout.h"
+#include "sql/arrow_functions.h"
 
 namespace lance_nd::nd {
 namespace {
@@ -191,7 +192,7 @@ bool NeedsTurning(const std::vector<Attribute>& attrs) {
 Status Turn(std::string_view name, std::shared_ptr<arrow::Array>& values) {
   const TypePointer type = StoredType(values->type());
   if (!type) return Status::OK();
-  const Status status = arrow::compute::Cast(*values, type).Value(&values);
+  const Status status = sql::CastWithArrow(*values, type).Value(&values);
   return status.ok() ? status
                      : InvalidArgument("'{}' cannot be stored: {}", name, status.message());
 }

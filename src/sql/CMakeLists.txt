@@ -1,9 +1,9 @@
 lance_nd_layer(sql
   SOURCES
-    arrow_expression.cc binder.cc casts.cc cells.cc compare.cc float_kernels.cc functions.cc
-    gatherer.cc grid.cc grid_builder.cc lexer.cc lists.cc literals.cc logic.cc masks.cc names.cc
-    node.cc numbers.cc parser.cc points.cc predicate.cc reductions.cc scope.cc source.cc stats.cc
-    texts.cc time_functions.cc times.cc types.cc
+    arrow_expression.cc arrow_functions.cc binder.cc casts.cc cells.cc compare.cc float_kernels.cc
+    functions.cc gatherer.cc grid.cc grid_builder.cc lexer.cc lists.cc literals.cc logic.cc masks.cc
+    names.cc node.cc numbers.cc parser.cc points.cc predicate.cc reductions.cc scope.cc source.cc
+    stats.cc texts.cc time_functions.cc times.cc types.cc
   USES lance_nd_base ArrowCompute::arrow_compute_shared PkgConfig::hwy
   TESTS predicate_test.cc variables_test.cc)
 

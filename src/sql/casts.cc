@@ -180,7 +180,7 @@ Result<Datum> Convert(const Datum& values, const TypePtr& type) {
   if (values.type()->Equals(type)) return values;
   auto options = arrow::compute::CastOptions::Safe(type);
   options.allow_float_truncate = true;
-  return arrow::compute::Cast(values, options);
+  return CastWithArrow(values, options);
 }
 
 Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure) {

@@ -6,7 +6,6 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/exec.h>
-#include <arrow/compute/initialize.h>
 
 #include "sql/limits.h"
 #include "sql/source.h"
@@ -120,17 +119,6 @@ Result<NodePtr> Apply(TypePtr type, Nodes operands, Kernel kernel, bool fallible
                  .evaluate = std::move(evaluate),
                  .operands = std::move(operands),
                  .fallible = fallible});
-}
-
-Status LoadArrowFunctions() {
-  static const Status loaded = arrow::compute::Initialize();
-  return loaded;
-}
-
-Result<Datum> CallArrow(const std::string& function, const std::vector<Datum>& arguments,
-                        const arrow::compute::FunctionOptions* options) {
-  ARROW_RETURN_NOT_OK(LoadArrowFunctions());
-  return arrow::compute::CallFunction(function, arguments, options);
 }
 
 Result<NodePtr> ApplyArrow(TypePtr type, std::string function, Nodes operands,

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "sql/arrow_functions.h"
 #include "sql/cells.h"
 #include "sql/predicate.h"
 
@@ -92,11 +93,6 @@ NodePtr Located(NodePtr node, std::shared_ptr<const std::string> source, size_t 
 using Kernel = std::function<Result<Datum>(const std::vector<Datum>&, const Batch&)>;
 
 Result<NodePtr> Apply(TypePtr type, Nodes operands, Kernel kernel, bool fallible = false);
-
-/// Calls one of Arrow's compute functions, which are loaded on first use.
-Result<Datum> CallArrow(const std::string& function, const std::vector<Datum>& arguments,
-                        const arrow::compute::FunctionOptions* options = nullptr);
-Status LoadArrowFunctions();
 
 Result<NodePtr> ApplyArrow(TypePtr type, std::string function, Nodes operands,
                            std::shared_ptr<const arrow::compute::FunctionOptions> options = {});

@@ -42,6 +42,7 @@ TEST_P(Threads, ReadThroughOneHandle) {
   const auto read = [&] {
     EXPECT_EQ(Must(ReadSampleRows(table)), ids);
     EXPECT_EQ(IdsOf(table, "nd_any(x1 > 0)"), (Ids{1, 7}));
+    EXPECT_EQ(IdsOf(table, "x1 IS NOT NULL AND abs(__global_attrs__.id - 6) < 2"), Ids{7});
     EXPECT_EQ(Must(Info(table)).rows, 12);
     Table copy = table;
     EXPECT_TRUE(Must(Verify(copy)).ok());
