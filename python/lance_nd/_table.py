@@ -350,7 +350,11 @@ class Table:
             self._native.delete_tag(name)
         else:
             (self if version is None else self.checkout(version))._native.create_tag(name)
-        return self.tags()
+        try:
+            return self.tags()
+        except LanceNdError as error:
+            done = f"the tag {name!r} is {'deleted' if delete else 'made'}"
+            raise type(error)(f"{done}, but the tags cannot be listed: {error}") from None
 
     def diff(
         self, from_version: At, to_version: At | None = None, key: str = "source_file"

@@ -74,7 +74,12 @@ Status RunTag(const Invocation& call) {
     ARROW_RETURN_NOT_OK(CreateTag(table, *arguments.tag, {arguments.scan.stop}));
     done = fmt::format("Version {} is tagged {}", table.version(), *arguments.tag);
   }
-  ARROW_ASSIGN_OR_RAISE(const auto tags, Tags(table));
+  const auto listed = Tags(table);
+  if (!listed.ok() && arguments.tag) {
+    return listed.status().WithMessage(
+        done, ", but the tags cannot be listed: ", listed.status().message());
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto tags, listed);
   if (arguments.json || arguments.tag) return call.Answer(report::AsJson(tags), done);
   TextTable text({"<Tag", ">Version"});
   for (const auto& [name, version] : tags) text.Add({name, std::to_string(version)});

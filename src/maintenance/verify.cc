@@ -250,6 +250,9 @@ Result<VerifyResult> Verify(Table& table, const VerifyOptions& options) {
   ARROW_ASSIGN_OR_RAISE(VerifyResult result, verifier.Run(table.version()));
   if (options.drop_damaged && result.newest_sound_version != result.version) {
     ARROW_RETURN_NOT_OK(DropDamagedRows(table, verifier, options, result));
+  } else if (options.drop_damaged) {
+    // The sound version may be from a first try that died before its flush.
+    ARROW_RETURN_NOT_OK(table.snapshot()->store().Flush(table::kVersionFolder));
   }
   return result;
 }

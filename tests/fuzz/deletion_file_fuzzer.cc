@@ -1,7 +1,6 @@
 // The input is what a manifest says of a deletion file, and then the file: a byte of flags, and the
 // fragment's rows and deleted rows in 32 bits each.
 
-#include "base/limits.h"
 #include "storage_checks.h"
 #include "store/memory_store.h"
 #include "table/deletions.h"
@@ -14,12 +13,15 @@ constexpr uint8_t kIsBitmap = 1;
 constexpr uint8_t kIsOurs = 2;
 constexpr uint8_t kLacksItsChecksum = 4;
 
+// More take the same paths, and seconds for each input.
+constexpr int64_t kMostRows = 1 << 19;
+
 void ReadDeletions(ByteSpan input) {
   const uint8_t flags = input[0];
   const ByteSpan content = input.subspan(kHeaderBytes);
   table::Fragment fragment{
       .deletions = {{.is_bitmap = (flags & kIsBitmap) != 0, .count = Load<uint32_t>(&input[5])}},
-      .physical_rows = std::min<int64_t>(Load<uint32_t>(&input[1]), limits::kFragmentRows)};
+      .physical_rows = std::min<int64_t>(Load<uint32_t>(&input[1]), kMostRows)};
   const bool is_damaged = (flags & kIsOurs) != 0 && (flags & kLacksItsChecksum) != 0;
   if ((flags & kIsOurs) != 0) {
     const auto checksum = static_cast<uint32_t>(Checksum(content) + (is_damaged ? 1 : 0));

@@ -47,6 +47,14 @@ herr_t FindExternalLink(hid_t, const char* name, const H5L_info_t* link, void* f
   return 1;
 }
 
+herr_t FindLongName(hid_t, const char* path, const H5L_info_t*, void* found) {
+  const std::string_view whole = path;
+  const std::string_view name = whole.substr(whole.rfind('/') + 1);
+  if (name.size() < NC_MAX_NAME) return 0;
+  *static_cast<std::string*>(found) = name;
+  return 1;
+}
+
 Status LiesElsewhere(std::string_view name) {
   return InvalidArgument(
       "its HDF5 object '{}' lies in another file, which is not read; to take it in, copy the file "
@@ -103,8 +111,6 @@ Status Hdf5View::CheckNothingHidden(const File& file) const {
     for (std::string_view name : names) {
       if (name.starts_with(kNonCoordinate)) name.remove_prefix(kNonCoordinate.size());
       if (known.contains({group, name})) continue;
-      // Some releases of libnetcdf misread a name of the very longest size.
-      if (name.size() >= NC_MAX_NAME) return NameTooLong(name, NC_MAX_NAME - 1);
       return InvalidArgument(
           "its HDF5 object '{}' has no NetCDF type, or is damaged, and would be lost; to go "
           "without it, copy the file with `nccopy`",
@@ -112,6 +118,12 @@ Status Hdf5View::CheckNothingHidden(const File& file) const {
     }
   }
   return Status::OK();
+}
+
+Status Hdf5View::CheckNameLengths() const {
+  std::string name;
+  const bool found = H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_NATIVE, FindLongName, &name) > 0;
+  return found ? NameTooLong(name, NC_MAX_NAME - 1) : Status::OK();
 }
 
 Status Hdf5View::CheckNoExternalLinks() const {

@@ -22,6 +22,9 @@ class Hdf5View {
   /// Fails if the file has an object that `file` lacks.
   Status CheckNothingHidden(const File& file) const;
 
+  /// Must come before libnetcdf is asked for a name: it writes a long one past the buffer's end.
+  Status CheckNameLengths() const;
+
   /// Tells why a file does not open, if `ForbidExternalLinks` is the reason.
   Status CheckNoExternalLinks() const;
 

@@ -79,6 +79,7 @@ class Reader {
   ~Reader() { nc_close(group_ids_[0]); }
 
   Result<File> Read(int64_t file_size) {
+    ARROW_RETURN_NOT_OK(hdf5_.CheckNameLengths());
     int format = 0;
     ARROW_RETURN_NOT_OK(Check(nc_inq_format(group_ids_[0], &format)));
     file_.format = format == NC_FORMAT_NETCDF4_CLASSIC ? Format::kNetcdf4Classic : Format::kNetcdf4;

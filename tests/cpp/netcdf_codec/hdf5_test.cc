@@ -59,6 +59,19 @@ TEST_F(Hdf5Test, RefusesANameTooLongForLibnetcdf) {
   EXPECT_TRUE(Fails(Read(path), ErrorKind::kInvalidArgument, "limit of 255 bytes"));
 }
 
+TEST_F(Hdf5Test, RefusesAnAttributeNameTooLongForLibnetcdf) {
+  WriteDataset("v", H5Tcopy(H5T_NATIVE_INT8), "\1\2");
+  const hid_t file = H5Fopen(path.c_str(), H5F_ACC_RDWR, H5P_DEFAULT);
+  const hid_t scalar = H5Screate(H5S_SCALAR);
+  const std::string name(3000, 'n');
+  H5Aclose(H5Acreate2(file, name.c_str(), H5T_NATIVE_INT8, scalar, H5P_DEFAULT, H5P_DEFAULT));
+  H5Sclose(scalar);
+  H5Fclose(file);
+  const Status status = Read(path).status();
+  EXPECT_EQ(KindOf(status), ErrorKind::kInvalidArgument);
+  EXPECT_EQ(status.message().find("crashed"), std::string::npos) << status.message();
+}
+
 TEST_F(Hdf5Test, ReadsNoOtherFileThatAFileNames) {
   const std::string other = folder / "other";
   ASSERT_EQ(mkfifo(other.c_str(), 0600), 0);  // Opening it would wait for ever.

@@ -21,8 +21,10 @@ def check_report(trial, fault, result, state):
     elif fault != "kill":
         assert fault not in ("short", "taken"), result.stderr
         assert result.returncode == 1 and result.stderr, result
-        is_unsure = "cannot tell whether" in result.stderr
-        assert is_unsure or trial.change.has_steps or state == trial.before, result.stderr
+        if "but the tags cannot be listed" in result.stderr:
+            assert state == trial.after
+        elif "cannot tell whether" not in result.stderr and not trial.change.has_steps:
+            assert state == trial.before, result.stderr
 
 
 def check_retry_lasts(trial, disk, state):

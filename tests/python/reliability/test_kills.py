@@ -36,7 +36,7 @@ class Archive:
         self.folder, self.rng = folder, rng
         self.table = folder / "t.lance"
         self.next_id = 0
-        self.synced_ids, self.files = set(), {}
+        self.name_of, self.files = {}, {}
         first = self.new_files(3)
         cli("create", *first.values(), self.table)
         self.contents = {1: Content(tuple(first))}
@@ -67,13 +67,21 @@ class Archive:
             (self.folder / "synced").mkdir(exist_ok=True)
             path.replace(self.folder / "synced" / name)
             self.files[name] = number
-            self.synced_ids.add(number)
+            self.name_of[number] = name
         if len(self.files) > 6:
             name = self.rng.choice(sorted(self.files))
             (self.folder / "synced" / name).unlink()
             del self.files[name]
-        kept = self.latest.without(self.synced_ids - set(self.files.values()))
-        known = {*kept.ids, *kept.deleted, *kept.purged}
+        withheld = self.latest.deleted | self.latest.purged
+        # A file that is left out replaces nothing, not even a row that a restore has brought back.
+        kept = self.latest.without(
+            {
+                n
+                for n, name in self.name_of.items()
+                if name not in self.files or self.files[name] not in {n, *withheld}
+            }
+        )
+        known = {*kept.ids, *withheld}
         added = tuple(number for _, number in sorted(self.files.items()) if number not in known)
         arguments = [self.folder / "synced", self.table, "--force-removal"]
         return arguments, replace(kept, ids=kept.ids + added)
