@@ -306,6 +306,9 @@ Result<std::shared_ptr<arrow::Field>> ToArrow(const Field& field) {
         field.type.starts_with("large") ? arrow::large_list(children[0]) : arrow::list(children[0]);
   } else {
     ARROW_ASSIGN_OR_RAISE(type, At(field.name, LeafType(field.type)));
+    // Its columns would be taken for those of its neighbours.
+    if (!children.empty())
+      return Corrupt("{}: the type '{}' has no members", field.name, field.type);
   }
   std::shared_ptr<arrow::KeyValueMetadata> metadata;
   for (const auto& [key, value] : field.metadata) {

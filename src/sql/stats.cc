@@ -107,7 +107,9 @@ class TestBuilder {
     const std::optional<Term> term = TermOf(syntax);
     if (!term) return nullptr;
     if (term->subject->IsPath()) {
-      if (!is_prune_ || term->comparison == kNotEqual) return nullptr;
+      // It may be a constant, such as nd_min(1), that looks as if it read values.
+      ARROW_ASSIGN_OR_RAISE(const bool is_values, ReadsValues(*term->subject));
+      if (!is_prune_ || !is_values || term->comparison == kNotEqual) return nullptr;
       return OverBounds(term->subject->children[0],
                         [&](const Bounds& bounds) { return MayHold(*term, bounds, outcome); });
     }

@@ -305,6 +305,12 @@ def test_prune_keeps_the_rows_whose_bounds_allow_a_match(rows, driver):
         assert driver.rows(text, "prune") == expected, text
 
 
+def test_prune_learns_nothing_from_a_reduction_of_a_constant(rows, driver):
+    name = NUMERIC[0]
+    assert driver.rows(f"nd_min(1) < {name}.dim_sizes", "prune") == list(range(len(rows)))
+    assert driver.rows("nd_min(1) < __global_attrs__", "prune") == list(range(len(rows)))
+
+
 def test_points(rows, driver):
     conditions = Conditions(SEED)
     for case in range(CASES // 6):

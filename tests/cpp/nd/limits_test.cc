@@ -94,6 +94,12 @@ TEST_F(Limits, WideningLeavesAFragmentThatHasNoColumnLeftItsFile) {
   EXPECT_EQ(ReadAll(Must(Table::Open(dir_ / "t"))).size(), 2);
 }
 
+TEST_F(Limits, APlainTypeWithMembersIsDamage) {
+  const file::Field text{"text", 1, "string", true, {}, {{"member", 2, "struct"}}};
+  const file::Field column{"column", 0, "struct", true, {}, {text}};
+  EXPECT_TRUE(Fails(file::ToArrow(column), ErrorKind::kCorrupt, "'string' has no members"));
+}
+
 TEST_F(Limits, NoStatsAreWrittenToAColumnOfAnotherType) {
   Must(CommitChanged([](Manifest&, file::Schema& schema) {
     schema.fields.push_back(
