@@ -206,10 +206,11 @@ class Reader {
     ARROW_RETURN_NOT_OK(Check(nc_inq_varnatts(group_id, variable_id, &count)));
     std::vector<FileAttribute> attrs(count);
     for (int i = 0; i < count; ++i) {
-      Name name = {};
+      char* const name = attribute_name_.data();
       nc_type type = 0;
       size_t length = 0;
       ARROW_RETURN_NOT_OK(Check(nc_inq_attname(group_id, variable_id, i, name)));
+      if (std::string_view(name).size() > NC_MAX_NAME) return NameTooLong(name, NC_MAX_NAME);
       ARROW_RETURN_NOT_OK(Check(nc_inq_att(group_id, variable_id, name, &type, &length)));
       FileAttribute& attr = attrs[i];
       attr.name = name;
@@ -332,6 +333,8 @@ class Reader {
   }
 
   Hdf5View hdf5_;
+  /// libnetcdf copies a name whatever its length, for which HDF5 has 16 bits.
+  std::string attribute_name_ = std::string(UINT16_MAX + 1, '\0');
   File file_;
   // From libnetcdf's ids to places in `file_`, and back.
   std::map<int, int> dim_places_;
