@@ -21,6 +21,7 @@ dependencies:
   - nlohmann_json
   - openssl
   - protozero
+  - udunits2
   - xxhash
   - zlib
   - zstd

@@ -42,6 +42,13 @@ lance_nd_need(PROTOZERO_INCLUDE_DIR libprotozero-dev)
 find_library(ROARING_LIBRARY roaring)
 lance_nd_need(ROARING_LIBRARY libroaring-dev)
 
+find_library(UDUNITS_LIBRARY udunits2)
+find_path(UDUNITS_INCLUDE_DIR udunits2.h PATH_SUFFIXES udunits2)
+find_path(UDUNITS_DATABASE_DIR udunits2.xml PATH_SUFFIXES share/xml/udunits share/udunits)
+if(NOT (UDUNITS_LIBRARY AND UDUNITS_INCLUDE_DIR AND UDUNITS_DATABASE_DIR))
+  list(APPEND missing_packages libudunits2-dev)
+endif()
+
 if(LANCE_ND_PYTHON)
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
   lance_nd_need(Python_FOUND python3-dev)

@@ -11,6 +11,7 @@ set_target_properties(lance_nd lance-nd lance-nd-worker PROPERTIES
 
 install(TARGETS lance_nd EXPORT lance_nd LIBRARY DESTINATION lib)
 install(TARGETS lance-nd lance-nd-worker RUNTIME DESTINATION bin)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/lance_nd DESTINATION share)
 install(DIRECTORY include/lance_nd DESTINATION include)
 install(EXPORT lance_nd NAMESPACE lance_nd:: FILE lance_ndTargets.cmake
   DESTINATION ${package_folder})

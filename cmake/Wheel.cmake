@@ -10,6 +10,7 @@ if(NOT LANCE_ND_PYARROW_DIR)
     INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION lance_nd)
 install(TARGETS _native LIBRARY DESTINATION lance_nd)
 install(TARGETS lance_nd lance-nd lance-nd-worker
   LIBRARY DESTINATION lance_nd/lib

@@ -10,8 +10,8 @@
 namespace lance_nd {
 
 struct QueryOptions {
-  /// Variables, which broadcast against each other by dimension name, and global attributes, which
-  /// repeat for each point.
+  /// Variables, which broadcast against each other by dimension name; attributes, which repeat for
+  /// each point; and expressions of those, with an optional `AS name`. Each gives one column.
   std::vector<std::string> select;
   /// A condition on each point, as `nd_any` takes it; empty for all points.
   std::string where;
@@ -19,9 +19,12 @@ struct QueryOptions {
   std::string filter;
   std::string prune;
   arrow::StopToken stop;
+  /// Sorts the points, which takes memory for all of them. A key need not be selected, and may end
+  /// in `DESC`. Empty for row order.
+  std::vector<std::string> order_by;
 };
 
-/// The matching points of the selected rows as a flat table, in row order and in bounded batches.
+/// The matching points of the selected rows as a flat table, in bounded batches.
 arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Query(const Table& table,
                                                                const QueryOptions& options);
 

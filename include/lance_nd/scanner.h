@@ -23,6 +23,9 @@ struct RowSelection {
   /// match, and never drops one that does.
   std::string prune;
   arrow::StopToken stop;
+  /// Empty for row order. A key is an attribute, a variable's least value, or an expression, and may
+  /// end in `DESC`. Rows without it come last.
+  std::vector<std::string> order_by;
 };
 
 struct ScanOptions {
@@ -38,6 +41,8 @@ struct ScanOptions {
   int64_t batch_size = 4096;
   int64_t batch_size_bytes = int64_t{16} << 20;
   arrow::StopToken stop;
+  /// As in `RowSelection`. The limit counts in this order.
+  std::vector<std::string> order_by;
 };
 
 /// Where a row lies in one version of a table.

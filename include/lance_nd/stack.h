@@ -13,6 +13,7 @@ namespace lance_nd {
 /// row, so the same point of many rows costs little more than its bytes.
 class Stack {
  public:
+  /// Refuses rows that hold the variable in different units.
   static arrow::Result<Stack> Open(const Table& table, std::string_view variable,
                                    const RowSelection& selection = {});
 

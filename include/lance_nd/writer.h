@@ -35,8 +35,8 @@ enum class Casting {
   kSameKind,
   /// As `kSafe`; failing that, widens the variable's column.
   kPromote,
-  /// Widens variables and attributes, and puts what has no exact common type into a sibling column
-  /// `<name>@<type>`. Readers return it under its own name.
+  /// Converts nothing: another type goes into a sibling column `<name>@<type>`. Readers and
+  /// predicates know it under its own name.
   kAuto,
 };
 
@@ -119,7 +119,8 @@ class Writer {
   std::unique_ptr<Impl> impl_;
 };
 
-/// Changes a variable's values and stats to a type that holds them all, in one new version.
+/// Changes a variable's numbers and stats to a type that holds them all, in one new version.
+/// Predicates then compare them in that type.
 arrow::Status Widen(Table& table, std::string_view variable,
                     const std::shared_ptr<arrow::DataType>& to, const arrow::StopToken& stop = {});
 

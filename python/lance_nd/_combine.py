@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._calendars import MODEL_CALENDARS
+from . import _native, _order, _times
 from ._errors import InvalidArgumentError
 from ._fields import Field, View
 from ._mosaic import Mosaic, common_dtype
@@ -57,9 +57,13 @@ def _without_conflicts(mappings: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def _kind(field: Field) -> str:
     if field.decoder.item == "cftime":
-        calendar = field.decoder.calendar.replace("proleptic_gregorian", "proleptic")
-        return f"{MODEL_CALENDARS.get(calendar, calendar).replace('gregorian', 'standard')} dates"
+        return f"{_native.calendar_name(field.decoder.calendar)} dates"
     return "undecoded" if field.is_encoded else ""
+
+
+def with_times_alike(column: Column) -> Column:
+    fields = _times.of_one_kind([field for _, field in column])
+    return [(label, field) for (label, _), field in zip(column, fields, strict=True)]
 
 
 def agreed_dtype(column: Column) -> Dtype:
@@ -180,10 +184,29 @@ def _require_same_layout(column: Column, dim: str) -> None:
             if name != dim and a != b:
                 difference = f"the dimension {name!r} of {first.name!r} has the sizes {a} and {b}"
                 raise _misfit(first_label, label, difference)
-        units = [one.attrs.get("units") for one in (first, field)]
-        if not _same(*units):
-            difference = f"{first.name!r} has the units {units[0]!r} and {units[1]!r}"
-            raise _misfit(first_label, label, difference)
+
+
+def _with_units_alike(column: Column) -> Column:
+    """Refuses units that differ. Those that mean the same get the first row's spelling."""
+    kinds: dict[tuple[tuple[str, str], ...], str] = {}
+    for label, field in column:
+        texts = [(key, field.attrs.get(key)) for key in ("units", "standard_name", "long_name")]
+        kinds.setdefault(tuple((key, text) for key, text in texts if isinstance(text, str)), label)
+    name, described = column[0][1].name, [(label, dict(texts)) for texts, label in kinds.items()]
+    if len({texts.get("units") for _, texts in described}) == 1:
+        return column
+    are_same = True
+    for (label, texts), (other_label, other) in itertools.combinations(described, 2):
+        units = [one.get("units", "") for one in (texts, other)]
+        is_same = _native.are_same_units(name, texts, other)
+        # Numbers that count time from two dates do not compare either.
+        if is_same is False or (units[0] != units[1] and any(map(_native.are_time_units, units))):
+            raise _misfit(label, other_label, f"{name!r} has the units {units[0]!r} and {units[1]!r}")
+        are_same &= bool(is_same)
+    if not are_same:
+        return column
+    spelling = {"units": column[0][1].attrs.get("units", "")}
+    return [(label, replace(field, attrs=field.attrs | spelling)) for label, field in column]
 
 
 def _shared(column: Column, dtype: Dtype) -> Mosaic | None:
@@ -204,6 +227,7 @@ def _shared(column: Column, dtype: Dtype) -> Mosaic | None:
 
 def _along(column: Column, dim: str, lengths: list[int]) -> Field:
     _require_same_layout(column, dim)
+    column = with_times_alike(_with_units_alike(column))
     first, dtype = column[0][1], agreed_dtype(column)
     parts = [field.data for _, field in column]
     if dim in first.dims:
@@ -223,17 +247,49 @@ def _length(view: View, dim: str) -> int:
     return next((field.data.shape[field.dims.index(dim)] for field in holders), 1)
 
 
-def concatenate(views: Sequence[View], dim: str) -> View:
-    """As `xarray.concat` with `data_vars="all"`, `coords="different"` and `join="exact"`."""
-    first = views[0]
-    for view in views[1:]:
-        if odd := sorted(first.fields.keys() ^ view.fields.keys()):
-            raise _misfit(first.label, view.label, f"only one has {', '.join(map(repr, odd))}")
+def _coordinate(views: Sequence[View], dim: str, is_dropped: bool) -> NumpyArray | None:
+    """Its values in all rows, one after the other."""
+    if not all(dim in view.fields and view.fields[dim].dims in ((), (dim,)) for view in views):
+        return None
+    column = [(view.label, view.fields[dim]) for view in views]
+    try:
+        return _times.values_of(_along(column, dim, [_length(view, dim) for view in views]))
+    except InvalidArgumentError:
+        if is_dropped:
+            return None
+        raise
+
+
+def _source_labels(views: Sequence[View], dim: str, lengths: list[int], like: Field) -> Field:
+    files = np.array([view.source.file if view.source else "" for view in views], object)
+    data = Mosaic.of_array(like.data.table, files.repeat(lengths))
+    return Field(like.stored, "source_file", (dim,), {}, is_coord=True, data=data)
+
+
+def concatenate(views: Sequence[View], dim: str, drops_coordinate: bool) -> View:
+    """As `xarray.concat` with `data_vars="all"`, `coords="different"` and `join="exact"`, in the
+    order of the coordinate."""
+    views, order = _order.by_source(views), None
+    coordinate = _coordinate(views, dim, drops_coordinate)
+    if coordinate is not None:
+        rows, order = _order.by_coordinate(coordinate, [_length(view, dim) for view in views])
+        views = [views[row] for row in rows]
     lengths = [_length(view, dim) for view in views]
+    names = [view.fields.keys() - ({dim} if drops_coordinate else set()) for view in views]
+    first = views[0]
+    for view, own in zip(views, names, strict=True):
+        if odd := sorted(names[0] ^ own):
+            raise _misfit(first.label, view.label, f"only one has {', '.join(map(repr, odd))}")
     fields = {
         name: _along([(view.label, view.fields[name]) for view in views], dim, lengths)
         for name in first.fields
+        if name in names[0]
     }
+    for field in fields.values():
+        if order is not None and dim in field.dims:
+            field.data = _order.rearranged(field.data, field.dims.index(dim), order)
+    if coordinate is None and first.source and fields and "source_file" not in fields:
+        fields["source_file"] = _source_labels(views, dim, lengths, next(iter(fields.values())))
     attrs = _without_conflicts([view.attrs for view in views])
     encoding = _without_conflicts([view.encoding for view in views])
     return replace(first, fields=fields, attrs=attrs, encoding=encoding)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from xarray import conventions
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from . import _native
+from . import _native, _times
 from ._fields import Field, View
 from ._mosaic import Mosaic, Positions
 from ._typing import NumpyArray
@@ -78,7 +79,8 @@ def _with_variable(field: Field, variable: xr.Variable) -> Field:
     is_lazy = isinstance(field.data, Mosaic)
     decoder = Decoder()
     if variable.dtype == object and " since " in str(variable.encoding.get("units")):
-        decoder = Decoder(item="cftime", calendar=variable.encoding.get("calendar", "standard"))
+        calendar = _native.calendar_name(variable.encoding.get("calendar", "standard"))
+        decoder = Decoder(item="cftime", calendar=calendar)
     return replace(
         field,
         dims=tuple(map(str, variable.dims)),
@@ -93,7 +95,7 @@ def _with_variable(field: Field, variable: xr.Variable) -> Field:
 def decode_field(field: Field) -> Field:
     """Lets xarray decode what the table could not. If it cannot either, the field stays as is."""
     try:
-        decoded = conventions.decode_cf_variable(field.name, _variable(field), stack_char_dim=False)
+        decoded = conventions.decode_cf_variable(field.name, _variable(field), decode_times=False, stack_char_dim=False)
         if decoded.size:
             decoded[(slice(1),) * decoded.ndim].load()
         return _with_variable(field, decoded)
@@ -101,15 +103,67 @@ def decode_field(field: Field) -> Field:
         return field
 
 
+def _option(options: dict[str, Any], key: str, name: str) -> Any:
+    value = options.get(key)
+    return value.get(name) if isinstance(value, Mapping) else value
+
+
+def _decoded_here(field: Field, options: dict[str, Any]) -> Field | None:
+    """The times of a raw row, unless xarray gets them right or is not to decode them."""
+    wanted = _option(options, "decode_times", field.name)
+    if wanted is False or not _times.has_time_units(field):
+        return None
+    times = _times.decoded(field)
+    if times is None:
+        return field
+    calendar = str(field.attrs.get("calendar", "standard"))
+    is_complete = _times.sortable(_times.values_of(times))[1].all()
+    if is_complete and _times.xarray_reads(field.attrs["units"], calendar):
+        return None
+    use_cftime = getattr(wanted, "use_cftime", None) or _option(options, "use_cftime", field.name)
+    if use_cftime and times.data.dtype.kind == "M":
+        return _times.as_dates(times, _native.calendar_name(calendar))
+    return times
+
+
+def _with_units_of_axes(fields: dict[str, Field]) -> dict[str, Field]:
+    fields = dict(fields)
+    for axis in list(filter(_times.has_time_units, fields.values())):
+        name = axis.attrs.get("bounds")
+        if isinstance(name, str) and name in fields:
+            shared = {key: axis.attrs[key] for key in ("units", "calendar") if key in axis.attrs}
+            fields[name] = replace(fields[name], attrs=shared | fields[name].attrs)
+    return fields
+
+
+def _decode_stored(field: Field) -> Field:
+    if not field.is_encoded:
+        return field
+    return (_times.decoded(field) or field) if _times.has_time_units(field) else decode_field(field)
+
+
 def decode(view: View, **options: Any) -> View:
     """`options` are those of `xarray.decode_cf`, and apply to a raw row."""
-    if not view.is_raw:
-        fields = view.fields.items()
-        return replace(
-            view,
-            fields={name: decode_field(one) if one.is_encoded else one for name, one in fields},
-        )
+    if view.is_raw:
+        view = _decode_raw(view, options)
+    else:
+        view = replace(view, fields={name: _decode_stored(one) for name, one in view.fields.items()})
+    return replace(view, fields={name: _times.fit_to_save(one) for name, one in view.fields.items()})
+
+
+def _decode_raw(view: View, options: dict[str, Any]) -> View:
+    own = {
+        name: times
+        for name, field in _with_units_of_axes(view.fields).items()
+        if (times := _decoded_here(field, options)) is not None
+    }
     encoded = {name: _variable(field) for name, field in view.fields.items()}
+    # xarray is to see what these say of other variables, and not to decode them.
+    if own:
+        wanted = {name: _option(options, "decode_times", name) for name in encoded}
+        options = options | {
+            "decode_times": {name: name not in own and (True if how is None else how) for name, how in wanted.items()}
+        }
     # Decoding fails on arrays of arrays, so zeros stand in for their values.
     ragged = [name for name, variable in encoded.items() if variable.dtype == object]
     for name in ragged:
@@ -121,6 +175,10 @@ def decode(view: View, **options: Any) -> View:
     }
     for name in ragged:
         decoded[name].data = view.fields[name].data
+    for name, times in own.items():
+        shown = {key: value for key, value in times.attrs.items() if key not in decoded[name].encoding or key in _times.CODING}
+        moved = {key: value for key, value in decoded[name].encoding.items() if key not in shown}
+        decoded[name] = replace(times, attrs=shown, encoding=moved | times.encoding, is_coord=name in coords)
     return replace(view, fields=decoded, attrs=dict(attrs), is_raw=False)
 
 

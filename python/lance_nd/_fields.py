@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _native, _values
 
@@ -33,6 +33,13 @@ class ChunkPosition:
     starts: dict[str, int]
 
 
+class Source(NamedTuple):
+    """The file that a row came from."""
+
+    uri: str
+    file: str
+
+
 @dataclass
 class View:
     """One dataset."""
@@ -47,12 +54,18 @@ class View:
     chunk: ChunkPosition | None = None
     # Names it in messages.
     label: str = ""
+    source: Source | None = None
 
     def mark_coords(self, names: str) -> None:
         """`names` is a `coordinates` attribute. Those that were projected away are passed over."""
         for name in names.split():
             if name in self.fields:
                 self.fields[name].is_coord = True
+
+
+def source_of(attrs: dict[str, Any]) -> Source | None:
+    paths = [attrs[key] for key in ("source_uri", "source_file") if isinstance(attrs.get(key), str)]
+    return Source(paths[0], paths[-1]) if paths else None
 
 
 def plain_field(variable: _native.Variable) -> Field:

@@ -7,6 +7,7 @@ import math
 import struct
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -85,8 +86,9 @@ def _check_types(types: list[Json]) -> None:
 
 
 class FileRecord:
-    def __init__(self, record: Json) -> None:
-        self._record = record
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._record = record = _record.parse(text)
         self._groups = [record, *record.get("groups", [])]
         self._paths = [""]
         for group in self._groups[1:]:
@@ -152,6 +154,8 @@ class FileRecord:
                 raise ValueError(f"{name!r} would have more than {_MAX_VALUES} chars")
         encoding["original_shape"] = tuple(shape)
         decoder = self._decoder(form, max(width, 1), encoding)
+        if "epoch" in form and stored.kind in "iu" and variable.values.type.startswith("timestamp"):
+            decoder = replace(decoder, unwritten=tuple(_native.unwritten_times(variable, self._text)))
         return Field(variable, name, tuple(names), attrs, encoding, decoder, is_encoded=is_encoded)
 
     @functools.cached_property
@@ -218,7 +222,7 @@ class FileRecord:
     def _decoder(self, form: Json, width: int, encoding: dict[str, Any]) -> _values.Decoder:
         decoded = form.get("dtype")
         if decoded == "cftime":
-            calendar = str(encoding.get("calendar", "standard")).lower()
+            calendar = _native.calendar_name(str(encoding.get("calendar", "standard")))
             return _values.Decoder(np.dtype(object), "cftime", calendar)
         if decoded in ("object:str", "object:bytes"):
             return _values.Decoder(np.dtype(object), decoded.removeprefix("object:"))
@@ -273,4 +277,4 @@ class FileRecord:
 
 @functools.lru_cache(maxsize=32)
 def load(text: str) -> FileRecord:
-    return FileRecord(_record.parse(text))
+    return FileRecord(text)

@@ -251,10 +251,10 @@ class Mosaic:
 
 
 def outline(
-    table: Table, project: list[str] | None, filter: str
+    table: Table, project: list[str] | None, filter: str, order_by: Sequence[str] = ()
 ) -> Iterator[tuple[tuple[int, int], _native.Row, str]]:
     """The matching rows without their values, each with its address and a name for messages."""
-    stream = table._native.scan(project, filter, "", None, False, None, None)
+    stream = table._native.scan(project, filter, "", None, False, None, None, list(order_by))
     rows = itertools.chain.from_iterable(iter(stream.next_rows, []))
     for number, (address, row) in enumerate(rows):
         source = row.attrs.get("source_file")

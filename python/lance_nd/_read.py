@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from . import _native
-from ._combine import agreed_dtype
+from . import _native, _times
+from ._combine import agreed_dtype, with_times_alike
 from ._errors import InvalidArgumentError
 from ._fields import Field
 from ._mosaic import Mosaic, outline
@@ -19,6 +19,12 @@ from ._views import field_of
 
 if TYPE_CHECKING:
     from ._table import Table
+
+
+class Rows(NamedTuple):
+    table: Table
+    filter: str
+    order_by: list[str]
 
 
 def _items(index: object) -> list[Any]:
@@ -54,9 +60,9 @@ def _plan(items: list[Any], shape: tuple[int, ...]) -> tuple[list[range], list[A
     return key, finish
 
 
-def _fields(table: Table, variable: str, filter: str) -> list[tuple[str, Field]]:
-    fields = []
-    for address, row, label in outline(table, [variable], filter):
+def _fields(rows: Rows, variable: str) -> list[tuple[str, Field]]:
+    table, fields = rows.table, []
+    for address, row, label in outline(table, [variable], rows.filter, rows.order_by):
         if not row.variables:
             quoted = variable.replace("`", "``")
             raise InvalidArgumentError(
@@ -64,7 +70,9 @@ def _fields(table: Table, variable: str, filter: str) -> list[tuple[str, Field]]
             )
         field = field_of(row, row.variables[0])
         field.data = Mosaic.of_cell(table, address, field)
-        if field.is_encoded and not table.is_raw:
+        if field.is_encoded and not table.is_raw and _times.has_time_units(field):
+            field = _times.decoded(field) or field
+        elif field.is_encoded and not table.is_raw:
             from ._decode import decode_field
 
             field = decode_field(field)
@@ -85,10 +93,10 @@ def _plain_dtype(table: Table, samples: list[_native.Row]) -> Dtype | None:
     return dtype
 
 
-def _read_plain(table: Table, variable: str, items: list[Any], filter: str) -> NumpyArray | None:
+def _read_plain(rows: Rows, variable: str, items: list[Any]) -> NumpyArray | None:
     """The usual case, without work in Python for each row. None for any other, or for a misfit."""
-    stack = _native.Stack.open(table._native, variable, filter)
-    dtype = _plain_dtype(table, stack.samples) if stack.is_uniform and stack.rows else None
+    stack = _native.Stack.open(rows.table._native, variable, rows.filter, rows.order_by)
+    dtype = _plain_dtype(rows.table, stack.samples) if stack.is_uniform and stack.rows else None
     if dtype is None:
         return None
     try:
@@ -103,14 +111,14 @@ def _read_plain(table: Table, variable: str, items: list[Any], filter: str) -> N
     return result[(slice(None), *finish)] if is_complete else None
 
 
-def read(table: Table, variable: str, index: object, filter: str) -> NumpyArray:
+def read(rows: Rows, variable: str, index: object) -> NumpyArray:
     items = _items(index)
-    plain = _read_plain(table, variable, items, filter)
-    return _read_any(table, variable, items, filter) if plain is None else plain
+    plain = _read_plain(rows, variable, items)
+    return _read_any(rows, variable, items) if plain is None else plain
 
 
-def _read_any(table: Table, variable: str, items: list[Any], filter: str) -> NumpyArray:
-    fields = _fields(table, variable, filter)
+def _read_any(matching: Rows, variable: str, items: list[Any]) -> NumpyArray:
+    table, fields = matching.table, with_times_alike(_fields(matching, variable))
     if not fields:
         return np.empty(0)
     dtype = agreed_dtype(fields)

@@ -134,8 +134,10 @@ class Table:
         limit: int | None = None,
         batch_size: int | None = None,
         batch_size_bytes: int | None = None,
+        *,
+        order_by: str | Iterable[str] | None = None,
     ) -> Scanner:
-        """Reads rows in order.
+        """Reads rows in row order, or by the keys in `order_by`, such as "time" or "id DESC".
 
         `project` names the variables to read. `filter` is exact, while `prune` is tested against
         the stats and may keep rows that do not match. The batch sizes only bound memory.
@@ -149,19 +151,20 @@ class Table:
                 True,
                 _options.optional_count("batch_size", batch_size),
                 _options.optional_count("batch_size_bytes", batch_size_bytes),
+                _options.names(order_by) or [],
             )
         )
 
-    def read(self, variable: str, index: object = (), filter: str | None = None) -> NumpyArray:
+    def read(self, variable: str, index: object = (), filter: str | None = None, *, order_by: str | Iterable[str] | None = None) -> NumpyArray:
         """`variable[index]` of each matching row, stacked along a new first axis.
 
         `index` holds integers, slices, `...` and `None`, as in NumPy. Only those values are read.
+        `order_by` is as in `scan`.
         """
-        from ._read import read
+        from ._read import Rows, read
 
-        return read(
-            self._fixed(), _options.text("variable", variable), index, _options.condition(filter)
-        )
+        rows = Rows(self._fixed(), _options.condition(filter), _options.names(order_by) or [])
+        return read(rows, _options.text("variable", variable), index)
 
     def query(
         self,
@@ -169,10 +172,13 @@ class Table:
         where: str | None = None,
         filter: str | None = None,
         prune: str | None = None,
+        *,
+        order_by: str | Iterable[str] | None = None,
     ) -> pa.RecordBatchReader:
         """The points of the matching rows at which `where` holds, as a flat table.
 
-        `select` names variables, which broadcast by dimension name, and global attributes.
+        `select` names variables, which broadcast by dimension name, attributes, and expressions of
+        those. `order_by` sorts the points, which takes memory for all of them.
         """
         points = _native.PointStream(
             self._native,
@@ -180,6 +186,7 @@ class Table:
             _options.condition(where),
             _options.condition(filter),
             _options.condition(prune),
+            _options.names(order_by) or [],
         )
         return pa.RecordBatchReader.from_batches(
             pa.record_batch(points.empty_batch()).schema,

@@ -148,6 +148,8 @@ class Decoder:
     has_year_zero: bool | None = None
     # What stands for a null among objects.
     gap: float | None = math.nan
+    # Timestamps that stand for a step which was never written.
+    unwritten: tuple[int, ...] = ()
 
     def __call__(self, values: _native.Array) -> NumpyArray:
         try:
@@ -159,7 +161,7 @@ class Decoder:
 
     def _decode(self, values: _native.Array) -> NumpyArray:
         plain = _PLAIN.get(values.type)
-        memory = None if plain is None or self.item else values.writable_bytes()
+        memory = None if plain is None or self.item or self.unwritten else values.writable_bytes()
         if plain is None or memory is None:
             result = self.convert(pa.array(values))
             return result if result.flags.writeable else result.copy()
@@ -179,6 +181,9 @@ class Decoder:
         dtype, kind = self.dtype, array.type
         if dtype is None:
             return natural(array)
+        if self.unwritten and pa.types.is_timestamp(kind):
+            times = natural(array)
+            array = pa.array(times, kind, np.isin(times.view(np.int64), self.unwritten) | np.isnat(times))
         if self.item == "cftime" and (pa.types.is_timestamp(kind) or kind == pa.int64()):
             return self._dates(array)
         if _is_text(kind) or _is_bytes(kind):

@@ -11,7 +11,7 @@ from xarray.backends import BackendEntrypoint
 
 from . import _combine, _decode, _options
 from ._errors import InvalidArgumentError
-from ._fields import View
+from ._fields import View, source_of
 from ._mosaic import Mosaic, outline
 from ._table import Table
 from ._typing import At
@@ -25,7 +25,7 @@ def _datasets(
     pieces: dict[object, list[View]] = {}
     for address, row, label in outline(table, None, filter):
         view = view_of(row, group, drop)
-        view.label = label
+        view.label, view.source = label, source_of(row.attrs)
         pieces_of_dataset = pieces.setdefault(view.chunk.dataset if view.chunk else address, [])
         if only_one and len(pieces) > 1:
             raise InvalidArgumentError(
@@ -99,8 +99,12 @@ class LanceNdBackend(BackendEntrypoint):
                 "raw=True to choose the decoding when reading"
             )
         drop = _options.names(drop_variables) or []
-        views = _datasets(table, _options.condition(filter), group, drop, not concat_dim, decoding)
-        view = _combine.concatenate(views, concat_dim) if concat_dim else views[0]
+        # The coordinate gives the order even if it is not wanted.
+        unread = [name for name in drop if name != concat_dim]
+        views = _datasets(table, _options.condition(filter), group, unread, not concat_dim, decoding)
+        view = _combine.concatenate(views, concat_dim, concat_dim in drop) if concat_dim else views[0]
+        if "source_file" in drop:
+            view.fields.pop("source_file", None)
         for field in view.fields.values():
             sizes = [field.data.tile_sizes(axis) for axis in range(len(field.dims))]
             field.encoding["preferred_chunks"] = {

@@ -26,6 +26,8 @@ struct Array {
   std::shared_ptr<arrow::Array> array;
 };
 
+/// From any object with `__arrow_c_array__`.
+std::shared_ptr<arrow::Array> ImportArray(nb::handle source);
 /// From any object with `__arrow_c_schema__`.
 std::shared_ptr<arrow::DataType> ImportType(nb::handle source);
 
@@ -45,6 +47,7 @@ VersionRef ToVersionRef(nb::handle at);
 Executor ToExecutor(const Runner& runner);
 
 void BindMaintenance(nb::module_& module, nb::class_<Table>& type);
+void BindMeaning(nb::module_& module);
 void BindQuery(nb::module_& module);
 void BindRows(nb::module_& module);
 void BindTable(nb::module_& module);

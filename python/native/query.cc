@@ -18,10 +18,10 @@ Array AsStructs(const std::shared_ptr<arrow::RecordBatch>& batch) {
 class PointStream {
  public:
   PointStream(const Table& table, std::vector<std::string> select, std::string where,
-              std::string filter, std::string prune)
+              std::string filter, std::string prune, std::vector<std::string> order_by)
       : reader_(Call(stop_, [&](arrow::StopToken stop) {
           return Query(table, {std::move(select), std::move(where), std::move(filter),
-                               std::move(prune), std::move(stop)});
+                               std::move(prune), std::move(stop), std::move(order_by)});
         })) {}
 
   Array EmptyBatch() const {
@@ -38,9 +38,9 @@ class PointStream {
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
-Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter) {
+Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter, const std::vector<std::string>& order_by) {
   return Call([&](const arrow::StopToken& stop) {
-    return Stack::Open(table, variable, {.filter = filter, .stop = stop});
+    return Stack::Open(table, variable, {.filter = filter, .stop = stop, .order_by = order_by});
   });
 }
 
@@ -59,7 +59,7 @@ bool ReadInto(const Stack& stack, const std::vector<std::array<int64_t, 3>>& run
 void BindQuery(nb::module_& module) {
   nb::class_<PointStream>(module, "PointStream")
       .def(
-          nb::init<const Table&, std::vector<std::string>, std::string, std::string, std::string>())
+          nb::init<const Table&, std::vector<std::string>, std::string, std::string, std::string, std::vector<std::string>>())
       .def("empty_batch", &PointStream::EmptyBatch)
       .def("next_batch", &PointStream::NextBatch);
 

@@ -36,12 +36,6 @@ nb::tuple ExportArray(const Array& self, nb::handle /*requested_schema*/) {
   return nb::make_tuple(schema, array);
 }
 
-std::shared_ptr<arrow::Array> ImportArray(nb::handle source) {
-  const nb::object capsules = source.attr("__arrow_c_array__")();
-  return Check(arrow::ImportArray(Open<ArrowArray>(capsules[1], "arrow_array"),
-                                  Open<ArrowSchema>(capsules[0], "arrow_schema")));
-}
-
 /// The bytes of plain numbers or times, for NumPy to own. None if they must go through pyarrow.
 nb::object WritableBytes(const Array& self) {
   const arrow::ArrayData& data = *self.array->data();
@@ -107,6 +101,12 @@ std::vector<Attribute> ToAttributes(const nb::dict& source) {
 }
 
 }  // namespace
+
+std::shared_ptr<arrow::Array> ImportArray(nb::handle source) {
+  const nb::object capsules = source.attr("__arrow_c_array__")();
+  return Check(arrow::ImportArray(Open<ArrowArray>(capsules[1], "arrow_array"),
+                                  Open<ArrowSchema>(capsules[0], "arrow_schema")));
+}
 
 std::shared_ptr<arrow::DataType> ImportType(nb::handle source) {
   const nb::object capsule = source.attr("__arrow_c_schema__")();

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <algorithm>
+
 #include <arrow/util/utf8.h>
 #include <fmt/core.h>
 
@@ -20,6 +22,12 @@ bool IsUtf8(std::string_view text) {
   if (IsAscii(text)) return true;
   arrow::util::InitializeUTF8();
   return arrow::util::ValidateUTF8(text);
+}
+
+std::string_view Trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\n\f\r";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
 std::string_view Clipped(std::string_view text, size_t most_bytes) {

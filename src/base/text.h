@@ -16,6 +16,9 @@ std::string EscapeInvalidUtf8(std::string_view text);
 /// At most `most_bytes` from the start, without a part of a UTF-8 character at the end.
 std::string_view Clipped(std::string_view text, size_t most_bytes);
 
+/// Without ASCII white space at either end.
+std::string_view Trimmed(std::string_view text);
+
 /// Empty unless all of the text is a decimal number that `T` holds.
 template <typename T>
 std::optional<T> ParseNumber(std::string_view text) {

@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/console.h"
+#include "cli/lists.h"
 #include "cli/units.h"
 
 namespace lance_nd::cli {
@@ -124,6 +125,16 @@ class Parser {
   static CLI::Option* AddText(CLI::App* command, const std::string& name, const std::string& type,
                               const std::string& help, const Store& store) {
     return command->add_option_function<std::string>(name, store, help)->type_name(type);
+  }
+
+  /// It may be repeated, and takes several items with commas between.
+  static CLI::Option* AddList(CLI::App* command, const std::string& name, std::vector<std::string>& items,
+                              const std::string& help) {
+    const auto add = [&items](const CLI::results_t& texts) {
+      for (const std::string& text : texts) std::ranges::move(SplitList(text), std::back_inserter(items));
+      return true;
+    };
+    return command->add_option(name, add, help)->take_all()->allow_extra_args(false)->type_name("A,B");
   }
 
   static void AddTargetSize(CLI::App* command, int64_t& bytes) {
@@ -286,21 +297,17 @@ class Parser {
             "At most this many rows")
         ->check(AtLeast(0))
         ->type_name("N");
+    AddList(scan, "--order-by", arguments_.scan.order_by, "Order rows by attributes or variables; each may end in DESC");
     scan->add_flag("--values", arguments_.with_values, "Show each row in full, with its values");
 
     CLI::App* query =
         ReadCommand("query", "List or save matching points as a flat table",
                     "argo.lance --select LATITUDE,PRES,TEMP --where \"TEMP > 25\" -o warm.parquet");
-    query
-        ->add_option("--select", arguments_.select,
-                     "Variables and global attributes, by their bare names")
-        ->required()
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->type_name("A,B");
+    AddList(query, "--select", arguments_.select, "Variables, attributes, or expressions with AS and a name")->required();
     query->add_option("--where", arguments_.where, "Only points for which this is true")
         ->type_name("SQL");
     AddSelection(query);
+    AddList(query, "--order-by", arguments_.scan.order_by, "Sort the points by variables or attributes; each may end in DESC");
     query->add_option("-o,--output", arguments_.output, "A new .parquet or .csv file")
         ->type_name("FILE");
 
@@ -344,13 +351,8 @@ class Parser {
     AddTargetSize(compact, options.target_fragment_bytes);
     compact->add_flag("--cluster", options.cluster,
                       "Merge fragments with similar variables, and give up the row order");
-    compact
-        ->add_option("--sort-by", options.sort_by,
-                     "Order rows by attributes or variables; by several along a Hilbert curve")
-        ->delimiter(',')
-        ->allow_extra_args(false)
-        ->excludes("--cluster")
-        ->type_name("A,B");
+    AddList(compact, "--sort-by", options.sort_by, "Order rows by attributes or variables; by several along a Hilbert curve")
+        ->excludes("--cluster");
     AddDryRun(compact);
     AddScheduler(compact);
     AddText(compact, "--memory-limit", "SIZE", "How far memory may grow (default 4GiB)",

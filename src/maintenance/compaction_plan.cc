@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "base/bytes.h"
 #include "base/limits.h"
+#include "file/file_reader.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -33,8 +35,32 @@ double DeletedShare(const FragmentSize& fragment) {
 bool IsForced(const FragmentSize& fragment, const CompactOptions& options) {
   const bool is_large =
       static_cast<double>(fragment.bytes) > options.large_factor * TargetBytes(options);
-  return fragment.is_out_of_order || (is_large && fragment.physical_rows > 1) ||
+  constexpr int64_t kNegligiblePart = 100;
+  const bool has_unused = fragment.unused_bytes > fragment.bytes / kNegligiblePart && options.deleted_fraction <= 1;
+  return fragment.is_out_of_order || has_unused || (is_large && fragment.physical_rows > 1) ||
          (fragment.deleted_rows > 0 && DeletedShare(fragment) >= options.deleted_fraction);
+}
+
+// It opens only files that have a column which no field of the schema uses.
+Result<int64_t> UnusedBytes(store::Store& store, const table::Fragment& fragment,
+                            const std::unordered_set<int32_t>& ids) {
+  int64_t bytes = 0;
+  for (const table::DataFile& file : fragment.files) {
+    std::vector<int32_t> used;
+    for (size_t i = 0; i < std::min(file.fields.size(), file.columns.size()); ++i) {
+      if (file.columns[i] >= 0 && ids.contains(file.fields[i])) used.push_back(file.columns[i]);
+    }
+    const int64_t count = file.columns.empty() ? 0 : int64_t{std::ranges::max(file.columns)} + 1;
+    if (std::ssize(used) >= count) continue;
+    std::ranges::sort(used);
+    ARROW_ASSIGN_OR_RAISE(const auto reader, file::FileReader::Open(store, file.name(), file.size, file.fields.size()));
+    for (int32_t column = 0; column < count; ++column) {
+      if (std::ranges::binary_search(used, column)) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto pages, reader->Pages(column, fragment.physical_rows));
+      for (const file::StoredPage& page : pages) bytes += page.stored_bytes();
+    }
+  }
+  return bytes;
 }
 
 std::vector<Group> GroupNeighbours(const Group& candidates) {
@@ -111,13 +137,18 @@ Status Validate(const CompactOptions& options) {
 Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
                                           std::span<const table::Fragment> fragments,
                                           bool with_columns) {
-  std::vector<FragmentSize> sizes;
-  sizes.reserve(fragments.size());
-  for (const table::Fragment& fragment : fragments) {
+  std::unordered_set<int32_t> ids;
+  file::ForEachField(snapshot.schema().fields, [&](const file::Field& field) { ids.insert(field.id); });
+  std::vector<FragmentSize> sizes(fragments.size());
+  ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
+    const table::Fragment& fragment = fragments[index];
     ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot.DataBytes(fragment));
-    sizes.push_back({bytes, fragment.physical_rows, fragment.deleted_rows()});
-    if (with_columns) sizes.back().columns = snapshot.ColumnsOf(fragment);
-  }
+    sizes[index] = {bytes, fragment.physical_rows, fragment.deleted_rows()};
+    if (with_columns) sizes[index].columns = snapshot.ColumnsOf(fragment);
+    // A damaged file is for `verify` to report.
+    sizes[index].unused_bytes = UnusedBytes(snapshot.store(), fragment, ids).ValueOr(0);
+    return Status::OK();
+  }));
   return sizes;
 }
 

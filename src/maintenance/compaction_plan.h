@@ -20,9 +20,11 @@ struct FragmentSize {
   std::vector<size_t> columns;
   /// Whether sorting moves rows into it, out of it or within it.
   bool is_out_of_order = false;
+  /// Of columns that were widened or dropped since.
+  int64_t unused_bytes = 0;
 };
 
-/// From the manifest alone, unless another writer left the sizes out.
+/// From the manifest alone, unless another writer left the sizes out, or a column is unused.
 Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
                                           std::span<const table::Fragment> fragments,
                                           bool with_columns);

@@ -6,7 +6,8 @@
 #include "lance_nd/maintenance.h"
 #include "maintenance/row_sources.h"
 #include "nd/layout.h"
-#include "nd/selection.h"
+#include "read/row_names.h"
+#include "read/selection.h"
 #include "table/commit.h"
 #include "table/deletions.h"
 
@@ -14,10 +15,10 @@ namespace lance_nd {
 namespace {
 
 using maintenance::SourceList;
+using read::Matches;
 using table::Fragment;
 using table::SnapshotPointer;
-using MakePredicate =
-    std::function<Result<std::shared_ptr<const sql::Predicate>>(const arrow::Schema&)>;
+using MakePredicate = std::function<Result<sql::Predicate>(sql::Predicate::SchemaPtr)>;
 
 struct DeletePlan {
   /// The live rows that match, for each fragment.
@@ -37,19 +38,23 @@ class DeletePlanner {
   Result<DeletePlan> Plan(const table::Snapshot& snapshot) {
     ARROW_RETURN_NOT_OK(nd::CheckLayout(snapshot));
     ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
-    ARROW_ASSIGN_OR_RAISE(const auto predicate, make_predicate_(*schema));
+    ARROW_ASSIGN_OR_RAISE(const auto predicate, make_predicate_(schema));
     const std::vector<Fragment>& fragments = snapshot.manifest().fragments;
     DeletePlan plan{std::vector<Ranges>(fragments.size())};
     std::vector<SourceList> sources(fragments.size());
     ProgressMeter meter(control_, snapshot.manifest().CountRows());
+    sql::Ledger ledger;
     ARROW_RETURN_NOT_OK(
         table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
-          table::FragmentReader reader(snapshot.store(), fragments[index]);
-          ARROW_ASSIGN_OR_RAISE(plan.rows[index], Match(snapshot, *predicate, reader));
+          read::FragmentColumns columns(snapshot, fragments[index]);
+          ARROW_ASSIGN_OR_RAISE(Matches matches, Match(predicate, columns));
+          plan.rows[index] = std::move(matches.rows);
+          ledger.Add(index, matches.notes);
           ARROW_ASSIGN_OR_RAISE(sources[index],
-                                SourceList::Read(snapshot, reader, plan.rows[index], names_));
+                                SourceList::Read(snapshot, columns.reader(), plan.rows[index], names_));
           return meter.Advance(fragments[index].live_rows());
         }));
+    ARROW_RETURN_NOT_OK(ledger.Judge(read::NamerOf(snapshot)));
     for (size_t index = 0; index < fragments.size(); ++index) {
       plan.count += Count(plan.rows[index]);
       plan.sources.Add(std::move(sources[index]));
@@ -60,18 +65,17 @@ class DeletePlanner {
  private:
   // Data files never change, so a retry after a rival's commit evaluates only the ones that are
   // new.
-  Result<Ranges> Match(const table::Snapshot& snapshot, const sql::Predicate& predicate,
-                       table::FragmentReader& reader) {
-    ARROW_ASSIGN_OR_RAISE(const Ranges live,
-                          table::ReadLiveRows(snapshot.store(), reader.fragment()));
-    const std::string key = reader.fragment().DataKey();
+  Result<Matches> Match(const sql::Predicate& predicate, read::FragmentColumns& columns) {
+    const Fragment& fragment = columns.reader().fragment();
+    ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(columns.snapshot().store(), fragment));
+    const std::string key = fragment.DataKey();
     {
       const std::scoped_lock lock(mutex_);
       const auto known = matches_.find(key);
-      if (known != matches_.end()) return Intersection(known->second, live);
+      if (known != matches_.end()) return known->second.Among(live);
     }
-    ARROW_ASSIGN_OR_RAISE(Ranges matches,
-                          nd::MatchRows(snapshot, reader, predicate, live, control_.stop));
+    Matches matches;
+    ARROW_ASSIGN_OR_RAISE(matches.rows, read::MatchRows(columns, predicate, live, &matches.notes, control_.stop));
     const std::scoped_lock lock(mutex_);
     return matches_[key] = std::move(matches);
   }
@@ -80,7 +84,7 @@ class DeletePlanner {
   const Control& control_;
   const SourceList::Names names_;
   std::mutex mutex_;
-  std::unordered_map<std::string, Ranges> matches_;
+  std::unordered_map<std::string, Matches> matches_;
 };
 
 Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
@@ -116,13 +120,13 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
 
 Result<DeleteResult> Delete(Table& table, std::string_view predicate,
                             const DeleteOptions& options) {
-  const auto parse = [&](const arrow::Schema& schema) { return sql::Parse(predicate, schema); };
+  const auto parse = [&](const auto& schema) { return sql::Predicate::Parse(predicate, schema); };
   return DeleteWhere(table, parse, options);
 }
 
 Result<DeleteResult> Delete(Table& table, const arrow::compute::Expression& predicate,
                             const DeleteOptions& options) {
-  const auto bind = [&](const arrow::Schema& schema) { return sql::Bind(predicate, schema); };
+  const auto bind = [&](const auto& schema) { return sql::Predicate::Bind(predicate, schema); };
   return DeleteWhere(table, bind, options);
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <set>
 #include <unordered_map>
@@ -6,11 +7,13 @@
 #include <arrow/array/array_base.h>
 #include <arrow/scalar.h>
 
+#include "base/bytes.h"
 #include "base/tasks.h"
 #include "lance_nd/versions.h"
 #include "maintenance/row_digest.h"
-#include "maintenance/row_sources.h"
 #include "nd/fragment_rows.h"
+#include "read/row_order.h"
+#include "sql/casts.h"
 #include "table/deletions.h"
 
 namespace lance_nd {
@@ -31,11 +34,45 @@ struct Row {
   RowDigest digest;
 };
 
+// The same for 5, 5.0 and '5', and for a float32 1.1 in whatever type it is stored.
+uint64_t IdentityOf(const read::KeyValue& key) {
+  if (const auto* text = std::get_if<std::string>(&key)) return Checksum(AsBytes(*text));
+  if (const auto* time = std::get_if<model::Int128>(&key)) return Checksum(AsBytes(fmt::format("@{}", *time)));
+  const model::Number number = std::get<model::Number>(key);
+  if (number == std::trunc(number)) return IdentityOf(fmt::format("{:.0f}", number + 0));
+  const auto narrow = static_cast<float>(number);
+  return IdentityOf(narrow == number ? fmt::format("{}", narrow) : fmt::format("{}", static_cast<double>(number)));
+}
+
+// A time of a model calendar is given as text.
+Result<RowKey> KeyToShow(const sql::Cells& values, int64_t index) {
+  sql::CellWriter cell(values.type());
+  cell.Copy(values, index);
+  ARROW_ASSIGN_OR_RAISE(sql::NodePtr key, sql::Constant(std::move(cell)));
+  if (model::CalendarOf(*key->type) != model::Calendar::kProleptic) {
+    ARROW_ASSIGN_OR_RAISE(key, sql::Cast(key, arrow::utf8()));
+  }
+  return key->value;
+}
+
+Result<sql::SortKey> ParseKeyOf(const Snapshot& snapshot, std::string_view text) {
+  ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
+  return sql::SortKey::Parse(text, schema, sql::SortKey::Manner::kLenient);
+}
+
 // The rows of one version that the other does not have in the same place.
 class Side {
  public:
-  explicit Side(const Snapshot& snapshot)
-      : snapshot_(snapshot), fragments_(snapshot.manifest().fragments), rows_(fragments_.size()) {}
+  Side(const Snapshot& snapshot, std::string_view key)
+      : snapshot_(snapshot), fragments_(snapshot.manifest().fragments), rows_(fragments_.size()) {
+    const auto attribute = [](std::string_view name) { return fmt::format("{}.{}", model::kGlobalAttrs, name); };
+    is_by_source_ = key == model::kSourceFile || key == attribute(model::kSourceFile);
+    key_ = ParseKeyOf(snapshot, is_by_source_ ? attribute(model::kSourceFile) : key);
+    // One file may have been given by two spellings of its path.
+    if (is_by_source_) location_ = ParseKeyOf(snapshot, attribute(model::kSourceUri));
+  }
+
+  Status key_status() const { return is_by_source_ ? Status::OK() : key_.status(); }
 
   Status FindRows(const Snapshot& other, const DiffOptions& options) {
     std::unordered_map<std::string_view, const Fragment*> others;
@@ -53,7 +90,7 @@ class Side {
                               other.Explain(table::ReadDeletedRows(other.store(), *found->second)));
         own = Intersection(own, gone);
       }
-      return ReadKeys(fragment, own, options.key, rows);
+      return ReadKeys(fragment, own, options.control.stop, rows);
     });
   }
 
@@ -93,35 +130,33 @@ class Side {
         table::FragmentsAtOnce(snapshot_.store())));
   }
 
-  Status ReadKeys(const Fragment& fragment, RangeSpan positions, const std::string& key,
-                  std::vector<Row>& rows) const {
+  Status ReadKeys(const Fragment& fragment, RangeSpan positions, const arrow::StopToken& stop,
+ std::vector<Row>& rows) const {
     rows.reserve(Count(positions));
     for (const Range& range : positions) {
       for (int64_t row = range.begin; row < range.end; ++row) rows.push_back({row});
     }
-    table::FragmentReader reader(snapshot_.store(), fragment);
-    const auto read = [&](std::string_view name, uint64_t Row::* checksum) -> Status {
-      for (const table::FieldPath& path : maintenance::GlobalAttributeFields(snapshot_, name)) {
-        if (rows.empty() || !reader.Has(*path.back())) continue;
-        ARROW_ASSIGN_OR_RAISE(const auto field, reader.OpenField(path));
-        ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(positions));
-        for (int64_t i = 0; i < std::ssize(rows); ++i) {
-          if (values->IsNull(i)) continue;
-          rows[i].*checksum = maintenance::DigestOf(*values->Slice(i, 1));
-          if (name == key) ARROW_RETURN_NOT_OK(values->GetScalar(i).Value(&rows[i].key));
-        }
-      }
+    read::FragmentColumns columns(snapshot_, fragment);
+    // A row for which the key has no value is matched by its content.
+    sql::Notes ignored;
+    const auto identify = [&](int64_t position, const sql::Cells& values, int64_t index) {
+      rows[position].identity = IdentityOf(read::KeyValueAt(values, index));
+      return KeyToShow(values, index).Value(&rows[position].key);
+    };
+    const auto locate = [&](int64_t position, const sql::Cells& values, int64_t index) {
+      rows[position].location = IdentityOf(read::KeyValueAt(values, index));
       return Status::OK();
     };
-    ARROW_RETURN_NOT_OK(read(key, &Row::identity));
-    // One file may have been given by two spellings of its path.
-    if (key != maintenance::kSourceFile) return Status::OK();
-    return read(maintenance::kSourceUri, &Row::location);
+    if (key_.ok()) ARROW_RETURN_NOT_OK(read::VisitKeys(columns, positions, *key_, ignored, stop, identify));
+    return location_.ok() ? read::VisitKeys(columns, positions, *location_, ignored, stop, locate) : Status::OK();
   }
 
   const Snapshot& snapshot_;
   const std::vector<Fragment>& fragments_;
   std::vector<std::vector<Row>> rows_;
+  bool is_by_source_ = false;
+  /// Errors if this version lacks them.
+  Result<sql::SortKey> key_, location_;
 };
 
 // Marks the rows that may have a counterpart among `others`, and returns their number.
@@ -176,19 +211,14 @@ std::vector<RowKey> KeysOf(const std::vector<Row*>& rows) {
 
 }  // namespace
 
-Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& given) {
-  const DiffOptions options{maintenance::BareKey(given.key), given.control};
-  const auto has_key = [&](const Table& table) {
-    return !maintenance::GlobalAttributeFields(*table.snapshot(), options.key).empty();
-  };
-  if (options.key != maintenance::kSourceFile && !has_key(from) && !has_key(to)) {
-    return InvalidArgument("{} has no global attribute '{}' to tell rows apart by", to.uri(),
-                           options.key);
+Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& options) {
+  Side before(*from.snapshot(), options.key);
+  Side after(*to.snapshot(), options.key);
+  if (!before.key_status().ok()) {
+    ARROW_RETURN_NOT_OK(At(fmt::format("cannot tell the rows of {} apart", to.uri()), after.key_status()));
   }
   ARROW_ASSIGN_OR_RAISE(const Pin from_pin, Pin::Take(from, {.stop = options.control.stop}));
   ARROW_ASSIGN_OR_RAISE(const Pin to_pin, Pin::Take(to, {.stop = options.control.stop}));
-  Side before(*from.snapshot());
-  Side after(*to.snapshot());
   ARROW_RETURN_NOT_OK(before.FindRows(*to.snapshot(), options));
   ARROW_RETURN_NOT_OK(after.FindRows(*from.snapshot(), options));
   const std::vector<Row*> old_rows = before.Unpaired();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "maintenance/values.h"
+#include "model/numbers.h"
 #include "nd/layout.h"
 #include "nd/row_reader.h"
 #include "table/new_files.h"
@@ -37,12 +37,12 @@ bool BoundsAreRight(const arrow::Array& values, const arrow::Array& min, const a
     return least && low == static_cast<T>(*least) && high == static_cast<T>(*greatest);
   };
   bool are_right = true;
-  const bool are_numbers = VisitNumbers(values, [&](const auto& number_at) {
-    are_right = extremes(number_at, NumberAt(min, row), NumberAt(max, row));
+  const bool are_numbers = model::VisitNumbers(values, [&](const auto& number_at) {
+    are_right = extremes(number_at, model::NumberAt(min, row), model::NumberAt(max, row));
   });
-  if (are_numbers || !TextAt(min, row)) return are_right;
-  return extremes([&](int64_t i) { return TextAt(values, i).value_or(""); }, TextAt(min, row),
-                  TextAt(max, row));
+  if (are_numbers || !model::TextAt(min, row)) return are_right;
+  return extremes([&](int64_t i) { return model::TextAt(values, i).value_or(""); }, model::TextAt(min, row),
+                  model::TextAt(max, row));
 }
 
 class FragmentChecker {

@@ -43,7 +43,7 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
   ARROW_ASSIGN_OR_RAISE(const auto sizes, maintenance::SizesOf(snapshot, fragments, false));
   info.fragments.reserve(fragments.size());
   for (size_t index = 0; index < fragments.size(); ++index) {
-    const auto& [bytes, rows, deleted_rows, columns, is_out_of_order] = sizes[index];
+    const auto& [bytes, rows, deleted_rows, columns, is_out_of_order, unused_bytes] = sizes[index];
     info.fragments.push_back({fragments[index].id, rows - deleted_rows, deleted_rows, bytes});
     info.bytes += bytes;
     if (deleted_rows > 0) info.deleted_bytes += bytes / rows * deleted_rows;
@@ -56,7 +56,7 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
   if (count == 0 || table.is_checked_out()) return Status::OK();
   Advise(table, "compact",
          target == kDefaultFragmentBytes ? "" : fmt::format(" --target-size {}", target),
-         fmt::format("rewrites {}: too small, too large or full of deleted rows",
+         fmt::format("rewrites {}: too small, too large, or full of deleted rows or replaced columns",
                      Counted(count, "fragment")),
          info);
   return Status::OK();

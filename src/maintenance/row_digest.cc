@@ -9,7 +9,7 @@
 #include <arrow/scalar.h>
 
 #include "base/bytes.h"
-#include "maintenance/values.h"
+#include "model/numbers.h"
 #include "nd/layout.h"
 
 namespace lance_nd::maintenance {
@@ -39,11 +39,11 @@ class Hasher {
         has_nulls&& values.IsNull(i) ? Add(kNull) : AddNumber(number_at(i), scale);
       }
     };
-    if (VisitNumbers(values, add_numbers)) return;
+    if (model::VisitNumbers(values, add_numbers)) return;
     for (int64_t i = 0; i < values.length(); ++i) {
       if (values.IsNull(i)) {
         Add(kNull);
-      } else if (const auto text = TextAt(values, i)) {
+      } else if (const auto text = model::TextAt(values, i)) {
         Add(*text);
       } else {
         AddScalar(*values.GetScalar(i).ValueOr(arrow::MakeNullScalar(arrow::null())));
@@ -67,7 +67,7 @@ class Hasher {
       return Add(static_cast<const arrow::internal::PrimitiveScalarBase&>(value).view());
     }
     const auto array = arrow::MakeArrayFromScalar(value, 1);
-    array.ok() && NumberAt(**array, 0) ? AddValues(**array) : Add(value.ToString());
+    array.ok() && model::NumberAt(**array, 0) ? AddValues(**array) : Add(value.ToString());
   }
 
  private:
@@ -76,12 +76,8 @@ class Hasher {
   static constexpr uint64_t kNotANumber = UINT64_MAX - 1;
 
   static int64_t NanosecondsEach(const arrow::DataType& type) {
-    constexpr std::array<int64_t, 4> kByUnit = {1'000'000'000, 1'000'000, 1'000, 1};
-    if (type.id() == arrow::Type::TIMESTAMP) {
-      return kByUnit[static_cast<const arrow::TimestampType&>(type).unit()];
-    }
-    if (type.id() != arrow::Type::DURATION) return 1;
-    return kByUnit[static_cast<const arrow::DurationType&>(type).unit()];
+    const bool is_time = type.id() == arrow::Type::TIMESTAMP || type.id() == arrow::Type::DURATION;
+    return is_time ? model::NanosPerTick(type) : 1;
   }
 
   // As a double, and what that rounds away.
@@ -90,7 +86,7 @@ class Hasher {
     if constexpr (std::is_floating_point_v<T>) {
       Add(std::isnan(number) ? kNotANumber : std::bit_cast<uint64_t>(double{number}));
     } else {
-      const Number exact = static_cast<Number>(number) * static_cast<Number>(scale);
+      const model::Number exact = static_cast<model::Number>(number) * static_cast<model::Number>(scale);
       const auto rounded = static_cast<double>(exact);
       Add(std::bit_cast<uint64_t>(rounded));
       if (exact != rounded) Add(std::bit_cast<uint64_t>(static_cast<double>(exact - rounded)));
@@ -115,12 +111,6 @@ Checksums ChecksumsOf(const std::vector<Attribute>& attrs) {
 }
 
 }  // namespace
-
-uint64_t DigestOf(const arrow::Array& values) {
-  Hasher hasher;
-  hasher.AddValues(values);
-  return hasher.Finish();
-}
 
 RowDigest Digester::Digest(const Dataset& row) {
   Checksums attributes = ChecksumsOf(row.attrs);

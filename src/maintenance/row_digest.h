@@ -33,6 +33,4 @@ class Digester {
   std::set<std::string> names_;
 };
 
-uint64_t DigestOf(const arrow::Array& values);
-
 }  // namespace lance_nd::maintenance

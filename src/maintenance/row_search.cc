@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "base/tasks.h"
-#include "nd/layout.h"
-#include "nd/selection.h"
+#include "read/row_names.h"
+#include "table/deletions.h"
 #include "table/features.h"
 #include "table/transaction.h"
 
@@ -50,11 +50,11 @@ Status RowSearch::Bind(const std::shared_ptr<const file::Schema>& schema) {
   Binding next{schema,
                std::make_shared<table::Snapshot>(environment_, table::Manifest{.schema = all})};
   ARROW_ASSIGN_OR_RAISE(const auto arrow_schema, next.widened->ArrowSchema());
-  ARROW_ASSIGN_OR_RAISE(next.predicate, sql::Parse(predicate_, *arrow_schema));
-  for (const sql::ColumnPath& path : next.predicate->columns()) {
-    const Field* field = next.widened->FindColumn(path[0]);
-    for (const std::string& name : std::span(path).subspan(1)) field = nd::FindChild(*field, name);
-    file::ForEachLeaf(*field,
+  ARROW_ASSIGN_OR_RAISE(next.predicate, sql::Predicate::Parse(predicate_, arrow_schema));
+  for (const model::ColumnPath& path : next.predicate->columns()) {
+    const table::FieldPath field = read::FindField(*next.widened, path);
+    if (field.empty()) continue;
+    file::ForEachLeaf(*field.back(),
                       [&](const Field& leaf) { next.leaves += fmt::format("{} ", leaf.id); });
   }
   binding_ = std::move(next);
@@ -68,31 +68,57 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
   std::vector<Ranges> rows(fragments.size());
   std::vector<size_t> fresh;
   for (size_t position = 0; position < fragments.size(); ++position) {
-    const auto known = matches_.find(binding_.leaves + fragments[position].DataKey());
-    if (known == matches_.end()) {
+    const auto known = searched_.find(binding_.leaves + fragments[position].DataKey());
+    if (known == searched_.end()) {
       fresh.push_back(position);
     } else {
-      rows[position] = known->second;
+      rows[position] = known->second.matches.rows;
     }
   }
   std::mutex mutex;
   const auto search = [&](size_t index) -> Status {
     const table::Fragment& fragment = fragments[fresh[index]];
     Ranges& found = rows[fresh[index]];
-    table::FragmentReader reader(version.store(), fragment);
-    ARROW_ASSIGN_OR_RAISE(found,
-                          nd::MatchRows(*binding_.widened, reader, *binding_.predicate,
-                                        Complement({}, fragment.physical_rows), control_.stop));
-    ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, reader, found));
+    read::FragmentColumns columns(*binding_.widened, fragment);
+    sql::Notes notes;
+    ARROW_ASSIGN_OR_RAISE(found, read::MatchRows(columns, *binding_.predicate,
+                                        Complement({}, fragment.physical_rows), &notes, control_.stop));
+    ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, columns.reader(), found));
     const std::scoped_lock lock(mutex);
-    matches_[binding_.leaves + fragment.DataKey()] = found;
+    searched_[binding_.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
     if (found.empty()) return Status::OK();
     sources_.Add(std::move(sources));
     for (const table::DataFile& file : fragment.files) tainted_files_.insert(file.name());
     return Status::OK();
   };
   ARROW_RETURN_NOT_OK(table::OverlapCalls(version.store(), fresh.size(), search));
+  ARROW_RETURN_NOT_OK(Judge(version));
   return rows;
+}
+
+Status RowSearch::Judge(const table::Snapshot& version) {
+  const std::vector<table::Fragment>& fragments = version.manifest().fragments;
+  const size_t known_sets = sets_.size();
+  for (size_t position = 0; position < fragments.size(); ++position) {
+    const table::Fragment& fragment = fragments[position];
+    auto& [matches, judged] = searched_.at(binding_.leaves + fragment.DataKey());
+    if (matches.notes.empty() || Count(judged) == fragment.physical_rows) continue;
+    ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(version.store(), fragment));
+    const Ranges fresh = Intersection(live, Complement(judged, fragment.physical_rows));
+    if (fresh.empty()) continue;
+    judged = Union(judged, fresh);
+    ledger_.Add(std::ssize(sets_), matches.Among(fresh).notes);
+    sets_.emplace_back(version.version(), position);
+  }
+  if (sets_.size() == known_sets) return Status::OK();
+  return ledger_.Judge([&](sql::RowPlace place) {
+    const auto [number, position] = sets_[place.set];
+    const auto home = table::Snapshot::Open(environment_, number);
+    const bool is_there = home.ok() && position < (*home)->manifest().fragments.size();
+    sql::RowName name = is_there ? read::NameOfRow(**home, position, place.row) : sql::RowName{"a row"};
+    name.label += fmt::format(" in version {}", number);
+    return name;
+  });
 }
 
 bool RowSearch::IsTainted(const table::Fragment& fragment) const {

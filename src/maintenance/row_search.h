@@ -6,7 +6,7 @@
 
 #include "lance_nd/control.h"
 #include "maintenance/row_sources.h"
-#include "sql/predicate.h"
+#include "read/selection.h"
 #include "table/history.h"
 
 namespace lance_nd::maintenance {
@@ -38,11 +38,19 @@ class RowSearch {
     std::shared_ptr<const file::Schema> source;
     /// With the fields that only other versions have.
     table::SnapshotPointer widened;
-    std::shared_ptr<const sql::Predicate> predicate;
+    std::optional<sql::Predicate> predicate;
     /// The ids of the leaves that it reads.
     std::string leaves;
   };
 
+  struct Searched {
+    read::Matches matches;
+    /// Those whose notes are in the ledger, since some version has them.
+    Ranges judged;
+  };
+
+  /// Rows that are deleted in every version refuse nothing.
+  Status Judge(const table::Snapshot& version);
   Status Bind(const std::shared_ptr<const file::Schema>& schema);
   Result<bool> MayQuoteRows(const table::Manifest& manifest) const;
 
@@ -53,7 +61,11 @@ class RowSearch {
   file::Schema all_fields_;
   Binding binding_;
   /// By the binding's leaves and a fragment's data files.
-  std::unordered_map<std::string, Ranges> matches_;
+  std::unordered_map<std::string, Searched> searched_;
+  /// Over all versions, since one predicate removes rows from all. A set is a version's number and
+  /// the position of a fragment in it.
+  sql::Ledger ledger_;
+  std::vector<std::pair<uint64_t, size_t>> sets_;
   std::unordered_set<std::string> tainted_files_;
   SourceList sources_;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "maintenance/values.h"
+#include "model/numbers.h"
 #include "nd/layout.h"
 
 namespace lance_nd::maintenance {
@@ -26,9 +26,11 @@ class AttributeColumn {
                                       table::FragmentReader& fragment, RangeSpan rows,
                                       std::string_view name, OnDamage on_damage) {
     AttributeColumn column;
-    for (const table::FieldPath& path : GlobalAttributeFields(snapshot, name)) {
-      if (rows.empty() || !fragment.Has(*path.back())) continue;
-      const auto field = fragment.OpenField(path);
+    const file::Field* attributes = snapshot.FindColumn(nd::kGlobalAttrs);
+    if (rows.empty() || attributes == nullptr) return column;
+    for (const file::Field& attribute : attributes->children) {
+      if (nd::LogicalName(attribute) != name || !fragment.Has(attribute)) continue;
+      const auto field = fragment.OpenField({attributes, &attribute});
       auto values = field.ok() ? field->Read(rows) : field.status();
       if (!values.ok() && on_damage == OnDamage::kLeaveEmpty) continue;
       ARROW_ASSIGN_OR_RAISE(column.fields_.emplace_back(), std::move(values));
@@ -37,12 +39,12 @@ class AttributeColumn {
   }
 
   bool HasEveryRow() const {
-    return fields_.size() == 1 && fields_[0]->null_count() == 0 && TextAt(*fields_[0], 0);
+    return fields_.size() == 1 && fields_[0]->null_count() == 0 && model::TextAt(*fields_[0], 0);
   }
 
   std::string_view Text(int64_t row) const {
     for (const auto& values : fields_) {
-      if (const auto text = TextAt(*values, row)) return *text;
+      if (const auto text = model::TextAt(*values, row)) return *text;
     }
     return {};
   }
@@ -51,7 +53,7 @@ class AttributeColumn {
     std::optional<int64_t> integer;
     for (const auto& values : fields_) {
       if (!arrow::is_integer(values->type_id()) || values->IsNull(row)) continue;
-      VisitNumbers(*values, [&](const auto& at) { integer = static_cast<int64_t>(at(row)); });
+      model::VisitNumbers(*values, [&](const auto& at) { integer = static_cast<int64_t>(at(row)); });
     }
     return integer;
   }
@@ -82,25 +84,6 @@ struct Columns {
 
 std::optional<Fingerprint> Source::fingerprint() const {
   return FingerprintOf(file, uri, mtime, size);
-}
-
-std::vector<table::FieldPath> AttributeFields(table::FieldPath owner, std::string_view name) {
-  std::vector<table::FieldPath> paths;
-  if (owner.back() == nullptr) return paths;
-  for (const file::Field& attribute : owner.back()->children) {
-    if (nd::LogicalName(attribute) == name) paths.emplace_back(owner).push_back(&attribute);
-  }
-  return paths;
-}
-
-std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snapshot,
-                                                    std::string_view name) {
-  return AttributeFields({snapshot.FindColumn(nd::kGlobalAttrs)}, name);
-}
-
-std::string BareKey(const std::string& key) {
-  const std::string prefix = fmt::format("{}.", nd::kGlobalAttrs);
-  return key.starts_with(prefix) ? key.substr(prefix.size()) : key;
 }
 
 Result<std::vector<Source>> ReadSources(const table::Snapshot& snapshot,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/layout.h"
 #include "table/fragment_reader.h"
 #include "table/snapshot.h"
 #include "table/withheld.h"
@@ -11,8 +12,8 @@
 /// The files that rows came from, as their global attributes tell.
 namespace lance_nd::maintenance {
 
-inline constexpr const char* kSourceFile = "source_file";
-inline constexpr const char* kSourceUri = "source_uri";
+using model::kSourceFile;
+using model::kSourceUri;
 inline constexpr const char* kSourceMtime = "source_mtime";
 inline constexpr const char* kSourceSize = "source_size";
 
@@ -30,14 +31,6 @@ struct Source {
   /// Stands for this state of the file, and does not give its name away.
   std::optional<Fingerprint> fingerprint() const;
 };
-
-/// The fields of `owner`'s child attributes that readers return as `name`: one, or siblings.
-std::vector<table::FieldPath> AttributeFields(table::FieldPath owner, std::string_view name);
-std::vector<table::FieldPath> GlobalAttributeFields(const table::Snapshot& snapshot,
-                                                    std::string_view name);
-
-/// A global attribute's name without the `__global_attrs__.` that a predicate puts before it.
-std::string BareKey(const std::string& key);
 
 enum class OnDamage { kFail, kLeaveEmpty };
 

@@ -3,103 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <variant>
 
-#include "maintenance/row_sources.h"
-#include "maintenance/values.h"
-#include "nd/layout.h"
+#include "read/row_order.h"
 #include "table/deletions.h"
 
 namespace lance_nd::maintenance {
 namespace {
 
-using table::FieldPath;
-using Fields = std::vector<FieldPath>;
-
 constexpr size_t kMostKeys = 8;
-
-// Numbers sort before texts, and missing values last.
-using Key = std::variant<Number, std::string, std::monostate>;
-
-std::vector<const file::Field*> ColumnsNamed(const table::Snapshot& snapshot,
-                                             std::string_view variable) {
-  const std::string name(variable);
-  return nd::ColumnsOfVariables(snapshot, {&name, 1}).ValueOr(std::vector<const file::Field*>());
-}
-
-Fields Bounds(const table::Snapshot& snapshot, std::string_view variable, std::string_view bound) {
-  Fields fields;
-  for (const file::Field* column : ColumnsNamed(snapshot, variable)) {
-    const file::Field* stats = snapshot.FindColumn(nd::StatsColumnName(column->name));
-    const file::Field* leaf = stats != nullptr ? nd::FindChild(*stats, bound) : nullptr;
-    if (leaf != nullptr) fields.push_back({stats, leaf});
-  }
-  return fields;
-}
-
-Fields VariableAttribute(const table::Snapshot& snapshot, std::string_view key) {
-  constexpr std::string_view kInfix = ".attrs.";
-  Fields fields;
-  const size_t infix = key.find(kInfix);
-  if (infix == std::string_view::npos) return fields;
-  for (const file::Field* column : ColumnsNamed(snapshot, key.substr(0, infix))) {
-    for (FieldPath& path : AttributeFields({column, nd::FindChild(*column, nd::kAttrs)},
-                                           key.substr(infix + kInfix.size()))) {
-      fields.push_back(std::move(path));
-    }
-  }
-  return fields;
-}
-
-// Also takes a key as a predicate would spell it.
-Result<Fields> Resolve(const table::Snapshot& snapshot, const std::string& spelling) {
-  std::string key = spelling;
-  std::erase(key, '`');
-  key = BareKey(key);
-  Fields fields = GlobalAttributeFields(snapshot, key);
-  if (fields.empty()) fields = VariableAttribute(snapshot, key);
-  if (!fields.empty()) return fields;
-
-  const std::string stats_prefix = nd::StatsColumnName("");
-  if (key.starts_with(stats_prefix)) key.erase(0, stats_prefix.size());
-  std::string bound = "min";
-  if ((key.starts_with("nd_min(") || key.starts_with("nd_max(")) && key.ends_with(')')) {
-    bound = key.substr(3, 3);
-    key = key.substr(7, key.size() - 8);
-  } else if ((key.ends_with(".min") || key.ends_with(".max")) &&
-             ColumnsNamed(snapshot, key).empty()) {
-    bound = key.substr(key.size() - 3);
-    key.resize(key.size() - 4);
-  }
-  fields = Bounds(snapshot, key, bound);
-  if (!fields.empty()) return fields;
-  if (ColumnsNamed(snapshot, key).empty()) {
-    return InvalidArgument("cannot sort by '{}': there is no such attribute or variable", spelling);
-  }
-  return InvalidArgument("cannot sort by '{}': {}", spelling,
-                         nd::HasStats(snapshot.schema())
-                             ? "its type has no stats"
-                             : "the table has no stats; add them first");
-}
-
-Status ReadKeys(const table::Snapshot& snapshot, const table::Fragment& fragment,
-                const Fields& fields, std::span<Key> keys) {
-  ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(snapshot.store(), fragment));
-  table::FragmentReader reader(snapshot.store(), fragment);
-  for (const FieldPath& path : fields) {
-    if (live.empty() || !reader.Has(*path.back())) continue;
-    ARROW_ASSIGN_OR_RAISE(const auto field, reader.OpenField(path));
-    ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(live));
-    for (int64_t row = 0; row < std::ssize(keys); ++row) {
-      if (const auto number = NumberAt(*values, row); number && !std::isnan(*number)) {
-        keys[row] = *number;
-      } else if (const auto text = TextAt(*values, row)) {
-        keys[row] = std::string(*text);
-      }
-    }
-  }
-  return Status::OK();
-}
 
 template <typename T>
 std::vector<int64_t> StableOrder(const std::vector<T>& values) {
@@ -109,16 +20,7 @@ std::vector<int64_t> StableOrder(const std::vector<T>& values) {
   return order;
 }
 
-// For each row, how many have a smaller key. So a key's unit and its outliers do not matter.
-std::vector<int64_t> Ranks(const std::vector<Key>& keys) {
-  const std::vector<int64_t> order = StableOrder(keys);
-  std::vector<int64_t> ranks(keys.size());
-  for (int64_t i = 1; i < std::ssize(order); ++i) {
-    ranks[order[i]] = keys[order[i]] == keys[order[i - 1]] ? ranks[order[i - 1]] : i;
-  }
-  return ranks;
-}
-
+// Ranks stand in for the keys, so that their units and outliers do not matter.
 std::vector<int64_t> AlongHilbertCurve(const std::vector<std::vector<int64_t>>& ranks) {
   const int bits = 63 / static_cast<int>(ranks.size());
   const size_t rows = ranks[0].size();
@@ -168,19 +70,20 @@ Result<std::vector<int64_t>> SortedPositions(const table::Snapshot& snapshot,
     starts.push_back(starts.back() + fragment.live_rows());
   }
   std::vector<std::vector<int64_t>> ranks;
-  for (const std::string& key : keys) {
-    ARROW_ASSIGN_OR_RAISE(const Fields fields, Resolve(snapshot, key));
-    if (std::ranges::none_of(fields,
-                             [](const FieldPath& path) { return path.back()->is_leaf(); })) {
-      return InvalidArgument("cannot sort by '{}', which holds no single values", key);
-    }
-    std::vector<Key> values(starts.back(), std::monostate());
-    ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) {
-      ARROW_RETURN_NOT_OK(stop.Poll());
-      return ReadKeys(snapshot, fragments[index], fields,
-                      std::span(values).subspan(starts[index], fragments[index].live_rows()));
+  ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
+  for (const std::string& text : keys) {
+    ARROW_ASSIGN_OR_RAISE(const auto key, At(fmt::format("cannot sort by '{}'", Printable(text)),
+                             sql::SortKey::Parse(text, schema, sql::SortKey::Manner::kLenient)));
+    std::vector<read::KeyValue> values(starts.back());
+    ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
+      const table::Fragment& fragment = fragments[index];
+      ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(snapshot.store(), fragment));
+      read::FragmentColumns columns(snapshot, fragment);
+      // The order only makes reads faster, so a row that has no key goes last and refuses nothing.
+      sql::Notes ignored;
+      return read::ReadKeys(columns, live, key, ignored, stop, std::span(values).subspan(starts[index], Count(live)));
     }));
-    ranks.push_back(Ranks(values));
+    ranks.push_back(read::Ranks(values, key.is_descending()));
   }
   const auto order = StableOrder(ranks.size() == 1 ? ranks[0] : AlongHilbertCurve(ranks));
   std::vector<int64_t> positions(order.size());

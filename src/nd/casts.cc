@@ -83,13 +83,9 @@ bool IsSameKindCast(const DataType& from, const DataType& to) {
   });
 }
 
-bool IsUnitCast(const DataType& from, const DataType& to) {
-  return OnItems(from, to, [](const DataType& source, const DataType& target) {
-    if (source.id() != target.id()) return false;
-    return source.id() == Type::DURATION ||
-           (source.id() == Type::TIMESTAMP &&
-            static_cast<const arrow::TimestampType&>(source).timezone() ==
-                static_cast<const arrow::TimestampType&>(target).timezone());
+bool IsSameText(const DataType& first, const DataType& second) {
+  return OnItems(first, second, [](const DataType& one, const DataType& other) {
+    return arrow::is_string(one.id()) && arrow::is_string(other.id());
   });
 }
 

@@ -20,8 +20,8 @@ bool IsExactCast(const arrow::DataType& from, const arrow::DataType& to);
 /// To the same or a later kind of: bool, unsigned, signed, float.
 bool IsSameKindCast(const arrow::DataType& from, const arrow::DataType& to);
 
-/// Times or durations that differ only in their unit.
-bool IsUnitCast(const arrow::DataType& from, const arrow::DataType& to);
+/// Two layouts of text.
+bool IsSameText(const arrow::DataType& first, const arrow::DataType& second);
 
 /// The smallest type that both safely cast to, or null.
 TypePointer PromotedType(const TypePointer& first, const TypePointer& second);

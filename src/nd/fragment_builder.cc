@@ -100,24 +100,12 @@ bool FragmentBuilder::CanTake(const RoutedRow& row) const {
     return std::ranges::all_of(
         part.columns, [](Column* column) { return column->rows() == column->pending().rows; });
   };
-  const auto can_take_attrs = [&](const std::vector<RoutedAttribute>& attrs) {
-    return std::ranges::all_of(attrs, [&](const RoutedAttribute& attribute) {
-      const auto owner = owners_.find(attribute.home->owner);
-      if (owner == owners_.end()) return true;
-      const auto part = owner->second.attrs.find(attribute.home);
-      return part == owner->second.attrs.end() || part->second.type == attribute.home->type ||
-             can_convert(part->second);
-    });
-  };
-  return can_take_attrs(row.attrs) &&
-         std::ranges::all_of(row.variables, [&](const RoutedVariable& variable) {
-           const auto owner = owners_.find(variable.home);
-           if (owner == owners_.end()) return true;
-           const Owner& open = owner->second;
-           return can_take_attrs(variable.attrs) &&
-                  (open.values.type == variable.home->type ||
-                   (can_convert(open.values) && can_convert(open.stats)));
-         });
+  return std::ranges::all_of(row.variables, [&](const RoutedVariable& variable) {
+    const auto owner = owners_.find(variable.home);
+    if (owner == owners_.end()) return true;
+    const Owner& open = owner->second;
+    return open.values.type == variable.home->type || (can_convert(open.values) && can_convert(open.stats));
+  });
 }
 
 // Moves rows that are not yet in a page to a column of the home's new type.
@@ -168,8 +156,6 @@ Result<size_t> FragmentBuilder::AppendAttrs(const std::vector<RoutedAttribute>& 
       const table::FieldPath path = router_.PathOf(home);
       owner.attrs_field = WithoutChildren(*path[depth - 1]);
       ARROW_ASSIGN_OR_RAISE(part, OpenPart(path, home.type));
-    } else if (part.type != home.type) {
-      ARROW_RETURN_NOT_OK(Retype(home, part));
     }
     FillAttribute(part, owner, depth, rows_);
     ARROW_ASSIGN_OR_RAISE(const size_t bytes, AppendScalar(*attribute.value, depth, part.slots));
@@ -203,6 +189,7 @@ Result<size_t> FragmentBuilder::AppendVariable(const RoutedVariable& variable) {
   if (owner->values.type != variable.home->type) {
     ARROW_RETURN_NOT_OK(Retype(*variable.home, owner->values));
     ARROW_RETURN_NOT_OK(OpenStats(*variable.home, *owner));
+    owner->column = WithoutChildren(*router_.PathOf(*variable.home).front());
   }
   const auto parts = {&owner->values, &owner->dim_names, &owner->dim_sizes, &owner->stats};
   for (const Part* part : parts) FillAbsent(*part, rows_);
@@ -228,6 +215,15 @@ Result<size_t> FragmentBuilder::AppendVariable(const RoutedVariable& variable) {
   return memory + attrs_memory;
 }
 
+Status FragmentBuilder::MarkPlain() {
+  if (plain_.columns.empty()) {
+    ARROW_ASSIGN_OR_RAISE(plain_, OpenPart({&router_.HiddenColumn(NewPlainColumn())}));
+  }
+  FillAbsent(plain_, rows_);
+  ARROW_RETURN_NOT_OK(AppendScalar(arrow::BooleanScalar(true), 0, plain_.slots));
+  return Appended(plain_);
+}
+
 Status FragmentBuilder::Append(const RoutedRow& row) {
   uint64_t memory = 8;
   for (const RoutedVariable& variable : row.variables) {
@@ -239,9 +235,10 @@ Status FragmentBuilder::Append(const RoutedRow& row) {
     ARROW_ASSIGN_OR_RAISE(const size_t bytes, AppendAttrs(row.attrs, *owner, 1));
     memory += bytes;
   }
+  if (row.is_plain) ARROW_RETURN_NOT_OK(MarkPlain());
   // Every row has this column, so even a file of empty rows has one.
   if (rows_ == 0) {
-    ARROW_ASSIGN_OR_RAISE(memory_, OpenPart({&router_.MemoryColumn()}));
+    ARROW_ASSIGN_OR_RAISE(memory_, OpenPart({&router_.HiddenColumn(NewMemoryColumn())}));
   }
   memory_.slots[0].data->values.data().Put(memory);
   memory_.slots[0].data->AppendRows(*memory_.slots[0].shape, 0, 1);
@@ -299,8 +296,12 @@ Result<NewFragment> FragmentBuilder::Finish() {
   for (auto* entry : InSchemaOrder(owners_)) {
     ARROW_RETURN_NOT_OK(AddToSchema(*entry->first, entry->second, finished.schema, columns));
   }
-  finished.schema.fields.push_back(memory_.field);
-  columns.push_back(memory_.columns[0]);
+  for (const Part* hidden : {&plain_, &memory_}) {
+    if (hidden->columns.empty()) continue;
+    FillAbsent(*hidden, rows_);
+    finished.schema.fields.push_back(hidden->field);
+    columns.push_back(hidden->columns[0]);
+  }
   ARROW_ASSIGN_OR_RAISE(finished.fragment.files.emplace_back(),
                         file_.Finish(finished.schema, columns, rows_));
   return finished;

@@ -12,15 +12,15 @@ namespace lance_nd::nd {
 namespace {
 
 using file::Field;
+using model::kExtensionNameKey;
+using model::kNameKey;
+using model::kRawKey;
+using model::kVariableExtension;
 
 constexpr std::string_view kFormatKey = "lance_nd:format";
 constexpr std::string_view kStatsKey = "lance_nd:stats";
-constexpr std::string_view kRawKey = "lance_nd:raw";
-constexpr std::string_view kNameKey = "lance_nd:name";
 constexpr std::string_view kDefaultsPrefix = "lance_nd.column_defaults.";
-constexpr std::string_view kExtensionNameKey = "ARROW:extension:name";
 constexpr std::string_view kExtensionMetadataKey = "ARROW:extension:metadata";
-constexpr std::string_view kVariableExtension = "nd_arrow.array";
 
 bool Says(const proto::StringMap& metadata, std::string_view key, std::string_view value) {
   const std::string* found = proto::Get(metadata, key);
@@ -73,6 +73,7 @@ bool HasSoundAttributes(const Field& attrs) {
 
 bool IsWellFormed(const Field& column) {
   if (column.name == kMemoryColumn) return column.is_leaf() && column.type == "uint64";
+  if (column.name == kPlainColumn) return column.is_leaf() && column.type == "bool";
   if (column.name.starts_with(kStatsPrefix)) return column.children.empty() || column.is_struct();
   if (!column.is_struct() || !IsExtensionVersionOne(column)) return false;
   if (column.name == kGlobalAttrs) return HasSoundAttributes(column);
@@ -161,16 +162,14 @@ bool IsReservedName(std::string_view name) {
   return name == kGlobalAttrs || name.starts_with(kStatsPrefix);
 }
 
-std::string StatsColumnName(std::string_view column) {
-  return fmt::format("{}:{}", kStatsPrefix, column);
-}
-
 const std::string& LogicalName(const Field& field) {
   const std::string* name = proto::Get(field.metadata, kNameKey);
   return name == nullptr ? field.name : *name;
 }
 
 bool HoldsRawValues(const Field& column) { return Says(column.metadata, kRawKey, "true"); }
+
+bool IsWidened(const Field& column) { return Says(column.metadata, model::kWidenedKey, "true"); }
 
 bool IsSibling(const Field& field) {
   return std::ranges::count(field.name, '@') > std::ranges::count(LogicalName(field), '@');
@@ -244,6 +243,8 @@ Field NewStatsColumn(const Field& variable) {
 }
 
 Field NewMemoryColumn() { return {.name = std::string(kMemoryColumn), .type = "uint64"}; }
+
+Field NewPlainColumn() { return {.name = std::string(kPlainColumn), .type = "bool"}; }
 
 const Field* FindChild(const Field& parent, std::string_view name) {
   const auto found = std::ranges::find(parent.children, name, &Field::name);

@@ -8,20 +8,22 @@
 #include "file/schema.h"
 #include "lance_nd/table.h"
 #include "lance_nd/writer.h"
+#include "model/layout.h"
 #include "table/snapshot.h"
 
 /// How datasets are laid out as the columns of a Lance table. See docs/format.md.
 namespace lance_nd::nd {
 
-inline constexpr std::string_view kGlobalAttrs = "__global_attrs__";
-inline constexpr std::string_view kStatsPrefix = "__stats__";
-inline constexpr std::string_view kMemoryColumn = "__stats__memory";
-inline constexpr std::string_view kEncodingAttribute = "lance_nd_encoding";
-
-inline constexpr std::string_view kValues = "values";
-inline constexpr std::string_view kDimNames = "dim_names";
-inline constexpr std::string_view kDimSizes = "dim_sizes";
-inline constexpr std::string_view kAttrs = "attrs";
+using model::kAttrs;
+using model::kDimNames;
+using model::kDimSizes;
+using model::kEncodingAttribute;
+using model::kGlobalAttrs;
+using model::kMemoryColumn;
+using model::kPlainColumn;
+using model::kStatsPrefix;
+using model::kValues;
+using model::StatsColumnName;
 
 /// The schema of a table that has no columns yet.
 Result<file::Schema> NewTableSchema(const WriteOptions& options);
@@ -42,12 +44,12 @@ Result<proto::StringMap> ColumnDefaults(const file::Schema& schema);
 
 bool IsReservedName(std::string_view name);
 inline bool IsVariable(const file::Field& column) { return !IsReservedName(column.name); }
-std::string StatsColumnName(std::string_view column);
 
 /// The name under which readers return a variable or attribute. Its field may be named otherwise:
 /// escaped, or as a sibling.
 const std::string& LogicalName(const file::Field& field);
 bool HoldsRawValues(const file::Field& column);
+bool IsWidened(const file::Field& column);
 bool IsSibling(const file::Field& field);
 
 /// The name of a variable's column: the same, unless Lance forbids or reserves it.
@@ -67,6 +69,7 @@ Result<file::Field> NewVariableColumn(std::string name,
 file::Field NewGlobalAttrsColumn();
 file::Field NewStatsColumn(const file::Field& variable);
 file::Field NewMemoryColumn();
+file::Field NewPlainColumn();
 
 const file::Field* FindChild(const file::Field& parent, std::string_view name);
 file::Field* FindChild(file::Field& parent, std::string_view name);

@@ -118,10 +118,11 @@ Status Merge::Add(const NewFragment& added) {
   for (const Field& column : added.schema.fields) {
     if (column.name == kGlobalAttrs) {
       ARROW_RETURN_NOT_OK(PlaceAttrs(addition, router_.GlobalAttrs(), {&column}));
-    } else if (column.name == kMemoryColumn) {
-      router_.MemoryColumn();
+    } else if (column.name == kMemoryColumn || column.name == kPlainColumn) {
+      router_.HiddenColumn(column);
     } else if (IsVariable(column)) {
       ARROW_RETURN_NOT_OK(Place(addition, nullptr, {&column, FindChild(column, kValues)}));
+      if (IsWidened(column)) router_.MarkWidened(*addition.placements.back().home);
       if (const Field* attrs = FindChild(column, kAttrs)) {
         ARROW_RETURN_NOT_OK(
             PlaceAttrs(addition, *addition.placements.back().home, {&column, attrs}));
@@ -194,7 +195,7 @@ Status Merge::ConvertOldFragments(std::vector<Fragment>& fragments) {
 Fragment Merge::Renumber(const Addition& addition, std::vector<Conversion>& conversions) {
   const NewFragment& added = *addition.added;
   IdMap ids;
-  MapLeaves(added.schema.fields.back(), router_.MemoryColumn(), ids);
+  bool keeps_types = true;
   for (const auto& [source, home] : addition.placements) {
     const FieldPath target = router_.PathOf(*home);
     const Field* stats = home->owner == nullptr ? router_.StatsColumn(*home) : nullptr;
@@ -203,6 +204,7 @@ Fragment Merge::Renumber(const Addition& addition, std::vector<Conversion>& conv
     const bool lacks_stats =
         stats != nullptr && own_stats->name != StatsColumnName(source[0]->name);
     const bool same_type = ToLeaf(source).back()->type == ToLeaf(target).back()->type;
+    keeps_types &= same_type;
     if (same_type) MapLeaves(*source.back(), *target.back(), ids);
     if (!same_type || lacks_stats) {
       conversions.push_back(ConversionTo(*home, source));
@@ -212,6 +214,12 @@ Fragment Merge::Renumber(const Addition& addition, std::vector<Conversion>& conv
     if (home->owner != nullptr) continue;
     for (const std::string_view name : {kDimNames, kDimSizes}) {
       MapLeaves(*FindChild(*source.front(), name), *FindChild(*target.front(), name), ids);
+    }
+  }
+  for (const Field& column : added.schema.fields) {
+    // The type of a converted row is in its record.
+    if (column.name == kMemoryColumn || (column.name == kPlainColumn && keeps_types)) {
+      MapLeaves(column, router_.HiddenColumn(column), ids);
     }
   }
   Fragment fragment = added.fragment;

@@ -124,13 +124,13 @@ Result<Home*> Router::Route(Home* owner, const std::string& name, bool raw, cons
 Result<bool> Router::Adapt(Home& home, const TypePointer& type, const Fits& fits) {
   const Casting casting = settings_.casting;
   if (casting == Casting::kNo) return false;
+  // Each row keeps its own type.
+  if (casting == Casting::kAuto) return IsSameText(*type, *home.type);
   if (IsExactCast(*type, *home.type)) return true;
   if (casting == Casting::kSameKind) return IsSameKindCast(*type, *home.type);
   if (IsSafeCast(*type, *home.type)) return fits(home.type);
-  if (casting == Casting::kAuto && IsUnitCast(*type, *home.type)) return fits(home.type);
 
-  const bool may_widen =
-      casting == Casting::kAuto || (casting == Casting::kPromote && home.owner == nullptr);
+  const bool may_widen = casting == Casting::kPromote && home.owner == nullptr;
   const TypePointer wider = may_widen ? PromotedType(home.type, type) : nullptr;
   if (!wider) return false;
   if (!type->Equals(wider) && !IsExactCast(*type, *wider)) {
@@ -275,17 +275,24 @@ Home& Router::GlobalAttrs() {
   return *global_attrs_;
 }
 
-const Field& Router::MemoryColumn() {
-  const auto found = column_by_name_.find(std::string(kMemoryColumn));
+const Field& Router::HiddenColumn(Field wanted) {
+  const auto found = column_by_name_.find(wanted.name);
   const size_t position =
-      found != column_by_name_.end() ? found->second : AddColumn(NewMemoryColumn(), {});
+      found != column_by_name_.end() ? found->second : AddColumn(std::move(wanted), {});
   return schema_->fields[position];
+}
+
+void Router::MarkWidened(const Home& variable) {
+  if (IsWidened(schema_->fields[variable.position])) return;
+  RememberColumn(variable.position);
+  proto::Set(SchemaToChange().fields[variable.position].metadata, model::kWidenedKey, "true");
 }
 
 Status Router::Retype(Home& home, const TypePointer& type) {
   ARROW_ASSIGN_OR_RAISE(const Field typed, file::FromArrow(arrow::Field("item", ItemType(type))));
-  const Field* columns = SchemaToChange().fields.data();
-  RememberColumn(PathOf(home).front() - columns);
+  SchemaToChange();
+  RememberColumn(home.position);
+  MarkWidened(home);
   undo_.emplace_back([this, &home, before = home.type, count = changed_.size()] {
     home.type = before;
     changed_.resize(count);
@@ -295,7 +302,7 @@ Status Router::Retype(Home& home, const TypePointer& type) {
   leaf.id = next_id_++;
   home.type = type;
   if (std::ranges::count(changed_, &home) == 0) changed_.push_back(&home);
-  if (home.owner == nullptr) UpdateStats(home);
+  UpdateStats(home);
   return Status::OK();
 }
 

@@ -79,13 +79,16 @@ class Router {
   Result<Home*> RouteAttribute(Home& owner, const std::string& name, const TypePointer& type,
                                const Fits& fits);
   Home& GlobalAttrs();
-  const file::Field& MemoryColumn();
+  /// The column of that name, which is added if need be.
+  const file::Field& HiddenColumn(file::Field wanted);
 
   /// The homes of a variable: none if it is unknown.
   Result<std::vector<Home*>> FindVariable(const std::string& name);
 
-  /// Gives the home's leaf another type and a new id.
+  /// Gives a variable's values another type and a new id.
   Status Retype(Home& home, const TypePointer& type);
+  /// Says that the column's type is that of its rows, whatever their files had.
+  void MarkWidened(const Home& variable);
 
   /// Gives the table stats, and each variable of a fitting type its column of them.
   Status EnableStats();

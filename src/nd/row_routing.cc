@@ -31,10 +31,6 @@ Status RouteAttribute(Router& router, Home& owner, const Attribute& attribute,
   };
   ARROW_ASSIGN_OR_RAISE(Home* const home,
                         router.RouteAttribute(owner, attribute.name, attribute.value->type, fits));
-  if (MayHaveLargeIntegers(*home)) {
-    ARROW_ASSIGN_OR_RAISE(const auto values, arrow::MakeArrayFromScalar(*attribute.value, 1));
-    home->has_large_integers = HasLargeIntegers(*values->data());
-  }
   routed.push_back({home, attribute.value});
   return Status::OK();
 }
@@ -76,9 +72,11 @@ bool IsOfType(const TypePointer& type, const Home& home) {
   return type == home.type || type->Equals(*home.type);
 }
 
-Status ConvertAttrs(const Router& router, std::vector<RoutedAttribute>& attrs, Rounding rounding) {
+Status ConvertAttrs(const Router& router, std::vector<RoutedAttribute>& attrs, Rounding rounding,
+                    bool& is_plain) {
   for (auto& [home, value] : attrs) {
     if (IsOfType(value->type, *home)) continue;
+    is_plain = false;
     ARROW_ASSIGN_OR_RAISE(auto values, arrow::MakeArrayFromScalar(*value, 1));
     ARROW_ASSIGN_OR_RAISE(values,
                           At(fmt::format("attribute '{}'", router.PathOf(*home).back()->name),
@@ -90,23 +88,26 @@ Status ConvertAttrs(const Router& router, std::vector<RoutedAttribute>& attrs, R
 
 Status Convert(const Router& router, RoutedRow& row, Rounding rounding) {
   for (RoutedVariable& variable : row.variables) {
-    ARROW_RETURN_NOT_OK(ConvertAttrs(router, variable.attrs, rounding));
+    ARROW_RETURN_NOT_OK(ConvertAttrs(router, variable.attrs, rounding, row.is_plain));
     if (IsOfType(variable.values->type(), *variable.home)) continue;
+    row.is_plain = false;
     ARROW_ASSIGN_OR_RAISE(variable.values,
                           At(fmt::format("variable '{}'", variable.source->name),
                              Cast(*variable.values, variable.home->type, rounding)));
   }
-  return ConvertAttrs(router, row.attrs, rounding);
+  return ConvertAttrs(router, row.attrs, rounding, row.is_plain);
 }
 
 }  // namespace
 
 Result<std::vector<RoutedRow>> RouteRows(Router& router, std::span<const Dataset* const> datasets,
-                                         Rounding rounding) {
+                                         Rounding rounding, model::RecordCache& records) {
   std::vector<RoutedRow> rows(datasets.size());
   const auto route_all = [&]() -> Status {
     for (size_t i = 0; i < rows.size(); ++i) {
       ARROW_ASSIGN_OR_RAISE(rows[i], RouteRow(router, *datasets[i]));
+      const std::string& record = datasets[i]->encoding;
+      rows[i].is_plain = !record.empty() && records.Get(record)->is_plain;
     }
     ARROW_RETURN_NOT_OK(router.CheckFieldCount());
     // Only now are the types final: a later row may have widened a column.

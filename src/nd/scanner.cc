@@ -1,18 +1,21 @@
 #include "lance_nd/scanner.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
+#include <map>
 
 #include "base/tasks.h"
 #include "nd/layout.h"
 #include "nd/row_reader.h"
-#include "nd/selection.h"
+#include "read/row_batches.h"
+#include "read/row_order.h"
 
 namespace lance_nd {
 
 class Scanner::Impl {
  public:
-  Impl(table::SnapshotPointer snapshot, ScanOptions options, nd::Selector selector,
+  Impl(table::SnapshotPointer snapshot, ScanOptions options, read::Selector selector,
        std::optional<std::vector<const file::Field*>> projection)
       : snapshot_(std::move(snapshot)),
         options_(std::move(options)),
@@ -22,7 +25,7 @@ class Scanner::Impl {
 
   Result<std::optional<Dataset>> Next() {
     // A scan that has failed must not go on as if those rows did not exist.
-    if (failure_.ok() && ready_.empty()) failure_ = snapshot_->Explain(DecodeMore());
+    if (failure_.ok() && ready_.empty()) failure_ = selector_.Explain(order_ ? DecodeInOrder() : DecodeMore());
     ARROW_RETURN_NOT_OK(failure_);
     if (ready_.empty()) return std::nullopt;
     address_ = ready_.front().first;
@@ -33,8 +36,14 @@ class Scanner::Impl {
 
   RowAddress address() const { return address_; }
 
+  Status FindOrder() {
+    ARROW_ASSIGN_OR_RAISE(auto order, read::OrderRows(selector_, options_.order_by));
+    order_.emplace(order.begin(), order.begin() + std::min(std::ssize(order), rows_to_plan_));
+    return Status::OK();
+  }
+
  private:
-  struct Batch : nd::RowBatch {
+  struct Batch : read::RowBatch {
     int64_t fragment;
     std::shared_ptr<const nd::RowReader> reader;
   };
@@ -44,24 +53,31 @@ class Scanner::Impl {
     return !projection_ || std::ranges::binary_search(*projection_, &column);
   }
 
-  Result<std::vector<Batch>> PlanFragment(int64_t index) const {
-    const table::Fragment& fragment = snapshot_->manifest().fragments[index];
-    table::FragmentReader source(snapshot_->store(), fragment);
-    ARROW_ASSIGN_OR_RAISE(const Ranges rows, selector_.Select(source));
-    std::vector<Batch> batches;
-    if (rows.empty()) return batches;
+  struct Opened {
+    std::shared_ptr<const nd::RowReader> reader;
+    table::RowWeights weights{0};
+  };
+
+  Result<Opened> Open(table::FragmentReader& source) const {
     std::vector<const file::Field*> columns;
-    for (const size_t position : snapshot_->ColumnsOf(fragment)) {
+    for (const size_t position : snapshot_->ColumnsOf(source.fragment())) {
       const file::Field& column = snapshot_->schema().fields[position];
       if (IsWanted(column)) columns.push_back(&column);
     }
-    ARROW_ASSIGN_OR_RAISE(auto opened, nd::RowReader::Open(source, columns, options_.values));
-    const auto reader = std::make_shared<const nd::RowReader>(std::move(opened));
-    table::RowWeights weights(fragment.physical_rows);
-    reader->AddWeights(weights);
-    for (nd::RowBatch& batch :
-         nd::CutIntoBatches(weights, rows, options_.batch_size, options_.batch_size_bytes)) {
-      batches.push_back({std::move(batch), index, reader});
+    ARROW_ASSIGN_OR_RAISE(auto reader, nd::RowReader::Open(source, columns, options_.values));
+    table::RowWeights weights(source.fragment().physical_rows);
+    reader.AddWeights(weights);
+    return Opened{std::make_shared<const nd::RowReader>(std::move(reader)), std::move(weights)};
+  }
+
+  Result<std::vector<Batch>> PlanFragment(int64_t index) const {
+    ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector_.Select(index));
+    std::vector<Batch> batches;
+    if (selected.rows.empty()) return batches;
+    ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(selected.columns->reader()));
+    for (read::RowBatch& batch :
+         read::CutIntoBatches(opened.weights, selected.rows, options_.batch_size, options_.batch_size_bytes)) {
+      batches.push_back({std::move(batch), index, opened.reader});
     }
     return batches;
   }
@@ -70,7 +86,7 @@ class Scanner::Impl {
   Status PlanMore() {
     const int64_t fragments = std::ssize(snapshot_->manifest().fragments);
     const int threads = ThreadsFor(snapshot_->store().is_remote());
-    while (std::ssize(planned_) < nd::BatchesAtOnce(snapshot_->store()) &&
+    while (std::ssize(planned_) < read::BatchesAtOnce(snapshot_->store()) &&
            next_fragment_ < fragments && rows_to_plan_ > 0) {
       ARROW_RETURN_NOT_OK(options_.stop.Poll());
       // The first fragments may well be enough for a limit.
@@ -97,12 +113,60 @@ class Scanner::Impl {
 
   Status DecodeMore() {
     ARROW_RETURN_NOT_OK(PlanMore());
+    return DecodePlanned(read::CountToStart(snapshot_->store(), planned_));
+  }
+
+  // Takes the next rows that fill the batches, reads them fragment by fragment, and puts them back
+  // in order.
+  Status DecodeInOrder() {
+    const int threads = ThreadsFor(snapshot_->store().is_remote());
+    if (std::ssize(open_) >= read::kMostOpenFragments) open_.clear();
+    std::map<sql::RowPlace, size_t> window;
+    double room = static_cast<double>(options_.batch_size_bytes) * read::BatchesAtOnce(snapshot_->store());
+    while (!order_->empty() && (window.empty() || (room > 0 && std::ssize(window) < options_.batch_size))) {
+      const sql::RowPlace next = order_->front();
+      if (!open_.contains(next.set)) {
+        if (std::ssize(open_) >= read::kMostOpenFragments) break;
+        ARROW_RETURN_NOT_OK(OpenAhead(threads));
+      }
+      room -= open_[next.set].second[next.row];
+      window.emplace(next, window.size());
+      order_->pop_front();
+    }
+    for (const auto& [place, position] : window) {
+      if (planned_.empty() || planned_.back().fragment != place.set) {
+        planned_.push_back({{}, place.set, open_[place.set].first});
+      }
+      Extend(planned_.back().rows, {place.row, place.row + 1});
+    }
+    ARROW_RETURN_NOT_OK(DecodePlanned(planned_.size()));
+    std::ranges::sort(ready_, {}, [&](const auto& row) { return window[{row.first.fragment, row.first.row}]; });
+    return Status::OK();
+  }
+
+  // Opens some of the fragments that the next rows lie in.
+  Status OpenAhead(int threads) {
+    std::vector<int64_t> fresh;
+    for (int64_t i = 0; i < std::min<int64_t>(std::ssize(*order_), read::kMostOpenFragments) &&
+                        std::ssize(fresh) < threads; ++i) {
+      if (open_.try_emplace((*order_)[i].set).second) fresh.push_back((*order_)[i].set);
+    }
+    const auto open_one = [&](size_t index) -> Status {
+      table::FragmentReader source(snapshot_->store(), snapshot_->manifest().fragments[fresh[index]]);
+      ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(source));
+      open_.at(fresh[index]) = {opened.reader, opened.weights.PerRow()};
+      return Status::OK();
+    };
+    return ParallelFor(fresh.size(), open_one, threads);
+  }
+
+  Status DecodePlanned(size_t count) {
     ARROW_RETURN_NOT_OK(options_.stop.Poll());
-    std::vector<std::vector<Dataset>> decoded(nd::CountToStart(snapshot_->store(), planned_));
+    std::vector<std::vector<Dataset>> decoded(count);
     const auto decode = [&](size_t index) {
       return planned_[index].reader->Read(planned_[index].rows).Value(&decoded[index]);
     };
-    ARROW_RETURN_NOT_OK(ParallelFor(decoded.size(), decode, static_cast<int>(decoded.size())));
+    ARROW_RETURN_NOT_OK(ParallelFor(count, decode, ThreadsFor(snapshot_->store().is_remote())));
     for (std::vector<Dataset>& datasets : decoded) {
       auto next = datasets.begin();
       for (const Range& range : planned_.front().rows) {
@@ -117,10 +181,13 @@ class Scanner::Impl {
 
   const table::SnapshotPointer snapshot_;
   const ScanOptions options_;
-  const nd::Selector selector_;
+  const read::Selector selector_;
   const std::optional<std::vector<const file::Field*>> projection_;
   int64_t rows_to_plan_;
   int64_t next_fragment_ = 0;
+  /// For `order_by`: the rows still to come, and some fragments with the weights of their rows.
+  std::optional<std::deque<sql::RowPlace>> order_;
+  std::map<int64_t, std::pair<std::shared_ptr<const nd::RowReader>, std::vector<double>>> open_;
   std::deque<Batch> planned_;
   std::deque<std::pair<RowAddress, Dataset>> ready_;
   RowAddress address_;
@@ -129,14 +196,14 @@ class Scanner::Impl {
 
 Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) {
   if (options.limit && *options.limit < 0) return InvalidArgument("the limit must not be negative");
-  const RowSelection selection{options.filter, options.prune, options.stop};
-  ARROW_ASSIGN_OR_RAISE(auto selector, nd::Selector::Make(table.snapshot(), selection));
   std::optional<std::vector<const file::Field*>> projection;
   if (options.project) {
     ARROW_ASSIGN_OR_RAISE(projection, nd::ColumnsOfVariables(*table.snapshot(), *options.project));
   }
-  return Scanner(std::make_unique<Impl>(table.snapshot(), options, std::move(selector),
-                                        std::move(projection)));
+  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(table.snapshot(), options.filter, options.prune, options.stop));
+  auto impl = std::make_unique<Impl>(table.snapshot(), options, std::move(selector), std::move(projection));
+  if (!options.order_by.empty()) ARROW_RETURN_NOT_OK(impl->FindOrder());
+  return Scanner(std::move(impl));
 }
 
 Scanner::Scanner(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -147,5 +214,18 @@ Scanner::~Scanner() = default;
 Result<std::optional<Dataset>> Scanner::Next() { return impl_->Next(); }
 
 RowAddress Scanner::address() const { return impl_->address(); }
+
+Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
+  ARROW_ASSIGN_OR_RAISE(const auto selector, read::Selector::Make(table.snapshot(), selection.filter, selection.prune, selection.stop));
+  if (selector.selects_all()) return table.num_rows();
+  std::atomic<int64_t> count = 0;
+  const auto count_in = [&](size_t fragment) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector.Select(fragment));
+    count += Count(selected.rows);
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(selector.Explain(read::ForEachFragment(*table.snapshot(), selection.stop, count_in)));
+  return count.load();
+}
 
 }  // namespace lance_nd

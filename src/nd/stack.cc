@@ -12,7 +12,9 @@
 #include "nd/cell_slices.h"
 #include "nd/layout.h"
 #include "nd/row_reader.h"
-#include "nd/selection.h"
+#include "read/row_batches.h"
+#include "read/row_order.h"
+#include "read/units_check.h"
 
 namespace lance_nd {
 namespace {
@@ -50,20 +52,22 @@ class Stack::Impl {
   Status Open(const Table& table, std::string_view variable, const RowSelection& selection) {
     snapshot_ = table.snapshot();
     name_ = variable;
-    ARROW_ASSIGN_OR_RAISE(const auto selector, nd::Selector::Make(snapshot_, selection));
     ARROW_ASSIGN_OR_RAISE(const auto columns, nd::ColumnsOfVariables(*snapshot_, {&name_, 1}));
-    is_uniform_ = columns.size() == 1;
-    if (!is_uniform_) return Status::OK();
-    column_ = columns[0];
+    ARROW_ASSIGN_OR_RAISE(const auto selector, read::Selector::Make(snapshot_, selection.filter, selection.prune, selection.stop));
+    ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot_->ArrowSchema());
+    read::UnitsCheck units(*snapshot_, *schema, name_);
     parts_.resize(snapshot_->manifest().fragments.size());
-    ARROW_RETURN_NOT_OK(snapshot_->Explain(ForEachPart([&](size_t index) {
-      ARROW_RETURN_NOT_OK(selection.stop.Poll());
-      return OpenPart(selector, index);
+    ARROW_RETURN_NOT_OK(selector.Explain(read::ForEachFragment(*snapshot_, selection.stop, [&](size_t index) -> Status {
+      ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector.Select(index));
+      if (selected.rows.empty()) return Status::OK();
+      ARROW_RETURN_NOT_OK(units.Add(index, selected));
+      return OpenPart(selected.columns->reader(), selected.rows, columns, parts_[index]);
     })));
+    ARROW_RETURN_NOT_OK(snapshot_->Explain(units.Judge()));
     for (Part& part : parts_) {
       part.first_row = std::exchange(rows_, rows_ + std::ssize(part.cells.rows));
     }
-    return Status::OK();
+    return is_uniform_ && !selection.order_by.empty() ? FindPositions(selector, selection.order_by) : Status::OK();
   }
 
   Result<bool> ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
@@ -86,7 +90,8 @@ class Stack::Impl {
         ARROW_ASSIGN_OR_RAISE(reopened, nd::OpenValues(fragment, *column_));
       }
       const auto room_for = [&, each = out.size() / rows_](int64_t i) {
-        return out.subspan((part.first_row + i) * each, each);
+        const int64_t row = part.first_row + i;
+        return out.subspan((positions_.empty() ? row : positions_[row]) * each, each);
       };
       return nd::ForEachSlice(reopened ? *reopened : *part.values, part.cells, slices, stop,
                               room_for,
@@ -100,9 +105,6 @@ class Stack::Impl {
 
  private:
   friend class Stack;
-
-  // Each open fragment holds a file descriptor and its metadata.
-  static constexpr int kMostOpenFragments = 128;
 
   struct Part {
     nd::Cells cells;
@@ -118,22 +120,47 @@ class Stack::Impl {
     return {snapshot_->store(), snapshot_->manifest().fragments[index]};
   }
 
-  Status OpenPart(const nd::Selector& selector, size_t index) {
-    table::FragmentReader fragment = OpenFragment(index);
-    ARROW_ASSIGN_OR_RAISE(const Ranges rows, selector.Select(fragment));
-    if (rows.empty()) return Status::OK();
-    Part& part = parts_[index];
-    ARROW_ASSIGN_OR_RAISE(const auto outlines, nd::RowReader::Open(fragment, {&column_, 1}, false));
+  Status FindPositions(const read::Selector& selector, const std::vector<std::string>& keys) {
+    ARROW_ASSIGN_OR_RAISE(const auto order, read::OrderRows(selector, keys));
+    positions_.resize(order.size());
+    for (int64_t position = 0; position < std::ssize(order); ++position) {
+      const Part& part = parts_[order[position].set];
+      const auto own = std::ranges::lower_bound(part.cells.rows, order[position].row);
+      positions_[part.first_row + (own - part.cells.rows.begin())] = position;
+    }
+    return Status::OK();
+  }
+
+  /// Siblings that only other rows use make no difference.
+  Result<const file::Field*> ColumnOf(table::FragmentReader& fragment, RangeSpan rows,
+                                      const std::vector<const file::Field*>& columns) {
+    const file::Field* own = columns.back();
+    for (const file::Field* column : std::span(columns).first(columns.size() - 1)) {
+      ARROW_ASSIGN_OR_RAISE(const auto reader, nd::ShapeReader::Open(fragment, *column));
+      ARROW_ASSIGN_OR_RAISE(const auto shapes, reader.Read(Ranges{{rows[0].begin, rows[0].begin + 1}}));
+      if (!shapes.present.empty()) own = column;
+    }
+    const std::scoped_lock lock(mutex_);
+    if (column_ == nullptr) column_ = own;
+    if (column_ != own) is_uniform_ = false;
+    return own;
+  }
+
+  Status OpenPart(table::FragmentReader& fragment, RangeSpan rows,
+                  const std::vector<const file::Field*>& columns, Part& part) {
+    ARROW_ASSIGN_OR_RAISE(const file::Field* column, ColumnOf(fragment, rows, columns));
+    if (!is_uniform_) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const auto outlines, nd::RowReader::Open(fragment, {&column, 1}, false));
     ARROW_ASSIGN_OR_RAISE(const auto records, OpenRecords(fragment));
     table::Prefetch prefetch;
     outlines.AddTo(prefetch, rows);
     prefetch.Add(records, rows);
     ARROW_RETURN_NOT_OK(prefetch.Fetch());
-    ARROW_ASSIGN_OR_RAISE(part.cells, nd::Cells::Find(fragment, *column_, rows, &prefetch));
+    ARROW_ASSIGN_OR_RAISE(part.cells, nd::Cells::Find(fragment, *column, rows, &prefetch));
     if (std::ssize(part.cells.rows) < Count(rows)) is_uniform_ = false;
     if (!is_uniform_) return Status::OK();
-    if (open_fragments_++ < kMostOpenFragments) {
-      ARROW_ASSIGN_OR_RAISE(part.values, nd::OpenValues(fragment, *column_));
+    if (open_fragments_++ < read::kMostOpenFragments) {
+      ARROW_ASSIGN_OR_RAISE(part.values, nd::OpenValues(fragment, *column));
     }
     return AddSamples(outlines, records, prefetch, rows, part.cells);
   }
@@ -180,6 +207,8 @@ class Stack::Impl {
   const file::Field* column_ = nullptr;
   std::vector<Part> parts_;
   int64_t rows_ = 0;
+  /// Where each row goes. Empty for row order.
+  std::vector<int64_t> positions_;
   std::atomic<bool> is_uniform_ = true;
   std::atomic<int> open_fragments_ = 0;
   std::mutex mutex_;

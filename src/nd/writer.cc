@@ -107,7 +107,7 @@ Status Writer::Impl::Write(std::span<const Dataset> datasets) {
   }
   const auto rounding =
       options_.casting == Casting::kSameKind ? nd::Rounding::kAllow : nd::Rounding::kRefuse;
-  ARROW_ASSIGN_OR_RAISE(const auto rows, nd::RouteRows(router_, valid, rounding));
+  ARROW_ASSIGN_OR_RAISE(const auto rows, nd::RouteRows(router_, valid, rounding, records_));
   // If this throws, the columns are out of step, and the writer must not go on.
   failure_ = Status::OutOfMemory("the writer ran out of memory");
   failure_ = fragments_.Append(rows);

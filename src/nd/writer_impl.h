@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "model/record.h"
 #include "nd/open.h"
 #include "nd/open_fragments.h"
 
@@ -38,6 +39,7 @@ class Writer::Impl {
   const WriteOptions options_;
   const nd::Router::Settings settings_;
   table::NewFiles files_;
+  model::RecordCache records_;
   nd::Router router_;
   nd::OpenFragments fragments_;
   std::vector<nd::NewFragment> adopted_;

@@ -4,7 +4,7 @@
 
 #include "base/tasks.h"
 #include "maintenance/row_sources.h"
-#include "nd/selection.h"
+#include "read/selection.h"
 #include "netcdf/export_names.h"
 
 namespace lance_nd::netcdf {
@@ -15,13 +15,12 @@ struct Selected {
   std::vector<std::string> paths;
 };
 
-Result<Selected> Select(const table::Snapshot& snapshot, const table::Fragment& fragment,
-                        const nd::Selector& selector) {
-  table::FragmentReader reader(snapshot.store(), fragment);
-  Selected selected;
-  ARROW_ASSIGN_OR_RAISE(selected.rows, selector.Select(reader));
+Result<Selected> Select(const read::Selector& selector, size_t fragment) {
+  ARROW_ASSIGN_OR_RAISE(const read::Selected found, selector.Select(fragment));
+  Selected selected{found.rows};
+  if (found.rows.empty()) return selected;
   ARROW_ASSIGN_OR_RAISE(const auto sources,
-                        maintenance::ReadSources(snapshot, reader, selected.rows));
+                        maintenance::ReadSources(*selector.snapshot(), found.columns->reader(), found.rows));
   selected.paths.reserve(sources.size());
   for (const maintenance::Source& source : sources) {
     selected.paths.push_back(PlainPath(source.uri.empty() ? source.file : source.uri));
@@ -49,17 +48,17 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
                               const ExportOptions& options) {
   ARROW_ASSIGN_OR_RAISE(
       const auto selector,
-      nd::Selector::Make(snapshot, {.filter = options.filter, .stop = options.control.stop}));
+      read::Selector::Make(snapshot, options.filter, "", options.control.stop));
   const std::vector<table::Fragment>& fragments = snapshot->manifest().fragments;
   std::vector<Selected> selected(fragments.size());
   const auto select = [&](size_t index) {
     ARROW_RETURN_NOT_OK(options.control.stop.Poll());
     return (options.executor ? SelectElsewhere(*snapshot, fragments[index], options)
-                             : Select(*snapshot, fragments[index], selector))
+                             : Select(selector, index))
         .Value(&selected[index]);
   };
   const int locally = ThreadsFor(snapshot->store().is_remote());
-  ARROW_RETURN_NOT_OK(table::ForEachTask(options.executor, fragments.size(), select, locally));
+  ARROW_RETURN_NOT_OK(selector.Explain(table::ForEachTask(options.executor, fragments.size(), select, locally)));
   ExportPlan plan;
   plan.rows.reserve(selected.size());
   for (Selected& some : selected) {
@@ -74,9 +73,9 @@ Status RunSelectTask(const table::TaskCall& call) {
   ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
   ARROW_ASSIGN_OR_RAISE(
       const auto selector,
-      nd::Selector::Make(snapshot, {.filter = call.task.Text(), .stop = call.stop}));
-  ARROW_ASSIGN_OR_RAISE(const Selected selected,
-                        Select(*snapshot, snapshot->manifest().fragments.at(0), selector));
+      read::Selector::MakeUnchecked(snapshot, call.task.Text(), "", call.stop));
+  if (snapshot->manifest().fragments.empty()) return InvalidArgument("the task has no fragment");
+  ARROW_ASSIGN_OR_RAISE(const Selected selected, Select(selector, 0));
   call.result.Add(selected.rows);
   for (const std::string& path : selected.paths) call.result.Add(path);
   return Status::OK();

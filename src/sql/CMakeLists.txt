@@ -1,10 +1,11 @@
 lance_nd_layer(sql
   SOURCES
-    arrow_expression.cc arrow_functions.cc binder.cc casts.cc cells.cc compare.cc float_kernels.cc
-    functions.cc gatherer.cc grid.cc grid_builder.cc lexer.cc lists.cc literals.cc logic.cc masks.cc
-    names.cc node.cc numbers.cc parser.cc points.cc predicate.cc reductions.cc scope.cc source.cc
+    arrow_expression.cc arrow_functions.cc binder.cc casts.cc cells.cc compare.cc evaluation.cc
+    float_kernels.cc functions.cc gatherer.cc grid.cc grid_builder.cc lexer.cc lists.cc literals.cc
+    logic.cc masks.cc node.cc numbers.cc parser.cc point_columns.cc point_reader.cc points.cc
+    predicate.cc program.cc reductions.cc refusals.cc scope.cc screening.cc sort_key.cc source.cc
     stats.cc texts.cc time_functions.cc times.cc types.cc
-  USES lance_nd_base ArrowCompute::arrow_compute_shared PkgConfig::hwy
+  USES lance_nd_model ArrowCompute::arrow_compute_shared PkgConfig::hwy
   TESTS predicate_test.cc variables_test.cc)
 
 # Highway compiles this once for each instruction set.

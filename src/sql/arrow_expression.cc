@@ -1,3 +1,5 @@
+#include "sql/arrow_expression.h"
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -6,11 +8,9 @@
 #include <arrow/compute/exec.h>
 #include <arrow/compute/expression.h>
 
-#include "sql/compiled.h"
+#include "sql/casts.h"
 #include "sql/limits.h"
-#include "sql/logic.h"
 #include "sql/scope.h"
-#include "sql/source.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -18,145 +18,223 @@ namespace {
 namespace compute = arrow::compute;
 using compute::Expression;
 
-bool IsCall(const Expression& expression, std::string_view function, size_t arity) {
+/// A function of Arrow's, and what it is in SQL.
+struct Counterpart {
+  std::string_view function;
+  /// 0 for any number.
+  size_t arity;
+  Syntax::Kind kind;
+  std::string_view text;
+};
+
+constexpr Counterpart kCounterparts[] = {
+    {"equal", 2, Syntax::Kind::kCompare, "="},
+    {"not_equal", 2, Syntax::Kind::kCompare, "!="},
+    {"less", 2, Syntax::Kind::kCompare, "<"},
+    {"less_equal", 2, Syntax::Kind::kCompare, "<="},
+    {"greater", 2, Syntax::Kind::kCompare, ">"},
+    {"greater_equal", 2, Syntax::Kind::kCompare, ">="},
+    {"add", 2, Syntax::Kind::kArithmetic, "+"},
+    {"subtract", 2, Syntax::Kind::kArithmetic, "-"},
+    {"multiply", 2, Syntax::Kind::kArithmetic, "*"},
+    {"divide", 2, Syntax::Kind::kArithmetic, "/"},
+    {"invert", 1, Syntax::Kind::kNot, ""},
+    {"is_null", 1, Syntax::Kind::kIsNull, ""},
+    {"if_else", 3, Syntax::Kind::kCaseOf, ""},
+    {"is_nan", 1, Syntax::Kind::kCall, "isnan"},
+    {"abs", 1, Syntax::Kind::kCall, "abs"},
+    {"coalesce", 0, Syntax::Kind::kCall, "coalesce"},
+};
+
+bool IsCallOf(const Expression& expression, std::string_view function, size_t arity) {
   const Expression::Call* call = expression.call();
   return call != nullptr && call->function_name == function && call->arguments.size() == arity;
 }
 
-Status TooDeep() {
-  return InvalidArgument("the expression is nested more than {} levels deep", kMaxNesting);
-}
-
-/// Arrow evaluates each term. The logic between terms is ours, so that a long chain needs no deep
-/// recursion and each term can cover siblings.
-class ExpressionBinder {
+class Translator {
  public:
-  explicit ExpressionBinder(const arrow::Schema& schema)
-      : schema_(schema), scope_(schema, Scope::Types::kStored) {}
+  Translator(const arrow::Schema& schema, model::Names& names) : schema_(schema), names_(names) {}
 
-  Result<NodePtr> Condition(const Expression& expression, int depth) {
-    if (depth > kMaxNesting) return TooDeep();
-    if (IsCall(expression, "invert", 1)) {
-      ARROW_ASSIGN_OR_RAISE(NodePtr operand, Condition(expression.call()->arguments[0], depth + 1));
-      return Not(std::move(operand));
+  Result<Syntax> Translate(const Expression& expression, int depth) {
+    if (depth > kMaxNesting) {
+      return InvalidArgument("the expression is nested more than {} levels deep", kMaxNesting);
     }
-    const bool is_and = IsCall(expression, "and_kleene", 2);
-    if (!is_and && !IsCall(expression, "or_kleene", 2)) {
-      return scope_.Cover([&] { return Term(expression, depth); });
+    if (const Datum* literal = expression.literal()) return Literal(*literal);
+    if (expression.field_ref() != nullptr) return Follow(std::nullopt, *expression.field_ref());
+    if (expression.call() == nullptr) return InvalidArgument("the expression is empty");
+    if (IsCallOf(expression, "and_kleene", 2) || IsCallOf(expression, "or_kleene", 2)) {
+      return Chain(expression, depth);
     }
-    Nodes conditions;
-    for (std::vector<const Expression*> pending = {&expression}; !pending.empty();) {
-      const Expression& next = *pending.back();
-      pending.pop_back();
-      if (IsCall(next, expression.call()->function_name, 2)) {
-        pending.insert(pending.end(), {&next.call()->arguments[1], next.call()->arguments.data()});
-      } else {
-        ARROW_ASSIGN_OR_RAISE(conditions.emplace_back(), Condition(next, depth + 1));
-      }
+    std::vector<Syntax> arguments;
+    for (const Expression& argument : expression.call()->arguments) {
+      ARROW_ASSIGN_OR_RAISE(arguments.emplace_back(), Translate(argument, depth + 1));
     }
-    return is_and ? And(std::move(conditions)) : Or(std::move(conditions));
+    return Call(expression, std::move(arguments));
   }
 
  private:
-  Result<NodePtr> Term(const Expression& expression, int depth) {
-    Nodes inputs;
-    ARROW_ASSIGN_OR_RAISE(const Expression flat, Flatten(expression, depth, inputs));
-    arrow::FieldVector fields;
-    for (const NodePtr& input : inputs) fields.push_back(arrow::field("input", input->type));
-    ARROW_RETURN_NOT_OK(LoadArrowFunctions());
-    const Result<Expression> bound = flat.Bind(arrow::Schema(std::move(fields)));
-    if (!bound.ok()) return InvalidArgument("{}", Printable(bound.status().message()));
-    if (!bound->IsScalarExpression()) return InvalidArgument("the expression must work row by row");
-    const auto execute = [term = *bound](const std::vector<Datum>& values, const Batch& batch) {
-      auto result =
-          compute::ExecuteScalarExpression(term, compute::ExecBatch(values, batch.length));
-      if (result.status().IsInvalid()) {
-        result = InvalidArgument("{}", Printable(result.status().message()));
-      }
-      return result;
-    };
-    ARROW_ASSIGN_OR_RAISE(NodePtr term,
-                          Apply(bound->type()->GetSharedPtr(), std::move(inputs), execute));
-    return AsCondition(std::move(term));
+  using enum Syntax::Kind;
+
+  /// Each part gets a place of its own, by which refusals tell terms apart.
+  template <typename... Children>
+  Syntax Make(Syntax::Kind kind, std::string_view text, Children... children) {
+    Syntax syntax{.kind = kind, .offset = ++parts_, .text = std::string(text)};
+    (syntax.children.push_back(std::move(children)), ...);
+    return syntax;
   }
 
-  /// Replaces each reference with the position of a node in `inputs`.
-  Result<Expression> Flatten(const Expression& expression, int depth, Nodes& inputs) {
-    if (depth > kMaxNesting) return TooDeep();
-    const auto input = [&](NodePtr node) {
-      inputs.push_back(std::move(node));
-      return compute::field_ref(static_cast<int>(inputs.size()) - 1);
-    };
-    if (expression.literal() != nullptr) return expression;
-    ARROW_ASSIGN_OR_RAISE(Fields fields, Resolve(expression, depth));
-    if (!fields.empty()) {
-      ARROW_ASSIGN_OR_RAISE(const Field field, scope_.ChooseDecoded(fields));
-      if (field.type->id() != arrow::Type::STRUCT) return input(scope_.Column(field));
-      return InvalidArgument("{} is a struct; refer to one of its fields", field.address);
+  Result<Syntax> Literal(const Datum& value) {
+    if (!value.is_scalar()) return InvalidArgument("a literal must be one value");
+    if (value.scalar()->is_valid && FamilyOf(model::WorkingType(value.type())) == Family::kText) {
+      return Make(kString, value.scalar()->ToString());
     }
-    const Expression::Call* call = expression.call();
-    if (call == nullptr) return InvalidArgument("the expression is empty");
-    if (IsCall(expression, "is_null", 1) || IsCall(expression, "is_valid", 1)) {
-      ARROW_ASSIGN_OR_RAISE(fields, Resolve(call->arguments[0], depth));
-      // Arrow can be told to count NaN as null.
-      const auto may_be_nan = [](const Field& f) { return FamilyOf(f.type) == Family::kFloat; };
-      if (!fields.empty() && std::ranges::none_of(fields, may_be_nan)) {
-        ARROW_ASSIGN_OR_RAISE(NodePtr present, scope_.AnyPresent(fields));
-        const Expression test = input(std::move(present));
-        return call->function_name == "is_null" ? compute::not_(test) : test;
-      }
-    }
-    std::vector<Expression> arguments;
-    for (const Expression& argument : call->arguments) {
-      ARROW_ASSIGN_OR_RAISE(arguments.emplace_back(), Flatten(argument, depth + 1, inputs));
-    }
-    return compute::call(call->function_name, std::move(arguments), call->options);
+    Syntax syntax = Make(kValue, "");
+    syntax.origin = std::make_shared<Expression>(value);
+    return syntax;
   }
 
-  /// Nothing if `expression` is not a reference.
-  Result<Fields> Resolve(const Expression& expression, int depth) {
-    if (depth > kMaxNesting) return TooDeep();
-    if (expression.field_ref() != nullptr) return Follow({}, *expression.field_ref());
-    if (!IsCall(expression, "struct_field", 1)) return Fields{};
+  /// Without recursion, so that it may be long.
+  Result<Syntax> Chain(const Expression& expression, int depth) {
+    const std::string& function = expression.call()->function_name;
+    Syntax chain = Make(function == "and_kleene" ? kAnd : kOr, "");
+    for (std::vector<const Expression*> pending = {&expression}; !pending.empty();) {
+      const Expression& next = *pending.back();
+      pending.pop_back();
+      if (IsCallOf(next, function, 2)) {
+        pending.insert(pending.end(), {&next.call()->arguments[1], next.call()->arguments.data()});
+      } else {
+        ARROW_ASSIGN_OR_RAISE(chain.children.emplace_back(), Translate(next, depth + 1));
+      }
+    }
+    return chain;
+  }
+
+  Result<Syntax> Call(const Expression& expression, std::vector<Syntax> arguments) {
     const Expression::Call& call = *expression.call();
-    const auto* options = dynamic_cast<const compute::StructFieldOptions*>(call.options.get());
-    ARROW_ASSIGN_OR_RAISE(Fields parents, Resolve(call.arguments[0], depth + 1));
-    if (options == nullptr || parents.empty()) return Fields{};
-    return Follow(std::move(parents), options->field_ref);
+    std::string_view function = call.function_name;
+    if (function.ends_with("_checked")) function.remove_suffix(std::string_view("_checked").size());
+    if (arguments.size() == 1) {
+      const auto* field = dynamic_cast<const compute::StructFieldOptions*>(call.options.get());
+      const auto* set = dynamic_cast<const compute::SetLookupOptions*>(call.options.get());
+      if (field != nullptr && arguments[0].IsPath()) return Follow(arguments[0], field->field_ref);
+      if (set != nullptr && function == "is_in") return IsIn(std::move(arguments[0]), *set);
+      if (function == "is_valid") return Make(kNot, "", Make(kIsNull, "", std::move(arguments[0])));
+      for (const char* part : {"year", "quarter", "month", "day", "hour", "minute", "second"}) {
+        if (function == part) return Make(kCall, "date_part", Make(kString, part), arguments[0]);
+      }
+    }
+    const auto* known = std::ranges::find(kCounterparts, function, &Counterpart::function);
+    const bool is_known = known != std::end(kCounterparts) &&
+                          (known->arity == 0 || known->arity == arguments.size());
+    if (is_known && known->kind == kCaseOf) {
+      return Make(kCaseOf, "", std::move(arguments[0]), Make(kBoolean, "true"), std::move(arguments[1]),
+                  Make(kBoolean, "false"), std::move(arguments[2]), Make(kNull, ""));
+    }
+    Syntax syntax = is_known ? Make(known->kind, known->text) : Make(kArrowCall, function);
+    syntax.children = std::move(arguments);
+    syntax.origin = std::make_shared<Expression>(expression);
+    return syntax;
   }
 
-  /// No `fields` stands for the schema.
-  Result<Fields> Follow(Fields fields, const arrow::FieldRef& reference) {
-    if (const std::string* name = reference.name()) {
-      return fields.empty() ? scope_.names().Column(*name) : scope_.names().Child(fields, *name);
-    }
-    if (reference.IsNested()) {
-      for (const arrow::FieldRef& step : *reference.nested_refs()) {
-        ARROW_ASSIGN_OR_RAISE(fields, Follow(std::move(fields), step));
+  Result<Syntax> IsIn(Syntax subject, const compute::SetLookupOptions& options) {
+    if (!options.value_set.is_arraylike()) return InvalidArgument("is_in needs an array of values");
+    Syntax in = Make(kIn, "", subject);
+    Syntax any = Make(kOr, "");
+    for (const auto& chunk : options.value_set.chunks()) {
+      for (int64_t i = 0; i < chunk->length(); ++i) {
+        if (chunk->IsNull(i)) continue;
+        ARROW_ASSIGN_OR_RAISE(const auto item, chunk->GetScalar(i));
+        ARROW_ASSIGN_OR_RAISE(in.children.emplace_back(), Literal(item));
       }
-      return fields;
     }
-    for (const int index : reference.field_path()->indices()) {
-      const auto& children = fields.empty() ? schema_.fields() : fields[0].type->fields();
-      if (index < 0 || index >= children.size()) {
+    any.children.push_back(in.children.size() > 1 ? std::move(in) : Make(kBoolean, "false"));
+    if (options.value_set.null_count() > 0 &&
+        options.GetNullMatchingBehavior() == compute::SetLookupOptions::MATCH) {
+      any.children.push_back(Make(kIsNull, "", std::move(subject)));
+    }
+    return any;
+  }
+
+  /// No `path` stands for the schema.
+  Result<Syntax> Follow(std::optional<Syntax> path, const arrow::FieldRef& reference) {
+    if (const std::string* name = reference.name()) {
+      Syntax step = path ? Make(kField, *name, *std::move(path)) : Make(kName, *name);
+      step.quoted = true;
+      ARROW_RETURN_NOT_OK(Resolve(step, {}, names_, true));
+      return step;
+    }
+    for (size_t i = 0; reference.IsNested() && i < reference.nested_refs()->size(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(path, Follow(std::move(path), (*reference.nested_refs())[i]));
+    }
+    for (size_t i = 0; reference.IsFieldPath() && i < reference.field_path()->indices().size(); ++i) {
+      const int index = reference.field_path()->indices()[i];
+      ARROW_ASSIGN_OR_RAISE(const arrow::FieldVector fields, FieldsBelow(path));
+      if (index < 0 || index >= std::ssize(fields)) {
         return InvalidArgument("there is no field number {}", index);
       }
-      const arrow::FieldRef name(children[index]->name());
-      ARROW_ASSIGN_OR_RAISE(fields, Follow(std::move(fields), name));
+      ARROW_ASSIGN_OR_RAISE(path, Follow(std::move(path), fields[index]->name()));
     }
-    return fields;
+    if (!path) return InvalidArgument("the expression refers to no field");
+    return *std::move(path);
+  }
+
+  Result<arrow::FieldVector> FieldsBelow(const std::optional<Syntax>& path) {
+    if (!path) return schema_.fields();
+    ARROW_ASSIGN_OR_RAISE(const model::Reference reference, Resolve(*path, {}, names_, true));
+    return reference.fields.empty() ? arrow::FieldVector() : reference.fields[0].type->fields();
   }
 
   const arrow::Schema& schema_;
-  Scope scope_;
+  model::Names& names_;
+  uint32_t parts_ = 0;
 };
+
+Result<Datum> Execute(const Expression& call, std::vector<Datum> values, const Batch& batch) {
+  for (Datum& value : values) {
+    if (batch.wanted.is_scalar()) break;
+    ARROW_ASSIGN_OR_RAISE(
+        value, CallArrow("if_else", {batch.wanted, value, arrow::MakeNullScalar(value.type())}));
+  }
+  auto result = compute::ExecuteScalarExpression(call, compute::ExecBatch(values, batch.length));
+  if (result.status().IsInvalid()) return InvalidArgument("{}", Printable(result.status().message()));
+  ARROW_RETURN_NOT_OK(result);
+  return Convert(*result, model::WorkingType(result->type()));
+}
 
 }  // namespace
 
-Result<std::shared_ptr<const Predicate>> Bind(const Expression& expression,
-                                              const arrow::Schema& schema) {
-  ARROW_ASSIGN_OR_RAISE(NodePtr condition, ExpressionBinder(schema).Condition(expression, 1));
-  return MakePredicate(std::move(condition));
+Result<Syntax> SyntaxOf(const Expression& expression, const arrow::Schema& schema,
+                        model::Names& names) {
+  return Translator(schema, names).Translate(expression, 1);
+}
+
+Result<NodePtr> CallInArrow(const Expression& origin, Nodes arguments) {
+  std::vector<Expression> references;
+  arrow::FieldVector fields;
+  Nodes inputs;
+  for (NodePtr& argument : arguments) {
+    if (argument->family() == Family::kNull) return argument;
+    if (model::CalendarOf(*argument->type) != model::Calendar::kProleptic) {
+      ARROW_ASSIGN_OR_RAISE(argument, Cast(argument, model::TimeType(model::Calendar::kProleptic)));
+    }
+    references.push_back(argument->value ? compute::literal(argument->value)
+                                         : compute::field_ref(static_cast<int>(inputs.size())));
+    if (argument->value) continue;
+    fields.push_back(arrow::field("input", argument->type));
+    inputs.push_back(argument);
+  }
+  ARROW_RETURN_NOT_OK(LoadArrowFunctions());
+  const Result<Expression> bound =
+      compute::call(origin.call()->function_name, std::move(references), origin.call()->options)
+          .Bind(arrow::Schema(std::move(fields)));
+  if (!bound.ok()) return InvalidArgument("{}", Printable(bound.status().message()));
+  if (!bound->IsScalarExpression()) return InvalidArgument("the expression must work row by row");
+  return Apply(
+      model::WorkingType(bound->type()->GetSharedPtr()), std::move(inputs),
+      [call = *bound](const std::vector<Datum>& values, const Batch& batch) {
+        return Execute(call, values, batch);
+      },
+      true);
 }
 
 }  // namespace lance_nd::sql

@@ -9,6 +9,7 @@
 
 #include <arrow/compute/cast.h>
 
+#include "sql/literals.h"
 #include "sql/source.h"
 #include "sql/times.h"
 
@@ -17,12 +18,6 @@ namespace {
 
 using arrow::TimeUnit;
 using arrow::Type;
-
-std::string_view Trim(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\n\f\r";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 std::optional<Int128> ParseInteger(std::string_view text) {
   const bool negative = text.starts_with('-');
@@ -91,12 +86,12 @@ std::string FormatCell(const Cells& cells, int64_t i) {
     case Family::kText:
       return std::string(cells.Text(i));
     case Family::kInstant: {
-      const Int128 instant = cells.Integer(i) * NanosPerTick(cells.type());
-      if (id == Type::DATE32) return FormatDate(instant);
+      const model::CivilTime civil = CivilTimeAt(cells, i);
+      if (id == Type::DATE32) return FormatDate(civil.date);
       const bool zoned =
-          id == Type::TIMESTAMP &&
+          id == Type::TIMESTAMP && model::CalendarOf(*cells.type()) == model::Calendar::kProleptic &&
           !static_cast<const arrow::TimestampType&>(*cells.type()).timezone().empty();
-      return FormatInstant(instant) + (zoned ? "Z" : "");
+      return FormatCivil(civil) + (zoned ? "Z" : "");
     }
     default:
       return fmt::format("{}", cells.Integer(i));
@@ -106,10 +101,10 @@ std::string FormatCell(const Cells& cells, int64_t i) {
 /// A cell as a boolean, an integer or a time, before the check of its range.
 std::optional<Int128> ToInteger(const Cells& cells, int64_t i, const TypePtr& type, Family to) {
   if (cells.family() == Family::kText) {
-    if (to == Family::kBoolean) return ParseBoolean(Trim(cells.Text(i)));
-    if (to == Family::kInteger) return ParseInteger(Trim(cells.Text(i)));
-    const std::optional<Int128> instant = ParseInstant(cells.Text(i));
-    return instant ? std::optional(FloorDivide(*instant, NanosPerTick(type))) : std::nullopt;
+    if (to == Family::kBoolean) return ParseBoolean(Trimmed(cells.Text(i)));
+    if (to == Family::kInteger) return ParseInteger(Trimmed(cells.Text(i)));
+    const std::optional<Int128> instant = ParseInstant(cells.Text(i), model::CalendarOf(*type));
+    return instant ? std::optional(model::FloorDivide(*instant, NanosPerTick(type))) : std::nullopt;
   }
   if (to == Family::kBoolean) return cells.Real(i) != 0 ? 1 : 0;
   if (cells.family() == Family::kFloat) {
@@ -117,8 +112,11 @@ std::optional<Int128> ToInteger(const Cells& cells, int64_t i, const TypePtr& ty
     return std::abs(value) < 1e30 ? std::optional(static_cast<Int128>(value)) : std::nullopt;
   }
   if (!IsTemporal(cells.family()) || !IsTemporal(to)) return cells.Integer(i);
-  const Int128 nanos = cells.Integer(i) * NanosPerTick(cells.type());
-  return type->id() == Type::DATE32 ? FloorDivide(nanos, kNanosPerDay) : nanos / NanosPerTick(type);
+  const std::optional<Int128> nanos = SameFields(InstantAt(cells, i), model::CalendarOf(*cells.type()),
+                                                 model::CalendarOf(*type));
+  if (!nanos) return std::nullopt;
+  return type->id() == Type::DATE32 ? model::FloorDivide(*nanos, kNanosPerDay)
+                                    : *nanos / NanosPerTick(type);
 }
 
 /// Returns false, and writes nothing, if the value has no counterpart in `type`.
@@ -131,7 +129,7 @@ bool CastCell(const Cells& cells, int64_t i, const TypePtr& type, CellWriter& ou
     if (!value || (to != Family::kBoolean && !RangeOf(type).Holds(*value))) return false;
     out.Integer(*value);
   } else if (cells.family() == Family::kText) {
-    const std::string_view text = Trim(cells.Text(i));
+    const std::string_view text = Trimmed(cells.Text(i));
     const auto value =
         type->id() == Type::FLOAT ? ParseFloat<float>(text) : ParseFloat<double>(text);
     if (!value) return false;
@@ -193,19 +191,32 @@ Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure) {
       return Convert(values[0], type);
     });
   }
+  if (IsNumeric(to) && model::CalendarOf(*node->type) != model::Calendar::kProleptic) {
+    // The number counts from the Gregorian 1970.
+    ARROW_ASSIGN_OR_RAISE(node, Cast(node, model::TimeType(model::Calendar::kProleptic), on_failure));
+  }
   if (!CanCast(node->type, type)) {
     return InvalidArgument("cannot cast {} to {}", TypeName(node->type), TypeName(type));
   }
   const bool always_works = to == Family::kText || type == WideInteger() ||
+                            (from == to && type == model::TimeType(model::Calendar::kAnyDate)) ||
                             (to == Family::kFloat && from != Family::kText);
   const auto cast = [type, on_failure](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
     if (CastCell(in[0], row, type, out)) return;
     if (on_failure == OnFailure::kNull) return out.Null();
-    out.Fail(
+    out.Refuse(
         fmt::format("cannot cast '{}' to {}", Printable(FormatCell(in[0], row)), TypeName(type)));
   };
   return Map(type, {std::move(node)}, cast,
              {.fallible = on_failure == OnFailure::kFail && !always_works});
+}
+
+Result<NodePtr> NumberAsText(NodePtr number) {
+  return Map(arrow::utf8(), {std::move(number)},
+             [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+               const std::string text = FormatCell(in[0], row);
+               out.Text(std::string_view(text).substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)));
+             });
 }
 
 Result<TypePtr> TypeFromSql(std::string_view name, bool in_call) {
@@ -245,22 +256,28 @@ Result<TypePtr> TypeFromSql(std::string_view name, bool in_call) {
       Printable(name));
 }
 
-Result<NodePtr> TextAsTime(NodePtr node, const TypePtr& other) {
-  if (FamilyOf(other) != Family::kInstant || node->family() != Family::kText || !node->value) {
-    return node;
-  }
-  // Nanoseconds reach only from 1677 to 2262.
-  ARROW_ASSIGN_OR_RAISE(NodePtr fine,
-                        Cast(node, arrow::timestamp(TimeUnit::NANO), OnFailure::kNull));
-  return fine->is_null() ? Cast(node, arrow::timestamp(TimeUnit::MICRO)) : fine;
-}
-
 Result<Nodes> Unify(Nodes nodes) {
-  const auto instant = std::ranges::find(nodes, Family::kInstant, &Node::family);
-  const TypePtr time_type = instant == nodes.end() ? arrow::null() : (*instant)->type;
+  TypePtr time = arrow::null();
+  TypePtr values = arrow::null();
+  bool has_number = false;
+  for (const NodePtr& node : nodes) {
+    has_number |= IsNumeric(node->family());
+    if (node->family() == Family::kInstant && (!node->value || time->id() == Type::NA)) {
+      time = node->type;
+    }
+    if (node->value && !node->is_typed) continue;
+    values = CommonType(values, node->type).ValueOr(values);
+  }
   TypePtr type = arrow::null();
   for (NodePtr& node : nodes) {
-    ARROW_ASSIGN_OR_RAISE(node, TextAsTime(node, time_type));
+    if (has_number && node->family() == Family::kText &&
+        (!node->value || node->is_null() || SpelledNumber(Cells(node->value).Text(0)))) {
+      ARROW_ASSIGN_OR_RAISE(node, TextAsNumber(node));
+    } else if (has_number && node->family() == Family::kBoolean) {
+      ARROW_ASSIGN_OR_RAISE(node, Cast(node, arrow::int8()));
+    }
+    ARROW_ASSIGN_OR_RAISE(node, Adapt(node, values));
+    ARROW_ASSIGN_OR_RAISE(node, TextAsTime(node, time));
     ARROW_ASSIGN_OR_RAISE(type, CommonType(type, node->type));
   }
   for (NodePtr& node : nodes) {

@@ -11,11 +11,11 @@ enum class OnFailure { kFail, kNull };
 /// SQL's CAST and TRY_CAST.
 Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure = OnFailure::kFail);
 
+/// As a cast, but a whole float has no ".0": decoding makes floats of integers with a fill value.
+Result<NodePtr> NumberAsText(NodePtr number);
+
 /// The type that a CAST names. Inside a function call, Lance's plain `timestamp` is in nanoseconds.
 Result<TypePtr> TypeFromSql(std::string_view name, bool in_call);
-
-/// Reads a text constant as a time if `other` is one. Anything else stays as it is.
-Result<NodePtr> TextAsTime(NodePtr node, const TypePtr& other);
 
 /// Converts all nodes to their common type.
 Result<Nodes> Unify(Nodes nodes);

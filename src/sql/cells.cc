@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include <arrow/array/array_base.h>
 #include <arrow/buffer.h>
@@ -37,10 +36,10 @@ Cells::Cells(Datum datum) : datum_(std::move(datum)), family_(FamilyOf(type())) 
     step_ = 1;
     validity_ = array.GetValues<uint8_t>(0, 0);
     if (HasOffsets(family_)) offsets_ = array.GetValues<int32_t>(1, 0);
-    if (family_ != Family::kOther) values_ = array.GetValues<uint8_t>(array.buffers.size() - 1, 0);
+    if (family_ < Family::kInterval) values_ = array.GetValues<uint8_t>(array.buffers.size() - 1, 0);
   } else if (family_ == Family::kList) {
     scalar_size_ = Items().length();
-  } else if (family_ != Family::kOther) {
+  } else if (family_ < Family::kInterval) {
     const auto bytes = datum_.scalar_as<arrow::internal::PrimitiveScalarBase>().view();
     values_ = reinterpret_cast<const uint8_t*>(bytes.data());
     scalar_size_ = bytes.size();
@@ -78,7 +77,7 @@ int64_t Cells::FindBits(int64_t begin, int64_t end, Bits wanted) const {
 }
 
 int64_t Cells::Find(int64_t begin, int64_t end, const Cells& values, int64_t i) const {
-  if (family_ == Family::kFloat && width_ > 2) {
+  if (family_ == Family::kFloat && width_ > 2 && values.Real(i) != 0) {
     const double value = values.Real(i);
     if (width_ == 8) return FindBits(begin, end, std::bit_cast<uint64_t>(value));
     const auto narrow = static_cast<float>(value);
@@ -93,25 +92,14 @@ int64_t Cells::Find(int64_t begin, int64_t end, const Cells& values, int64_t i) 
     if (width_ == 4) return FindBits(begin, end, static_cast<uint32_t>(value));
     return FindBits(begin, end, static_cast<uint64_t>(value));
   }
-  while (begin < end && (IsNull(begin) || CompareStrictly(*this, begin, values, i) != 0)) ++begin;
+  while (begin < end && (IsNull(begin) || CompareCells(*this, begin, values, i) != 0)) ++begin;
   return begin;
 }
 
 int CompareCells(const Cells& a, int64_t i, const Cells& b, int64_t j) {
   if (HasOffsets(a.family())) return Order(a.Text(i).compare(b.Text(j)), 0);
   if (a.family() != Family::kFloat) return Order(a.Integer(i), b.Integer(j));
-  const double x = a.Real(i);
-  const double y = b.Real(j);
-  return std::isunordered(x, y) ? Order(std::isnan(x), std::isnan(y)) : Order(x, y);
-}
-
-int CompareStrictly(const Cells& a, int64_t i, const Cells& b, int64_t j) {
-  if (a.family() != Family::kFloat) return CompareCells(a, i, b, j);
-  const auto rank = [](double value) {
-    const auto magnitude = std::bit_cast<int64_t>(std::abs(value));
-    return std::signbit(value) ? -1 - magnitude : magnitude;
-  };
-  return Order(rank(a.Real(i)), rank(b.Real(j)));
+  return Order(a.Real(i), b.Real(j));
 }
 
 int64_t BytesOfCells(const Datum& datum) {
@@ -185,8 +173,14 @@ void CellWriter::Fail(std::string_view message) {
   Null();
 }
 
+void CellWriter::Refuse(std::string reason) {
+  refusal_ = std::move(reason);
+  Null();
+}
+
 Result<Datum> CellWriter::Finish() {
   ARROW_RETURN_NOT_OK(error_);
+  if (!refusal_.empty()) return InvalidArgument("{}", refusal_);
   if (family_ == Family::kNull) return arrow::ArrayData::Make(type_, length_, {nullptr}, length_);
   arrow::BufferVector buffers = {arrow::Buffer::FromVector(std::move(validity_))};
   if (HasOffsets(family_)) buffers.push_back(arrow::Buffer::FromVector(std::move(offsets_)));

@@ -67,7 +67,7 @@ class Cells {
   }
   Datum Items() const;
 
-  /// The first cell from `begin` up to `end` that is not null and is `values[i]` to the bit, or
+  /// The first cell from `begin` up to `end` that is not null and equals `values[i]`, or
   /// `end`. That value is of the same family, and is not null.
   int64_t Find(int64_t begin, int64_t end, const Cells& values, int64_t i) const;
 
@@ -97,13 +97,8 @@ class Cells {
   const int32_t* offsets_ = nullptr;
 };
 
-/// Negative, zero or positive, for two cells of one family that are not null. As in Lance, NaN
-/// equals NaN and is above every number, and the two zeros are equal.
+/// Negative, zero or positive, for two cells of one family that are neither null nor NaN.
 int CompareCells(const Cells& a, int64_t i, const Cells& b, int64_t j);
-
-/// As above, but floats follow the total order of their bits, as inside Lance's functions: -0.0 is
-/// below 0.0, and a NaN with the sign bit is below every number.
-int CompareStrictly(const Cells& a, int64_t i, const Cells& b, int64_t j);
 
 /// About the memory that the cells take, without the items of lists.
 int64_t BytesOfCells(const Datum& datum);
@@ -119,17 +114,21 @@ class CellWriter {
   void Integer(Int128 value);
   void Real(double value);
   void Text(std::string_view value);
-  /// For a text that is being built: if `size` is past the limit, calls `Fail` and returns false.
+  /// For a text that is being built: if `size` is past the limit, fails and returns false.
   bool AdmitsText(size_t size);
   void Copy(const Cells& cells, int64_t i);
-  /// Adds a null, and makes `Finish` fail with the first such message.
-  void Fail(std::string_view message);
+  /// Adds a null for a value that has no answer. `Finish` fails unless the reason is taken.
+  void Refuse(std::string reason);
+  bool has_refusal() const { return !refusal_.empty(); }
+  std::string TakeRefusal() { return std::exchange(refusal_, ""); }
 
   bool failed() const { return !error_.ok(); }
   Result<Datum> Finish();
 
  private:
   void Advance(bool valid);
+  /// Adds a null, and makes `Finish` fail with the first such message.
+  void Fail(std::string_view message);
 
   TypePtr type_;
   Family family_;
@@ -139,6 +138,7 @@ class CellWriter {
   std::vector<uint8_t> values_;
   std::vector<int32_t> offsets_ = {0};
   Status error_;
+  std::string refusal_;
 };
 
 }  // namespace lance_nd::sql

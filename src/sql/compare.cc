@@ -9,6 +9,7 @@
 
 #include "sql/casts.h"
 #include "sql/lists.h"
+#include "sql/literals.h"
 #include "sql/logic.h"
 #include "sql/masks.h"
 #include "sql/times.h"
@@ -48,27 +49,25 @@ struct Position {
   bool exact = true;
 };
 
+/// A date that the subject's calendar lacks lies between two of its days.
+Position PositionInTime(const Cells& constant, const TypePtr& subject) {
+  const model::Calendar calendar = model::CalendarOf(*subject);
+  const int64_t tick = NanosPerTick(subject);
+  const auto twin = SameFields(InstantAt(constant, 0), model::CalendarOf(*constant.type()), calendar);
+  if (twin) return {model::FloorDivide(*twin, tick), *twin % tick == 0};
+  return {Int128{FirstDayFrom(calendar, CivilTimeAt(constant, 0).date)} * kNanosPerDay / tick - 1, false};
+}
+
 /// Nothing if `subject` must be converted to be compared with `constant`.
-std::optional<Position> PositionOf(const Node& constant, const Node& subject, Matching matching) {
+std::optional<Position> PositionOf(const Node& constant, const Node& subject) {
   const Family family = subject.family();
   if (!constant.value || constant.is_null()) return std::nullopt;
   const Cells cell(constant.value);
-  if (IsTemporal(family) && cell.family() == family) {
-    const Int128 nanos = cell.Integer(0) * NanosPerTick(constant.type);
-    const int64_t tick = NanosPerTick(subject.type);
-    // Lance cuts a time to the unit of the timestamps that it is compared with.
-    if (matching != Matching::kPoints && subject.type->id() == arrow::Type::TIMESTAMP) {
-      return Position{nanos / tick};
-    }
-    return Position{FloorDivide(nanos, tick), nanos % tick == 0};
-  }
-  if (family != Family::kInteger) return std::nullopt;
+  if (IsTemporal(family) && cell.family() == family) return PositionInTime(cell, subject.type);
+  if (family != Family::kInteger || !IsNumeric(cell.family())) return std::nullopt;
   if (cell.family() == Family::kInteger) return Position{cell.Integer(0)};
-  if (cell.family() != Family::kFloat || matching == Matching::kCommonType) return std::nullopt;
   constexpr double kBeyondIntegers = 1.5e38;
-  const double value = std::isnan(cell.Real(0))
-                           ? kBeyondIntegers
-                           : std::clamp(cell.Real(0), -kBeyondIntegers, kBeyondIntegers);
+  const double value = std::clamp(cell.Real(0), -kBeyondIntegers, kBeyondIntegers);
   return Position{static_cast<Int128>(std::floor(value)), value == std::floor(value)};
 }
 
@@ -97,98 +96,83 @@ Result<NodePtr> CompareWithPosition(Comparison comparison, NodePtr subject, Posi
                     {std::move(subject), std::move(bound)});
 }
 
-Result<NodePtr> CompareFloatsWith(Comparison comparison, NodePtr values, double bound) {
-  if (values->type->id() == arrow::Type::HALF_FLOAT) {
-    ARROW_ASSIGN_OR_RAISE(values, Cast(values, arrow::float32()));
-  }
-  // A NaN is above every number, and fails each test of the processor's. So test for the opposite.
-  const bool inverted = InfoOf(comparison).if_greater;
-  const ComparisonInfo& info = InfoOf(inverted ? Opposite(comparison) : comparison);
-  ARROW_ASSIGN_OR_RAISE(NodePtr test, CompareWithFloat(std::move(values), bound,
-                                                       {info.if_less, info.if_equal, false}));
-  return inverted ? Not(test) : test;
-}
-
-Result<NodePtr> CompareAlike(Comparison comparison, Nodes sides, Matching matching) {
-  const Family family = sides[0]->family();
+/// For two values of one type.
+Result<NodePtr> CompareAlike(Comparison comparison, Nodes sides) {
   const ComparisonInfo& info = InfoOf(comparison);
-  if (family == Family::kNull) return NullConstant(arrow::boolean());
-  if (family == Family::kList) {
-    if (info.if_less != info.if_greater) return InvalidArgument("lists compare only with = and !=");
-    ARROW_ASSIGN_OR_RAISE(NodePtr equal, ListsEqual(std::move(sides)));
-    return comparison == kEqual ? equal : Not(equal);
+  for (NodePtr& side : sides) {
+    ARROW_ASSIGN_OR_RAISE(side, side->type->id() == arrow::Type::HALF_FLOAT
+                                    ? Cast(side, arrow::float32())
+                                    : WithoutPadding(side));
   }
   if (sides[1]->value && !sides[1]->is_null()) {
     const Cells constant(sides[1]->value);
-    if (family == Family::kText && info.if_less == info.if_greater) {
+    if (constant.family() == Family::kText && info.if_less == info.if_greater) {
       ARROW_ASSIGN_OR_RAISE(NodePtr equal, EqualsText(sides[0], constant.Text(0)));
       return comparison == kEqual ? equal : Not(equal);
     }
-    if (family == Family::kFloat && !std::isnan(constant.Real(0))) {
-      return CompareFloatsWith(comparison, sides[0], constant.Real(0));
-    }
-  }
-  if (family == Family::kFloat && matching != Matching::kPoints) {
-    return Map(
-        arrow::boolean(), std::move(sides),
-        [&info](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
-          const int order = CompareCells(in[0], row, in[1], row);
-          out.Boolean(order < 0 ? info.if_less : order > 0 ? info.if_greater : info.if_equal);
-        });
-  }
-  if (sides[0]->type->id() == arrow::Type::HALF_FLOAT) {
-    for (NodePtr& side : sides) {
-      ARROW_ASSIGN_OR_RAISE(side, Cast(side, arrow::float32()));
+    if (constant.family() == Family::kFloat) {
+      return CompareWithFloat(sides[0], constant.Real(0),
+                              {info.if_less, info.if_equal, info.if_greater});
     }
   }
   return ApplyArrow(arrow::boolean(), info.kernel, std::move(sides));
 }
 
-/// Converts `nodes[0]` to the type that it shares with all others, unless it meets them exactly.
-Status ConvertSubject(Nodes& nodes, Matching matching) {
-  NodePtr& subject = nodes[0];
-  TypePtr type = subject->type;
-  for (size_t i = 1; i < nodes.size(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(nodes[i], TextAsTime(nodes[i], subject->type));
-    if (matching != Matching::kPoints && !PositionOf(*nodes[i], *subject, matching)) {
-      ARROW_ASSIGN_OR_RAISE(type, CommonType(type, nodes[i]->type));
-    }
+/// A month or a year is its whole period.
+Result<NodePtr> CompareWithWrittenTime(Comparison comparison, NodePtr time, const Node& text) {
+  ARROW_ASSIGN_OR_RAISE(const WrittenTime written, ReadTime(text));
+  if (!written.end || comparison == kLess || comparison == kGreaterEqual) {
+    return Compare(comparison, std::move(time), written.start);
   }
-  ARROW_ASSIGN_OR_RAISE(subject, Cast(subject, type));
-  return Status::OK();
+  time = Shared(std::move(time));
+  ARROW_ASSIGN_OR_RAISE(NodePtr holds, Compare(kLess, time, written.end));
+  if (comparison == kEqual || comparison == kNotEqual) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr has_begun, Compare(kGreaterEqual, time, written.start));
+    ARROW_ASSIGN_OR_RAISE(holds, And({std::move(holds), std::move(has_begun)}));
+  }
+  return InfoOf(comparison).if_equal ? holds : Not(holds);
 }
 
-/// Whether Lance finds 0.0 in `(-0.0, ...)`, or a NaN in a list with another NaN, depends on the
-/// length of the list when that item is not a constant. Such a row is refused.
-Result<NodePtr> EqualsComputedItem(const NodePtr& subject, const NodePtr& item) {
-  ARROW_ASSIGN_OR_RAISE(Nodes sides, Unify({subject, item}));
-  const auto equals = [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
-    const bool equal = CompareCells(in[0], row, in[1], row) == 0;
-    if (!equal || CompareStrictly(in[0], row, in[1], row) == 0) return out.Boolean(equal);
-    out.Fail("IN met zeros or NaNs of both signs; write it with = and OR");
-  };
-  return Map(arrow::boolean(), std::move(sides), equals, {.fallible = true});
+/// `text` meets a number or a time as what it spells, and is null if that is neither.
+Result<NodePtr> CompareWithText(Comparison comparison, NodePtr other, NodePtr text) {
+  if (other->family() == Family::kInstant) {
+    if (text->value) return CompareWithWrittenTime(comparison, std::move(other), *text);
+    ARROW_ASSIGN_OR_RAISE(text, Cast(text, model::TimeType(model::Calendar::kAnyDate), OnFailure::kNull));
+    return Compare(comparison, std::move(other), std::move(text));
+  }
+  other = Shared(std::move(other));
+  text = Shared(std::move(text));
+  ARROW_ASSIGN_OR_RAISE(NodePtr number, TextAsNumber(text));
+  if (!text->value && !other->value && other->family() == Family::kFloat) {
+    ARROW_ASSIGN_OR_RAISE(number, Cast(number, other->type));
+  }
+  ARROW_ASSIGN_OR_RAISE(NodePtr rounded, Compare(comparison, other, std::move(number)));
+  if (text->value || other->family() != Family::kInteger) return rounded;
+  // A float would round a long id.
+  ARROW_ASSIGN_OR_RAISE(NodePtr integer, Cast(text, WideInteger(), OnFailure::kNull));
+  ARROW_ASSIGN_OR_RAISE(NodePtr exact, Compare(comparison, other, std::move(integer)));
+  return Coalesce({std::move(exact), std::move(rounded)});
 }
 
 /// The constant items of an IN list, as values of the subject's type.
 class ValueSet {
  public:
   /// Returns false if `item` has to be compared on its own.
-  bool Add(const NodePtr& item, const Node& subject, Matching matching) {
+  Result<bool> Add(NodePtr item, const Node& subject) {
+    const Family family = subject.family();
+    if (item->value && item->family() == Family::kText) {
+      ARROW_ASSIGN_OR_RAISE(item, IsNumeric(family) ? TextAsNumber(item) : WithoutPadding(item));
+    }
+    ARROW_ASSIGN_OR_RAISE(item, Adapt(item, subject.type));
     if (!item->value || item->is_null()) return false;
     const Cells cell(item->value);
-    const Family family = subject.family();
     if ((family == Family::kText || family == Family::kBytes) && cell.family() == family) {
       texts_.insert(cell.Text(0));
       owners_.push_back(item->value);
-    } else if (family == Family::kFloat && IsNumeric(cell.family())) {
-      const double rounded = RoundTo(subject.type, cell.Real(0));
-      if (rounded != cell.Real(0) || std::abs(rounded) >= 0x1p53) {
-        if (cell.family() == Family::kInteger || !item->type->Equals(subject.type)) return false;
-      }
-      numbers_.insert(KeyOf(rounded));
+    } else if (family == Family::kFloat && cell.family() == family) {
+      numbers_.insert(KeyOf(cell.Real(0)));
     } else {
-      const std::optional<Position> position = PositionOf(*item, subject, matching);
+      const std::optional<Position> position = PositionOf(*item, subject);
       if (!position || subject.type->byte_width() > sizeof(uint64_t)) return false;
       if (position->exact && RangeOf(subject.type).Holds(position->floor)) {
         numbers_.insert(static_cast<uint64_t>(position->floor));
@@ -207,9 +191,7 @@ class ValueSet {
 
  private:
   /// Adding zero turns -0.0 into 0.0.
-  static uint64_t KeyOf(double value) {
-    return std::isnan(value) ? UINT64_MAX : std::bit_cast<uint64_t>(value + 0.0);
-  }
+  static uint64_t KeyOf(double value) { return std::bit_cast<uint64_t>(value + 0.0); }
 
   std::unordered_set<uint64_t> numbers_;
   std::unordered_set<std::string_view> texts_;
@@ -227,56 +209,56 @@ Comparison Mirror(Comparison comparison) { return InfoOf(comparison).mirror; }
 
 Comparison Opposite(Comparison comparison) { return InfoOf(comparison).opposite; }
 
-Result<NodePtr> WidenToMeet(NodePtr node, const Node& other) {
-  if (node->family() != Family::kFloat || other.family() != Family::kInteger || other.value ||
-      other.type->byte_width() < node->type->byte_width()) {
-    return node;
+Result<NodePtr> Compare(Comparison comparison, NodePtr left, NodePtr right) {
+  const Family first = left->family();
+  const Family second = right->family();
+  const auto spells = [](Family family) { return IsNumeric(family) || family == Family::kInstant; };
+  if (second == Family::kText && spells(first) && !right->is_null()) {
+    return CompareWithText(comparison, std::move(left), std::move(right));
   }
-  return Cast(std::move(node), other.type->byte_width() <= 2 ? arrow::float32() : arrow::float64());
-}
-
-Result<NodePtr> Compare(Comparison comparison, NodePtr left, NodePtr right, Matching matching) {
-  if (left->value && !right->value) return Compare(Mirror(comparison), right, left, matching);
-  ARROW_ASSIGN_OR_RAISE(right, TextAsTime(right, left->type));
-  if (!left->value) {
-    if (const std::optional<Position> position = PositionOf(*right, *left, matching)) {
-      return CompareWithPosition(comparison, std::move(left), *position);
-    }
+  if ((first == Family::kText && spells(second) && !left->is_null()) ||
+      (left->value && !right->value && !(second == Family::kText && spells(first)))) {
+    return Compare(Mirror(comparison), std::move(right), std::move(left));
   }
-  if (matching == Matching::kPoints) {
-    ARROW_ASSIGN_OR_RAISE(left, WidenToMeet(left, *right));
-    ARROW_ASSIGN_OR_RAISE(right, WidenToMeet(right, *left));
+  if (left->is_null() || right->is_null()) return NullConstant(arrow::boolean());
+  if (first == Family::kList && second == Family::kList) {
+    if (comparison > kNotEqual) return InvalidArgument("lists compare only with = and !=");
+    ARROW_ASSIGN_OR_RAISE(NodePtr equal, ListsEqual({std::move(left), std::move(right)}));
+    return comparison == kEqual ? equal : Not(equal);
+  }
+  if (const std::optional<Position> position = PositionOf(*right, *left)) {
+    return CompareWithPosition(comparison, std::move(left), *position);
   }
   ARROW_ASSIGN_OR_RAISE(Nodes sides, Unify({std::move(left), std::move(right)}));
-  return CompareAlike(comparison, std::move(sides), matching);
+  if (sides[0]->family() == Family::kNull) return NullConstant(arrow::boolean());
+  return CompareAlike(comparison, std::move(sides));
 }
 
-Result<NodePtr> Between(NodePtr subject, NodePtr low, NodePtr high, Matching matching) {
-  Nodes nodes = {std::move(subject), std::move(low), std::move(high)};
-  // A time meets each bound by itself.
-  if (!IsTemporal(nodes[0]->family())) ARROW_RETURN_NOT_OK(ConvertSubject(nodes, matching));
-  nodes[0] = Shared(nodes[0]);
-  ARROW_ASSIGN_OR_RAISE(NodePtr above, Compare(kGreaterEqual, nodes[0], nodes[1], matching));
-  ARROW_ASSIGN_OR_RAISE(NodePtr below, Compare(kLessEqual, nodes[0], nodes[2], matching));
+Result<NodePtr> Between(NodePtr subject, NodePtr low, NodePtr high) {
+  subject = Shared(std::move(subject));
+  ARROW_ASSIGN_OR_RAISE(NodePtr above, Compare(kGreaterEqual, subject, std::move(low)));
+  ARROW_ASSIGN_OR_RAISE(NodePtr below, Compare(kLessEqual, subject, std::move(high)));
   return And({std::move(above), std::move(below)});
 }
 
-Result<NodePtr> In(NodePtr subject, Nodes items, Matching matching) {
-  items.insert(items.begin(), std::move(subject));
-  ARROW_RETURN_NOT_OK(ConvertSubject(items, matching));
-  subject = Shared(items[0]);
-  const bool may_differ =
-      items.size() > 2 && subject->family() == Family::kFloat && matching != Matching::kPoints;
-  const bool hashed = items.size() - 1 > kMaxItemsToScan;
+Result<NodePtr> In(NodePtr subject, Nodes items) {
+  const bool hashed = items.size() > kMaxItemsToScan && !subject->value;
+  const auto is_small_number = [](const NodePtr& item) {
+    return item->value && IsNumeric(item->family()) && !item->is_null() &&
+           std::abs(Cells(item->value).Real(0)) < 0x1p53;
+  };
+  if (subject->family() == Family::kText && std::ranges::all_of(items, is_small_number)) {
+    ARROW_ASSIGN_OR_RAISE(subject, TextAsNumber(subject));
+  }
+  ARROW_ASSIGN_OR_RAISE(subject, WithoutPadding(subject).Map(Shared));
   const auto set = std::make_shared<ValueSet>();
   Nodes tests;
-  for (size_t i = 1; i < items.size(); ++i) {
-    if (hashed && set->Add(items[i], *subject, matching)) continue;
-    ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), may_differ && !items[i]->value
-                                                    ? EqualsComputedItem(subject, items[i])
-                                                    : Compare(kEqual, subject, items[i], matching));
+  for (const NodePtr& item : items) {
+    ARROW_ASSIGN_OR_RAISE(const bool is_in_set, hashed ? set->Add(item, *subject) : false);
+    if (is_in_set) continue;
+    ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), Compare(kEqual, subject, item));
   }
-  if (tests.size() + 1 < items.size()) {
+  if (tests.size() < items.size()) {
     const auto look_up = [set](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
       out.Boolean(set->Has(in[0], row));
     };
@@ -286,22 +268,16 @@ Result<NodePtr> In(NodePtr subject, Nodes items, Matching matching) {
   return Or(std::move(tests));
 }
 
-Result<NodePtr> Identical(NodePtr left, NodePtr right) {
-  if (left->family() != Family::kFloat) return Compare(kEqual, left, right, Matching::kCommonType);
-  return Map(arrow::boolean(), {std::move(left), std::move(right)},
-             [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
-               out.Boolean(CompareStrictly(in[0], row, in[1], row) == 0);
-             });
-}
-
-Result<NodePtr> IsDistinct(NodePtr left, NodePtr right, Matching matching) {
+Result<NodePtr> IsDistinct(NodePtr left, NodePtr right) {
   left = Shared(left);
   right = Shared(right);
-  ARROW_ASSIGN_OR_RAISE(NodePtr differ, Compare(kNotEqual, left, right, matching));
+  ARROW_ASSIGN_OR_RAISE(NodePtr differ, Compare(kNotEqual, left, right));
   ARROW_ASSIGN_OR_RAISE(left, IsNull(left));
   ARROW_ASSIGN_OR_RAISE(right, IsNull(right));
-  ARROW_ASSIGN_OR_RAISE(NodePtr one_null, ApplyArrow(arrow::boolean(), "xor", {left, right}));
-  return Coalesce({std::move(differ), std::move(one_null)});
+  // Text that spells no number is distinct from every number.
+  ARROW_ASSIGN_OR_RAISE(NodePtr both_null, And({std::move(left), std::move(right)}));
+  ARROW_ASSIGN_OR_RAISE(NodePtr otherwise, Not(std::move(both_null)));
+  return Coalesce({std::move(differ), std::move(otherwise)});
 }
 
 }  // namespace lance_nd::sql

@@ -16,26 +16,11 @@ Comparison Mirror(Comparison comparison);
 /// The comparison that is true where this one is false.
 Comparison Opposite(Comparison comparison);
 
-/// How values of different types meet.
-enum class Matching {
-  /// Both are converted to their common type.
-  kCommonType,
-  /// As above, but an integer is not rounded to meet a float constant.
-  kExactIntegers,
-  /// For the values of variables, among which there is no NaN: neither integers nor times are
-  /// rounded to meet a constant, and a wide integer meets a float32 as a float64.
-  kPoints,
-};
-
-Result<NodePtr> Compare(Comparison comparison, NodePtr left, NodePtr right, Matching matching);
-Result<NodePtr> Between(NodePtr subject, NodePtr low, NodePtr high, Matching matching);
-Result<NodePtr> In(NodePtr subject, Nodes items, Matching matching);
-Result<NodePtr> IsDistinct(NodePtr left, NodePtr right, Matching matching);
-
-/// Equality as in `CASE a WHEN b`, which tells the two zeros apart. Both have the same type.
-Result<NodePtr> Identical(NodePtr left, NodePtr right);
-
-/// Widens a float to float64 if `other` is an integer that it cannot hold, as NumPy does.
-Result<NodePtr> WidenToMeet(NodePtr node, const Node& other);
+/// A constant meets a value in that value's type, and exactly where that is an integer or a time.
+/// Text meets a number or a time as what it spells, and other text without its padding.
+Result<NodePtr> Compare(Comparison comparison, NodePtr left, NodePtr right);
+Result<NodePtr> Between(NodePtr subject, NodePtr low, NodePtr high);
+Result<NodePtr> In(NodePtr subject, Nodes items);
+Result<NodePtr> IsDistinct(NodePtr left, NodePtr right);
 
 }  // namespace lance_nd::sql

@@ -4,23 +4,21 @@
 #include <utility>
 
 #include "sql/casts.h"
+#include "sql/compare.h"
+#include "sql/lists.h"
 #include "sql/logic.h"
+#include "sql/numbers.h"
 #include "sql/source.h"
+#include "sql/times.h"
 
 namespace lance_nd::sql {
 namespace {
 
 Result<NodePtr> NullIf(const Nodes& arguments) {
-  ARROW_ASSIGN_OR_RAISE(const Nodes sides, Unify(arguments));
-  if (sides[0]->family() == Family::kList) return InvalidArgument("nullif does not take lists");
-  // Unlike =, Lance's nullif tells the two zeros apart.
-  return Map(sides[0]->type, sides,
-             [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
-               const bool same = !in[0].IsNull(row) && !in[1].IsNull(row) &&
-                                 CompareStrictly(in[0], row, in[1], row) == 0;
-               same ? out.Null() : out.Copy(in[0], row);
-             },
-             {.sees_nulls = true});
+  if (arguments[0]->family() == Family::kList) return InvalidArgument("nullif does not take lists");
+  const NodePtr value = Shared(arguments[0]);
+  ARROW_ASSIGN_OR_RAISE(NodePtr equal, Compare(Comparison::kEqual, value, arguments[1]));
+  return Case({std::move(equal), NullConstant(value->type), value});
 }
 
 Result<NodePtr> Extreme(const Nodes& arguments, int direction) {
@@ -31,7 +29,7 @@ Result<NodePtr> Extreme(const Nodes& arguments, int direction) {
                const Cells* best = in.data();
                for (const Cells& next : in) {
                  if (next.IsNull(row)) continue;
-                 if (best->IsNull(row) || CompareStrictly(next, row, *best, row) * direction > 0) {
+                 if (best->IsNull(row) || CompareCells(next, row, *best, row) * direction > 0) {
                    best = &next;
                  }
                }
@@ -42,7 +40,7 @@ Result<NodePtr> Extreme(const Nodes& arguments, int direction) {
 
 constexpr Function kGeneralFunctions[] = {
     {"coalesce", "a*", [](const Nodes& arguments) { return Coalesce(arguments); }},
-    {"nullif", "aa", NullIf},
+    {"nullif", "aa", NullIf, true},
     {"greatest", "a*", [](const Nodes& arguments) { return Extreme(arguments, 1); }},
     {"least", "a*", [](const Nodes& arguments) { return Extreme(arguments, -1); }},
 };
@@ -66,7 +64,15 @@ Result<NodePtr> Pass(NodePtr argument, char letter, std::string_view function) {
   const Parameter& parameter = *std::ranges::find(parameters, letter, &Parameter::letter);
   const Family family = argument->family();
   if (family == Family::kNull) return NullConstant(parameter.type);
-  if (family != parameter.family && (letter != 'n' || family != Family::kInteger)) {
+  if (letter == 'n') return AsNumber(argument, function);
+  // Files disagree on whether an id is a number, a date is text, or one value is a list.
+  if (!argument->value && letter == 't' && IsNumeric(family)) return NumberAsText(argument);
+  if (!argument->value && letter == 'l' && family < Family::kList) return AsList(argument);
+  if (letter == 'd' && family == Family::kText) {
+    return CastToTime(argument, model::TimeType(model::Calendar::kProleptic), false,
+                      argument->value ? OnFailure::kFail : OnFailure::kNull);
+  }
+  if (family != parameter.family) {
     return InvalidArgument("{} needs {}, not {}", function, parameter.description,
                            TypeName(argument->type));
   }
@@ -76,7 +82,7 @@ Result<NodePtr> Pass(NodePtr argument, char letter, std::string_view function) {
 }  // namespace
 
 Result<const Function*> FindFunction(std::string_view name) {
-  std::vector<std::string_view> known = {"nd_any", "nd_all", "nd_count", "nd_min", "nd_max"};
+  std::vector<std::string_view> known = {"nd_any", "nd_all", "nd_count", "nd_min", "nd_max", "in_units", "is_decoded", "now"};
   for (const std::span<const Function> group :
        {std::span<const Function>(kGeneralFunctions), TextFunctions(), ListFunctions(),
         NumberFunctions(), TimeFunctions()}) {

@@ -16,6 +16,8 @@ struct Function {
   std::string_view parameters;
   /// Is given arguments of those kinds, with every integer an int64.
   Result<NodePtr> (*bind)(const Nodes& arguments);
+  /// It compares its arguments with each other.
+  bool compares = false;
 };
 
 std::span<const Function> ListFunctions();

@@ -36,8 +36,6 @@ struct VariableCells {
   /// Reads the shape of a row's cell, and checks that its values fill it.
   Status Load(int64_t row) {
     dimensions.clear();
-    present = !sizes.IsNull(row);
-    if (!present) return Status::OK();
     const auto [first_name, names_end] = names.Span(row);
     const auto [first_size, sizes_end] = sizes.Span(row);
     const auto [begin, end] = values.Span(row);
@@ -61,9 +59,11 @@ struct VariableCells {
   std::string_view name;
   Cells values, names, sizes, name_items, size_items;
   Gatherer gatherer;
+  bool spans = true;
 
   // For the current row.
-  bool present = false;
+  /// False if it does not span the grid, and has no value for its points.
+  bool fits = true;
   int64_t start = 0;
   std::vector<Dimension> dimensions;
   /// The grid's dimensions as this variable sees them, innermost first, with neighbours merged
@@ -73,19 +73,36 @@ struct VariableCells {
     int64_t stride;
   };
   std::vector<Axis> axes;
+  /// Its dimensions that follow another one of the grid, as a station does an observation.
+  struct Follower {
+    const std::vector<int64_t>* positions;
+    /// Of the dimension that it follows: how many points one step passes, and its size.
+    int64_t points_per_step, steps;
+    int64_t stride;
+  };
+  std::vector<Follower> followers;
+
+  /// 0 if it does not vary along the dimension.
+  int64_t StrideOf(std::string_view dimension) const {
+    int64_t stride = 0;
+    for (const Dimension& own : dimensions) {
+      stride = own.name == dimension && own.size > 1 ? 1 : stride * own.size;
+    }
+    return stride;
+  }
 };
 
 class Walker final : public GridWalker {
  public:
-  Walker(const Grid& grid, int64_t num_rows, Datum walks)
-      : grid_(grid), num_rows_(num_rows), walks_(std::move(walks)) {}
+  Walker(const Grid& grid, const Batch& rows)
+      : grid_(grid), evaluation_(*rows.evaluation), num_rows_(rows.length), wanted_(rows.wanted) {}
 
   Status Load(const Batch& rows) {
     for (const Grid::Variable& variable : grid_.variables) {
       ARROW_ASSIGN_OR_RAISE(const Datum values, variable.values->Evaluate(rows));
       ARROW_ASSIGN_OR_RAISE(const Datum names, variable.dim_names->Evaluate(rows));
       ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
-      variables_.emplace_back(variable.name, values, names, sizes);
+      variables_.emplace_back(variable.name, values, names, sizes).spans = variable.spans;
       if (grid_.variables.size() > 1) {
         block_points_ = std::min(block_points_, variables_.back().gatherer.MaxPoints());
       }
@@ -102,17 +119,24 @@ class Walker final : public GridWalker {
     return Status::OK();
   }
 
-  bool Walks(int64_t row) const override { return IsTrue(walks_, row); }
+  bool Walks(int64_t row) const override {
+    return IsTrue(wanted_, row) && !std::ranges::binary_search(refused_, row);
+  }
+
+  Batch BatchOf(Block& block) const override {
+    return {block.length, &block.values, Datum(true), &evaluation_, &block.segments, &grid_.site};
+  }
 
   void SkipRestOfRow() override {
     if (next_point_ > 0) next_point_ = num_points_;
   }
 
-  Result<Block> Next() override {
+  Result<Block> Next(int64_t end) override {
+    ARROW_RETURN_NOT_OK(evaluation_.Poll());
     Block block;
     while (block.length < block_points_) {
       if (next_point_ == num_points_) {
-        if (row_ + 1 == num_rows_) break;
+        if (row_ + 1 >= std::min(end, num_rows_)) break;
         next_point_ = num_points_ = 0;
         if (Walks(++row_)) {
           ARROW_RETURN_NOT_OK(StartRow());
@@ -146,9 +170,13 @@ class Walker final : public GridWalker {
     dimensions_.clear();
     for (VariableCells& variable : variables_) {
       ARROW_RETURN_NOT_OK(variable.Load(row_));
-      if (variable.dimensions.size() >= dimensions_.size()) dimensions_ = variable.dimensions;
+      if (variable.spans && variable.dimensions.size() >= dimensions_.size()) {
+        dimensions_ = variable.dimensions;
+      }
     }
+    const size_t spanned = dimensions_.size();
     for (const VariableCells& variable : variables_) {
+      if (!variable.spans) continue;
       for (const Dimension& dimension : variable.dimensions) {
         const auto known = std::ranges::find(dimensions_, dimension.name, &Dimension::name);
         if (known == dimensions_.end()) {
@@ -162,6 +190,11 @@ class Walker final : public GridWalker {
         }
       }
     }
+    links_.clear();
+    if (dimensions_.size() > spanned) {
+      ARROW_ASSIGN_OR_RAISE(const bool is_joined, JoinDimensions());
+      if (!is_joined) return Status::OK();
+    }
     Int128 count = 1;
     for (const Dimension& dimension : dimensions_) {
       count = std::min<Int128>(count * dimension.size, INT64_MAX);
@@ -169,7 +202,44 @@ class Walker final : public GridWalker {
     if (count > kMaxGridPoints) return TooManyPoints();
     num_points_ = static_cast<int64_t>(count);
     for (VariableCells& variable : variables_) {
+      if (num_points_ == 0) continue;
+      if (!variable.spans) ARROW_RETURN_NOT_OK(FitToGrid(variable));
+    }
+    for (VariableCells& variable : variables_) {
       if (num_points_ > 0) FindAxes(variable);
+    }
+    return Status::OK();
+  }
+
+  /// Takes those out of the grid that follow another. False if the row is refused.
+  Result<bool> JoinDimensions() {
+    std::vector<std::string_view> names(dimensions_.size());
+    std::ranges::transform(dimensions_, names.begin(), &Dimension::name);
+    ARROW_ASSIGN_OR_RAISE(auto links, evaluation_.Join(row_, names, grid_.site));
+    if (!links) {
+      refused_.push_back(row_);
+      return false;
+    }
+    links_ = std::move(*links);
+    std::erase_if(dimensions_, [&](const Dimension& dimension) {
+      return std::ranges::count(links_, dimension.name, &model::Link::dimension) > 0;
+    });
+    return true;
+  }
+
+  /// Links the dimensions of a variable that does not span the grid, where the row is ragged.
+  Status FitToGrid(VariableCells& variable) {
+    variable.fits = true;
+    for (const auto& [name, size] : variable.dimensions) {
+      const auto own = std::ranges::find(dimensions_, name, &Dimension::name);
+      variable.fits &= size > 0 && (own == dimensions_.end() || size == 1 || size == own->size);
+      if (own != dimensions_.end() || size <= 1) continue;
+      ARROW_ASSIGN_OR_RAISE(const model::Dimensions* all, evaluation_.dimensions());
+      for (const Dimension& along : dimensions_) {
+        if (std::ranges::count(links_, name, &model::Link::dimension) > 0) break;
+        auto links = all->Join(row_, {along.name, name}).ValueOr(std::vector<model::Link>());
+        if (!links.empty() && links[0].dimension == name) links_.push_back(std::move(links[0]));
+      }
     }
     return Status::OK();
   }
@@ -190,10 +260,7 @@ class Walker final : public GridWalker {
     for (size_t i = dimensions_.size(); i-- > 0;) {
       const Dimension& dimension = dimensions_[i];
       if (dimension.size == 1) continue;
-      int64_t stride = 0;
-      for (const Dimension& own : variable.dimensions) {
-        stride = own.name == dimension.name && own.size > 1 ? 1 : stride * own.size;
-      }
+      const int64_t stride = variable.StrideOf(dimension.name);
       auto& axes = variable.axes;
       if (!axes.empty() && axes.back().size * axes.back().stride == stride) {
         axes.back().size *= dimension.size;
@@ -202,10 +269,18 @@ class Walker final : public GridWalker {
       }
     }
     if (variable.axes.empty()) variable.axes.push_back({1, 1});
+    variable.followers.clear();
+    for (const model::Link& link : links_) {
+      if (std::ranges::count(variable.dimensions, link.dimension, &Dimension::name) == 0) continue;
+      const auto along = std::ranges::find(dimensions_, link.along, &Dimension::name);
+      int64_t points_per_step = 1;
+      for (auto inner = along + 1; inner != dimensions_.end(); ++inner) points_per_step *= inner->size;
+      variable.followers.push_back(
+          {&link.positions, points_per_step, along->size, variable.StrideOf(link.dimension)});
+    }
   }
 
   void AddRuns(VariableCells& variable, int64_t length) const {
-    if (!variable.present) return variable.gatherer.Add({Run::kAbsent, length, 0});
     const auto [inner_size, inner_stride] = variable.axes[0];
     for (int64_t point = next_point_, end = point + length; point < end;) {
       int64_t start = variable.start;
@@ -214,21 +289,32 @@ class Walker final : public GridWalker {
         start += rest % size * stride;
         rest /= size;
       }
-      const int64_t count = std::min(end - point, inner_size - point % inner_size);
-      variable.gatherer.Add({start, count, inner_stride});
+      int64_t count = std::min(end - point, inner_size - point % inner_size);
+      bool has_value = variable.fits;
+      for (const auto& [positions, points_per_step, steps, stride] : variable.followers) {
+        const int64_t step = point / points_per_step % steps;
+        const int64_t position = step < std::ssize(*positions) ? (*positions)[step] : -1;
+        has_value &= position >= 0;
+        start += position * stride;
+        count = std::min(count, points_per_step - point % points_per_step);
+      }
+      variable.gatherer.Add(has_value ? Run{start, count, inner_stride} : Run{Run::kAbsent, count, 0});
       point += count;
     }
   }
 
   const Grid& grid_;
+  Evaluation& evaluation_;
   int64_t num_rows_;
-  Cells walks_;
+  Cells wanted_;
+  std::vector<int64_t> refused_;
   std::vector<VariableCells> variables_;
   std::vector<Gatherer> repeated_;
   int64_t block_points_ = kBlockPoints;
 
   int64_t row_ = -1;
   std::vector<Dimension> dimensions_;
+  std::vector<model::Link> links_;
   int64_t num_points_ = 0;
   int64_t next_point_ = 0;
 };
@@ -241,16 +327,12 @@ Nodes Grid::RowNodes() const {
     nodes.insert(nodes.end(), {variable.values, variable.dim_names, variable.dim_sizes});
   }
   for (const Repeated& each : repeated) nodes.push_back(each.in_row);
-  nodes.push_back(applies);
   return nodes;
 }
 
 Result<std::unique_ptr<GridWalker>> GridWalker::Make(const Grid& grid, const Batch& rows) {
-  Batch walked = rows;
-  ARROW_ASSIGN_OR_RAISE(const Datum applies, grid.applies->Evaluate(rows));
-  ARROW_ASSIGN_OR_RAISE(walked.wanted, CallArrow("and", {rows.wanted, applies}));
-  auto walker = std::make_unique<Walker>(grid, rows.length, walked.wanted);
-  ARROW_RETURN_NOT_OK(walker->Load(walked));
+  auto walker = std::make_unique<Walker>(grid, rows);
+  ARROW_RETURN_NOT_OK(walker->Load(rows));
   return walker;
 }
 

@@ -13,11 +13,14 @@ namespace lance_nd::sql {
 /// inputs of expressions on points; all others are evaluated for rows.
 struct Grid {
   struct Variable {
+    size_t subject;
     std::string name;
     NodePtr values;
     NodePtr dim_names;
     NodePtr dim_sizes;
     NodePtr at_point;
+    /// Else it adds no dimension to the grid, and is taken at the start of those that this lacks.
+    bool spans = true;
   };
   /// A value of the row, the same at each of its points.
   struct Repeated {
@@ -25,8 +28,7 @@ struct Grid {
     NodePtr at_point;
   };
 
-  /// True for the rows that have a grid. A variable that such a row lacks is null throughout.
-  NodePtr applies;
+  Site site;
   std::vector<Variable> variables;
   std::vector<Repeated> repeated;
 
@@ -35,12 +37,6 @@ struct Grid {
 
 /// Consecutive points, from one row or from many.
 struct Block {
-  struct Segment {
-    int64_t row;
-    int64_t start;
-    int64_t length;
-  };
-
   int64_t length = 0;
   std::vector<Segment> segments;
   NodeValues values;
@@ -56,10 +52,11 @@ class GridWalker {
   static Result<std::unique_ptr<GridWalker>> Make(const Grid& grid, const Batch& rows);
   virtual ~GridWalker() = default;
 
-  /// Whether the row is wanted and has a grid, even an empty one.
+  /// Whether the row is wanted and has a grid, even an empty one. Ask after the walk.
   virtual bool Walks(int64_t row) const = 0;
-  /// An empty block means the end.
-  virtual Result<Block> Next() = 0;
+  /// From the rows before `end`. An empty block means that those have no more.
+  virtual Result<Block> Next(int64_t end) = 0;
+  virtual Batch BatchOf(Block& block) const = 0;
   /// Leaves out whatever is left of the last row in the latest block.
   virtual void SkipRestOfRow() = 0;
 };

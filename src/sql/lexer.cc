@@ -18,7 +18,7 @@ constexpr auto kSymbols = std::to_array<std::string_view>(
      "!=", "~*", "~", "+", "-",  "*", "/",  "%",  "[", "]",  "||", "::",  ";"});
 
 bool IsWordStart(char c) {
-  return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || !IsAscii(c);
+  return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || !IsAsciiByte(c);
 }
 
 bool IsWordPart(char c) { return IsWordStart(c) || IsDigit(c) || c == '@' || c == '$' || c == '#'; }
@@ -184,7 +184,7 @@ Result<std::vector<Token>> Tokenize(std::string_view source) {
     return InvalidArgument("the predicate is longer than {} MiB", kMaxTextBytes >> 20U);
   }
   for (size_t offset = 0; offset < source.size();) {
-    const size_t size = IsAscii(source[offset]) ? 1 : CharacterSize(source.substr(offset));
+    const size_t size = IsAsciiByte(source[offset]) ? 1 : CharacterSize(source.substr(offset));
     if (size == 0) return Locate(InvalidArgument("this is not valid UTF-8"), source, offset);
     offset += size;
   }

@@ -11,11 +11,9 @@ inline constexpr size_t kMaxTokens = 2'000'000;
 /// Bounds every recursion over a predicate. A chain of AND or of OR is one level.
 inline constexpr int kMaxNesting = 256;
 
-/// Of siblings, in one term. The term is bound once for each.
-inline constexpr size_t kMaxCombinations = 256;
-/// Names, literals and operations, each counted as often as it is bound.
+/// Names, literals and operations.
 inline constexpr int64_t kMaxBoundParts = 5'000'000;
-/// Of all constants, written or worked out, and counted likewise.
+/// Of all constants, written or worked out.
 inline constexpr int64_t kMaxConstantBytes = int64_t{256} << 20U;
 
 /// Of one text from a function that can make it longer than its arguments.

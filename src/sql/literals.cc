@@ -3,6 +3,8 @@
 #include <charconv>
 #include <utility>
 
+#include <arrow/compute/expression.h>
+
 #include "sql/casts.h"
 
 namespace lance_nd::sql {
@@ -18,9 +20,7 @@ NodePtr ParseAs(std::string_view digits) {
 }
 
 Result<NodePtr> BindNumber(const std::string& digits) {
-  if (NodePtr number = ParseAs<int64_t>(digits)) return number;
-  if (NodePtr number = ParseAs<uint64_t>(digits)) return number;
-  if (NodePtr number = ParseAs<double>(digits)) return number;
+  if (NodePtr number = SpelledNumber(digits)) return number;
   return Cast(Constant(Datum(digits).scalar()), arrow::float64());
 }
 
@@ -32,16 +32,6 @@ Result<NodePtr> ToFloat(const NodePtr& number, const TypePtr& type) {
   const float value = cell.family() == Family::kFloat ? static_cast<float>(cell.Real(0))
                                                       : static_cast<float>(cell.Integer(0));
   return Constant(Datum(value).scalar());
-}
-
-/// Lance drops the fractions of a list literal that meets integers; that is refused.
-Result<NodePtr> AdaptList(NodePtr list, const TypePtr& column) {
-  const Family from = FamilyOf(ItemType(list->type));
-  const Family to = FamilyOf(ItemType(column));
-  if (!IsNumeric(from) || !IsNumeric(to)) return list;
-  if (to == Family::kFloat) return Cast(std::move(list), column);
-  if (from == Family::kInteger) return list;
-  return InvalidArgument("this list must hold integers");
 }
 
 }  // namespace
@@ -56,28 +46,45 @@ Result<NodePtr> BindLiteral(const Syntax& literal) {
       return Constant(Datum(literal.text).scalar());
     case Kind::kBytes:
       return Constant(std::make_shared<arrow::BinaryScalar>(literal.text));
+    case Kind::kValue: {
+      const Datum& value = *literal.origin->literal();
+      ARROW_ASSIGN_OR_RAISE(const Datum working, Convert(value, model::WorkingType(value.type())));
+      return Constant(working.scalar());
+    }
     default:
       return NullConstant(arrow::null());
   }
 }
 
-Result<NodePtr> NumberAs(NodePtr number, const TypePtr& type) {
-  if (FamilyOf(type) == Family::kFloat) return ToFloat(number, type);
-  const bool fits = FamilyOf(type) == Family::kInteger && number->family() == Family::kInteger &&
-                    RangeOf(type).Holds(Cells(number->value).Integer(0));
-  return fits ? Cast(std::move(number), type) : number;
+NodePtr SpelledNumber(std::string_view text) {
+  text = Trimmed(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  // "nan" and "infinity" are words.
+  if (text.find_first_of("0123456789") == std::string_view::npos || text.ends_with(')')) return {};
+  if (NodePtr number = ParseAs<int64_t>(text)) return number;
+  if (NodePtr number = ParseAs<uint64_t>(text)) return number;
+  return ParseAs<double>(text);
 }
 
-Result<NodePtr> AdaptToColumn(const NodePtr& value, const Syntax& syntax, const TypePtr& column) {
-  const Family family = FamilyOf(column);
-  if (family == Family::kList && syntax.IsCall("make_array")) return AdaptList(value, column);
-  return syntax.kind == Kind::kNumber && family == Family::kFloat ? ToFloat(value, column) : value;
+Result<NodePtr> TextAsNumber(const NodePtr& text) {
+  if (!text->value || text->is_null()) {
+    return Map(arrow::float64(), {text}, [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+      const NodePtr number = SpelledNumber(in[0].Text(row));
+      number ? out.Real(Cells(number->value).Real(0)) : out.Null();
+    });
+  }
+  const NodePtr number = SpelledNumber(Cells(text->value).Text(0));
+  return number ? number : NullConstant(arrow::null());
 }
 
-Result<NodePtr> AdaptToPoints(const NodePtr& value, const Syntax& syntax, const TypePtr& points) {
-  const bool adapts = value->value && IsNumeric(value->family()) && syntax.kind != Kind::kCast &&
-                      FamilyOf(points) == Family::kFloat;
-  return adapts ? ToFloat(value, points) : value;
+Result<NodePtr> Adapt(const NodePtr& value, const TypePtr& other) {
+  if (!value->value || value->is_typed) return value;
+  if (value->family() == Family::kList && FamilyOf(other) == Family::kList) {
+    const bool adapts = IsNumeric(FamilyOf(ItemType(value->type))) &&
+                        FamilyOf(ItemType(other)) == Family::kFloat;
+    return adapts ? Cast(value, other) : value;
+  }
+  return IsNumeric(value->family()) && FamilyOf(other) == Family::kFloat ? ToFloat(value, other) : value;
 }
 
 }  // namespace lance_nd::sql

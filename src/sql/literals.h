@@ -8,15 +8,14 @@ namespace lance_nd::sql {
 /// A number is an int64 if it can be, else a uint64, else a float64.
 Result<NodePtr> BindLiteral(const Syntax& literal);
 
-/// Gives a constant number that type, if it is a float type or holds the number.
-Result<NodePtr> NumberAs(NodePtr number, const TypePtr& type);
+/// The constant for a text that spells a number, or else no node.
+NodePtr SpelledNumber(std::string_view text);
 
-/// If `syntax`, from which `value` was bound, is a literal: rounds it to the float type of the
-/// column that it is compared with, as Lance does.
-Result<NodePtr> AdaptToColumn(const NodePtr& value, const Syntax& syntax, const TypePtr& column);
+/// Null where the text spells none.
+Result<NodePtr> TextAsNumber(const NodePtr& text);
 
-/// Gives `value` the float type of the points that it meets if it is a constant number without a
-/// CAST, as NumPy 2 does with a Python number.
-Result<NodePtr> AdaptToPoints(const NodePtr& value, const Syntax& syntax, const TypePtr& points);
+/// Gives a constant number without a CAST, or a list of them, the float type of the values that it
+/// meets, as NumPy 2 does with a Python number. So a float32 25.1 equals `25.1`.
+Result<NodePtr> Adapt(const NodePtr& value, const TypePtr& other);
 
 }  // namespace lance_nd::sql

@@ -15,17 +15,19 @@ Result<Datum> Fill(const Datum& mask, bool fill) {
   return CallArrow(fill ? "or_kleene" : "and_kleene", {mask, other});
 }
 
-Result<NodePtr> Join(Nodes conditions, bool is_and) {
+Result<NodePtr> Join(Nodes conditions, bool is_and, Outcome outcome) {
   if (conditions.size() == 1) return conditions[0];
   std::stable_partition(conditions.begin(), conditions.end(),
                         [](const NodePtr& node) { return !node->costly && !node->fallible; });
-  auto evaluate = [is_and](const Node& self, const Batch& batch) -> Result<Datum> {
+  const bool null_settles = outcome == (is_and ? Outcome::kTrue : Outcome::kFalse);
+  auto evaluate = [is_and, null_settles](const Node& self, const Batch& batch) -> Result<Datum> {
     ARROW_ASSIGN_OR_RAISE(Datum result, self.operands[0]->Evaluate(batch));
     for (size_t i = 1; i < self.operands.size(); ++i) {
       const Node& operand = *self.operands[i];
+      ARROW_RETURN_NOT_OK(batch.Poll());
       Batch open = batch;
       if (operand.fallible || operand.costly) {
-        ARROW_ASSIGN_OR_RAISE(const Datum so_far, Fill(result, is_and));
+        ARROW_ASSIGN_OR_RAISE(const Datum so_far, Fill(result, is_and != null_settles));
         ARROW_ASSIGN_OR_RAISE(open.wanted,
                               CallArrow(is_and ? "and" : "and_not", {batch.wanted, so_far}));
       }
@@ -65,9 +67,13 @@ Result<NodePtr> AsCondition(NodePtr node) {
   return InvalidArgument("expected a condition (true or false), found {}", TypeName(node->type));
 }
 
-Result<NodePtr> And(Nodes conditions) { return Join(std::move(conditions), true); }
+Result<NodePtr> And(Nodes conditions, Outcome outcome) {
+  return Join(std::move(conditions), true, outcome);
+}
 
-Result<NodePtr> Or(Nodes conditions) { return Join(std::move(conditions), false); }
+Result<NodePtr> Or(Nodes conditions, Outcome outcome) {
+  return Join(std::move(conditions), false, outcome);
+}
 
 Result<NodePtr> Not(NodePtr condition) {
   return ApplyArrow(arrow::boolean(), "invert", {std::move(condition)});

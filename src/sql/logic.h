@@ -10,9 +10,19 @@ namespace lance_nd::sql {
 /// Checks that `node` is boolean, and gives an untyped NULL that type.
 Result<NodePtr> AsCondition(NodePtr node);
 
+/// Which outcome of a condition matters. Where only one does, null may stand in for the other, and
+/// so an operand that is null settles a row too.
+enum class Outcome { kBoth, kTrue, kFalse };
+
+inline Outcome Opposite(Outcome outcome) {
+  return outcome == Outcome::kBoth ? outcome
+         : outcome == Outcome::kTrue ? Outcome::kFalse
+                                     : Outcome::kTrue;
+}
+
 /// These take at least one condition.
-Result<NodePtr> And(Nodes conditions);
-Result<NodePtr> Or(Nodes conditions);
+Result<NodePtr> And(Nodes conditions, Outcome outcome = Outcome::kBoth);
+Result<NodePtr> Or(Nodes conditions, Outcome outcome = Outcome::kBoth);
 Result<NodePtr> Not(NodePtr condition);
 
 /// Never null.

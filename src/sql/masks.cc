@@ -3,10 +3,13 @@
 #include <cmath>
 #include <utility>
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_nested.h>
 #include <arrow/buffer.h>
 #include <arrow/util/bitmap_generate.h>
 #include <arrow/util/bitmap_ops.h>
+
+#include "model/missing.h"
+#include "model/values.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -64,6 +67,25 @@ Result<Datum> MaskNan(const std::vector<Datum>& arguments, const Batch&) {
   return ArrayData::Make(array.type, array.length, {std::move(valid), std::move(values)});
 }
 
+Result<Datum> TrimTexts(const std::vector<Datum>& arguments, const Batch& batch) {
+  ARROW_ASSIGN_OR_RAISE(const auto texts, ToArray(arguments[0], batch.length));
+  return model::TrimPadding(texts);
+}
+
+/// Applies `kernel` to values of one family, or to the items of lists of them.
+Result<NodePtr> ApplyToItems(NodePtr node, Family family, const Kernel& kernel) {
+  const TypePtr type = node->type;
+  if (node->family() == family) return Apply(type, {std::move(node)}, kernel);
+  if (node->family() != Family::kList || FamilyOf(ItemType(type)) != family) return node;
+  return Apply(type, {std::move(node)},
+               [kernel](const std::vector<Datum>& arguments, const Batch& batch) -> Result<Datum> {
+                 ARROW_ASSIGN_OR_RAISE(const auto lists, ToArray(arguments[0], batch.length));
+                 const auto& items = static_cast<const arrow::ListArray&>(*lists).values();
+                 ARROW_ASSIGN_OR_RAISE(const Datum changed, kernel({items}, {items->length()}));
+                 return model::WithItems(*lists, changed.make_array());
+               });
+}
+
 /// A condition that has the bits which `test` gives, and is null where `values` is.
 Result<NodePtr> TestEach(NodePtr values, std::function<Result<BufferPtr>(const ArrayData&)> test) {
   auto kernel = [test = std::move(test)](const std::vector<Datum>& arguments,
@@ -84,8 +106,24 @@ Result<NodePtr> TestEach(NodePtr values, std::function<Result<BufferPtr>(const A
 }  // namespace
 
 Result<NodePtr> NanAsNull(NodePtr node) {
-  if (node->family() != Family::kFloat) return node;
-  return Apply(node->type, {node}, MaskNan);
+  if (node->value && node->family() == Family::kFloat) {
+    return node->is_null() || !std::isnan(Cells(node->value).Real(0)) ? node : NullConstant(node->type);
+  }
+  return ApplyToItems(std::move(node), Family::kFloat, MaskNan);
+}
+
+Result<NodePtr> WithoutPadding(NodePtr node) {
+  if (node->is_trimmed || node->is_null()) return node;
+  if (node->value && node->family() == Family::kText) {
+    const Cells cell(node->value);
+    const std::string_view text = model::WithoutPadding(cell.Text(0));
+    return text == cell.Text(0) ? node : Constant(Datum(std::string(text)).scalar());
+  }
+  ARROW_ASSIGN_OR_RAISE(const NodePtr trimmed, ApplyToItems(node, Family::kText, TrimTexts));
+  if (trimmed == node) return node;
+  const auto marked = std::make_shared<Node>(*trimmed);
+  marked->is_trimmed = true;
+  return marked;
 }
 
 Result<NodePtr> CompareWithFloat(NodePtr values, double bound, Outcomes wanted) {

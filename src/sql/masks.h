@@ -9,10 +9,13 @@
 
 namespace lance_nd::sql {
 
-/// Turns each NaN into a null. Values of other types stay as they are.
+/// Turns each NaN into a null, also in lists. Values of other types stay as they are.
 Result<NodePtr> NanAsNull(NodePtr node);
 
-/// For float32 or float64 `values`. A NaN among them gives false.
+/// Likewise takes the padding off texts.
+Result<NodePtr> WithoutPadding(NodePtr node);
+
+/// For float32 or float64 `values`.
 Result<NodePtr> CompareWithFloat(NodePtr values, double bound, Outcomes wanted);
 
 Result<NodePtr> EqualsText(NodePtr texts, std::string_view text);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_primitive.h>
 #include <arrow/array/util.h>
 #include <arrow/compute/exec.h>
 
@@ -22,6 +22,7 @@ Result<NodePtr> FirstCell(const Datum& datum) {
 std::shared_ptr<Node> Wrap(NodePtr inner, decltype(Node::evaluate) evaluate) {
   Node node{.type = inner->type,
             .evaluate = std::move(evaluate),
+            .is_trimmed = inner->is_trimmed,
             .fallible = inner->fallible,
             .costly = inner->costly};
   node.operands.push_back(std::move(inner));
@@ -29,6 +30,26 @@ std::shared_ptr<Node> Wrap(NodePtr inner, decltype(Node::evaluate) evaluate) {
 }
 
 }  // namespace
+
+int64_t Batch::RowOf(int64_t position) const {
+  if (segments == nullptr) return position;
+  return std::prev(std::ranges::upper_bound(*segments, position, {}, &Segment::start))->row;
+}
+
+Result<Ranges> Batch::WantedRows() const {
+  Ranges rows;
+  if (segments != nullptr && wanted.is_scalar() && IsTrue(Cells(wanted), 0)) {
+    for (const Segment& segment : *segments) Extend(rows, {segment.row, segment.row + 1});
+    return rows;
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(wanted, length));
+  if (segments == nullptr) return model::TruePositions(*mask);
+  for (const auto& [row, start, count] : *segments) {
+    const arrow::BooleanArray own(mask->data()->Slice(start, count));
+    if (own.true_count() > 0) Extend(rows, {row, row + 1});
+  }
+  return rows;
+}
 
 Result<Datum> Node::Evaluate(const Batch& batch) const {
   if (value != nullptr) return Datum(value);
@@ -74,8 +95,14 @@ Result<NodePtr> Constant(CellWriter cell) {
   return FirstCell(array);
 }
 
-NodePtr Input(TypePtr type, ColumnPath column) {
-  return std::make_shared<Node>(Node{.type = std::move(type), .column = std::move(column)});
+NodePtr Input(TypePtr type, bool is_trimmed) {
+  return std::make_shared<Node>(Node{.type = std::move(type), .is_trimmed = is_trimmed});
+}
+
+NodePtr Typed(const NodePtr& constant) {
+  const auto typed = std::make_shared<Node>(*constant);
+  typed->is_typed = true;
+  return typed;
 }
 
 NodePtr Shared(NodePtr node) {
@@ -94,14 +121,29 @@ NodePtr Shared(NodePtr node) {
   return once;
 }
 
-NodePtr Located(NodePtr node, std::shared_ptr<const std::string> source, size_t offset) {
+NodePtr Located(NodePtr node, Site site) {
   if (!node->fallible) return node;
-  return Wrap(std::move(node),
-              [source = std::move(source), offset](const Node& self, const Batch& batch) {
-                Result<Datum> result = self.operands[0]->Evaluate(batch);
-                if (!result.ok()) result = Locate(result.status(), *source, offset);
-                return result;
-              });
+  return Wrap(std::move(node), [site = std::move(site)](const Node& self, Batch batch) {
+    batch.site = &site;
+    Result<Datum> result = self.operands[0]->Evaluate(batch);
+    if (!result.ok()) result = site.Locate(result.status());
+    return result;
+  });
+}
+
+NodePtr Noting(NodePtr node, std::vector<Note> notes) {
+  const bool refuses = notes[0].kind == Note::Kind::kRefused;
+  const std::shared_ptr<Node> noting = Wrap(
+      std::move(node),
+      [notes = std::move(notes), refuses](const Node& self, const Batch& batch) -> Result<Datum> {
+        if (refuses || batch.evaluation->takes_notes()) {
+          ARROW_ASSIGN_OR_RAISE(const Ranges rows, batch.WantedRows());
+          for (const Note& note : notes) ARROW_RETURN_NOT_OK(batch.evaluation->Add(note, rows));
+        }
+        return self.operands[0]->Evaluate(batch);
+      });
+  noting->fallible = true;
+  return noting;
 }
 
 Result<NodePtr> Apply(TypePtr type, Nodes operands, Kernel kernel, bool fallible) {
@@ -132,17 +174,25 @@ Result<NodePtr> ApplyArrow(TypePtr type, std::string function, Nodes operands,
 
 Result<NodePtr> Map(TypePtr type, Nodes operands, CellFunction function, MapOptions options) {
   Kernel kernel = [type, function = std::move(function), options](
-                      const std::vector<Datum>& arguments, const Batch& batch) {
+                      const std::vector<Datum>& arguments, const Batch& batch) -> Result<Datum> {
+    constexpr int64_t kBetweenPolls = 256;
     const std::vector<Cells> cells(arguments.begin(), arguments.end());
     const Cells wanted(batch.wanted);
     CellWriter out(type);
+    int64_t refused_row = -1;
     for (int64_t row = 0; row < batch.length && !out.failed(); ++row) {
+      if (row % kBetweenPolls == 0) ARROW_RETURN_NOT_OK(batch.Poll());
       const auto is_null = [row](const Cells& operand) { return operand.IsNull(row); };
       if (!IsTrue(wanted, row) || (!options.sees_nulls && std::ranges::any_of(cells, is_null))) {
         out.Null();
       } else {
         function(cells, row, out);
       }
+      if (!out.has_refusal() || batch.evaluation == nullptr) continue;
+      const Note note{.site = batch.site != nullptr ? *batch.site : Site(), .text = out.TakeRefusal()};
+      if (batch.RowOf(row) == refused_row) continue;
+      refused_row = batch.RowOf(row);
+      ARROW_RETURN_NOT_OK(batch.evaluation->Add(note, Ranges{{refused_row, refused_row + 1}}));
     }
     return out.Finish();
   };

@@ -9,7 +9,7 @@
 
 #include "sql/arrow_functions.h"
 #include "sql/cells.h"
-#include "sql/predicate.h"
+#include "sql/evaluation.h"
 
 namespace lance_nd::sql {
 
@@ -22,6 +22,13 @@ struct NodeValues : std::unordered_map<const Node*, Datum> {
   int64_t held_bytes = 0;
 };
 
+/// Consecutive points of one row.
+struct Segment {
+  int64_t row;
+  int64_t start;
+  int64_t length;
+};
+
 /// The rows, or the points of a grid, for which a node is evaluated.
 struct Batch {
   int64_t length;
@@ -29,6 +36,17 @@ struct Batch {
   NodeValues* known;
   /// True where the result matters. Elsewhere a node may give anything, and must not fail.
   Datum wanted = Datum(true);
+  /// Null while constants are worked out.
+  Evaluation* evaluation = nullptr;
+  /// For points: the rows that they are in.
+  const std::vector<Segment>* segments = nullptr;
+  /// Of the innermost node that can refuse a value.
+  const Site* site = nullptr;
+
+  Status Poll() const { return evaluation != nullptr ? evaluation->Poll() : Status::OK(); }
+  /// The row of a position.
+  int64_t RowOf(int64_t position) const;
+  Result<Ranges> WantedRows() const;
 };
 
 /// A typed expression, ready to run.
@@ -40,9 +58,11 @@ struct Node {
   Nodes operands;
   /// Set for a constant.
   std::shared_ptr<arrow::Scalar> value;
-  /// Set for an input that is a field of the table.
-  ColumnPath column;
-  /// Some values make it, or an operand, fail.
+  /// A constant whose type was asked for. Any other number takes that of the floats that it meets.
+  bool is_typed = false;
+  /// No text of it ends in padding.
+  bool is_trimmed = false;
+  /// It, or an operand, may refuse a row or take a note of it, so it matters which are wanted.
   bool fallible = false;
   /// It, or an operand, walks the values of variables, so rows that are not wanted save much work.
   bool costly = false;
@@ -82,13 +102,18 @@ NodePtr NullConstant(const TypePtr& type);
 Result<NodePtr> Constant(CellWriter cell);
 
 /// A node whose value the caller puts in `Batch::known`.
-NodePtr Input(TypePtr type, ColumnPath column = {});
+NodePtr Input(TypePtr type, bool is_trimmed);
+
+NodePtr Typed(const NodePtr& constant);
 
 /// Evaluates `node` once in a batch. The first use must want every row that a later one does.
 NodePtr Shared(NodePtr node);
 
 /// Makes the failures of `node` point at a place in the text.
-NodePtr Located(NodePtr node, std::shared_ptr<const std::string> source, size_t offset);
+NodePtr Located(NodePtr node, Site site);
+
+/// Takes these notes of the rows that reach it.
+NodePtr Noting(NodePtr node, std::vector<Note> notes);
 
 using Kernel = std::function<Result<Datum>(const std::vector<Datum>&, const Batch&)>;
 

@@ -4,8 +4,13 @@
 #include <cmath>
 #include <utility>
 
+#include <arrow/buffer.h>
+
 #include "sql/casts.h"
 #include "sql/functions.h"
+#include "sql/literals.h"
+#include "sql/logic.h"
+#include "sql/times.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -13,59 +18,70 @@ namespace {
 using Row = const std::vector<Cells>&;
 using arrow::Type;
 
-void IntegerArithmetic(char op, Row in, int64_t row, CellWriter& out) {
-  const Int128 a = in[0].Integer(row);
-  const Int128 b = in[1].Integer(row);
-  Int128 result = 0;
-  bool overflow = false;
-  if (op == '/' || op == '%') {
-    if (b == 0) return out.Fail("division by zero");
-    result = op == '/' ? a / b : a % b;
-  } else {
-    overflow = op == '+'   ? __builtin_add_overflow(a, b, &result)
-               : op == '-' ? __builtin_sub_overflow(a, b, &result)
-                           : __builtin_mul_overflow(a, b, &result);
+/// False on an overflow. `op` is one of + - * %.
+bool WorkOut(char op, Int128 a, Int128 b, Int128& result) {
+  if (op == '%') {
+    result = a % b;
+    return true;
   }
-  if (overflow || !RangeOf(in[0].type()).Holds(result)) return out.Fail("the result is too large");
-  out.Integer(result);
+  return !(op == '+'   ? __builtin_add_overflow(a, b, &result)
+           : op == '-' ? __builtin_sub_overflow(a, b, &result)
+                       : __builtin_mul_overflow(a, b, &result));
 }
 
-Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right) {
-  if (op == '+' && right->family() == Family::kInstant) std::swap(left, right);
-  const Family first = left->family();
-  const Family second = right->family();
-  const bool from_date = left->type->id() == Type::DATE32;
-  const bool adds_days = from_date && second == Family::kInteger;
-  const bool is_difference = op == '-' && first == Family::kInstant && second == first;
-  const bool adds_duration = IsTemporal(first) && second == Family::kDuration;
-  if ((op != '+' && op != '-') || !(adds_days || is_difference || adds_duration)) {
-    return InvalidArgument("cannot work out {} {} {}; times add and subtract INTERVAL '1 day'",
-                           TypeName(left->type), op, TypeName(right->type));
+const char* KernelOf(char op) {
+  return op == '+' ? "add" : op == '-' ? "subtract" : op == '*' ? "multiply" : "divide";
+}
+
+IntegerRange RangeOfValues(const Node& node) {
+  if (!node.value || node.is_null()) return RangeOf(node.type);
+  const Int128 value = Cells(node.value).Integer(0);
+  return {value, value};
+}
+
+/// The narrower of int32 and int64 that holds every result, or null.
+TypePtr SureType(char op, const Node& left, const Node& right) {
+  const IntegerRange a = RangeOfValues(left);
+  const IntegerRange b = RangeOfValues(right);
+  for (const TypePtr& type : {arrow::int32(), arrow::int64()}) {
+    bool holds = op != '%';
+    for (const Int128 x : {a.min, a.max}) {
+      for (const Int128 y : {b.min, b.max}) {
+        Int128 result = 0;
+        holds = holds && WorkOut(op, x, y, result) && RangeOf(type).Holds(result) &&
+                RangeOf(type).Holds(x) && RangeOf(type).Holds(y);
+      }
+    }
+    if (holds) return type;
   }
-  const int64_t left_tick = NanosPerTick(left->type);
-  const int64_t right_tick = adds_days ? kNanosPerDay : NanosPerTick(right->type);
-  // A date meets a timestamp in nanoseconds.
-  const bool mixed = is_difference && left->type->id() != right->type->id();
-  const int64_t tick = mixed ? 1 : std::min(left_tick, right_tick);
-  const auto unit = static_cast<arrow::TimeUnit::type>(3 - std::lround(std::log10(tick)) / 3);
-  TypePtr type;
-  if (tick == kNanosPerDay) {
-    type = is_difference ? arrow::int64() : arrow::date32();
-  } else if (from_date && adds_duration) {
-    return InvalidArgument("add a number of days to a date, or cast it to a timestamp");
-  } else {
-    const bool is_duration = is_difference || first == Family::kDuration;
-    type = is_duration ? arrow::duration(unit) : arrow::timestamp(unit);
+  return nullptr;
+}
+
+/// The result is exact, or its row is refused.
+Result<NodePtr> IntegerArithmetic(char op, NodePtr left, NodePtr right) {
+  const IntegerRange divisors = RangeOfValues(*right);
+  const bool may_divide_by_zero = (op == '/' || op == '%') && divisors.Holds(0);
+  if (op == '/') {
+    const auto divide = [](Row in, int64_t row, CellWriter& out) {
+      if (in[1].Integer(row) == 0) return out.Refuse("division by zero");
+      out.Real(in[0].Real(row) / in[1].Real(row));
+    };
+    return Map(arrow::float64(), {left, right}, divide, {.fallible = may_divide_by_zero});
   }
-  if (adds_days) {
-    ARROW_ASSIGN_OR_RAISE(right, Cast(right, arrow::int64()));
+  if (const TypePtr type = SureType(op, *left, *right)) {
+    ARROW_ASSIGN_OR_RAISE(left, Cast(left, type));
+    ARROW_ASSIGN_OR_RAISE(right, Cast(right, type));
+    return ApplyArrow(type, KernelOf(op), {std::move(left), std::move(right)});
   }
-  const auto add = [=, range = RangeOf(type)](Row in, int64_t row, CellWriter& out) {
-    const Int128 result = in[0].Integer(row) * (left_tick / tick) +
-                          in[1].Integer(row) * (right_tick / tick) * (op == '-' ? -1 : 1);
-    range.Holds(result) ? out.Integer(result) : out.Fail("the time is out of range");
+  const bool is_wide = std::max(RangeOf(left->type).max, RangeOf(right->type).max) > INT64_MAX;
+  const TypePtr type = is_wide ? WideInteger() : arrow::int64();
+  const auto work_out = [op, range = RangeOf(type)](Row in, int64_t row, CellWriter& out) {
+    if (op == '%' && in[1].Integer(row) == 0) return out.Refuse("division by zero");
+    Int128 result = 0;
+    const bool fits = WorkOut(op, in[0].Integer(row), in[1].Integer(row), result) && range.Holds(result);
+    fits ? out.Integer(result) : out.Refuse("the result is too large");
   };
-  return Map(type, {std::move(left), std::move(right)}, add, {.fallible = true});
+  return Map(type, {left, right}, work_out, {.fallible = op != '%' || may_divide_by_zero});
 }
 
 /// Arrow has no arithmetic on float16. Rounding a float32 result gives the same.
@@ -82,19 +98,15 @@ Result<NodePtr> ApplyToFloats(const char* kernel, Nodes operands) {
 Result<NodePtr> Negate(const Nodes& arguments) {
   const NodePtr& value = arguments[0];
   if (value->family() == Family::kFloat) return ApplyToFloats("negate", arguments);
-  if (arrow::is_unsigned_integer(value->type->id())) {
-    return InvalidArgument("cannot negate {}; cast it to bigint", TypeName(value->type));
-  }
-  return ApplyArrow(value->type, "negate", arguments);
+  return IntegerArithmetic('-', Constant(Datum(int8_t{0}).scalar()), value);
 }
 
 Result<NodePtr> Abs(const Nodes& arguments) {
   if (arguments[0]->family() == Family::kFloat) return ApplyToFloats("abs", arguments);
-  const auto abs = [range = RangeOf(arguments[0]->type)](Row in, int64_t row, CellWriter& out) {
-    const Int128 result = std::max(in[0].Integer(row), -in[0].Integer(row));
-    range.Holds(result) ? out.Integer(result) : out.Fail("the result is too large");
-  };
-  return Map(arguments[0]->type, arguments, abs, {.fallible = true});
+  const TypePtr type = arguments[0]->type == WideInteger() ? WideInteger() : arrow::uint64();
+  return Map(type, arguments, [](Row in, int64_t row, CellWriter& out) {
+    out.Integer(std::max(in[0].Integer(row), -in[0].Integer(row)));
+  });
 }
 
 /// Lance works on a float32 as it is, and on any other number as a float64.
@@ -123,10 +135,7 @@ Result<NodePtr> Power(const Nodes& arguments) {
 }
 
 Result<NodePtr> Round(const Nodes& arguments) {
-  if (arguments[0]->family() == Family::kInteger) {
-    if (arguments.size() == 1) return arguments[0];
-    return InvalidArgument("round with a number of digits needs a float; use CAST");
-  }
+  if (arguments[0]->family() == Family::kInteger && arguments.size() == 1) return arguments[0];
   Nodes operands = arguments;
   ARROW_ASSIGN_OR_RAISE(operands[0], AsFloat(arguments[0]));
   return Map(operands[0]->type, operands, [](Row in, int64_t row, CellWriter& out) {
@@ -136,10 +145,9 @@ Result<NodePtr> Round(const Nodes& arguments) {
   });
 }
 
+/// NaN has become null by now. A row that lacks an attribute has no NaN in it.
 Result<NodePtr> IsNan(const Nodes& arguments) {
-  return Map(arrow::boolean(), arguments, [](Row in, int64_t row, CellWriter& out) {
-    out.Boolean(std::isnan(in[0].Real(row)));
-  });
+  return arguments[0]->is_null() ? NullConstant(arrow::boolean()) : IsNull(arguments[0]);
 }
 
 constexpr Function kNumberFunctions[] = {
@@ -162,35 +170,52 @@ constexpr Function kNumberFunctions[] = {
 std::span<const Function> NumberFunctions() { return kNumberFunctions; }
 
 Result<NodePtr> Arithmetic(char op, NodePtr left, NodePtr right) {
-  const Family first = left->family();
-  const Family second = right->family();
-  if (first == Family::kNull) return NullConstant(right->type);
-  if (second == Family::kNull) return NullConstant(left->type);
-  if (IsTemporal(first) || IsTemporal(second)) return TimeArithmetic(op, left, right);
-  if (!IsNumeric(first) || !IsNumeric(second)) {
-    return InvalidArgument("{} needs numbers, not {}", op,
-                           TypeName(IsNumeric(first) ? right->type : left->type));
+  if (left->family() == Family::kNull || right->family() == Family::kNull) {
+    return NullConstant(arrow::null());
+  }
+  const auto is_time = [](const NodePtr& side) {
+    return IsTemporal(side->family()) || side->family() == Family::kInterval;
+  };
+  if (is_time(left) || is_time(right)) return TimeArithmetic(op, left, right);
+  for (NodePtr* side : {&left, &right}) {
+    ARROW_ASSIGN_OR_RAISE(*side, AsNumber(*side, std::string(1, op)));
+  }
+  if (left->family() == Family::kInteger && right->family() == Family::kInteger) {
+    return IntegerArithmetic(op, std::move(left), std::move(right));
   }
   ARROW_ASSIGN_OR_RAISE(Nodes operands, Unify({std::move(left), std::move(right)}));
+  if (op != '%') return ApplyToFloats(KernelOf(op), std::move(operands));
   const TypePtr type = operands[0]->type;
-  const char* kernel = op == '+'   ? "add"
-                       : op == '-' ? "subtract"
-                       : op == '*' ? "multiply"
-                                   : "divide";
-  if (FamilyOf(type) == Family::kFloat) {
-    if (op != '%') return ApplyToFloats(kernel, std::move(operands));
-    return Map(type, std::move(operands), [](Row in, int64_t row, CellWriter& out) {
-      out.Real(std::fmod(in[0].Real(row), in[1].Real(row)));
-    });
+  return Map(type, std::move(operands), [](Row in, int64_t row, CellWriter& out) {
+    out.Real(std::fmod(in[0].Real(row), in[1].Real(row)));
+  });
+}
+
+Result<NodePtr> AsNumber(const NodePtr& node, std::string_view user) {
+  if (IsNumeric(node->family())) return node;
+  if (node->family() == Family::kBoolean) return Cast(node, arrow::int8());
+  if (node->family() == Family::kText) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr number, TextAsNumber(node));
+    if (number->family() != Family::kNull) return number;
   }
-  const bool is_wide = type->id() == Type::DECIMAL128;
-  if (is_wide && op == '/') {
-    return InvalidArgument("to divide a uint64 and a signed integer, cast one to the other's type");
-  }
-  if (!is_wide && op != '/' && op != '%') return ApplyArrow(type, kernel, std::move(operands));
-  return Map(type, std::move(operands),
-             [op](Row in, int64_t row, CellWriter& out) { IntegerArithmetic(op, in, row, out); },
-             {.fallible = true});
+  return InvalidArgument("{} needs a number, not {}", user, TypeName(node->type));
+}
+
+Result<NodePtr> ConvertUnits(NodePtr values, const model::UnitsConverter& converter) {
+  if (!converter) return values;
+  ARROW_ASSIGN_OR_RAISE(values, AsNumber(values, "in_units"));
+  const TypePtr type = values->type->id() == Type::FLOAT ? values->type : arrow::float64();
+  ARROW_ASSIGN_OR_RAISE(values, Cast(values, arrow::float64()));
+  const auto convert = [converter](const std::vector<Datum>& in, const Batch& batch) -> Result<Datum> {
+    ARROW_ASSIGN_OR_RAISE(const auto numbers, ToArray(in[0], batch.length));
+    const auto data = numbers->data()->Copy();
+    ARROW_ASSIGN_OR_RAISE(data->buffers[1], data->buffers[1]->CopySlice(
+                                                0, (data->offset + data->length) * sizeof(double)));
+    converter(data->buffers[1]->mutable_span_as<double>().subspan(data->offset));
+    return data;
+  };
+  ARROW_ASSIGN_OR_RAISE(values, Apply(arrow::float64(), {values}, convert));
+  return Cast(std::move(values), type);
 }
 
 }  // namespace lance_nd::sql

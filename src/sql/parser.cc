@@ -1,7 +1,11 @@
 #include <algorithm>
+#include <chrono>
 #include <initializer_list>
 #include <utility>
 
+#include <arrow/compute/expression.h>
+
+#include "model/time/time_units.h"
 #include "sql/lexer.h"
 #include "sql/source.h"
 #include "sql/syntax.h"
@@ -32,6 +36,21 @@ class Parser {
     if (Peek().kind != Token::Kind::kEnd) FailExpecting("an operator or the end");
     ARROW_RETURN_NOT_OK(error_);
     return syntax;
+  }
+
+  Result<NamedSyntax> RunNamed() {
+    NamedSyntax named{Expression()};
+    named.expression = Trimmed(source_.substr(0, Peek().offset));
+    named.name = named.expression;
+    if (Accept("as")) {
+      if (Peek().kind == Token::Kind::kEnd || Peek().kind == Token::Kind::kSymbol) {
+        FailExpecting("a name");
+      }
+      named.name = Take().Value();
+    }
+    if (Peek().kind != Token::Kind::kEnd) FailExpecting("an operator, AS or the end");
+    ARROW_RETURN_NOT_OK(error_);
+    return named;
   }
 
  private:
@@ -224,7 +243,10 @@ class Parser {
       case Token::Kind::kNumber:
         return Leaf(Kind::kNumber, token.offset, Take().Value());
       case Token::Kind::kString:
-        return Leaf(Kind::kString, token.offset, Take().Value());
+        return {.kind = Kind::kString,
+                .quoted = token.spelling.starts_with('"'),
+                .offset = token.offset,
+                .text = Take().Value()};
       case Token::Kind::kBytes:
         return Leaf(Kind::kBytes, token.offset, Take().Value());
       case Token::Kind::kQuotedName:
@@ -279,7 +301,10 @@ class Parser {
       Take();
       return Punctuated();
     }
-    if (word.Is("interval") && Peek(1).kind == Token::Kind::kString) return Interval();
+    if (word.Is("interval") &&
+        (Peek(1).kind == Token::Kind::kString || Peek(1).kind == Token::Kind::kNumber)) {
+      return Interval();
+    }
     if (IsOneOf(word, {"timestamp", "datetime", "date"}) &&
         Peek(Peek(1).Is("(") ? 4 : 1).kind == Token::Kind::kString) {
       Syntax literal = Leaf(Kind::kCast, word.offset, TypeName());
@@ -293,7 +318,8 @@ class Parser {
   Syntax Interval() {
     Syntax interval = Leaf(Kind::kCall, Take().offset, "interval");
     std::string text = Take().Value();
-    if (IsOneOf(Peek(), {"year", "month", "week", "day", "hour", "minute", "second"})) {
+    const std::string unit = AsciiToLower(Peek().spelling);
+    if (model::ParseFixedUnit(unit) || model::ParseCalendarUnit(unit)) {
       text += " " + Take().Value();
     }
     Add(interval, Leaf(Kind::kString, interval.offset, std::move(text)));
@@ -327,6 +353,10 @@ class Parser {
       Expect("as");
       call.offset = Peek().offset;
       call.text = TypeName();
+    } else if (name.Is("now")) {
+      call.kind = Kind::kValue;
+      call.origin = std::make_shared<arrow::compute::Expression>(
+          std::make_shared<arrow::TimestampScalar>(now_.count(), arrow::TimeUnit::MICRO));
     } else if (name.Is("extract")) {
       call.text = "date_part";
       Add(call, Leaf(Kind::kString, name.offset, Take().Value()));
@@ -348,6 +378,9 @@ class Parser {
 
   std::string_view source_;
   std::vector<Token> tokens_;
+  /// One moment for all rows, however often the syntax is bound.
+  const std::chrono::microseconds now_ = std::chrono::duration_cast<std::chrono::microseconds>(
+      std::chrono::system_clock::now().time_since_epoch());
   size_t next_ = 0;
   int depth_ = 0;
   Status error_;
@@ -358,6 +391,11 @@ class Parser {
 Result<Syntax> ParseSyntax(std::string_view source) {
   ARROW_ASSIGN_OR_RAISE(std::vector<Token> tokens, Tokenize(source));
   return Parser(source, std::move(tokens)).Run();
+}
+
+Result<NamedSyntax> ParseNamedSyntax(std::string_view source) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<Token> tokens, Tokenize(source));
+  return Parser(source, std::move(tokens)).RunNamed();
 }
 
 }  // namespace lance_nd::sql

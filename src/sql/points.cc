@@ -3,139 +3,224 @@
 #include <algorithm>
 #include <utility>
 
-#include <arrow/array/array_primitive.h>
-#include <arrow/record_batch.h>
-
-#include "sql/binder.h"
-#include "sql/compiled.h"
-#include "sql/source.h"
+#include "sql/point_columns.h"
+#include "sql/point_reader.h"
+#include "sql/screening.h"
+#include "sql/sort_key.h"
 #include "sql/stats.h"
 
 namespace lance_nd::sql {
-namespace {
 
 static_assert(GridWalker::kBlockPoints <= PointQuery::kMaxBatchRows);
 
-struct Plan {
-  Grid grid;
-  NodePtr condition;
-  Nodes outputs;
-  std::shared_ptr<arrow::Schema> schema;
-};
-
-class PointReader final : public arrow::RecordBatchReader {
+class PointQuery::Plan {
  public:
-  PointReader(std::shared_ptr<const Plan> plan, std::unique_ptr<GridWalker> walker)
-      : plan_(std::move(plan)), walker_(std::move(walker)) {}
+  struct Column {
+    const Statement* statement;
+    std::string name;
+    /// For a message that suggests another expression.
+    std::string expression;
+    bool is_key = false;
+  };
 
-  std::shared_ptr<arrow::Schema> schema() const override { return plan_->schema; }
+  explicit Plan(SchemaPtr schema) : program(std::move(schema)) {}
 
-  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
-    for (*batch = nullptr; *batch == nullptr;) {
-      ARROW_ASSIGN_OR_RAISE(Block block, walker_->Next());
-      if (block.length == 0) break;
-      ARROW_ASSIGN_OR_RAISE(*batch, Matching(block));
+  Status Make(const Texts& texts) {
+    if (texts.select.empty()) return InvalidArgument("select at least one variable");
+    if (!Trimmed(texts.where).empty()) {
+      ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(texts.where));
+      ARROW_ASSIGN_OR_RAISE(where_, Add(std::move(syntax), texts.where));
     }
+    for (const std::string& text : texts.select) ARROW_RETURN_NOT_OK(AddSelected(text));
+    for (const std::string& text : texts.order_by) ARROW_RETURN_NOT_OK(AddKey(text));
+    return program.Finish([this](Binder& binder, Binding& binding) { return Bind(binder, binding); });
+  }
+
+  Program program;
+  std::vector<Column> columns;
+  std::vector<arrow::compute::SortKey> order;
+
+ private:
+  Result<const Statement*> Add(Syntax syntax, const std::string& text,
+                               model::Subject::Use use = model::Subject::Use::kValues) {
+    return program.Add(std::move(syntax), std::make_shared<std::string>(text), true, use);
+  }
+
+  Status AddSelected(const std::string& text) {
+    NamedSyntax named;
+    if (std::optional<Syntax> exact = ExactName(text, program.names())) {
+      named = {*std::move(exact), "", text};
+    } else {
+      ARROW_ASSIGN_OR_RAISE(named, ParseSelected(text));
+    }
+    if (std::ranges::count(columns, named.name, &Column::name) > 0) {
+      return InvalidArgument("{} is selected twice", SqlName(named.name));
+    }
+    const bool is_name = named.syntax.kind == Syntax::Kind::kName;
+    std::string expression = is_name ? SqlName(named.syntax.text) : std::string(named.expression);
+    ARROW_ASSIGN_OR_RAISE(const Statement* statement, Add(std::move(named.syntax), text));
+    columns.push_back({statement, std::move(named.name), std::move(expression)});
     return Status::OK();
   }
 
- private:
-  /// Null if no point matches.
-  Result<std::shared_ptr<arrow::RecordBatch>> Matching(Block& block) const {
-    const Batch points{block.length, &block.values};
-    ARROW_ASSIGN_OR_RAISE(const Datum holds, plan_->condition->Evaluate(points));
-    ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(holds, block.length));
-    const int64_t count = static_cast<const arrow::BooleanArray&>(*mask).true_count();
-    if (count == 0) return nullptr;
-    arrow::ArrayVector columns;
-    for (const NodePtr& output : plan_->outputs) {
-      ARROW_ASSIGN_OR_RAISE(Datum values, output->Evaluate(points));
-      if (values.is_array() && count < block.length) {
-        ARROW_ASSIGN_OR_RAISE(values, CallArrow("array_filter", {values, mask}));
-      }
-      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ToArray(values, count));
+  Result<NamedSyntax> ParseSelected(const std::string& text) {
+    Result<NamedSyntax> named = ParseNamedSyntax(text);
+    // Without a blank or a bracket, it was meant as a name.
+    const bool is_plain = text.find_first_of(" (`'\"") == std::string::npos;
+    if (is_plain && (!named.ok() || IsConstant(named->syntax))) return program.names().Bare(text).status();
+    ARROW_RETURN_NOT_OK(named);
+    if (named->syntax.kind == Syntax::Kind::kName && named->name == named->expression) {
+      named->name = named->syntax.text;
     }
-    return arrow::RecordBatch::Make(plan_->schema, count, std::move(columns));
+    return named;
   }
 
-  std::shared_ptr<const Plan> plan_;
-  std::unique_ptr<GridWalker> walker_;
-};
-
-class CompiledQuery final : public PointQuery {
- public:
-  CompiledQuery(Plan plan, const NodePtr& stats_test)
-      : plan_(std::make_shared<Plan>(std::move(plan))),
-        inputs_(plan_->grid.RowNodes()),
-        stats_test_(stats_test ? MakePredicate(stats_test) : nullptr) {}
-
-  const std::vector<ColumnPath>& columns() const override { return inputs_.columns(); }
-  const std::shared_ptr<arrow::Schema>& output_schema() const override { return plan_->schema; }
-  std::shared_ptr<const Predicate> StatsTest() const override { return stats_test_; }
-
-  Result<std::shared_ptr<arrow::RecordBatchReader>> Points(const arrow::ArrayVector& columns,
-                                                           int64_t num_rows) const override {
-    ARROW_ASSIGN_OR_RAISE(NodeValues known, inputs_.Load(columns, num_rows));
-    ARROW_ASSIGN_OR_RAISE(auto walker, GridWalker::Make(plan_->grid, {num_rows, &known}));
-    return std::make_shared<PointReader>(plan_, std::move(walker));
+  Status AddKey(const std::string& text) {
+    ARROW_ASSIGN_OR_RAISE(KeySyntax key, ParseKey(text, program.names()));
+    auto column = columns.end();
+    if (key.syntax.kind == Syntax::Kind::kName) {
+      // A variable is read anew, as times if it has them.
+      column = std::ranges::find_if(columns, [&](const Column& one) {
+        const Syntax& selected = one.statement->syntax;
+        return one.name == key.syntax.text &&
+               (selected.kind != Syntax::Kind::kName || selected.text != one.name);
+      });
+    }
+    order.emplace_back(static_cast<int>(column - columns.begin()),
+                       key.is_descending ? arrow::compute::SortOrder::Descending
+                                         : arrow::compute::SortOrder::Ascending);
+    if (column != columns.end()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const Statement* statement,
+                          Add(std::move(key.syntax), text, model::Subject::Use::kTimes));
+    columns.push_back({statement, text, "", true});
+    return Status::OK();
   }
 
- private:
-  std::shared_ptr<const Plan> plan_;
-  Inputs inputs_;
-  std::shared_ptr<const Predicate> stats_test_;
+  bool SelectsUnitsOf(const Syntax& name) const {
+    return std::ranges::any_of(columns, [&](const Column& column) {
+      const Syntax& path = column.statement->syntax;
+      if (column.is_key || !path.IsPath() || path.kind != Syntax::Kind::kField) return false;
+      const Syntax& attrs = path.children[0];
+      return path.text == "units" && attrs.kind == Syntax::Kind::kField &&
+             attrs.children[0].kind == Syntax::Kind::kName && attrs.children[0].text == name.text;
+    });
+  }
+
+  /// Whether it has the magnitude of a variable whose units the result does not show.
+  bool HidesUnits(const Syntax& syntax) const {
+    if (syntax.kind == Syntax::Kind::kName) return !SelectsUnitsOf(syntax);
+    if (syntax.kind == Syntax::Kind::kField && syntax.text != model::kValues) return false;
+    return std::ranges::any_of(syntax.children, [&](const Syntax& child) { return HidesUnits(child); });
+  }
+
+  Status BindColumn(const Column& column, Binder& binder, GridBuilder& grid, Binding& binding) const {
+    const Syntax& syntax = column.statement->syntax;
+    binder.SetText(column.statement->site);
+    ARROW_ASSIGN_OR_RAISE(const NodePtr values,
+                          binder.Value(syntax, column.is_key || HidesUnits(syntax), &grid));
+    const Result<NodePtr> output = column.is_key ? AsOrderKey(values) : AsOutput(values, column.expression);
+    binding.outputs.push_back(output.ok() ? Located(*output, binder.SiteOf(syntax))
+                                          : binder.Refuse(syntax, output.status()));
+    return Status::OK();
+  }
+
+  Status Bind(Binder& binder, Binding& binding) const {
+    // The dimensions are refused as a whole, and so at no place.
+    GridBuilder grid(binding.scope, {.text_number = UINT32_MAX});
+    binding.condition = BooleanConstant(true);
+    if (where_ != nullptr) {
+      binder.SetText(where_->site);
+      ARROW_ASSIGN_OR_RAISE(binding.condition, binder.Condition(where_->syntax, Outcome::kTrue, &grid));
+      if (!binder.is_trial()) ARROW_RETURN_NOT_OK(AddTestsOfPoints(where_->syntax, binder, binding));
+    }
+    for (const Column& column : columns) {
+      if (!column.is_key) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, binding));
+    }
+    if (!grid.has_variables() && grid.lacks_variable()) binding.gate = BooleanConstant(false);
+    grid.StopSpanning();
+    for (const Column& column : columns) {
+      if (column.is_key) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, binding));
+    }
+    binding.grid = binder.FinishGrid(grid);
+    return Status::OK();
+  }
+
+  const Statement* where_ = nullptr;
 };
 
-/// The variable of that name, or else the global attribute.
-Result<Fields> FindSelected(const std::string& name, Names& names) {
-  Fields fields = names.FindColumn(name);
-  if (!fields.empty() && fields[0].is_variable()) return fields;
-  const Fields attributes = names.FindColumn(kGlobalAttributes);
-  const std::string prefix = fmt::format("{}.", kGlobalAttributes);
-  fields = names.FindChild(attributes, name.substr(name.starts_with(prefix) ? prefix.size() : 0));
-  if (!fields.empty()) return fields;
-  return InvalidArgument("there is no variable or global attribute {}{}", SqlName(name),
-                         DidYouMean(name, names.Known(attributes)));
+void PointQuery::Types::Add(size_t column, const TypePtr& type) {
+  of_column_.resize(std::max(of_column_.size(), column + 1));
+  const auto is_same = [&](const TypePtr& known) { return known->Equals(type); };
+  if (FamilyOf(type) != Family::kNull && std::ranges::none_of(of_column_[column], is_same)) {
+    of_column_[column].push_back(type);
+  }
 }
 
-}  // namespace
+void PointQuery::Types::Add(const Types& other) {
+  for (size_t column = 0; column < other.of_column_.size(); ++column) {
+    for (const TypePtr& type : other.of_column_[column]) Add(column, type);
+  }
+}
 
-Result<std::shared_ptr<const PointQuery>> PointQuery::Make(const std::vector<std::string>& select,
-                                                           std::string_view where,
-                                                           const arrow::Schema& schema) {
-  if (select.empty()) return InvalidArgument("select at least one variable");
-  Binder binder(where, schema);
-  Scope& scope = binder.scope();
-  GridBuilder builder(scope);
-  Plan plan{.condition = BooleanConstant(true)};
-  NodePtr stats_test;
-  if (!where.empty()) {
-    ARROW_ASSIGN_OR_RAISE(const Syntax syntax, ParseSyntax(where));
-    ARROW_ASSIGN_OR_RAISE(plan.condition, binder.PointCondition(syntax, builder));
-    ARROW_ASSIGN_OR_RAISE(stats_test, StatsTestOfPoints(syntax, binder));
+Result<PointQuery> PointQuery::Make(const Texts& texts, SchemaPtr schema) {
+  const auto plan = std::make_shared<Plan>(std::move(schema));
+  ARROW_RETURN_NOT_OK(plan->Make(texts));
+  PointQuery query;
+  query.plan_ = plan;
+  return query;
+}
+
+const std::vector<ColumnPath>& PointQuery::columns(Depth depth) const {
+  return plan_->program.columns(depth);
+}
+
+const std::vector<arrow::compute::SortKey>& PointQuery::order() const { return plan_->order; }
+
+Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
+                                  const arrow::StopToken& stop, Types& types) const {
+  const auto evaluation = plan_->program.Start(rows, notes, stop);
+  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, plan_->program.Split(*evaluation, Depth::kOutline));
+  Ranges candidates;
+  for (Group& group : groups) {
+    ARROW_ASSIGN_OR_RAISE(Ranges some, NoteWhatMayBeReached(group, *evaluation));
+    if (some.empty()) continue;
+    const Nodes& outputs = group.binding->outputs;
+    for (size_t i = 0; i < outputs.size(); ++i) types.Add(i, outputs[i]->type);
+    ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, *evaluation, some));
+    candidates = Union(candidates, some);
   }
-  const bool where_has_variables = builder.has_variables();
-  Fields variables;
-  arrow::FieldVector columns;
-  for (const std::string& name : select) {
-    if (std::ranges::count(select, name) > 1) {
-      return InvalidArgument("{} is selected twice", SqlName(name));
+  return candidates;
+}
+
+Status PointQuery::TakeNotes(const model::StoredRows& rows, Notes& notes,
+                             const arrow::StopToken& stop) const {
+  return WalkPoints(plan_->program, rows, notes, stop);
+}
+
+Result<std::shared_ptr<arrow::Schema>> PointQuery::SchemaFor(Types types) const {
+  arrow::FieldVector fields;
+  types.of_column_.resize(plan_->columns.size());
+  for (size_t i = 0; i < plan_->columns.size(); ++i) {
+    for (const auto& trial : plan_->program.trials()) {
+      if (types.of_column_[i].empty()) types.Add(i, trial->outputs[i]->type);
     }
-    ARROW_ASSIGN_OR_RAISE(const Fields siblings, FindSelected(name, scope.names()));
-    for (const Field& field : siblings) {
-      if (field.is_variable()) variables.push_back(field);
-      ARROW_ASSIGN_OR_RAISE(NodePtr output, field.is_variable()
-                                                ? builder.Stored(field)
-                                                : builder.Repeat(scope.Column(field)));
-      const std::string suffix = name.ends_with(field.suffix) ? "" : field.suffix;
-      columns.push_back(arrow::field(name + suffix, output->type));
-      plan.outputs.push_back(std::move(output));
+    // The common type of three numbers depends on which two meet first.
+    std::ranges::sort(types.of_column_[i], std::greater(), [](const TypePtr& one) {
+      return std::pair(FamilyOf(one) == Family::kText, one->id());
+    });
+    TypePtr type = arrow::null();
+    for (const TypePtr& own : types.of_column_[i]) {
+      ARROW_ASSIGN_OR_RAISE(type, At(Printable(plan_->columns[i].name), ColumnType(type, own)));
     }
+    fields.push_back(arrow::field(plan_->columns[i].name, std::move(type)));
   }
-  if (!where_has_variables && !variables.empty()) ARROW_RETURN_NOT_OK(builder.Require(variables));
-  ARROW_ASSIGN_OR_RAISE(plan.grid, builder.Finish());
-  plan.schema = arrow::schema(std::move(columns));
-  return std::make_shared<const CompiledQuery>(std::move(plan), stats_test);
+  return arrow::schema(std::move(fields));
+}
+
+Result<std::shared_ptr<arrow::RecordBatchReader>> PointQuery::Points(
+    std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema,
+    const arrow::StopToken& stop) const {
+  return ReadPoints({plan_, &plan_->program}, std::move(rows), std::move(schema), stop);
 }
 
 }  // namespace lance_nd::sql

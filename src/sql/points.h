@@ -6,40 +6,65 @@
 #include <string_view>
 #include <vector>
 
-#include "sql/predicate.h"
+#include <arrow/compute/ordering.h>
+#include <arrow/record_batch.h>
+
+#include "sql/program.h"
 
 namespace lance_nd::sql {
 
 /// The points of each row's grid at which a condition holds, as a flat table. The grid spans the
-/// selected variables and those in the condition. A row gives no points if it lacks a variable in
-/// the condition, or has none of the variables at all. Immutable, and safe to share between
-/// threads.
+/// selected variables and those in the condition; a row that has none of them gives no points. Cheap
+/// to copy, and safe to share between threads.
 class PointQuery {
  public:
   /// No batch of points is longer.
   static constexpr int64_t kMaxBatchRows = 65'536;
 
-  /// `select` names variables, or global attributes to repeat for each point. `where` is what
-  /// `nd_any` takes; if it is empty, every point matches.
-  static Result<std::shared_ptr<const PointQuery>> Make(const std::vector<std::string>& select,
-                                                        std::string_view where,
-                                                        const arrow::Schema& schema);
-  virtual ~PointQuery() = default;
+  struct Texts {
+    /// Names, or expressions with an optional `AS name`.
+    std::vector<std::string> select;
+    /// As `nd_any` takes it. If it is empty, every point matches.
+    std::string where;
+    /// Each adds a column behind the selected ones, unless it names one of those.
+    std::vector<std::string> order_by;
+  };
 
-  /// The fields that `Points` needs, each once.
-  virtual const std::vector<ColumnPath>& columns() const = 0;
+  /// The types that the columns have in some rows.
+  class Types {
+   public:
+    void Add(const Types& other);
 
-  /// A column for each selected name, null where the row lacks it. A name with siblings has one
-  /// more for each, called `<name>@<suffix>`.
-  virtual const std::shared_ptr<arrow::Schema>& output_schema() const = 0;
+   private:
+    friend class PointQuery;
+    void Add(size_t column, const TypePtr& type);
 
-  /// True for every row that could have a matching point; null if stats cannot help.
-  virtual std::shared_ptr<const Predicate> StatsTest() const = 0;
+    std::vector<std::vector<TypePtr>> of_column_;
+  };
 
-  /// Streams the points of some rows, in row order. `columns` is as for `Predicate::Evaluate`. The
-  /// reader keeps the arrays and the query alive, and gives no empty batches.
-  virtual Result<std::shared_ptr<arrow::RecordBatchReader>> Points(
-      const arrow::ArrayVector& columns, int64_t num_rows) const = 0;
+  static Result<PointQuery> Make(const Texts& texts, SchemaPtr schema);
+
+  /// The fields that it is sure to read.
+  const std::vector<ColumnPath>& columns(Depth depth) const;
+  /// By the numbers of the columns.
+  const std::vector<arrow::compute::SortKey>& order() const;
+
+  /// As `Predicate::Screen`. It also adds the types of the rows.
+  Result<Ranges> Screen(const model::StoredRows& rows, Notes* notes, const arrow::StopToken& stop,
+                        Types& types) const;
+  /// Goes through all points for the sake of the notes.
+  Status TakeNotes(const model::StoredRows& rows, Notes& notes, const arrow::StopToken& stop) const;
+
+  Result<std::shared_ptr<arrow::Schema>> SchemaFor(Types types) const;
+
+  /// Streams the points in row order, without empty batches. `schema` is from `SchemaFor`.
+  Result<std::shared_ptr<arrow::RecordBatchReader>> Points(
+      std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema,
+      const arrow::StopToken& stop) const;
+
+ private:
+  class Plan;
+  std::shared_ptr<const Plan> plan_;
 };
 
 }  // namespace lance_nd::sql

@@ -2,61 +2,89 @@
 
 #include <utility>
 
-#include <arrow/array/array_primitive.h>
-
-#include "sql/binder.h"
-#include "sql/compiled.h"
+#include "sql/arrow_expression.h"
+#include "sql/program.h"
+#include "sql/screening.h"
 #include "sql/stats.h"
 
 namespace lance_nd::sql {
 namespace {
 
-class CompiledPredicate final : public Predicate {
- public:
-  CompiledPredicate(NodePtr condition, std::shared_ptr<const Predicate> stats_test)
-      : condition_(std::move(condition)),
-        inputs_({condition_}),
-        stats_test_(std::move(stats_test)) {}
-
-  const std::vector<ColumnPath>& columns() const override { return inputs_.columns(); }
-
-  Result<std::shared_ptr<arrow::BooleanArray>> Evaluate(const arrow::ArrayVector& columns,
-                                                        int64_t num_rows) const override {
-    ARROW_ASSIGN_OR_RAISE(NodeValues known, inputs_.Load(columns, num_rows));
-    ARROW_ASSIGN_OR_RAISE(const Datum result, condition_->Evaluate({num_rows, &known}));
-    ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(result, num_rows));
-    return std::static_pointer_cast<arrow::BooleanArray>(mask);
-  }
-
-  std::shared_ptr<const Predicate> StatsTest() const override { return stats_test_; }
-
- private:
-  NodePtr condition_;
-  Inputs inputs_;
-  std::shared_ptr<const Predicate> stats_test_;
-};
+Status MakeFilter(Syntax syntax, std::shared_ptr<const std::string> source, Program& program) {
+  ARROW_ASSIGN_OR_RAISE(const Statement* filter,
+                        program.Add(std::move(syntax), std::move(source), false));
+  return program.Finish([filter, &program](Binder& binder, Binding& binding) -> Status {
+    binder.SetText(filter->site);
+    ARROW_ASSIGN_OR_RAISE(binding.condition, binder.Condition(filter->syntax, Outcome::kTrue));
+    if (binder.is_trial() || !program.has_variables()) return Status::OK();
+    return AddTestsOfRows(filter->syntax, binder, binding);
+  });
+}
 
 }  // namespace
 
-std::shared_ptr<const Predicate> MakePredicate(NodePtr condition, const NodePtr& stats_test) {
-  return std::make_shared<CompiledPredicate>(std::move(condition),
-                                             stats_test ? MakePredicate(stats_test) : nullptr);
+Result<Predicate> Predicate::Parse(std::string_view text, SchemaPtr schema) {
+  ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
+  const auto program = std::make_shared<Program>(std::move(schema));
+  ARROW_RETURN_NOT_OK(MakeFilter(std::move(syntax), std::make_shared<std::string>(text), *program));
+  return Predicate(program, Depth::kValues);
 }
 
-Result<std::shared_ptr<const Predicate>> Parse(std::string_view text, const arrow::Schema& schema) {
-  ARROW_ASSIGN_OR_RAISE(const Syntax syntax, ParseSyntax(text));
-  Binder binder(text, schema);
-  ARROW_ASSIGN_OR_RAISE(NodePtr condition, binder.Condition(syntax));
-  ARROW_ASSIGN_OR_RAISE(const NodePtr stats_test, StatsTestOfRows(syntax, binder));
-  return MakePredicate(std::move(condition), stats_test);
+Result<Predicate> Predicate::Bind(const arrow::compute::Expression& expression, SchemaPtr schema) {
+  const auto program = std::make_shared<Program>(schema);
+  ARROW_ASSIGN_OR_RAISE(Syntax syntax, SyntaxOf(expression, *schema, program->names()));
+  ARROW_RETURN_NOT_OK(MakeFilter(std::move(syntax), nullptr, *program));
+  return Predicate(program, Depth::kValues);
 }
 
-Result<std::shared_ptr<const Predicate>> ParsePrune(std::string_view text,
-                                                    const arrow::Schema& schema) {
-  ARROW_ASSIGN_OR_RAISE(const Syntax syntax, ParseSyntax(text));
-  Binder binder(text, schema);
-  ARROW_ASSIGN_OR_RAISE(NodePtr test, PruneTest(syntax, binder));
-  return MakePredicate(std::move(test));
+Result<Predicate> Predicate::ParsePrune(std::string_view text, SchemaPtr schema) {
+  ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
+  const auto program = std::make_shared<Program>(std::move(schema));
+  ARROW_ASSIGN_OR_RAISE(const Statement* prune,
+                        program->Add(std::move(syntax), std::make_shared<std::string>(text), false));
+  ARROW_RETURN_NOT_OK(program->Finish([prune](Binder& binder, Binding& binding) {
+    binder.SetText(prune->site);
+    return PruneTest(prune->syntax, binder).Value(&binding.condition);
+  }));
+  return Predicate(program, Depth::kOutline);
+}
+
+bool Predicate::reads_values() const {
+  return depth_ == Depth::kValues && program_->has_variables();
+}
+
+bool Predicate::takes_notes() const { return program_->takes_notes(); }
+
+const std::vector<ColumnPath>& Predicate::columns() const { return program_->columns(depth_); }
+
+const std::vector<ColumnPath>& Predicate::outline_columns() const {
+  return program_->columns(Depth::kOutline);
+}
+
+Result<Ranges> Predicate::Match(const model::StoredRows& rows, Notes* notes,
+                                const arrow::StopToken& stop) const {
+  const auto evaluation = program_->Start(rows, notes, stop);
+  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, program_->Split(*evaluation, depth_));
+  Ranges matches;
+  for (Group& group : groups) {
+    ARROW_ASSIGN_OR_RAISE(const Ranges some,
+                          group.Where(group.binding->condition, *evaluation, group.rows));
+    matches = Union(matches, some);
+  }
+  return matches;
+}
+
+Result<Ranges> Predicate::Screen(const model::StoredRows& rows, Notes* notes,
+                                 const arrow::StopToken& stop) const {
+  const auto evaluation = program_->Start(rows, notes, stop);
+  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, program_->Split(*evaluation, Depth::kOutline));
+  Ranges candidates;
+  for (Group& group : groups) {
+    ARROW_ASSIGN_OR_RAISE(Ranges some, NoteWhatMayBeReached(group, *evaluation));
+    ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, *evaluation, some));
+    candidates = Union(candidates, some);
+  }
+  return candidates;
 }
 
 }  // namespace lance_nd::sql

@@ -1,48 +1,55 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include <arrow/compute/type_fwd.h>
-#include <arrow/type_fwd.h>
+#include <arrow/util/cancel.h>
 
-#include "base/errors.h"
+#include "model/subject.h"
+#include "sql/refusals.h"
 
 namespace lance_nd::sql {
 
-/// Field names from a top-level column down through structs, such as {"sst", "attrs", "units"}.
-using ColumnPath = std::vector<std::string>;
+class Program;
 
-/// A condition on rows, checked against a schema. Immutable, and safe to share between threads.
+/// A condition on rows. Cheap to copy, and safe to share between threads.
 class Predicate {
  public:
-  virtual ~Predicate() = default;
+  using SchemaPtr = std::shared_ptr<const arrow::Schema>;
 
-  /// The fields that `Evaluate` needs, each once.
-  virtual const std::vector<ColumnPath>& columns() const = 0;
+  /// Errors are `InvalidArgument`, and point at the place in the text.
+  static Result<Predicate> Parse(std::string_view text, SchemaPtr schema);
+  /// A test that may keep too many rows, and in which `v.values > 5` asks the stats of `v` whether a
+  /// value could be above 5.
+  static Result<Predicate> ParsePrune(std::string_view text, SchemaPtr schema);
+  static Result<Predicate> Bind(const arrow::compute::Expression& expression, SchemaPtr schema);
 
-  /// True, false or null for each row. `columns[i]` holds the field at `columns()[i]`, and is null
-  /// wherever one of its parents is.
-  virtual Result<std::shared_ptr<arrow::BooleanArray>> Evaluate(const arrow::ArrayVector& columns,
-                                                                int64_t num_rows) const = 0;
+  /// Whether `Match` reads the values of variables, so that it pays to `Screen` first.
+  bool reads_values() const;
+  /// Whether rows are likely to give rise to notes.
+  bool takes_notes() const;
 
-  /// A predicate that reads no array values, and is true for every row for which this one could
-  /// be, if the stats are right. Null if this one reads no values, or nothing can be ruled out.
-  virtual std::shared_ptr<const Predicate> StatsTest() const { return nullptr; }
+  /// The fields that `Match` and `Screen` are sure to read.
+  const std::vector<model::ColumnPath>& columns() const;
+  const std::vector<model::ColumnPath>& outline_columns() const;
+
+  /// The rows for which it is true. Without `notes`, a refused row is an error.
+  Result<Ranges> Match(const model::StoredRows& rows, Notes* notes,
+                       const arrow::StopToken& stop) const;
+
+  /// All rows for which it could be true, if the stats are right. It takes the notes of `Match`
+  /// that do not depend on values, and perhaps of more rows.
+  Result<Ranges> Screen(const model::StoredRows& rows, Notes* notes,
+                        const arrow::StopToken& stop) const;
+
+ private:
+  Predicate(std::shared_ptr<const Program> program, model::Depth depth)
+      : program_(std::move(program)), depth_(depth) {}
+
+  std::shared_ptr<const Program> program_;
+  model::Depth depth_;
 };
-
-/// Errors are `InvalidArgument`, and point at the place in the text.
-Result<std::shared_ptr<const Predicate>> Parse(std::string_view text, const arrow::Schema& schema);
-
-/// A test that may keep too many rows, and in which `v.values > 5` asks the stats of `v` whether a
-/// value could be above 5. Never null: if nothing can be ruled out, it is true for every row.
-Result<std::shared_ptr<const Predicate>> ParsePrune(std::string_view text,
-                                                    const arrow::Schema& schema);
-
-/// Gives Arrow's answers, which differ from Lance's for NaN.
-Result<std::shared_ptr<const Predicate>> Bind(const arrow::compute::Expression& expression,
-                                              const arrow::Schema& schema);
 
 }  // namespace lance_nd::sql

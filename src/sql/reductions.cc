@@ -7,6 +7,7 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "sql/float_kernels.h"
+#include "sql/masks.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -19,7 +20,7 @@ struct Tally {
   int64_t judged = 0;
 };
 
-Tally Count(const arrow::ArrayData& mask, const Block::Segment& segment) {
+Tally Count(const arrow::ArrayData& mask, const Segment& segment) {
   using arrow::internal::CountAndSetBits;
   using arrow::internal::CountSetBits;
   const int64_t start = mask.offset + segment.start;
@@ -34,9 +35,9 @@ Tally Count(const arrow::ArrayData& mask, const Block::Segment& segment) {
 Status Walk(GridWalker& walker, const Node& at_point,
             const std::function<Status(const Block&, const Datum&)>& visit) {
   while (true) {
-    ARROW_ASSIGN_OR_RAISE(Block block, walker.Next());
+    ARROW_ASSIGN_OR_RAISE(Block block, walker.Next(INT64_MAX));
     if (block.length == 0) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const Datum values, at_point.Evaluate({block.length, &block.values}));
+    ARROW_ASSIGN_OR_RAISE(const Datum values, at_point.Evaluate(walker.BatchOf(block)));
     ARROW_ASSIGN_OR_RAISE(const auto array, ToArray(values, block.length));
     ARROW_RETURN_NOT_OK(visit(block, array));
   }
@@ -46,7 +47,7 @@ Result<Datum> ReduceCondition(Reduction reduction, GridWalker& walker, const Nod
                               int64_t num_rows) {
   std::vector<Tally> tallies(num_rows);
   ARROW_RETURN_NOT_OK(Walk(walker, condition, [&](const Block& block, const Datum& mask) {
-    for (const Block::Segment& segment : block.segments) {
+    for (const Segment& segment : block.segments) {
       const Tally part = Count(*mask.array(), segment);
       tallies[segment.row].holds += part.holds;
       tallies[segment.row].judged += part.judged;
@@ -82,8 +83,9 @@ Cells FloatExtreme(const arrow::ArrayData& array, int64_t start, int64_t length,
 
 Result<Datum> ReduceToExtreme(bool is_max, GridWalker& walker, const Node& at_point,
                               int64_t num_rows) {
-  const bool has_kernel =
-      at_point.type->id() != arrow::Type::HALF_FLOAT && at_point.family() != Family::kDuration;
+  const bool has_kernel = at_point.type->id() != arrow::Type::HALF_FLOAT &&
+                          at_point.family() != Family::kDuration &&
+                          at_point.family() != Family::kNull;
   CellWriter out(at_point.type);
   int64_t row = 0;
   // The extreme so far in `row`.
@@ -127,17 +129,21 @@ Result<Datum> ReduceToExtreme(bool is_max, GridWalker& walker, const Node& at_po
 
 }  // namespace
 
-std::optional<Reduction> ReductionNamed(std::string_view function) {
+std::optional<Reduction> ReductionOf(const Syntax& syntax) {
+  if (syntax.kind != Syntax::Kind::kCall) return std::nullopt;
   constexpr std::string_view kNames[] = {"nd_any", "nd_all", "nd_count", "nd_min", "nd_max"};
-  const auto* found = std::ranges::find(kNames, function);
+  const auto* found = std::ranges::find(kNames, syntax.text);
   if (found == std::end(kNames)) return std::nullopt;
   return static_cast<Reduction>(found - kNames);
 }
 
 Result<NodePtr> Reduce(Reduction reduction, Grid grid, NodePtr at_point) {
   TypePtr type = reduction == Reduction::kCount ? arrow::int64() : at_point->type;
-  if (at_point->family() == Family::kList || at_point->family() == Family::kOther) {
+  if (at_point->family() >= Family::kList) {
     return InvalidArgument("values of type {} have no order", TypeName(at_point->type));
+  }
+  if (IsExtreme(reduction) && at_point->family() == Family::kText) {
+    ARROW_ASSIGN_OR_RAISE(at_point, WithoutPadding(at_point));
   }
   Nodes operands = grid.RowNodes();
   auto evaluate = [reduction, grid = std::move(grid), at_point = std::move(at_point)](
@@ -147,11 +153,11 @@ Result<NodePtr> Reduce(Reduction reduction, Grid grid, NodePtr at_point) {
                ? ReduceToExtreme(reduction == Reduction::kMax, *walker, *at_point, rows.length)
                : ReduceCondition(reduction, *walker, *at_point, rows.length);
   };
-  return Finish({.type = std::move(type),
-                 .evaluate = std::move(evaluate),
-                 .operands = std::move(operands),
-                 .fallible = true,
-                 .costly = true});
+  return std::make_shared<const Node>(Node{.type = std::move(type),
+                                           .evaluate = std::move(evaluate),
+                                           .operands = std::move(operands),
+                                           .fallible = true,
+                                           .costly = true});
 }
 
 }  // namespace lance_nd::sql

@@ -1,16 +1,17 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "sql/grid.h"
+#include "sql/syntax.h"
 
 namespace lance_nd::sql {
 
 /// The array functions, which reduce the points of a row's grid to one value.
 enum class Reduction { kAny, kAll, kCount, kMin, kMax };
 
-std::optional<Reduction> ReductionNamed(std::string_view function);
+/// The array function that `syntax` calls, if any.
+std::optional<Reduction> ReductionOf(const Syntax& syntax);
 
 inline bool IsExtreme(Reduction reduction) {
   return reduction == Reduction::kMin || reduction == Reduction::kMax;

@@ -1,145 +1,125 @@
 #include "sql/scope.h"
 
 #include <algorithm>
-#include <unordered_set>
 #include <utility>
 
-#include <arrow/array/array_base.h>
+#include <arrow/compute/expression.h>
 
-#include "sql/casts.h"
-#include "sql/limits.h"
-#include "sql/logic.h"
+#include "model/time/date_text.h"
+#include "sql/reductions.h"
 
 namespace lance_nd::sql {
 namespace {
 
-std::string Describe(const Fields& siblings) {
-  std::string text = "this name is stored in several fields:";
-  for (const Field& field : siblings) {
-    // The first child of a variable is the list of its values.
-    const bool has_values = field.is_variable() && field.type->num_fields() > 0;
-    const TypePtr& type = has_values ? field.type->field(0)->type() : field.type;
-    text += fmt::format(" {} ({}),", field.address, TypeName(type));
+using Use = model::Subject::Use;
+
+bool IsTimeCast(const Syntax& syntax) {
+  return (syntax.kind == Syntax::Kind::kCast || syntax.kind == Syntax::Kind::kTryCast) &&
+         (syntax.text.starts_with("date") || syntax.text.starts_with("timestamp"));
+}
+
+/// Whether it is written as a time, so that what it meets should be one too.
+bool SpellsTime(const Syntax& syntax) {
+  if (syntax.kind == Syntax::Kind::kString) {
+    return model::ParseDateText(syntax.text).fault != model::DateText::Fault::kNoDate;
   }
-  text.back() = ';';
-  return text + " write one of those to address it alone";
+  if (syntax.kind == Syntax::Kind::kValue) return FamilyOf(syntax.origin->type()->GetSharedPtr()) == Family::kInstant;
+  if (syntax.kind == Syntax::Kind::kArithmetic) return std::ranges::any_of(syntax.children, SpellsTime);
+  return IsTimeCast(syntax) || syntax.IsCall("interval");
+}
+
+/// How `syntax` uses its children, if it is itself used so.
+Use UseOfChildren(const Syntax& syntax, Use use) {
+  using enum Syntax::Kind;
+  if (syntax.kind == kCall && syntax.text.starts_with("date")) return Use::kTimes;
+  const bool meets = IsComparison(syntax) || syntax.kind == kArithmetic || syntax.IsCall("array_has");
+  if (meets && std::ranges::any_of(syntax.children, SpellsTime)) return Use::kTimes;
+  const bool passes_on = syntax.kind == kArithmetic || syntax.kind == kCase ||
+                         (syntax.kind == kCall && syntax.text != "to_timestamp");
+  return passes_on ? use : Use::kValues;
 }
 
 }  // namespace
 
-NodePtr Scope::Column(const Field& field) {
-  NodePtr& node = columns_[field.path];
-  if (!node)
-    node = Input(types_ == Types::kStored ? field.type : WorkingType(field.type), field.path);
-  return node;
-}
-
-Result<NodePtr> Scope::Part(const Field& variable, std::string_view name) {
-  ARROW_ASSIGN_OR_RAISE(const Fields part, names_.Child({variable}, name));
-  return Column(part[0]);
-}
-
-Result<NodePtr> Scope::Present(const Field& field) {
-  if (!field.is_variable() && !field.is_values()) return IsPresent(Column(field));
-  ARROW_ASSIGN_OR_RAISE(NodePtr sizes, Part(names_.FindStored(field.path[0])[0], "dim_sizes"));
-  return IsPresent(std::move(sizes));
-}
-
-Result<NodePtr> Scope::AnyPresent(const Fields& fields) {
-  Nodes tests;
-  for (const Field& field : fields) {
-    ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), Present(field));
+Result<model::Reference> Resolve(const Syntax& path, const Site& text, model::Names& names,
+                                 bool exact_case) {
+  Result<model::Reference> reference;
+  if (path.kind == Syntax::Kind::kName) {
+    reference = names.Bare(path.text, !exact_case && !path.quoted);
+  } else if (path.IsPath()) {
+    ARROW_ASSIGN_OR_RAISE(const auto parent, Resolve(path.children[0], text, names, exact_case));
+    reference = names.Child(parent, path.text);
+  } else {
+    reference = InvalidArgument("only a column has fields");
   }
-  return Or(std::move(tests));
+  return reference.ok() ? reference : text.At(path.offset).Locate(reference.status());
 }
 
-Field Scope::Choose(const Fields& siblings) {
-  if (siblings.size() == 1) return siblings[0];
-  for (const Choice& choice : *choices_) {
-    if (std::ranges::equal(choice.siblings, siblings, {}, &Field::path, &Field::path)) {
-      return siblings[choice.current];
+Status Subjects::Add(const Syntax& root, const Site& text, model::Names& names, bool at_points,
+                     Use root_use) {
+  struct Place {
+    bool at_points, in_call;
+    Use use;
+  };
+  const auto visit = [&](const auto& self, const Syntax& syntax, Place place) -> Status {
+    if (syntax.kind == Syntax::Kind::kString && syntax.quoted && names.Knows(syntax.text)) {
+      return text.At(syntax.offset).Locate(InvalidArgument(
+          "double quotes make a text, and not a name; write the name bare or in `backticks`, or the "
+          "text as {}",
+          Escape(SqlText(syntax.text))));
     }
-  }
-  choices_->push_back({siblings});
-  return siblings[0];
-}
-
-Result<Field> Scope::ChooseDecoded(const Fields& siblings) {
-  Field field = Choose(siblings);
-  if (!field.undecoded) return field;
-  return InvalidArgument("some rows keep these values undecoded, in {}, so their units differ",
-                         field.address);
-}
-
-bool Scope::NextChoice() {
-  for (Choice& choice : *choices_) {
-    if (++choice.current < choice.siblings.size()) return true;
-    choice.current = 0;
-  }
-  return false;
-}
-
-Result<NodePtr> Scope::BindEachChoice(const std::function<Result<NodePtr>()>& bind,
-                                      const Lift& lift) {
-  // The first sibling also serves the rows that have none, so its cases go last.
-  ARROW_ASSIGN_OR_RAISE(NodePtr fallback, bind());
-  Nodes cases = {fallback};
-  while (NextChoice()) {
-    if (cases.size() >= 2 * kMaxCombinations - 1) {
-      return InvalidArgument("the names in this term have more than {} combinations of siblings",
-                             kMaxCombinations);
+    if (syntax.kind == Syntax::Kind::kName || syntax.kind == Syntax::Kind::kField) {
+      ARROW_ASSIGN_OR_RAISE(const auto reference, Resolve(syntax, text, names, place.in_call));
+      const auto has_numbers = [&](const model::Field& field) {
+        const model::Fields values =
+            field.is_values() ? model::Fields{field} : names.FindChild({field}, model::kValues);
+        return !values.empty() && values[0].type->id() == arrow::Type::LIST &&
+               arrow::is_numeric(ItemType(values[0].type)->id());
+      };
+      if (place.use == Use::kTimes && std::ranges::none_of(reference.fields, has_numbers)) {
+        place.use = Use::kValues;
+      }
+      const auto [entry, is_new] =
+          index_of_spelling_.try_emplace({reference.key, place.use}, subjects_.size());
+      if (is_new) {
+        ARROW_ASSIGN_OR_RAISE(subjects_.emplace_back(),
+                              model::Subject::Make(names, reference, place.use));
+      }
+      index_of_path_[&syntax] = entry->second;
+      return Status::OK();
     }
-    Nodes present;
-    for (const Choice& choice : *choices_) {
-      if (choice.current == 0) continue;
-      ARROW_ASSIGN_OR_RAISE(present.emplace_back(), Present(choice.siblings[choice.current]));
+    // At a point, a bare name stands for one value.
+    if (syntax.kind == Syntax::Kind::kIsNull && syntax.children[0].IsPath() &&
+        !(place.at_points && syntax.children[0].kind == Syntax::Kind::kName)) {
+      return self(self, syntax.children[0], {place.at_points, place.in_call, Use::kPresence});
     }
-    ARROW_ASSIGN_OR_RAISE(NodePtr applies, And(std::move(present)));
-    ARROW_ASSIGN_OR_RAISE(NodePtr result, bind());
-    cases.insert(cases.begin(), {lift ? lift(applies) : applies, result});
-  }
-  return cases.size() == 1 ? fallback : Case(std::move(cases));
+    const Place inner{ReductionOf(syntax) || place.at_points,
+                      place.in_call || EntersCall(syntax), UseOfChildren(syntax, place.use)};
+    for (const Syntax& child : syntax.children) ARROW_RETURN_NOT_OK(self(self, child, inner));
+    return Status::OK();
+  };
+  return visit(visit, root, {at_points, at_points, root_use});
 }
 
-Result<NodePtr> Scope::Cover(const std::function<Result<NodePtr>()>& bind, const Lift& lift) {
-  choices_.emplace();
-  Result<NodePtr> result = BindEachChoice(bind, lift);
-  const std::vector<Choice> choices = *std::exchange(choices_, std::nullopt);
-  if (result.ok() || choices.empty()) return result;
-  // Blame the name whose turn had just come.
-  const auto moved = std::ranges::find_if(choices, [](const Choice& c) { return c.current > 0; });
-  const Choice& blamed = moved == choices.end() ? choices.back() : *moved;
-  const std::string& message = result.status().message();
-  const size_t place = std::min(message.find('\n'), message.size());
-  return InvalidArgument("{} ({}){}", message.substr(0, place), Describe(blamed.siblings),
-                         message.substr(place));
+NodePtr Scope::InputOf(size_t subject, Slot slot) {
+  NodePtr& node = inputs_[{subject, slot}];
+  if (node) return node;
+  const Form& form = forms_[subject];
+  TypePtr type = form.type;
+  if (slot == Slot::kDimNames) type = arrow::utf8();
+  if (slot == Slot::kDimSizes) type = arrow::uint32();
+  const bool is_list = form.kind == Form::Kind::kVariable && slot < Slot::kMin;
+  return node = Input(is_list ? arrow::list(type) : type, !form.keeps_blanks);
 }
 
-Inputs::Inputs(const Nodes& roots) {
-  std::unordered_set<const Node*> seen;
-  Nodes pending(roots.rbegin(), roots.rend());
-  while (!pending.empty()) {
-    const NodePtr node = std::move(pending.back());
-    pending.pop_back();
-    if (!seen.insert(node.get()).second) continue;
-    pending.insert(pending.end(), node->operands.rbegin(), node->operands.rend());
-    if (node->column.empty()) continue;
-    nodes_.push_back(node);
-    columns_.push_back(node->column);
-  }
-}
-
-Result<NodeValues> Inputs::Load(const arrow::ArrayVector& arrays, int64_t num_rows) const {
-  const auto fits = [num_rows](const auto& array) { return array && array->length() == num_rows; };
-  if (arrays.size() != nodes_.size() || !std::ranges::all_of(arrays, fits)) {
-    return InvalidArgument("expected {} arrays of {} rows each", nodes_.size(), num_rows);
-  }
+NodeValues Scope::Load(std::span<const model::Part> parts) const {
+  constexpr model::ArrayPtr model::Part::* kSlots[] = {
+      &model::Part::values, &model::Part::dim_names, &model::Part::dim_sizes, &model::Part::min,
+      &model::Part::max};
   NodeValues values;
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    Datum& value = values[nodes_[i].get()] = arrays[i];
-    // Of a struct only the nulls are used.
-    if (nodes_[i]->type->id() == arrow::Type::STRUCT) continue;
-    ARROW_ASSIGN_OR_RAISE(value, Convert(value, nodes_[i]->type));
+  for (const auto& [key, node] : inputs_) {
+    const model::ArrayPtr& array = parts[key.first].*kSlots[static_cast<int>(key.second)];
+    if (array) values.emplace(node.get(), array);
   }
   return values;
 }

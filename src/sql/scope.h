@@ -1,72 +1,65 @@
 #pragma once
 
-#include <functional>
 #include <map>
-#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "sql/names.h"
+#include "model/subject.h"
 #include "sql/node.h"
+#include "sql/syntax.h"
 
 namespace lance_nd::sql {
 
-/// Turns fields into input nodes, and covers the siblings of a name.
-class Scope {
+using model::Form;
+
+/// The names that a question uses.
+class Subjects {
  public:
-  enum class Types { kWorking, kStored };
+  /// Resolves each name in `syntax`, which must then stay where it is. `at_points` makes the case
+  /// of a name matter.
+  Status Add(const Syntax& syntax, const Site& text, model::Names& names, bool at_points,
+             model::Subject::Use use = model::Subject::Use::kValues);
 
-  Scope(const arrow::Schema& schema, Types types) : names_(schema), types_(types) {}
-
-  Names& names() { return names_; }
-
-  NodePtr Column(const Field& field);
-  /// `dim_names`, `dim_sizes` or `values` of a variable.
-  Result<NodePtr> Part(const Field& variable, std::string_view name);
-  /// Whether a row has the field. Reads as little as will tell.
-  Result<NodePtr> Present(const Field& field);
-  Result<NodePtr> AnyPresent(const Fields& fields);
-
-  using Lift = std::function<NodePtr(NodePtr)>;
-
-  /// Calls `bind` once for each way to choose among the siblings that it meets, and gives each row
-  /// the result for the siblings that it has. `lift` carries conditions on rows to where the
-  /// result is evaluated.
-  Result<NodePtr> Cover(const std::function<Result<NodePtr>()>& bind, const Lift& lift = {});
-  bool covering() const { return choices_.has_value(); }
-
-  /// The sibling whose turn it is. Only for use within `Cover`.
-  Field Choose(const Fields& siblings);
-  /// As `Choose`, for a use of its values, which must be decoded ones.
-  Result<Field> ChooseDecoded(const Fields& siblings);
+  size_t size() const { return subjects_.size(); }
+  const model::Subject& operator[](size_t index) const { return subjects_[index]; }
+  /// For a path that was added.
+  size_t IndexOf(const Syntax& path) const { return index_of_path_.at(&path); }
 
  private:
-  struct Choice {
-    Fields siblings;
-    size_t current = 0;
-  };
-
-  Result<NodePtr> BindEachChoice(const std::function<Result<NodePtr>()>& bind, const Lift& lift);
-  bool NextChoice();
-
-  Names names_;
-  Types types_;
-  std::map<ColumnPath, NodePtr> columns_;
-  std::optional<std::vector<Choice>> choices_;
+  std::vector<model::Subject> subjects_;
+  std::map<std::pair<std::string, model::Subject::Use>, size_t> index_of_spelling_;
+  std::unordered_map<const Syntax*, size_t> index_of_path_;
 };
 
-/// The fields that some nodes read.
-class Inputs {
+/// The fields that a path leads to. With `exact_case`, the case of its first name matters.
+Result<model::Reference> Resolve(const Syntax& path, const Site& text, model::Names& names,
+                                 bool exact_case);
+
+/// The inputs of a question, for rows in which each subject has one form.
+class Scope {
  public:
-  explicit Inputs(const Nodes& roots);
+  enum class Slot { kValues, kDimNames, kDimSizes, kMin, kMax };
 
-  const std::vector<ColumnPath>& columns() const { return columns_; }
+  /// `subjects` must outlive this object.
+  Scope(const Subjects& subjects, std::vector<Form> forms)
+      : subjects_(subjects), forms_(std::move(forms)) {}
 
-  /// Checks the caller's arrays, and converts them to the types of the input nodes.
-  Result<NodeValues> Load(const arrow::ArrayVector& arrays, int64_t num_rows) const;
+  const Subjects& subjects() const { return subjects_; }
+  const std::vector<Form>& forms() const { return forms_; }
+  const Form& form(size_t subject) const { return forms_[subject]; }
+  const Form& FormOf(const Syntax& path) const { return forms_[subjects_.IndexOf(path)]; }
+
+  NodePtr InputOf(size_t subject, Slot slot);
+
+  /// `parts` has one for each subject.
+  NodeValues Load(std::span<const model::Part> parts) const;
 
  private:
-  Nodes nodes_;
-  std::vector<ColumnPath> columns_;
+  const Subjects& subjects_;
+  const std::vector<Form> forms_;
+  std::map<std::pair<size_t, Slot>, NodePtr> inputs_;
 };
 
 }  // namespace lance_nd::sql

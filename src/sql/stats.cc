@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sql/logic.h"
+#include "sql/masks.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -14,13 +15,6 @@ using enum Comparison;
 
 /// A longer IN list rules out too little to be worth a test for each item.
 constexpr size_t kMaxItems = 1'000;
-
-/// Each binding of now() gives another instant, so a test cannot stand in for such a term.
-bool UsesClock(const Syntax& syntax) {
-  return syntax.IsCall("now") || std::ranges::any_of(syntax.children, UsesClock);
-}
-
-bool IsFixed(const Syntax& syntax) { return IsConstant(syntax) && !UsesClock(syntax); }
 
 /// A comparison of one subject with constants.
 struct Term {
@@ -45,7 +39,7 @@ std::optional<Term> TermOf(const Syntax& syntax) {
   }
   for (const Syntax& child : syntax.children) {
     if (&child == term.subject) continue;
-    if (!IsFixed(child) || term.constants.size() == kMaxItems) return std::nullopt;
+    if (!IsConstant(child) || term.constants.size() == kMaxItems) return std::nullopt;
     term.constants.push_back(&child);
   }
   return term;
@@ -57,17 +51,19 @@ struct Bounds {
 };
 
 /// Whether some value within the bounds could compare so with `constant`.
-Result<NodePtr> MayCompare(const Bounds& bounds, Comparison comparison, const NodePtr& constant,
-                           Matching matching) {
+Result<NodePtr> MayCompare(const Bounds& bounds, Comparison comparison, const NodePtr& constant) {
+  // As numbers or times, texts have another order.
+  if (bounds.min->family() == Family::kText && constant->family() != Family::kText) {
+    return NullConstant(arrow::boolean());
+  }
   if (comparison != kEqual && comparison != kNotEqual) {
     const bool is_less = comparison == kLess || comparison == kLessEqual;
-    return Compare(comparison, is_less ? bounds.min : bounds.max, constant, matching);
+    return Compare(comparison, is_less ? bounds.min : bounds.max, constant);
   }
   const bool equal = comparison == kEqual;
-  ARROW_ASSIGN_OR_RAISE(NodePtr low,
-                        Compare(equal ? kLessEqual : kLess, bounds.min, constant, matching));
+  ARROW_ASSIGN_OR_RAISE(NodePtr low, Compare(equal ? kLessEqual : kLess, bounds.min, constant));
   ARROW_ASSIGN_OR_RAISE(NodePtr high,
-                        Compare(equal ? kGreaterEqual : kGreater, bounds.max, constant, matching));
+                        Compare(equal ? kGreaterEqual : kGreater, bounds.max, constant));
   return equal ? And({low, high}) : Or({low, high});
 }
 
@@ -75,60 +71,99 @@ Result<NodePtr> MayCompare(const Bounds& bounds, Comparison comparison, const No
 /// for "unknown".
 class TestBuilder {
  public:
+  using Rule = Result<NodePtr> (TestBuilder::*)(const Syntax&, bool);
+
   TestBuilder(Binder& binder, bool is_prune)
       : binder_(binder), scope_(binder.scope()), is_prune_(is_prune) {}
 
-  /// Fails only on an unknown name.
-  Result<bool> ReadsValues(const Syntax& syntax, bool in_call = false) {
-    if (syntax.IsPath()) {
-      ARROW_ASSIGN_OR_RAISE(const Fields fields, binder_.Resolve(syntax, in_call));
-      return fields[0].is_values();
+  /// Those of the terms joined by AND that need no values make the gate, and the others the test.
+  Status AddTests(const Syntax& syntax, bool at_points, Binding& binding) {
+    const Binder::Findings of_condition = binder_.findings();
+    Nodes gates, tests;
+    ARROW_RETURN_NOT_OK(AddConjuncts(syntax, at_points, gates, tests));
+    if (!gates.empty()) ARROW_RETURN_NOT_OK(And(std::move(gates)).Value(&binding.gate));
+    if (!tests.empty()) ARROW_RETURN_NOT_OK(And(std::move(tests)).Value(&binding.stats_test));
+    binder_.findings() = of_condition;
+    return Status::OK();
+  }
+
+  /// Nothing is read that would tell which rows reach a term, so all that pass the gate do.
+  Result<NodePtr> Prune(const Syntax& syntax) {
+    Nodes gates, tests;
+    ARROW_RETURN_NOT_OK(AddConjuncts(syntax, false, gates, tests));
+    tests.push_back(BooleanConstant(true));
+    ARROW_ASSIGN_OR_RAISE(gates.emplace_back(), And(std::move(tests), Outcome::kTrue));
+    std::vector<Note> units = binder_.findings().notes;
+    std::erase_if(units, [](const Note& note) { return note.kind != Note::Kind::kUnits; });
+    if (!units.empty()) gates.back() = Noting(gates.back(), std::move(units));
+    return And(std::move(gates), Outcome::kTrue);
+  }
+
+ private:
+  Status AddConjuncts(const Syntax& syntax, bool at_points, Nodes& gates, Nodes& tests) {
+    if (syntax.kind == Kind::kAnd) {
+      for (const Syntax& child : syntax.children) {
+        ARROW_RETURN_NOT_OK(AddConjuncts(child, at_points, gates, tests));
+      }
+      return Status::OK();
     }
-    bool reads = ReductionOf(syntax).has_value();
-    for (const Syntax& child : syntax.children) {
-      ARROW_ASSIGN_OR_RAISE(const bool child_reads, ReadsValues(child, in_call || reads));
-      reads |= child_reads;
+    NodePtr test;
+    if (!ReadsValues(syntax) && !(at_points && binder_.VariesByPoint(syntax))) {
+      ARROW_ASSIGN_OR_RAISE(test, Exact(syntax, true, at_points));
+      if (test) (test->fallible ? tests : gates).push_back(test);
+      if (test) return Status::OK();
     }
-    return reads;
+    ARROW_ASSIGN_OR_RAISE(test, at_points ? AtSomePoint(syntax, true) : InRow(syntax, true));
+    if (test) tests.push_back(std::move(test));
+    return Status::OK();
+  }
+
+  bool ReadsValues(const Syntax& syntax) const {
+    if (syntax.IsPath()) return syntax.kind == Kind::kField && SubjectOf(syntax).is_variable();
+    return ReductionOf(syntax) || std::ranges::any_of(syntax.children, [&](const Syntax& child) {
+             return ReadsValues(child);
+           });
+  }
+
+  const model::Subject& SubjectOf(const Syntax& path) const {
+    return scope_.subjects()[scope_.subjects().IndexOf(path)];
   }
 
   Result<NodePtr> InRow(const Syntax& syntax, bool outcome) {
-    ARROW_ASSIGN_OR_RAISE(const bool reads_values, ReadsValues(syntax));
-    if (!reads_values && (is_prune_ || !IsLogic(syntax))) return Exact(syntax, outcome);
+    if (!ReadsValues(syntax) && (is_prune_ || !IsLogic(syntax))) return Exact(syntax, outcome, false);
     if (is_prune_ && syntax.kind == Kind::kNot) return nullptr;
     if (IsLogic(syntax)) return Logic(syntax, outcome, &TestBuilder::InRow);
     if (const std::optional<Reduction> reduction = ReductionOf(syntax)) {
-      if (is_prune_) ARROW_RETURN_NOT_OK(binder_.Condition(syntax));
+      if (is_prune_) ARROW_RETURN_NOT_OK(binder_.Condition(syntax, Outcome::kBoth));
       // nd_all is true only if some point holds, and false only if some point fails.
-      if (*reduction == Reduction::kAny && !outcome) return nullptr;
+      if (*reduction > Reduction::kAll || (*reduction == Reduction::kAny && !outcome)) return nullptr;
       return AtSomePoint(syntax.children[0], outcome);
     }
     if (syntax.IsCall("array_has") && outcome && !is_prune_) return Has(syntax);
     const std::optional<Term> term = TermOf(syntax);
     if (!term) return nullptr;
     if (term->subject->IsPath()) {
-      // It may be a constant, such as nd_min(1), that looks as if it read values.
-      ARROW_ASSIGN_OR_RAISE(const bool is_values, ReadsValues(*term->subject));
-      if (!is_prune_ || !is_values || term->comparison == kNotEqual) return nullptr;
-      return OverBounds(term->subject->children[0],
+      if (!is_prune_ || term->comparison == kNotEqual) return nullptr;
+      binder_.NoteUnits(BooleanConstant(true), *term->subject);
+      return OverBounds(*term->subject,
                         [&](const Bounds& bounds) { return MayHold(*term, bounds, outcome); });
     }
     const std::optional<Reduction> reduction = ReductionOf(*term->subject);
     if (!reduction) return nullptr;
-    if (is_prune_) ARROW_RETURN_NOT_OK(binder_.Condition(syntax));
+    if (is_prune_) ARROW_RETURN_NOT_OK(binder_.Condition(syntax, Outcome::kBoth));
     return OfReduction(*reduction, *term, outcome);
   }
 
   Result<NodePtr> AtSomePoint(const Syntax& syntax, bool outcome) {
     if (IsLogic(syntax)) return Logic(syntax, outcome, &TestBuilder::AtSomePoint);
+    if (!binder_.VariesByPoint(syntax)) {
+      return ReadsValues(syntax) ? NodePtr() : Exact(syntax, outcome, true);
+    }
     const std::optional<Term> term = TermOf(syntax);
     if (!term || term->subject->kind != Kind::kName) return nullptr;
     return OverBounds(*term->subject,
                       [&](const Bounds& bounds) { return MayHold(*term, bounds, outcome); });
   }
-
- private:
-  using Rule = Result<NodePtr> (TestBuilder::*)(const Syntax&, bool);
 
   Result<NodePtr> Logic(const Syntax& syntax, bool outcome, Rule rule) {
     if (syntax.kind == Kind::kNot) return (this->*rule)(syntax.children[0], !outcome);
@@ -142,10 +177,10 @@ class TestBuilder {
     return needs_all ? And(std::move(tests)) : Or(std::move(tests));
   }
 
-  Result<NodePtr> Exact(const Syntax& syntax, bool outcome) {
-    ARROW_ASSIGN_OR_RAISE(NodePtr condition, binder_.Condition(syntax));
+  Result<NodePtr> Exact(const Syntax& syntax, bool outcome, bool at_points) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr condition, binder_.RowCondition(syntax, at_points));
     // A term that can fail may rely on a guard that the test leaves out.
-    if (!is_prune_ && (condition->fallible || UsesClock(syntax))) return nullptr;
+    if (condition->fallible && (!is_prune_ || at_points)) return nullptr;
     return outcome ? condition : Not(condition);
   }
 
@@ -166,56 +201,41 @@ class TestBuilder {
   }
 
   Result<NodePtr> Has(const Syntax& call) {
-    const Syntax& list = call.children[0];
-    if (!list.IsPath() || !IsFixed(call.children[1])) return nullptr;
-    ARROW_ASSIGN_OR_RAISE(const NodePtr value,
-                          binder_.ConstantAtPoints(call.children[1], arrow::null()));
-    // A list can have a NaN, which the bounds leave out. Here that reads as null.
-    if (value->is_null()) return nullptr;
-    return OverBounds(list.children[0], [&](const Bounds& bounds) {
-      return MayCompare(bounds, kEqual, value, Matching::kCommonType);
-    });
+    if (call.children.size() != 2 || !call.children[0].IsPath() || !IsConstant(call.children[1])) {
+      return nullptr;
+    }
+    const Term term{.subject = call.children.data(), .constants = {&call.children[1]}};
+    return OverBounds(*term.subject, [&](const Bounds& bounds) { return MayHold(term, bounds, true); });
   }
 
   Result<NodePtr> MayHold(const Term& term, const Bounds& bounds, bool outcome) {
     if (term.kind == Kind::kIn && !outcome) return nullptr;
     Nodes tests;
     for (const Syntax* written : term.constants) {
-      ARROW_ASSIGN_OR_RAISE(NodePtr constant, binder_.ConstantAtPoints(*written, bounds.min->type));
+      ARROW_ASSIGN_OR_RAISE(NodePtr constant, binder_.ConstantBeside(*written, bounds.min->type));
       Comparison comparison = term.comparison;
       if (term.kind == Kind::kBetween) comparison = tests.empty() ? kGreaterEqual : kLessEqual;
       if (!outcome) comparison = Opposite(comparison);
-      ARROW_ASSIGN_OR_RAISE(tests.emplace_back(),
-                            MayCompare(bounds, comparison, constant, Matching::kPoints));
+      ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), MayCompare(bounds, comparison, constant));
     }
     return term.kind == Kind::kBetween && outcome ? And(std::move(tests)) : Or(std::move(tests));
   }
 
-  std::optional<Bounds> BoundsOf(const Field& variable) {
-    Names& names = scope_.names();
-    const Fields stats = names.FindStored(std::string(kStatsOfPrefix) + variable.path[0]);
-    const Fields min = names.FindChild(stats, "min");
-    const Fields max = names.FindChild(stats, "max");
-    if (variable.undecoded || min.size() != 1 || max.size() != 1) return std::nullopt;
-    return Bounds{scope_.Column(min[0]), scope_.Column(max[0])};
-  }
-
-  /// Applies `test` to each sibling of a variable. A row without bounds is kept if it has values.
-  Result<NodePtr> OverBounds(const Syntax& name,
+  /// A row whose bounds are not known is kept.
+  Result<NodePtr> OverBounds(const Syntax& path,
                              const std::function<Result<NodePtr>(const Bounds&)>& test) {
-    ARROW_ASSIGN_OR_RAISE(const Fields siblings, binder_.Resolve(name, false));
-    Nodes tests;
-    bool uses_stats = false;
-    for (const Field& variable : siblings) {
-      ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), scope_.Present(variable));
-      const std::optional<Bounds> bounds = BoundsOf(variable);
-      // A constant of a type that does not compare leaves the term unknown.
-      const NodePtr passes = bounds ? test(*bounds).ValueOr(nullptr) : nullptr;
-      if (!passes) continue;
-      ARROW_ASSIGN_OR_RAISE(tests.back(), Coalesce({passes, tests.back()}));
-      uses_stats = true;
+    const size_t subject = scope_.subjects().IndexOf(path);
+    const Form& form = scope_.form(subject);
+    if (form.kind == Form::Kind::kAbsent && (!is_prune_ || SubjectOf(path).has_stats())) {
+      return BooleanConstant(false);
     }
-    return uses_stats ? Or(std::move(tests)) : NodePtr();
+    if (!form.has_bounds) return nullptr;
+    Bounds bounds;
+    ARROW_ASSIGN_OR_RAISE(bounds.min, NanAsNull(scope_.InputOf(subject, Scope::Slot::kMin)));
+    ARROW_ASSIGN_OR_RAISE(bounds.max, NanAsNull(scope_.InputOf(subject, Scope::Slot::kMax)));
+    // A constant of a type that does not compare leaves the term unknown.
+    const NodePtr passes = test(bounds).ValueOr(nullptr);
+    return passes && !passes->fallible ? Coalesce({passes, BooleanConstant(true)}) : NodePtr();
   }
 
   Binder& binder_;
@@ -225,19 +245,16 @@ class TestBuilder {
 
 }  // namespace
 
-Result<NodePtr> StatsTestOfRows(const Syntax& syntax, Binder& binder) {
-  TestBuilder builder(binder, false);
-  ARROW_ASSIGN_OR_RAISE(const bool reads_values, builder.ReadsValues(syntax));
-  return reads_values ? builder.InRow(syntax, true) : NodePtr();
+Status AddTestsOfRows(const Syntax& syntax, Binder& binder, Binding& binding) {
+  return TestBuilder(binder, false).AddTests(syntax, false, binding);
 }
 
-Result<NodePtr> StatsTestOfPoints(const Syntax& syntax, Binder& binder) {
-  return TestBuilder(binder, false).AtSomePoint(syntax, true);
+Status AddTestsOfPoints(const Syntax& syntax, Binder& binder, Binding& binding) {
+  return TestBuilder(binder, false).AddTests(syntax, true, binding);
 }
 
 Result<NodePtr> PruneTest(const Syntax& syntax, Binder& binder) {
-  ARROW_ASSIGN_OR_RAISE(NodePtr test, TestBuilder(binder, true).InRow(syntax, true));
-  return test ? test : BooleanConstant(true);
+  return TestBuilder(binder, true).Prune(syntax);
 }
 
 }  // namespace lance_nd::sql

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include <arrow/compute/type_fwd.h>
 
 #include "base/errors.h"
 #include "sql/limits.h"
@@ -37,10 +40,12 @@ struct Syntax {
     kCast,        // text: the type, in lower case
     kTryCast,
     kCall,  // text: the function, in lower case; also the operators that are functions
+    kValue,      // origin: a literal of Arrow's
+    kArrowCall,  // origin: a call that only Arrow knows; text: its function
   };
 
   Kind kind = Kind::kNull;
-  /// For a name: it is in backticks.
+  /// A name is in backticks; a text is in double quotes.
   bool quoted = false;
   /// For kIsDistinct: AND or OR follows, which Lance would take into the right operand.
   bool runs_on = false;
@@ -49,6 +54,7 @@ struct Syntax {
   uint32_t offset = 0;
   std::string text;
   std::vector<Syntax> children;
+  std::shared_ptr<const arrow::compute::Expression> origin;
 
   /// Whether this is a name, or fields below one.
   bool IsPath() const {
@@ -62,11 +68,34 @@ inline bool IsLogic(const Syntax& syntax) {
   return syntax.kind == kAnd || syntax.kind == kOr || syntax.kind == kNot;
 }
 
+inline bool IsComparison(const Syntax& syntax) {
+  using enum Syntax::Kind;
+  return syntax.kind == kCompare || syntax.kind == kIn || syntax.kind == kBetween ||
+         syntax.kind == kIsDistinct;
+}
+
+/// Lance lets the case of a name differ outside of calls.
+inline bool EntersCall(const Syntax& syntax) {
+  if (syntax.kind == Syntax::Kind::kCase || syntax.kind == Syntax::Kind::kCaseOf) return true;
+  return syntax.kind == Syntax::Kind::kCall && syntax.text != "-" && syntax.text != "||" &&
+         !syntax.text.ends_with("like") && syntax.text != "array_element";
+}
+
 /// Whether it names no column.
 inline bool IsConstant(const Syntax& syntax) {
   return syntax.kind != Syntax::Kind::kName && std::ranges::all_of(syntax.children, IsConstant);
 }
 
 Result<Syntax> ParseSyntax(std::string_view source);
+
+/// A column of a query: an expression, and perhaps `AS name`.
+struct NamedSyntax {
+  Syntax syntax;
+  /// Without the name.
+  std::string_view expression;
+  std::string name;
+};
+
+Result<NamedSyntax> ParseNamedSyntax(std::string_view source);
 
 }  // namespace lance_nd::sql

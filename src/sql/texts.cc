@@ -3,9 +3,11 @@
 
 #include <arrow/compute/api_scalar.h>
 
+#include "model/missing.h"
 #include "sql/casts.h"
 #include "sql/functions.h"
 #include "sql/limits.h"
+#include "sql/masks.h"
 #include "sql/source.h"
 
 namespace lance_nd::sql {
@@ -47,8 +49,6 @@ std::string ReplaceAll(std::string_view text, std::string_view from, std::string
   return result.append(text);
 }
 
-bool IsAsciiText(std::string_view text) { return std::ranges::all_of(text, IsAscii); }
-
 /// On a mismatch only the latest % needs to take more, so this never backtracks further.
 bool MatchesLike(std::string_view text, std::string_view pattern) {
   size_t t = 0;
@@ -84,10 +84,17 @@ Status CheckEscape(const Nodes& arguments) {
   return escape == "\\" ? Status::OK() : InvalidArgument("the only escape character is \\");
 }
 
+/// Blanks after a wildcard are asked for, and no padding: '% ' must not become '%'.
+std::string_view PatternWithoutPadding(std::string_view pattern) {
+  const std::string_view bare = model::WithoutPadding(pattern);
+  return bare.ends_with('%') || bare.ends_with('\\') ? pattern : bare;
+}
+
 Result<NodePtr> Like(const Nodes& arguments) {
   ARROW_RETURN_NOT_OK(CheckEscape(arguments));
   return Map(arrow::boolean(), arguments, [](Row in, int64_t row, CellWriter& out) {
-    out.Boolean(MatchesLike(in[0].Text(row), in[1].Text(row)));
+    out.Boolean(MatchesLike(model::WithoutPadding(in[0].Text(row)),
+                            PatternWithoutPadding(in[1].Text(row))));
   });
 }
 
@@ -101,7 +108,8 @@ Result<NodePtr> Search(NodePtr text, const std::string& regex, bool ignore_case)
 Result<NodePtr> LikeIgnoringCase(const Nodes& arguments) {
   ARROW_RETURN_NOT_OK(CheckEscape(arguments));
   if (arguments[1]->is_null()) return NullConstant(arrow::boolean());
-  ARROW_ASSIGN_OR_RAISE(const std::string pattern, ConstantText(arguments[1], "the pattern"));
+  ARROW_ASSIGN_OR_RAISE(const std::string written, ConstantText(arguments[1], "the pattern"));
+  const std::string_view pattern = PatternWithoutPadding(written);
   std::string regex = "(?s)^";
   for (size_t i = 0; i < pattern.size(); ++i) {
     if (pattern[i] == '%' || pattern[i] == '_') {
@@ -110,9 +118,10 @@ Result<NodePtr> LikeIgnoringCase(const Nodes& arguments) {
     }
     if (pattern[i] == '\\' && i + 1 < pattern.size()) ++i;
     const std::string_view byte(&pattern[i], 1);
-    regex += IsAscii(byte[0]) ? fmt::format("\\x{:02x}", int{byte[0]}) : byte;
+    regex += IsAsciiByte(byte[0]) ? fmt::format("\\x{:02x}", int{byte[0]}) : byte;
   }
-  return Search(arguments[0], regex + "$", true);
+  ARROW_ASSIGN_OR_RAISE(NodePtr text, WithoutPadding(arguments[0]));
+  return Search(std::move(text), regex + "$", true);
 }
 
 /// Arrow's regular expressions (RE2) and Lance's agree, except where this refuses.
@@ -153,8 +162,8 @@ Result<NodePtr> RegexLike(const Nodes& arguments) {
   NodePtr text = arguments[0];
   if (has_unicode_class) {
     const auto require_ascii = [](Row in, int64_t row, CellWriter& out) {
-      if (IsAsciiText(in[0].Text(row))) return out.Copy(in[0], row);
-      out.Fail(fmt::format(R"(\d, \w, \s and \b need ASCII text, not '{}'; use such as [0-9])",
+      if (IsAscii(in[0].Text(row))) return out.Copy(in[0], row);
+      out.Refuse(fmt::format(R"(\d, \w, \s and \b need ASCII text, not '{}'; use such as [0-9])",
                            Printable(in[0].Text(row))));
     };
     ARROW_ASSIGN_OR_RAISE(text, Map(arrow::utf8(), {text}, require_ascii, {.fallible = true}));
@@ -170,14 +179,14 @@ Result<NodePtr> ChangeCase(const Nodes& arguments, bool upper) {
         {"\u0149", "\u0149"}, {"\u01f0", "\u01f0"}, {"\u0390", "\u0390"}, {"\u03b0", "\u03b0"},
         {"\u0587", "\u0587"}, {"\u1e96", "\u1e9a"}, {"\u1f50", "\u1ffc"}, {"\ufb00", "\ufb17"}};
     const std::string_view text = in[0].Text(row);
-    for (size_t i = IsAsciiText(text) ? text.size() : 0; i < text.size();
+    for (size_t i = IsAscii(text) ? text.size() : 0; i < text.size();
          i = NextCharacter(text, i)) {
       const std::string_view character = text.substr(i, NextCharacter(text, i) - i);
       const auto holds = [&](auto span) {
         return character >= span.first && character <= span.second;
       };
       if (upper ? std::ranges::any_of(kSpecialInUpper, holds) : character == "Σ") {
-        return out.Fail(fmt::format("cannot change the case of '{}'; use ILIKE", character));
+        return out.Refuse(fmt::format("cannot change the case of '{}'; use ILIKE", character));
       }
     }
     out.Text(upper ? ReplaceAll(text, "ß", "SS") : ReplaceAll(text, "İ", "i\u0307"));
@@ -206,7 +215,7 @@ Result<NodePtr> Substring(const Nodes& arguments) {
     const std::string_view text = in[0].Text(row);
     const Int128 begin = in[1].Integer(row) - 1;
     if (in.size() == 2) return out.Text(Characters(text, begin, text.size()));
-    if (in[2].Integer(row) < 0) return out.Fail("the length of a substring cannot be negative");
+    if (in[2].Integer(row) < 0) return out.Refuse("the length of a substring cannot be negative");
     out.Text(Characters(text, begin, begin + in[2].Integer(row)));
   };
   return Map(arrow::utf8(), arguments, cut, {.fallible = arguments.size() > 2});
@@ -228,7 +237,7 @@ void SplitPart(Row in, int64_t row, CellWriter& out) {
   std::string_view text = in[0].Text(row);
   const std::string_view separator = in[1].Text(row);
   const Int128 position = in[2].Integer(row);
-  if (position == 0) return out.Fail("split_part counts from 1, or back from -1");
+  if (position == 0) return out.Refuse("split_part counts from 1, or back from -1");
   for (Int128 left = position < 0 ? -position : position;; --left) {
     const size_t at = separator.empty() ? kNowhere
                       : position > 0    ? text.find(separator)
@@ -296,7 +305,7 @@ Result<NodePtr> Concatenate(Nodes arguments, bool skip_nulls) {
 }
 
 Result<NodePtr> ConcatenateOperator(const Nodes& arguments) {
-  if (std::ranges::count(arguments, Family::kText, &Node::family) == 0) {
+  if (std::ranges::count(arguments, Family::kBoolean, &Node::family) == 2) {
     return InvalidArgument("|| joins text; to join conditions, use OR");
   }
   return Concatenate(arguments, false);

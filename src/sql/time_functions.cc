@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "sql/casts.h"
@@ -13,45 +12,43 @@ namespace {
 using Row = const std::vector<Cells>&;
 using arrow::TimeUnit;
 
-constexpr int64_t kMinute = 60 * kNanosPerSecond;
-constexpr int64_t kHour = 60 * kMinute;
-
-Int128 InstantAt(const Cells& cells, int64_t row) {
-  return cells.Integer(row) * NanosPerTick(cells.type());
-}
+using model::Calendar;
+using model::CivilTime;
+using model::kNanosPerHour;
+using model::kNanosPerMinute;
 
 /// 0 on Sunday. The count of days starts on a Thursday.
-int64_t DayOfWeek(const CivilTime& civil) {
-  return static_cast<int64_t>((FloorDivide(FromCivil(civil), kNanosPerDay) % 7 + 11) % 7);
+int64_t DayOfWeek(Calendar calendar, const CivilTime& civil) {
+  return (FirstDayFrom(calendar, civil.date) % 7 + 11) % 7;
 }
 
-int64_t DayOfYear(const CivilTime& civil) {
-  return static_cast<int64_t>((FromCivil(civil) - FromCivil({civil.year})) / kNanosPerDay) + 1;
+int64_t DayOfYear(Calendar calendar, const CivilTime& civil) {
+  return FirstDayFrom(calendar, civil.date) - FirstDayFrom(calendar, {civil.date.year}) + 1;
 }
 
 struct Part {
   std::string_view name;
-  int64_t (*get)(const CivilTime&);
+  int64_t (*get)(Calendar, const CivilTime&);
   /// Null if a time cannot be cut to this part.
   CivilTime (*truncate)(const CivilTime&) = nullptr;
 };
 
 template <int64_t kUnit>
 CivilTime CutTime(const CivilTime& t) {
-  return {t.year, t.month, t.day, t.time / kUnit * kUnit};
+  return {t.date, t.time / kUnit * kUnit};
 }
 
 constexpr Part kParts[] = {
-    {"year", [](const CivilTime& t) { return t.year; },
-     [](const CivilTime& t) { return CivilTime{t.year}; }},
-    {"quarter", [](const CivilTime& t) -> int64_t { return (t.month + 2) / 3; },
-     [](const CivilTime& t) { return CivilTime{t.year, (t.month - 1) / 3 * 3 + 1}; }},
-    {"month", [](const CivilTime& t) -> int64_t { return t.month; },
-     [](const CivilTime& t) { return CivilTime{t.year, t.month}; }},
-    {"day", [](const CivilTime& t) -> int64_t { return t.day; }, CutTime<kNanosPerDay>},
-    {"hour", [](const CivilTime& t) { return t.time / kHour; }, CutTime<kHour>},
-    {"minute", [](const CivilTime& t) { return t.time / kMinute % 60; }, CutTime<kMinute>},
-    {"second", [](const CivilTime& t) { return t.time / kNanosPerSecond % 60; },
+    {"year", [](Calendar, const CivilTime& t) { return t.date.year; },
+     [](const CivilTime& t) { return CivilTime{{t.date.year}}; }},
+    {"quarter", [](Calendar, const CivilTime& t) -> int64_t { return (t.date.month + 2) / 3; },
+     [](const CivilTime& t) { return CivilTime{{t.date.year, (t.date.month - 1) / 3 * 3 + 1}}; }},
+    {"month", [](Calendar, const CivilTime& t) -> int64_t { return t.date.month; },
+     [](const CivilTime& t) { return CivilTime{{t.date.year, t.date.month}}; }},
+    {"day", [](Calendar, const CivilTime& t) -> int64_t { return t.date.day; }, CutTime<kNanosPerDay>},
+    {"hour", [](Calendar, const CivilTime& t) { return t.time / kNanosPerHour; }, CutTime<kNanosPerHour>},
+    {"minute", [](Calendar, const CivilTime& t) { return t.time / kNanosPerMinute % 60; }, CutTime<kNanosPerMinute>},
+    {"second", [](Calendar, const CivilTime& t) { return t.time / kNanosPerSecond % 60; },
      CutTime<kNanosPerSecond>},
     {"dow", DayOfWeek},
     {"doy", DayOfYear},
@@ -70,8 +67,12 @@ Result<const Part*> FindPart(const NodePtr& argument, bool to_truncate) {
 
 Result<NodePtr> DatePart(const Nodes& arguments) {
   ARROW_ASSIGN_OR_RAISE(const Part* part, FindPart(arguments[0], false));
-  return Map(arrow::int32(), {arguments[1]}, [part](Row in, int64_t row, CellWriter& out) {
-    out.Integer(part->get(ToCivil(InstantAt(in[0], row))));
+  const Calendar calendar = model::CalendarOf(*arguments[1]->type);
+  if (calendar == Calendar::kAnyDate && part->truncate == nullptr) {
+    return InvalidArgument("{} needs times of one calendar", part->name);
+  }
+  return Map(arrow::int32(), {arguments[1]}, [=](Row in, int64_t row, CellWriter& out) {
+    out.Integer(part->get(calendar, ToCivil(calendar, InstantAt(in[0], row))));
   });
 }
 
@@ -80,10 +81,12 @@ Result<NodePtr> DateTrunc(const Nodes& arguments) {
   const TypePtr type = arguments[1]->type->id() == arrow::Type::TIMESTAMP
                            ? arguments[1]->type
                            : arrow::timestamp(TimeUnit::NANO);
-  const auto truncate = [part, type](Row in, int64_t row, CellWriter& out) {
+  const Calendar calendar = model::CalendarOf(*type);
+  const auto truncate = [=](Row in, int64_t row, CellWriter& out) {
+    const auto [date, time] = part->truncate(ToCivil(calendar, InstantAt(in[0], row)));
     const Int128 ticks =
-        FromCivil(part->truncate(ToCivil(InstantAt(in[0], row)))) / NanosPerTick(type);
-    RangeOf(type).Holds(ticks) ? out.Integer(ticks) : out.Fail("the time is out of range");
+        (Int128{FirstDayFrom(calendar, date)} * kNanosPerDay + time) / NanosPerTick(type);
+    RangeOf(type).Holds(ticks) ? out.Integer(ticks) : out.Refuse("the time is out of range");
   };
   return Map(type, {arguments[1]}, truncate, {.fallible = true});
 }
@@ -93,30 +96,18 @@ Result<NodePtr> ToTimestamp(const Nodes& arguments) {
   if (value->family() == Family::kInteger) {
     ARROW_ASSIGN_OR_RAISE(value, Cast(value, arrow::timestamp(TimeUnit::SECOND)));
   }
-  return Cast(std::move(value), arrow::timestamp(TimeUnit::NANO));
-}
-
-Result<NodePtr> Now(const Nodes&) {
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  return Constant(std::make_shared<arrow::TimestampScalar>(now.count(), TimeUnit::NANO));
+  return CastToTime(std::move(value), arrow::timestamp(TimeUnit::NANO), false, OnFailure::kFail);
 }
 
 Result<NodePtr> Interval(const Nodes& arguments) {
   ARROW_ASSIGN_OR_RAISE(const std::string text, ConstantText(arguments[0], "an interval"));
-  const std::optional<Int128> nanos = ParseInterval(text);
-  if (!nanos || !RangeOf(arrow::int64()).Holds(*nanos / kNanosPerSecond)) {
-    return InvalidArgument(
-        "an interval is in whole weeks, days, hours, minutes and seconds, such as '1 day 6 hours'");
-  }
-  return Constant(std::make_shared<arrow::DurationScalar>(
-      static_cast<int64_t>(*nanos / kNanosPerSecond), TimeUnit::SECOND));
+  return IntervalConstant(text);
 }
 
 constexpr Function kTimeFunctions[] = {
     {"date_part datepart", "td", DatePart},
     {"date_trunc datetrunc", "td", DateTrunc},
     {"to_timestamp", "a", ToTimestamp},
-    {"now", "", Now},
     {"interval", "t", Interval},
 };
 

@@ -1,161 +1,232 @@
 #include "sql/times.h"
 
 #include <algorithm>
-#include <chrono>
+#include <cmath>
 #include <utility>
 
-#include "sql/source.h"
+#include "model/time/date_text.h"
+#include "model/time/time_units.h"
 
 namespace lance_nd::sql {
 namespace {
 
-namespace chrono = std::chrono;
+using model::Calendar;
+using model::CalendarOf;
+using model::DateText;
 
-// The calendar repeats every 400 years, which carries std::chrono past its year 32767.
-constexpr int64_t kYearsPerEra = 400;
-constexpr int64_t kDaysPerEra = 146'097;
-constexpr int64_t kNanosPerMinute = 60 * kNanosPerSecond;
-constexpr int64_t kNanosPerHour = 60 * kNanosPerMinute;
+constexpr int64_t kNanosPerMicro = 1'000;
 
-class Reader {
- public:
-  explicit Reader(std::string_view text) : rest_(text) {}
-
-  bool ok() const { return ok_; }
-  bool at_end() const { return rest_.empty(); }
-  size_t left() const { return rest_.size(); }
-
-  bool Accept(std::string_view choices) {
-    const bool found = !at_end() && choices.find(rest_[0]) != std::string_view::npos;
-    if (found) rest_.remove_prefix(1);
-    return found;
-  }
-
-  void Expect(std::string_view choices) { ok_ &= Accept(choices); }
-
-  int64_t Number(size_t min_digits, size_t max_digits, int64_t max = INT64_MAX) {
-    int64_t value = 0;
-    size_t digits = 0;
-    for (; digits < std::min(max_digits, left()) && IsDigit(rest_[digits]); ++digits) {
-      value = value * 10 + (rest_[digits] - '0');
-    }
-    rest_.remove_prefix(digits);
-    ok_ &= digits >= min_digits && value <= max;
-    return value;
-  }
-
-  /// The digits after a decimal point, in billionths.
-  int64_t Fraction() {
-    const size_t before = left();
-    int64_t value = Number(1, 9);
-    for (size_t digits = before - left(); digits < 9; ++digits) value *= 10;
-    while (Accept("0123456789")) continue;
-    return value;
-  }
-
-  std::string_view Word() {
-    const std::string_view word = rest_.substr(0, rest_.find(' '));
-    rest_.remove_prefix(word.size());
-    return word;
-  }
-
- private:
-  std::string_view rest_;
-  bool ok_ = true;
-};
-
-int64_t ReadTimeOfDay(Reader& reader) {
-  int64_t time = reader.Number(2, 2, 23) * kNanosPerHour;
-  reader.Expect(":");
-  time += reader.Number(2, 2, 59) * kNanosPerMinute;
-  if (reader.Accept(":")) {
-    time += reader.Number(2, 2, 59) * kNanosPerSecond;
-    if (reader.Accept(".")) time += reader.Fraction();
-  }
-  return time;
+std::optional<Int128> InstantOf(const DateText& text, Calendar calendar) {
+  const std::optional<int64_t> day = DayNumber(calendar, text.date);
+  return day ? std::optional(Int128{*day} * kNanosPerDay + text.nanos) : std::nullopt;
 }
 
-int64_t ReadZoneOffset(Reader& reader) {
-  if (reader.at_end() || reader.Accept("Zz")) return 0;
-  reader.Accept(" ");
-  const bool west = reader.Accept("-");
-  if (!west) reader.Expect("+");
-  int64_t offset = reader.Number(2, 2, 23) * kNanosPerHour;
-  if (reader.Accept(":") || !reader.at_end()) offset += reader.Number(2, 2, 59) * kNanosPerMinute;
-  return west ? -offset : offset;
+DateText ParseWritten(std::string_view text) {
+  DateText parsed = model::ParseDateText(text);
+  if (parsed.has_short_year && parsed.fault == DateText::Fault::kNone) {
+    parsed.fault = DateText::Fault::kCentury;
+  }
+  return parsed;
+}
+
+/// In nanoseconds if it needs them, since those reach only from 1677 to 2262.
+Result<NodePtr> TimeConstant(Int128 instant, Calendar calendar) {
+  const bool is_fine = instant % kNanosPerMicro != 0 && calendar == Calendar::kProleptic &&
+                       RangeOf(arrow::int64()).Holds(instant);
+  const Int128 ticks = is_fine ? instant : model::FloorDivide(instant, kNanosPerMicro);
+  if (!RangeOf(arrow::int64()).Holds(ticks)) return InvalidArgument("the time is out of range");
+  return Constant(std::make_shared<arrow::TimestampScalar>(
+      static_cast<int64_t>(ticks),
+      is_fine ? arrow::timestamp(arrow::TimeUnit::NANO) : model::TimeType(calendar)));
+}
+
+Result<NodePtr> CutTo(int64_t nanos, const NodePtr& time) {
+  const int64_t ticks = std::max<int64_t>(nanos / NanosPerTick(time->type), 1);
+  return Map(time->type, {time}, [ticks](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+    out.Integer(model::FloorDivide(in[0].Integer(row), ticks) * ticks);
+  });
+}
+
+Result<NodePtr> AddInterval(NodePtr time, const Node& interval, int sign) {
+  if (time->type->id() != arrow::Type::TIMESTAMP) {
+    ARROW_ASSIGN_OR_RAISE(time, Cast(time, model::TimeType(Calendar::kProleptic)));
+  }
+  if (!interval.value) return InvalidArgument("an interval of months must be a literal");
+  if (interval.is_null()) return NullConstant(time->type);
+  const auto parts = static_cast<const arrow::MonthDayNanoIntervalScalar&>(*interval.value).value;
+  const auto add = [parts, sign, type = time->type](const std::vector<Cells>& in, int64_t row,
+                                                    CellWriter& out) {
+    const Int128 instant =
+        AddMonths(CalendarOf(*type), InstantAt(in[0], row), int64_t{sign} * parts.months) +
+        sign * (Int128{parts.days} * kNanosPerDay + parts.nanoseconds);
+    const Int128 ticks = instant / NanosPerTick(type);
+    RangeOf(type).Holds(ticks) ? out.Integer(ticks) : out.Refuse("the time is out of range");
+  };
+  return Map(time->type, {time}, add, {.fallible = true});
 }
 
 }  // namespace
 
-CivilTime ToCivil(Int128 instant) {
-  const Int128 days = FloorDivide(instant, kNanosPerDay);
-  const Int128 era = FloorDivide(days, kDaysPerEra);
-  const chrono::year_month_day date{
-      chrono::sys_days{chrono::days{static_cast<int>(days - era * kDaysPerEra)}}};
-  return {.year = static_cast<int64_t>(static_cast<int>(date.year()) + era * kYearsPerEra),
-          .month = static_cast<int>(static_cast<unsigned>(date.month())),
-          .day = static_cast<int>(static_cast<unsigned>(date.day())),
-          .time = static_cast<int64_t>(instant - days * kNanosPerDay)};
+std::optional<Int128> ParseInstant(std::string_view text, Calendar calendar) {
+  const DateText parsed = ParseWritten(text);
+  const bool is_moment =
+      parsed.fault == DateText::Fault::kNone && parsed.span == DateText::Span::kInstant;
+  return is_moment ? InstantOf(parsed, calendar) : std::nullopt;
 }
 
-Int128 FromCivil(const CivilTime& civil) {
-  const Int128 era = FloorDivide(civil.year, kYearsPerEra);
-  const chrono::sys_days date =
-      chrono::year{static_cast<int>(civil.year - era * kYearsPerEra)} / civil.month / civil.day;
-  return (date.time_since_epoch().count() + era * kDaysPerEra) * kNanosPerDay + civil.time;
-}
-
-std::optional<Int128> ParseInstant(std::string_view text) {
-  Reader reader(text);
-  CivilTime civil;
-  civil.year = reader.Number(4, 4);
-  reader.Expect("-");
-  civil.month = static_cast<int>(reader.Number(1, 2));
-  reader.Expect("-");
-  civil.day = static_cast<int>(reader.Number(1, 2));
-  if (reader.Accept("Tt ")) {
-    civil.time = ReadTimeOfDay(reader);
-    civil.time -= ReadZoneOffset(reader);
+Result<WrittenTime> ReadTime(const Node& text) {
+  const Cells cell(text.value);
+  const DateText parsed = ParseWritten(cell.Text(0));
+  if (parsed.fault != DateText::Fault::kNone) {
+    return InvalidArgument("'{}' {}; write a date as '2024-03-01', or '2024-03-01 12:00+01:00'",
+                           Printable(cell.Text(0)), Explain(parsed.fault));
   }
-  const bool exists = (chrono::year{static_cast<int>(civil.year)} / civil.month / civil.day).ok();
-  if (!reader.ok() || !reader.at_end() || !exists) return std::nullopt;
-  return FromCivil(civil);
+  const Calendar calendar =
+      DayNumber(Calendar::kProleptic, parsed.date) ? Calendar::kProleptic : Calendar::kAnyDate;
+  const Int128 start = *InstantOf(parsed, calendar);
+  WrittenTime time;
+  ARROW_ASSIGN_OR_RAISE(time.start, TimeConstant(start, calendar));
+  if (parsed.span == DateText::Span::kInstant) return time;
+  const int months = parsed.span == DateText::Span::kMonth ? 1 : 12;
+  ARROW_ASSIGN_OR_RAISE(time.end, TimeConstant(AddMonths(calendar, start, months), calendar));
+  return time;
 }
 
-std::optional<Int128> ParseInterval(std::string_view text) {
-  constexpr std::pair<std::string_view, int64_t> kUnits[] = {{"week", 7 * kNanosPerDay},
-                                                             {"day", kNanosPerDay},
-                                                             {"hour", kNanosPerHour},
-                                                             {"minute", kNanosPerMinute},
-                                                             {"second", kNanosPerSecond}};
-  Reader reader(text);
-  Int128 total = 0;
+Result<std::optional<model::Date>> WrittenDate(const Node& node) {
+  if (!node.value || node.is_null()) return std::nullopt;
+  if (node.family() == Family::kInstant) return CivilTimeAt(Cells(node.value), 0).date;
+  if (node.family() != Family::kText) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(const WrittenTime time, ReadTime(node));
+  return WrittenDate(*time.start);
+}
+
+Result<NodePtr> InCalendar(NodePtr node, Calendar calendar) {
+  if (!node->value || node->is_null() || node->family() != Family::kInstant ||
+      CalendarOf(*node->type) == calendar) {
+    return node;
+  }
+  const auto twin = SameFields(InstantAt(Cells(node->value), 0), CalendarOf(*node->type), calendar);
+  return twin ? TimeConstant(*twin, calendar) : node;
+}
+
+Result<NodePtr> TextAsTime(NodePtr node, const TypePtr& other) {
+  if (FamilyOf(other) != Family::kInstant || !node->value) return node;
+  if (node->is_null()) return NullConstant(other);
+  if (node->family() == Family::kText) {
+    ARROW_ASSIGN_OR_RAISE(const WrittenTime time, ReadTime(*node));
+    if (time.end) {
+      return InvalidArgument("'{}' is a period, which can only be compared; write one moment",
+                             Printable(Cells(node->value).Text(0)));
+    }
+    node = time.start;
+  }
+  return InCalendar(std::move(node), CalendarOf(*other));
+}
+
+Result<NodePtr> CastToTime(NodePtr node, const TypePtr& type, bool has_unit, OnFailure on_failure) {
+  if (node->family() == Family::kText && node->value) {
+    const Result<NodePtr> time = TextAsTime(node, type);
+    if (!time.ok()) return on_failure == OnFailure::kFail ? time : NullConstant(type);
+    node = *time;
+  }
+  if (CalendarOf(*node->type) != Calendar::kProleptic) return CutTo(NanosPerTick(type), node);
+  const bool may_be_far = !has_unit && NanosPerTick(type) == 1 && node->family() == Family::kInstant;
+  if (may_be_far && node->value) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr fine, Cast(node, type, OnFailure::kNull));
+    return fine->is_null() ? node : fine;
+  }
+  const bool is_micros = node->type->Equals(model::TimeType(Calendar::kProleptic));
+  return may_be_far && is_micros ? node : Cast(std::move(node), type, on_failure);
+}
+
+Result<NodePtr> IntervalConstant(std::string_view written) {
+  constexpr long double kMost = 1e9;
+  const Status refusal = InvalidArgument(
+      "an interval has numbers and units, as in '1 year 2 months' or '1.5 days'; months are whole");
+  const std::string lower = AsciiToLower(written);
+  std::string_view rest = Trimmed(lower);
+  long double months = 0;
+  long double nanos = 0;
+  const auto take = [&](std::string_view characters) {
+    const std::string_view part = rest.substr(0, rest.find_first_not_of(characters));
+    rest = Trimmed(rest.substr(part.size()));
+    return part;
+  };
   do {
-    const int sign = reader.Accept("-") ? -1 : 1;
-    const Int128 count = reader.Number(1, 12);
-    reader.Expect(" ");
-    std::string name = AsciiToLower(reader.Word());
-    if (name.ends_with('s')) name.pop_back();
-    const auto* unit = std::ranges::find_if(kUnits, [&](const auto& u) { return u.first == name; });
-    if (!reader.ok() || unit == std::end(kUnits)) return std::nullopt;
-    total += sign * count * unit->second;
-  } while (reader.Accept(" "));
-  return total;
+    const std::optional<double> count = ParseNumber<double>(take("-.0123456789"));
+    const std::string_view unit = take("abcdefghijklmnopqrstuvwxyz");
+    take(",");
+    const std::optional<int64_t> fixed = model::ParseFixedUnit(unit);
+    const std::optional<int> per_unit = model::ParseCalendarUnit(unit);
+    if (!count || (!fixed && !per_unit)) return refusal;
+    nanos += std::round(*count * static_cast<long double>(fixed.value_or(0)));
+    months += *count * per_unit.value_or(0);
+  } while (!rest.empty());
+  if (months != std::trunc(months) || std::abs(months) > kMost ||
+      std::abs(nanos) > kMost * kNanosPerDay) {
+    return refusal;
+  }
+  // A decimal fraction of a day is off in its last digits.
+  auto total = static_cast<Int128>(nanos);
+  if (std::abs(nanos) > kNanosPerSecond) total = static_cast<Int128>(std::round(nanos / 1'000)) * 1'000;
+  if (months != 0) {
+    return Constant(std::make_shared<arrow::MonthDayNanoIntervalScalar>(
+        arrow::MonthDayNanoIntervalType::MonthDayNanos{static_cast<int32_t>(months),
+                                                       static_cast<int32_t>(total / kNanosPerDay),
+                                                       static_cast<int64_t>(total % kNanosPerDay)}));
+  }
+  for (const arrow::TimeUnit::type unit : arrow::TimeUnit::values()) {
+    const int64_t tick = NanosPerTick(arrow::duration(unit));
+    if (total % tick != 0 || !RangeOf(arrow::int64()).Holds(total / tick)) continue;
+    return Constant(std::make_shared<arrow::DurationScalar>(static_cast<int64_t>(total / tick), unit));
+  }
+  return refusal;
 }
 
-std::string FormatDate(Int128 instant) {
-  const CivilTime civil = ToCivil(instant);
-  const std::string_view sign = civil.year < 0 ? "-" : civil.year > 9999 ? "+" : "";
-  return fmt::format("{}{:04}-{:02}-{:02}", sign, std::abs(civil.year), civil.month, civil.day);
-}
-
-std::string FormatInstant(Int128 instant) {
-  const int64_t time = ToCivil(instant).time;
-  std::string fraction = fmt::format("{:09}", time % kNanosPerSecond);
-  while (fraction.ends_with("000")) fraction.resize(fraction.size() - 3);
-  return fmt::format("{}T{:02}:{:02}:{:02}{}{}", FormatDate(instant), time / kNanosPerHour,
-                     time / kNanosPerMinute % 60, time / kNanosPerSecond % 60,
-                     fraction.empty() ? "" : ".", fraction);
+Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right) {
+  if (op == '+' && right->family() == Family::kInstant) std::swap(left, right);
+  if (op == '-' && left->family() == Family::kInstant) {
+    ARROW_ASSIGN_OR_RAISE(right, TextAsTime(right, left->type));
+  }
+  const Family first = left->family();
+  const Family second = right->family();
+  const Calendar calendar = CalendarOf(*left->type);
+  const bool is_date = left->type->id() == arrow::Type::DATE32;
+  const bool adds_days = second == Family::kInteger && (is_date || calendar != Calendar::kProleptic);
+  const bool is_difference = op == '-' && first == Family::kInstant && second == first;
+  const bool adds_months = first == Family::kInstant && second == Family::kInterval;
+  const bool adds_duration = IsTemporal(first) && second == Family::kDuration;
+  if ((op != '+' && op != '-') || !(adds_days || is_difference || adds_months || adds_duration)) {
+    return InvalidArgument("cannot work out {} {} {}; times add and subtract INTERVAL '1 day'",
+                           TypeName(left->type), op, TypeName(right->type));
+  }
+  if (calendar == Calendar::kAnyDate) {
+    return InvalidArgument("cannot count days from a date that the row's calendar may lack");
+  }
+  if (adds_months) return AddInterval(std::move(left), *right, op == '-' ? -1 : 1);
+  if (adds_days) {
+    ARROW_ASSIGN_OR_RAISE(right, Cast(right, arrow::int64()));
+  } else if (is_difference && CalendarOf(*right->type) != calendar) {
+    ARROW_ASSIGN_OR_RAISE(right, Cast(right, model::TimeType(calendar)));
+  }
+  const int64_t left_tick = NanosPerTick(left->type);
+  const int64_t right_tick = adds_days ? kNanosPerDay : NanosPerTick(right->type);
+  const bool keeps_type = !is_difference && calendar != Calendar::kProleptic;
+  const int64_t tick = keeps_type ? left_tick : std::min(left_tick, right_tick);
+  const auto unit = static_cast<arrow::TimeUnit::type>(3 - std::lround(std::log10(tick)) / 3);
+  TypePtr type = left->type;
+  if (tick == kNanosPerDay) {
+    type = is_difference ? arrow::int64() : arrow::date32();
+  } else if (!keeps_type) {
+    type = is_difference || first == Family::kDuration ? arrow::duration(unit) : arrow::timestamp(unit);
+  }
+  const auto add = [=, range = RangeOf(type)](const std::vector<Cells>& in, int64_t row,
+                                              CellWriter& out) {
+    const Int128 result =
+        (in[0].Integer(row) * left_tick + in[1].Integer(row) * right_tick * (op == '-' ? -1 : 1)) / tick;
+    range.Holds(result) ? out.Integer(result) : out.Refuse("the time is out of range");
+  };
+  return Map(type, {std::move(left), std::move(right)}, add, {.fallible = true});
 }
 
 }  // namespace lance_nd::sql

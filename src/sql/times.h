@@ -1,40 +1,51 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
-#include "sql/types.h"
+#include "model/time/calendar.h"
+#include "sql/casts.h"
 
-// The proleptic Gregorian calendar in UTC. An instant is a count of nanoseconds since 1970.
-
+/// Times in their calendars, and as people write them.
 namespace lance_nd::sql {
 
-struct CivilTime {
-  int64_t year = 1970;
-  int month = 1;
-  int day = 1;
-  /// Nanoseconds since midnight.
-  int64_t time = 0;
-};
-
-/// `divisor` is positive.
-inline Int128 FloorDivide(Int128 dividend, Int128 divisor) {
-  return dividend / divisor - (dividend % divisor < 0 ? 1 : 0);
+inline Int128 InstantAt(const Cells& cells, int64_t i) {
+  return cells.Integer(i) * NanosPerTick(cells.type());
 }
 
-CivilTime ToCivil(Int128 instant);
-Int128 FromCivil(const CivilTime& civil);
+inline model::CivilTime CivilTimeAt(const Cells& cells, int64_t i) {
+  return ToCivil(model::CalendarOf(*cells.type()), InstantAt(cells, i));
+}
 
-/// Reads `YYYY-MM-DD[ hh:mm[:ss[.fraction]][Z|+hh[:mm]]]`, also with `T` for the space.
-std::optional<Int128> ParseInstant(std::string_view text);
+/// None unless the text is one moment, which the calendar has.
+std::optional<Int128> ParseInstant(std::string_view text, model::Calendar calendar);
 
-/// Reads such as "1 day 12 hours" as nanoseconds. Months and years have no fixed length.
-std::optional<Int128> ParseInterval(std::string_view text);
+/// What a text constant says of time.
+struct WrittenTime {
+  NodePtr start;
+  /// For a month or a year: the first moment after it.
+  NodePtr end;
+};
 
-std::string FormatDate(Int128 instant);
-/// ISO 8601 without a zone, with a fraction of 3, 6 or 9 digits if there is one.
-std::string FormatInstant(Int128 instant);
+/// The error names the cause.
+Result<WrittenTime> ReadTime(const Node& text);
+
+/// That of a constant which is a time or is to be read as one. Nothing for any other node.
+Result<std::optional<model::Date>> WrittenDate(const Node& node);
+
+/// Gives a constant time the calendar, if that has its date. Anything else stays as it is.
+Result<NodePtr> InCalendar(NodePtr node, model::Calendar calendar);
+
+/// The same for the calendar of `other`, if that is a time. Reads a text constant as one.
+Result<NodePtr> TextAsTime(NodePtr node, const TypePtr& other);
+
+/// SQL's cast, which keeps the calendar. Unless `has_unit`, it also keeps far years.
+Result<NodePtr> CastToTime(NodePtr node, const TypePtr& type, bool has_unit, OnFailure on_failure);
+
+/// From text such as "1 month 12 hours".
+Result<NodePtr> IntervalConstant(std::string_view text);
+
+/// `op` is + or -.
+Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right);
 
 }  // namespace lance_nd::sql

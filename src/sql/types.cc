@@ -26,19 +26,16 @@ TypePtr CommonInteger(const TypePtr& a, const TypePtr& b) {
   return WideInteger();
 }
 
-Result<TypePtr> FloatWithInteger(const TypePtr& floating, const TypePtr& integer) {
-  // Lance would round the float to a few decimal places.
-  if (integer->id() == Type::DECIMAL128 && floating->id() != Type::DOUBLE) {
-    return InvalidArgument("this mixes uint64, a signed integer and {}; use CAST",
-                           TypeName(floating));
-  }
-  return floating;
+TypePtr FloatWithInteger(const TypePtr& floating, const TypePtr& integer) {
+  if (integer->byte_width() < floating->byte_width()) return floating;
+  return integer->byte_width() <= 2 ? arrow::float32() : arrow::float64();
 }
 
 /// Times are compared as UTC, so a literal without a zone would be misread beside any other zone.
 bool HasLocalZone(const arrow::DataType& type) {
   const std::string& zone = static_cast<const arrow::TimestampType&>(type).timezone();
-  return !zone.empty() && zone != "UTC" && zone != "+00:00";
+  return !zone.empty() && zone != "UTC" && zone != "+00:00" &&
+         model::CalendarOf(type) == model::Calendar::kProleptic;
 }
 
 }  // namespace
@@ -67,6 +64,8 @@ Family FamilyOf(const TypePtr& type) {
       return Family::kDuration;
     case Type::LIST:
       return Family::kList;
+    case Type::INTERVAL_MONTH_DAY_NANO:
+      return Family::kInterval;
     case Type::DECIMAL128:
       return type->Equals(WideInteger()) ? Family::kInteger : Family::kOther;
     default:
@@ -75,34 +74,15 @@ Family FamilyOf(const TypePtr& type) {
   }
 }
 
-TypePtr WorkingType(const TypePtr& stored) {
-  switch (stored->id()) {
-    case Type::LARGE_STRING:
-    case Type::STRING_VIEW:
-      return arrow::utf8();
-    case Type::LARGE_BINARY:
-    case Type::BINARY_VIEW:
-    case Type::FIXED_SIZE_BINARY:
-      return arrow::binary();
-    case Type::DICTIONARY:
-      return WorkingType(static_cast<const arrow::DictionaryType&>(*stored).value_type());
-    case Type::LIST:
-    case Type::LARGE_LIST:
-    case Type::FIXED_SIZE_LIST:
-      return arrow::list(WorkingType(ItemType(stored)));
-    default:
-      return stored;
-  }
-}
-
-const TypePtr& ItemType(const TypePtr& list) { return list->field(0)->type(); }
-
 Result<TypePtr> CommonType(const TypePtr& a, const TypePtr& b) {
   const Family first = FamilyOf(a);
   const Family second = FamilyOf(b);
   if (first == Family::kOther || second == Family::kOther) {
     return InvalidArgument("values of type {} can only be tested with IS NULL",
                            TypeName(first == Family::kOther ? a : b));
+  }
+  if (first == Family::kInterval || second == Family::kInterval) {
+    return InvalidArgument("months and years have no fixed length; add them to a time instead");
   }
   if (first == Family::kNull) return b;
   if (second == Family::kNull || a == b) return a;
@@ -112,7 +92,7 @@ Result<TypePtr> CommonType(const TypePtr& a, const TypePtr& b) {
     const bool one_is_list = first == Family::kList || second == Family::kList;
     return InvalidArgument(
         "cannot combine {} with {}; {}", TypeName(a), TypeName(b),
-        one_is_list ? "use array_has(list, value) or list[1]" : "check the quotes, or use CAST");
+        one_is_list ? "use array_has, or pick an item with [1]" : "check the quotes, or use CAST");
   }
   switch (first) {
     case Family::kInteger:
@@ -120,7 +100,10 @@ Result<TypePtr> CommonType(const TypePtr& a, const TypePtr& b) {
     case Family::kFloat:
       return a->byte_width() >= b->byte_width() ? a : b;
     case Family::kInstant:
-      if (a->id() != b->id()) return arrow::timestamp(arrow::TimeUnit::NANO);
+      if (model::CalendarOf(*a) != model::CalendarOf(*b)) {
+        return model::TimeType(model::Calendar::kAnyDate);
+      }
+      if (a->id() != b->id()) return a->id() == Type::TIMESTAMP ? a : b;
       [[fallthrough]];
     case Family::kDuration:
       return NanosPerTick(a) <= NanosPerTick(b) ? a : b;
@@ -145,16 +128,13 @@ IntegerRange RangeOf(const TypePtr& type) {
 }
 
 int64_t NanosPerTick(const TypePtr& type) {
-  constexpr int64_t kByUnit[] = {kNanosPerSecond, 1'000'000, 1'000, 1};
   switch (type->id()) {
     case Type::DATE32:
       return kNanosPerDay;
     case Type::DATE64:
-      return kByUnit[arrow::TimeUnit::MILLI];
-    case Type::DURATION:
-      return kByUnit[static_cast<const arrow::DurationType&>(*type).unit()];
+      return 1'000'000;
     default:
-      return kByUnit[static_cast<const arrow::TimestampType&>(*type).unit()];
+      return model::NanosPerTick(*type);
   }
 }
 
@@ -166,6 +146,9 @@ double RoundTo(const TypePtr& type, double value) {
 std::string TypeName(const TypePtr& type) {
   if (type->id() == Type::LIST) return "list of " + TypeName(ItemType(type));
   if (type->id() == Type::STRUCT) return "struct";
+  if (const auto calendar = model::CalendarOf(*type); calendar != model::Calendar::kProleptic) {
+    return fmt::format("time of the {} calendar", CalendarName(calendar));
+  }
   return Printable(type->ToString());
 }
 

@@ -7,14 +7,15 @@
 #include <arrow/type_fwd.h>
 
 #include "base/errors.h"
+#include "model/types.h"
 
 namespace lance_nd::sql {
 
-using TypePtr = std::shared_ptr<arrow::DataType>;
-using Int128 = __int128;
-
-inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
-inline constexpr int64_t kNanosPerDay = 86'400 * kNanosPerSecond;
+using model::Int128;
+using model::ItemType;
+using model::kNanosPerDay;
+using model::kNanosPerSecond;
+using model::TypePtr;
 
 /// Types within a family compare with each other, and so do integers with floats.
 enum class Family {
@@ -27,6 +28,7 @@ enum class Family {
   kInstant,  // A timestamp or a date.
   kDuration,
   kList,
+  kInterval,  // It has months, and so no fixed length.
   kOther,
 };
 
@@ -42,13 +44,8 @@ inline bool IsTemporal(Family family) {
 /// The integer type that holds both int64 and uint64.
 const TypePtr& WideInteger();
 
-/// The type in which a column is evaluated: one layout for text, one for bytes, one for lists.
-TypePtr WorkingType(const TypePtr& stored);
-
-/// The type to which Lance converts both sides of an operator.
+/// The type in which two values meet, as in NumPy. Times of two calendars meet by their fields.
 Result<TypePtr> CommonType(const TypePtr& a, const TypePtr& b);
-
-const TypePtr& ItemType(const TypePtr& list);
 
 struct IntegerRange {
   Int128 min;

@@ -13,19 +13,22 @@ VOCABULARY = {
     for name in ("control", "errors", "executor", "storage_options", "time_point")
 }
 STORAGE = {"base", "store", "file", "table"}
+READING = {"model", "sql", "read"}
 ALLOWED = {
     "include/lance_nd": {"lance_nd"},
     "src/base": VOCABULARY,
     "src/store": VOCABULARY | {"base"},
     "src/file": VOCABULARY | {"base", "store"},
     "src/table": VOCABULARY | STORAGE,
-    "src/sql": VOCABULARY | {"base"},
-    "src/nd": STORAGE | {"sql", "lance_nd"},
-    "src/maintenance": STORAGE | {"sql", "nd", "lance_nd"},
-    "src/netcdf": STORAGE | {"sql", "nd", "maintenance", "lance_nd"},
+    "src/model": VOCABULARY | {"base"},
+    "src/sql": VOCABULARY | {"base", "model"},
+    "src/read": VOCABULARY | STORAGE | {"model", "sql"},
+    "src/nd": STORAGE | READING | {"lance_nd"},
+    "src/maintenance": STORAGE | READING | {"nd", "lance_nd"},
+    "src/netcdf": STORAGE | READING | {"nd", "maintenance", "lance_nd"},
     "src/report": {"base", "lance_nd"},
     "src/cli": {"base", "report", "lance_nd"},
-    "python/native": {"report", "lance_nd"},
+    "python/native": {"model", "report", "lance_nd"},
     "examples": {"lance_nd"},
 }
 # Public headers of later layers. lance_nd.h has them all.

@@ -7,13 +7,13 @@ lance_nd_layer(netcdf_client
 find_package(HDF5 REQUIRED COMPONENTS C HL)
 lance_nd_layer(netcdf_codec HOT
   SOURCES
-    allowance.cc attributes.cc calendar.cc cf_attributes.cc classic_reader.cc classic_writer.cc
+    allowance.cc attributes.cc cf_attributes.cc classic_reader.cc classic_writer.cc
     coordinates.cc decode.cc decode_numbers.cc decode_times.cc encode_afresh.cc file_limits.cc
     fixes.cc gzip.cc hdf5_view.cc legal_names.cc model.cc nested.cc netcdf4_reader.cc
     netcdf4_writer.cc packed.cc publish.cc rebuild.cc record_reader.cc record_writer.cc
-    restore_numbers.cc signatures.cc source_bytes.cc strings.cc text.cc time_units.cc
+    restore_numbers.cc signatures.cc source_bytes.cc strings.cc text.cc
   USES
-    lance_nd_netcdf_client hdf5::hdf5 hdf5::hdf5_hl nlohmann_json::nlohmann_json PkgConfig::netcdf
+    lance_nd_model_time lance_nd_netcdf_client hdf5::hdf5 hdf5::hdf5_hl nlohmann_json::nlohmann_json PkgConfig::netcdf
     PkgConfig::zstd ZLIB::ZLIB
   TESTS
     bad_input_test.cc decode_test.cc export_test.cc fixtures.cc hdf5_test.cc limits_test.cc

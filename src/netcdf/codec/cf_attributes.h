@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "model/time/time_units.h"
 #include "netcdf/codec/model.h"
 
 namespace lance_nd::netcdf {
@@ -25,7 +26,10 @@ struct CfAttributes {
 
   bool has_mask() const { return fill_value != nullptr || missing_value != nullptr; }
   bool has_packing() const { return scale_factor != nullptr || add_offset != nullptr; }
-  bool has_time_units() const { return units_text.find("since") != std::string::npos; }
+  /// xarray takes all units with "since" for times, and fails on those that are none.
+  bool has_time_units() const {
+    return units_text.find("since") != std::string::npos || model::LooksLikeTimeUnits(units_text);
+  }
 
   FileAttribute* fill_value = nullptr;
   FileAttribute* missing_value = nullptr;

@@ -6,9 +6,11 @@
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>
 #include <arrow/util/bit_util.h>
+#include <arrow/util/string.h>
 
+#include "base/text.h"
+#include "model/missing.h"
 #include "netcdf/codec/numbers.h"
-#include "netcdf/codec/time_units.h"
 
 namespace lance_nd::netcdf {
 namespace {
@@ -51,7 +53,8 @@ std::optional<std::string> PackExactly(const Fill& fill, TypeId type) {
   });
 }
 
-TypeId WithSign(TypeId type, const std::optional<std::string>& is_unsigned) {
+TypeId WithSign(TypeId type, const FileAttribute* attr) {
+  const std::string is_unsigned = arrow::internal::AsciiToLower(Trimmed(TextOf(attr).value_or("")));
   constexpr std::pair<TypeId, TypeId> kTwins[] = {
       {kByte, kUByte}, {kShort, kUShort}, {kInt, kUInt}, {kInt64, kUInt64}};
   for (const auto& [with_sign, without] : kTwins) {
@@ -82,6 +85,21 @@ Mask ReadMask(const File& file, const CfAttributes& cf, TypeId stored, TypeId se
     mask.encoded = mask.encoded || !discarded;
   }
   return mask;
+}
+
+/// No date is meant by what libnetcdf gives for a step that was never written.
+void MaskUnwrittenTimes(const arrow::Buffer& packed, TypeId stored, TypeId seen, Mask& mask) {
+  const std::optional<model::Number> unwritten = model::DefaultFill(*ArrowTypeOf(stored));
+  if (!unwritten) return;
+  VisitNumber(stored, [&]<typename T>(T) {
+    const auto fill = static_cast<T>(*unwritten);
+    for (int64_t i = 0, count = packed.size() / WidthOf(stored); i < count; ++i) {
+      if (LoadAt<T>(packed.data(), i) != fill) continue;
+      mask.fills.push_back(FillAt(seen, &fill, 0));
+      mask.active = true;
+      return;
+    }
+  });
 }
 
 /// A first guess at what missing values were stored as.
@@ -249,34 +267,17 @@ Values NumbersAsStored(TypeId type, std::shared_ptr<arrow::Buffer> packed) {
   return arrow::ArrayData::Make(ArrowTypeOf(type), count, {nullptr, std::move(packed)}, 0);
 }
 
-Result<Values> WithNulls(std::shared_ptr<arrow::DataType> type,
-                         std::shared_ptr<arrow::Buffer> ticks) {
-  const int64_t count = ticks->size() / sizeof(int64_t);
-  auto* values = ticks->mutable_data_as<int64_t>();
-  const int64_t nulls = std::count(values, values + count, kNotATime);
-  BufferPointer validity;
-  if (nulls != 0) {
-    ARROW_ASSIGN_OR_RAISE(validity, arrow::AllocateEmptyBitmap(count));
-    for (int64_t i = 0; i < count; ++i) {
-      if (values[i] == kNotATime) {
-        values[i] = 0;
-      } else {
-        arrow::bit_util::SetBit(validity->mutable_data(), i);
-      }
-    }
-  }
-  return arrow::ArrayData::Make(std::move(type), count, {std::move(validity), std::move(ticks)},
-                                nulls);
-}
-
 Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, const CfAttributes& cf,
                              Coding& coding) {
   const TypeId stored = file.Underlying(variable.type);
-  const TypeId seen = WithSign(stored, TextOf(cf.is_unsigned));
+  const TypeId seen = WithSign(stored, cf.is_unsigned);
   Move(cf.is_unsigned);
-  const Mask mask = ReadMask(file, cf, stored, seen);
+  Mask mask = ReadMask(file, cf, stored, seen);
+  if (cf.has_time_units() && cf.fill_value == nullptr) {
+    MaskUnwrittenTimes(*variable.packed, stored, seen, mask);
+  }
   if (mask.fills.size() > kMaxFillValues) return nullptr;
-  const std::optional<int64_t> duration_step = ParseDurationUnit(cf.units_text);
+  const std::optional<int64_t> duration_step = model::ParseDurationUnit(cf.units_text);
   const bool time_like = cf.has_time_units() || duration_step;
   const std::string dtype = TextOf(cf.dtype).value_or("");
 
@@ -300,11 +301,11 @@ Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, con
     return DecodeBooleans(*values, type);
   }
   if (cf.has_time_units()) {
-    ARROW_ASSIGN_OR_RAISE(values, DecodeTimes(*values, cf, coding));
+    ARROW_ASSIGN_OR_RAISE(values, DecodeTimes(values, cf, coding));
     Move(cf.units);
     Move(cf.calendar);
   } else if (duration_step && dtype.starts_with("timedelta64")) {
-    ARROW_ASSIGN_OR_RAISE(values, DecodeDurations(*values, *duration_step, dtype, coding));
+    ARROW_ASSIGN_OR_RAISE(values, DecodeDurations(values, *duration_step, dtype, coding));
     Move(cf.units);
     Move(cf.dtype, Place::kHidden);
   }

@@ -13,7 +13,7 @@
 #include <arrow/type_fwd.h>
 
 #include "base/errors.h"
-#include "netcdf/codec/calendar.h"
+#include "model/time/calendar.h"
 
 /// A NetCDF file in memory, with notes on how it maps to a row. The encoding record is this model
 /// less what the row holds.
@@ -21,6 +21,12 @@
 /// Values of every type are *packed*: numbers little-endian, a compound as its members without
 /// gaps, a string or vlen as a 32-bit count and then its bytes or items.
 namespace lance_nd::netcdf {
+
+using model::Calendar;
+using model::FloorDivide;
+using model::Int128;
+using model::kNanosPerDay;
+using model::kNanosPerSecond;
 
 static_assert(std::endian::native == std::endian::little);
 

@@ -8,19 +8,20 @@
 #include <arrow/type_fwd.h>
 
 #include "base/errors.h"
+#include "model/time/ticks.h"
 #include "netcdf/codec/cf_attributes.h"
 #include "netcdf/codec/model.h"
 
 /// Between stored numbers and the numbers, booleans and times of a row.
 namespace lance_nd::netcdf {
 
+using model::kNotATime;
+using model::NanosPerTick;
+using model::WithNulls;
 using Values = std::shared_ptr<arrow::ArrayData>;
 
 /// Loops work through this many values at a time, in the processor's first cache.
 inline constexpr int64_t kBlock = 1024;
-
-/// NumPy's "not a time", which marks missing integers until they become nulls.
-inline constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
 
 template <typename Wide>
 void Widen(TypeId type, const void* values, int64_t begin, int64_t count, Wide* out) {
@@ -39,13 +40,9 @@ Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, con
                              Coding& coding);
 
 /// Steps of `DecodeNumbers`, from masked and unpacked `numbers`. Null as there.
-Result<Values> DecodeTimes(const arrow::ArrayData& numbers, const CfAttributes& cf, Coding& coding);
-Result<Values> DecodeDurations(const arrow::ArrayData& numbers, int64_t step_ns,
+Result<Values> DecodeTimes(const Values& numbers, const CfAttributes& cf, Coding& coding);
+Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns,
                                std::string_view dtype, Coding& coding);
-
-/// An array of a 64-bit type, with nulls for `kNotATime`.
-Result<Values> WithNulls(std::shared_ptr<arrow::DataType> type,
-                         std::shared_ptr<arrow::Buffer> ticks);
 
 /// The stored values. `values` may have been promoted to another number type or time unit.
 Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& values, TypeId stored,
@@ -54,7 +51,5 @@ Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& va
 /// Runs the way back, and completes `coding` so that it gives exactly `packed`.
 Status FindNumberFixes(const arrow::ArrayData& values, TypeId stored, std::string_view packed,
                        Coding& coding);
-
-int64_t NanosPerTick(const arrow::DataType& timestamp_or_duration);
 
 }  // namespace lance_nd::netcdf

@@ -202,7 +202,7 @@ class RecordParser {
   static TimeScale ParseTimeScale(const Json& form) {
     constexpr int64_t kFarthestDay = 1'000'000'000'000;
     const Json& epoch = form.at("epoch");
-    const auto calendar = ParseCalendar(form.value("calendar", "proleptic_gregorian"));
+    const auto calendar = model::ParseCalendar(form.value("calendar", "proleptic_gregorian"));
     Require(calendar && (IsModelCalendar(*calendar) || calendar == Calendar::kProleptic),
             "a calendar is unknown");
     return {Integer(form["step"], 1, kLargest),

@@ -213,13 +213,6 @@ std::string_view CommonMissing(const Restorer& restorer, int width, std::string_
 
 }  // namespace
 
-int64_t NanosPerTick(const arrow::DataType& timestamp_or_duration) {
-  constexpr int64_t kNanos[] = {kNanosPerSecond, 1'000'000, 1'000, 1};
-  return kNanos[timestamp_or_duration.id() == Type::TIMESTAMP
-                    ? static_cast<const arrow::TimestampType&>(timestamp_or_duration).unit()
-                    : static_cast<const arrow::DurationType&>(timestamp_or_duration).unit()];
-}
-
 Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& values, TypeId stored,
                                                       const Coding& coding) {
   Restorer restorer(values, stored, coding);

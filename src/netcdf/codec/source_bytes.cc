@@ -10,7 +10,7 @@
 
 #include <arrow/buffer.h>
 
-#include "netcdf/codec/calendar.h"
+#include "model/time/calendar.h"
 #include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/gzip.h"
 

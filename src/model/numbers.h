@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -9,19 +10,41 @@
 #include <arrow/util/float16.h>
 
 /// Reading Arrow values without caring for their exact type.
-namespace lance_nd::maintenance {
+namespace lance_nd::model {
+
+using TypePtr = std::shared_ptr<arrow::DataType>;
+using ArrayPtr = std::shared_ptr<arrow::Array>;
+
+/// Calls `visit` with a zero of the C++ type of an integer, a float32, a float64 or a time. Returns
+/// false, without a call, for any other type.
+template <typename Visit>
+bool VisitNativeType(const arrow::DataType& type, const Visit& visit) {
+  const auto as = [&](auto zero) {
+    visit(zero);
+    return true;
+  };
+  const arrow::Type::type id = type.id();
+  if (id == arrow::Type::FLOAT) return as(float{});
+  if (id == arrow::Type::DOUBLE) return as(double{});
+  if (!arrow::is_integer(id) && !arrow::is_temporal(id) && id != arrow::Type::DURATION) return false;
+  const bool is_unsigned = arrow::is_unsigned_integer(id);
+  switch (type.byte_width()) {
+    case 1:
+      return is_unsigned ? as(uint8_t{}) : as(int8_t{});
+    case 2:
+      return is_unsigned ? as(uint16_t{}) : as(int16_t{});
+    case 4:
+      return is_unsigned ? as(uint32_t{}) : as(int32_t{});
+    default:
+      return is_unsigned ? as(uint64_t{}) : as(int64_t{});
+  }
+}
 
 /// Calls `visit(number_at)`, where `number_at(i)` gives a value in its native C++ type. Booleans
 /// and times count as numbers. Returns false, without a call, for any other type.
 template <typename Visit>
 bool VisitNumbers(const arrow::Array& values, const Visit& visit) {
-  const auto as = [&]<typename T>(T) {
-    visit([numbers = values.data()->GetValues<T>(1)](int64_t i) { return numbers[i]; });
-    return true;
-  };
   const arrow::Type::type type = values.type_id();
-  if (type == arrow::Type::FLOAT) return as(float{});
-  if (type == arrow::Type::DOUBLE) return as(double{});
   if (type == arrow::Type::HALF_FLOAT) {
     visit([bits = values.data()->GetValues<uint16_t>(1)](int64_t i) {
       return arrow::util::Float16::FromBits(bits[i]).ToFloat();
@@ -32,20 +55,17 @@ bool VisitNumbers(const arrow::Array& values, const Visit& visit) {
     visit([&](int64_t i) { return int{static_cast<const arrow::BooleanArray&>(values).Value(i)}; });
     return true;
   }
-  if (!arrow::is_integer(type) && !arrow::is_temporal(type) && type != arrow::Type::DURATION) {
-    return false;
-  }
-  const bool is_unsigned = arrow::is_unsigned_integer(type);
-  switch (values.type()->byte_width()) {
-    case 1:
-      return is_unsigned ? as(uint8_t{}) : as(int8_t{});
-    case 2:
-      return is_unsigned ? as(uint16_t{}) : as(int16_t{});
-    case 4:
-      return is_unsigned ? as(uint32_t{}) : as(int32_t{});
-    default:
-      return is_unsigned ? as(uint64_t{}) : as(int64_t{});
-  }
+  return VisitNativeType(*values.type(), [&]<typename T>(T) {
+    visit([numbers = values.data()->GetValues<T>(1)](int64_t i) { return numbers[i]; });
+  });
+}
+
+/// For a timestamp or a duration.
+inline int64_t NanosPerTick(const arrow::DataType& type) {
+  constexpr int64_t kNanos[] = {1'000'000'000, 1'000'000, 1'000, 1};
+  return kNanos[type.id() == arrow::Type::TIMESTAMP
+                    ? static_cast<const arrow::TimestampType&>(type).unit()
+                    : static_cast<const arrow::DurationType&>(type).unit()];
 }
 
 /// Holds every 64-bit integer and every double exactly.
@@ -72,4 +92,4 @@ inline std::optional<std::string_view> TextAt(const arrow::Array& values, int64_
   return std::nullopt;
 }
 
-}  // namespace lance_nd::maintenance
+}  // namespace lance_nd::model
