@@ -99,19 +99,22 @@ class FileRecord:
         self._dims = [_entry(dim) for dim in record.get("dims", [])]
         # By the name in the row: the place in the file, the name, the dimensions and the form.
         self._variables: dict[str, tuple[int, str, list[Json], Json]] = {}
+        self._names: list[str] = []
         for place, (name, dims, form_index, *_) in enumerate(record.get("vars", [])):
             form = _at(record["forms"], form_index)
             in_row = form.get("as", _at(self._paths, form.get("group", 0)) + _text(name))
             own_dims = [_at(self._dims, dim) for dim in dims]
             self._variables[in_row] = place, _text(name), own_dims, form
+            self._names.append(in_row)
 
-    def view(self, variables: list[_native.Variable], attrs: Json, group: str | None) -> View:
-        index = self._group_index(group)
+    def view(self, row: _native.Row, variables: list[_native.Variable], group: str | None) -> View:
+        """Of those of the row's variables."""
+        index, attrs = self._group_index(group), row.attrs
         places = self._variables
         known = sorted(
             (one for one in variables if one.name in places), key=lambda v: places[v.name][0]
         )
-        fields = [self.field(one) for one in known if places[one.name][3].get("group", 0) == index]
+        fields = [self.field(row, one) for one in known if places[one.name][3].get("group", 0) == index]
         for name in [one.stored.name for one in fields if self._is_unsupported(one.stored.name)]:
             message = f"xarray has no type for {name!r}; get it with Table.read() or row[name]"
             warnings.warn(message, stacklevel=2)
@@ -131,14 +134,14 @@ class FileRecord:
                 view.mark_coords(owner["coordinates"])
         return view
 
-    def field(self, variable: _native.Variable) -> Field:
+    def field(self, row: _native.Row, variable: _native.Variable) -> Field:
         if variable.name not in self._variables:
             return plain_field(variable)
         _, name, dims, form = self._variables[variable.name]
         attrs, encoding, _ = self._attributes(form.get("attrs", []), variable.attrs, "")
         is_encoded = bool(form.get("raw") or self._record.get("raw"))
         if "bounds_of" in form:
-            self._inherit_time_units(form["bounds_of"], attrs if is_encoded else encoding)
+            self._inherit_time_units(row, variable.name, attrs if is_encoded else encoding)
         if "least_significant_digit" in attrs:
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
         stored = self._stored_dtype(form["type"])
@@ -184,11 +187,21 @@ class FileRecord:
             raise InvalidArgumentError(f"the row has no group {group!r}, only {groups}")
         return self._paths.index(path)
 
-    def _inherit_time_units(self, axis: int, target: dict[str, Any]) -> None:
-        form = self._record["forms"][_at(self._record["vars"], axis)[2]]
+    def axis_of(self, bounds: str) -> str | None:
+        """The time axis whose units these bounds share."""
+        place = self._variables[bounds][3].get("bounds_of") if bounds in self._variables else None
+        return None if place is None else _at(self._names, place)
+
+    def _inherit_time_units(self, row: _native.Row, bounds: str, target: dict[str, Any]) -> None:
+        axis = self.axis_of(bounds) or ""
+        form = self._variables[axis][3]
         for entry in map(_entry, form.get("attrs", [])):
             if entry["name"] in ("units", "calendar") and "value" in entry:
                 target.setdefault(entry["name"], self._literal(entry))
+        # An axis that is stored as numbers has its attributes in the row.
+        for held in (one.attrs for one in row.variables if one.name == axis) if form.get("raw") else ():
+            for key in held.keys() & {"units", "calendar"}:
+                target.setdefault(key, _values.attribute(held[key]))
 
     def _dtype(self, kind: str | int) -> Dtype:
         if isinstance(kind, str):

@@ -15,7 +15,7 @@ from ._fields import Field
 from ._mosaic import Mosaic, outline
 from ._typing import Dtype, NumpyArray
 from ._values import Decoder
-from ._views import field_of
+from ._views import axis_of, field_of
 
 if TYPE_CHECKING:
     from ._table import Table
@@ -62,13 +62,18 @@ def _plan(items: list[Any], shape: tuple[int, ...]) -> tuple[list[range], list[A
 
 def _fields(rows: Rows, variable: str) -> list[tuple[str, Field]]:
     table, fields = rows.table, []
-    for address, row, label in outline(table, [variable], rows.filter, rows.order_by):
-        if not row.variables:
+    found = list(outline(table, [variable], rows.filter, rows.order_by))
+    stored = [row.variables[:1] for _, row, _ in found]
+    axes = {axis_of(row, one) for (_, row, _), own in zip(found, stored, strict=True) for one in own}
+    if others := [axis for axis in axes if axis is not None and axis in table.variables()]:
+        found = list(outline(table, [variable, *others], rows.filter, rows.order_by))
+    for (address, row, label), own in zip(found, stored, strict=True):
+        if not own:
             quoted = variable.replace("`", "``")
             raise InvalidArgumentError(
                 f"{label} has no variable {variable!r}; add `{quoted}` IS NOT NULL to the filter"
             )
-        field = field_of(row, row.variables[0])
+        field = field_of(row, own[0])
         field.data = Mosaic.of_cell(table, address, field)
         if field.is_encoded and not table.is_raw and _times.has_time_units(field):
             field = _times.decoded(field) or field

@@ -52,9 +52,17 @@ def view_of(row: _native.Row, group: str | None = None, drop: Collection[str] = 
         if section is not None:
             view = _xarray_record.view(section, variables, row.attrs)
         else:
-            view = _file_record.load(text).view(variables, row.attrs, group)
+            view = _file_record.load(text).view(row, variables, group)
         _check_fits(view.fields.values())
         return view
+
+
+def axis_of(row: _native.Row, variable: _native.Variable) -> str | None:
+    """The variable without which these undecoded bounds cannot be read as times."""
+    if not variable.raw or not row.record or "units" in variable.attrs:
+        return None
+    with _reading_record():
+        return _file_record.load(row.record).axis_of(variable.name)
 
 
 def field_of(row: _native.Row, variable: _native.Variable) -> Field:
@@ -66,6 +74,6 @@ def field_of(row: _native.Row, variable: _native.Variable) -> Field:
         if section := _record.parse(text).get("xarray"):
             field = _xarray_record.view(section, [variable], {}).fields[variable.name]
         else:
-            field = _file_record.load(text).field(variable)
+            field = _file_record.load(text).field(row, variable)
         _check_fits([field])
         return field

@@ -25,7 +25,8 @@ std::span<const Json> ListAt(const Json& object, const char* key) {
 
 std::string FromHex(const std::string& digits) {
   std::string bytes(digits.size() / 2, '\0');
-  if (!arrow::ParseHexValues(digits, reinterpret_cast<uint8_t*>(bytes.data())).ok()) {
+  const std::string upper = arrow::internal::AsciiToUpper(digits);
+  if (!arrow::ParseHexValues(upper, reinterpret_cast<uint8_t*>(bytes.data())).ok()) {
     throw std::invalid_argument("a value is not hexadecimal");
   }
   return bytes;

@@ -37,7 +37,10 @@ class PointStream : public arrow::RecordBatchReader {
     ARROW_RETURN_NOT_OK(selector_.Explain(TestSelected(sql::Depth::kOutline, screen, ledger, &candidates_)));
     // Only the values tell whether the rows that gave cause do reach the term.
     if (!ledger.Judge(NamerOf(snapshot_)).ok()) ARROW_RETURN_NOT_OK(JudgeExactly());
-    return query_.SchemaFor(std::move(types)).Value(&schema_);
+    const auto schema = query_.SchemaFor(std::move(types));
+    if (const auto* misfit = std::get_if<sql::PointQuery::Misfit>(&schema)) return Refuse(*misfit);
+    schema_ = std::get<std::shared_ptr<arrow::Schema>>(schema);
+    return Status::OK();
   }
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
@@ -82,6 +85,17 @@ class PointStream : public arrow::RecordBatchReader {
     };
     ARROW_RETURN_NOT_OK(snapshot_.Explain(TestSelected(sql::Depth::kValues, walk, ledger, nullptr)));
     return ledger.Judge(NamerOf(snapshot_));
+  }
+
+  Status Refuse(const sql::PointQuery::Misfit& misfit) const {
+    sql::Ledger ledger;
+    const auto note = [&](const StoredBatch& batch, sql::Notes* notes) -> Result<Ranges> {
+      ARROW_RETURN_NOT_OK(query_.Refuse(misfit, batch, *notes, selector_.stop()));
+      return Ranges();
+    };
+    ARROW_RETURN_NOT_OK(snapshot_.Explain(TestSelected(sql::Depth::kOutline, note, ledger, nullptr)));
+    ARROW_RETURN_NOT_OK(ledger.Judge(NamerOf(snapshot_)));
+    return InvalidArgument("{}", misfit.note.text);
   }
 
   /// Counts and names the rows that were refused for their values.

@@ -52,10 +52,7 @@ Result<TypePtr> ColumnType(const TypePtr& a, const TypePtr& b) {
   if (second == Family::kText || (first == Family::kText && second == Family::kInstant)) {
     return arrow::utf8();
   }
-  const Result<TypePtr> common = CommonType(a, b);
-  if (common.ok()) return common;
-  return InvalidArgument("it is {} in some rows and {} in others; select it with CAST, or keep one "
-                         "kind by --filter", TypeName(a), TypeName(b));
+  return CommonType(a, b);
 }
 
 Result<NodePtr> InColumnType(NodePtr values, const TypePtr& type) {

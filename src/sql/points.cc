@@ -148,17 +148,17 @@ class PointQuery::Plan {
   const Statement* where_ = nullptr;
 };
 
-void PointQuery::Types::Add(size_t column, const TypePtr& type) {
+void PointQuery::Types::Add(size_t column, const Seen& seen) {
+  if (FamilyOf(seen.type) == Family::kNull) return;
   of_column_.resize(std::max(of_column_.size(), column + 1));
-  const auto is_same = [&](const TypePtr& known) { return known->Equals(type); };
-  if (FamilyOf(type) != Family::kNull && std::ranges::none_of(of_column_[column], is_same)) {
-    of_column_[column].push_back(type);
-  }
+  std::vector<Seen>& all = of_column_[column];
+  const auto known = std::ranges::find_if(all, [&](const Seen& one) { return one.type->Equals(seen.type); });
+  (known == all.end() ? all.emplace_back(Seen{seen.type}) : *known).rows += seen.rows;
 }
 
 void PointQuery::Types::Add(const Types& other) {
   for (size_t column = 0; column < other.of_column_.size(); ++column) {
-    for (const TypePtr& type : other.of_column_[column]) Add(column, type);
+    for (const Seen& seen : other.of_column_[column]) Add(column, seen);
   }
 }
 
@@ -185,7 +185,7 @@ Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
     ARROW_ASSIGN_OR_RAISE(Ranges some, NoteWhatMayBeReached(group, *evaluation));
     if (some.empty()) continue;
     const Nodes& outputs = group.binding->outputs;
-    for (size_t i = 0; i < outputs.size(); ++i) types.Add(i, outputs[i]->type);
+    for (size_t i = 0; i < outputs.size(); ++i) types.Add(i, {outputs[i]->type, Count(some)});
     ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, *evaluation, some));
     candidates = Union(candidates, some);
   }
@@ -197,24 +197,45 @@ Status PointQuery::TakeNotes(const model::StoredRows& rows, Notes& notes,
   return WalkPoints(plan_->program, rows, notes, stop);
 }
 
-Result<std::shared_ptr<arrow::Schema>> PointQuery::SchemaFor(Types types) const {
+std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::SchemaFor(Types types) const {
   arrow::FieldVector fields;
   types.of_column_.resize(plan_->columns.size());
   for (size_t i = 0; i < plan_->columns.size(); ++i) {
+    const Plan::Column& column = plan_->columns[i];
     for (const auto& trial : plan_->program.trials()) {
-      if (types.of_column_[i].empty()) types.Add(i, trial->outputs[i]->type);
+      if (types.of_column_[i].empty()) types.Add(i, {trial->outputs[i]->type});
     }
-    // The common type of three numbers depends on which two meet first.
-    std::ranges::sort(types.of_column_[i], std::greater(), [](const TypePtr& one) {
-      return std::pair(FamilyOf(one) == Family::kText, one->id());
+    std::ranges::sort(types.of_column_[i], std::greater(), [](const Types::Seen& one) {
+      return std::tuple(FamilyOf(one.type) == Family::kText, one.rows, one.type->fingerprint());
     });
     TypePtr type = arrow::null();
-    for (const TypePtr& own : types.of_column_[i]) {
-      ARROW_ASSIGN_OR_RAISE(type, At(Printable(plan_->columns[i].name), ColumnType(type, own)));
+    for (const Types::Seen& seen : types.of_column_[i]) {
+      if (const Result<TypePtr> common = ColumnType(type, seen.type); common.ok()) {
+        type = *common;
+        continue;
+      }
+      const std::string cause = fmt::format("{} is {} in other rows, and one column cannot also hold {}",
+                                            Printable(column.name), TypeName(type), TypeName(seen.type));
+      return Misfit{i, seen.type, {.site = column.statement->site, .text = cause}};
     }
-    fields.push_back(arrow::field(plan_->columns[i].name, std::move(type)));
+    fields.push_back(arrow::field(column.name, std::move(type)));
   }
   return arrow::schema(std::move(fields));
+}
+
+Status PointQuery::Refuse(const Misfit& misfit, const model::StoredRows& rows, Notes& notes,
+                          const arrow::StopToken& stop) const {
+  const auto evaluation = plan_->program.Start(rows, nullptr, stop);
+  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, plan_->program.Split(*evaluation, Depth::kOutline));
+  for (Group& group : groups) {
+    const Family family = FamilyOf(group.binding->outputs[misfit.column]->type);
+    const Family refused = FamilyOf(misfit.type);
+    if (family != refused && !(IsNumeric(family) && IsNumeric(refused))) continue;
+    if (family >= Family::kList && !group.binding->outputs[misfit.column]->type->Equals(misfit.type)) continue;
+    ARROW_ASSIGN_OR_RAISE(const Ranges some, group.Where(group.binding->gate, *evaluation, group.rows));
+    AddNote(notes, misfit.note, some);
+  }
+  return Status::OK();
 }
 
 Result<std::shared_ptr<arrow::RecordBatchReader>> PointQuery::Points(

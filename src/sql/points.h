@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include <arrow/compute/ordering.h>
@@ -37,9 +38,13 @@ class PointQuery {
 
    private:
     friend class PointQuery;
-    void Add(size_t column, const TypePtr& type);
+    struct Seen {
+      TypePtr type;
+      int64_t rows = 0;
+    };
+    void Add(size_t column, const Seen& seen);
 
-    std::vector<std::vector<TypePtr>> of_column_;
+    std::vector<std::vector<Seen>> of_column_;
   };
 
   static Result<PointQuery> Make(const Texts& texts, SchemaPtr schema);
@@ -55,7 +60,16 @@ class PointQuery {
   /// Goes through all points for the sake of the notes.
   Status TakeNotes(const model::StoredRows& rows, Notes& notes, const arrow::StopToken& stop) const;
 
-  Result<std::shared_ptr<arrow::Schema>> SchemaFor(Types types) const;
+  /// A column cannot hold a type that is rarer than the others, such as numbers among times.
+  struct Misfit {
+    size_t column;
+    TypePtr type;
+    Note note;
+  };
+  std::variant<std::shared_ptr<arrow::Schema>, Misfit> SchemaFor(Types types) const;
+  /// Notes the rows that have it.
+  Status Refuse(const Misfit& misfit, const model::StoredRows& rows, Notes& notes,
+                const arrow::StopToken& stop) const;
 
   /// Streams the points in row order, without empty batches. `schema` is from `SchemaFor`.
   Result<std::shared_ptr<arrow::RecordBatchReader>> Points(

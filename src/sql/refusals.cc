@@ -97,7 +97,8 @@ Status Ledger::JudgeUnits(const Entries& entries, const Namer& name) const {
       for (const Entry* other : all) {
         ARROW_ASSIGN_OR_RAISE(const auto converter, FindConverter(other->note.units, usual.units));
         converts &= converter.has_value();
-        if (converter && !*converter) spellings.push_back(Escape(SqlText(other->note.units.spelling)));
+        ARROW_ASSIGN_OR_RAISE(const auto own, CompareUnits(other->note.units, usual.units));
+        if (own == relation) spellings.push_back(Escape(SqlText(other->note.units.spelling)));
       }
       const auto describe = [&](const Entry& entry) {
         return fmt::format("'{}' ({})", Printable(entry.note.units.spelling),
@@ -105,11 +106,11 @@ Status Ledger::JudgeUnits(const Entries& entries, const Namer& name) const {
       };
       return usual.site.Locate(InvalidArgument(
           "{0} is in different units: {1} and {2}. {3} by --filter or an earlier AND, with: "
-          "trim({0}.attrs.units) IN ({4})",
+          "coalesce(trim({0}.attrs.units), '') NOT IN ({4})",
           usual.text, describe(*all[i]), describe(*all[j]),
-          converts ? fmt::format("Convert it with in_units({}, {}), or keep one of them", usual.text,
+          converts ? fmt::format("Convert it with in_units({}, {}), or leave the others out", usual.text,
                                  Escape(SqlText(usual.units.spelling)))
-                   : "Keep one of them",
+                   : "Leave the others out",
           fmt::join(spellings, ", ")));
     }
   }

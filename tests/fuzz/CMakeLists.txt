@@ -12,6 +12,7 @@ lance_nd_fuzzer(data_file file)
 lance_nd_fuzzer(manifest maintenance)
 lance_nd_fuzzer(deletion_file table)
 
+lance_nd_fuzzer(meaning model)
 lance_nd_fuzzer(sql sql)
 lance_nd_fuzzer(encoding_record netcdf_codec)
 lance_nd_fuzzer(netcdf_header netcdf_codec)

@@ -1,5 +1,5 @@
-// Takes its input as a filter, a prune expression and the `where` of a query, on a few fixed rows.
-// Besides not failing, the answers must agree with each other.
+// Takes its input as a filter, a prune expression, a key, and the `where` and a column of a query, on
+// a few fixed rows. Besides not failing, the answers must agree with each other.
 
 #include <random>
 
@@ -10,8 +10,7 @@
 #include "findings.h"
 #include "sql/columns.h"
 #include "sql/lexer.h"
-#include "sql/points.h"
-#include "sql/source.h"
+#include "sql/sort_key.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -20,7 +19,6 @@ using arrow::field;
 using arrow::RecordBatch;
 using fuzz::Accepted;
 using fuzz::Require;
-using Mask = std::vector<std::optional<bool>>;
 
 std::shared_ptr<RecordBatch> MakeRows() {
   const auto nanos = arrow::timestamp(arrow::TimeUnit::NANO);
@@ -34,7 +32,9 @@ std::shared_ptr<RecordBatch> MakeRows() {
       arrow::struct_({field("__global_attrs__", attrs),
                       field("n", arrow::int8()),
                       field("s", arrow::large_utf8()),
-                      VariableField("T", arrow::float32(), {field("limit", arrow::float32())}),
+                      VariableField("T", arrow::float32(), {field("limit", arrow::float32()), field("units", arrow::utf8())}),
+ Named(VariableField("time@raw", arrow::float64(), {field("units", arrow::utf8()), field("calendar", arrow::utf8())}), "time"),
+ VariableField("size", arrow::int8(), {field("sample_dimension", arrow::utf8())}),
                       StatsField("T", arrow::float32()),
                       VariableField("P", arrow::int16()),
                       StatsField("P", arrow::int16()),
@@ -56,7 +56,7 @@ std::shared_ptr<RecordBatch> MakeRows() {
     {"__global_attrs__": [0, 0, 18446744073709551615, 25.1, "ab", "2020-02-29 12:00:00", 18321,
                           true, [0, -0.0, NaN], 1, null],
      "n": -128, "s": "é%_",
-     "T": [[25.1, 3, NaN, -0.0, null, 4], ["t", "z"], [2, 3], [20]], "__stats__:T": [-0.0, 25.1],
+     "T": [[25.1, 3, NaN, -0.0, null, 4], ["t", "z"], [2, 3], [20, "degC"]], "__stats__:T": [-0.0, 25.1],
      "P": [[10, 500, -32768], ["z"], [3]], "__stats__:P": [-32768, 500],
      "QC": [["1", "", null], ["z"], [3]], "__stats__:QC": ["", "1"],
      "time": [[-1, 1582934400000000001], ["t"], [2]], "__stats__:time": [-1, 1582934400000000001],
@@ -65,7 +65,9 @@ std::shared_ptr<RecordBatch> MakeRows() {
     {"__global_attrs__": [1, -2147483648, 0, NaN, "", "1677-09-22", -2147483648, false, [], null,
                           2.5],
      "n": 2, "s": "2020-01-01",
-     "T": [[1, 2], ["z"], [2], [null]], "__stats__:T": [1, 2],
+     "T": [[1, 2], ["z"], [2], [null, "Celsius"]], "__stats__:T": [1, 2],
+     "time@raw": [[59, 60.5], ["z"], [2], ["days since 2020-01-01", "360_day"]],
+     "size": [[0, 2], ["station"], [2], ["z"]],
      "P": [[7], [], []], "__stats__:P": [7, 7],
      "U": [[9007199254740993, 18446744073709551615], ["z"], [2]],
      "__stats__:U": [9007199254740993, 18446744073709551615],
@@ -73,74 +75,68 @@ std::shared_ptr<RecordBatch> MakeRows() {
      "V@int64": [[9007199254740993], ["z"], [1]],
      "__stats__:V@int64": [9007199254740993, 9007199254740993]},
     {"__global_attrs__": {"row": 2},
-     "T": [[NaN, null], ["z"], [2], [0]], "__stats__:T": [null, null],
+     "T": [[NaN, null], ["z"], [2], [0, null]], "__stats__:T": [null, null],
      "P": [[], ["empty"], [0]], "__stats__:P": [null, null], "QC": [["ß"], [], []]},
     {"__global_attrs__": {"row": 3}}])";
   return *RecordBatch::FromStructArray(*arrow::json::ArrayFromJSONString(type, kRows));
 }
 
-std::optional<Mask> Evaluate(const Predicate& predicate, const RecordBatch& rows) {
-  const auto mask = predicate.Evaluate(*ColumnsAt(predicate.columns(), rows), rows.num_rows());
-  if (!Accepted(mask.status())) return std::nullopt;
-  Require((*mask)->ValidateFull().ok() && (*mask)->length() == rows.num_rows(), "a valid mask");
-  return Mask((*mask)->begin(), (*mask)->end());
+std::optional<Ranges> IfAccepted(const Result<Ranges>& rows) {
+  return Accepted(rows.status()) ? std::optional(*rows) : std::nullopt;
 }
 
-void RequireKeeps(const std::optional<Mask>& kept, const Mask& matching, std::string_view what) {
-  Require(kept.has_value(), what);
-  for (size_t row = 0; row < matching.size(); ++row) {
-    Require(matching[row] != true || (*kept)[row] == true, what);
-  }
+void RequireKeeps(const Result<Ranges>& kept, const Ranges& matching, std::string_view what) {
+  Require(kept.ok() && Intersection(*kept, matching) == matching, what);
 }
 
-void TryFilter(std::string_view text, const RecordBatch& rows) {
-  const auto prune = ParsePrune(text, *rows.schema());
-  const auto kept = Accepted(prune.status()) ? Evaluate(**prune, rows) : std::nullopt;
-  const auto filter = Parse(text, *rows.schema());
-  const auto matching = Accepted(filter.status()) ? Evaluate(**filter, rows) : std::nullopt;
+void TryFilter(std::string_view text, const BatchRows& rows) {
+  const auto kept = IfAccepted(Matching(Predicate::ParsePrune(text, rows.schema()), rows));
+  const auto filter = Predicate::Parse(text, rows.schema());
+  const auto matching = IfAccepted(Matching(filter, rows));
   if (!matching) return;
-  if (kept) RequireKeeps(kept, *matching, "pruning keeps every row that matches");
-  if (const auto test = (*filter)->StatsTest()) {
-    RequireKeeps(Evaluate(*test, rows), *matching, "the stats keep every row that matches");
-  }
-  for (int64_t row = 0; row < rows.num_rows(); ++row) {
-    Require(Evaluate(**filter, *rows.Slice(row, 1)) == Mask{(*matching)[row]},
-            "a row has the same answer alone");
+  if (kept) RequireKeeps(*kept, *matching, "pruning keeps every row that matches");
+  Notes notes;
+  RequireKeeps(filter->Screen(rows, &notes, {}), *matching, "the stats keep every row that matches");
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    const Result<Ranges> alone = filter->Match(BatchRows(rows.batch().Slice(row, 1)), nullptr, {});
+    Require(alone.ok() && alone->empty() != Contains(*matching, row), "a row has the same answer alone");
   }
 }
 
-/// The number of points in each row.
-std::optional<std::vector<int64_t>> CountPoints(const PointQuery& query, const RecordBatch& rows) {
-  const auto reader = query.Points(*ColumnsAt(query.columns(), rows), rows.num_rows());
-  const auto batches = reader.ok() ? (*reader)->ToRecordBatches() : reader.status();
-  if (!Accepted(batches.status())) return std::nullopt;
-  std::vector<int64_t> counts(rows.num_rows());
-  for (const auto& batch : *batches) {
+void TryQuery(std::string_view where, const BatchRows& rows) {
+  const auto query = PointQuery::Make({{"row"}, std::string(where)}, rows.schema());
+  const auto points = query.ok() ? PointsOf(*query, rows) : query.status();
+  if (!Accepted(points.status())) return;
+  std::vector<int64_t> counts(rows.size());
+  for (const auto& batch : *points) {
     Require(batch->ValidateFull().ok(), "valid points");
     for (const auto row : static_cast<const arrow::Int64Array&>(*batch->column(0))) ++counts[*row];
   }
-  return counts;
+  std::string list;
+  Ranges having;
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    list += fmt::format("{}, ", counts[row]);
+    if (counts[row] > 0) Extend(having, {row, row + 1});
+  }
+  PointQuery::Types types;
+  Notes notes;
+  RequireKeeps(query->Screen(rows, &notes, {}, types), having, "the stats keep every row that has points");
+  const auto differing = IfAccepted(Matching(
+      Predicate::Parse(fmt::format("nd_count({}\n) != [{}0][row + 1]", where, list), rows.schema()), rows));
+  Require(!differing || differing->empty(), "nd_count counts the points of the query");
 }
 
-void TryQuery(std::string_view where, const RecordBatch& rows) {
-  const auto query = PointQuery::Make({"row", "s"}, where, *rows.schema());
-  const auto counts = Accepted(query.status()) ? CountPoints(**query, rows) : std::nullopt;
-  if (!counts) return;
-  std::string list;
-  Mask has_points;
-  for (const int64_t count : *counts) {
-    list += fmt::format("{}, ", count);
-    has_points.emplace_back(count > 0);
+void TryColumnAndKey(const std::string& text, const BatchRows& rows) {
+  const auto query = PointQuery::Make({{text}, "", {text}}, rows.schema());
+  const auto points = query.ok() ? PointsOf(*query, rows) : query.status();
+  for (const auto& batch : Accepted(points.status()) ? *points : arrow::RecordBatchVector()) {
+    Require(batch->ValidateFull().ok(), "valid points");
   }
-  if (const auto test = (*query)->StatsTest()) {
-    RequireKeeps(Evaluate(*test, rows), has_points, "the stats keep every row that has points");
+  const auto key = SortKey::Parse(text, rows.schema(), SortKey::Manner::kStrict);
+  if (!Accepted(key.status())) return;
+  for (const Depth depth : {Depth::kOutline, Depth::kValues}) {
+    Accepted(key->Read(rows, depth, nullptr, {}, [](RangeSpan, const Cells&) { return Status::OK(); }).status());
   }
-  const auto same_counts = Parse(
-      fmt::format("coalesce(nd_count({}\n), 0) = [{}0][__global_attrs__.row + 1]", where, list),
-      *rows.schema());
-  if (!Accepted(same_counts.status())) return;
-  RequireKeeps(Evaluate(**same_counts, rows), Mask(counts->size(), true),
-               "nd_count counts the points of the query");
 }
 
 /// The literals, the paths, and what is in parentheses along with its function.
@@ -194,11 +190,12 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, co
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace lance_nd::sql;
-  static const auto rows = MakeRows();
+  static const BatchRows rows(MakeRows());
   const std::string_view text = lance_nd::AsText({data, size});
   // Each binding of now() gives another answer.
   if (AsciiToLower(text).find("now") != std::string::npos) return -1;
-  TryFilter(text, *rows);
-  TryQuery(text, *rows);
+  TryFilter(text, rows);
+  TryQuery(text, rows);
+  TryColumnAndKey(std::string(text), rows);
   return 0;
 }

@@ -68,7 +68,7 @@ TEST_F(Diffing, RowsWithoutAKeyAreMatchedByContent) {
   const Table table = Overwrite({Row(1), Row(0)});
   EXPECT_EQ(Between(1, table, {}), Lines{"-null"});
   EXPECT_TRUE(Fails(Diff(table, table, {.key = "__global_attrs__.di"}), ErrorKind::kInvalidArgument,
-                    "'di'"));
+                    "no field di"));
 }
 
 TEST_F(Diffing, ReadsNoValueOfRowsThatStayedInPlace) {

@@ -44,12 +44,15 @@ TEST_F(Sorting, TakesAttributesAndStatsAndPutsMissingValuesLast) {
   }
   EXPECT_EQ(sorted_by("t.max"), (Ids{4, 0, 2, 1, 3}));
   EXPECT_EQ(sorted_by("t.attrs.k"), (Ids{4, 3, 2, 0, 1}));
-  EXPECT_TRUE(Fails(Compact(table, {.sort_by = {"x"}}), ErrorKind::kInvalidArgument, "no such"));
+  EXPECT_TRUE(Fails(Compact(table, {.sort_by = {"x"}}), ErrorKind::kInvalidArgument, "no variable or global attribute x"));
 }
 
-TEST_F(Sorting, AVariableNeedsStats) {
-  Table table = Write(uri_, {At(0, "[1]")});
-  EXPECT_TRUE(Fails(Compact(table, {.sort_by = {"t"}}), ErrorKind::kInvalidArgument, "no stats"));
+TEST_F(Sorting, ReadsTheValuesWhereThereAreNoStats) {
+  Table table = Write(uri_, {At(0, "[3, 2]"), At(1, "[1, 9]"), At(2, "[5]")});
+  Must(Compact(table, {.sort_by = {"t"}}));
+  EXPECT_EQ(IdsOf(table), (Ids{1, 0, 2}));
+  Must(Compact(table, {.sort_by = {"t.max DESC"}}));
+  EXPECT_EQ(IdsOf(table), (Ids{1, 2, 0}));
 }
 
 TEST_F(Sorting, LeavesAloneTheFragmentsThatAreInOrder) {

@@ -110,14 +110,14 @@ TEST_F(Casts, PromotionWidensOldAndNewRowsInOneVersion) {
 TEST_F(Casts, RowsAlreadyInPagesAreWidenedToo) {
   const auto grid = Noise(100000, 1);
   Write(uri_, {Row(0, {Vector("v", grid)}), With(1, float64(), "[0.1]")},
-        {.casting = Casting::kAuto});
+        {.casting = Casting::kPromote});
   const auto rows = ReadAll(Must(Table::Open(uri_)));
   EXPECT_TRUE(
       rows[0].variables[0].values->Equals(Must(nd::Cast(*grid, float64(), nd::Rounding::kRefuse))));
   EXPECT_EQ(Describe(rows[1]), Describe(With(1, float64(), "[0.1]")));
 }
 
-TEST_F(Casts, AutoKeepsWhatHasNoCommonTypeInSiblings) {
+TEST_F(Casts, AutoKeepsOtherTypesInSiblings) {
   const auto noted = [](int64_t id, std::shared_ptr<arrow::Scalar> value) {
     Dataset row = Row(id, {Vector("w", Array(int8(), "[1]"), {{"note", value}})});
     row.attrs.push_back({"note", std::move(value)});
@@ -139,10 +139,7 @@ TEST_F(Casts, AutoKeepsWhatHasNoCommonTypeInSiblings) {
     Write(uri_, at_once ? rows : std::vector{rows[0]},
           {.mode = WriteMode::kOverwrite, .casting = Casting::kAuto, .stats = true});
     for (size_t i = 1; !at_once && i < rows.size(); ++i) Append(uri_, {rows[i]}, Casting::kAuto);
-    std::vector<Dataset> expected = rows;
-    expected[4] = noted(4, MakeScalar(3.0));
-    expected[7] = noted(7, MakeScalar(0.5));
-    ExpectRows(expected);
+    ExpectRows(rows);
     const Table table = Must(Table::Open(uri_));
     EXPECT_EQ(table.variables(), (std::vector<std::string>{"v", "w"}));
     for (const char* name : {"v@double", "v@string", "v@raw"}) {
@@ -153,13 +150,16 @@ TEST_F(Casts, AutoKeepsWhatHasNoCommonTypeInSiblings) {
   }
 }
 
-TEST_F(Casts, AutoConvertsTimesOnlyWhereTheyFit) {
-  const auto nanos = arrow::timestamp(arrow::TimeUnit::NANO);
-  const auto micros = arrow::timestamp(arrow::TimeUnit::MICRO);
-  Write(uri_, {With(0, nanos, "[1]"), With(1, micros, "[2]"), With(2, micros, R"(["2299-12-16"])")},
-        {.casting = Casting::kAuto});
-  ExpectRows(
-      {With(0, nanos, "[1]"), With(1, nanos, "[2000]"), With(2, micros, R"(["2299-12-16"])")});
+TEST_F(Casts, AutoLeavesOldRowsAsTheyAre) {
+  const std::vector<Dataset> rows = {With(0, float32(), "[25.1]"), With(1, float64(), "[25.1]")};
+  const Table before = Write(uri_, {rows[0]}, {.stats = true});
+  Append(uri_, {rows[1]}, Casting::kAuto);
+  ExpectRows(rows);
+  Table table = Must(Table::Open(uri_));
+  EXPECT_EQ(table.snapshot()->manifest().fragments[0], before.snapshot()->manifest().fragments[0]);
+  EXPECT_EQ(IdsOf(table, "nd_any(v = 25.1)"), (Ids{0, 1}));
+  Must(Widen(table, "v", float64()));
+  EXPECT_EQ(IdsOf(table, "nd_any(v = 25.1)"), (Ids{1}));
 }
 
 TEST_F(Casts, RivalsThatBringOneNameInDifferentTypesAllSucceed) {
@@ -175,8 +175,8 @@ TEST_F(Casts, RivalsThatBringOneNameInDifferentTypesAllSucceed) {
   Must(strict.Write(With(5, int64(), "[5]")));
   for (Writer& writer : writers) Must(writer.Finish());
   EXPECT_TRUE(Fails(strict.Finish(), ErrorKind::kSchemaMismatch, "variable 'v'"));
-  ExpectRows({Row(0), With(1, float32(), "[1]"), With(2, float32(), "[2.5]"),
-              With(3, float32(), "[3]"), With(4, utf8(), R"(["4"])")});
+  ExpectRows({Row(0), With(1, int16(), "[1]"), With(2, float32(), "[2.5]"),
+              With(3, int8(), "[3]"), With(4, utf8(), R"(["4"])")});
 }
 
 TEST_F(Casts, WidenTakesOnlySafeTypes) {

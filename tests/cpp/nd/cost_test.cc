@@ -42,7 +42,7 @@ class Cost : public ::testing::Test {
       for (int number = 0; number < 20; ++number) {
         Variable& variable = row.variables.emplace_back(
             Variable{fmt::format("v{}", number), {"level"}, {values->length()}, values});
-        for (const char* name : {"units", "comment", "long_name"}) {
+        for (const char* name : {"source", "comment", "long_name"}) {
           variable.attrs.push_back({name, arrow::MakeScalar(fmt::format("{} {}", name, id % 9))});
         }
       }

@@ -3,10 +3,13 @@
 #include <vector>
 
 #include <arrow/array/array_nested.h>
+#include <arrow/array/concatenate.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
+#include "sql/casts.h"
+#include "sql/points.h"
 #include "sql/predicate.h"
 
 namespace lance_nd::sql {
@@ -34,20 +37,71 @@ inline FieldPtr Named(const FieldPtr& stored, const std::string& name) {
       arrow::key_value_metadata({"lance_nd:name", "lance_nd:raw"}, {name, raw}));
 }
 
-/// Picks fields as a scanner would: each is null wherever one of its parents is.
-inline Result<arrow::ArrayVector> ColumnsAt(const std::vector<ColumnPath>& paths,
-                                            const arrow::RecordBatch& rows) {
-  arrow::ArrayVector columns;
-  for (const ColumnPath& path : paths) {
-    std::shared_ptr<arrow::Array> array = rows.GetColumnByName(path[0]);
-    for (size_t i = 1; i < path.size(); ++i) {
-      const auto& parent = static_cast<const arrow::StructArray&>(*array);
-      ARROW_ASSIGN_OR_RAISE(array,
-                            parent.GetFlattenedField(parent.struct_type()->GetFieldIndex(path[i])));
+/// Gives fields as a scanner would: each is null wherever one of its parents is.
+class BatchRows final : public model::StoredRows {
+ public:
+  explicit BatchRows(std::shared_ptr<arrow::RecordBatch> rows) : rows_(std::move(rows)) {}
+
+  const arrow::RecordBatch& batch() const { return *rows_; }
+  SchemaPtr schema() const { return rows_->schema(); }
+
+  int64_t size() const override { return rows_->num_rows(); }
+  bool Holds(const ColumnPath& path) const override { return Find(path) != nullptr; }
+
+  Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths, RangeSpan positions) const override {
+    arrow::ArrayVector columns;
+    for (const ColumnPath& path : paths) {
+      arrow::ArrayVector parts;
+      for (const Range& range : positions) parts.push_back(Find(path)->Slice(range.begin, range.size()));
+      ARROW_ASSIGN_OR_RAISE(const auto stored, parts.size() == 1 ? parts[0] : arrow::Concatenate(parts));
+      ARROW_ASSIGN_OR_RAISE(const Datum working, Convert(stored, model::WorkingType(stored->type())));
+      columns.push_back(working.make_array());
     }
-    columns.push_back(array);
+    return columns;
   }
-  return columns;
+
+ private:
+  std::shared_ptr<arrow::Array> Find(const ColumnPath& path) const {
+    std::shared_ptr<arrow::Array> array = rows_->GetColumnByName(path[0]);
+    for (size_t i = 1; array && i < path.size(); ++i) {
+      const auto& parent = static_cast<const arrow::StructArray&>(*array);
+      const int index = parent.struct_type()->GetFieldIndex(path[i]);
+ array = index < 0 ? nullptr : *parent.GetFlattenedField(index);
+    }
+    return array;
+  }
+
+  std::shared_ptr<arrow::RecordBatch> rows_;
+};
+
+inline Status Judge(const Notes& notes) {
+  Ledger ledger;
+  ledger.Add(0, notes);
+  return ledger.Judge([](RowPlace place) { return RowName{fmt::format("row {}", place.row)}; });
+}
+
+/// The rows that a delete would take, or its refusal.
+inline Result<Ranges> Matching(const Result<Predicate>& predicate, const BatchRows& rows) {
+  ARROW_RETURN_NOT_OK(predicate);
+  Notes notes;
+  ARROW_ASSIGN_OR_RAISE(Ranges matches, predicate->Match(rows, &notes, {}));
+  ARROW_RETURN_NOT_OK(Judge(notes));
+  return matches;
+}
+
+inline Result<arrow::RecordBatchVector> PointsOf(const PointQuery& query, const BatchRows& rows,
+                                                 std::shared_ptr<arrow::Schema>* schema = nullptr) {
+  PointQuery::Types types;
+  Notes notes;
+  ARROW_RETURN_NOT_OK(query.Screen(rows, nullptr, {}, types));
+  ARROW_RETURN_NOT_OK(query.TakeNotes(rows, notes, {}));
+  ARROW_RETURN_NOT_OK(Judge(notes));
+  const auto found = query.SchemaFor(types);
+  if (found.index() == 1) return InvalidArgument("{}", std::get<1>(found).note.text);
+  const auto& columns = std::get<0>(found);
+  if (schema != nullptr) *schema = columns;
+  ARROW_ASSIGN_OR_RAISE(const auto points, query.Points(std::make_shared<BatchRows>(rows), columns, {}));
+  return points->ToRecordBatches();
 }
 
 }  // namespace lance_nd::sql

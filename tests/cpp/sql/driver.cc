@@ -11,48 +11,41 @@
 #include <string>
 #include <vector>
 
-#include <arrow/array/array_primitive.h>
 #include <arrow/io/file.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
 
 #include "columns.h"
-#include "sql/points.h"
 
 namespace lance_nd::sql {
 namespace {
 
 using Request = std::vector<std::string>;
 
-Result<std::string> KeptRows(const Request& request, const arrow::RecordBatch& rows) {
-  ARROW_ASSIGN_OR_RAISE(auto predicate, request[0] == "prune"
-                                            ? ParsePrune(request[1], *rows.schema())
-                                            : Parse(request[1], *rows.schema()));
-  if (request[0] == "stats") predicate = predicate->StatsTest();
-  if (!predicate) {
-    ARROW_ASSIGN_OR_RAISE(predicate, Parse("true", *rows.schema()));
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto columns, ColumnsAt(predicate->columns(), rows));
-  ARROW_ASSIGN_OR_RAISE(const auto mask, predicate->Evaluate(columns, rows.num_rows()));
-  ARROW_RETURN_NOT_OK(mask->ValidateFull());
+Result<std::string> KeptRows(const Request& request, const BatchRows& rows) {
+  ARROW_ASSIGN_OR_RAISE(const auto predicate, request[0] == "prune"
+                                            ? Predicate::ParsePrune(request[1], rows.schema())
+                                            : Predicate::Parse(request[1], rows.schema()));
+  ARROW_ASSIGN_OR_RAISE(const Ranges kept, request[0] == "stats" && predicate.reads_values()
+                                               ? predicate.Screen(rows, nullptr, {})
+                                               : Matching(predicate, rows));
   std::string numbers;
-  for (int64_t row = 0; row < mask->length(); ++row) {
-    if (mask->IsValid(row) && mask->Value(row)) numbers += fmt::format(" {}", row);
+  for (const Range& range : kept) {
+    for (int64_t row = range.begin; row < range.end; ++row) numbers += fmt::format(" {}", row);
   }
   return numbers;
 }
 
-Result<std::string> WritePoints(const Request& request, const arrow::RecordBatch& rows) {
+Result<std::string> WritePoints(const Request& request, const BatchRows& rows) {
   const Request select(request.begin() + 3, request.end());
-  ARROW_ASSIGN_OR_RAISE(const auto query, PointQuery::Make(select, request[2], *rows.schema()));
-  ARROW_ASSIGN_OR_RAISE(const auto columns, ColumnsAt(query->columns(), rows));
-  ARROW_ASSIGN_OR_RAISE(const auto points, query->Points(columns, rows.num_rows()));
+  ARROW_ASSIGN_OR_RAISE(const auto query, PointQuery::Make({select, request[2]}, rows.schema()));
+  std::shared_ptr<arrow::Schema> schema;
+  ARROW_ASSIGN_OR_RAISE(const auto points, PointsOf(query, rows, &schema));
   ARROW_ASSIGN_OR_RAISE(const auto file, arrow::io::FileOutputStream::Open(request[1]));
-  ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeStreamWriter(file, points->schema()));
-  for (const auto& batch : *points) {
-    ARROW_RETURN_NOT_OK(batch);
-    ARROW_RETURN_NOT_OK((*batch)->ValidateFull());
-    ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(**batch));
+  ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeStreamWriter(file, schema));
+  for (const auto& batch : points) {
+    ARROW_RETURN_NOT_OK(batch->ValidateFull());
+    ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*batch));
   }
   ARROW_RETURN_NOT_OK(writer->Close());
   ARROW_RETURN_NOT_OK(file->Close());
@@ -62,13 +55,14 @@ Result<std::string> WritePoints(const Request& request, const arrow::RecordBatch
 Status Serve(const std::string& path) {
   ARROW_ASSIGN_OR_RAISE(const auto file, arrow::io::ReadableFile::Open(path));
   ARROW_ASSIGN_OR_RAISE(const auto reader, arrow::ipc::RecordBatchFileReader::Open(file));
-  ARROW_ASSIGN_OR_RAISE(const auto rows, reader->ReadRecordBatch(0));
+  ARROW_ASSIGN_OR_RAISE(const auto batch, reader->ReadRecordBatch(0));
+  const BatchRows rows(batch);
   for (std::string line; std::getline(std::cin, line, '\0');) {
     std::istringstream parts(line + '\x1f');
     Request request;
     for (std::string part; std::getline(parts, part, '\x1f');) request.push_back(part);
     const auto answer =
-        request[0] == "points" ? WritePoints(request, *rows) : KeptRows(request, *rows);
+        request[0] == "points" ? WritePoints(request, rows) : KeptRows(request, rows);
     std::cout << (answer.ok() ? "ok" + *answer : "error " + answer.status().message()) << '\0'
               << std::flush;
   }

@@ -61,13 +61,14 @@ TEST(Predicate, FailsOnlyInRowsThatReachTheTerm) {
   EXPECT_EQ(Sample().Filter("n != 0 AND 4 / n = 2"), "FT-");
   EXPECT_EQ(Sample().Filter("n = 0 OR 4 / n = 3"), "TF-");
   EXPECT_EQ(Sample().Filter("CASE WHEN n != 0 THEN 4 / n END = 2"), "-T-");
-  EXPECT_EQ(Sample().Filter("4 / n = 2"), "division by zero\n  4 / n = 2\n    ^");
+  EXPECT_EQ(Sample().Filter("4 / n = 2"), "division by zero (1 row: row 0). Leave it out by --filter or an earlier AND\n"
+            "  4 / n = 2\n    ^");
   EXPECT_THAT(Sample().Filter("CAST(s AS int) = 1"), StartsWith("cannot cast 'ab' to int32"));
 }
 
 TEST(Predicate, NamesTheNarrowestFields) {
   const auto columns = [](std::string_view text) {
-    return Must(Parse(text, Sample().schema()))->columns();
+    return Must(Predicate::Parse(text, Sample().schema())).columns();
   };
   EXPECT_THAT(columns("sst.attrs.units = 'K' OR sst.attrs.units IS NULL"),
               ElementsAre(ColumnPath{"sst", "attrs", "units"}));
@@ -76,26 +77,41 @@ TEST(Predicate, NamesTheNarrowestFields) {
   EXPECT_THAT(columns("1 < 2"), ElementsAre());
 }
 
-TEST(Predicate, TakesAbsentFieldsAndEmptyBatches) {
-  const auto predicate =
-      Must(Parse("s LIKE 'a%' OR array_has(sst.values, 5) OR nd_any(sst > 0)", Sample().schema()));
-  for (const int64_t length : {0, 3}) {
-    const arrow::ArrayVector nulls(4, Must(arrow::MakeArrayOfNull(arrow::null(), length)));
-    EXPECT_EQ(Must(predicate->Evaluate(nulls, length))->null_count(), length);
-  }
-  EXPECT_TRUE(Fails(predicate->Evaluate({}, 3), ErrorKind::kInvalidArgument, "expected 4 arrays"));
+TEST(Predicate, TakesEmptyBatches) {
+  const auto predicate = Predicate::Parse("s LIKE 'a%' OR nd_any(sst > 0)", Sample().schema());
+  EXPECT_EQ(Must(Matching(predicate, BatchRows(Sample().stored().batch().Slice(3)))), Ranges());
 }
 
 TEST(Predicate, TakesSlicedArraysFromSeveralThreads) {
-  const auto predicate = Must(
-      Parse("nd_max(sst) = 7 AND x > 1 AND s LIKE 'é_' AND sst.values[1] = 7", Sample().schema()));
-  const auto columns = Must(ColumnsAt(predicate->columns(), *Sample().batch().Slice(1)));
+  const auto predicate = Predicate::Parse("nd_max(sst) = 7 AND n > 1 AND s LIKE 'é_' AND sst.values[1] = 7", Sample().schema());
+  const BatchRows rows(Sample().stored().batch().Slice(1));
   std::vector<std::jthread> threads(4);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
-      for (int i = 0; i < 200; ++i) EXPECT_TRUE(Must(predicate->Evaluate(columns, 2))->Value(0));
+      for (int i = 0; i < 200; ++i) EXPECT_THAT(Must(Matching(predicate, rows)), ElementsAre(Range{0, 1}));
     });
   }
+}
+
+TEST(Predicate, WorksOutNumbersAsOnPaper) {
+  EXPECT_EQ(Sample().Filter("n < 2000000000 + 2000000000"), "TT-");
+  EXPECT_EQ(Sample().Filter("n * 2000000000 > 0"), "FT-");
+  EXPECT_EQ(Sample().Filter("n / 4 = 0.5"), "FT-");
+  EXPECT_EQ(Sample().Filter("x IN (25.1, 3) AND coalesce(x, 0) = 25.1"), "TFF");
+  EXPECT_EQ(Sample().Filter("n = ' 2.0'"), "FT-");
+  EXPECT_EQ(Sample().Filter("s = 5 OR n = 'two'"), "---");
+}
+
+TEST(Predicate, ReadsDatesAsTheyAreTyped) {
+  for (const char* noon : {"2020-01-02T12:00", "2020/1/2 12:00:00", "2020-01-02 13:00+01:00", " 2020-01-02t12:00z ", "20200102T120000"}) {
+    EXPECT_EQ(Sample().Filter(fmt::format("t = '{}'", noon)), "FT-") << noon;
+  }
+  EXPECT_EQ(Sample().Filter("t = '2020' AND t <= '2020-01' AND t > '2019-12'"), "TT-");
+  EXPECT_EQ(Sample().Filter("t > '2020-01' OR t != '2020-01' OR t < '2020'"), "FF-");
+  EXPECT_EQ(Sample().Filter("t <= '2020-01-02'"), "TF-");
+  EXPECT_EQ(Sample().Filter("t BETWEEN '2019' AND '2020-01'"), "TT-");
+  EXPECT_EQ(Sample().Filter("t + INTERVAL '1 year 2 months' = '2021-03-01'"), "TF-");
+  EXPECT_EQ(Sample().Filter("t < date '2020-03-31' - INTERVAL 1 MONTH - INTERVAL '58 days'"), "TF-");
 }
 
 TEST(Errors, PointAtThePlaceAndSuggestNames) {
@@ -105,8 +121,7 @@ TEST(Errors, PointAtThePlaceAndSuggestNames) {
             "                        ^");
   EXPECT_EQ(Sample().Filter("n = 1 AND\nx >\n"),
             "expected a value, found the end (line 3)\n  \n  ^");
-  EXPECT_TRUE(Sample().Refuses("sts IS NULL", "unknown column sts; did you mean sst"));
-  EXPECT_TRUE(Sample().Refuses("id = 'a'", "the global attribute is __global_attrs__.id"));
+  EXPECT_TRUE(Sample().Refuses("sts IS NULL", "no variable or global attribute sts; did you mean sst"));
   EXPECT_TRUE(Sample().Refuses("sst.units = 'K'", "the attribute is sst.attrs.units"));
   EXPECT_TRUE(Sample().Refuses("lenght(s) = 1", "did you mean length"));
   EXPECT_TRUE(Sample().Refuses("sst.values > 5", "nd_any(sst > 5)"));
@@ -124,11 +139,18 @@ TEST(Errors, RefuseWhatCouldBeMisread) {
       {"s = 'a", "not closed"},
       {"n = 1 /* a", "not closed"},
       {"n IN ()", "expected a value"},
-      {"s = 5", "cannot combine string with int64"},
-      {"t > '2021-02-29'", "cannot cast"},
-      {"n < 2000000000 + 2000000000", "overflows int32"},
+      {"t = 5", "cannot combine timestamp"},
+      {"t > '2021-02-29'", "no day 2021-02-29"},
+      {"t > '2021-02-32'", "is not a date"},
+      {"t > '01/03/2024'", "write a date as"},
+      {"t > '24-03-01'", "write a date as"},
+      {"\"id\" != 'a'", "double quotes make a text"},
+      {"s = \"sst.attrs.units\"", "double quotes make a text"},
+      {"\"di\" != 'a'", "texts alone"},
+      {"'id' LIKE 'a%'", "texts alone"},
       {"CAST(n AS decimal(5, 2)) = 1", "not supported"},
-      {"t > now() - INTERVAL '1 month'", "whole weeks"},
+      {"t > now() - INTERVAL '1.5 months'", "months are whole"},
+      {"t - now() > INTERVAL '1 month'", "no fixed length"},
       {"regexp_like(s, '(')", "nvalid regular expression"},
       {"regexp_like(s, '[a-z&&b]')", "not supported"},
       {"substr(s) = 'a'", "takes 2 to 3 arguments"},
@@ -156,7 +178,7 @@ TEST(Limits, AllowLongListsChainsAndWideSchemas) {
     if (i <= 20'000) chain += fmt::format("n = {} OR ", i);
   }
   EXPECT_EQ(Sample().Filter("n IN (" + numbers + "-1)"), "FT-");
-  EXPECT_EQ(Sample().Filter("x IN (" + numbers + "25.1)"), "TF-");
+  EXPECT_EQ(Sample().Filter("x IN (" + numbers + "25.1)"), "T--");
   EXPECT_EQ(Sample().Filter("__global_attrs__.id NOT IN (" + texts + "'a')"), "FT-");
   EXPECT_EQ(Sample().Filter(chain + "false"), "FT-");
 
@@ -166,7 +188,7 @@ TEST(Limits, AllowLongListsChainsAndWideSchemas) {
     fields.push_back(VariableField(fmt::format("v{}", i), arrow::float32()));
     any_present += fmt::format("v{} IS NOT NULL OR ", i);
   }
-  EXPECT_EQ(Must(Parse(any_present + "false", arrow::Schema(fields)))->columns().size(), 10'000);
+  EXPECT_EQ(Must(Predicate::Parse(any_present + "false", arrow::schema(fields))).columns().size(), 10'000);
 }
 
 TEST(Limits, RefuseDeepNestingAndHugeText) {
@@ -284,15 +306,20 @@ TEST(Predicate, GivesAnAnswerOrAnErrorForAnyMixOfTypes) {
   EXPECT_GT(answered, 4'000);
 }
 
-std::string Answer(const compute::Expression& expression) {
-  return Sample().Run(Bind(expression, Sample().schema()));
-}
+std::string Answer(const compute::Expression& expression) { return Sample().Filter(expression); }
 
-TEST(ArrowExpression, GivesArrowsAnswers) {
+TEST(ArrowExpression, FollowsTheRulesOfSql) {
   using compute::field_ref;
   using compute::literal;
   const auto units = field_ref(arrow::FieldRef("sst", "attrs", "units"));
-  EXPECT_EQ(Answer(compute::greater(field_ref("x"), literal(1))), "TF-");
+  EXPECT_EQ(Answer(compute::greater(field_ref("x"), literal(1))), "T--");
+  EXPECT_EQ(Answer(compute::equal(field_ref("x"), literal(25.1))), "T--");
+  EXPECT_EQ(Answer(compute::equal(field_ref("id"), literal("b  "))), "FT-");
+  EXPECT_EQ(Answer(compute::equal(field_ref("t"), literal("2020-01"))), "TT-");
+  EXPECT_EQ(Answer(compute::equal(compute::call("day", {field_ref("t")}), literal(2))), "FT-");
+  const compute::SetLookupOptions set(Must(arrow::json::ArrayFromJSONString(arrow::float64(), "[25.1]")));
+  EXPECT_EQ(Answer(compute::call("is_in", {field_ref("x")}, set)), "T--");
+  EXPECT_EQ(Answer(compute::call("starts_with", {field_ref("s")}, compute::MatchSubstringOptions("a"))), "TF-");
   EXPECT_EQ(Answer(compute::is_null(field_ref("x"), /*nan_is_null=*/true)), "FTT");
   EXPECT_EQ(
       Answer(compute::or_(compute::equal(units, literal("K")), compute::is_null(field_ref(5)))),
@@ -302,7 +329,7 @@ TEST(ArrowExpression, GivesArrowsAnswers) {
                 literal("a")))),
             "FT-");
   EXPECT_EQ(Answer(literal(true)), "TTT");
-  EXPECT_THAT(Must(Bind(compute::is_valid(field_ref("sst")), Sample().schema()))->columns(),
+  EXPECT_THAT(Must(Predicate::Bind(compute::is_valid(field_ref("sst")), Sample().schema())).columns(),
               ElementsAre(ColumnPath{"sst", "dim_sizes"}));
 }
 
@@ -311,7 +338,7 @@ TEST(ArrowExpression, RefusesBadOnes) {
   EXPECT_THAT(Answer(field_ref("n")), HasSubstr("expected a condition"));
   EXPECT_THAT(Answer(compute::is_null(field_ref("sts"))), HasSubstr("did you mean sst"));
   EXPECT_THAT(Answer(compute::is_null(field_ref(9))), HasSubstr("no field number 9"));
-  EXPECT_THAT(Answer(compute::equal(field_ref("s"), compute::literal(1))), HasSubstr("no kernel"));
+  EXPECT_THAT(Answer(compute::call("utf8_is_upper", {field_ref("n")})), HasSubstr("no kernel"));
   EXPECT_THAT(Answer(compute::Expression()), HasSubstr("empty"));
 }
 

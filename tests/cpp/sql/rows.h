@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include <arrow/array/array_primitive.h>
+#include <arrow/compute/expression.h>
 #include <arrow/json/from_string.h>
 
 #include "columns.h"
@@ -16,37 +16,57 @@ namespace lance_nd::sql {
 class Rows {
  public:
   Rows(const arrow::FieldVector& fields, std::string_view json)
-      : batch_(Must(arrow::RecordBatch::FromStructArray(
+      : stored_(Must(arrow::RecordBatch::FromStructArray(
             Must(arrow::json::ArrayFromJSONString(arrow::struct_(fields), json))))) {}
 
-  const arrow::RecordBatch& batch() const { return *batch_; }
-  const arrow::Schema& schema() const { return *batch_->schema(); }
+  const BatchRows& stored() const { return stored_; }
+  SchemaPtr schema() const { return stored_.schema(); }
 
-  /// A letter for each row: T, F, or - for null. On an error, its message.
-  std::string Run(const Result<std::shared_ptr<const Predicate>>& predicate) const {
-    if (!predicate.ok()) return predicate.status().message();
-    const auto columns = Must(ColumnsAt((*predicate)->columns(), *batch_));
-    const auto mask = (*predicate)->Evaluate(columns, batch_->num_rows());
-    if (!mask.ok()) return mask.status().message();
-    std::string letters;
-    for (const std::optional<bool> cell : **mask) letters += !cell ? '-' : *cell ? 'T' : 'F';
+  /// A letter for each row: T if it is among them, else F. On an error, its message.
+  std::string Letters(const Result<Ranges>& rows) const {
+    if (!rows.ok()) return rows.status().message();
+    std::string letters(stored_.size(), 'F');
+    for (const Range& range : *rows) letters.replace(range.begin, range.size(), range.size(), 'T');
     return letters;
   }
 
-  std::string Filter(std::string_view text) const { return Run(Parse(text, schema())); }
-  std::string Prune(std::string_view text) const { return Run(ParsePrune(text, schema())); }
+  /// The same, with - where neither a condition nor its opposite is true.
+  std::string Run(const Result<Predicate>& holds, const Result<Predicate>& fails) const {
+    const Result<Ranges> matches = Matching(holds, stored_);
+    std::string letters = Letters(matches);
+    if (!matches.ok()) return letters;
+    const Result<Ranges> others = Matching(fails, stored_);
+    if (!others.ok()) return others.status().message();
+    for (int64_t row = 0; row < stored_.size(); ++row) {
+      if (letters[row] == 'F' && !Contains(*others, row)) letters[row] = '-';
+    }
+    return letters;
+  }
+
+  std::string Filter(std::string_view text) const {
+    const std::string_view inner = text.substr(0, text.size() - (text.ends_with(';') ? 1 : 0));
+    return Run(Predicate::Parse(text, schema()), Predicate::Parse(fmt::format("NOT ({}\n)", inner), schema()));
+  }
+
+  std::string Filter(const arrow::compute::Expression& expression) const {
+    const Result<Predicate> holds = Predicate::Bind(expression, schema());
+    return Run(holds, holds.ok() ? Predicate::Bind(not_(expression), schema()) : holds);
+  }
+
+  std::string Prune(std::string_view text) const {
+    return Letters(Matching(Predicate::ParsePrune(text, schema()), stored_));
+  }
 
   std::string Stats(std::string_view text) const {
-    const auto test = Must(Parse(text, schema()))->StatsTest();
-    return test ? Run(test) : "no test";
+    return Letters(Must(Predicate::Parse(text, schema())).Screen(stored_, nullptr, {}));
   }
 
   ::testing::AssertionResult Refuses(std::string_view text, std::string_view message) const {
-    return Fails(Parse(text, schema()), ErrorKind::kInvalidArgument, message);
+    return Fails(Matching(Predicate::Parse(text, schema()), stored_), ErrorKind::kInvalidArgument, message);
   }
 
  private:
-  std::shared_ptr<arrow::RecordBatch> batch_;
+  BatchRows stored_;
 };
 
 inline std::string Repeated(std::string_view text, int count) {

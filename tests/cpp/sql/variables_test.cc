@@ -7,13 +7,11 @@
 
 #include "rows.h"
 #include "sql/float_kernels.h"
-#include "sql/points.h"
 
 namespace lance_nd::sql {
 namespace {
 
 using arrow::field;
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 const Rows& Profiles() {
@@ -32,16 +30,15 @@ const Rows& Profiles() {
 /// The points as "column=[values]" pairs.
 std::string Points(const Rows& rows, const std::vector<std::string>& select,
                    std::string_view where) {
-  const auto query = PointQuery::Make(select, where, rows.schema());
-  if (!query.ok()) return query.status().message();
-  const auto reader = Must((*query)->Points(Must(ColumnsAt((*query)->columns(), rows.batch())),
-                                            rows.batch().num_rows()));
+  const auto query = PointQuery::Make({select, std::string(where)}, rows.schema());
+  const auto points = query.ok() ? PointsOf(*query, rows.stored()) : query.status();
+  if (!points.ok()) return points.status().message();
   std::string text;
-  for (const auto& batch : Must(reader->ToRecordBatches())) {
+  if (points->empty()) return text;
+  const auto batch = Must(arrow::ConcatenateRecordBatches(*points));
     for (int i = 0; i < batch->num_columns(); ++i) {
       text += batch->column_name(i) + "=" + batch->column(i)->ToString();
     }
-  }
   std::erase_if(text, [](char c) { return c == ' ' || c == '\n' || c == '"'; });
   return text;
 }
@@ -59,6 +56,9 @@ TEST(ArrayFunctions, TreatNanAndNullAsMissing) {
 
 TEST(ArrayFunctions, BroadcastVariablesAndValuesOfTheRow) {
   EXPECT_EQ(Profiles().Filter("nd_any(T > 25 AND P < 100)"), "T-F-F");
+  EXPECT_EQ(Profiles().Filter("nd_any(T = 2 OR P = 1)"), "FTFTF");
+  EXPECT_EQ(Profiles().Filter("nd_any(T > 99 OR P > 999)"), "F-F-F");
+  EXPECT_EQ(Profiles().Filter("nd_count(T = 2 OR P = 1) = 0"), "T-T-T");
   EXPECT_EQ(Profiles().Filter("nd_any(T > 25 AND P > 100)"), "F-F-F");
   EXPECT_EQ(Profiles().Filter("nd_any(T > T.attrs.limit)"), "TFF-F");
   EXPECT_EQ(Profiles().Filter("nd_any(T = nd_min(T) AND P = 500)"), "T-F-F");
@@ -82,14 +82,15 @@ TEST(ArrayFunctions, RefuseRowsThatAreNotValid) {
               HasSubstr("the dimensions of a do not describe its 2 values"));
 }
 
-/// One row with the variables a, b and c, each of `length` ones along a dimension of its own.
+/// One row with the variables a, b and c, each of `length` ones along a dimension of its own, and an
+/// empty one that spans them.
 Rows Axes(int length) {
   const auto axis = [&](char dimension) {
     return fmt::format(R"([[1{}], ["{}"], [{}]])", Repeated(",1", length - 1), dimension, length);
   };
   return {{VariableField("a", arrow::float32()), VariableField("b", arrow::float32()),
-           VariableField("c", arrow::float32())},
-          fmt::format("[[{}, {}, {}]]", axis('x'), axis('y'), axis('z'))};
+           VariableField("c", arrow::float32()), VariableField("all", arrow::int8())},
+          fmt::format(R"([[{}, {}, {}, [[], ["x", "y", "z", "none"], [1, 1, 1, 0]]]])", axis('x'), axis('y'), axis('z'))};
 }
 
 TEST(ArrayFunctions, RefuseABroadcastPastTheLimit) {
@@ -146,13 +147,12 @@ TEST(StatsTest, KeepsEveryRowThatCouldMatchOrHasNoBounds) {
   EXPECT_EQ(Profiles().Stats("array_has(T.values, 2)"), "FTTFT");
   EXPECT_EQ(Profiles().Stats("nd_any(P > 1) AND __global_attrs__.id = 'a'"), "TFFFF");
   for (const char* text :
-       {"__global_attrs__.id = 'a'", "nd_any(T > 25 OR P < 100)", "NOT nd_any(T > 25)",
-        "nd_count(T = 2) < 1", "array_has(T.values, CAST('NaN' AS float))"}) {
-    EXPECT_EQ(Profiles().Stats(text), "no test") << text;
+       {"nd_any(T + 1 > 25)", "NOT nd_any(T > 25)", "nd_count(T = 2) < 1"}) {
+    EXPECT_EQ(Profiles().Stats(text), "TTTTT") << text;
   }
-  const auto test = Must(Parse("nd_any(T > 25)", Profiles().schema()))->StatsTest();
-  EXPECT_THAT(test->columns(),
-              ElementsAre(ColumnPath{"__stats__:T", "max"}, ColumnPath{"T", "dim_sizes"}));
+  EXPECT_EQ(Profiles().Stats("nd_any(T > 25 OR P < 100)"), "TFTTT");
+  EXPECT_THAT(Must(Predicate::Parse("nd_any(T > 25)", Profiles().schema())).outline_columns(),
+              ::testing::Not(::testing::Contains(ColumnPath{"T", "values"})));
 }
 
 TEST(Prune, FollowsTheBoundsAndForgetsWhatItCannotJudge) {
@@ -167,7 +167,7 @@ TEST(Prune, FollowsTheBoundsAndForgetsWhatItCannotJudge) {
                            "P.values > 999", "T.values IS NULL", "T.values > 99 OR P.values > 1"}) {
     EXPECT_EQ(Profiles().Prune(text), "TTTTT") << text;
   }
-  EXPECT_THAT(Profiles().Prune("T.values != Q.values"), HasSubstr("unknown column Q"));
+  EXPECT_THAT(Profiles().Prune("T.values != Q.values"), HasSubstr("no variable or global attribute Q"));
 }
 
 TEST(PointQuery, FlattensTheGrids) {
@@ -176,9 +176,10 @@ TEST(PointQuery, FlattensTheGrids) {
   EXPECT_EQ(Points(Profiles(), {"P", "id"}, ""), "P=[10,500,7,1]id=[a,a,c,d]");
   EXPECT_EQ(Points(Profiles(), {"P"}, "__global_attrs__.id = 'a'"), "P=[10,500]");
   EXPECT_EQ(Points(Profiles(), {"T"}, "T > 99"), "");
-  EXPECT_EQ(
-      Profiles().Run(Must(PointQuery::Make({"P"}, "T > 9", Profiles().schema()))->StatsTest()),
-      "TFTFT");
+  EXPECT_EQ(Points(Profiles(), {"T * 2 AS twice", "nd_max(P)"}, "T = 4"), "twice=[8]nd_max(P)=[500]");
+  PointQuery::Types types;
+  const auto query = Must(PointQuery::Make({{"P"}, "T > 9"}, Profiles().schema()));
+  EXPECT_EQ(Profiles().Letters(query.Screen(Profiles().stored(), nullptr, {}, types)), "TFTFT");
   EXPECT_THAT(Points(Profiles(), {"ID"}, ""), HasSubstr("did you mean id"));
   EXPECT_THAT(Points(Profiles(), {"T", "T"}, ""), HasSubstr("twice"));
   EXPECT_THAT(Points(Profiles(), {}, ""), HasSubstr("at least one"));
@@ -198,35 +199,39 @@ const Rows& Clashing() {
       R"([{"g": {"n": 1.5, "v": 1}, "time": [[0], [], [], ["s"]],
            "a%2Eb": [[0.5], [], []], "__stats__:a%2Eb": [0.5, 0.5]},
           {"g": {"n@int64": 9007199254740993, "v@string": "1"},
-           "time@raw": [[3, 4], ["t"], [2], ["months"]],
+           "time@raw": [[3, 4], ["t"], [2], ["months since 2000-01-01"]],
            "a%2Eb@int64": [[9007199254740993], [], []],
            "__stats__:a%2Eb@int64": [9007199254740993, 9007199254740993]},
           {}])");
   return rows;
 }
 
-TEST(Siblings, AreCoveredWhereThatHasOneMeaning) {
+TEST(Siblings, AreOneName) {
   EXPECT_EQ(Clashing().Filter("g.n > 1"), "TT-");
   EXPECT_EQ(Clashing().Filter("g.n = 9007199254740992"), "FF-");
   EXPECT_EQ(Clashing().Filter("coalesce(g.n, 0) < 2"), "TFT");
   EXPECT_EQ(Clashing().Filter("g.v IS NULL"), "FFT");
   EXPECT_EQ(Clashing().Filter("CAST(g.v AS string) = '1'"), "TT-");
   EXPECT_EQ(Clashing().Filter("time IS NULL"), "FFT");
-  EXPECT_EQ(Clashing().Filter("time.attrs.units = 'months'"), "FT-");
+  EXPECT_EQ(Clashing().Filter("time.attrs.units LIKE 'months%'"), "FT-");
   EXPECT_EQ(Clashing().Filter("time.dim_sizes = [2]"), "FT-");
   EXPECT_EQ(Clashing().Filter("nd_all(`a.b` <= g.n)"), "TT-");
   EXPECT_EQ(Clashing().Filter("nd_max(`a%2Eb`) = 9007199254740993"), "FT-");
   EXPECT_EQ(Clashing().Stats("nd_any(`a.b` > 1)"), "FTF");
   EXPECT_EQ(Clashing().Prune("`a.b`.values > 1"), "FTF");
   EXPECT_EQ(Points(Clashing(), {"a.b"}, "`a.b` > 0"),
-            "a.b=[0.5,null]a.b@int64=[null,9007199254740993]");
+            "a.b=[0.5,9.007199254740992e+15]");
+  EXPECT_EQ(Points(Clashing(), {"g.v"}, "g.n > 0"), "g.v=[1,1]");
 }
 
-TEST(Siblings, AreOtherwiseRefusedAndCanBeAddressedAlone) {
-  EXPECT_TRUE(Clashing().Refuses("g.v = 1", "g.`v@` (int64), g.`v@string` (string)"));
-  EXPECT_TRUE(Clashing().Refuses("g.v = '1'", "g.`v@` (int64), g.`v@string` (string)"));
-  EXPECT_TRUE(Clashing().Refuses("nd_any(time IS NULL)", "undecoded, in `time@raw`"));
-  EXPECT_TRUE(Clashing().Refuses("array_length(time.values) = 2", "`time@`.values"));
+TEST(Siblings, RefuseOnlyTheRowsThatReachATerm) {
+  EXPECT_EQ(Clashing().Filter("g.v = 1 AND g.v = '1'"), "TT-");
+  EXPECT_TRUE(Clashing().Refuses("nd_any(time IS NULL)", "no fixed length (1 row: row 1)"));
+  EXPECT_TRUE(Clashing().Refuses("array_length(time.values) = 2", "with: is_decoded(time)"));
+  EXPECT_EQ(Clashing().Filter("is_decoded(time) AND nd_any(time = '1970')"), "TF-");
+}
+
+TEST(Siblings, CanBeAddressedAlone) {
   EXPECT_EQ(Clashing().Filter("g.`v@` = 1"), "T--");
   EXPECT_EQ(Clashing().Filter("g.v@string = '1'"), "-T-");
   EXPECT_EQ(Clashing().Filter("nd_any(`time@raw` = 3)"), "-T-");
@@ -245,17 +250,16 @@ TEST(Siblings, YieldToAVariableOfTheSameName) {
                   "[[[[1], [], []], null], [null, [[1], [], []]]]");
   EXPECT_EQ(rows.Filter("nd_any(`x@raw` = 1)"), "-T");
   EXPECT_EQ(rows.Filter("nd_any(`x@raw@` = 1)"), "T-");
-  EXPECT_TRUE(rows.Refuses("nd_any(x = 1)", "undecoded, in `x@raw@`"));
+  EXPECT_EQ(rows.Filter("nd_any(x = 1)"), "T-");
 }
 
 TEST(Siblings, AreCoveredInArrowExpressions) {
   const auto above_one = [](const std::string& name) {
     const auto reference = arrow::compute::field_ref(arrow::FieldRef("g", name));
-    return Clashing().Run(
-        Bind(arrow::compute::greater(reference, arrow::compute::literal(1)), Clashing().schema()));
+    return Clashing().Filter(arrow::compute::greater(reference, arrow::compute::literal(1)));
   };
   EXPECT_EQ(above_one("n"), "TT-");
-  EXPECT_THAT(above_one("v"), HasSubstr("g.`v@string`"));
+  EXPECT_EQ(above_one("v"), "FF-");
   EXPECT_EQ(above_one("v@"), "F--");
 }
 

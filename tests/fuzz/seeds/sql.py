@@ -41,6 +41,11 @@ OTHERS = [
     "EXTRACT(year FROM __global_attrs__.t - INTERVAL '1 day 6 hours') = 2020",
     "CAST(s AS binary) = x'00ff' OR s LIKE 'é\\%_' ESCAPE '\\' OR s ~ '\\d[[:alpha:]]'",
     "nd_count(T > 3 AND time > '2020-01-01') >= 1 AND 25.1 BETWEEN nd_min(T) AND nd_max(T)",
+    "nd_any(in_units(T, 'K') > 280) OR is_decoded(time) AND nd_max(time) <= '2020-02-30'",
+    "nd_any(time = '2020-02' OR time + INTERVAL '1 month' > '2020/03/30') AND flag",
+    "nd_any(size > 0 AND T > 1)",
+    "date_trunc('month', time) AS month",
+    "T.max DESC",
 ]
 
 
