@@ -35,9 +35,7 @@ double DeletedShare(const FragmentSize& fragment) {
 bool IsForced(const FragmentSize& fragment, const CompactOptions& options) {
   const bool is_large =
       static_cast<double>(fragment.bytes) > options.large_factor * TargetBytes(options);
-  constexpr int64_t kNegligiblePart = 100;
-  const bool has_unused = fragment.unused_bytes > fragment.bytes / kNegligiblePart && options.deleted_fraction <= 1;
-  return fragment.is_out_of_order || has_unused || (is_large && fragment.physical_rows > 1) ||
+  return MustBeWrittenAnew(fragment, options) || (is_large && fragment.physical_rows > 1) ||
          (fragment.deleted_rows > 0 && DeletedShare(fragment) >= options.deleted_fraction);
 }
 
@@ -117,6 +115,12 @@ std::vector<Group> GroupBySimilarity(std::span<const FragmentSize> fragments, Gr
 }
 
 }  // namespace
+
+bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& options) {
+  constexpr int64_t kNegligiblePart = 100;
+  return fragment.is_out_of_order ||
+         (fragment.unused_bytes > fragment.bytes / kNegligiblePart && options.deleted_fraction <= 1);
+}
 
 Status Validate(const CompactOptions& options) {
   if (options.target_fragment_bytes < 0 || options.memory_limit < 0) {

@@ -24,6 +24,9 @@ struct FragmentSize {
   int64_t unused_bytes = 0;
 };
 
+/// Even if it comes out as one fragment of the same rows.
+bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& options);
+
 /// From the manifest alone, unless another writer left the sizes out, or a column is unused.
 Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
                                           std::span<const table::Fragment> fragments,

@@ -37,9 +37,9 @@ class RoundPlanner {
         return output.parts.size() == 1 &&
                Count(part.rows) == fragments_[part.fragment].physical_rows;
       };
-      const auto is_out_of_order = [&](size_t at) { return sizes_[at].is_out_of_order; };
+      const auto must_change = [&](size_t at) { return MustBeWrittenAnew(sizes_[at], options_); };
       if (outputs.size() == group.size() && std::ranges::all_of(outputs, is_unchanged) &&
-          std::ranges::none_of(group, is_out_of_order)) {
+          std::ranges::none_of(group, must_change)) {
         continue;
       }
       round.sources.insert(round.sources.end(), group.begin(), group.end());

@@ -31,6 +31,7 @@ Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use)
     }
   }
   if (!others.fields.empty() || reference.fields.empty() || IsMovedByDecoding(reference.last_name)) {
+    subject.is_both_ = subject.is_variable_ && !others.fields.empty();
     subject.readers_.push_back(MakeAttributeReader(names, others));
   }
   return subject;

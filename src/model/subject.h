@@ -88,6 +88,8 @@ class Subject {
   bool is_presence() const { return use_ == Use::kPresence; }
   /// Whether it is a variable in some row.
   bool is_variable() const { return is_variable_; }
+  /// Whether it is a variable in some rows, and a global attribute in some.
+  bool is_both() const { return is_both_; }
   bool has_stats() const;
 
   void AddColumns(Depth depth, std::vector<ColumnPath>& columns) const;
@@ -100,6 +102,7 @@ class Subject {
   std::string spelling_;
   Use use_ = Use::kValues;
   bool is_variable_ = false;
+  bool is_both_ = false;
   /// A row takes the first that has a value for it.
   std::vector<std::shared_ptr<const PartReader>> readers_;
   /// For presence: a field that each row with the variable has.

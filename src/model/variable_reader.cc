@@ -58,7 +58,7 @@ class VariableReader final : public PartReader {
     }
     if (!fields.min.empty()) columns.insert(columns.end(), {fields.min, fields.max});
     // Only the values tell whether such times can be decoded.
-    if (times == Evidence::Times::kAlways) columns.push_back(fields.values);
+    if (fields.column.is_raw && times == Evidence::Times::kAlways) columns.push_back(fields.values);
   }
 
   void AddLikelyForms(std::vector<Form>& forms) const override {

@@ -285,7 +285,9 @@ Result<NodePtr> Binder::BindPath(const Syntax& syntax, Context context) {
   const std::string& name = scope_.subjects()[subject].spelling();
   const Form& form = scope_.form(subject);
   if (form.kind == Form::Kind::kVariable && syntax.kind == Kind::kName && !context.grid) {
-    return ExplainArrays(name, name, form.type);
+    const Status whole = ExplainArrays(name, name, form.type);
+    if (!scope_.subjects()[subject].is_both()) return whole;
+    return InvalidArgument("{}, or write {}.{} for the attribute", whole.message(), model::kGlobalAttrs, name);
   }
   if (!form.fault.empty()) {
     guard_ = fmt::format("is_decoded({})", name);

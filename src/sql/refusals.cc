@@ -81,40 +81,54 @@ Status Ledger::Refuse(const Entry& entry, const Namer& name) {
       CountAndName(entry.count, name(entry.places[0])), which, guard.empty() ? "" : ", with: ", guard));
 }
 
-Status Ledger::JudgeUnits(const Entries& entries, const Namer& name) const {
-  std::vector<const Entry*> all;
+Result<std::vector<Ledger::Spellings>> Ledger::GroupByMeaning(const Entries& entries) {
+  std::vector<Spellings> groups;
   for (const auto& [key, entry] : entries) {
-    if (key.first == Note::Kind::kUnits) all.push_back(&entry);
-  }
-  std::ranges::stable_sort(all, std::greater(), &Entry::count);
-  for (size_t i = 0; i < all.size(); ++i) {
-    for (size_t j = i + 1; j < all.size(); ++j) {
-      const Note& usual = all[i]->note;
-      ARROW_ASSIGN_OR_RAISE(const auto relation, CompareUnits(usual.units, all[j]->note.units));
-      if (relation != model::UnitsRelation::kDifferent) continue;
-      bool converts = advice_ == Advice::kConvertOrLeaveOut;
-      std::vector<std::string> spellings;
-      for (const Entry* other : all) {
-        ARROW_ASSIGN_OR_RAISE(const auto converter, FindConverter(other->note.units, usual.units));
-        converts &= converter.has_value();
-        ARROW_ASSIGN_OR_RAISE(const auto own, CompareUnits(other->note.units, usual.units));
-        if (own == relation) spellings.push_back(Escape(SqlText(other->note.units.spelling)));
-      }
-      const auto describe = [&](const Entry& entry) {
-        return fmt::format("'{}' ({})", Printable(entry.note.units.spelling),
-                           CountAndName(entry.count, name(entry.places[0])));
-      };
-      return usual.site.Locate(InvalidArgument(
-          "{0} is in different units: {1} and {2}. {3} by --filter or an earlier AND, with: "
-          "coalesce(trim({0}.attrs.units), '') NOT IN ({4})",
-          usual.text, describe(*all[i]), describe(*all[j]),
-          converts ? fmt::format("Convert it with in_units({}, {}), or leave the others out", usual.text,
-                                 Escape(SqlText(usual.units.spelling)))
-                   : "Leave the others out",
-          fmt::join(spellings, ", ")));
+    if (key.first != Note::Kind::kUnits) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool is_known, AreKnownUnits(key.second));
+    if (!is_known) continue;
+    auto group = groups.begin();
+    for (; group != groups.end(); ++group) {
+      ARROW_ASSIGN_OR_RAISE(const auto relation, CompareUnits(group->front()->note.units, key.second));
+      if (relation == model::UnitsRelation::kSame) break;
     }
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(&entry);
   }
-  return Status::OK();
+  for (Spellings& group : groups) std::ranges::stable_sort(group, std::greater(), &Entry::count);
+  std::ranges::stable_sort(groups, std::greater(), [](const Spellings& group) {
+    int64_t count = 0;
+    for (const Entry* entry : group) count += entry->count;
+    return count;
+  });
+  return groups;
+}
+
+Status Ledger::JudgeUnits(const Entries& entries, const Namer& name) const {
+  // One spelling needs no database.
+  const auto has_units = [](const auto& entry) { return entry.first.first == Note::Kind::kUnits; };
+  if (std::ranges::count_if(entries, has_units) < 2) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Spellings> groups, GroupByMeaning(entries));
+  if (groups.size() < 2) return Status::OK();
+  const Note& usual = groups[0][0]->note;
+  bool converts = advice_ == Advice::kConvertOrLeaveOut;
+  std::vector<std::string> others;
+  for (const Spellings& group : std::span(groups).subspan(1)) {
+    ARROW_ASSIGN_OR_RAISE(const auto converter, FindConverter(group[0]->note.units, usual.units));
+    converts &= converter.has_value();
+    for (const Entry* entry : group) others.push_back(Escape(SqlText(entry->note.units.spelling)));
+  }
+  const auto describe = [&](const Entry& entry) {
+    return fmt::format("'{}' ({})", Printable(entry.note.units.spelling),
+                       CountAndName(entry.count, name(entry.places[0])));
+  };
+  return usual.site.Locate(InvalidArgument(
+      "{0} is in different units: {1} and {2}. {3} the others out by --filter or an earlier AND, with: "
+      "coalesce(trim({0}.attrs.units), '') NOT IN ({4})",
+      usual.text, describe(*groups[0][0]), describe(*groups[1][0]),
+      converts ? fmt::format("Convert it with in_units({}, {}), or leave", usual.text,
+                             Escape(SqlText(usual.units.spelling)))
+               : "Leave",
+      fmt::join(others, ", ")));
 }
 
 Status Ledger::Judge(const Namer& name) const {

@@ -90,6 +90,10 @@ class Ledger {
   using Term = std::pair<uint32_t, uint32_t>;
   using Entries = std::map<std::pair<Note::Kind, model::Units>, Entry>;
 
+  using Spellings = std::vector<const Entry*>;
+
+  /// The units that are known, the most usual first.
+  static Result<std::vector<Spellings>> GroupByMeaning(const Entries& entries);
   static Status Refuse(const Entry& entry, const Namer& name);
   Status JudgeUnits(const Entries& entries, const Namer& name) const;
 

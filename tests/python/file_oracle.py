@@ -35,7 +35,7 @@ def _missing(stored, attrs):
     if "_FillValue" not in attrs and stored.itemsize > 1:
         marks.append(netCDF4.default_fillvals[stored.dtype.str[1:]])
     is_missing = stored != stored
-    for mark in (float(mark) if isinstance(mark, str) else mark for mark in marks):
+    for mark in (float(mark.removesuffix("f")) if isinstance(mark, str) else mark for mark in marks):
         if mark is not None:
             is_missing |= stored == (stored.dtype.type(mark) if stored.dtype.kind == "f" else mark)
     return is_missing
@@ -47,8 +47,8 @@ def _stamp(date):
 
 
 def _times(numbers, is_missing, units, calendar):
-    # UDUNITS reads a zone of 0:00, which cftime takes for the time of day.
-    units = re.sub(r"(:\d\d) 0:00$", r"\1", units.strip())
+    # cftime misreads a zone of 0:00, and a year that comes last.
+    units = re.sub(r"(:\d\d) 0:00$", r"\1", units.strip()).replace("1-1-1970", "1970-1-1")
     dates = cftime.num2date(numbers[~is_missing], units, calendar.strip().lower())
     stamps = np.full(numbers.shape, "", object)
     stamps[~is_missing] = [_stamp(date) for date in dates]
@@ -95,7 +95,7 @@ def _texts(variable, stored, attrs):
         return Values("undecodable", dims, stored, np.zeros(stored.shape, bool))
     fill = fill.decode() if isinstance(fill, bytes) else fill
     is_missing = [
-        (bool(fill) and set(word.rstrip("\0")) == {fill}) or word.rstrip(" \0") == attrs.get("missing_value")
+        (bool(fill) and set(word.rstrip("\0") or word) == {fill}) or word.rstrip(" \0") == attrs.get("missing_value")
         for word in words
     ]
     texts = np.array([word.rstrip(" \0") for word in words], object).reshape(chars.shape[:-1])
@@ -124,10 +124,11 @@ def _read_group(group, prefix, found):
 def read(path):
     """The variables of numbers, texts and times, and the global attributes."""
     found = {}
-    with warnings.catch_warnings(), netCDF4.Dataset(path) as file:
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        _read_group(file, "", found)
-        return found, _attrs(file)
+        with netCDF4.Dataset(path) as file:
+            _read_group(file, "", found)
+            return found, _attrs(file)
 
 
 def holds(own, operator, literal):

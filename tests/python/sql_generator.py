@@ -23,8 +23,8 @@ NUMBER_TYPES = [
 TIME_TYPES = ["date", "timestamp", "timestamp(0)", "timestamp(3)", "timestamp(9)"]
 STOCK = {
     "number": [str(number) for number in (0, 1, -1, 2, 3, 300, 2**24 + 1, 2**53 + 1)]
-    + ["0.0", "-0.0", "1.5", "25.1", "-2.5", "1e10"],
-    "text": ["''", "'a'", "'A'", "'1'", "' '", "'é'", "'it''s'", '"ab"'],
+    + ["0.0", "1.5", "25.5", "-2.5", "1e10"],
+    "text": ["''", "'a'", "'A'", "'1'", "'_'", "'é'", "'it''s'", '"ab"'],
     "time": ["date '2020-02-29'", "timestamp '1970-01-01T01:00:00+01:00'"],
     "boolean": ["true", "FALSE"],
 }
@@ -33,14 +33,15 @@ STOCK = {
 # makes it a literal.
 FORMS = {
     "number": [
-        "({number} + {number})",
-        "({number} - {Number})",
-        "{number} * {number}",
-        "{Number} + {Number} * {Small}",
-        "({number} / {Number})",
-        "{Small} / {Small}",
-        "({number} % {Number})",
-        "(- {number})",
+        # Lance's integers wrap around and their quotient is cut, so these are wide or floats.
+        "({number} + CAST({number} AS double))",
+        "(CAST(TRY_CAST({number} AS smallint) AS bigint) - {Small})",
+        "CAST({number} AS double) * {number}",
+        "{Small} + {Small} * {Small}",
+        "(CAST({number} AS double) / 4)",
+        "{Small} / 0.5",
+        "(length({text}) % 3)",
+        "(- CAST({number} AS double))",
         "abs({number})",
         "ceil({number})",
         "floor({number})",
@@ -87,7 +88,7 @@ FORMS = {
         "concat_ws('-', {text}, {text})",
         "CAST({number} AS string)",
         "CAST({time} AS string)",
-        "array_to_string({list}, ', ')",
+        "array_to_string({list}, ',')",
     ],
     "time": [
         # Bare, this cast too would be dropped.
@@ -108,7 +109,6 @@ FORMS = {
         "starts_with({text}, {Text})",
         "ends_with({text}, {text})",
         "contains({text}, {Text})",
-        "isnan({number})",
         "empty({list})",
         "TRY_CAST({text} AS boolean)",
         "CAST({number} AS boolean)",
@@ -176,6 +176,21 @@ def literal_of(value) -> str:
     return quote(value) if isinstance(value, str) else str(value)
 
 
+def without_siblings(fields) -> list[pa.Field]:
+    """Lance knows a name only by its first field."""
+    names = [field.name.partition("@")[0] for field in fields]
+    return [field for field, name in zip(fields, names, strict=True) if names.count(name) == 1]
+
+
+def is_read_otherwise(values: pa.Array, is_list: bool) -> bool:
+    """Whether Lance sees a NaN, padding or nanoseconds of noise where we do not."""
+    if pa.types.is_floating(values.type):
+        return bool(np.isnan(values.to_numpy()).any())
+    if kind_of(values.type) == "text":
+        return pc.any(pc.ends_with(values, " ")).as_py()
+    return is_list and values.type == pa.timestamp("ns") and len(pc.unique(pc.nanosecond(values))) > 2
+
+
 @dataclass
 class Column:
     path: str
@@ -189,8 +204,8 @@ class Generator:
         self.paths: list[str] = []
         self.scalars: dict[str, list[Column]] = defaultdict(list)
         self.lists: list[Column] = []
-        for name in table.column_names:
-            self._collect([name], table[name].combine_chunks())
+        for field in without_siblings(table.schema):
+            self._collect([field.name], table[field.name].combine_chunks())
 
     def _collect(self, parts: list[str], array: pa.Array):
         path = ".".join(
@@ -199,15 +214,17 @@ class Generator:
         )
         self.paths.append(path)
         if pa.types.is_struct(array.type):
-            for child, values in zip(array.type, array.flatten(), strict=True):
-                self._collect([*parts, child.name], values)
+            for child in without_siblings(array.type):
+                self._collect([*parts, child.name], pc.struct_field(array, [child.name]))
             return
         is_list = pa.types.is_list(array.type)
         values = pc.drop_null(array.flatten() if is_list else array)
         kind = kind_of(values.type)
-        if kind is None or len(values) == 0:
+        if kind is None or len(values) == 0 or is_read_otherwise(values, is_list):
             return
         picked = values.take([self.random.randrange(len(values)) for _ in range(20)])
+        if pa.types.is_timestamp(picked.type):  # Lance would cut a finer literal.
+            picked = picked.cast(pa.timestamp("s"), safe=False)
         literals = [literal_of(value) for value in picked.to_numpy(zero_copy_only=False)]
         (self.lists if is_list else self.scalars[kind]).append(Column(path, kind, literals))
 

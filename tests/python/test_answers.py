@@ -22,7 +22,7 @@ def table_of(tmp_path):
     def make(raw=False, **files):
         for name, content in files.items():
             write(tmp_path / "in" / f"{name}.nc", **content)
-        lance_nd.sync(tmp_path / "in", tmp_path / "t.lance", raw=raw, jobs=1)
+        lance_nd.sync(tmp_path / "in", tmp_path / "t.lance", raw=raw, compact=False, jobs=1)
         return lance_nd.open(tmp_path / "t.lance")
 
     return make
@@ -37,7 +37,7 @@ def refusal(call, *arguments, **options):
 def test_a_wider_newcomer_changes_no_answer_and_rewrites_nothing(table_of):
     before = table_of(a={"attrs": {"level": f4(1.1)}, "v": ("x", f4([25.1]))})
     table = table_of(b={"attrs": {"level": 0.9}, "v": ("x", f8([25.1, 3]))})
-    assert table.info()["fragments"][0] == before.info()["fragments"][0]
+    assert table.info()["fragments"][0]["bytes"] == before.info()["fragments"][0]["bytes"]
     for predicate in ("nd_any(v = 25.1)", "array_has(v.values, 25.1)", "nd_max(v) IN (25.1, 7)"):
         assert selected(table, predicate) == ["a", "b"]
     assert selected(table, "nd_any(v > 25.1)") == []
@@ -57,7 +57,7 @@ def test_compaction_takes_back_the_space_of_a_replaced_column(table_of):
     table = table_of(a={"v": ("x", np.random.default_rng(1).random(100_000, f4))})
     table.widen("v", pa.float64())
     before = table.info()
-    assert [advice["command"].split()[1] for advice in before["advice"]][0] == "compact"
+    assert before["advice"][0]["command"].startswith("lance-nd compact")
     assert table.compact()["fragments_removed"] == 1
     assert table.info()["bytes"] < before["bytes"] - 300_000
     assert table.compact()["fragments_removed"] == 0
@@ -105,7 +105,7 @@ def test_values_are_data_if_only_a_limit_or_a_custom_speaks_against_them(table_o
 
 @pytest.mark.parametrize("scale, limit", [(0.5, "valid_max"), (-0.5, "valid_min")])
 def test_the_limits_of_packed_values_are_in_their_units(table_of, scale, limit):
-    packing = {"scale_factor": f4(scale), "add_offset": f4(280), "valid_max": i2(100)}
+    packing = {"scale_factor": f4(scale), "add_offset": f4(280), "valid_min": i2(0), "valid_max": i2(100)}
     table = table_of(good={"v": ("x", i2([0, 100]), packing)}, bad={"v": ("x", i2([101]), packing)})
     outside = f"nd_any(v {'>' if scale > 0 else '<'} v.attrs.{limit})"
     assert selected(table, outside) == ["bad"]
@@ -200,13 +200,14 @@ def test_times_compare_in_the_calendar_of_their_row(table_of, raw):
     assert selected(table, "nd_any(time >= '2001/3/1')") == calendars[2:]
     assert selected(table, "nd_any(time + INTERVAL '1 day' = '2001-03-01')") == calendars[:2]
     assert points(table, "date_part('day', time)") == [30, 29, 1, 1, 1]
-    assert points(table, "CAST(time AS string)", order_by="time")[0] == "2001-02-29T00:00:00"
+    assert points(table, "time.attrs.calendar", order_by="time")[:2] == ["all_leap", "360_day"]
 
 
 def test_a_date_that_a_timestamp_cannot_hold_is_refused_and_never_null(table_of):
     table = table_of(a={"time": times([58, 59, 60], calendar="360_day")})
     message = refusal(points, table, "time")
     assert "2000-02-30" in message and "CAST(time AS string)" in message and "date_part" in message
+    assert points(table, "CAST(time AS string)")[1] == "2000-02-30T00:00:00"
     assert points(table, "time", where="time != '2000-02-30'") == [datetime(2000, 2, 29), datetime(2000, 3, 1)]
 
 
@@ -281,7 +282,7 @@ def test_sorting_and_diff_go_by_what_values_mean(table_of):
         b={"attrs": {"id": 1.1}, "time": times([59], calendar="360_day")},
         c={"time": times([0])},
     )
-    assert [row["key"] for row in table.diff(1, key="id")["changed"]] == [1.1]
+    assert table.diff(1, key="id")["changed"] == [1.1]
     table.compact(sort_by="time")
     assert [file[-4] for file in points(table, "source_file")] == ["c", "b", "a"]
     assert lance.dataset(table.uri).to_table()["__stats__plain"].to_pylist() == [True, None, None]

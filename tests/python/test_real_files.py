@@ -159,13 +159,13 @@ def test_every_file_comes_back_from_one_compacted_table(shared_data, tmp_path):
     assert len(files) == 980
     assert_exported_equal(table, shared_data, files, tmp_path / "out")
 
-    # The append widened columns, which gave the first fragment a second data file.
-    widened, compacted = (lance.dataset(table, version=version) for version in (2, 3))
-    widened.validate()
+    # The append brought wider types, and left the first fragment as it was.
+    appended, compacted = (lance.dataset(table, version=version) for version in (2, 3))
+    appended.validate()
     compacted.validate()
-    assert len(widened.get_fragments()[0].data_files()) == 2
+    assert len(appended.get_fragments()[0].data_files()) == 1
     columns = ["TEMP", "LATITUDE", "`__stats__:TEMP`", "`TEMP_QC@int8`"]
-    assert repr(widened.to_table(columns).to_pylist()) == repr(
+    assert repr(appended.to_table(columns).to_pylist()) == repr(
         compacted.to_table(columns).to_pylist()
     )
 

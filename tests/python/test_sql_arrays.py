@@ -75,7 +75,9 @@ def table_for(rows: list[Row], stats: bool) -> pa.Table:
         columns.append(variable_column(name, value_type, cells))
         if stats and name != "land":
             columns.append(stats_column(name, value_type, cells))
-    return table_of(columns)
+    # Dimensions combine only if a variable spans them.
+    spanning = Cell(("x", "y", "z", "none"), np.ma.zeros((1, 1, 1, 0)))
+    return table_of([*columns, variable_column("spanning", pa.float64(), [spanning] * len(rows))])
 
 
 def broadcast(row: Row, names: set[str]) -> Points:
@@ -91,7 +93,8 @@ def broadcast(row: Row, names: set[str]) -> Points:
 
     values = np.broadcast_arrays(*(align(c, c.values.data) for c in cells.values()))
     masks = np.broadcast_arrays(*(align(c, np.ma.getmaskarray(c.values)) for c in cells.values()))
-    return {
+    size = values[0].size
+    return {name: np.ma.array(POOLS[name][:1].repeat(size), mask=True) for name in names} | {
         name: np.ma.array(data.ravel(), mask=mask.ravel())
         for name, data, mask in zip(cells, values, masks, strict=True)
     }
@@ -196,11 +199,11 @@ class Conditions:
         return comparison(subject, symbol, self.constant(name))
 
 
-def evaluate_rows(expression: Expression, rows: list[Row]) -> list[tuple | None]:
+def evaluate_rows(expression: Expression, rows: list[Row], needs=all) -> list[tuple | None]:
     with np.errstate(all="ignore"):
         return [
             expression.evaluate(broadcast(row, expression.names))
-            if expression.names <= row.keys()
+            if needs(name in row for name in expression.names)
             else None
             for row in rows
         ]
@@ -240,8 +243,9 @@ def test_any_all_and_count(rows, tmp_path, stats):
             counts = [each and (int(each[0].sum()), int(each[1].sum())) for each in outcomes]
             count = conditions.random.choice([each[0] for each in counts if each])
             symbol = conditions.random.choice(list(COMPARISONS))
+            found = [each and each[0].any() for each in evaluate_rows(condition, rows, any)]
             for text, answer in [
-                (f"nd_any({condition.text})", [c and c[0] > 0 for c in counts]),
+                (f"nd_any({condition.text})", [f or (c and False) for f, c in zip(found, counts, strict=True)]),
                 (
                     f"nd_all({condition.text})",
                     [c and (c[1] == 0 if any(c) else None) for c in counts],
@@ -252,7 +256,8 @@ def test_any_all_and_count(rows, tmp_path, stats):
                 ),
             ]:
                 ruled_out += check(driver, text, answer)
-    assert ruled_out > 10 * CASES if stats else ruled_out == 0
+    # Without stats, only the rows that lack a variable are ruled out.
+    assert ruled_out > 10 * CASES if stats else 0 < ruled_out < 10 * CASES
 
 
 def test_min_and_max(rows, driver):
@@ -306,9 +311,8 @@ def test_prune_keeps_the_rows_whose_bounds_allow_a_match(rows, driver):
 
 
 def test_prune_learns_nothing_from_a_reduction_of_a_constant(rows, driver):
-    name = NUMERIC[0]
-    assert driver.rows(f"nd_min(1) < {name}.dim_sizes", "prune") == list(range(len(rows)))
-    assert driver.rows("nd_min(1) < __global_attrs__", "prune") == list(range(len(rows)))
+    for other in ("TEMP.dim_sizes", "__global_attrs__"):
+        assert driver.rows(f"nd_min(1) < {other}", "prune") == list(range(len(rows)))
 
 
 def test_points(rows, driver):
@@ -319,7 +323,7 @@ def test_points(rows, driver):
         needed = where.names if where else set()
         expected = []
         for number, row in enumerate(rows):
-            if not needed <= row.keys() or not row.keys() & {*select, *needed}:
+            if not row.keys() & {*select, *needed}:
                 continue
             points = broadcast(row, {*select, *needed})
             with np.errstate(all="ignore"):
@@ -327,11 +331,7 @@ def test_points(rows, driver):
             size = len(next(iter(points.values()))[holds])
             columns = {"row": np.full(size, number)}
             for name in select:
-                columns[name] = (
-                    Cell((), points[name][holds]).to_arrow(TYPES[name])
-                    if name in row
-                    else pa.nulls(size, TYPES[name])
-                )
+                columns[name] = Cell((), points[name][holds]).to_arrow(TYPES[name])
             expected.append(pa.table(columns))
         found = driver.points(["row", *select], where.text if where else "")
         assert all(0 < len(batch) <= 65_536 for batch in found.to_batches())

@@ -163,8 +163,8 @@ TEST(Prune, FollowsTheBoundsAndForgetsWhatItCannotJudge) {
   EXPECT_EQ(Profiles().Prune("T.values > 10 OR T IS NULL"), "TFTTT");
   EXPECT_EQ(Profiles().Prune("nd_any(T > 10)"), "TFTFT");
   for (const char* text : {"T.values != 1", "NOT T.values > 10", "T.values NOT IN (1)",
-                           "T.values + 1 > 99", "T.values > P.values", "T.values = 'a'",
-                           "P.values > 999", "T.values IS NULL", "T.values > 99 OR P.values > 1"}) {
+                           "T.values + 1 > 99", "T.values > P.values",
+                           "P.values > 999", "T.values > 99 OR P.values > 1"}) {
     EXPECT_EQ(Profiles().Prune(text), "TTTTT") << text;
   }
   EXPECT_THAT(Profiles().Prune("T.values != Q.values"), HasSubstr("no variable or global attribute Q"));

@@ -46,6 +46,7 @@ OTHERS = [
     "nd_any(size > 0 AND T > 1)",
     "date_trunc('month', time) AS month",
     "T.max DESC",
+    "nd_any(isnan(T) OR P * P / U % 3 > -P) OR n - __global_attrs__.big < 0",
 ]
 
 

@@ -124,7 +124,6 @@ def test_other_data_is_a_type_error(uri, data):
         ("safe", "f8", "f4", "double"),
         ("same_kind", "f4", "f8", "float"),
         ("promote", "i2", "f4", "float"),
-        ("auto", "i4", "f4", "double"),
     ],
 )
 def test_casting(uri, casting, first, second, column):

@@ -43,6 +43,7 @@ def interrupt_soon():
 def test_ctrl_c_stops_a_delete(tmp_path, interrupt_soon):
     # Each row broadcasts to 25 million points.
     axes = xr.Dataset({"a": ("x", np.arange(5000.0)), "b": ("y", np.arange(5000.0))})
+    axes["spanning"] = ("x", "y", "none"), np.empty((5000, 5000, 0))
     table = write(tmp_path / "t", *[axes] * 200, target_fragment_bytes=1)
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):

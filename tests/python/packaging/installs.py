@@ -39,7 +39,10 @@ def create_table(command, folder):
     with netCDF4.Dataset(source, "w") as file:
         file.createDimension("depth", len(TEMPERATURES))
         file.createVariable("TEMP", "f8", ["depth"], zlib=True)[:] = TEMPERATURES
+        file["TEMP"].units = "degC"
     assert json.loads(run(command, "create", source, table, "--json"))["files_written"] == 1
+    # This takes the database of units.
+    assert run(command, "count", table, "--filter", "nd_all(in_units(TEMP, 'K') > 270)").strip() == "1"
     return source, table
 
 

@@ -121,8 +121,8 @@ def test_install_a_repaired_wheel(environment, repository, tmp_path):
     environment.install(repaired)
     check_installation(environment, tmp_path)
 
-    # Of the system's libraries, it needs only those that every Linux has.
-    everywhere = re.compile(r"lib(c|dl|gcc_s|m|pthread|resolv|rt|stdc\+\+|z)\.so")
+    # Of the system's libraries, it needs only those that manylinux takes for granted.
+    everywhere = re.compile(r"lib(c|dl|expat|gcc_s|m|pthread|resolv|rt|stdc\+\+|z)\.so")
     for binary in environment.binaries():
         for name, path in loaded_libraries(binary).items():
             assert path.is_relative_to(environment.site) or everywhere.match(name), (binary, path)
