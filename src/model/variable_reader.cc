@@ -1,7 +1,6 @@
 #include "model/variable_reader.h"
 
 #include <algorithm>
-#include <cstring>
 #include <deque>
 
 #include <arrow/array/array_nested.h>
@@ -18,19 +17,39 @@ namespace {
 constexpr std::string_view kDescriptions[] = {"standard_name", "long_name"};
 constexpr std::string_view kOfAxis[] = {"bounds", "climatology", "units", "calendar"};
 
-bool RepeatsRow(const arrow::Array& values, int64_t row, int64_t earlier) {
-  if (values.IsNull(row) || values.IsNull(earlier)) {
-    return values.IsNull(row) == values.IsNull(earlier);
+/// Compares two rows of an attribute, without the cost of asking Arrow for each.
+class RowComparer {
+ public:
+  explicit RowComparer(const arrow::Array& values)
+      : values_(values),
+        validity_(values.null_count() > 0 ? values.null_bitmap_data() : nullptr),
+        offset_(values.offset()),
+        width_(values.type()->byte_width()) {
+    if (values.type_id() == arrow::Type::STRING) offsets_ = values.data()->GetValues<int32_t>(1, 0);
+    if (offsets_ != nullptr || width_ > 0) bytes_ = values.data()->GetValues<char>(offsets_ != nullptr ? 2 : 1, 0);
   }
-  if (values.type_id() == arrow::Type::STRING) {
-    const auto& texts = static_cast<const arrow::StringArray&>(values);
-    return texts.GetView(row) == texts.GetView(earlier);
+
+  bool AreSame(int64_t row, int64_t other) const {
+    if (IsNull(row) || IsNull(other)) return IsNull(row) == IsNull(other);
+    return bytes_ != nullptr ? BytesOf(row) == BytesOf(other) : values_.RangeEquals(row, row + 1, other, values_);
   }
-  const int width = values.type()->byte_width();
-  if (width <= 0) return values.RangeEquals(row, row + 1, earlier, values);
-  const auto* bytes = values.data()->GetValues<uint8_t>(1, values.offset() * width);
-  return std::memcmp(bytes + row * width, bytes + earlier * width, width) == 0;
-}
+
+ private:
+  bool IsNull(int64_t row) const { return validity_ != nullptr && !arrow::bit_util::GetBit(validity_, offset_ + row); }
+
+  std::string_view BytesOf(int64_t row) const {
+    const int64_t slot = offset_ + row;
+    if (offsets_ == nullptr) return {bytes_ + slot * width_, static_cast<size_t>(width_)};
+    return {bytes_ + offsets_[slot], bytes_ + offsets_[slot + 1]};
+  }
+
+  const arrow::Array& values_;
+  const uint8_t* const validity_;
+  const int64_t offset_;
+  const int width_;
+  const int32_t* offsets_ = nullptr;
+  const char* bytes_ = nullptr;
+};
 
 Range ItemsOfRows(const arrow::Array& lists, Range rows) {
   const auto& list = static_cast<const arrow::ListArray&>(lists);
@@ -136,16 +155,16 @@ class VariableReader final : public PartReader {
     const auto plain_at = [bits = is_plain->data()->buffers[1]->data()](int64_t row) {
       return arrow::bit_util::GetBit(bits, row);
     };
-    arrow::ArrayVector attributes;
+    std::vector<RowComparer> attributes;
     for (const Field& attribute : fields.attributes) {
-      ARROW_ASSIGN_OR_RAISE(ArrayPtr values, rows.Get(attribute.path));
-      if (values) attributes.push_back(std::move(values));
+      ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, rows.Get(attribute.path));
+      if (values && values->null_count() < values->length()) attributes.emplace_back(*values);
     }
     std::vector<Stretch> runs;
     int64_t earlier = -1;
     const Meaning* shared = nullptr;
     ARROW_RETURN_NOT_OK(ForEachRow(present, [&](int64_t row) -> Status {
-      const auto repeats = [&](const ArrayPtr& values) { return RepeatsRow(*values, row, earlier); };
+      const auto repeats = [&](const RowComparer& values) { return values.AreSame(row, earlier); };
       if (earlier < 0 || plain_at(row) != plain_at(earlier) ||
           (!plain_at(row) && rows.record(row) != rows.record(earlier)) ||
           !std::ranges::all_of(attributes, repeats)) {
