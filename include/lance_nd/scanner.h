@@ -23,8 +23,8 @@ struct RowSelection {
   /// match, and never drops one that does.
   std::string prune;
   arrow::StopToken stop;
-  /// Empty for row order. A key is an attribute, a variable's least value, or an expression, and may
-  /// end in `DESC`. Rows without it come last.
+  /// Empty for row order. A key is an attribute, a variable's least value, or an expression, and
+  /// may end in `DESC`. Rows without it come last.
   std::vector<std::string> order_by;
 };
 

@@ -201,7 +201,9 @@ def _with_units_alike(column: Column) -> Column:
         is_same = _native.are_same_units(name, texts, other)
         # Numbers that count time from two dates do not compare either.
         if is_same is False or (units[0] != units[1] and any(map(_native.are_time_units, units))):
-            raise _misfit(label, other_label, f"{name!r} has the units {units[0]!r} and {units[1]!r}")
+            raise _misfit(
+                label, other_label, f"{name!r} has the units {units[0]!r} and {units[1]!r}"
+            )
         are_same &= bool(is_same)
     if not are_same:
         return column

@@ -95,7 +95,9 @@ def _with_variable(field: Field, variable: xr.Variable) -> Field:
 def decode_field(field: Field) -> Field:
     """Lets xarray decode what the table could not. If it cannot either, the field stays as is."""
     try:
-        decoded = conventions.decode_cf_variable(field.name, _variable(field), decode_times=False, stack_char_dim=False)
+        decoded = conventions.decode_cf_variable(
+            field.name, _variable(field), decode_times=False, stack_char_dim=False
+        )
         if decoded.size:
             decoded[(slice(1),) * decoded.ndim].load()
         return _with_variable(field, decoded)
@@ -147,8 +149,12 @@ def decode(view: View, **options: Any) -> View:
     if view.is_raw:
         view = _decode_raw(view, options)
     else:
-        view = replace(view, fields={name: _decode_stored(one) for name, one in view.fields.items()})
-    return replace(view, fields={name: _times.fit_to_save(one) for name, one in view.fields.items()})
+        view = replace(
+            view, fields={name: _decode_stored(one) for name, one in view.fields.items()}
+        )
+    return replace(
+        view, fields={name: _times.fit_to_save(one) for name, one in view.fields.items()}
+    )
 
 
 def _decode_raw(view: View, options: dict[str, Any]) -> View:
@@ -162,7 +168,10 @@ def _decode_raw(view: View, options: dict[str, Any]) -> View:
     if own:
         wanted = {name: _option(options, "decode_times", name) for name in encoded}
         options = options | {
-            "decode_times": {name: name not in own and (True if how is None else how) for name, how in wanted.items()}
+            "decode_times": {
+                name: name not in own and (True if how is None else how)
+                for name, how in wanted.items()
+            }
         }
     # Decoding fails on arrays of arrays, so zeros stand in for their values.
     ragged = [name for name, variable in encoded.items() if variable.dtype == object]
@@ -176,9 +185,15 @@ def _decode_raw(view: View, options: dict[str, Any]) -> View:
     for name in ragged:
         decoded[name].data = view.fields[name].data
     for name, times in own.items():
-        shown = {key: value for key, value in times.attrs.items() if key not in decoded[name].encoding or key in _times.CODING}
+        shown = {
+            key: value
+            for key, value in times.attrs.items()
+            if key not in decoded[name].encoding or key in _times.CODING
+        }
         moved = {key: value for key, value in decoded[name].encoding.items() if key not in shown}
-        decoded[name] = replace(times, attrs=shown, encoding=moved | times.encoding, is_coord=name in coords)
+        decoded[name] = replace(
+            times, attrs=shown, encoding=moved | times.encoding, is_coord=name in coords
+        )
     return replace(view, fields=decoded, attrs=dict(attrs), is_raw=False)
 
 

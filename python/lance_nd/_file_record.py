@@ -114,7 +114,9 @@ class FileRecord:
         known = sorted(
             (one for one in variables if one.name in places), key=lambda v: places[v.name][0]
         )
-        fields = [self.field(row, one) for one in known if places[one.name][3].get("group", 0) == index]
+        fields = [
+            self.field(row, one) for one in known if places[one.name][3].get("group", 0) == index
+        ]
         for name in [one.stored.name for one in fields if self._is_unsupported(one.stored.name)]:
             message = f"xarray has no type for {name!r}; get it with Table.read() or row[name]"
             warnings.warn(message, stacklevel=2)
@@ -158,7 +160,9 @@ class FileRecord:
         encoding["original_shape"] = tuple(shape)
         decoder = self._decoder(form, max(width, 1), encoding)
         if "epoch" in form and stored.kind in "iu" and variable.values.type.startswith("timestamp"):
-            decoder = replace(decoder, unwritten=tuple(_native.unwritten_times(variable, self._text)))
+            decoder = replace(
+                decoder, unwritten=tuple(_native.unwritten_times(variable, self._text))
+            )
         return Field(variable, name, tuple(names), attrs, encoding, decoder, is_encoded=is_encoded)
 
     @functools.cached_property
@@ -199,7 +203,9 @@ class FileRecord:
             if entry["name"] in ("units", "calendar") and "value" in entry:
                 target.setdefault(entry["name"], self._literal(entry))
         # An axis that is stored as numbers has its attributes in the row.
-        for held in (one.attrs for one in row.variables if one.name == axis) if form.get("raw") else ():
+        for held in (
+            (one.attrs for one in row.variables if one.name == axis) if form.get("raw") else ()
+        ):
             for key in held.keys() & {"units", "calendar"}:
                 target.setdefault(key, _values.attribute(held[key]))
 

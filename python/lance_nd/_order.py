@@ -20,7 +20,9 @@ def by_source(views: Sequence[View]) -> list[View]:
     return sorted(views, key=lambda view: (view.source is None, view.source and view.source.uri))
 
 
-def by_coordinate(values: NumpyArray, lengths: Sequence[int]) -> tuple[list[int], NumpyArray | None]:
+def by_coordinate(
+    values: NumpyArray, lengths: Sequence[int]
+) -> tuple[list[int], NumpyArray | None]:
     """`values` are those of all rows, one after the other.
 
     Returns the order of the rows and, if rows then overlap, that of the positions in them. The

@@ -64,7 +64,9 @@ def _fields(rows: Rows, variable: str) -> list[tuple[str, Field]]:
     table, fields = rows.table, []
     found = list(outline(table, [variable], rows.filter, rows.order_by))
     stored = [row.variables[:1] for _, row, _ in found]
-    axes = {axis_of(row, one) for (_, row, _), own in zip(found, stored, strict=True) for one in own}
+    axes = {
+        axis_of(row, one) for (_, row, _), own in zip(found, stored, strict=True) for one in own
+    }
     if others := [axis for axis in axes if axis is not None and axis in table.variables()]:
         found = list(outline(table, [variable, *others], rows.filter, rows.order_by))
     for (address, row, label), own in zip(found, stored, strict=True):

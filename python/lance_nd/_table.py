@@ -155,7 +155,14 @@ class Table:
             )
         )
 
-    def read(self, variable: str, index: object = (), filter: str | None = None, *, order_by: str | Iterable[str] | None = None) -> NumpyArray:
+    def read(
+        self,
+        variable: str,
+        index: object = (),
+        filter: str | None = None,
+        *,
+        order_by: str | Iterable[str] | None = None,
+    ) -> NumpyArray:
         """`variable[index]` of each matching row, stacked along a new first axis.
 
         `index` holds integers, slices, `...` and `None`, as in NumPy. Only those values are read.

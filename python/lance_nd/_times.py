@@ -19,7 +19,15 @@ from ._typing import NumpyArray
 from ._values import Decoder, cast_if_exact
 
 # With these, `.encoding` says how to turn times back into numbers.
-CODING = ("units", "calendar", "_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
+CODING = (
+    "units",
+    "calendar",
+    "_FillValue",
+    "missing_value",
+    "scale_factor",
+    "add_offset",
+    "_Unsigned",
+)
 
 _GREGORIAN = ("standard", "proleptic_gregorian")
 _USUAL_UNITS = re.compile(
@@ -78,9 +86,13 @@ def as_dates(field: Field, calendar: str) -> Field:
     times = values_of(field)
     is_missing = np.isnat(times).reshape(-1)
     # Half a microsecond more, since NumPy cuts.
-    micros = (times + np.timedelta64(500, "ns") if times.dtype == "M8[ns]" else times).astype("M8[us]")
+    micros = (times + np.timedelta64(500, "ns") if times.dtype == "M8[ns]" else times).astype(
+        "M8[us]"
+    )
     ticks = pa.array(micros.reshape(-1).view(np.int64), mask=is_missing)
-    return with_values(field, _dates(calendar).convert(ticks).reshape(times.shape), _dates(calendar))
+    return with_values(
+        field, _dates(calendar).convert(ticks).reshape(times.shape), _dates(calendar)
+    )
 
 
 def of_one_kind(fields: Sequence[Field]) -> Sequence[Field]:

@@ -183,7 +183,9 @@ class Decoder:
             return natural(array)
         if self.unwritten and pa.types.is_timestamp(kind):
             times = natural(array)
-            array = pa.array(times, kind, np.isin(times.view(np.int64), self.unwritten) | np.isnat(times))
+            array = pa.array(
+                times, kind, np.isin(times.view(np.int64), self.unwritten) | np.isnat(times)
+            )
         if self.item == "cftime" and (pa.types.is_timestamp(kind) or kind == pa.int64()):
             return self._dates(array)
         if _is_text(kind) or _is_bytes(kind):

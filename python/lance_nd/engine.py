@@ -101,8 +101,12 @@ class LanceNdBackend(BackendEntrypoint):
         drop = _options.names(drop_variables) or []
         # The coordinate gives the order even if it is not wanted.
         unread = [name for name in drop if name != concat_dim]
-        views = _datasets(table, _options.condition(filter), group, unread, not concat_dim, decoding)
-        view = _combine.concatenate(views, concat_dim, concat_dim in drop) if concat_dim else views[0]
+        views = _datasets(
+            table, _options.condition(filter), group, unread, not concat_dim, decoding
+        )
+        view = (
+            _combine.concatenate(views, concat_dim, concat_dim in drop) if concat_dim else views[0]
+        )
         if "source_file" in drop:
             view.fields.pop("source_file", None)
         for field in view.fields.values():

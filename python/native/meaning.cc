@@ -22,10 +22,10 @@ model::Attributes ToModel(const std::vector<Attribute>& stored, const Texts& tex
   return attributes;
 }
 
-/// Timestamps in nanoseconds or else microseconds of the calendar, and its name. None if these are no
-/// times that can be decoded.
-std::optional<std::pair<Array, std::string>> DecodeTimes(const Variable& variable, const Texts& texts,
-                                                         nb::handle values) {
+/// Timestamps in nanoseconds or else microseconds of the calendar, and its name. None if these are
+/// no times that can be decoded.
+std::optional<std::pair<Array, std::string>> DecodeTimes(const Variable& variable,
+                                                         const Texts& texts, nb::handle values) {
   const std::shared_ptr<arrow::Array> numbers = ImportArray(values);
   const model::Meaning meaning = model::MeaningOf({.column_type = numbers->type(),
                                                    .attributes = ToModel(variable.attrs, texts),
@@ -41,13 +41,14 @@ std::optional<std::pair<Array, std::string>> DecodeTimes(const Variable& variabl
 std::vector<int64_t> UnwrittenTimes(const Variable& variable, const std::string& record) {
   static model::RecordCache records;
   const std::shared_ptr<const model::Record> parsed = records.Get(record);
-  const model::Meaning meaning =
-      model::MeaningOf({.column_type = variable.values->type(), .record = parsed->Find(variable.name)});
+  const model::Meaning meaning = model::MeaningOf(
+      {.column_type = variable.values->type(), .record = parsed->Find(variable.name)});
   return {meaning.missing.begin(), meaning.missing.end()};
 }
 
 /// None if that is not known.
-std::optional<bool> AreSameUnits(const std::string& variable, const Texts& first, const Texts& second) {
+std::optional<bool> AreSameUnits(const std::string& variable, const Texts& first,
+                                 const Texts& second) {
   const model::UnitsRelation relation = Check(CompareUnits(
       model::UnitsOf(variable, ToModel({}, first)), model::UnitsOf(variable, ToModel({}, second))));
   if (relation == model::UnitsRelation::kUnknown) return std::nullopt;
@@ -58,7 +59,8 @@ std::optional<bool> AreSameUnits(const std::string& variable, const Texts& first
 
 void BindMeaning(nb::module_& module) {
   module.def("are_same_units", AreSameUnits)
-      .def("are_time_units", [](const std::string& units) { return model::LooksLikeTimeUnits(units); })
+      .def("are_time_units",
+           [](const std::string& units) { return model::LooksLikeTimeUnits(units); })
       .def("calendar_name",
            [](const std::string& spelling) {
              const auto calendar = model::ParseCalendar(spelling);

@@ -38,7 +38,8 @@ class PointStream {
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
 
-Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter, const std::vector<std::string>& order_by) {
+Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter,
+                const std::vector<std::string>& order_by) {
   return Call([&](const arrow::StopToken& stop) {
     return Stack::Open(table, variable, {.filter = filter, .stop = stop, .order_by = order_by});
   });
@@ -58,8 +59,8 @@ bool ReadInto(const Stack& stack, const std::vector<std::array<int64_t, 3>>& run
 
 void BindQuery(nb::module_& module) {
   nb::class_<PointStream>(module, "PointStream")
-      .def(
-          nb::init<const Table&, std::vector<std::string>, std::string, std::string, std::string, std::vector<std::string>>())
+      .def(nb::init<const Table&, std::vector<std::string>, std::string, std::string, std::string,
+                    std::vector<std::string>>())
       .def("empty_batch", &PointStream::EmptyBatch)
       .def("next_batch", &PointStream::NextBatch);
 

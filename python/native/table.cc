@@ -60,7 +60,8 @@ class RowStream {
 std::unique_ptr<RowStream> Scan(const Table& table, Names project, std::string filter,
                                 std::string prune, std::optional<int64_t> limit, bool values,
                                 std::optional<int64_t> batch_size,
-                                std::optional<int64_t> batch_size_bytes, std::vector<std::string> order_by) {
+                                std::optional<int64_t> batch_size_bytes,
+                                std::vector<std::string> order_by) {
   ScanOptions options{std::move(filter), std::move(prune), std::move(project), limit, values};
   options.batch_size = batch_size.value_or(options.batch_size);
   options.batch_size_bytes = batch_size_bytes.value_or(options.batch_size_bytes);

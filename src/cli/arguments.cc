@@ -128,13 +128,17 @@ class Parser {
   }
 
   /// It may be repeated, and takes several items with commas between.
-  static CLI::Option* AddList(CLI::App* command, const std::string& name, std::vector<std::string>& items,
-                              const std::string& help) {
+  static CLI::Option* AddList(CLI::App* command, const std::string& name,
+                              std::vector<std::string>& items, const std::string& help) {
     const auto add = [&items](const CLI::results_t& texts) {
-      for (const std::string& text : texts) std::ranges::move(SplitList(text), std::back_inserter(items));
+      for (const std::string& text : texts)
+        std::ranges::move(SplitList(text), std::back_inserter(items));
       return true;
     };
-    return command->add_option(name, add, help)->take_all()->allow_extra_args(false)->type_name("A,B");
+    return command->add_option(name, add, help)
+        ->take_all()
+        ->allow_extra_args(false)
+        ->type_name("A,B");
   }
 
   static void AddTargetSize(CLI::App* command, int64_t& bytes) {
@@ -297,17 +301,21 @@ class Parser {
             "At most this many rows")
         ->check(AtLeast(0))
         ->type_name("N");
-    AddList(scan, "--order-by", arguments_.scan.order_by, "Order rows by attributes or variables; each may end in DESC");
+    AddList(scan, "--order-by", arguments_.scan.order_by,
+            "Order rows by attributes or variables; each may end in DESC");
     scan->add_flag("--values", arguments_.with_values, "Show each row in full, with its values");
 
     CLI::App* query =
         ReadCommand("query", "List or save matching points as a flat table",
                     "argo.lance --select LATITUDE,PRES,TEMP --where \"TEMP > 25\" -o warm.parquet");
-    AddList(query, "--select", arguments_.select, "Variables, attributes, or expressions with AS and a name")->required();
+    AddList(query, "--select", arguments_.select,
+            "Variables, attributes, or expressions with AS and a name")
+        ->required();
     query->add_option("--where", arguments_.where, "Only points for which this is true")
         ->type_name("SQL");
     AddSelection(query);
-    AddList(query, "--order-by", arguments_.scan.order_by, "Sort the points by variables or attributes; each may end in DESC");
+    AddList(query, "--order-by", arguments_.scan.order_by,
+            "Sort the points by variables or attributes; each may end in DESC");
     query->add_option("-o,--output", arguments_.output, "A new .parquet or .csv file")
         ->type_name("FILE");
 
@@ -351,7 +359,8 @@ class Parser {
     AddTargetSize(compact, options.target_fragment_bytes);
     compact->add_flag("--cluster", options.cluster,
                       "Merge fragments with similar variables, and give up the row order");
-    AddList(compact, "--sort-by", options.sort_by, "Order rows by attributes or variables; by several along a Hilbert curve")
+    AddList(compact, "--sort-by", options.sort_by,
+            "Order rows by attributes or variables; by several along a Hilbert curve")
         ->excludes("--cluster");
     AddDryRun(compact);
     AddScheduler(compact);

@@ -26,7 +26,8 @@ std::vector<std::string> SplitList(std::string_view text) {
     at = std::min(text.find_first_of(",([\'\"`", at), text.size());
     if (at < text.size() && text[at] != ',') {
       // One that is never closed is part of a name.
-      if (const size_t closing = FindClosing(text, at); closing != std::string_view::npos) at = closing;
+      if (const size_t closing = FindClosing(text, at); closing != std::string_view::npos)
+        at = closing;
       continue;
     }
     const std::string_view item = Trimmed(text.substr(start, at - start));

@@ -76,7 +76,7 @@ Status RunScan(const Invocation& call) {
 Status RunQuery(const Invocation& call) {
   const Arguments& arguments = call.arguments;
   ARROW_ASSIGN_OR_RAISE(const Reading reading, OpenToRead(call));
-  const QueryOptions options{arguments.select, arguments.where, arguments.scan.filter,
+  const QueryOptions options{arguments.select,     arguments.where,     arguments.scan.filter,
                              arguments.scan.prune, arguments.scan.stop, arguments.scan.order_by};
   ARROW_ASSIGN_OR_RAISE(const auto points, Query(reading.table, options));
   if (arguments.output.empty()) return PrintPoints(*points, arguments, call.console);

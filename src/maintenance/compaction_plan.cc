@@ -51,7 +51,8 @@ Result<int64_t> UnusedBytes(store::Store& store, const table::Fragment& fragment
     const int64_t count = file.columns.empty() ? 0 : int64_t{std::ranges::max(file.columns)} + 1;
     if (std::ssize(used) >= count) continue;
     std::ranges::sort(used);
-    ARROW_ASSIGN_OR_RAISE(const auto reader, file::FileReader::Open(store, file.name(), file.size, file.fields.size()));
+    ARROW_ASSIGN_OR_RAISE(const auto reader, file::FileReader::Open(store, file.name(), file.size,
+                                                                    file.fields.size()));
     for (int32_t column = 0; column < count; ++column) {
       if (std::ranges::binary_search(used, column)) continue;
       ARROW_ASSIGN_OR_RAISE(const auto pages, reader->Pages(column, fragment.physical_rows));
@@ -118,8 +119,8 @@ std::vector<Group> GroupBySimilarity(std::span<const FragmentSize> fragments, Gr
 
 bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& options) {
   constexpr int64_t kNegligiblePart = 100;
-  return fragment.is_out_of_order ||
-         (fragment.unused_bytes > fragment.bytes / kNegligiblePart && options.deleted_fraction <= 1);
+  return fragment.is_out_of_order || (fragment.unused_bytes > fragment.bytes / kNegligiblePart &&
+                                      options.deleted_fraction <= 1);
 }
 
 Status Validate(const CompactOptions& options) {
@@ -142,17 +143,19 @@ Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
                                           std::span<const table::Fragment> fragments,
                                           bool with_columns) {
   std::unordered_set<int32_t> ids;
-  file::ForEachField(snapshot.schema().fields, [&](const file::Field& field) { ids.insert(field.id); });
+  file::ForEachField(snapshot.schema().fields,
+                     [&](const file::Field& field) { ids.insert(field.id); });
   std::vector<FragmentSize> sizes(fragments.size());
-  ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
-    const table::Fragment& fragment = fragments[index];
-    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot.DataBytes(fragment));
-    sizes[index] = {bytes, fragment.physical_rows, fragment.deleted_rows()};
-    if (with_columns) sizes[index].columns = snapshot.ColumnsOf(fragment);
-    // A damaged file is for `verify` to report.
-    sizes[index].unused_bytes = UnusedBytes(snapshot.store(), fragment, ids).ValueOr(0);
-    return Status::OK();
-  }));
+  ARROW_RETURN_NOT_OK(
+      table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
+        const table::Fragment& fragment = fragments[index];
+        ARROW_ASSIGN_OR_RAISE(const int64_t bytes, snapshot.DataBytes(fragment));
+        sizes[index] = {bytes, fragment.physical_rows, fragment.deleted_rows()};
+        if (with_columns) sizes[index].columns = snapshot.ColumnsOf(fragment);
+        // A damaged file is for `verify` to report.
+        sizes[index].unused_bytes = UnusedBytes(snapshot.store(), fragment, ids).ValueOr(0);
+        return Status::OK();
+      }));
   return sizes;
 }
 

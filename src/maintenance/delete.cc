@@ -50,8 +50,8 @@ class DeletePlanner {
           ARROW_ASSIGN_OR_RAISE(Matches matches, Match(predicate, columns));
           plan.rows[index] = std::move(matches.rows);
           ledger.Add(index, matches.notes);
-          ARROW_ASSIGN_OR_RAISE(sources[index],
-                                SourceList::Read(snapshot, columns.reader(), plan.rows[index], names_));
+          ARROW_ASSIGN_OR_RAISE(sources[index], SourceList::Read(snapshot, columns.reader(),
+                                                                 plan.rows[index], names_));
           return meter.Advance(fragments[index].live_rows());
         }));
     ARROW_RETURN_NOT_OK(ledger.Judge(read::NamerOf(snapshot)));
@@ -67,7 +67,8 @@ class DeletePlanner {
   // new.
   Result<Matches> Match(const sql::Predicate& predicate, read::FragmentColumns& columns) {
     const Fragment& fragment = columns.reader().fragment();
-    ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(columns.snapshot().store(), fragment));
+    ARROW_ASSIGN_OR_RAISE(const Ranges live,
+                          table::ReadLiveRows(columns.snapshot().store(), fragment));
     const std::string key = fragment.DataKey();
     {
       const std::scoped_lock lock(mutex_);
@@ -75,7 +76,8 @@ class DeletePlanner {
       if (known != matches_.end()) return known->second.Among(live);
     }
     Matches matches;
-    ARROW_ASSIGN_OR_RAISE(matches.rows, read::MatchRows(columns, predicate, live, &matches.notes, control_.stop));
+    ARROW_ASSIGN_OR_RAISE(matches.rows,
+                          read::MatchRows(columns, predicate, live, &matches.notes, control_.stop));
     const std::scoped_lock lock(mutex_);
     return matches_[key] = std::move(matches);
   }

@@ -37,11 +37,13 @@ struct Row {
 // The same for 5, 5.0 and '5', and for a float32 1.1 in whatever type it is stored.
 uint64_t IdentityOf(const read::KeyValue& key) {
   if (const auto* text = std::get_if<std::string>(&key)) return Checksum(AsBytes(*text));
-  if (const auto* time = std::get_if<model::Int128>(&key)) return Checksum(AsBytes(fmt::format("@{}", *time)));
+  if (const auto* time = std::get_if<model::Int128>(&key))
+    return Checksum(AsBytes(fmt::format("@{}", *time)));
   const model::Number number = std::get<model::Number>(key);
   if (number == std::trunc(number)) return IdentityOf(fmt::format("{:.0f}", number + 0));
   const auto narrow = static_cast<float>(number);
-  return IdentityOf(narrow == number ? fmt::format("{}", narrow) : fmt::format("{}", static_cast<double>(number)));
+  return IdentityOf(narrow == number ? fmt::format("{}", narrow)
+                                     : fmt::format("{}", static_cast<double>(number)));
 }
 
 // A time of a model calendar is given as text.
@@ -65,7 +67,9 @@ class Side {
  public:
   Side(const Snapshot& snapshot, std::string_view key)
       : snapshot_(snapshot), fragments_(snapshot.manifest().fragments), rows_(fragments_.size()) {
-    const auto attribute = [](std::string_view name) { return fmt::format("{}.{}", model::kGlobalAttrs, name); };
+    const auto attribute = [](std::string_view name) {
+      return fmt::format("{}.{}", model::kGlobalAttrs, name);
+    };
     is_by_source_ = key == model::kSourceFile || key == attribute(model::kSourceFile);
     key_ = ParseKeyOf(snapshot, is_by_source_ ? attribute(model::kSourceFile) : key);
     // One file may have been given by two spellings of its path.
@@ -131,7 +135,7 @@ class Side {
   }
 
   Status ReadKeys(const Fragment& fragment, RangeSpan positions, const arrow::StopToken& stop,
- std::vector<Row>& rows) const {
+                  std::vector<Row>& rows) const {
     rows.reserve(Count(positions));
     for (const Range& range : positions) {
       for (int64_t row = range.begin; row < range.end; ++row) rows.push_back({row});
@@ -147,8 +151,10 @@ class Side {
       rows[position].location = IdentityOf(read::KeyValueAt(values, index));
       return Status::OK();
     };
-    if (key_.ok()) ARROW_RETURN_NOT_OK(read::VisitKeys(columns, positions, *key_, ignored, stop, identify));
-    return location_.ok() ? read::VisitKeys(columns, positions, *location_, ignored, stop, locate) : Status::OK();
+    if (key_.ok())
+      ARROW_RETURN_NOT_OK(read::VisitKeys(columns, positions, *key_, ignored, stop, identify));
+    return location_.ok() ? read::VisitKeys(columns, positions, *location_, ignored, stop, locate)
+                          : Status::OK();
   }
 
   const Snapshot& snapshot_;
@@ -215,7 +221,8 @@ Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& o
   Side before(*from.snapshot(), options.key);
   Side after(*to.snapshot(), options.key);
   if (!before.key_status().ok()) {
-    ARROW_RETURN_NOT_OK(At(fmt::format("cannot tell the rows of {} apart", to.uri()), after.key_status()));
+    ARROW_RETURN_NOT_OK(
+        At(fmt::format("cannot tell the rows of {} apart", to.uri()), after.key_status()));
   }
   ARROW_ASSIGN_OR_RAISE(const Pin from_pin, Pin::Take(from, {.stop = options.control.stop}));
   ARROW_ASSIGN_OR_RAISE(const Pin to_pin, Pin::Take(to, {.stop = options.control.stop}));

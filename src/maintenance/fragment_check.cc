@@ -41,8 +41,8 @@ bool BoundsAreRight(const arrow::Array& values, const arrow::Array& min, const a
     are_right = extremes(number_at, model::NumberAt(min, row), model::NumberAt(max, row));
   });
   if (are_numbers || !model::TextAt(min, row)) return are_right;
-  return extremes([&](int64_t i) { return model::TextAt(values, i).value_or(""); }, model::TextAt(min, row),
-                  model::TextAt(max, row));
+  return extremes([&](int64_t i) { return model::TextAt(values, i).value_or(""); },
+                  model::TextAt(min, row), model::TextAt(max, row));
 }
 
 class FragmentChecker {

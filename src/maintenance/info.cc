@@ -54,11 +54,12 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
     count += std::ssize(group);
   }
   if (count == 0 || table.is_checked_out()) return Status::OK();
-  Advise(table, "compact",
-         target == kDefaultFragmentBytes ? "" : fmt::format(" --target-size {}", target),
-         fmt::format("rewrites {}: too small, too large, or full of deleted rows or replaced columns",
-                     Counted(count, "fragment")),
-         info);
+  Advise(
+      table, "compact",
+      target == kDefaultFragmentBytes ? "" : fmt::format(" --target-size {}", target),
+      fmt::format("rewrites {}: too small, too large, or full of deleted rows or replaced columns",
+                  Counted(count, "fragment")),
+      info);
   return Status::OK();
 }
 

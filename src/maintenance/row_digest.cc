@@ -86,7 +86,8 @@ class Hasher {
     if constexpr (std::is_floating_point_v<T>) {
       Add(std::isnan(number) ? kNotANumber : std::bit_cast<uint64_t>(double{number}));
     } else {
-      const model::Number exact = static_cast<model::Number>(number) * static_cast<model::Number>(scale);
+      const model::Number exact =
+          static_cast<model::Number>(number) * static_cast<model::Number>(scale);
       const auto rounded = static_cast<double>(exact);
       Add(std::bit_cast<uint64_t>(rounded));
       if (exact != rounded) Add(std::bit_cast<uint64_t>(static_cast<double>(exact - rounded)));

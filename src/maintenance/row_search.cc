@@ -81,8 +81,9 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
     Ranges& found = rows[fresh[index]];
     read::FragmentColumns columns(*binding_.widened, fragment);
     sql::Notes notes;
-    ARROW_ASSIGN_OR_RAISE(found, read::MatchRows(columns, *binding_.predicate,
-                                        Complement({}, fragment.physical_rows), &notes, control_.stop));
+    ARROW_ASSIGN_OR_RAISE(
+        found, read::MatchRows(columns, *binding_.predicate, Complement({}, fragment.physical_rows),
+                               &notes, control_.stop));
     ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, columns.reader(), found));
     const std::scoped_lock lock(mutex);
     searched_[binding_.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
@@ -115,7 +116,8 @@ Status RowSearch::Judge(const table::Snapshot& version) {
     const auto [number, position] = sets_[place.set];
     const auto home = table::Snapshot::Open(environment_, number);
     const bool is_there = home.ok() && position < (*home)->manifest().fragments.size();
-    sql::RowName name = is_there ? read::NameOfRow(**home, position, place.row) : sql::RowName{"a row"};
+    sql::RowName name =
+        is_there ? read::NameOfRow(**home, position, place.row) : sql::RowName{"a row"};
     name.label += fmt::format(" in version {}", number);
     return name;
   });

@@ -53,7 +53,8 @@ class AttributeColumn {
     std::optional<int64_t> integer;
     for (const auto& values : fields_) {
       if (!arrow::is_integer(values->type_id()) || values->IsNull(row)) continue;
-      model::VisitNumbers(*values, [&](const auto& at) { integer = static_cast<int64_t>(at(row)); });
+      model::VisitNumbers(*values,
+                          [&](const auto& at) { integer = static_cast<int64_t>(at(row)); });
     }
     return integer;
   }

@@ -72,17 +72,21 @@ Result<std::vector<int64_t>> SortedPositions(const table::Snapshot& snapshot,
   std::vector<std::vector<int64_t>> ranks;
   ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
   for (const std::string& text : keys) {
-    ARROW_ASSIGN_OR_RAISE(const auto key, At(fmt::format("cannot sort by '{}'", Printable(text)),
+    ARROW_ASSIGN_OR_RAISE(const auto key,
+                          At(fmt::format("cannot sort by '{}'", Printable(text)),
                              sql::SortKey::Parse(text, schema, sql::SortKey::Manner::kLenient)));
     std::vector<read::KeyValue> values(starts.back());
-    ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
-      const table::Fragment& fragment = fragments[index];
-      ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(snapshot.store(), fragment));
-      read::FragmentColumns columns(snapshot, fragment);
-      // The order only makes reads faster, so a row that has no key goes last and refuses nothing.
-      sql::Notes ignored;
-      return read::ReadKeys(columns, live, key, ignored, stop, std::span(values).subspan(starts[index], Count(live)));
-    }));
+    ARROW_RETURN_NOT_OK(
+        table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
+          const table::Fragment& fragment = fragments[index];
+          ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(snapshot.store(), fragment));
+          read::FragmentColumns columns(snapshot, fragment);
+          // The order only makes reads faster, so a row that has no key goes last and refuses
+          // nothing.
+          sql::Notes ignored;
+          return read::ReadKeys(columns, live, key, ignored, stop,
+                                std::span(values).subspan(starts[index], Count(live)));
+        }));
     ranks.push_back(read::Ranks(values, key.is_descending()));
   }
   const auto order = StableOrder(ranks.size() == 1 ? ranks[0] : AlongHilbertCurve(ranks));

@@ -36,8 +36,9 @@ class AttributeReader final : public PartReader {
  public:
   AttributeReader(Names& names, const Reference& reference)
       : fields_(reference.fields), name_(fields_.empty() ? reference.last_name : fields_[0].name) {
-    const bool of_variable = !reference.owners.empty() &&
-                             (fields_.empty() ? IsMovedByDecoding(name_) : fields_[0].is_attribute());
+    const bool of_variable =
+        !reference.owners.empty() &&
+        (fields_.empty() ? IsMovedByDecoding(name_) : fields_[0].is_attribute());
     if (!of_variable) return;
     variable_ = reference.owners[0].name;
     for (const Field& owner : reference.owners) {
@@ -193,7 +194,8 @@ class AttributeReader final : public PartReader {
       ARROW_ASSIGN_OR_RAISE(const ScalarPtr value, LookUp(rows, row));
       if (!value) return Status::OK();
       Column& column = by_type[value->type->fingerprint()];
-      if (!column.values) ARROW_RETURN_NOT_OK(arrow::MakeBuilder(value->type).Value(&column.values));
+      if (!column.values)
+        ARROW_RETURN_NOT_OK(arrow::MakeBuilder(value->type).Value(&column.values));
       ARROW_RETURN_NOT_OK(column.values->AppendNulls(row - column.values->length()));
       Extend(column.rows, {row, row + 1});
       return column.values->AppendScalar(*value);
@@ -210,7 +212,8 @@ class AttributeReader final : public PartReader {
   /// is an ordinary limit or count.
   Status AddPart(const ArrayPtr& values, Ranges having, Parts& parts) const {
     const bool is_list = IsList(values->type());
-    const ArrayPtr items = is_list ? static_cast<const arrow::ListArray&>(*values).values() : values;
+    const ArrayPtr items =
+        is_list ? static_cast<const arrow::ListArray&>(*values).values() : values;
     Meaning meaning{items->type()};
     const std::optional<Number> fill = DefaultFill(*items->type());
     if (fill && arrow::is_floating(items->type_id()) && !IsMovedByDecoding(name_)) {

@@ -20,7 +20,8 @@ void AddSpelledNumbers(std::string_view text, std::vector<Number>& numbers) {
     double real = 0;
     const auto [end, error] = std::from_chars(word.begin(), word.end(), real);
     const std::string_view suffix(end, word.end());
-    if (error != std::errc() || suffix.find_first_not_of("bBdDfFlLsSuU") != std::string_view::npos) {
+    if (error != std::errc() ||
+        suffix.find_first_not_of("bBdDfFlLsSuU") != std::string_view::npos) {
       continue;
     }
     const auto whole = std::from_chars(word.begin(), end, integer);

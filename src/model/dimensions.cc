@@ -71,14 +71,15 @@ class Dimensions::OfRow {
       for (int i = 0; i < std::min(names.value_length(row_), sizes.value_length(row_)); ++i) {
         shape.push_back(TextAt(*names.values(), names.value_offset(row_) + i).value_or(""));
         int64_t& size = sizes_[shape.back()];
-        size = std::max<int64_t>(size,
-                                 NumberAt(*sizes.values(), sizes.value_offset(row_) + i).value_or(0));
+        size = std::max<int64_t>(
+            size, NumberAt(*sizes.values(), sizes.value_offset(row_) + i).value_or(0));
       }
       if (column.may_be_ragged && shape.size() == 1) ragged_.emplace_back(column.fields, shape[0]);
     }
     for (const auto& [variable, own] : ragged_) {
       for (const std::string_view key : {kSampleDimension, kInstanceDimension}) {
-        ARROW_ASSIGN_OR_RAISE(const auto value, all_.rows_->ValueAt(variable->attributes, key, row_));
+        ARROW_ASSIGN_OR_RAISE(const auto value,
+                              all_.rows_->ValueAt(variable->attributes, key, row_));
         const auto other = value ? Find(Trimmed(TextOf(value)), variable->column.name) : own;
         if (other.empty() || other == own) continue;
         key == kSampleDimension ? parents_.emplace(other, Parent{own, variable, true})
@@ -144,13 +145,16 @@ class Dimensions::OfRow {
   Result<std::vector<int64_t>> InstancesOf(std::string_view samples) {
     const auto& [dimension, variable, counts] = parents_.at(samples);
     const auto refuse = [name = SqlName(variable->column.name), samples](std::string_view what) {
-      return InvalidArgument("the ragged dimension {} is broken: {} {}", SqlName(samples), name, what);
+      return InvalidArgument("the ragged dimension {} is broken: {} {}", SqlName(samples), name,
+                             what);
     };
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr lists, all_.rows_->Get(variable->values));
     if (!lists || !arrow::is_numeric(variable->item_type->id())) return refuse("holds no numbers");
     const ArrayPtr numbers = static_cast<const arrow::ListArray&>(*lists).value_slice(row_);
-    if (numbers->length() != sizes_[counts ? dimension : samples]) return refuse("has another size");
-    ARROW_ASSIGN_OR_RAISE(const auto fill, all_.rows_->ValueAt(variable->attributes, "_FillValue", row_));
+    if (numbers->length() != sizes_[counts ? dimension : samples])
+      return refuse("has another size");
+    ARROW_ASSIGN_OR_RAISE(const auto fill,
+                          all_.rows_->ValueAt(variable->attributes, "_FillValue", row_));
     std::vector<Number> missing = NumbersOf(fill);
     for (const TypePtr& type : {arrow::int16(), arrow::int32(), variable->item_type}) {
       if (const auto unwritten = DefaultFill(*type)) missing.push_back(*unwritten);

@@ -30,7 +30,8 @@ class Dimensions {
   static Result<Dimensions> Load(Rows& rows, std::span<const VariableFields> variables);
 
   /// Those that are not linked combine freely. `InvalidArgument` if the row does not say how.
-  Result<std::vector<Link>> Join(int64_t row, const std::vector<std::string_view>& dimensions) const;
+  Result<std::vector<Link>> Join(int64_t row,
+                                 const std::vector<std::string_view>& dimensions) const;
 
  private:
   struct Column {

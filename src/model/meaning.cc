@@ -57,7 +57,8 @@ class Interpreter {
       meaning_.fault = column_.id() == Type::BINARY ? "its text is not UTF-8"
                                                     : "its values could not be decoded";
     }
-    if (meaning_.missing.size() > kMostMissingValues) meaning_.fault = "it has too many fill values";
+    if (meaning_.missing.size() > kMostMissingValues)
+      meaning_.fault = "it has too many fill values";
     return std::move(meaning_);
   }
 
@@ -85,7 +86,8 @@ class Interpreter {
   }
 
   void InterpretNumbers() {
-    const TypePtr& own = record_ != nullptr && record_->own_type ? record_->own_type : meaning_.type;
+    const TypePtr& own =
+        record_ != nullptr && record_->own_type ? record_->own_type : meaning_.type;
     const TypePtr stored = record_ != nullptr && record_->stored_type ? record_->stored_type : own;
     meaning_.unpacking = Unpacking::Of(stored, Declaring());
     FindMissingNumbers(*own);
@@ -95,7 +97,8 @@ class Interpreter {
     const std::string units = TextOf(FindAttribute(evidence_.attributes, "units"));
     if (!LooksLikeTimeUnits(units)) {
       meaning_.units.spelling = Trimmed(units);
-      if (IsHiddenRaw() && meaning_.unpacking.is_packed) meaning_.fault = "it could not be unpacked";
+      if (IsHiddenRaw() && meaning_.unpacking.is_packed)
+        meaning_.fault = "it could not be unpacked";
     } else if (evidence_.times == Evidence::Times::kAlways || IsHiddenRaw() ||
                (evidence_.times == Evidence::Times::kWhereMeant && is_decoded_file_)) {
       InterpretStoredTimes(units);
@@ -139,8 +142,8 @@ class Interpreter {
     const Unpacking& unpacking = meaning_.unpacking;
     const arrow::DataType& stored = *unpacking.stored_type;
     const auto add_stored = [&](Number number) {
-      meaning_.missing.push_back(
-          is_decoded_file_ ? unpacking.Scale(unpacking.WithSign(number), own) : number);
+      meaning_.missing.push_back(is_decoded_file_ ? unpacking.Scale(unpacking.WithSign(number), own)
+                                                  : number);
     };
     if (const auto unwritten = DefaultFill(stored); unwritten && !all_.contains("_FillValue")) {
       add_stored(*unwritten);
@@ -192,8 +195,9 @@ Unpacking Unpacking::Of(const TypePtr& stored_type, const Attributes& attributes
   Unpacking unpacking{stored_type};
   const std::string is_unsigned =
       AsciiToLower(Trimmed(TextOf(FindAttribute(attributes, "_Unsigned"))));
-  unpacking.flips_sign = arrow::is_integer(stored_type->id()) &&
-                         is_unsigned == (arrow::is_signed_integer(stored_type->id()) ? "true" : "false");
+  unpacking.flips_sign =
+      arrow::is_integer(stored_type->id()) &&
+      is_unsigned == (arrow::is_signed_integer(stored_type->id()) ? "true" : "false");
   const auto read = [&](std::string_view name, double& factor) {
     const ScalarPtr attribute = FindAttribute(attributes, name);
     if (!attribute) return;

@@ -36,8 +36,8 @@ inline std::optional<Number> DefaultFill(const arrow::DataType& type) {
 /// The value that `number` becomes in `T`: the nearest float, or the very integer.
 template <typename T>
 std::optional<T> StoredAs(Number number) {
-  const bool is_within = number >= std::numeric_limits<T>::lowest() &&
-                         number <= std::numeric_limits<T>::max();
+  const bool is_within =
+      number >= std::numeric_limits<T>::lowest() && number <= std::numeric_limits<T>::max();
   if constexpr (std::is_integral_v<T>) {
     if (!is_within || number != std::trunc(number)) return std::nullopt;
   } else if (!is_within && !std::isinf(number)) {

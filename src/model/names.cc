@@ -181,7 +181,8 @@ Result<VariableFields> Names::Describe(const Field& variable,
                         {column, std::string(kValues)},
                         {column, std::string(kDimNames)},
                         {column, std::string(kDimSizes)}};
-  if (fields.item_type->id() == arrow::Type::NA || list_of(kDimNames)->id() != arrow::Type::STRING ||
+  if (fields.item_type->id() == arrow::Type::NA ||
+      list_of(kDimNames)->id() != arrow::Type::STRING ||
       list_of(kDimSizes)->id() != arrow::Type::UINT32) {
     return Error(ErrorKind::kInvalidTable, "{} is not laid out as a variable", SqlName(column));
   }
@@ -203,7 +204,8 @@ Result<VariableFields> Names::Describe(const Field& variable,
 std::vector<std::string_view> Names::Known() {
   std::vector<std::string_view> known;
   AddNames(schema_.fields(), known);
-  for (const Field& attributes : FindColumn(kGlobalAttrs)) AddNames(attributes.type->fields(), known);
+  for (const Field& attributes : FindColumn(kGlobalAttrs))
+    AddNames(attributes.type->fields(), known);
   return known;
 }
 
@@ -262,8 +264,9 @@ Result<Reference> Names::Child(const Reference& parent, std::string_view name) {
 }
 
 bool IsMovedByDecoding(std::string_view attribute) {
-  constexpr std::string_view kMoved[] = {"units",        "calendar",   "_FillValue", "missing_value",
-                                         "scale_factor", "add_offset", "_Unsigned",  "_Encoding"};
+  constexpr std::string_view kMoved[] = {"units",         "calendar",     "_FillValue",
+                                         "missing_value", "scale_factor", "add_offset",
+                                         "_Unsigned",     "_Encoding"};
   return std::ranges::count(kMoved, attribute) > 0;
 }
 

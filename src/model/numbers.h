@@ -26,7 +26,8 @@ bool VisitNativeType(const arrow::DataType& type, const Visit& visit) {
   const arrow::Type::type id = type.id();
   if (id == arrow::Type::FLOAT) return as(float{});
   if (id == arrow::Type::DOUBLE) return as(double{});
-  if (!arrow::is_integer(id) && !arrow::is_temporal(id) && id != arrow::Type::DURATION) return false;
+  if (!arrow::is_integer(id) && !arrow::is_temporal(id) && id != arrow::Type::DURATION)
+    return false;
   const bool is_unsigned = arrow::is_unsigned_integer(id);
   switch (type.byte_width()) {
     case 1:

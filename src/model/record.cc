@@ -39,9 +39,9 @@ std::string BytesOfText(const Json& text) {
 /// From "f4" or NumPy's "<f4". Null for anything that is no number.
 TypePtr NumberTypeNamed(const Json& json) {
   static const std::map<std::string_view, TypePtr> types = {
-      {"i1", arrow::int8()},    {"u1", arrow::uint8()},   {"i2", arrow::int16()},
-      {"u2", arrow::uint16()},  {"i4", arrow::int32()},   {"u4", arrow::uint32()},
-      {"i8", arrow::int64()},   {"u8", arrow::uint64()},  {"f2", arrow::float16()},
+      {"i1", arrow::int8()},    {"u1", arrow::uint8()},  {"i2", arrow::int16()},
+      {"u2", arrow::uint16()},  {"i4", arrow::int32()},  {"u4", arrow::uint32()},
+      {"i8", arrow::int64()},   {"u8", arrow::uint64()}, {"f2", arrow::float16()},
       {"f4", arrow::float32()}, {"f8", arrow::float64()}};
   if (!json.is_string()) return nullptr;
   std::string_view name = json.get_ref<const std::string&>();
@@ -143,8 +143,9 @@ class FileRecordReader {
     ReadAttributes(form, "", variable->attribute_types, &variable->moved_attributes);
     if (!form.contains("step")) return variable;
     const Json& epoch = form.at("epoch");
-    variable->time = {form["step"].get<int64_t>(),
-                      Int128{epoch.at(0).get<int64_t>()} * kNanosPerDay + epoch.at(1).get<int64_t>()};
+    variable->time = {
+        form["step"].get<int64_t>(),
+        Int128{epoch.at(0).get<int64_t>()} * kNanosPerDay + epoch.at(1).get<int64_t>()};
     if (form.value("dtype", "") == "cftime") variable->calendar = CalendarOfForm(form, *variable);
     return variable;
   }
@@ -172,7 +173,8 @@ ScalarPtr ValueOfLiteral(const Json& literal) {
   if (literal.is_string()) return TextScalar(literal.get<std::string>());
   if (literal.is_number_integer()) return arrow::MakeScalar(literal.get<int64_t>());
   if (literal.is_number()) return arrow::MakeScalar(literal.get<double>());
-  if (literal.contains("float")) return arrow::MakeScalar(std::stod(literal["float"].get<std::string>()));
+  if (literal.contains("float"))
+    return arrow::MakeScalar(std::stod(literal["float"].get<std::string>()));
   if (literal.contains("bytes")) return TextScalar(FromHex(literal["bytes"].get<std::string>()));
   if (!literal.contains("numpy") || !literal["numpy"].at(2).is_string()) return nullptr;
   const Json& array = literal["numpy"];
@@ -203,8 +205,8 @@ Record ReadXarraySection(const Json& section) {
     // Its nanoseconds are its own, and no float's noise.
     if (dtype == "<M8[ns]" || dtype == ">M8[ns]") variable->time.emplace();
     const auto encoding = entry.find("encoding");
-    for (const Json& pair : encoding == entry.end() ? std::span<const Json>()
-                                                    : ListAt(*encoding, "dict")) {
+    for (const Json& pair :
+         encoding == entry.end() ? std::span<const Json>() : ListAt(*encoding, "dict")) {
       const ScalarPtr value = pair.at(0).is_string() ? ValueOfLiteral(pair.at(1)) : nullptr;
       if (value) variable->moved_attributes.emplace(pair[0], value);
     }
@@ -240,7 +242,8 @@ Record ParseRecord(std::string_view text) {
     if (json.at("v").get<int64_t>() > kNewestVersion) {
       return {.fault = "its encoding record is of a later release; upgrade lance-nd"};
     }
-    Record record = json.contains("xarray") ? ReadXarraySection(json["xarray"]) : FileRecordReader(json).Read();
+    Record record =
+        json.contains("xarray") ? ReadXarraySection(json["xarray"]) : FileRecordReader(json).Read();
     record.is_plain = IsPlain(record);
     return record;
   } catch (const std::exception&) {

@@ -48,7 +48,9 @@ class Rows {
   /// Records are many times as large as all else that a predicate needs.
   Status LoadRecords(RangeSpan rows);
   /// Null if the row has none, or it was not loaded.
-  const Record* record(int64_t row) const { return records_.empty() ? nullptr : records_[row].get(); }
+  const Record* record(int64_t row) const {
+    return records_.empty() ? nullptr : records_[row].get();
+  }
 
  private:
   const StoredRows& stored_;

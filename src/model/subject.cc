@@ -21,16 +21,18 @@ Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use)
       subject.sizes_.push_back({field.path[0], std::string(kDimSizes)});
     } else {
       const Field& column =
-          field.is_variable() ? field
-                              : *std::ranges::find(reference.owners, field.path[0],
-                                                   [](const Field& owner) { return owner.path[0]; });
+          field.is_variable()
+              ? field
+              : *std::ranges::find(reference.owners, field.path[0],
+                                   [](const Field& owner) { return owner.path[0]; });
       ARROW_ASSIGN_OR_RAISE(subject.readers_.emplace_back(),
                             MakeVariableReader(names, column, use == Use::kTimes));
       subject.is_variable_ = true;
       if (field.is_values()) subject.spelling_.resize(reference.spelling.rfind('.'));
     }
   }
-  if (!others.fields.empty() || reference.fields.empty() || IsMovedByDecoding(reference.last_name)) {
+  if (!others.fields.empty() || reference.fields.empty() ||
+      IsMovedByDecoding(reference.last_name)) {
     subject.is_both_ = subject.is_variable_ && !others.fields.empty();
     subject.readers_.push_back(MakeAttributeReader(names, others));
   }

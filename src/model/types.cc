@@ -37,8 +37,9 @@ const TypePtr& TimeType(Calendar calendar) {
     std::array<TypePtr, kCalendars> all;
     for (int i = 0; i < kCalendars; ++i) {
       const auto each = static_cast<Calendar>(i);
-      all[i] = arrow::timestamp(arrow::TimeUnit::MICRO,
-                                each == Calendar::kProleptic ? "" : std::string(CalendarName(each)));
+      all[i] =
+          arrow::timestamp(arrow::TimeUnit::MICRO,
+                           each == Calendar::kProleptic ? "" : std::string(CalendarName(each)));
     }
     return all;
   }();

@@ -30,18 +30,29 @@ std::string Squeezed(std::string_view spelling) {
 /// coulomb, or not at all.
 std::string_view HabitualReading(std::string_view spelling) {
   using Habit = std::pair<std::string_view, std::string_view>;
-  constexpr Habit kAfterDegrees[] = {
-      {"c", "degC"},    {"celsius", "degC"}, {"celcius", "degC"},    {"centigrade", "degC"},
-      {"k", "K"},       {"kelvin", "K"},     {"f", "degF"},          {"fahrenheit", "degF"},
-      {"", "degree"},   {"n", "degree"},     {"north", "degree"},    {"e", "degree"},
-      {"t", "degree"},  {"east", "degree"},  {"true", "degree"},     {"w", "degree_west"},
-      {"west", "degree_west"}};
-  constexpr Habit kWhole[] = {
-      {"c", "degC"},   {"oc", "degC"},  {"centigrade", "degC"}, {"f", "degF"},
-      {"k", "K"},      {"mb", "mbar"},  {"mbar", "mbar"},       {"db", "dbar"},
-      {"dbar", "dbar"}, {"pa", "Pa"},   {"hpa", "hPa"},         {"kpa", "kPa"},
-      {"m", "m"},      {"km", "km"},    {"ms-1", "m/s"},        {"m/s", "m/s"},
-      {"cm/s", "cm/s"}, {"kn", "knot"}};
+  constexpr Habit kAfterDegrees[] = {{"c", "degC"},
+                                     {"celsius", "degC"},
+                                     {"celcius", "degC"},
+                                     {"centigrade", "degC"},
+                                     {"k", "K"},
+                                     {"kelvin", "K"},
+                                     {"f", "degF"},
+                                     {"fahrenheit", "degF"},
+                                     {"", "degree"},
+                                     {"n", "degree"},
+                                     {"north", "degree"},
+                                     {"e", "degree"},
+                                     {"t", "degree"},
+                                     {"east", "degree"},
+                                     {"true", "degree"},
+                                     {"w", "degree_west"},
+                                     {"west", "degree_west"}};
+  constexpr Habit kWhole[] = {{"c", "degC"},    {"oc", "degC"},   {"centigrade", "degC"},
+                              {"f", "degF"},    {"k", "K"},       {"mb", "mbar"},
+                              {"mbar", "mbar"}, {"db", "dbar"},   {"dbar", "dbar"},
+                              {"pa", "Pa"},     {"hpa", "hPa"},   {"kpa", "kPa"},
+                              {"m", "m"},       {"km", "km"},     {"ms-1", "m/s"},
+                              {"m/s", "m/s"},   {"cm/s", "cm/s"}, {"kn", "knot"}};
   const std::string squeezed = Squeezed(spelling);
   std::string_view rest = squeezed;
   std::span<const Habit> habits = kWhole;
@@ -104,7 +115,8 @@ class UnitSystem {
     constexpr size_t kLongest = 256;
     std::vector<std::string> spellings = {std::string(HabitualReading(units.spelling)),
                                           units.spelling};
-    if (IsPracticalSalinity(units.spelling) || (of_salinity && MayBeSalinityUnits(units.spelling))) {
+    if (IsPracticalSalinity(units.spelling) ||
+        (of_salinity && MayBeSalinityUnits(units.spelling))) {
       spellings = {"1e-3"};
     }
     std::vector<ParsedUnit> readings;

@@ -100,13 +100,14 @@ Result<ArrayPtr> InterpretTexts(const ArrayPtr& items, std::span<const Stretch> 
 /// An array like `items` of another type, whose values `fill(out)` writes over zeros.
 template <typename Fill>
 Result<ArrayPtr> Retyped(const arrow::Array& items, const TypePtr& type, const Fill& fill) {
-  ARROW_ASSIGN_OR_RAISE(BufferPtr values, arrow::AllocateBuffer(items.length() * type->byte_width()));
+  ARROW_ASSIGN_OR_RAISE(BufferPtr values,
+                        arrow::AllocateBuffer(items.length() * type->byte_width()));
   std::ranges::fill(values->mutable_span_as<uint8_t>(), 0);
   BufferPtr validity = items.null_bitmap();
   if (validity && items.offset() != 0) {
-    ARROW_ASSIGN_OR_RAISE(validity,
-                          arrow::internal::CopyBitmap(arrow::default_memory_pool(), validity->data(),
-                                                      items.offset(), items.length()));
+    ARROW_ASSIGN_OR_RAISE(
+        validity, arrow::internal::CopyBitmap(arrow::default_memory_pool(), validity->data(),
+                                              items.offset(), items.length()));
   }
   fill(values->mutable_data());
   return arrow::MakeArray(
@@ -170,7 +171,8 @@ Result<ArrayPtr> InterpretStoredTimes(const ArrayPtr& items, std::span<const Str
     const auto* ticks = times->data()->GetValues<int64_t>(1);
     const bool is_nanos = NanosPerTick(*times->type()) == 1;
     for (int64_t i = 0; i < range.size(); ++i) {
-      if (times->IsValid(i)) micros[range.begin + i] = is_nanos ? NanosToMicros(ticks[i]) : ticks[i];
+      if (times->IsValid(i))
+        micros[range.begin + i] = is_nanos ? NanosToMicros(ticks[i]) : ticks[i];
     }
   }
   return WithNulls(stretches[0].meaning->type, std::move(buffer)).Map(arrow::MakeArray);

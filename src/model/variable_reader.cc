@@ -26,16 +26,20 @@ class RowComparer {
         offset_(values.offset()),
         width_(values.type()->byte_width()) {
     if (values.type_id() == arrow::Type::STRING) offsets_ = values.data()->GetValues<int32_t>(1, 0);
-    if (offsets_ != nullptr || width_ > 0) bytes_ = values.data()->GetValues<char>(offsets_ != nullptr ? 2 : 1, 0);
+    if (offsets_ != nullptr || width_ > 0)
+      bytes_ = values.data()->GetValues<char>(offsets_ != nullptr ? 2 : 1, 0);
   }
 
   bool AreSame(int64_t row, int64_t other) const {
     if (IsNull(row) || IsNull(other)) return IsNull(row) == IsNull(other);
-    return bytes_ != nullptr ? BytesOf(row) == BytesOf(other) : values_.RangeEquals(row, row + 1, other, values_);
+    return bytes_ != nullptr ? BytesOf(row) == BytesOf(other)
+                             : values_.RangeEquals(row, row + 1, other, values_);
   }
 
  private:
-  bool IsNull(int64_t row) const { return validity_ != nullptr && !arrow::bit_util::GetBit(validity_, offset_ + row); }
+  bool IsNull(int64_t row) const {
+    return validity_ != nullptr && !arrow::bit_util::GetBit(validity_, offset_ + row);
+  }
 
   std::string_view BytesOf(int64_t row) const {
     const int64_t slot = offset_ + row;
@@ -116,12 +120,9 @@ class VariableReader final : public PartReader {
  private:
   Form FormOf(const Meaning& meaning) const {
     const bool is_usable = meaning.fault.empty();
-    return {Form::Kind::kVariable,
-            is_usable ? meaning.type : fields.item_type,
-            meaning.units,
-            meaning.fault,
-            fields.column.position,
-            !fields.min.empty() && is_usable && !meaning.time_units,
+    return {Form::Kind::kVariable,  is_usable ? meaning.type : fields.item_type,
+            meaning.units,          meaning.fault,
+            fields.column.position, !fields.min.empty() && is_usable && !meaning.time_units,
             !meaning.is_padded};
   }
 
@@ -142,7 +143,8 @@ class VariableReader final : public PartReader {
     if (!LooksUnwritten(items, {0, items.length()})) return marked;
     Ranges plain;
     ARROW_RETURN_NOT_OK(ForEachRow(marked, [&](int64_t row) {
-      if (!LooksUnwritten(items, ItemsOfRows(*lists, {row, row + 1}))) Extend(plain, {row, row + 1});
+      if (!LooksUnwritten(items, ItemsOfRows(*lists, {row, row + 1})))
+        Extend(plain, {row, row + 1});
       return Status::OK();
     }));
     return plain;
@@ -210,7 +212,8 @@ class VariableReader final : public PartReader {
     }
     Meaning meaning = MeaningOf(evidence);
     // `FindPlain` has seen that it does not occur.
-    if (is_plain && depth == Depth::kValues) std::erase(meaning.missing, DefaultFill(*meaning.type));
+    if (is_plain && depth == Depth::kValues)
+      std::erase(meaning.missing, DefaultFill(*meaning.type));
     if (meaning.units.spelling.empty()) return meaning;
     if (MayBeSalinityUnits(meaning.units.spelling) && !NamesSalinity(fields.column.name)) {
       is_shared = descriptions.empty();
@@ -226,7 +229,8 @@ class VariableReader final : public PartReader {
   Status InheritFromAxis(Rows& rows, int64_t row, Attributes& attributes) const {
     for (const VariableFields& axis : axes) {
       ARROW_ASSIGN_OR_RAISE(ScalarPtr bounds, rows.ValueAt(axis.attributes, "bounds", row));
-      if (!bounds) ARROW_RETURN_NOT_OK(rows.ValueAt(axis.attributes, "climatology", row).Value(&bounds));
+      if (!bounds)
+        ARROW_RETURN_NOT_OK(rows.ValueAt(axis.attributes, "climatology", row).Value(&bounds));
       const std::string& name = axis.column.name;
       const std::string group = name.substr(0, name.rfind('/') + 1);
       if (!bounds || group + std::string(Trimmed(TextOf(bounds))) != fields.column.name) continue;
@@ -238,7 +242,8 @@ class VariableReader final : public PartReader {
         if (!value && record != nullptr) value = FindAttribute(record->moved_attributes, key);
         if (value) inherited.emplace(key, std::move(value));
       }
-      if (LooksLikeTimeUnits(TextOf(FindAttribute(inherited, "units")))) attributes.merge(inherited);
+      if (LooksLikeTimeUnits(TextOf(FindAttribute(inherited, "units"))))
+        attributes.merge(inherited);
       break;
     }
     return Status::OK();

@@ -31,41 +31,43 @@ Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter
   return Status::OK();
 }
 
-Status CheckHolds(const table::Snapshot& latest, const table::NewFiles& files, const nd::Router& router,
-                  const nd::Home& home, const nd::TypePointer& to, std::string_view variable) {
+Status CheckHolds(const table::Snapshot& latest, const table::NewFiles& files,
+                  const nd::Router& router, const nd::Home& home, const nd::TypePointer& to,
+                  std::string_view variable) {
   bool is_safe = nd::IsSafeCast(*home.type, *to);
   if (is_safe && !nd::IsExactCast(*home.type, *to)) {
     ARROW_ASSIGN_OR_RAISE(is_safe, nd::BaseValuesFit(latest, files, router, home, to));
   }
   if (is_safe) return Status::OK();
-  return InvalidArgument("cannot widen '{}' from {} to {}, which does not hold all its values", variable,
-                         home.type->ToString(), to->ToString());
+  return InvalidArgument("cannot widen '{}' from {} to {}, which does not hold all its values",
+                         variable, home.type->ToString(), to->ToString());
 }
 
 }  // namespace
 
 Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arrow::DataType>& to,
              const arrow::StopToken& stop) {
-  return Alter(
-      table, stop,
-      [&](const table::Snapshot& latest, const table::NewFiles& files,
-          nd::Router& router) -> Result<bool> {
-        ARROW_ASSIGN_OR_RAISE(const auto homes, router.FindVariable(std::string(variable)));
-        if (homes.empty()) return InvalidArgument("{} has no variable '{}'", table.uri(), variable);
-        std::vector<nd::Home*> numbers = homes;
-        std::erase_if(numbers, [](const nd::Home* home) {
-          return home->raw || !arrow::is_numeric(nd::ItemType(home->type)->id());
-        });
-        if (numbers.empty()) numbers = {homes.front()};
-        bool is_changed = false;
-        for (nd::Home* home : numbers) {
-          if (home->type->Equals(to)) continue;
-          ARROW_RETURN_NOT_OK(CheckHolds(latest, files, router, *home, to, variable));
-          ARROW_RETURN_NOT_OK(router.Retype(*home, to));
-          is_changed = true;
-        }
-        return is_changed;
-      });
+  return Alter(table, stop,
+               [&](const table::Snapshot& latest, const table::NewFiles& files,
+                   nd::Router& router) -> Result<bool> {
+                 ARROW_ASSIGN_OR_RAISE(const auto homes,
+                                       router.FindVariable(std::string(variable)));
+                 if (homes.empty())
+                   return InvalidArgument("{} has no variable '{}'", table.uri(), variable);
+                 std::vector<nd::Home*> numbers = homes;
+                 std::erase_if(numbers, [](const nd::Home* home) {
+                   return home->raw || !arrow::is_numeric(nd::ItemType(home->type)->id());
+                 });
+                 if (numbers.empty()) numbers = {homes.front()};
+                 bool is_changed = false;
+                 for (nd::Home* home : numbers) {
+                   if (home->type->Equals(to)) continue;
+                   ARROW_RETURN_NOT_OK(CheckHolds(latest, files, router, *home, to, variable));
+                   ARROW_RETURN_NOT_OK(router.Retype(*home, to));
+                   is_changed = true;
+                 }
+                 return is_changed;
+               });
 }
 
 Status AddStats(Table& table, const arrow::StopToken& stop) {

@@ -104,7 +104,8 @@ bool FragmentBuilder::CanTake(const RoutedRow& row) const {
     const auto owner = owners_.find(variable.home);
     if (owner == owners_.end()) return true;
     const Owner& open = owner->second;
-    return open.values.type == variable.home->type || (can_convert(open.values) && can_convert(open.stats));
+    return open.values.type == variable.home->type ||
+           (can_convert(open.values) && can_convert(open.stats));
   });
 }
 

@@ -25,7 +25,8 @@ class Scanner::Impl {
 
   Result<std::optional<Dataset>> Next() {
     // A scan that has failed must not go on as if those rows did not exist.
-    if (failure_.ok() && ready_.empty()) failure_ = selector_.Explain(order_ ? DecodeInOrder() : DecodeMore());
+    if (failure_.ok() && ready_.empty())
+      failure_ = selector_.Explain(order_ ? DecodeInOrder() : DecodeMore());
     ARROW_RETURN_NOT_OK(failure_);
     if (ready_.empty()) return std::nullopt;
     address_ = ready_.front().first;
@@ -75,8 +76,8 @@ class Scanner::Impl {
     std::vector<Batch> batches;
     if (selected.rows.empty()) return batches;
     ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(selected.columns->reader()));
-    for (read::RowBatch& batch :
-         read::CutIntoBatches(opened.weights, selected.rows, options_.batch_size, options_.batch_size_bytes)) {
+    for (read::RowBatch& batch : read::CutIntoBatches(
+             opened.weights, selected.rows, options_.batch_size, options_.batch_size_bytes)) {
       batches.push_back({std::move(batch), index, opened.reader});
     }
     return batches;
@@ -122,8 +123,10 @@ class Scanner::Impl {
     const int threads = ThreadsFor(snapshot_->store().is_remote());
     if (std::ssize(open_) >= read::kMostOpenFragments) open_.clear();
     std::map<sql::RowPlace, size_t> window;
-    double room = static_cast<double>(options_.batch_size_bytes) * read::BatchesAtOnce(snapshot_->store());
-    while (!order_->empty() && (window.empty() || (room > 0 && std::ssize(window) < options_.batch_size))) {
+    double room =
+        static_cast<double>(options_.batch_size_bytes) * read::BatchesAtOnce(snapshot_->store());
+    while (!order_->empty() &&
+           (window.empty() || (room > 0 && std::ssize(window) < options_.batch_size))) {
       const sql::RowPlace next = order_->front();
       if (!open_.contains(next.set)) {
         if (std::ssize(open_) >= read::kMostOpenFragments) break;
@@ -140,7 +143,8 @@ class Scanner::Impl {
       Extend(planned_.back().rows, {place.row, place.row + 1});
     }
     ARROW_RETURN_NOT_OK(DecodePlanned(planned_.size()));
-    std::ranges::sort(ready_, {}, [&](const auto& row) { return window[{row.first.fragment, row.first.row}]; });
+    std::ranges::sort(ready_, {},
+                      [&](const auto& row) { return window[{row.first.fragment, row.first.row}]; });
     return Status::OK();
   }
 
@@ -148,11 +152,13 @@ class Scanner::Impl {
   Status OpenAhead(int threads) {
     std::vector<int64_t> fresh;
     for (int64_t i = 0; i < std::min<int64_t>(std::ssize(*order_), read::kMostOpenFragments) &&
-                        std::ssize(fresh) < threads; ++i) {
+                        std::ssize(fresh) < threads;
+         ++i) {
       if (open_.try_emplace((*order_)[i].set).second) fresh.push_back((*order_)[i].set);
     }
     const auto open_one = [&](size_t index) -> Status {
-      table::FragmentReader source(snapshot_->store(), snapshot_->manifest().fragments[fresh[index]]);
+      table::FragmentReader source(snapshot_->store(),
+                                   snapshot_->manifest().fragments[fresh[index]]);
       ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(source));
       open_.at(fresh[index]) = {opened.reader, opened.weights.PerRow()};
       return Status::OK();
@@ -200,8 +206,10 @@ Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) {
   if (options.project) {
     ARROW_ASSIGN_OR_RAISE(projection, nd::ColumnsOfVariables(*table.snapshot(), *options.project));
   }
-  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(table.snapshot(), options.filter, options.prune, options.stop));
-  auto impl = std::make_unique<Impl>(table.snapshot(), options, std::move(selector), std::move(projection));
+  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(table.snapshot(), options.filter,
+                                                            options.prune, options.stop));
+  auto impl =
+      std::make_unique<Impl>(table.snapshot(), options, std::move(selector), std::move(projection));
   if (!options.order_by.empty()) ARROW_RETURN_NOT_OK(impl->FindOrder());
   return Scanner(std::move(impl));
 }
@@ -216,7 +224,9 @@ Result<std::optional<Dataset>> Scanner::Next() { return impl_->Next(); }
 RowAddress Scanner::address() const { return impl_->address(); }
 
 Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
-  ARROW_ASSIGN_OR_RAISE(const auto selector, read::Selector::Make(table.snapshot(), selection.filter, selection.prune, selection.stop));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto selector,
+      read::Selector::Make(table.snapshot(), selection.filter, selection.prune, selection.stop));
   if (selector.selects_all()) return table.num_rows();
   std::atomic<int64_t> count = 0;
   const auto count_in = [&](size_t fragment) -> Status {
@@ -224,7 +234,8 @@ Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
     count += Count(selected.rows);
     return Status::OK();
   };
-  ARROW_RETURN_NOT_OK(selector.Explain(read::ForEachFragment(*table.snapshot(), selection.stop, count_in)));
+  ARROW_RETURN_NOT_OK(
+      selector.Explain(read::ForEachFragment(*table.snapshot(), selection.stop, count_in)));
   return count.load();
 }
 

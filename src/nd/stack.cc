@@ -53,21 +53,25 @@ class Stack::Impl {
     snapshot_ = table.snapshot();
     name_ = variable;
     ARROW_ASSIGN_OR_RAISE(const auto columns, nd::ColumnsOfVariables(*snapshot_, {&name_, 1}));
-    ARROW_ASSIGN_OR_RAISE(const auto selector, read::Selector::Make(snapshot_, selection.filter, selection.prune, selection.stop));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto selector,
+        read::Selector::Make(snapshot_, selection.filter, selection.prune, selection.stop));
     ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot_->ArrowSchema());
     read::UnitsCheck units(*snapshot_, *schema, name_);
     parts_.resize(snapshot_->manifest().fragments.size());
-    ARROW_RETURN_NOT_OK(selector.Explain(read::ForEachFragment(*snapshot_, selection.stop, [&](size_t index) -> Status {
-      ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector.Select(index));
-      if (selected.rows.empty()) return Status::OK();
-      ARROW_RETURN_NOT_OK(units.Add(index, selected));
-      return OpenPart(selected.columns->reader(), selected.rows, columns, parts_[index]);
-    })));
+    ARROW_RETURN_NOT_OK(selector.Explain(
+        read::ForEachFragment(*snapshot_, selection.stop, [&](size_t index) -> Status {
+          ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector.Select(index));
+          if (selected.rows.empty()) return Status::OK();
+          ARROW_RETURN_NOT_OK(units.Add(index, selected));
+          return OpenPart(selected.columns->reader(), selected.rows, columns, parts_[index]);
+        })));
     ARROW_RETURN_NOT_OK(snapshot_->Explain(units.Judge()));
     for (Part& part : parts_) {
       part.first_row = std::exchange(rows_, rows_ + std::ssize(part.cells.rows));
     }
-    return is_uniform_ && !selection.order_by.empty() ? FindPositions(selector, selection.order_by) : Status::OK();
+    return is_uniform_ && !selection.order_by.empty() ? FindPositions(selector, selection.order_by)
+                                                      : Status::OK();
   }
 
   Result<bool> ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
@@ -137,7 +141,8 @@ class Stack::Impl {
     const file::Field* own = columns.back();
     for (const file::Field* column : std::span(columns).first(columns.size() - 1)) {
       ARROW_ASSIGN_OR_RAISE(const auto reader, nd::ShapeReader::Open(fragment, *column));
-      ARROW_ASSIGN_OR_RAISE(const auto shapes, reader.Read(Ranges{{rows[0].begin, rows[0].begin + 1}}));
+      ARROW_ASSIGN_OR_RAISE(const auto shapes,
+                            reader.Read(Ranges{{rows[0].begin, rows[0].begin + 1}}));
       if (!shapes.present.empty()) own = column;
     }
     const std::scoped_lock lock(mutex_);

@@ -4,8 +4,8 @@
 
 #include "base/tasks.h"
 #include "maintenance/row_sources.h"
-#include "read/selection.h"
 #include "netcdf/export_names.h"
+#include "read/selection.h"
 
 namespace lance_nd::netcdf {
 namespace {
@@ -19,8 +19,9 @@ Result<Selected> Select(const read::Selector& selector, size_t fragment) {
   ARROW_ASSIGN_OR_RAISE(const read::Selected found, selector.Select(fragment));
   Selected selected{found.rows};
   if (found.rows.empty()) return selected;
-  ARROW_ASSIGN_OR_RAISE(const auto sources,
-                        maintenance::ReadSources(*selector.snapshot(), found.columns->reader(), found.rows));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto sources,
+      maintenance::ReadSources(*selector.snapshot(), found.columns->reader(), found.rows));
   selected.paths.reserve(sources.size());
   for (const maintenance::Source& source : sources) {
     selected.paths.push_back(PlainPath(source.uri.empty() ? source.file : source.uri));
@@ -46,9 +47,8 @@ Result<Selected> SelectElsewhere(const table::Snapshot& snapshot, const table::F
 
 Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
                               const ExportOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(
-      const auto selector,
-      read::Selector::Make(snapshot, options.filter, "", options.control.stop));
+  ARROW_ASSIGN_OR_RAISE(const auto selector,
+                        read::Selector::Make(snapshot, options.filter, "", options.control.stop));
   const std::vector<table::Fragment>& fragments = snapshot->manifest().fragments;
   std::vector<Selected> selected(fragments.size());
   const auto select = [&](size_t index) {
@@ -58,7 +58,8 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
         .Value(&selected[index]);
   };
   const int locally = ThreadsFor(snapshot->store().is_remote());
-  ARROW_RETURN_NOT_OK(selector.Explain(table::ForEachTask(options.executor, fragments.size(), select, locally)));
+  ARROW_RETURN_NOT_OK(
+      selector.Explain(table::ForEachTask(options.executor, fragments.size(), select, locally)));
   ExportPlan plan;
   plan.rows.reserve(selected.size());
   for (Selected& some : selected) {
@@ -71,9 +72,8 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
 
 Status RunSelectTask(const table::TaskCall& call) {
   ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
-  ARROW_ASSIGN_OR_RAISE(
-      const auto selector,
-      read::Selector::MakeUnchecked(snapshot, call.task.Text(), "", call.stop));
+  ARROW_ASSIGN_OR_RAISE(const auto selector,
+                        read::Selector::MakeUnchecked(snapshot, call.task.Text(), "", call.stop));
   if (snapshot->manifest().fragments.empty()) return InvalidArgument("the task has no fragment");
   ARROW_ASSIGN_OR_RAISE(const Selected selected, Select(selector, 0));
   call.result.Add(selected.rows);

@@ -23,7 +23,7 @@ Result<std::vector<std::string>> AttrsToAdd(const IngestOptions& options) {
   const std::string& name = options.file_attribute;
   if (name.empty()) return std::vector<std::string>();
   std::vector<std::string> names = {name, maintenance::kSourceMtime, maintenance::kSourceSize,
-std::string(maintenance::kSourceUri)};
+                                    std::string(maintenance::kSourceUri)};
   if (std::ranges::count(names, name) == 1 && name != nd::kEncodingAttribute) return names;
   return InvalidArgument("'{}' is taken; choose another name for the file attribute", name);
 }
@@ -39,7 +39,8 @@ Result<Source> WriteRow(const FoundFile& found, SourceFile& file, const IngestOp
     attrs.push_back({options.file_attribute, std::make_shared<StringScalar>(source.file)});
     attrs.push_back({maintenance::kSourceMtime, std::make_shared<Int64Scalar>(file.mtime_ns)});
     attrs.push_back({maintenance::kSourceSize, std::make_shared<Int64Scalar>(file.size)});
-    attrs.push_back({std::string(maintenance::kSourceUri), std::make_shared<StringScalar>(source.uri)});
+    attrs.push_back(
+        {std::string(maintenance::kSourceUri), std::make_shared<StringScalar>(source.uri)});
   }
   const Status written = writer.Write(file.dataset);
   if (written.ok()) return source;

@@ -41,7 +41,8 @@ Result<table::RowWeights> FragmentColumns::Weigh(std::span<const ColumnPath> pat
   return weights;
 }
 
-Result<arrow::ArrayVector> FragmentColumns::Read(std::span<const ColumnPath> paths, RangeSpan rows) {
+Result<arrow::ArrayVector> FragmentColumns::Read(std::span<const ColumnPath> paths,
+                                                 RangeSpan rows) {
   std::vector<const table::FieldReader*> fields;
   table::Prefetch prefetch;
   for (const ColumnPath& path : paths) {
@@ -52,7 +53,8 @@ Result<arrow::ArrayVector> FragmentColumns::Read(std::span<const ColumnPath> pat
   arrow::ArrayVector arrays(fields.size());
   ARROW_RETURN_NOT_OK(ParallelFor(fields.size(), [&](size_t index) -> Status {
     ARROW_ASSIGN_OR_RAISE(const auto stored, fields[index]->Read(rows, &prefetch));
-    ARROW_ASSIGN_OR_RAISE(const auto working, sql::Convert(stored, model::WorkingType(stored->type())));
+    ARROW_ASSIGN_OR_RAISE(const auto working,
+                          sql::Convert(stored, model::WorkingType(stored->type())));
     arrays[index] = working.make_array();
     return Status::OK();
   }));
@@ -72,7 +74,8 @@ Result<Ranges> TestInBatches(FragmentColumns& columns, std::span<const ColumnPat
     return test(StoredBatch(columns, batches[index]), notes != nullptr ? &taken[index] : nullptr)
         .Value(&picked[index]);
   };
-  ARROW_RETURN_NOT_OK(ParallelFor(batches.size(), test_one, BatchesAtOnce(columns.snapshot().store())));
+  ARROW_RETURN_NOT_OK(
+      ParallelFor(batches.size(), test_one, BatchesAtOnce(columns.snapshot().store())));
   Ranges all;
   for (size_t index = 0; index < batches.size(); ++index) {
     for (const Range& range : Pick(batches[index], picked[index])) Extend(all, range);

@@ -65,7 +65,8 @@ class StoredBatch final : public model::StoredRows {
   const int64_t size_;
 };
 
-/// Picks some of a batch, by their positions in it. It is given notes to take if the caller wants any.
+/// Picks some of a batch, by their positions in it. It is given notes to take if the caller wants
+/// any.
 using BatchTest = std::function<Result<Ranges>(const StoredBatch&, sql::Notes*)>;
 
 /// Runs `test` side by side on batches of `rows`, which are sized by the fields at `paths`. The

@@ -34,7 +34,8 @@ class PointStream : public arrow::RecordBatchReader {
       types.Add(own);
       return rows;
     };
-    ARROW_RETURN_NOT_OK(selector_.Explain(TestSelected(sql::Depth::kOutline, screen, ledger, &candidates_)));
+    ARROW_RETURN_NOT_OK(
+        selector_.Explain(TestSelected(sql::Depth::kOutline, screen, ledger, &candidates_)));
     // Only the values tell whether the rows that gave cause do reach the term.
     if (!ledger.Judge(NamerOf(snapshot_)).ok()) ARROW_RETURN_NOT_OK(JudgeExactly());
     const auto schema = query_.SchemaFor(std::move(types));
@@ -83,7 +84,8 @@ class PointStream : public arrow::RecordBatchReader {
       ARROW_RETURN_NOT_OK(query_.TakeNotes(batch, *notes, selector_.stop()));
       return Ranges();
     };
-    ARROW_RETURN_NOT_OK(snapshot_.Explain(TestSelected(sql::Depth::kValues, walk, ledger, nullptr)));
+    ARROW_RETURN_NOT_OK(
+        snapshot_.Explain(TestSelected(sql::Depth::kValues, walk, ledger, nullptr)));
     return ledger.Judge(NamerOf(snapshot_));
   }
 
@@ -93,7 +95,8 @@ class PointStream : public arrow::RecordBatchReader {
       ARROW_RETURN_NOT_OK(query_.Refuse(misfit, batch, *notes, selector_.stop()));
       return Ranges();
     };
-    ARROW_RETURN_NOT_OK(snapshot_.Explain(TestSelected(sql::Depth::kOutline, note, ledger, nullptr)));
+    ARROW_RETURN_NOT_OK(
+        snapshot_.Explain(TestSelected(sql::Depth::kOutline, note, ledger, nullptr)));
     ARROW_RETURN_NOT_OK(ledger.Judge(NamerOf(snapshot_)));
     return InvalidArgument("{}", misfit.note.text);
   }
@@ -156,7 +159,8 @@ class PointStream : public arrow::RecordBatchReader {
       Started& started = started_[index];
       started.columns = planned_[index].columns;
       auto rows = std::make_shared<StoredBatch>(*started.columns, std::move(planned_[index].rows));
-      ARROW_ASSIGN_OR_RAISE(started.rest, query_.Points(std::move(rows), schema_, selector_.stop()));
+      ARROW_ASSIGN_OR_RAISE(started.rest,
+                            query_.Points(std::move(rows), schema_, selector_.stop()));
       return started.rest->ReadNext(&started.first);
     };
     ARROW_RETURN_NOT_OK(ParallelFor(started_.size(), start, static_cast<int>(started_.size())));

@@ -32,7 +32,8 @@ Status VisitKeys(FragmentColumns& columns, RangeSpan rows, const sql::SortKey& k
     const auto read = [&](const StoredBatch& batch, sql::Notes* own) {
       std::vector<int64_t> positions;
       for (const Range& range : PositionsIn(rows, batch.rows())) {
-        for (int64_t position = range.begin; position < range.end; ++position) positions.push_back(position);
+        for (int64_t position = range.begin; position < range.end; ++position)
+          positions.push_back(position);
       }
       return key.Read(batch, depth, own, stop, [&](RangeSpan told, const sql::Cells& values) {
         return model::ForEachRow(told, [&](int64_t i) { return visit(positions[i], values, i); });
@@ -57,7 +58,8 @@ std::vector<int64_t> Ranks(const std::vector<KeyValue>& keys, bool is_descending
   std::vector<int64_t> order(keys.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](int64_t a, int64_t b) {
-    return is_descending && keys[a].index() == keys[b].index() ? keys[b] < keys[a] : keys[a] < keys[b];
+    return is_descending && keys[a].index() == keys[b].index() ? keys[b] < keys[a]
+                                                               : keys[a] < keys[b];
   });
   std::vector<int64_t> ranks(keys.size());
   for (int64_t i = 1; i < std::ssize(order); ++i) {
@@ -72,7 +74,8 @@ Result<std::vector<sql::RowPlace>> OrderRows(const Selector& selector,
   ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
   std::vector<sql::SortKey> keys;
   for (const std::string& text : texts) {
-    ARROW_ASSIGN_OR_RAISE(auto key, sql::SortKey::Parse(text, schema, sql::SortKey::Manner::kStrict));
+    ARROW_ASSIGN_OR_RAISE(auto key,
+                          sql::SortKey::Parse(text, schema, sql::SortKey::Manner::kStrict));
     keys.push_back(std::move(key));
   }
   struct Found {
@@ -81,17 +84,19 @@ Result<std::vector<sql::RowPlace>> OrderRows(const Selector& selector,
   };
   std::vector<Found> found(snapshot.manifest().fragments.size());
   std::vector<sql::Ledger> ledgers(keys.size());
-  ARROW_RETURN_NOT_OK(selector.Explain(ForEachFragment(snapshot, selector.stop(), [&](size_t fragment) -> Status {
-    ARROW_ASSIGN_OR_RAISE(const Selected selected, selector.Select(fragment));
-    found[fragment] = {selected.rows, std::vector(keys.size(), std::vector<KeyValue>(Count(selected.rows)))};
-    for (size_t i = 0; i < keys.size() && !selected.rows.empty(); ++i) {
-      sql::Notes notes;
-      ARROW_RETURN_NOT_OK(ReadKeys(*selected.columns, selected.rows, keys[i], notes, selector.stop(),
-                                   found[fragment].values[i]));
-      ledgers[i].Add(fragment, notes);
-    }
-    return Status::OK();
-  })));
+  ARROW_RETURN_NOT_OK(
+      selector.Explain(ForEachFragment(snapshot, selector.stop(), [&](size_t fragment) -> Status {
+        ARROW_ASSIGN_OR_RAISE(const Selected selected, selector.Select(fragment));
+        found[fragment] = {selected.rows,
+                           std::vector(keys.size(), std::vector<KeyValue>(Count(selected.rows)))};
+        for (size_t i = 0; i < keys.size() && !selected.rows.empty(); ++i) {
+          sql::Notes notes;
+          ARROW_RETURN_NOT_OK(ReadKeys(*selected.columns, selected.rows, keys[i], notes,
+                                       selector.stop(), found[fragment].values[i]));
+          ledgers[i].Add(fragment, notes);
+        }
+        return Status::OK();
+      })));
 
   // Each row with its ranks before it.
   std::vector<std::pair<std::vector<int64_t>, sql::RowPlace>> rows;
@@ -103,7 +108,8 @@ Result<std::vector<sql::RowPlace>> OrderRows(const Selector& selector,
   for (size_t i = 0; i < keys.size(); ++i) {
     ARROW_RETURN_NOT_OK(ledgers[i].Judge(NamerOf(snapshot)));
     std::vector<KeyValue> all;
-    for (Found& some : found) std::ranges::move(std::exchange(some.values[i], {}), std::back_inserter(all));
+    for (Found& some : found)
+      std::ranges::move(std::exchange(some.values[i], {}), std::back_inserter(all));
     const std::vector<int64_t> ranks = Ranks(all, keys[i].is_descending());
     for (size_t row = 0; row < rows.size(); ++row) rows[row].first.push_back(ranks[row]);
   }

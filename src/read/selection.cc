@@ -10,15 +10,15 @@ namespace lance_nd::read {
 
 Result<Ranges> MatchRows(FragmentColumns& columns, const sql::Predicate& predicate,
                          RangeSpan candidates, sql::Notes* notes, const arrow::StopToken& stop) {
-  return TestInBatches(columns, predicate.columns(), candidates, notes,
-                       [&](const StoredBatch& batch, sql::Notes* own) {
-                         return predicate.Match(batch, own, stop);
-                       });
+  return TestInBatches(
+      columns, predicate.columns(), candidates, notes,
+      [&](const StoredBatch& batch, sql::Notes* own) { return predicate.Match(batch, own, stop); });
 }
 
 Matches Matches::Among(RangeSpan others) const {
   Matches result{Intersection(rows, others)};
-  for (const auto& [note, noted] : notes) sql::AddNote(result.notes, note, Intersection(noted, others));
+  for (const auto& [note, noted] : notes)
+    sql::AddNote(result.notes, note, Intersection(noted, others));
   return result;
 }
 
@@ -75,7 +75,8 @@ Result<Selector> Selector::Make(table::SnapshotPointer snapshot, std::string_vie
   selector.is_exact_ = !selector.filter_ || !selector.filter_->reads_values();
   while (true) {
     selector.found_ = std::make_shared<SelectedRows>(snapshot);
-    ARROW_ASSIGN_OR_RAISE(const std::optional<Status> refusal,
+    ARROW_ASSIGN_OR_RAISE(
+        const std::optional<Status> refusal,
         snapshot->Explain(selector.Survey(selector.is_exact_ ? Pass::kExact : Pass::kOutlines,
                                           *selector.found_)));
     if (!refusal) return selector;
@@ -108,7 +109,8 @@ Result<Selected> Selector::Narrow(size_t fragment, Pass pass, sql::Notes* of_fil
     const auto screen = [&](const StoredBatch& batch, sql::Notes* notes) {
       return filter_->Screen(batch, notes, stop_);
     };
-    ARROW_ASSIGN_OR_RAISE(rows, TestInBatches(*columns, filter_->outline_columns(), rows, of_filter, screen));
+    ARROW_ASSIGN_OR_RAISE(
+        rows, TestInBatches(*columns, filter_->outline_columns(), rows, of_filter, screen));
   } else if (filter_) {
     ARROW_ASSIGN_OR_RAISE(rows, MatchRows(*columns, *filter_, rows, of_filter, stop_));
   }
@@ -119,10 +121,12 @@ Result<Selected> Selector::Narrow(size_t fragment, Pass pass, sql::Notes* of_fil
 }
 
 Result<Selected> Selector::Select(size_t fragment) const {
-  ARROW_ASSIGN_OR_RAISE(Selected selected,
-                        found_ ? found_->Take(fragment) : Narrow(fragment, Pass::kOutlines, nullptr, nullptr));
+  ARROW_ASSIGN_OR_RAISE(
+      Selected selected,
+      found_ ? found_->Take(fragment) : Narrow(fragment, Pass::kOutlines, nullptr, nullptr));
   if (is_exact_ || selected.rows.empty() || !filter_ || !filter_->reads_values()) return selected;
-  ARROW_ASSIGN_OR_RAISE(selected.rows, MatchRows(*selected.columns, *filter_, selected.rows, nullptr, stop_));
+  ARROW_ASSIGN_OR_RAISE(selected.rows,
+                        MatchRows(*selected.columns, *filter_, selected.rows, nullptr, stop_));
   return selected;
 }
 

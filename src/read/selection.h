@@ -66,8 +66,8 @@ class Selector {
 
   Result<Selected> Select(size_t fragment) const;
 
-  /// For an error of `Select`: counts and names the rows that were refused for their values, or says
-  /// why a file is missing.
+  /// For an error of `Select`: counts and names the rows that were refused for their values, or
+  /// says why a file is missing.
   Status Explain(const Status& status) const;
 
  private:

@@ -6,9 +6,13 @@ namespace lance_nd::read {
 
 UnitsCheck::UnitsCheck(const table::Snapshot& snapshot, const arrow::Schema& schema,
                        std::string_view variable)
-    : snapshot_(snapshot), names_(schema), variable_(variable), rows_(snapshot.manifest().fragments.size()) {
+    : snapshot_(snapshot),
+      names_(schema),
+      variable_(variable),
+      rows_(snapshot.manifest().fragments.size()) {
   for (const model::Field& column : names_.FindColumn(variable)) {
-    for (const model::Field& units : names_.FindAttribute(column, "units")) paths_.push_back(units.path);
+    for (const model::Field& units : names_.FindAttribute(column, "units"))
+      paths_.push_back(units.path);
   }
 }
 
@@ -29,14 +33,16 @@ Status UnitsCheck::Add(size_t fragment, const Selected& selected) {
 Status UnitsCheck::Judge() {
   if (spellings_.size() < 2) return Status::OK();
   const model::Reference reference{SqlName(variable_), "", names_.FindColumn(variable_)};
-  ARROW_ASSIGN_OR_RAISE(const auto subject, model::Subject::Make(names_, reference, model::Subject::Use::kValues));
+  ARROW_ASSIGN_OR_RAISE(const auto subject,
+                        model::Subject::Make(names_, reference, model::Subject::Use::kValues));
   model::RecordCache records;
   const auto take_notes = [&](const StoredBatch& batch, sql::Notes* notes) -> Result<Ranges> {
     model::Rows rows(batch, records);
     ARROW_ASSIGN_OR_RAISE(const model::Parts parts, subject.Read(rows, model::Depth::kOutline));
     for (const model::Part& part : parts) {
       if (part.form.units.spelling.empty()) continue;
-      sql::AddNote(*notes, {sql::Note::Kind::kUnits, {}, subject.spelling(), part.form.units}, part.rows);
+      sql::AddNote(*notes, {sql::Note::Kind::kUnits, {}, subject.spelling(), part.form.units},
+                   part.rows);
     }
     return Ranges();
   };

@@ -12,7 +12,8 @@ namespace lance_nd::read {
 class UnitsCheck {
  public:
   /// `snapshot` must outlive this object.
-  UnitsCheck(const table::Snapshot& snapshot, const arrow::Schema& schema, std::string_view variable);
+  UnitsCheck(const table::Snapshot& snapshot, const arrow::Schema& schema,
+             std::string_view variable);
 
   /// Threads may call it at once, each for its own fragments.
   Status Add(size_t fragment, const Selected& selected);

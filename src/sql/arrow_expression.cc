@@ -124,11 +124,12 @@ class Translator {
       }
     }
     const auto* known = std::ranges::find(kCounterparts, function, &Counterpart::function);
-    const bool is_known = known != std::end(kCounterparts) &&
-                          (known->arity == 0 || known->arity == arguments.size());
+    const bool is_known =
+        known != std::end(kCounterparts) && (known->arity == 0 || known->arity == arguments.size());
     if (is_known && known->kind == kCaseOf) {
-      return Make(kCaseOf, "", std::move(arguments[0]), Make(kBoolean, "true"), std::move(arguments[1]),
-                  Make(kBoolean, "false"), std::move(arguments[2]), Make(kNull, ""));
+      return Make(kCaseOf, "", std::move(arguments[0]), Make(kBoolean, "true"),
+                  std::move(arguments[1]), Make(kBoolean, "false"), std::move(arguments[2]),
+                  Make(kNull, ""));
     }
     Syntax syntax = is_known ? Make(known->kind, known->text) : Make(kArrowCall, function);
     syntax.children = std::move(arguments);
@@ -166,7 +167,8 @@ class Translator {
     for (size_t i = 0; reference.IsNested() && i < reference.nested_refs()->size(); ++i) {
       ARROW_ASSIGN_OR_RAISE(path, Follow(std::move(path), (*reference.nested_refs())[i]));
     }
-    for (size_t i = 0; reference.IsFieldPath() && i < reference.field_path()->indices().size(); ++i) {
+    for (size_t i = 0; reference.IsFieldPath() && i < reference.field_path()->indices().size();
+         ++i) {
       const int index = reference.field_path()->indices()[i];
       ARROW_ASSIGN_OR_RAISE(const arrow::FieldVector fields, FieldsBelow(path));
       if (index < 0 || index >= std::ssize(fields)) {
@@ -196,7 +198,8 @@ Result<Datum> Execute(const Expression& call, std::vector<Datum> values, const B
         value, CallArrow("if_else", {batch.wanted, value, arrow::MakeNullScalar(value.type())}));
   }
   auto result = compute::ExecuteScalarExpression(call, compute::ExecBatch(values, batch.length));
-  if (result.status().IsInvalid()) return InvalidArgument("{}", Printable(result.status().message()));
+  if (result.status().IsInvalid())
+    return InvalidArgument("{}", Printable(result.status().message()));
   ARROW_RETURN_NOT_OK(result);
   return Convert(*result, model::WorkingType(result->type()));
 }

@@ -53,7 +53,9 @@ bool HasDoubleQuotes(const Syntax& syntax) {
 bool IsSlipOfQuotes(const Syntax& term) {
   if (IsLogic(term) || !IsConstant(term)) return false;
   const auto is_text = [](const Syntax& side) { return side.kind == Kind::kString; };
-  const auto is_literal = [&](const Syntax& side) { return is_text(side) || side.kind == Kind::kNumber; };
+  const auto is_literal = [&](const Syntax& side) {
+    return is_text(side) || side.kind == Kind::kNumber;
+  };
   const bool compares = IsComparison(term) || term.kind == Kind::kIsNull ||
                         (term.kind == Kind::kCall && term.text.ends_with("like"));
   return HasDoubleQuotes(term) || (compares && std::ranges::any_of(term.children, is_text) &&
@@ -91,7 +93,8 @@ bool Binder::VariesByPoint(const Syntax& syntax) const {
     return syntax.kind == Kind::kName && scope_.FormOf(syntax).kind != Form::Kind::kValue;
   }
   return !ReductionOf(syntax) && !syntax.IsCall("is_decoded") &&
-         std::ranges::any_of(syntax.children, [&](const Syntax& one) { return VariesByPoint(one); });
+         std::ranges::any_of(syntax.children,
+                             [&](const Syntax& one) { return VariesByPoint(one); });
 }
 
 Status Binder::Fatal(const Status& status, const Syntax& syntax) {
@@ -138,7 +141,8 @@ NodePtr Binder::Refuse(const Syntax& term, const Status& error) {
 NodePtr Binder::AddRefusal(const Syntax& term, const Site& site, const Status& error,
                            const TypePtr& type) {
   findings_.errors.emplace(std::pair(site.text_number, term.offset), site.Locate(error));
-  findings_.notes.push_back({.site = site, .text = error.message(), .guard = std::exchange(guard_, "")});
+  findings_.notes.push_back(
+      {.site = site, .text = error.message(), .guard = std::exchange(guard_, "")});
   return Noting(NullConstant(type), {findings_.notes.back()});
 }
 
@@ -287,7 +291,8 @@ Result<NodePtr> Binder::BindPath(const Syntax& syntax, Context context) {
   if (form.kind == Form::Kind::kVariable && syntax.kind == Kind::kName && !context.grid) {
     const Status whole = ExplainArrays(name, name, form.type);
     if (!scope_.subjects()[subject].is_both()) return whole;
-    return InvalidArgument("{}, or write {}.{} for the attribute", whole.message(), model::kGlobalAttrs, name);
+    return InvalidArgument("{}, or write {}.{} for the attribute", whole.message(),
+                           model::kGlobalAttrs, name);
   }
   if (!form.fault.empty()) {
     guard_ = fmt::format("is_decoded({})", name);
@@ -323,8 +328,8 @@ Result<NodePtr> Binder::BindComparison(const Syntax& syntax, Context context) {
     result = Between(sides[0], sides[1], sides[2]);
   } else if (syntax.kind == Kind::kIn) {
     result = In(sides[0], {sides.begin() + 1, sides.end()});
-  } else if (syntax.runs_on && (sides[1]->family() == Family::kBoolean ||
-                                syntax.children[1].kind == Kind::kNull)) {
+  } else if (syntax.runs_on &&
+             (sides[1]->family() == Family::kBoolean || syntax.children[1].kind == Kind::kNull)) {
     result = InvalidArgument("put IS DISTINCT FROM and its two sides in parentheses");
   } else {
     result = IsDistinct(sides[0], sides[1]);
@@ -337,8 +342,9 @@ Result<NodePtr> Binder::BindComparison(const Syntax& syntax, Context context) {
 
 Result<std::vector<Note>> Binder::CheckDates(const Syntax& comparison, const Nodes& sides) {
   std::vector<Note> notes;
-  const auto time = std::ranges::find_if(
-      sides, [](const NodePtr& side) { return side->family() == Family::kInstant && !side->value; });
+  const auto time = std::ranges::find_if(sides, [](const NodePtr& side) {
+    return side->family() == Family::kInstant && !side->value;
+  });
   for (size_t i = 0; time != sides.end() && i < sides.size(); ++i) {
     const Result<std::optional<model::Date>> date = WrittenDate(*sides[i]);
     ARROW_RETURN_NOT_OK(Fatal(date.status(), comparison.children[i]));
@@ -355,8 +361,8 @@ Result<NodePtr> Binder::BindArithmetic(const Syntax& syntax, Context context) {
   for (size_t i = 0; i < sides.size(); ++i) {
     const Node& other = *sides[1 - i];
     const bool meets_time = other.family() == Family::kInstant && !other.value;
-    ARROW_ASSIGN_OR_RAISE(
-        sides[i], InCalendar(sides[i], meets_time ? model::CalendarOf(*other.type) : context.calendar));
+    ARROW_ASSIGN_OR_RAISE(sides[i], InCalendar(sides[i], meets_time ? model::CalendarOf(*other.type)
+                                                                    : context.calendar));
   }
   return ExplainIfArray(Arithmetic(syntax.text[0], sides[0], sides[1]), syntax, scope_);
 }
@@ -369,7 +375,8 @@ Result<NodePtr> Binder::BindCase(const Syntax& syntax, Context context) {
   NodePtr subject;
   Context test = context.Meeting(false);
   if (first == 1) {
-    for (size_t i = 1; i < children.size(); ++i) test.meets_number |= !is_result(i) && HasNumber(children[i]);
+    for (size_t i = 1; i < children.size(); ++i)
+      test.meets_number |= !is_result(i) && HasNumber(children[i]);
     ARROW_ASSIGN_OR_RAISE(subject, Bind(children[0], test).Map(Shared));
   }
   Nodes nodes;
@@ -411,8 +418,9 @@ Result<NodePtr> Binder::BindCall(const Syntax& syntax, Context context) {
   // A variable that the row lacks is missing at every point.
   if (context.grid && syntax.text == "isnan" && arguments.size() == 1) return IsNull(arguments[0]);
   Result<NodePtr> result = Call(**function, syntax.text, std::move(arguments));
-  return (*function)->parameters.starts_with('l') ? result
-                                                  : ExplainIfArray(std::move(result), syntax, scope_);
+  return (*function)->parameters.starts_with('l')
+             ? result
+             : ExplainIfArray(std::move(result), syntax, scope_);
 }
 
 Result<NodePtr> Binder::BindInUnits(const Syntax& syntax, Context context) {
@@ -433,7 +441,8 @@ Result<NodePtr> Binder::BindInUnits(const Syntax& syntax, Context context) {
   ARROW_ASSIGN_OR_RAISE(const bool is_known, model::AreKnownUnits(wanted));
   if (!is_known) return InvalidArgument("the units '{}' are unknown", Printable(wanted.spelling));
   const std::string& spelling = scope_.subjects()[scope_.subjects().IndexOf(*name)].spelling();
-  if (form.units.spelling.empty()) return InvalidArgument("{} has no units to convert from", spelling);
+  if (form.units.spelling.empty())
+    return InvalidArgument("{} has no units to convert from", spelling);
   return InvalidArgument("{} cannot be converted from '{}' to '{}'", spelling,
                          Printable(form.units.spelling), Printable(wanted.spelling));
 }
@@ -471,7 +480,8 @@ Result<NodePtr> Binder::BindReduction(Reduction reduction, const Syntax& syntax,
                         : IsExtreme(reduction)         ? arrow::null()
                                                        : arrow::boolean());
   }
-  ARROW_ASSIGN_OR_RAISE(NodePtr result, Reduce(reduction, FinishGrid(builder), std::move(at_point)));
+  ARROW_ASSIGN_OR_RAISE(NodePtr result,
+                        Reduce(reduction, FinishGrid(builder), std::move(at_point)));
   return is_partial ? Or({std::move(result), NullConstant(arrow::boolean())}) : result;
 }
 

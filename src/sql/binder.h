@@ -44,7 +44,8 @@ class Binder {
   Result<NodePtr> Condition(const Syntax& syntax, Outcome outcome, GridBuilder* grid = nullptr);
   /// One that is the same for a whole row, though it may stand among conditions on points.
   Result<NodePtr> RowCondition(const Syntax& syntax, bool at_points);
-  /// A value for rows or points. With `is_measured`, its variables must have the same units in all rows.
+  /// A value for rows or points. With `is_measured`, its variables must have the same units in all
+  /// rows.
   Result<NodePtr> Value(const Syntax& syntax, bool is_measured, GridBuilder* grid = nullptr);
   /// The value of a constant that is compared with values of this type.
   Result<NodePtr> ConstantBeside(const Syntax& syntax, const TypePtr& other);
@@ -85,7 +86,8 @@ class Binder {
   /// Turns the error of a term into a refusal.
   Result<NodePtr> OrRefusal(Result<NodePtr> bound, const Syntax& term, const TypePtr& type,
                             GridBuilder* grid);
-  NodePtr AddRefusal(const Syntax& term, const Site& site, const Status& error, const TypePtr& type);
+  NodePtr AddRefusal(const Syntax& term, const Site& site, const Status& error,
+                     const TypePtr& type);
   Status AddVariables(const Syntax& syntax, GridBuilder& grid);
 
   Result<NodePtr> BindCondition(const Syntax& syntax, Context context);

@@ -89,7 +89,8 @@ std::string FormatCell(const Cells& cells, int64_t i) {
       const model::CivilTime civil = CivilTimeAt(cells, i);
       if (id == Type::DATE32) return FormatDate(civil.date);
       const bool zoned =
-          id == Type::TIMESTAMP && model::CalendarOf(*cells.type()) == model::Calendar::kProleptic &&
+          id == Type::TIMESTAMP &&
+          model::CalendarOf(*cells.type()) == model::Calendar::kProleptic &&
           !static_cast<const arrow::TimestampType&>(*cells.type()).timezone().empty();
       return FormatCivil(civil) + (zoned ? "Z" : "");
     }
@@ -112,8 +113,8 @@ std::optional<Int128> ToInteger(const Cells& cells, int64_t i, const TypePtr& ty
     return std::abs(value) < 1e30 ? std::optional(static_cast<Int128>(value)) : std::nullopt;
   }
   if (!IsTemporal(cells.family()) || !IsTemporal(to)) return cells.Integer(i);
-  const std::optional<Int128> nanos = SameFields(InstantAt(cells, i), model::CalendarOf(*cells.type()),
-                                                 model::CalendarOf(*type));
+  const std::optional<Int128> nanos =
+      SameFields(InstantAt(cells, i), model::CalendarOf(*cells.type()), model::CalendarOf(*type));
   if (!nanos) return std::nullopt;
   return type->id() == Type::DATE32 ? model::FloorDivide(*nanos, kNanosPerDay)
                                     : *nanos / NanosPerTick(type);
@@ -193,7 +194,8 @@ Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure) {
   }
   if (IsNumeric(to) && model::CalendarOf(*node->type) != model::Calendar::kProleptic) {
     // The number counts from the Gregorian 1970.
-    ARROW_ASSIGN_OR_RAISE(node, Cast(node, model::TimeType(model::Calendar::kProleptic), on_failure));
+    ARROW_ASSIGN_OR_RAISE(node,
+                          Cast(node, model::TimeType(model::Calendar::kProleptic), on_failure));
   }
   if (!CanCast(node->type, type)) {
     return InvalidArgument("cannot cast {} to {}", TypeName(node->type), TypeName(type));
@@ -212,11 +214,12 @@ Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure) {
 }
 
 Result<NodePtr> NumberAsText(NodePtr number) {
-  return Map(arrow::utf8(), {std::move(number)},
-             [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
-               const std::string text = FormatCell(in[0], row);
-               out.Text(std::string_view(text).substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)));
-             });
+  return Map(
+      arrow::utf8(), {std::move(number)},
+      [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+        const std::string text = FormatCell(in[0], row);
+        out.Text(std::string_view(text).substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)));
+      });
 }
 
 Result<TypePtr> TypeFromSql(std::string_view name, bool in_call) {

@@ -36,7 +36,8 @@ Cells::Cells(Datum datum) : datum_(std::move(datum)), family_(FamilyOf(type())) 
     step_ = 1;
     validity_ = array.GetValues<uint8_t>(0, 0);
     if (HasOffsets(family_)) offsets_ = array.GetValues<int32_t>(1, 0);
-    if (family_ < Family::kInterval) values_ = array.GetValues<uint8_t>(array.buffers.size() - 1, 0);
+    if (family_ < Family::kInterval)
+      values_ = array.GetValues<uint8_t>(array.buffers.size() - 1, 0);
   } else if (family_ == Family::kList) {
     scalar_size_ = Items().length();
   } else if (family_ < Family::kInterval) {

@@ -53,9 +53,11 @@ struct Position {
 Position PositionInTime(const Cells& constant, const TypePtr& subject) {
   const model::Calendar calendar = model::CalendarOf(*subject);
   const int64_t tick = NanosPerTick(subject);
-  const auto twin = SameFields(InstantAt(constant, 0), model::CalendarOf(*constant.type()), calendar);
+  const auto twin =
+      SameFields(InstantAt(constant, 0), model::CalendarOf(*constant.type()), calendar);
   if (twin) return {model::FloorDivide(*twin, tick), *twin % tick == 0};
-  return {Int128{FirstDayFrom(calendar, CivilTimeAt(constant, 0).date)} * kNanosPerDay / tick - 1, false};
+  return {Int128{FirstDayFrom(calendar, CivilTimeAt(constant, 0).date)} * kNanosPerDay / tick - 1,
+          false};
 }
 
 /// Nothing if `subject` must be converted to be compared with `constant`.
@@ -137,7 +139,8 @@ Result<NodePtr> CompareWithWrittenTime(Comparison comparison, NodePtr time, cons
 Result<NodePtr> CompareWithText(Comparison comparison, NodePtr other, NodePtr text) {
   if (other->family() == Family::kInstant) {
     if (text->value) return CompareWithWrittenTime(comparison, std::move(other), *text);
-    ARROW_ASSIGN_OR_RAISE(text, Cast(text, model::TimeType(model::Calendar::kAnyDate), OnFailure::kNull));
+    ARROW_ASSIGN_OR_RAISE(text,
+                          Cast(text, model::TimeType(model::Calendar::kAnyDate), OnFailure::kNull));
     return Compare(comparison, std::move(other), std::move(text));
   }
   other = Shared(std::move(other));

@@ -28,7 +28,8 @@ Result<std::optional<std::vector<model::Link>>> Evaluation::Join(
     ARROW_RETURN_NOT_OK(links);
     return std::optional(links.MoveValueUnsafe());
   }
-  ARROW_RETURN_NOT_OK(Add({.site = site, .text = links.status().message()}, Ranges{{row, row + 1}}));
+  ARROW_RETURN_NOT_OK(
+      Add({.site = site, .text = links.status().message()}, Ranges{{row, row + 1}}));
   return std::nullopt;
 }
 

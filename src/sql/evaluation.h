@@ -31,8 +31,9 @@ class Evaluation {
 
   Result<const model::Dimensions*> dimensions();
   /// As `model::Dimensions::Join`. Nothing if the row is refused for that.
-  Result<std::optional<std::vector<model::Link>>> Join(
-      int64_t row, const std::vector<std::string_view>& names, const Site& site);
+  Result<std::optional<std::vector<model::Link>>> Join(int64_t row,
+                                                       const std::vector<std::string_view>& names,
+                                                       const Site& site);
 
  private:
   model::Rows rows_;

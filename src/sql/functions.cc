@@ -82,7 +82,8 @@ Result<NodePtr> Pass(NodePtr argument, char letter, std::string_view function) {
 }  // namespace
 
 Result<const Function*> FindFunction(std::string_view name) {
-  std::vector<std::string_view> known = {"nd_any", "nd_all", "nd_count", "nd_min", "nd_max", "in_units", "is_decoded", "now"};
+  std::vector<std::string_view> known = {"nd_any", "nd_all",   "nd_count",   "nd_min",
+                                         "nd_max", "in_units", "is_decoded", "now"};
   for (const std::span<const Function> group :
        {std::span<const Function>(kGeneralFunctions), TextFunctions(), ListFunctions(),
         NumberFunctions(), TimeFunctions()}) {

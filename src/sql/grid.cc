@@ -274,7 +274,8 @@ class Walker final : public GridWalker {
       if (std::ranges::count(variable.dimensions, link.dimension, &Dimension::name) == 0) continue;
       const auto along = std::ranges::find(dimensions_, link.along, &Dimension::name);
       int64_t points_per_step = 1;
-      for (auto inner = along + 1; inner != dimensions_.end(); ++inner) points_per_step *= inner->size;
+      for (auto inner = along + 1; inner != dimensions_.end(); ++inner)
+        points_per_step *= inner->size;
       variable.followers.push_back(
           {&link.positions, points_per_step, along->size, variable.StrideOf(link.dimension)});
     }
@@ -298,7 +299,8 @@ class Walker final : public GridWalker {
         start += position * stride;
         count = std::min(count, points_per_step - point % points_per_step);
       }
-      variable.gatherer.Add(has_value ? Run{start, count, inner_stride} : Run{Run::kAbsent, count, 0});
+      variable.gatherer.Add(has_value ? Run{start, count, inner_stride}
+                                      : Run{Run::kAbsent, count, 0});
       point += count;
     }
   }

@@ -67,19 +67,23 @@ Result<Nodes> MeetAsLists(Nodes lists) {
     const auto meet = [&](const NodePtr& item) -> Result<NodePtr> {
       if (item->family() == Family::kText && IsNumeric(other)) return TextAsNumber(item);
       const bool is_time = item->family() == Family::kInstant || item->family() == Family::kText;
-      const bool has_calendar = model::CalendarOf(*item->type) != model::Calendar::kProleptic ||
+      const bool has_calendar =
+          model::CalendarOf(*item->type) != model::Calendar::kProleptic ||
           model::CalendarOf(*ItemType(lists[1 - i]->type)) != model::Calendar::kProleptic;
       if (!is_time || other != Family::kInstant) return WithoutPadding(item);
-      if (has_calendar) return Cast(item, model::TimeType(model::Calendar::kAnyDate), OnFailure::kNull);
-      return item->family() == Family::kText ? Cast(item, ItemType(lists[1 - i]->type), OnFailure::kNull) : item;
+      if (has_calendar)
+        return Cast(item, model::TimeType(model::Calendar::kAnyDate), OnFailure::kNull);
+      return item->family() == Family::kText
+                 ? Cast(item, ItemType(lists[1 - i]->type), OnFailure::kNull)
+                 : item;
     };
     ARROW_ASSIGN_OR_RAISE(lists[i], ChangeItems(lists[i], meet));
   }
   return Unify(std::move(lists));
 }
 
-/// The position of the first item that equals `value`, from 1, or else 0. A constant meets the items
-/// as it would in `=`.
+/// The position of the first item that equals `value`, from 1, or else 0. A constant meets the
+/// items as it would in `=`.
 Result<NodePtr> FirstEqual(NodePtr list, NodePtr value) {
   ARROW_RETURN_NOT_OK(CheckItems(list));
   if (value->is_null()) return NullConstant(arrow::uint64());
@@ -244,7 +248,8 @@ Result<NodePtr> ChangeItems(const NodePtr& lists,
   const NodePtr item = Input(ItemType(lists->type), lists->is_trimmed);
   ARROW_ASSIGN_OR_RAISE(NodePtr changed, change(item));
   if (changed == item) return lists;
-  const auto kernel = [item, changed](const std::vector<Datum>& in, const Batch& batch) -> Result<Datum> {
+  const auto kernel = [item, changed](const std::vector<Datum>& in,
+                                      const Batch& batch) -> Result<Datum> {
     ARROW_ASSIGN_OR_RAISE(const auto array, ToArray(in[0], batch.length));
     NodeValues known;
     const int64_t count = (known[item.get()] = Cells(array).Items()).length();
@@ -258,15 +263,18 @@ Result<NodePtr> ChangeItems(const NodePtr& lists,
 std::span<const Function> ListFunctions() { return kListFunctions; }
 
 Result<NodePtr> AsList(const NodePtr& value) {
-  if (value->family() >= Family::kList) return InvalidArgument("{} is no single value", TypeName(value->type));
+  if (value->family() >= Family::kList)
+    return InvalidArgument("{} is no single value", TypeName(value->type));
   const auto wrap = [](const std::vector<Datum>& in, const Batch& batch) -> Result<Datum> {
     ARROW_ASSIGN_OR_RAISE(const auto items, ToArray(in[0], batch.length));
     std::vector<int32_t> offsets(batch.length + 1);
     std::iota(offsets.begin(), offsets.end(), 0);
-    ARROW_ASSIGN_OR_RAISE(const auto valid, model::MaskOf(model::ValidPositions(*items), batch.length));
-    return arrow::ArrayData::Make(arrow::list(items->type()), batch.length,
-                                  {valid->data()->buffers[1], arrow::Buffer::FromVector(std::move(offsets))},
-                                  {items->data()});
+    ARROW_ASSIGN_OR_RAISE(const auto valid,
+                          model::MaskOf(model::ValidPositions(*items), batch.length));
+    return arrow::ArrayData::Make(
+        arrow::list(items->type()), batch.length,
+        {valid->data()->buffers[1], arrow::Buffer::FromVector(std::move(offsets))},
+        {items->data()});
   };
   return Apply(arrow::list(value->type), {value}, wrap);
 }

@@ -68,10 +68,11 @@ NodePtr SpelledNumber(std::string_view text) {
 
 Result<NodePtr> TextAsNumber(const NodePtr& text) {
   if (!text->value || text->is_null()) {
-    return Map(arrow::float64(), {text}, [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
-      const NodePtr number = SpelledNumber(in[0].Text(row));
-      number ? out.Real(Cells(number->value).Real(0)) : out.Null();
-    });
+    return Map(arrow::float64(), {text},
+               [](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+                 const NodePtr number = SpelledNumber(in[0].Text(row));
+                 number ? out.Real(Cells(number->value).Real(0)) : out.Null();
+               });
   }
   const NodePtr number = SpelledNumber(Cells(text->value).Text(0));
   return number ? number : NullConstant(arrow::null());
@@ -80,11 +81,12 @@ Result<NodePtr> TextAsNumber(const NodePtr& text) {
 Result<NodePtr> Adapt(const NodePtr& value, const TypePtr& other) {
   if (!value->value || value->is_typed) return value;
   if (value->family() == Family::kList && FamilyOf(other) == Family::kList) {
-    const bool adapts = IsNumeric(FamilyOf(ItemType(value->type))) &&
-                        FamilyOf(ItemType(other)) == Family::kFloat;
+    const bool adapts =
+        IsNumeric(FamilyOf(ItemType(value->type))) && FamilyOf(ItemType(other)) == Family::kFloat;
     return adapts ? Cast(value, other) : value;
   }
-  return IsNumeric(value->family()) && FamilyOf(other) == Family::kFloat ? ToFloat(value, other) : value;
+  return IsNumeric(value->family()) && FamilyOf(other) == Family::kFloat ? ToFloat(value, other)
+                                                                         : value;
 }
 
 }  // namespace lance_nd::sql

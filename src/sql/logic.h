@@ -15,7 +15,7 @@ Result<NodePtr> AsCondition(NodePtr node);
 enum class Outcome { kBoth, kTrue, kFalse };
 
 inline Outcome Opposite(Outcome outcome) {
-  return outcome == Outcome::kBoth ? outcome
+  return outcome == Outcome::kBoth   ? outcome
          : outcome == Outcome::kTrue ? Outcome::kFalse
                                      : Outcome::kTrue;
 }

@@ -107,7 +107,8 @@ Result<NodePtr> TestEach(NodePtr values, std::function<Result<BufferPtr>(const A
 
 Result<NodePtr> NanAsNull(NodePtr node) {
   if (node->value && node->family() == Family::kFloat) {
-    return node->is_null() || !std::isnan(Cells(node->value).Real(0)) ? node : NullConstant(node->type);
+    return node->is_null() || !std::isnan(Cells(node->value).Real(0)) ? node
+                                                                      : NullConstant(node->type);
   }
   return ApplyToItems(std::move(node), Family::kFloat, MaskNan);
 }

@@ -189,7 +189,8 @@ Result<NodePtr> Map(TypePtr type, Nodes operands, CellFunction function, MapOpti
         function(cells, row, out);
       }
       if (!out.has_refusal() || batch.evaluation == nullptr) continue;
-      const Note note{.site = batch.site != nullptr ? *batch.site : Site(), .text = out.TakeRefusal()};
+      const Note note{.site = batch.site != nullptr ? *batch.site : Site(),
+                      .text = out.TakeRefusal()};
       if (batch.RowOf(row) == refused_row) continue;
       refused_row = batch.RowOf(row);
       ARROW_RETURN_NOT_OK(batch.evaluation->Add(note, Ranges{{refused_row, refused_row + 1}}));

@@ -78,7 +78,8 @@ Result<NodePtr> IntegerArithmetic(char op, NodePtr left, NodePtr right) {
   const auto work_out = [op, range = RangeOf(type)](Row in, int64_t row, CellWriter& out) {
     if (op == '%' && in[1].Integer(row) == 0) return out.Refuse("division by zero");
     Int128 result = 0;
-    const bool fits = WorkOut(op, in[0].Integer(row), in[1].Integer(row), result) && range.Holds(result);
+    const bool fits =
+        WorkOut(op, in[0].Integer(row), in[1].Integer(row), result) && range.Holds(result);
     fits ? out.Integer(result) : out.Refuse("the result is too large");
   };
   return Map(type, {left, right}, work_out, {.fallible = op != '%' || may_divide_by_zero});
@@ -206,7 +207,8 @@ Result<NodePtr> ConvertUnits(NodePtr values, const model::UnitsConverter& conver
   ARROW_ASSIGN_OR_RAISE(values, AsNumber(values, "in_units"));
   const TypePtr type = values->type->id() == Type::FLOAT ? values->type : arrow::float64();
   ARROW_ASSIGN_OR_RAISE(values, Cast(values, arrow::float64()));
-  const auto convert = [converter](const std::vector<Datum>& in, const Batch& batch) -> Result<Datum> {
+  const auto convert = [converter](const std::vector<Datum>& in,
+                                   const Batch& batch) -> Result<Datum> {
     ARROW_ASSIGN_OR_RAISE(const auto numbers, ToArray(in[0], batch.length));
     const auto data = numbers->data()->Copy();
     ARROW_ASSIGN_OR_RAISE(data->buffers[1], data->buffers[1]->CopySlice(

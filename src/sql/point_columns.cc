@@ -26,7 +26,8 @@ Result<NodePtr> AsOutput(NodePtr values, std::string_view spelling) {
         "CAST({0} AS string), or parts such as date_part('month', {0})",
         name, FormatDate(CivilTimeAt(in[0], i).date), CalendarName(calendar)));
   };
-  return Map(model::TimeType(Calendar::kProleptic), {std::move(values)}, convert, {.fallible = true});
+  return Map(model::TimeType(Calendar::kProleptic), {std::move(values)}, convert,
+             {.fallible = true});
 }
 
 Result<NodePtr> AsOrderKey(NodePtr values) {
@@ -48,7 +49,8 @@ Result<TypePtr> ColumnType(const TypePtr& a, const TypePtr& b) {
   }
   if (first == Family::kBoolean && IsNumeric(second)) return CommonType(arrow::int8(), b);
   if (first == Family::kText && second == Family::kBytes) return b;
-  if (first == Family::kInstant && second == first) return model::TimeType(model::Calendar::kProleptic);
+  if (first == Family::kInstant && second == first)
+    return model::TimeType(model::Calendar::kProleptic);
   if (second == Family::kText || (first == Family::kText && second == Family::kInstant)) {
     return arrow::utf8();
   }
@@ -59,7 +61,8 @@ Result<NodePtr> InColumnType(NodePtr values, const TypePtr& type) {
   if (values->family() == Family::kNull || values->type->Equals(type)) return Cast(values, type);
   if (FamilyOf(type) == Family::kList) {
     if (values->family() != Family::kList) ARROW_RETURN_NOT_OK(AsList(values).Value(&values));
-    return ChangeItems(values, [&](const NodePtr& item) { return InColumnType(item, ItemType(type)); });
+    return ChangeItems(values,
+                       [&](const NodePtr& item) { return InColumnType(item, ItemType(type)); });
   }
   const bool is_text = FamilyOf(type) == Family::kText || FamilyOf(type) == Family::kBytes;
   if (is_text && values->family() != Family::kText) {

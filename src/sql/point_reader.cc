@@ -19,7 +19,8 @@ class GroupWalk {
     outputs_ = group_.binding->outputs;
     ARROW_ASSIGN_OR_RAISE(group_.rows, group_.Where(group_.binding->gate, evaluation, group_.rows));
     ARROW_ASSIGN_OR_RAISE(const Batch batch, group_.BatchOf(evaluation, group_.rows));
-    return rows().empty() ? Status::OK() : GridWalker::Make(*group_.binding->grid, batch).Value(&walker_);
+    return rows().empty() ? Status::OK()
+                          : GridWalker::Make(*group_.binding->grid, batch).Value(&walker_);
   }
 
   Status ConvertTo(const arrow::Schema& schema) {
@@ -67,8 +68,8 @@ class GroupWalk {
 
 class PointsOfRows final : public arrow::RecordBatchReader {
  public:
-  PointsOfRows(std::shared_ptr<const Program> program, std::shared_ptr<const model::StoredRows> rows,
-               std::shared_ptr<arrow::Schema> schema)
+  PointsOfRows(std::shared_ptr<const Program> program,
+               std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema)
       : program_(std::move(program)), rows_(std::move(rows)), schema_(std::move(schema)) {}
 
   Status Start(const arrow::StopToken& stop) {
@@ -120,7 +121,8 @@ class PointsOfRows final : public arrow::RecordBatchReader {
 Result<std::shared_ptr<arrow::RecordBatchReader>> ReadPoints(
     std::shared_ptr<const Program> program, std::shared_ptr<const model::StoredRows> rows,
     std::shared_ptr<arrow::Schema> schema, const arrow::StopToken& stop) {
-  const auto reader = std::make_shared<PointsOfRows>(std::move(program), std::move(rows), std::move(schema));
+  const auto reader =
+      std::make_shared<PointsOfRows>(std::move(program), std::move(rows), std::move(schema));
   ARROW_RETURN_NOT_OK(reader->Start(stop));
   return reader;
 }

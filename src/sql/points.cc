@@ -33,7 +33,8 @@ class PointQuery::Plan {
     }
     for (const std::string& text : texts.select) ARROW_RETURN_NOT_OK(AddSelected(text));
     for (const std::string& text : texts.order_by) ARROW_RETURN_NOT_OK(AddKey(text));
-    return program.Finish([this](Binder& binder, Binding& binding) { return Bind(binder, binding); });
+    return program.Finish(
+        [this](Binder& binder, Binding& binding) { return Bind(binder, binding); });
   }
 
   Program program;
@@ -67,7 +68,8 @@ class PointQuery::Plan {
     Result<NamedSyntax> named = ParseNamedSyntax(text);
     // Without a blank or a bracket, it was meant as a name.
     const bool is_plain = text.find_first_of(" (`'\"") == std::string::npos;
-    if (is_plain && (!named.ok() || IsConstant(named->syntax))) return program.names().Bare(text).status();
+    if (is_plain && (!named.ok() || IsConstant(named->syntax)))
+      return program.names().Bare(text).status();
     ARROW_RETURN_NOT_OK(named);
     if (named->syntax.kind == Syntax::Kind::kName && named->name == named->expression) {
       named->name = named->syntax.text;
@@ -110,15 +112,18 @@ class PointQuery::Plan {
   bool HidesUnits(const Syntax& syntax) const {
     if (syntax.kind == Syntax::Kind::kName) return !SelectsUnitsOf(syntax);
     if (syntax.kind == Syntax::Kind::kField && syntax.text != model::kValues) return false;
-    return std::ranges::any_of(syntax.children, [&](const Syntax& child) { return HidesUnits(child); });
+    return std::ranges::any_of(syntax.children,
+                               [&](const Syntax& child) { return HidesUnits(child); });
   }
 
-  Status BindColumn(const Column& column, Binder& binder, GridBuilder& grid, Binding& binding) const {
+  Status BindColumn(const Column& column, Binder& binder, GridBuilder& grid,
+                    Binding& binding) const {
     const Syntax& syntax = column.statement->syntax;
     binder.SetText(column.statement->site);
     ARROW_ASSIGN_OR_RAISE(const NodePtr values,
                           binder.Value(syntax, column.is_key || HidesUnits(syntax), &grid));
-    const Result<NodePtr> output = column.is_key ? AsOrderKey(values) : AsOutput(values, column.expression);
+    const Result<NodePtr> output =
+        column.is_key ? AsOrderKey(values) : AsOutput(values, column.expression);
     binding.outputs.push_back(output.ok() ? Located(*output, binder.SiteOf(syntax))
                                           : binder.Refuse(syntax, output.status()));
     return Status::OK();
@@ -130,8 +135,10 @@ class PointQuery::Plan {
     binding.condition = BooleanConstant(true);
     if (where_ != nullptr) {
       binder.SetText(where_->site);
-      ARROW_ASSIGN_OR_RAISE(binding.condition, binder.Condition(where_->syntax, Outcome::kTrue, &grid));
-      if (!binder.is_trial()) ARROW_RETURN_NOT_OK(AddTestsOfPoints(where_->syntax, binder, binding));
+      ARROW_ASSIGN_OR_RAISE(binding.condition,
+                            binder.Condition(where_->syntax, Outcome::kTrue, &grid));
+      if (!binder.is_trial())
+        ARROW_RETURN_NOT_OK(AddTestsOfPoints(where_->syntax, binder, binding));
     }
     for (const Column& column : columns) {
       if (!column.is_key) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, binding));
@@ -152,7 +159,8 @@ void PointQuery::Types::Add(size_t column, const Seen& seen) {
   if (FamilyOf(seen.type) == Family::kNull) return;
   of_column_.resize(std::max(of_column_.size(), column + 1));
   std::vector<Seen>& all = of_column_[column];
-  const auto known = std::ranges::find_if(all, [&](const Seen& one) { return one.type->Equals(seen.type); });
+  const auto known =
+      std::ranges::find_if(all, [&](const Seen& one) { return one.type->Equals(seen.type); });
   (known == all.end() ? all.emplace_back(Seen{seen.type}) : *known).rows += seen.rows;
 }
 
@@ -179,7 +187,8 @@ const std::vector<arrow::compute::SortKey>& PointQuery::order() const { return p
 Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
                                   const arrow::StopToken& stop, Types& types) const {
   const auto evaluation = plan_->program.Start(rows, notes, stop);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, plan_->program.Split(*evaluation, Depth::kOutline));
+  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups,
+                        plan_->program.Split(*evaluation, Depth::kOutline));
   Ranges candidates;
   for (Group& group : groups) {
     ARROW_ASSIGN_OR_RAISE(Ranges some, NoteWhatMayBeReached(group, *evaluation));
@@ -197,7 +206,8 @@ Status PointQuery::TakeNotes(const model::StoredRows& rows, Notes& notes,
   return WalkPoints(plan_->program, rows, notes, stop);
 }
 
-std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::SchemaFor(Types types) const {
+std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::SchemaFor(
+    Types types) const {
   arrow::FieldVector fields;
   types.of_column_.resize(plan_->columns.size());
   for (size_t i = 0; i < plan_->columns.size(); ++i) {
@@ -214,8 +224,9 @@ std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::Sch
         type = *common;
         continue;
       }
-      const std::string cause = fmt::format("{} is {} in other rows, and one column cannot also hold {}",
-                                            Printable(column.name), TypeName(type), TypeName(seen.type));
+      const std::string cause =
+          fmt::format("{} is {} in other rows, and one column cannot also hold {}",
+                      Printable(column.name), TypeName(type), TypeName(seen.type));
       return Misfit{i, seen.type, {.site = column.statement->site, .text = cause}};
     }
     fields.push_back(arrow::field(column.name, std::move(type)));
@@ -226,13 +237,17 @@ std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::Sch
 Status PointQuery::Refuse(const Misfit& misfit, const model::StoredRows& rows, Notes& notes,
                           const arrow::StopToken& stop) const {
   const auto evaluation = plan_->program.Start(rows, nullptr, stop);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, plan_->program.Split(*evaluation, Depth::kOutline));
+  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups,
+                        plan_->program.Split(*evaluation, Depth::kOutline));
   for (Group& group : groups) {
     const Family family = FamilyOf(group.binding->outputs[misfit.column]->type);
     const Family refused = FamilyOf(misfit.type);
     if (family != refused && !(IsNumeric(family) && IsNumeric(refused))) continue;
-    if (family >= Family::kList && !group.binding->outputs[misfit.column]->type->Equals(misfit.type)) continue;
-    ARROW_ASSIGN_OR_RAISE(const Ranges some, group.Where(group.binding->gate, *evaluation, group.rows));
+    if (family >= Family::kList &&
+        !group.binding->outputs[misfit.column]->type->Equals(misfit.type))
+      continue;
+    ARROW_ASSIGN_OR_RAISE(const Ranges some,
+                          group.Where(group.binding->gate, *evaluation, group.rows));
     AddNote(notes, misfit.note, some);
   }
   return Status::OK();

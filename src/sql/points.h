@@ -15,8 +15,8 @@
 namespace lance_nd::sql {
 
 /// The points of each row's grid at which a condition holds, as a flat table. The grid spans the
-/// selected variables and those in the condition; a row that has none of them gives no points. Cheap
-/// to copy, and safe to share between threads.
+/// selected variables and those in the condition; a row that has none of them gives no points.
+/// Cheap to copy, and safe to share between threads.
 class PointQuery {
  public:
   /// No batch of points is longer.

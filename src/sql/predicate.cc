@@ -40,8 +40,9 @@ Result<Predicate> Predicate::Bind(const arrow::compute::Expression& expression, 
 Result<Predicate> Predicate::ParsePrune(std::string_view text, SchemaPtr schema) {
   ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
   const auto program = std::make_shared<Program>(std::move(schema));
-  ARROW_ASSIGN_OR_RAISE(const Statement* prune,
-                        program->Add(std::move(syntax), std::make_shared<std::string>(text), false));
+  ARROW_ASSIGN_OR_RAISE(
+      const Statement* prune,
+      program->Add(std::move(syntax), std::make_shared<std::string>(text), false));
   ARROW_RETURN_NOT_OK(program->Finish([prune](Binder& binder, Binding& binding) {
     binder.SetText(prune->site);
     return PruneTest(prune->syntax, binder).Value(&binding.condition);

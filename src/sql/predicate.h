@@ -21,8 +21,8 @@ class Predicate {
 
   /// Errors are `InvalidArgument`, and point at the place in the text.
   static Result<Predicate> Parse(std::string_view text, SchemaPtr schema);
-  /// A test that may keep too many rows, and in which `v.values > 5` asks the stats of `v` whether a
-  /// value could be above 5.
+  /// A test that may keep too many rows, and in which `v.values > 5` asks the stats of `v` whether
+  /// a value could be above 5.
   static Result<Predicate> ParsePrune(std::string_view text, SchemaPtr schema);
   static Result<Predicate> Bind(const arrow::compute::Expression& expression, SchemaPtr schema);
 

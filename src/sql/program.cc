@@ -10,7 +10,8 @@ constexpr size_t kMostTrials = 64;
 constexpr size_t kMostKeptBindings = 256;
 
 /// Parts the groups by the forms of one more subject.
-std::vector<Group> SplitFurther(std::vector<Group> groups, const model::Parts& parts, int64_t size) {
+std::vector<Group> SplitFurther(std::vector<Group> groups, const model::Parts& parts,
+                                int64_t size) {
   std::vector<Group> result;
   for (Group& group : groups) {
     model::Part last;
@@ -41,7 +42,8 @@ Result<Batch> Group::BatchOf(Evaluation& evaluation, RangeSpan wanted) {
   return batch;
 }
 
-Result<Ranges> Group::Where(const NodePtr& condition, Evaluation& evaluation, const Ranges& wanted) {
+Result<Ranges> Group::Where(const NodePtr& condition, Evaluation& evaluation,
+                            const Ranges& wanted) {
   if (!condition || wanted.empty()) return wanted;
   ARROW_ASSIGN_OR_RAISE(Batch batch, BatchOf(evaluation, wanted));
   // What is shared in this evaluation is right only for these rows.
@@ -90,9 +92,10 @@ Status Program::Finish(Bind bind) {
 }
 
 Status Program::CheckTrials(bool are_complete) {
-  takes_notes_ = has_variables_ || !are_complete || std::ranges::any_of(trials_, [](const auto& trial) {
-                   return trial->condition && trial->condition->fallible;
-                 });
+  takes_notes_ =
+      has_variables_ || !are_complete || std::ranges::any_of(trials_, [](const auto& trial) {
+        return trial->condition && trial->condition->fallible;
+      });
   if (!are_complete) return Status::OK();
   for (const auto& [term, error] : trials_[0]->findings.errors) {
     const auto fails_too = [wanted = term](const std::shared_ptr<const Binding>& trial) {

@@ -73,12 +73,13 @@ Status Ledger::Refuse(const Entry& entry, const Namer& name) {
   std::string guard = entry.note.guard;
   const bool is_complete = !guard.empty() || entry.count == std::ssize(entry.places);
   if (guard.empty()) guard = AllBut(entry.places, name);
-  const std::string which = !is_complete ? fmt::format("the first {}", entry.places.size())
+  const std::string which = !is_complete       ? fmt::format("the first {}", entry.places.size())
                             : entry.count == 1 ? "it"
                                                : "them";
-  return entry.note.site.Locate(InvalidArgument(
-      "{} ({}). Leave {} out by --filter or an earlier AND{}{}", entry.note.text,
-      CountAndName(entry.count, name(entry.places[0])), which, guard.empty() ? "" : ", with: ", guard));
+  return entry.note.site.Locate(
+      InvalidArgument("{} ({}). Leave {} out by --filter or an earlier AND{}{}", entry.note.text,
+                      CountAndName(entry.count, name(entry.places[0])), which,
+                      guard.empty() ? "" : ", with: ", guard));
 }
 
 Result<std::vector<Ledger::Spellings>> Ledger::GroupByMeaning(const Entries& entries) {
@@ -89,7 +90,8 @@ Result<std::vector<Ledger::Spellings>> Ledger::GroupByMeaning(const Entries& ent
     if (!is_known) continue;
     auto group = groups.begin();
     for (; group != groups.end(); ++group) {
-      ARROW_ASSIGN_OR_RAISE(const auto relation, CompareUnits(group->front()->note.units, key.second));
+      ARROW_ASSIGN_OR_RAISE(const auto relation,
+                            CompareUnits(group->front()->note.units, key.second));
       if (relation == model::UnitsRelation::kSame) break;
     }
     (group == groups.end() ? groups.emplace_back() : *group).push_back(&entry);
@@ -121,14 +123,15 @@ Status Ledger::JudgeUnits(const Entries& entries, const Namer& name) const {
     return fmt::format("'{}' ({})", Printable(entry.note.units.spelling),
                        CountAndName(entry.count, name(entry.places[0])));
   };
-  return usual.site.Locate(InvalidArgument(
-      "{0} is in different units: {1} and {2}. {3} the others out by --filter or an earlier AND, with: "
-      "coalesce(trim({0}.attrs.units), '') NOT IN ({4})",
-      usual.text, describe(*groups[0][0]), describe(*groups[1][0]),
-      converts ? fmt::format("Convert it with in_units({}, {}), or leave", usual.text,
-                             Escape(SqlText(usual.units.spelling)))
-               : "Leave",
-      fmt::join(others, ", ")));
+  return usual.site.Locate(
+      InvalidArgument("{0} is in different units: {1} and {2}. {3} the others out by --filter or "
+                      "an earlier AND, with: "
+                      "coalesce(trim({0}.attrs.units), '') NOT IN ({4})",
+                      usual.text, describe(*groups[0][0]), describe(*groups[1][0]),
+                      converts ? fmt::format("Convert it with in_units({}, {}), or leave",
+                                             usual.text, Escape(SqlText(usual.units.spelling)))
+                               : "Leave",
+                      fmt::join(others, ", ")));
 }
 
 Status Ledger::Judge(const Namer& name) const {

@@ -23,8 +23,10 @@ bool SpellsTime(const Syntax& syntax) {
   if (syntax.kind == Syntax::Kind::kString) {
     return model::ParseDateText(syntax.text).fault != model::DateText::Fault::kNoDate;
   }
-  if (syntax.kind == Syntax::Kind::kValue) return FamilyOf(syntax.origin->type()->GetSharedPtr()) == Family::kInstant;
-  if (syntax.kind == Syntax::Kind::kArithmetic) return std::ranges::any_of(syntax.children, SpellsTime);
+  if (syntax.kind == Syntax::Kind::kValue)
+    return FamilyOf(syntax.origin->type()->GetSharedPtr()) == Family::kInstant;
+  if (syntax.kind == Syntax::Kind::kArithmetic)
+    return std::ranges::any_of(syntax.children, SpellsTime);
   return IsTimeCast(syntax) || syntax.IsCall("interval");
 }
 
@@ -32,7 +34,8 @@ bool SpellsTime(const Syntax& syntax) {
 Use UseOfChildren(const Syntax& syntax, Use use) {
   using enum Syntax::Kind;
   if (syntax.kind == kCall && syntax.text.starts_with("date")) return Use::kTimes;
-  const bool meets = IsComparison(syntax) || syntax.kind == kArithmetic || syntax.IsCall("array_has");
+  const bool meets =
+      IsComparison(syntax) || syntax.kind == kArithmetic || syntax.IsCall("array_has");
   if (meets && std::ranges::any_of(syntax.children, SpellsTime)) return Use::kTimes;
   const bool passes_on = syntax.kind == kArithmetic || syntax.kind == kCase ||
                          (syntax.kind == kCall && syntax.text != "to_timestamp");
@@ -63,10 +66,11 @@ Status Subjects::Add(const Syntax& root, const Site& text, model::Names& names, 
   };
   const auto visit = [&](const auto& self, const Syntax& syntax, Place place) -> Status {
     if (syntax.kind == Syntax::Kind::kString && syntax.quoted && names.Knows(syntax.text)) {
-      return text.At(syntax.offset).Locate(InvalidArgument(
-          "double quotes make a text, and not a name; write the name bare or in `backticks`, or the "
-          "text as {}",
-          Escape(SqlText(syntax.text))));
+      return text.At(syntax.offset)
+          .Locate(InvalidArgument("double quotes make a text, and not a name; write the name bare "
+                                  "or in `backticks`, or the "
+                                  "text as {}",
+                                  Escape(SqlText(syntax.text))));
     }
     if (syntax.kind == Syntax::Kind::kName || syntax.kind == Syntax::Kind::kField) {
       ARROW_ASSIGN_OR_RAISE(const auto reference, Resolve(syntax, text, names, place.in_call));
@@ -93,8 +97,8 @@ Status Subjects::Add(const Syntax& root, const Site& text, model::Names& names, 
         !(place.at_points && syntax.children[0].kind == Syntax::Kind::kName)) {
       return self(self, syntax.children[0], {place.at_points, place.in_call, Use::kPresence});
     }
-    const Place inner{ReductionOf(syntax) || place.at_points,
-                      place.in_call || EntersCall(syntax), UseOfChildren(syntax, place.use)};
+    const Place inner{ReductionOf(syntax) || place.at_points, place.in_call || EntersCall(syntax),
+                      UseOfChildren(syntax, place.use)};
     for (const Syntax& child : syntax.children) ARROW_RETURN_NOT_OK(self(self, child, inner));
     return Status::OK();
   };

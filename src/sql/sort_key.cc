@@ -37,17 +37,21 @@ std::optional<Syntax> PlainKey(std::string text, model::Names& names) {
     return std::ranges::any_of(names.FindColumn(name), &model::Field::is_variable);
   };
   for (const std::string bound : {"min", "max"}) {
-    for (const auto& name : {Between(text, "", "." + bound), Between(text, "nd_" + bound + "(", ")"),
-                             Between(text, model::kStatsOfPrefix, "." + bound)}) {
-      if (name && is_variable(*name)) return Above(NameSyntax(*name), Syntax::Kind::kCall, "nd_" + bound);
+    for (const auto& name :
+         {Between(text, "", "." + bound), Between(text, "nd_" + bound + "(", ")"),
+          Between(text, model::kStatsOfPrefix, "." + bound)}) {
+      if (name && is_variable(*name))
+        return Above(NameSyntax(*name), Syntax::Kind::kCall, "nd_" + bound);
     }
   }
   constexpr std::string_view kInfix = ".attrs.";
   const size_t infix = text.find(kInfix);
   if (infix == std::string::npos || !is_variable(text.substr(0, infix))) return std::nullopt;
   Syntax attrs = Above(NameSyntax(text.substr(0, infix)), Syntax::Kind::kField, model::kAttrs);
-  Syntax attribute = Above(std::move(attrs), Syntax::Kind::kField, text.substr(infix + kInfix.size()));
-  return Resolve(attribute, {}, names, true).ok() ? std::optional(std::move(attribute)) : std::nullopt;
+  Syntax attribute =
+      Above(std::move(attrs), Syntax::Kind::kField, text.substr(infix + kInfix.size()));
+  return Resolve(attribute, {}, names, true).ok() ? std::optional(std::move(attribute))
+                                                  : std::nullopt;
 }
 
 /// The first output is the key. A second is the same from the stats, where they are known.
@@ -84,7 +88,8 @@ Result<KeySyntax> ParseKey(std::string_view text, model::Names& names) {
   KeySyntax key;
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   const size_t gap = text.find_last_of(" \t\r\n");
-  const std::string last_word = gap == std::string_view::npos ? "" : AsciiToLower(text.substr(gap + 1));
+  const std::string last_word =
+      gap == std::string_view::npos ? "" : AsciiToLower(text.substr(gap + 1));
   key.is_descending = last_word == "desc";
   if (key.is_descending || last_word == "asc") text = text.substr(0, gap);
   if (Trimmed(text).empty()) return InvalidArgument("a key is empty");

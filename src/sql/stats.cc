@@ -130,13 +130,15 @@ class TestBuilder {
   }
 
   Result<NodePtr> InRow(const Syntax& syntax, bool outcome) {
-    if (!ReadsValues(syntax) && (is_prune_ || !IsLogic(syntax))) return Exact(syntax, outcome, false);
+    if (!ReadsValues(syntax) && (is_prune_ || !IsLogic(syntax)))
+      return Exact(syntax, outcome, false);
     if (is_prune_ && syntax.kind == Kind::kNot) return nullptr;
     if (IsLogic(syntax)) return Logic(syntax, outcome, &TestBuilder::InRow);
     if (const std::optional<Reduction> reduction = ReductionOf(syntax)) {
       if (is_prune_) ARROW_RETURN_NOT_OK(binder_.Condition(syntax, Outcome::kBoth));
       // nd_all is true only if some point holds, and false only if some point fails.
-      if (*reduction > Reduction::kAll || (*reduction == Reduction::kAny && !outcome)) return nullptr;
+      if (*reduction > Reduction::kAll || (*reduction == Reduction::kAny && !outcome))
+        return nullptr;
       return AtSomePoint(syntax.children[0], outcome);
     }
     if (syntax.IsCall("array_has") && outcome && !is_prune_) return Has(syntax);
@@ -205,7 +207,8 @@ class TestBuilder {
       return nullptr;
     }
     const Term term{.subject = call.children.data(), .constants = {&call.children[1]}};
-    return OverBounds(*term.subject, [&](const Bounds& bounds) { return MayHold(term, bounds, true); });
+    return OverBounds(*term.subject,
+                      [&](const Bounds& bounds) { return MayHold(term, bounds, true); });
   }
 
   Result<NodePtr> MayHold(const Term& term, const Bounds& bounds, bool outcome) {

@@ -39,7 +39,7 @@ struct Syntax {
     kCaseOf,      // the subject, pairs of value and result, then the ELSE result
     kCast,        // text: the type, in lower case
     kTryCast,
-    kCall,  // text: the function, in lower case; also the operators that are functions
+    kCall,       // text: the function, in lower case; also the operators that are functions
     kValue,      // origin: a literal of Arrow's
     kArrowCall,  // origin: a call that only Arrow knows; text: its function
   };

@@ -164,7 +164,7 @@ Result<NodePtr> RegexLike(const Nodes& arguments) {
     const auto require_ascii = [](Row in, int64_t row, CellWriter& out) {
       if (IsAscii(in[0].Text(row))) return out.Copy(in[0], row);
       out.Refuse(fmt::format(R"(\d, \w, \s and \b need ASCII text, not '{}'; use such as [0-9])",
-                           Printable(in[0].Text(row))));
+                             Printable(in[0].Text(row))));
     };
     ARROW_ASSIGN_OR_RAISE(text, Map(arrow::utf8(), {text}, require_ascii, {.fallible = true}));
   }
@@ -179,8 +179,7 @@ Result<NodePtr> ChangeCase(const Nodes& arguments, bool upper) {
         {"\u0149", "\u0149"}, {"\u01f0", "\u01f0"}, {"\u0390", "\u0390"}, {"\u03b0", "\u03b0"},
         {"\u0587", "\u0587"}, {"\u1e96", "\u1e9a"}, {"\u1f50", "\u1ffc"}, {"\ufb00", "\ufb17"}};
     const std::string_view text = in[0].Text(row);
-    for (size_t i = IsAscii(text) ? text.size() : 0; i < text.size();
-         i = NextCharacter(text, i)) {
+    for (size_t i = IsAscii(text) ? text.size() : 0; i < text.size(); i = NextCharacter(text, i)) {
       const std::string_view character = text.substr(i, NextCharacter(text, i) - i);
       const auto holds = [&](auto span) {
         return character >= span.first && character <= span.second;

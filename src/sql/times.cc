@@ -42,9 +42,10 @@ Result<NodePtr> TimeConstant(Int128 instant, Calendar calendar) {
 
 Result<NodePtr> CutTo(int64_t nanos, const NodePtr& time) {
   const int64_t ticks = std::max<int64_t>(nanos / NanosPerTick(time->type), 1);
-  return Map(time->type, {time}, [ticks](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
-    out.Integer(model::FloorDivide(in[0].Integer(row), ticks) * ticks);
-  });
+  return Map(time->type, {time},
+             [ticks](const std::vector<Cells>& in, int64_t row, CellWriter& out) {
+               out.Integer(model::FloorDivide(in[0].Integer(row), ticks) * ticks);
+             });
 }
 
 Result<NodePtr> AddInterval(NodePtr time, const Node& interval, int sign) {
@@ -130,7 +131,8 @@ Result<NodePtr> CastToTime(NodePtr node, const TypePtr& type, bool has_unit, OnF
     node = *time;
   }
   if (CalendarOf(*node->type) != Calendar::kProleptic) return CutTo(NanosPerTick(type), node);
-  const bool may_be_far = !has_unit && NanosPerTick(type) == 1 && node->family() == Family::kInstant;
+  const bool may_be_far =
+      !has_unit && NanosPerTick(type) == 1 && node->family() == Family::kInstant;
   if (may_be_far && node->value) {
     ARROW_ASSIGN_OR_RAISE(NodePtr fine, Cast(node, type, OnFailure::kNull));
     return fine->is_null() ? node : fine;
@@ -168,17 +170,19 @@ Result<NodePtr> IntervalConstant(std::string_view written) {
   }
   // A decimal fraction of a day is off in its last digits.
   auto total = static_cast<Int128>(nanos);
-  if (std::abs(nanos) > kNanosPerSecond) total = static_cast<Int128>(std::round(nanos / 1'000)) * 1'000;
+  if (std::abs(nanos) > kNanosPerSecond)
+    total = static_cast<Int128>(std::round(nanos / 1'000)) * 1'000;
   if (months != 0) {
     return Constant(std::make_shared<arrow::MonthDayNanoIntervalScalar>(
-        arrow::MonthDayNanoIntervalType::MonthDayNanos{static_cast<int32_t>(months),
-                                                       static_cast<int32_t>(total / kNanosPerDay),
-                                                       static_cast<int64_t>(total % kNanosPerDay)}));
+        arrow::MonthDayNanoIntervalType::MonthDayNanos{
+            static_cast<int32_t>(months), static_cast<int32_t>(total / kNanosPerDay),
+            static_cast<int64_t>(total % kNanosPerDay)}));
   }
   for (const arrow::TimeUnit::type unit : arrow::TimeUnit::values()) {
     const int64_t tick = NanosPerTick(arrow::duration(unit));
     if (total % tick != 0 || !RangeOf(arrow::int64()).Holds(total / tick)) continue;
-    return Constant(std::make_shared<arrow::DurationScalar>(static_cast<int64_t>(total / tick), unit));
+    return Constant(
+        std::make_shared<arrow::DurationScalar>(static_cast<int64_t>(total / tick), unit));
   }
   return refusal;
 }
@@ -192,7 +196,8 @@ Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right) {
   const Family second = right->family();
   const Calendar calendar = CalendarOf(*left->type);
   const bool is_date = left->type->id() == arrow::Type::DATE32;
-  const bool adds_days = second == Family::kInteger && (is_date || calendar != Calendar::kProleptic);
+  const bool adds_days =
+      second == Family::kInteger && (is_date || calendar != Calendar::kProleptic);
   const bool is_difference = op == '-' && first == Family::kInstant && second == first;
   const bool adds_months = first == Family::kInstant && second == Family::kInterval;
   const bool adds_duration = IsTemporal(first) && second == Family::kDuration;
@@ -218,12 +223,14 @@ Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right) {
   if (tick == kNanosPerDay) {
     type = is_difference ? arrow::int64() : arrow::date32();
   } else if (!keeps_type) {
-    type = is_difference || first == Family::kDuration ? arrow::duration(unit) : arrow::timestamp(unit);
+    type = is_difference || first == Family::kDuration ? arrow::duration(unit)
+                                                       : arrow::timestamp(unit);
   }
   const auto add = [=, range = RangeOf(type)](const std::vector<Cells>& in, int64_t row,
                                               CellWriter& out) {
     const Int128 result =
-        (in[0].Integer(row) * left_tick + in[1].Integer(row) * right_tick * (op == '-' ? -1 : 1)) / tick;
+        (in[0].Integer(row) * left_tick + in[1].Integer(row) * right_tick * (op == '-' ? -1 : 1)) /
+        tick;
     range.Holds(result) ? out.Integer(result) : out.Refuse("the time is out of range");
   };
   return Map(type, {std::move(left), std::move(right)}, add, {.fallible = true});

@@ -22,7 +22,8 @@ void TryDate(std::string_view text) {
 }
 
 void TryValues(Evidence evidence) {
-  for (const ScalarPtr& value : {arrow::MakeScalar(1.5), arrow::MakeScalar(int16_t{-32'767}), arrow::MakeScalar("a "),
+  for (const ScalarPtr& value :
+       {arrow::MakeScalar(1.5), arrow::MakeScalar(int16_t{-32'767}), arrow::MakeScalar("a "),
         ScalarPtr(std::make_shared<arrow::TimestampScalar>(1, arrow::TimeUnit::NANO))}) {
     evidence.column_type = value->type;
     const Meaning meaning = MeaningOf(evidence);
@@ -36,7 +37,8 @@ void TryValues(Evidence evidence) {
 
 void TryUnits(const std::string& text) {
   for (const char* calendar : {"", "julian", "360_day"}) {
-    TryValues({.attributes = {{"units", arrow::MakeScalar(text)}, {"calendar", arrow::MakeScalar(calendar)},
+    TryValues({.attributes = {{"units", arrow::MakeScalar(text)},
+                              {"calendar", arrow::MakeScalar(calendar)},
                               {"missing_value", arrow::MakeScalar(text)}},
                .times = Evidence::Times::kAlways});
   }

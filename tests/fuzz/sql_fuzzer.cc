@@ -1,5 +1,5 @@
-// Takes its input as a filter, a prune expression, a key, and the `where` and a column of a query, on
-// a few fixed rows. Besides not failing, the answers must agree with each other.
+// Takes its input as a filter, a prune expression, a key, and the `where` and a column of a query,
+// on a few fixed rows. Besides not failing, the answers must agree with each other.
 
 #include <random>
 
@@ -28,30 +28,33 @@ std::shared_ptr<RecordBatch> MakeRows() {
        field("day", arrow::date32()), field("flag", arrow::boolean()),
        field("range", arrow::list(arrow::float64())), field("id", arrow::int64()),
        Named(field("id@double", arrow::float64()), "id")});
-  const auto type =
-      arrow::struct_({field("__global_attrs__", attrs),
-                      field("n", arrow::int8()),
-                      field("s", arrow::large_utf8()),
-                      VariableField("T", arrow::float32(), {field("limit", arrow::float32()), field("units", arrow::utf8())}),
- Named(VariableField("time@raw", arrow::float64(), {field("units", arrow::utf8()), field("calendar", arrow::utf8())}), "time"),
- VariableField("size", arrow::int8(), {field("sample_dimension", arrow::utf8())}),
-                      StatsField("T", arrow::float32()),
-                      VariableField("P", arrow::int16()),
-                      StatsField("P", arrow::int16()),
-                      VariableField("QC", arrow::utf8()),
-                      StatsField("QC", arrow::utf8()),
-                      VariableField("time", nanos),
-                      StatsField("time", nanos),
-                      VariableField("U", arrow::uint64()),
-                      StatsField("U", arrow::uint64()),
-                      VariableField("H", arrow::float16()),
-                      VariableField("B", arrow::boolean()),
-                      VariableField("wait", arrow::duration(arrow::TimeUnit::SECOND)),
-                      VariableField("ragged", arrow::list(arrow::int32())),
-                      VariableField("V", arrow::float64()),
-                      StatsField("V", arrow::float64()),
-                      Named(VariableField("V@int64", arrow::int64()), "V"),
-                      StatsField("V@int64", arrow::int64())});
+  const auto type = arrow::struct_(
+      {field("__global_attrs__", attrs),
+       field("n", arrow::int8()),
+       field("s", arrow::large_utf8()),
+       VariableField("T", arrow::float32(),
+                     {field("limit", arrow::float32()), field("units", arrow::utf8())}),
+       Named(VariableField("time@raw", arrow::float64(),
+                           {field("units", arrow::utf8()), field("calendar", arrow::utf8())}),
+             "time"),
+       VariableField("size", arrow::int8(), {field("sample_dimension", arrow::utf8())}),
+       StatsField("T", arrow::float32()),
+       VariableField("P", arrow::int16()),
+       StatsField("P", arrow::int16()),
+       VariableField("QC", arrow::utf8()),
+       StatsField("QC", arrow::utf8()),
+       VariableField("time", nanos),
+       StatsField("time", nanos),
+       VariableField("U", arrow::uint64()),
+       StatsField("U", arrow::uint64()),
+       VariableField("H", arrow::float16()),
+       VariableField("B", arrow::boolean()),
+       VariableField("wait", arrow::duration(arrow::TimeUnit::SECOND)),
+       VariableField("ragged", arrow::list(arrow::int32())),
+       VariableField("V", arrow::float64()),
+       StatsField("V", arrow::float64()),
+       Named(VariableField("V@int64", arrow::int64()), "V"),
+       StatsField("V@int64", arrow::int64())});
   constexpr std::string_view kRows = R"([
     {"__global_attrs__": [0, 0, 18446744073709551615, 25.1, "ab", "2020-02-29 12:00:00", 18321,
                           true, [0, -0.0, NaN], 1, null],
@@ -96,10 +99,12 @@ void TryFilter(std::string_view text, const BatchRows& rows) {
   if (!matching) return;
   if (kept) RequireKeeps(*kept, *matching, "pruning keeps every row that matches");
   Notes notes;
-  RequireKeeps(filter->Screen(rows, &notes, {}), *matching, "the stats keep every row that matches");
+  RequireKeeps(filter->Screen(rows, &notes, {}), *matching,
+               "the stats keep every row that matches");
   for (int64_t row = 0; row < rows.size(); ++row) {
     const Result<Ranges> alone = filter->Match(BatchRows(rows.batch().Slice(row, 1)), nullptr, {});
-    Require(alone.ok() && alone->empty() != Contains(*matching, row), "a row has the same answer alone");
+    Require(alone.ok() && alone->empty() != Contains(*matching, row),
+            "a row has the same answer alone");
   }
 }
 
@@ -120,9 +125,11 @@ void TryQuery(std::string_view where, const BatchRows& rows) {
   }
   PointQuery::Types types;
   Notes notes;
-  RequireKeeps(query->Screen(rows, &notes, {}, types), having, "the stats keep every row that has points");
+  RequireKeeps(query->Screen(rows, &notes, {}, types), having,
+               "the stats keep every row that has points");
   const auto differing = IfAccepted(Matching(
-      Predicate::Parse(fmt::format("nd_count({}\n) != [{}0][row + 1]", where, list), rows.schema()), rows));
+      Predicate::Parse(fmt::format("nd_count({}\n) != [{}0][row + 1]", where, list), rows.schema()),
+      rows));
   Require(!differing || differing->empty(), "nd_count counts the points of the query");
 }
 
@@ -135,7 +142,9 @@ void TryColumnAndKey(const std::string& text, const BatchRows& rows) {
   const auto key = SortKey::Parse(text, rows.schema(), SortKey::Manner::kStrict);
   if (!Accepted(key.status())) return;
   for (const Depth depth : {Depth::kOutline, Depth::kValues}) {
-    Accepted(key->Read(rows, depth, nullptr, {}, [](RangeSpan, const Cells&) { return Status::OK(); }).status());
+    Accepted(
+        key->Read(rows, depth, nullptr, {}, [](RangeSpan, const Cells&) { return Status::OK(); })
+            .status());
   }
 }
 

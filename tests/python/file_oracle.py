@@ -35,7 +35,9 @@ def _missing(stored, attrs):
     if "_FillValue" not in attrs and stored.itemsize > 1:
         marks.append(netCDF4.default_fillvals[stored.dtype.str[1:]])
     is_missing = stored != stored
-    for mark in (float(mark.removesuffix("f")) if isinstance(mark, str) else mark for mark in marks):
+    for mark in (
+        float(mark.removesuffix("f")) if isinstance(mark, str) else mark for mark in marks
+    ):
         if mark is not None:
             is_missing |= stored == (stored.dtype.type(mark) if stored.dtype.kind == "f" else mark)
     return is_missing
@@ -61,7 +63,9 @@ def _numbers(variable, stored, attrs):
         stored = stored.view(stored.dtype.str.replace("i", "u"))
     is_packed = "scale_factor" in attrs or "add_offset" in attrs
     if is_packed:
-        stored = np.asarray(stored * np.float64(attrs.get("scale_factor", 1)) + attrs.get("add_offset", 0))
+        stored = np.asarray(
+            stored * np.float64(attrs.get("scale_factor", 1)) + attrs.get("add_offset", 0)
+        )
     units = str(attrs.get("units", "")).strip()
     if not re.search(r" since +\d", units):
         return Values("number", variable.dimensions, stored, is_missing, units, is_packed)
@@ -95,7 +99,8 @@ def _texts(variable, stored, attrs):
         return Values("undecodable", dims, stored, np.zeros(stored.shape, bool))
     fill = fill.decode() if isinstance(fill, bytes) else fill
     is_missing = [
-        (bool(fill) and set(word.rstrip("\0") or word) == {fill}) or word.rstrip(" \0") == attrs.get("missing_value")
+        (bool(fill) and set(word.rstrip("\0") or word) == {fill})
+        or word.rstrip(" \0") == attrs.get("missing_value")
         for word in words
     ]
     texts = np.array([word.rstrip(" \0") for word in words], object).reshape(chars.shape[:-1])

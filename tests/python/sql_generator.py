@@ -188,7 +188,9 @@ def is_read_otherwise(values: pa.Array, is_list: bool) -> bool:
         return bool(np.isnan(values.to_numpy()).any())
     if kind_of(values.type) == "text":
         return pc.any(pc.ends_with(values, " ")).as_py()
-    return is_list and values.type == pa.timestamp("ns") and len(pc.unique(pc.nanosecond(values))) > 2
+    return (
+        is_list and values.type == pa.timestamp("ns") and len(pc.unique(pc.nanosecond(values))) > 2
+    )
 
 
 @dataclass

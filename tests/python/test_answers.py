@@ -105,7 +105,12 @@ def test_values_are_data_if_only_a_limit_or_a_custom_speaks_against_them(table_o
 
 @pytest.mark.parametrize("scale, limit", [(0.5, "valid_max"), (-0.5, "valid_min")])
 def test_the_limits_of_packed_values_are_in_their_units(table_of, scale, limit):
-    packing = {"scale_factor": f4(scale), "add_offset": f4(280), "valid_min": i2(0), "valid_max": i2(100)}
+    packing = {
+        "scale_factor": f4(scale),
+        "add_offset": f4(280),
+        "valid_min": i2(0),
+        "valid_max": i2(100),
+    }
     table = table_of(good={"v": ("x", i2([0, 100]), packing)}, bad={"v": ("x", i2([101]), packing)})
     outside = f"nd_any(v {'>' if scale > 0 else '<'} v.attrs.{limit})"
     assert selected(table, outside) == ["bad"]
@@ -184,7 +189,9 @@ def test_units_that_differ_are_refused_and_can_be_converted(table_of):
     ):
         assert "sst is in different units" in message and "'K' (1 row: " in message
         assert selected(table, f"{suggested(message)} AND nd_any(sst > 40)") == ["b", "c"]
-    assert selected(table, "sst.attrs.units != 'warmth' AND nd_any(in_units(sst, 'degC') > 40)") == ["b"]
+    assert selected(
+        table, "sst.attrs.units != 'warmth' AND nd_any(in_units(sst, 'degC') > 40)"
+    ) == ["b"]
     assert points(table, "sst", "sst.attrs.units")[-1] == (299, "K")
     assert selected(table, "nd_count(sst IS NULL) = 0") == ["a", "b", "c", "k"]
 
@@ -193,7 +200,11 @@ def test_units_that_differ_are_refused_and_can_be_converted(table_of):
 def test_times_compare_in_the_calendar_of_their_row(table_of, raw):
     calendars = ["360_day", "all_leap", "julian", "noleap", "standard"]
     table = table_of(
-        raw, **{name: {"time": times([59], "days since 2001-01-01", calendar=name)} for name in calendars}
+        raw,
+        **{
+            name: {"time": times([59], "days since 2001-01-01", calendar=name)}
+            for name in calendars
+        },
     )
     assert selected(table, "nd_any(time = '2001-02-30')") == ["360_day"]
     assert selected(table, "nd_max(time) = '2001-02'") == ["360_day", "all_leap"]
@@ -208,7 +219,10 @@ def test_a_date_that_a_timestamp_cannot_hold_is_refused_and_never_null(table_of)
     message = refusal(points, table, "time")
     assert "2000-02-30" in message and "CAST(time AS string)" in message and "date_part" in message
     assert points(table, "CAST(time AS string)")[1] == "2000-02-30T00:00:00"
-    assert points(table, "time", where="time != '2000-02-30'") == [datetime(2000, 2, 29), datetime(2000, 3, 1)]
+    assert points(table, "time", where="time != '2000-02-30'") == [
+        datetime(2000, 2, 29),
+        datetime(2000, 3, 1),
+    ]
 
 
 def test_far_years_and_unwritten_steps_are_ordinary(table_of):
@@ -237,7 +251,9 @@ def test_an_odd_file_refuses_only_while_it_is_there(table_of):
 
 
 def test_numbers_among_times_are_refused_by_name(table_of):
-    table = table_of(a={"time": times([1])}, b={"time": times([2])}, odd={"time": times([3], "steps")})
+    table = table_of(
+        a={"time": times([1])}, b={"time": times([2])}, odd={"time": times([3], "steps")}
+    )
     message = refusal(table.query, ["time"])
     assert "odd.nc" in message
     assert len(points(table, "time", filter=suggested(message))) == 2
@@ -269,7 +285,9 @@ def test_rows_and_points_come_in_the_order_that_is_asked_for(table_of, tmp_path)
     rows = table.scan(order_by="time desc", limit=3, batch_size=2)
     assert [row["v"].to_numpy()[0] for row in rows] == [9, 5, 3]
     assert points(table, "v", order_by="time") == [1, 3, 5, 6, 8, 9, 10, 14, 0, 0]
-    found = cli("query", table.uri, "--select", "round(v / 2, 1) AS half,parity", "--order-by", "half DESC")
+    found = cli(
+        "query", table.uri, "--select", "round(v / 2, 1) AS half,parity", "--order-by", "half DESC"
+    )
     assert found["points"][0] == {"half": 7, "parity": 0}
     assert cli("scan", table.uri, "--order-by", "time", "--limit", 1)[0]["attrs"]["parity"] == 1
     assert "did you mean time" in fail("scan", table.uri, "--order-by", "tme")

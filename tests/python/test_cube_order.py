@@ -70,7 +70,10 @@ def test_daily_model_data_has_its_dates_and_bounds(cube_of, tmp_path, calendar, 
 
 @pytest.mark.parametrize("raw", [False, True])
 def test_years_on_both_sides_of_2262_join(cube_of, raw):
-    cube = cube_of({str(year): {"time": times([0], f"days since {year}-01-01")} for year in (2300, 2200)}, raw=raw)
+    cube = cube_of(
+        {str(year): {"time": times([0], f"days since {year}-01-01")} for year in (2300, 2200)},
+        raw=raw,
+    )
     assert cube.time.dt.year.values.tolist() == [2200, 2300]
 
 
@@ -78,21 +81,34 @@ def test_years_on_both_sides_of_2262_join(cube_of, raw):
 @pytest.mark.parametrize("dtype", ["f8", "i4"])
 def test_an_unwritten_step_is_no_time(cube_of, dtype, raw):
     units = "seconds since 2000-01-01"
-    cube = cube_of({"b": {"time": times([2, UNWRITTEN[dtype]], units, dtype)}, "a": {"time": times([1], units)}}, raw=raw)
+    cube = cube_of(
+        {
+            "b": {"time": times([2, UNWRITTEN[dtype]], units, dtype)},
+            "a": {"time": times([1], units)},
+        },
+        raw=raw,
+    )
     expected = np.array(["2000-01-01T00:00:01", "2000-01-01T00:00:02", "NaT"], "M8[ns]")
     np.testing.assert_array_equal(cube.time, expected)
 
 
 @pytest.mark.parametrize("raw", [False, True])
 @pytest.mark.parametrize(
-    "units", ["hours since 2000-01-08 05:00:00 0:00", "weeks since 2000-01-01_06:00", "Days Since 2000/01/07 6:0"]
+    "units",
+    [
+        "hours since 2000-01-08 05:00:00 0:00",
+        "weeks since 2000-01-01_06:00",
+        "Days Since 2000/01/07 6:0",
+    ],
 )
 def test_xarray_gets_no_time_that_it_misreads(cube_of, tmp_path, units, raw):
     cube = cube_of({"a": {"time": times([1], units)}}, raw=raw)
     assert cube.time.values[0] == np.datetime64("2000-01-08T06:00")
     cube.to_netcdf(tmp_path / "saved.nc")
     lance_nd.ingest(tmp_path / "saved.nc", tmp_path / "saved.lance")
-    assert lance_nd.open(tmp_path / "saved.lance").count_rows("nd_all(time = '2000-01-08 06:00')") == 1
+    assert (
+        lance_nd.open(tmp_path / "saved.lance").count_rows("nd_all(time = '2000-01-08 06:00')") == 1
+    )
 
 
 @pytest.mark.parametrize("raw", [False, True])

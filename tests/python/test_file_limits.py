@@ -217,7 +217,9 @@ def test_a_predicate_past_a_limit_is_refused(tmp_path):
         file.id = "a"
         for name in "xyz":
             file.createVariable(name, "f4", [file.createDimension(name, 10_000)])[:] = 1
-        file.createVariable("spanning", "f4", [file.createDimension("none"), *"xyz"], chunksizes=[1] * 4)
+        file.createVariable(
+            "spanning", "f4", [file.createDimension("none"), *"xyz"], chunksizes=[1] * 4
+        )
     table = tmp_path / "t"
     cli("create", tmp_path / "a.nc", table)
     grown = "replace(" * 40 + "__global_attrs__.id" + ", 'a', 'aaaaaaaaaaaaaaaa')" * 40

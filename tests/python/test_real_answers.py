@@ -60,12 +60,16 @@ def among(files, everywhere):
 def assert_same_values(found, files):
     first, values = files[0], found.drop_null().to_numpy()
     expected = np.concatenate([own.present for own in files])
-    np.testing.assert_array_equal(found.is_null(), np.concatenate([own.is_missing.ravel() for own in files]))
+    np.testing.assert_array_equal(
+        found.is_null(), np.concatenate([own.is_missing.ravel() for own in files])
+    )
     if first.is_packed:
         np.testing.assert_allclose(values, expected, 1e-6, 1e-6 * abs(expected).max(initial=0))
     elif first.kind == "time":
         # A double that counts days is good for about a microsecond.
-        for ours, theirs in zip(values[values != expected], expected[values != expected], strict=True):
+        for ours, theirs in zip(
+            values[values != expected], expected[values != expected], strict=True
+        ):
             assert abs(np.datetime64(ours) - np.datetime64(theirs)) == np.timedelta64(1, "us")
     else:
         np.testing.assert_array_equal(values, expected)
@@ -104,7 +108,9 @@ def test_each_variable_has_the_values_and_answers_of_its_files(archive):
             assert_same_values(table.query([select], filter=guard).read_all()[0], [*files.values()])
             term, hits = random_term(column, files, chance)
             if chance.random() < 0.5:
-                assert set(table.preview_delete(f"{guard} AND {term}")["source_files"]) == hits, term
+                assert set(table.preview_delete(f"{guard} AND {term}")["source_files"]) == hits, (
+                    term
+                )
             else:
                 assert table.count_rows(f"{guard} AND {term}") == len(hits), term
 
@@ -113,10 +119,14 @@ def test_attributes_are_found_by_the_values_that_they_have(archive):
     table, _, attrs = archive
     chance = random.Random(1)
     for name, by_file in attrs.items():
-        texts = {file: value.rstrip(" ") for file, value in by_file.items() if isinstance(value, str)}
+        texts = {
+            file: value.rstrip(" ") for file, value in by_file.items() if isinstance(value, str)
+        }
         if len(texts) == len(by_file) and name != "coordinates":
             wanted = chance.choice(sorted(texts.values()))
-            found = table.count_rows(f"__global_attrs__.{quoted(name, '`')} != {quoted(wanted + ' ')}")
+            found = table.count_rows(
+                f"__global_attrs__.{quoted(name, '`')} != {quoted(wanted + ' ')}"
+            )
             assert found == sum(text != wanted for text in texts.values()), name
 
 
@@ -142,7 +152,9 @@ def test_a_variable_that_a_file_lacks_is_missing_at_its_points(archive):
         is_warm = ~temp.is_missing & (temp.values > 25)
         doxy = variables["DOXY"].get(file)
         count += (is_warm | (doxy is not None and ~doxy.is_missing & (doxy.values > 300))).sum()
-    points = table.query(["TEMP"], "TEMP > 25 OR DOXY > 300", f"{SOURCE} LIKE '%/argo/%' AND TEMP IS NOT NULL")
+    points = table.query(
+        ["TEMP"], "TEMP > 25 OR DOXY > 300", f"{SOURCE} LIKE '%/argo/%' AND TEMP IS NOT NULL"
+    )
     assert points.read_all().num_rows == count > 5745
 
 
@@ -158,7 +170,9 @@ def test_each_observation_of_a_ragged_file_has_its_own_station(archive):
 def test_model_runs_open_as_cubes_in_their_calendars(archive, name):
     table, variables, _ = archive
     files = sorted(variables[name], key=lambda file: Path(file).name)
-    cube = xr.open_dataset(table, engine="lance_nd", filter=f"{name} IS NOT NULL", concat_dim="time")
+    cube = xr.open_dataset(
+        table, engine="lance_nd", filter=f"{name} IS NOT NULL", concat_dim="time"
+    )
     for times in ("time", "time_bnds"):
         expected = np.concatenate([variables[times][file].values for file in files])
         assert [date.isoformat() for date in cube[times].values.flat] == list(expected.flat)

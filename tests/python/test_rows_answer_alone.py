@@ -67,7 +67,11 @@ def table_of_its_own(path, lacking):
     donor = write(
         path.with_suffix(".donor.nc"),
         {name: 1 for name in lacking if name in ("id", "centre")},
-        **{name: times([1]) if name == "time" else ("x", [1.0]) for name in lacking if name not in ("id", "centre")},
+        **{
+            name: times([1]) if name == "time" else ("x", [1.0])
+            for name in lacking
+            if name not in ("id", "centre")
+        },
     )
     lance_nd.ingest([path], path.with_suffix(".lance"), jobs=1)
     lance_nd.ingest([donor], path.with_suffix(".lance"), mode="append", jobs=1)

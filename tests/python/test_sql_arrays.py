@@ -245,7 +245,10 @@ def test_any_all_and_count(rows, tmp_path, stats):
             symbol = conditions.random.choice(list(COMPARISONS))
             found = [each and each[0].any() for each in evaluate_rows(condition, rows, any)]
             for text, answer in [
-                (f"nd_any({condition.text})", [f or (c and False) for f, c in zip(found, counts, strict=True)]),
+                (
+                    f"nd_any({condition.text})",
+                    [f or (c and False) for f, c in zip(found, counts, strict=True)],
+                ),
                 (
                     f"nd_all({condition.text})",
                     [c and (c[1] == 0 if any(c) else None) for c in counts],

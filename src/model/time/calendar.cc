@@ -50,10 +50,12 @@ int DaysBeforeMonth(int64_t days_in_year, int month) {
 std::optional<Calendar> ParseCalendar(std::string_view name) {
   using enum Calendar;
   constexpr std::pair<std::string_view, Calendar> kNames[] = {
-      {"", kStandard},       {"standard", kStandard}, {"gregorian", kStandard},
-      {"julian", kJulian},   {"noleap", kNoLeap},     {"365", kNoLeap},
-      {"allleap", kAllLeap}, {"366", kAllLeap},       {"360", k360Day},
-      {"prolepticgregorian", kProleptic},             {"iso8601", kProleptic}};
+      {"", kStandard},          {"standard", kStandard},
+      {"gregorian", kStandard}, {"julian", kJulian},
+      {"noleap", kNoLeap},      {"365", kNoLeap},
+      {"allleap", kAllLeap},    {"366", kAllLeap},
+      {"360", k360Day},         {"prolepticgregorian", kProleptic},
+      {"iso8601", kProleptic}};
   std::string plain = arrow::internal::AsciiToLower(name);
   std::erase_if(plain, [](unsigned char c) { return std::isspace(c) || c == '_' || c == '-'; });
   if (plain.starts_with('3') && plain.ends_with("days")) plain.pop_back();
@@ -65,8 +67,8 @@ std::optional<Calendar> ParseCalendar(std::string_view name) {
 }
 
 std::string_view CalendarName(Calendar calendar) {
-  constexpr std::string_view kNames[] = {"standard", "proleptic_gregorian", "julian",  "noleap",
-                                         "all_leap", "360_day",             "any_date"};
+  constexpr std::string_view kNames[] = {
+      "standard", "proleptic_gregorian", "julian", "noleap", "all_leap", "360_day", "any_date"};
   return kNames[static_cast<int>(calendar)];
 }
 

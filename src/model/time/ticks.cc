@@ -60,7 +60,7 @@ int64_t NanosToMicros(int64_t nanos) {
 }
 
 Result<std::shared_ptr<arrow::ArrayData>> WithNulls(TypePtr type,
-                         std::shared_ptr<arrow::Buffer> ticks) {
+                                                    std::shared_ptr<arrow::Buffer> ticks) {
   const int64_t count = ticks->size() / sizeof(int64_t);
   auto* values = ticks->mutable_data_as<int64_t>();
   const int64_t nulls = std::count(values, values + count, kNotATime);

@@ -29,9 +29,12 @@ std::optional<int64_t> FindSingularOrPlural(std::span<const TimeUnit> units,
   return FindUnit(units, name.substr(0, name.size() - 1));
 }
 
-constexpr TimeUnit kFullNames[] = {{"day", kNanosPerDay},       {"hour", kNanosPerHour},
-                                   {"minute", kNanosPerMinute}, {"second", kNanosPerSecond},
-                                   {"millisecond", 1'000'000},  {"microsecond", 1'000},
+constexpr TimeUnit kFullNames[] = {{"day", kNanosPerDay},
+                                   {"hour", kNanosPerHour},
+                                   {"minute", kNanosPerMinute},
+                                   {"second", kNanosPerSecond},
+                                   {"millisecond", 1'000'000},
+                                   {"microsecond", 1'000},
                                    {"nanosecond", 1}};
 
 struct Halves {
@@ -78,12 +81,21 @@ std::optional<int64_t> ParseDurationUnit(std::string_view unit) {
 }
 
 std::optional<int64_t> ParseFixedUnit(std::string_view unit) {
-  constexpr TimeUnit kOtherNames[] = {
-      {"week", 7 * kNanosPerDay}, {"d", kNanosPerDay},    {"h", kNanosPerHour},
-      {"hr", kNanosPerHour},      {"min", kNanosPerMinute}, {"s", kNanosPerSecond},
-      {"sec", kNanosPerSecond},   {"ms", 1'000'000},      {"msec", 1'000'000},
-      {"millisec", 1'000'000},    {"us", 1'000},          {"usec", 1'000},
-      {"microsec", 1'000},        {"ns", 1},              {"nsec", 1}};
+  constexpr TimeUnit kOtherNames[] = {{"week", 7 * kNanosPerDay},
+                                      {"d", kNanosPerDay},
+                                      {"h", kNanosPerHour},
+                                      {"hr", kNanosPerHour},
+                                      {"min", kNanosPerMinute},
+                                      {"s", kNanosPerSecond},
+                                      {"sec", kNanosPerSecond},
+                                      {"ms", 1'000'000},
+                                      {"msec", 1'000'000},
+                                      {"millisec", 1'000'000},
+                                      {"us", 1'000},
+                                      {"usec", 1'000},
+                                      {"microsec", 1'000},
+                                      {"ns", 1},
+                                      {"nsec", 1}};
   const std::optional<int64_t> found = FindSingularOrPlural(kFullNames, unit);
   return found ? found : FindSingularOrPlural(kOtherNames, unit);
 }

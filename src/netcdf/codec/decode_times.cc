@@ -68,11 +68,12 @@ Result<Values> DecodeTimes(const Values& numbers, const CfAttributes& cf, Coding
   }
   static const auto nanos_type = arrow::timestamp(TimeUnit::NANO);
   coding.dtype = unit == TimeUnit::NANO ? "datetime64[ns]" : "cftime";
-  return WithNulls(unit == TimeUnit::NANO ? nanos_type : arrow::timestamp(*unit), std::move(buffer));
+  return WithNulls(unit == TimeUnit::NANO ? nanos_type : arrow::timestamp(*unit),
+                   std::move(buffer));
 }
 
-Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns,
-                               std::string_view dtype, Coding& coding) {
+Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns, std::string_view dtype,
+                               Coding& coding) {
   const DurationUnit* declared = DeclaredUnit(dtype);
   if (declared == nullptr) return nullptr;
   const DurationUnit* counted = kDurationUnits;
@@ -97,7 +98,8 @@ Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns,
     const Ticks whole = model::Truncate(number);
     return whole ? model::Multiply(*whole, factor * (counted->nanos / unit->nanos)) : std::nullopt;
   };
-  if (!model::ConvertEach(*arrow::MakeArray(refined ? refined : numbers), buffer->mutable_data_as<int64_t>(), convert)) {
+  if (!model::ConvertEach(*arrow::MakeArray(refined ? refined : numbers),
+                          buffer->mutable_data_as<int64_t>(), convert)) {
     return nullptr;
   }
   coding.time = TimeScale{.step_ns = step_ns};

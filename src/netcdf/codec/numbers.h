@@ -41,8 +41,8 @@ Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, con
 
 /// Steps of `DecodeNumbers`, from masked and unpacked `numbers`. Null as there.
 Result<Values> DecodeTimes(const Values& numbers, const CfAttributes& cf, Coding& coding);
-Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns,
-                               std::string_view dtype, Coding& coding);
+Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns, std::string_view dtype,
+                               Coding& coding);
 
 /// The stored values. `values` may have been promoted to another number type or time unit.
 Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& values, TypeId stored,

@@ -44,7 +44,8 @@ TEST_F(Sorting, TakesAttributesAndStatsAndPutsMissingValuesLast) {
   }
   EXPECT_EQ(sorted_by("t.max"), (Ids{4, 0, 2, 1, 3}));
   EXPECT_EQ(sorted_by("t.attrs.k"), (Ids{4, 3, 2, 0, 1}));
-  EXPECT_TRUE(Fails(Compact(table, {.sort_by = {"x"}}), ErrorKind::kInvalidArgument, "no variable or global attribute x"));
+  EXPECT_TRUE(Fails(Compact(table, {.sort_by = {"x"}}), ErrorKind::kInvalidArgument,
+                    "no variable or global attribute x"));
 }
 
 TEST_F(Sorting, ReadsTheValuesWhereThereAreNoStats) {

@@ -22,7 +22,8 @@ TEST(Calendars, CountEachDayOnceAndInOrder) {
       const int64_t day = static_cast<int64_t>(random() % 2'000'000) - 1'000'000;
       const Date date = DateOf(calendar, day);
       ASSERT_EQ(DayNumber(calendar, date), day) << CalendarName(calendar);
-      ASSERT_LT(DayNumber(Calendar::kAnyDate, date), DayNumber(Calendar::kAnyDate, DateOf(calendar, day + 1)));
+      ASSERT_LT(DayNumber(Calendar::kAnyDate, date),
+                DayNumber(Calendar::kAnyDate, DateOf(calendar, day + 1)));
     }
   }
 }
@@ -39,7 +40,8 @@ TEST(Calendars, HaveTheirOwnDates) {
 
 TEST(Calendars, EndAMonthOnItsLastDay) {
   for (const auto& [calendar, last] : {std::pair(Calendar::kStandard, "2023-02-28"),
-                                       {Calendar::kAllLeap, "2023-02-29"}, {Calendar::k360Day, "2023-02-30"}}) {
+                                       {Calendar::kAllLeap, "2023-02-29"},
+                                       {Calendar::k360Day, "2023-02-30"}}) {
     const Int128 start = Int128{*DayNumber(calendar, {2024, 3, 30})} * kNanosPerDay;
     EXPECT_EQ(FormatDate(ToCivil(calendar, AddMonths(calendar, start, -13)).date), last);
   }
@@ -47,8 +49,9 @@ TEST(Calendars, EndAMonthOnItsLastDay) {
 
 TEST(TimeUnits, AreReadInEverySpellingWithOneMeaning) {
   for (const char* units :
-       {"hours since 2019-01-01 06:00:00", "Hours Since 2019-1-1 6:0:0.0", " hr  since 2019-01-01T06Z ",
-        "h since 2019/01/01 06:00 UTC", "hour since 2019-01-01_06:00:00", "hours after 20190101 0600",
+       {"hours since 2019-01-01 06:00:00", "Hours Since 2019-1-1 6:0:0.0",
+        " hr  since 2019-01-01T06Z ", "h since 2019/01/01 06:00 UTC",
+        "hour since 2019-01-01_06:00:00", "hours after 20190101 0600",
         "hours since 2019-01-01 06:00:00 0:00", "hours since 2019-01-01 00:00:00 -6:00",
         "hours since 01-JAN-2019 06:00", "60 minutes since 2019-01-01 07:30+0130"}) {
     EXPECT_EQ(StepOne(units), "2019-01-01T07:00:00") << units;
@@ -81,7 +84,8 @@ TEST(DateText, TellsPeriodsFromMoments) {
     EXPECT_EQ(month.span, DateText::Span::kMonth) << text;
     EXPECT_EQ(FormatDate(month.date), "2024-03-01") << text;
   }
-  for (const char* text : {"", "2024-13", "2024-04-31", "2024.5", "2024-03-01 25:00", "2024-03-01 x"}) {
+  for (const char* text :
+       {"", "2024-13", "2024-04-31", "2024.5", "2024-03-01 25:00", "2024-03-01 x"}) {
     EXPECT_EQ(ParseDateText(text).fault, DateText::Fault::kNoDate) << text;
   }
 }

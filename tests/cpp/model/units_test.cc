@@ -12,10 +12,19 @@ UnitsRelation RelationOf(const Pair& pair, bool of_salinity = false) {
 }
 
 TEST(Units, AreTheSameInAnySpelling) {
-  const Pair pairs[] = {{"degC", "degree_Celsius"}, {"degrees C", "Celsius"}, {"C", "°C"},
-                        {"K", "kelvin"}, {"deg K", "K"}, {"mb", "hPa"}, {"decibar", "db"},
-                        {"m/s", "m s-1"}, {"meters", "M"}, {"micromole/kg", "umol kg-1"},
-                        {"degree_north", "degrees_N"}, {"psu", "1e-3"}, {"PSU", "1"}};
+  const Pair pairs[] = {{"degC", "degree_Celsius"},
+                        {"degrees C", "Celsius"},
+                        {"C", "°C"},
+                        {"K", "kelvin"},
+                        {"deg K", "K"},
+                        {"mb", "hPa"},
+                        {"decibar", "db"},
+                        {"m/s", "m s-1"},
+                        {"meters", "M"},
+                        {"micromole/kg", "umol kg-1"},
+                        {"degree_north", "degrees_N"},
+                        {"psu", "1e-3"},
+                        {"PSU", "1"}};
   for (const Pair& pair : pairs) {
     EXPECT_EQ(RelationOf(pair), UnitsRelation::kSame) << pair.first << ", " << pair.second;
   }
@@ -23,8 +32,8 @@ TEST(Units, AreTheSameInAnySpelling) {
 }
 
 TEST(Units, DifferOnlyIfBothAreKnown) {
-  const Pair pairs[] = {{"K", "degC"}, {"C", "K"}, {"Pa", "mb"}, {"m", "dbar"},
-                        {"cm/s", "m s-1"}, {"1", "1e-3"}, {"1", "%"}, {"s", "Hz"}};
+  const Pair pairs[] = {{"K", "degC"},     {"C", "K"},    {"Pa", "mb"}, {"m", "dbar"},
+                        {"cm/s", "m s-1"}, {"1", "1e-3"}, {"1", "%"},   {"s", "Hz"}};
   for (const Pair& pair : pairs) {
     EXPECT_EQ(RelationOf(pair), UnitsRelation::kDifferent) << pair.first << ", " << pair.second;
   }

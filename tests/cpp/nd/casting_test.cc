@@ -175,8 +175,8 @@ TEST_F(Casts, RivalsThatBringOneNameInDifferentTypesAllSucceed) {
   Must(strict.Write(With(5, int64(), "[5]")));
   for (Writer& writer : writers) Must(writer.Finish());
   EXPECT_TRUE(Fails(strict.Finish(), ErrorKind::kSchemaMismatch, "variable 'v'"));
-  ExpectRows({Row(0), With(1, int16(), "[1]"), With(2, float32(), "[2.5]"),
-              With(3, int8(), "[3]"), With(4, utf8(), R"(["4"])")});
+  ExpectRows({Row(0), With(1, int16(), "[1]"), With(2, float32(), "[2.5]"), With(3, int8(), "[3]"),
+              With(4, utf8(), R"(["4"])")});
 }
 
 TEST_F(Casts, WidenTakesOnlySafeTypes) {

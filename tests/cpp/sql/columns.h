@@ -48,13 +48,17 @@ class BatchRows final : public model::StoredRows {
   int64_t size() const override { return rows_->num_rows(); }
   bool Holds(const ColumnPath& path) const override { return Find(path) != nullptr; }
 
-  Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths, RangeSpan positions) const override {
+  Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths,
+                                  RangeSpan positions) const override {
     arrow::ArrayVector columns;
     for (const ColumnPath& path : paths) {
       arrow::ArrayVector parts;
-      for (const Range& range : positions) parts.push_back(Find(path)->Slice(range.begin, range.size()));
-      ARROW_ASSIGN_OR_RAISE(const auto stored, parts.size() == 1 ? parts[0] : arrow::Concatenate(parts));
-      ARROW_ASSIGN_OR_RAISE(const Datum working, Convert(stored, model::WorkingType(stored->type())));
+      for (const Range& range : positions)
+        parts.push_back(Find(path)->Slice(range.begin, range.size()));
+      ARROW_ASSIGN_OR_RAISE(const auto stored,
+                            parts.size() == 1 ? parts[0] : arrow::Concatenate(parts));
+      ARROW_ASSIGN_OR_RAISE(const Datum working,
+                            Convert(stored, model::WorkingType(stored->type())));
       columns.push_back(working.make_array());
     }
     return columns;
@@ -66,7 +70,7 @@ class BatchRows final : public model::StoredRows {
     for (size_t i = 1; array && i < path.size(); ++i) {
       const auto& parent = static_cast<const arrow::StructArray&>(*array);
       const int index = parent.struct_type()->GetFieldIndex(path[i]);
- array = index < 0 ? nullptr : *parent.GetFlattenedField(index);
+      array = index < 0 ? nullptr : *parent.GetFlattenedField(index);
     }
     return array;
   }
@@ -100,7 +104,8 @@ inline Result<arrow::RecordBatchVector> PointsOf(const PointQuery& query, const 
   if (found.index() == 1) return InvalidArgument("{}", std::get<1>(found).note.text);
   const auto& columns = std::get<0>(found);
   if (schema != nullptr) *schema = columns;
-  ARROW_ASSIGN_OR_RAISE(const auto points, query.Points(std::make_shared<BatchRows>(rows), columns, {}));
+  ARROW_ASSIGN_OR_RAISE(const auto points,
+                        query.Points(std::make_shared<BatchRows>(rows), columns, {}));
   return points->ToRecordBatches();
 }
 

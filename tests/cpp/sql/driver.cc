@@ -24,8 +24,8 @@ using Request = std::vector<std::string>;
 
 Result<std::string> KeptRows(const Request& request, const BatchRows& rows) {
   ARROW_ASSIGN_OR_RAISE(const auto predicate, request[0] == "prune"
-                                            ? Predicate::ParsePrune(request[1], rows.schema())
-                                            : Predicate::Parse(request[1], rows.schema()));
+                                                  ? Predicate::ParsePrune(request[1], rows.schema())
+                                                  : Predicate::Parse(request[1], rows.schema()));
   ARROW_ASSIGN_OR_RAISE(const Ranges kept, request[0] == "stats" && predicate.reads_values()
                                                ? predicate.Screen(rows, nullptr, {})
                                                : Matching(predicate, rows));

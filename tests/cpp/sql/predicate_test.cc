@@ -61,7 +61,8 @@ TEST(Predicate, FailsOnlyInRowsThatReachTheTerm) {
   EXPECT_EQ(Sample().Filter("n != 0 AND 4 / n = 2"), "FT-");
   EXPECT_EQ(Sample().Filter("n = 0 OR 4 / n = 3"), "TF-");
   EXPECT_EQ(Sample().Filter("CASE WHEN n != 0 THEN 4 / n END = 2"), "-T-");
-  EXPECT_EQ(Sample().Filter("4 / n = 2"), "division by zero (1 row: row 0). Leave it out by --filter or an earlier AND\n"
+  EXPECT_EQ(Sample().Filter("4 / n = 2"),
+            "division by zero (1 row: row 0). Leave it out by --filter or an earlier AND\n"
             "  4 / n = 2\n    ^");
   EXPECT_THAT(Sample().Filter("CAST(s AS int) = 1"), StartsWith("cannot cast 'ab' to int32"));
 }
@@ -83,12 +84,14 @@ TEST(Predicate, TakesEmptyBatches) {
 }
 
 TEST(Predicate, TakesSlicedArraysFromSeveralThreads) {
-  const auto predicate = Predicate::Parse("nd_max(sst) = 7 AND n > 1 AND s LIKE 'é_' AND sst.values[1] = 7", Sample().schema());
+  const auto predicate = Predicate::Parse(
+      "nd_max(sst) = 7 AND n > 1 AND s LIKE 'é_' AND sst.values[1] = 7", Sample().schema());
   const BatchRows rows(Sample().stored().batch().Slice(1));
   std::vector<std::jthread> threads(4);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
-      for (int i = 0; i < 200; ++i) EXPECT_THAT(Must(Matching(predicate, rows)), ElementsAre(Range{0, 1}));
+      for (int i = 0; i < 200; ++i)
+        EXPECT_THAT(Must(Matching(predicate, rows)), ElementsAre(Range{0, 1}));
     });
   }
 }
@@ -103,7 +106,8 @@ TEST(Predicate, WorksOutNumbersAsOnPaper) {
 }
 
 TEST(Predicate, ReadsDatesAsTheyAreTyped) {
-  for (const char* noon : {"2020-01-02T12:00", "2020/1/2 12:00:00", "2020-01-02 13:00+01:00", " 2020-01-02t12:00z ", "20200102T120000"}) {
+  for (const char* noon : {"2020-01-02T12:00", "2020/1/2 12:00:00", "2020-01-02 13:00+01:00",
+                           " 2020-01-02t12:00z ", "20200102T120000"}) {
     EXPECT_EQ(Sample().Filter(fmt::format("t = '{}'", noon)), "FT-") << noon;
   }
   EXPECT_EQ(Sample().Filter("t = '2020' AND t <= '2020-01' AND t > '2019-12'"), "TT-");
@@ -111,7 +115,8 @@ TEST(Predicate, ReadsDatesAsTheyAreTyped) {
   EXPECT_EQ(Sample().Filter("t <= '2020-01-02'"), "TF-");
   EXPECT_EQ(Sample().Filter("t BETWEEN '2019' AND '2020-01'"), "TT-");
   EXPECT_EQ(Sample().Filter("t + INTERVAL '1 year 2 months' = '2021-03-01'"), "TF-");
-  EXPECT_EQ(Sample().Filter("t < date '2020-03-31' - INTERVAL 1 MONTH - INTERVAL '58 days'"), "TF-");
+  EXPECT_EQ(Sample().Filter("t < date '2020-03-31' - INTERVAL 1 MONTH - INTERVAL '58 days'"),
+            "TF-");
 }
 
 TEST(Errors, PointAtThePlaceAndSuggestNames) {
@@ -121,7 +126,8 @@ TEST(Errors, PointAtThePlaceAndSuggestNames) {
             "                        ^");
   EXPECT_EQ(Sample().Filter("n = 1 AND\nx >\n"),
             "expected a value, found the end (line 3)\n  \n  ^");
-  EXPECT_TRUE(Sample().Refuses("sts IS NULL", "no variable or global attribute sts; did you mean sst"));
+  EXPECT_TRUE(
+      Sample().Refuses("sts IS NULL", "no variable or global attribute sts; did you mean sst"));
   EXPECT_TRUE(Sample().Refuses("sst.units = 'K'", "the attribute is sst.attrs.units"));
   EXPECT_TRUE(Sample().Refuses("lenght(s) = 1", "did you mean length"));
   EXPECT_TRUE(Sample().Refuses("sst.values > 5", "nd_any(sst > 5)"));
@@ -188,7 +194,8 @@ TEST(Limits, AllowLongListsChainsAndWideSchemas) {
     fields.push_back(VariableField(fmt::format("v{}", i), arrow::float32()));
     any_present += fmt::format("v{} IS NOT NULL OR ", i);
   }
-  EXPECT_EQ(Must(Predicate::Parse(any_present + "false", arrow::schema(fields))).columns().size(), 10'000);
+  EXPECT_EQ(Must(Predicate::Parse(any_present + "false", arrow::schema(fields))).columns().size(),
+            10'000);
 }
 
 TEST(Limits, RefuseDeepNestingAndHugeText) {
@@ -317,9 +324,12 @@ TEST(ArrowExpression, FollowsTheRulesOfSql) {
   EXPECT_EQ(Answer(compute::equal(field_ref("id"), literal("b  "))), "FT-");
   EXPECT_EQ(Answer(compute::equal(field_ref("t"), literal("2020-01"))), "TT-");
   EXPECT_EQ(Answer(compute::equal(compute::call("day", {field_ref("t")}), literal(2))), "FT-");
-  const compute::SetLookupOptions set(Must(arrow::json::ArrayFromJSONString(arrow::float64(), "[25.1]")));
+  const compute::SetLookupOptions set(
+      Must(arrow::json::ArrayFromJSONString(arrow::float64(), "[25.1]")));
   EXPECT_EQ(Answer(compute::call("is_in", {field_ref("x")}, set)), "T--");
-  EXPECT_EQ(Answer(compute::call("starts_with", {field_ref("s")}, compute::MatchSubstringOptions("a"))), "TF-");
+  EXPECT_EQ(
+      Answer(compute::call("starts_with", {field_ref("s")}, compute::MatchSubstringOptions("a"))),
+      "TF-");
   EXPECT_EQ(Answer(compute::is_null(field_ref("x"), /*nan_is_null=*/true)), "FTT");
   EXPECT_EQ(
       Answer(compute::or_(compute::equal(units, literal("K")), compute::is_null(field_ref(5)))),
@@ -329,8 +339,9 @@ TEST(ArrowExpression, FollowsTheRulesOfSql) {
                 literal("a")))),
             "FT-");
   EXPECT_EQ(Answer(literal(true)), "TTT");
-  EXPECT_THAT(Must(Predicate::Bind(compute::is_valid(field_ref("sst")), Sample().schema())).columns(),
-              ElementsAre(ColumnPath{"sst", "dim_sizes"}));
+  EXPECT_THAT(
+      Must(Predicate::Bind(compute::is_valid(field_ref("sst")), Sample().schema())).columns(),
+      ElementsAre(ColumnPath{"sst", "dim_sizes"}));
 }
 
 TEST(ArrowExpression, RefusesBadOnes) {

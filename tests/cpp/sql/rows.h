@@ -45,7 +45,8 @@ class Rows {
 
   std::string Filter(std::string_view text) const {
     const std::string_view inner = text.substr(0, text.size() - (text.ends_with(';') ? 1 : 0));
-    return Run(Predicate::Parse(text, schema()), Predicate::Parse(fmt::format("NOT ({}\n)", inner), schema()));
+    return Run(Predicate::Parse(text, schema()),
+               Predicate::Parse(fmt::format("NOT ({}\n)", inner), schema()));
   }
 
   std::string Filter(const arrow::compute::Expression& expression) const {
@@ -62,7 +63,8 @@ class Rows {
   }
 
   ::testing::AssertionResult Refuses(std::string_view text, std::string_view message) const {
-    return Fails(Matching(Predicate::Parse(text, schema()), stored_), ErrorKind::kInvalidArgument, message);
+    return Fails(Matching(Predicate::Parse(text, schema()), stored_), ErrorKind::kInvalidArgument,
+                 message);
   }
 
  private:

@@ -36,9 +36,9 @@ std::string Points(const Rows& rows, const std::vector<std::string>& select,
   std::string text;
   if (points->empty()) return text;
   const auto batch = Must(arrow::ConcatenateRecordBatches(*points));
-    for (int i = 0; i < batch->num_columns(); ++i) {
-      text += batch->column_name(i) + "=" + batch->column(i)->ToString();
-    }
+  for (int i = 0; i < batch->num_columns(); ++i) {
+    text += batch->column_name(i) + "=" + batch->column(i)->ToString();
+  }
   std::erase_if(text, [](char c) { return c == ' ' || c == '\n' || c == '"'; });
   return text;
 }
@@ -82,15 +82,16 @@ TEST(ArrayFunctions, RefuseRowsThatAreNotValid) {
               HasSubstr("the dimensions of a do not describe its 2 values"));
 }
 
-/// One row with the variables a, b and c, each of `length` ones along a dimension of its own, and an
-/// empty one that spans them.
+/// One row with the variables a, b and c, each of `length` ones along a dimension of its own, and
+/// an empty one that spans them.
 Rows Axes(int length) {
   const auto axis = [&](char dimension) {
     return fmt::format(R"([[1{}], ["{}"], [{}]])", Repeated(",1", length - 1), dimension, length);
   };
   return {{VariableField("a", arrow::float32()), VariableField("b", arrow::float32()),
            VariableField("c", arrow::float32()), VariableField("all", arrow::int8())},
-          fmt::format(R"([[{}, {}, {}, [[], ["x", "y", "z", "none"], [1, 1, 1, 0]]]])", axis('x'), axis('y'), axis('z'))};
+          fmt::format(R"([[{}, {}, {}, [[], ["x", "y", "z", "none"], [1, 1, 1, 0]]]])", axis('x'),
+                      axis('y'), axis('z'))};
 }
 
 TEST(ArrayFunctions, RefuseABroadcastPastTheLimit) {
@@ -146,8 +147,7 @@ TEST(StatsTest, KeepsEveryRowThatCouldMatchOrHasNoBounds) {
   EXPECT_EQ(Profiles().Stats("nd_max(T) < 5"), "FTTFT");
   EXPECT_EQ(Profiles().Stats("array_has(T.values, 2)"), "FTTFT");
   EXPECT_EQ(Profiles().Stats("nd_any(P > 1) AND __global_attrs__.id = 'a'"), "TFFFF");
-  for (const char* text :
-       {"nd_any(T + 1 > 25)", "NOT nd_any(T > 25)", "nd_count(T = 2) < 1"}) {
+  for (const char* text : {"nd_any(T + 1 > 25)", "NOT nd_any(T > 25)", "nd_count(T = 2) < 1"}) {
     EXPECT_EQ(Profiles().Stats(text), "TTTTT") << text;
   }
   EXPECT_EQ(Profiles().Stats("nd_any(T > 25 OR P < 100)"), "TFTTT");
@@ -162,12 +162,13 @@ TEST(Prune, FollowsTheBoundsAndForgetsWhatItCannotJudge) {
   EXPECT_EQ(Profiles().Prune("T.values != 1 AND NOT P IS NULL"), "TFTTT");
   EXPECT_EQ(Profiles().Prune("T.values > 10 OR T IS NULL"), "TFTTT");
   EXPECT_EQ(Profiles().Prune("nd_any(T > 10)"), "TFTFT");
-  for (const char* text : {"T.values != 1", "NOT T.values > 10", "T.values NOT IN (1)",
-                           "T.values + 1 > 99", "T.values > P.values",
-                           "P.values > 999", "T.values > 99 OR P.values > 1"}) {
+  for (const char* text :
+       {"T.values != 1", "NOT T.values > 10", "T.values NOT IN (1)", "T.values + 1 > 99",
+        "T.values > P.values", "P.values > 999", "T.values > 99 OR P.values > 1"}) {
     EXPECT_EQ(Profiles().Prune(text), "TTTTT") << text;
   }
-  EXPECT_THAT(Profiles().Prune("T.values != Q.values"), HasSubstr("no variable or global attribute Q"));
+  EXPECT_THAT(Profiles().Prune("T.values != Q.values"),
+              HasSubstr("no variable or global attribute Q"));
 }
 
 TEST(PointQuery, FlattensTheGrids) {
@@ -176,7 +177,8 @@ TEST(PointQuery, FlattensTheGrids) {
   EXPECT_EQ(Points(Profiles(), {"P", "id"}, ""), "P=[10,500,7,1]id=[a,a,c,d]");
   EXPECT_EQ(Points(Profiles(), {"P"}, "__global_attrs__.id = 'a'"), "P=[10,500]");
   EXPECT_EQ(Points(Profiles(), {"T"}, "T > 99"), "");
-  EXPECT_EQ(Points(Profiles(), {"T * 2 AS twice", "nd_max(P)"}, "T = 4"), "twice=[8]nd_max(P)=[500]");
+  EXPECT_EQ(Points(Profiles(), {"T * 2 AS twice", "nd_max(P)"}, "T = 4"),
+            "twice=[8]nd_max(P)=[500]");
   PointQuery::Types types;
   const auto query = Must(PointQuery::Make({{"P"}, "T > 9"}, Profiles().schema()));
   EXPECT_EQ(Profiles().Letters(query.Screen(Profiles().stored(), nullptr, {}, types)), "TFTFT");
@@ -219,8 +221,7 @@ TEST(Siblings, AreOneName) {
   EXPECT_EQ(Clashing().Filter("nd_max(`a%2Eb`) = 9007199254740993"), "FT-");
   EXPECT_EQ(Clashing().Stats("nd_any(`a.b` > 1)"), "FTF");
   EXPECT_EQ(Clashing().Prune("`a.b`.values > 1"), "FTF");
-  EXPECT_EQ(Points(Clashing(), {"a.b"}, "`a.b` > 0"),
-            "a.b=[0.5,9.007199254740992e+15]");
+  EXPECT_EQ(Points(Clashing(), {"a.b"}, "`a.b` > 0"), "a.b=[0.5,9.007199254740992e+15]");
   EXPECT_EQ(Points(Clashing(), {"g.v"}, "g.n > 0"), "g.v=[1,1]");
 }
 

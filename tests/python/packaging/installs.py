@@ -42,7 +42,9 @@ def create_table(command, folder):
         file["TEMP"].units = "degC"
     assert json.loads(run(command, "create", source, table, "--json"))["files_written"] == 1
     # This takes the database of units.
-    assert run(command, "count", table, "--filter", "nd_all(in_units(TEMP, 'K') > 270)").strip() == "1"
+    assert (
+        run(command, "count", table, "--filter", "nd_all(in_units(TEMP, 'K') > 270)").strip() == "1"
+    )
     return source, table
 
 
