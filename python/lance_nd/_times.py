@@ -96,7 +96,7 @@ def as_dates(field: Field, calendar: str) -> Field:
 
 
 def of_one_kind(fields: Sequence[Field]) -> Sequence[Field]:
-    """Gives the times of several rows one dtype, where those of some are too far for the others'."""
+    """Gives the times of several rows one dtype, where some are too far for that of the others."""
     dtypes = {field.data.dtype for field in fields if field.data.dtype.kind == "M"}
     calendars = {field.decoder.calendar for field in fields if field.decoder.item == "cftime"}
     if dtypes and len(calendars) == 1 and (calendar := calendars.pop()) in _GREGORIAN:

@@ -103,7 +103,8 @@ def in_rows(chance, depth):
     condition, extreme = at_points(chance, 2), chance.choice(["min", "max"])
     return chance.choice([
         f"nd_any({condition})", f"nd_any({condition})", f"nd_any({condition})",
-        f"nd_all({condition})", f"nd_count({condition}) {op} 1", f"nd_{extreme}({name}) {op} {number}",
+        f"nd_all({condition})", f"nd_count({condition}) {op} 1",
+        f"nd_{extreme}({name}) {op} {number}",
         f"nd_{extreme}(time) {op} '{chance.choice(DATES)}'", f"array_has({name}.values, {number})",
         f"array_{extreme}({name}.values) {op} {number}", f"id {op} {number}", f"{name} IS NULL",
         f"centre {op} '{chance.choice(TEXTS)}'",
