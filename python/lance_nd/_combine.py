@@ -190,8 +190,8 @@ def _with_units_alike(column: Column) -> Column:
     """Refuses units that differ. Those that mean the same get the first row's spelling."""
     kinds: dict[tuple[tuple[str, str], ...], str] = {}
     for label, field in column:
-        texts = [(key, field.attrs.get(key)) for key in ("units", "standard_name", "long_name")]
-        kinds.setdefault(tuple((key, text) for key, text in texts if isinstance(text, str)), label)
+        found = [(key, field.attrs.get(key)) for key in ("units", "standard_name", "long_name")]
+        kinds.setdefault(tuple((key, text) for key, text in found if isinstance(text, str)), label)
     name, described = column[0][1].name, [(label, dict(texts)) for texts, label in kinds.items()]
     if len({texts.get("units") for _, texts in described}) == 1:
         return column

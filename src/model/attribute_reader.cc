@@ -25,7 +25,7 @@ std::string_view OtherLimit(std::string_view name) {
 
 bool IsList(const TypePtr& type) { return type->id() == arrow::Type::LIST; }
 
-const TypePtr& TypeOfItems(const TypePtr& type) { return IsList(type) ? ItemType(type) : type; }
+TypePtr TypeOfItems(const TypePtr& type) { return IsList(type) ? ItemType(type) : type; }
 
 TypePtr OwnType(const AttributeTypes& types, std::string_view name, const TypePtr& stored) {
   const auto found = types.find(name);
@@ -122,7 +122,7 @@ class AttributeReader final : public PartReader {
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, rows.Get(field.path));
     ARROW_ASSIGN_OR_RAISE(const Ranges plain, rows.Plain());
     if (!values) return Ranges();
-    const Ranges doubtful = Intersection(ValidPositions(*values), Complement(plain, rows.size()));
+    Ranges doubtful = Intersection(ValidPositions(*values), Complement(plain, rows.size()));
     if (IsList(field.type)) return doubtful;
     Ranges narrow;
     ARROW_RETURN_NOT_OK(ForEachRow(doubtful, [&](int64_t row) {
@@ -137,7 +137,7 @@ class AttributeReader final : public PartReader {
 
   /// Null if the row has none.
   Result<ScalarPtr> LookUp(Rows& rows, int64_t row) const {
-    ARROW_ASSIGN_OR_RAISE(const ScalarPtr value, rows.ValueAt(fields_, name_, row));
+    ARROW_ASSIGN_OR_RAISE(ScalarPtr value, rows.ValueAt(fields_, name_, row));
     const Record* record = rows.record(row);
     const VariableRecord* variable = record != nullptr ? record->Find(variable_) : nullptr;
     if (record == nullptr || (!variable_.empty() && variable == nullptr)) return value;

@@ -135,7 +135,9 @@ class Interpreter {
     if (record_->calendar && IsModelCalendar(*record_->calendar)) {
       instant = SameFields(*instant, *record_->calendar, Calendar::kProleptic);
     }
-    if (instant) meaning_.missing.push_back(*instant / NanosPerTick(column_));
+    if (!instant) return;
+    const Int128 ticks = *instant / NanosPerTick(column_);
+    meaning_.missing.push_back(ticks);
   }
 
   void FindMissingNumbers(const arrow::DataType& own) {

@@ -55,7 +55,7 @@ ScalarPtr OneOrList(const ArrayPtr& items) {
                               : std::make_shared<arrow::ListScalar>(items);
 }
 
-ScalarPtr PackedNumbers(const TypePtr& type, std::string packed) {
+ScalarPtr PackedNumbers(const TypePtr& type, std::string_view packed) {
   if (!type || packed.empty()) return nullptr;
   const int64_t count = std::ssize(packed) / type->byte_width();
   std::vector<uint64_t> aligned((packed.size() + 7) / 8);
@@ -203,7 +203,7 @@ Record ReadXarraySection(const Json& section) {
     variable->attribute_types = TypesOfEntries(entry);
     if (item == "cftime") variable->calendar = ParseCalendar(entry.value("calendar", ""));
     // Its nanoseconds are its own, and no float's noise.
-    if (dtype == "<M8[ns]" || dtype == ">M8[ns]") variable->time.emplace();
+    if (dtype == "<M8[ns]" || dtype == ">M8[ns]") variable->time = VariableRecord::TimeScale();
     const auto encoding = entry.find("encoding");
     for (const Json& pair :
          encoding == entry.end() ? std::span<const Json>() : ListAt(*encoding, "dict")) {

@@ -302,7 +302,7 @@ class VariableReader final : public PartReader {
 
 Result<std::shared_ptr<const PartReader>> MakeVariableReader(Names& names, const Field& column,
                                                              bool wants_times) {
-  const auto reader = std::make_shared<VariableReader>();
+  auto reader = std::make_shared<VariableReader>();
   ARROW_ASSIGN_OR_RAISE(reader->fields, names.Describe(column, kTellingAttributes));
   for (const std::string_view name : kDescriptions) {
     std::ranges::move(names.FindAttribute(column, name), std::back_inserter(reader->descriptions));

@@ -189,7 +189,7 @@ Result<Points> Sorted(arrow::RecordBatchReader& points, const sql::PointQuery& q
   std::iota(selected.begin(), selected.end(), 0);
   ARROW_ASSIGN_OR_RAISE(all, all->SelectColumns(selected));
   ARROW_ASSIGN_OR_RAISE(const auto sorted, sql::CallArrow("take", {all, order}));
-  const auto reader = std::make_shared<arrow::TableBatchReader>(sorted.table());
+  auto reader = std::make_shared<arrow::TableBatchReader>(sorted.table());
   reader->set_chunksize(sql::PointQuery::kMaxBatchRows);
   return reader;
 }
@@ -199,7 +199,7 @@ Result<Points> Sorted(arrow::RecordBatchReader& points, const sql::PointQuery& q
 Result<Points> ReadPoints(Selector selector, const sql::PointQuery::Texts& texts) {
   ARROW_ASSIGN_OR_RAISE(const auto schema, selector.snapshot()->ArrowSchema());
   ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, schema));
-  const auto points = std::make_shared<PointStream>(std::move(selector), query);
+  auto points = std::make_shared<PointStream>(std::move(selector), query);
   ARROW_RETURN_NOT_OK(points->Open());
   if (texts.order_by.empty()) return points;
   return Sorted(*points, query, static_cast<int>(texts.select.size()));

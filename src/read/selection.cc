@@ -65,7 +65,7 @@ Result<Selector> Selector::MakeUnchecked(table::SnapshotPointer snapshot, std::s
   return selector;
 }
 
-Result<Selector> Selector::Make(table::SnapshotPointer snapshot, std::string_view filter,
+Result<Selector> Selector::Make(const table::SnapshotPointer& snapshot, std::string_view filter,
                                 std::string_view prune, const arrow::StopToken& stop) {
   ARROW_ASSIGN_OR_RAISE(Selector selector, MakeUnchecked(snapshot, filter, prune, stop));
   const auto takes_notes = [](const std::optional<sql::Predicate>& predicate) {

@@ -54,7 +54,7 @@ class Selector {
  public:
   /// `filter` and `prune` may be empty. Whether they are refused depends on all rows, so this
   /// looks at the outlines of all if it must, before any is given out.
-  static Result<Selector> Make(table::SnapshotPointer snapshot, std::string_view filter,
+  static Result<Selector> Make(const table::SnapshotPointer& snapshot, std::string_view filter,
                                std::string_view prune, const arrow::StopToken& stop);
   /// For a part of a table that `Make` has looked at as a whole.
   static Result<Selector> MakeUnchecked(table::SnapshotPointer snapshot, std::string_view filter,

@@ -122,7 +122,7 @@ Result<NodePtr> WithoutPadding(NodePtr node) {
   }
   ARROW_ASSIGN_OR_RAISE(const NodePtr trimmed, ApplyToItems(node, Family::kText, TrimTexts));
   if (trimmed == node) return node;
-  const auto marked = std::make_shared<Node>(*trimmed);
+  auto marked = std::make_shared<Node>(*trimmed);
   marked->is_trimmed = true;
   return marked;
 }

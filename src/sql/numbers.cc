@@ -210,7 +210,7 @@ Result<NodePtr> ConvertUnits(NodePtr values, const model::UnitsConverter& conver
   const auto convert = [converter](const std::vector<Datum>& in,
                                    const Batch& batch) -> Result<Datum> {
     ARROW_ASSIGN_OR_RAISE(const auto numbers, ToArray(in[0], batch.length));
-    const auto data = numbers->data()->Copy();
+    auto data = numbers->data()->Copy();
     ARROW_ASSIGN_OR_RAISE(data->buffers[1], data->buffers[1]->CopySlice(
                                                 0, (data->offset + data->length) * sizeof(double)));
     converter(data->buffers[1]->mutable_span_as<double>().subspan(data->offset));

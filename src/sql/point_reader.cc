@@ -121,7 +121,7 @@ class PointsOfRows final : public arrow::RecordBatchReader {
 Result<std::shared_ptr<arrow::RecordBatchReader>> ReadPoints(
     std::shared_ptr<const Program> program, std::shared_ptr<const model::StoredRows> rows,
     std::shared_ptr<arrow::Schema> schema, const arrow::StopToken& stop) {
-  const auto reader =
+  auto reader =
       std::make_shared<PointsOfRows>(std::move(program), std::move(rows), std::move(schema));
   ARROW_RETURN_NOT_OK(reader->Start(stop));
   return reader;

@@ -30,7 +30,8 @@ Result<Predicate> Predicate::Parse(std::string_view text, SchemaPtr schema) {
   return Predicate(program, Depth::kValues);
 }
 
-Result<Predicate> Predicate::Bind(const arrow::compute::Expression& expression, SchemaPtr schema) {
+Result<Predicate> Predicate::Bind(const arrow::compute::Expression& expression,
+                                  const SchemaPtr& schema) {
   const auto program = std::make_shared<Program>(schema);
   ARROW_ASSIGN_OR_RAISE(Syntax syntax, SyntaxOf(expression, *schema, program->names()));
   ARROW_RETURN_NOT_OK(MakeFilter(std::move(syntax), nullptr, *program));

@@ -24,7 +24,8 @@ class Predicate {
   /// A test that may keep too many rows, and in which `v.values > 5` asks the stats of `v` whether
   /// a value could be above 5.
   static Result<Predicate> ParsePrune(std::string_view text, SchemaPtr schema);
-  static Result<Predicate> Bind(const arrow::compute::Expression& expression, SchemaPtr schema);
+  static Result<Predicate> Bind(const arrow::compute::Expression& expression,
+                                const SchemaPtr& schema);
 
   /// Whether `Match` reads the values of variables, so that it pays to `Screen` first.
   bool reads_values() const;

@@ -108,7 +108,7 @@ Status Program::CheckTrials(bool are_complete) {
 
 Result<std::shared_ptr<const Binding>> Program::MakeBinding(std::vector<Form> forms,
                                                             bool is_trial) const {
-  const auto binding = std::make_shared<Binding>(Binding{Scope(subjects_, std::move(forms))});
+  auto binding = std::make_shared<Binding>(Binding{Scope(subjects_, std::move(forms))});
   Binder binder(binding->scope, is_trial);
   ARROW_RETURN_NOT_OK(bind_(binder, *binding));
   binding->findings = std::move(binder.findings());

@@ -322,7 +322,7 @@ class Generator:
                 f"array_has({column.path}, {value})",
                 f"array_contains({column.path}, {value})",
                 f"array_has([{items}], {value})",
-                f"array_position({column.path}, {value}) = 2",
+                f"({value} IS NOT NULL AND array_position({column.path}, {value}) = 2)",
                 f"array_has_any({column.path}, [{items}])",
                 f"array_has_all({column.path}, [{items}])",
                 f"{column.path} = [{items}]",

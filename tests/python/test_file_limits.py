@@ -9,7 +9,9 @@ import struct
 import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 
+import lance_nd
 from netcdf_compare import nc
 from programs import cli, fail, run
 from tables import our_ids, write_file
@@ -213,15 +215,11 @@ def test_a_file_at_a_limit_comes_back(tmp_path, kind):
 
 
 def test_a_predicate_past_a_limit_is_refused(tmp_path):
-    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
-        file.id = "a"
-        for name in "xyz":
-            file.createVariable(name, "f4", [file.createDimension(name, 10_000)])[:] = 1
-        file.createVariable(
-            "spanning", "f4", [file.createDimension("none"), *"xyz"], chunksizes=[1] * 4
-        )
+    axes = {name: np.ones(10_000, "f4") for name in "xyz"}
+    spanning = (("none", *"xyz"), np.empty((0, 10_000, 10_000, 10_000), "f4"))
     table = tmp_path / "t"
-    cli("create", tmp_path / "a.nc", table)
+    with lance_nd.create(table) as writer:
+        writer.write(xr.Dataset({"spanning": spanning}, axes, {"id": "a"}))
     grown = "replace(" * 40 + "__global_attrs__.id" + ", 'a', 'aaaaaaaaaaaaaaaa')" * 40
     for predicate, why in [
         ("(" * 50_000, "more than 256 levels"),
