@@ -26,12 +26,12 @@ include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Layers.cmake)
 
-foreach(layer base store file table model sql read nd maintenance netcdf)
+foreach(layer base store file table model sql read nd maintenance netcdf/codec archive)
   add_subdirectory(src/${layer})
 endforeach()
 
 lance_nd_shared_library(
-  base store file table model_time model sql read nd maintenance netcdf_client netcdf)
+  base store file table model_time model sql read nd maintenance netcdf_client archive)
 add_subdirectory(src/report)
 add_subdirectory(src/cli)
 

@@ -38,15 +38,15 @@ struct DeleteResult {
 
 /// Removes the rows for which the predicate is true; where it is null, the row stays. It reads the
 /// values, never the stats, and writes deletion files only. If nothing matches, no version is made.
-/// A sync leaves the rows out for as long as their source files are unchanged.
+/// A sync leaves out the files that have the bytes of these rows, under any name.
 arrow::Result<DeleteResult> Delete(Table& table, std::string_view predicate,
                                    const DeleteOptions& options = {});
 arrow::Result<DeleteResult> Delete(Table& table, const arrow::compute::Expression& predicate,
                                    const DeleteOptions& options = {});
 
 struct CompactOptions {
-  /// On disk.
-  int64_t target_fragment_bytes = kDefaultFragmentBytes;
+  /// On disk. The table remembers it.
+  int64_t target_fragment_bytes = kTablesFragmentBytes;
   /// Neighbours below this share of the target are merged. At most 0.5.
   double small_fraction = 0.5;
   /// A fragment above this multiple of the target is split. At least 2.
@@ -56,8 +56,8 @@ struct CompactOptions {
   /// Merges fragments that have similar variables, wherever they lie. This gives up the row order.
   bool cluster = false;
   /// Orders all rows by these keys, with missing values last; by several along a Hilbert curve.
-  /// Each is a global attribute, `VARIABLE.attrs.KEY`, or `VARIABLE.min` or `.max` from the stats.
-  /// A variable's name alone means its minimum.
+  /// Each is an attribute, a variable's `.min` or `.max`, or an expression. A variable's name alone
+  /// means its minimum. The table remembers them, and later compactions and syncs follow them.
   std::vector<std::string> sort_by;
   /// How far the process may grow. A single array that is encoded anew is held whole, whatever its
   /// size.
@@ -66,6 +66,10 @@ struct CompactOptions {
   bool dry_run = false;
   /// Writes the new fragments. `memory_limit` then holds for each task.
   Executor executor;
+  /// As `sort_by`, but by the first key, then by the second, and so on.
+  std::vector<std::string> order_by;
+  /// Makes the table forget its keys, as `cluster` does too.
+  bool forget_order = false;
 };
 
 struct CompactResult {
@@ -81,8 +85,9 @@ struct CompactResult {
   std::vector<uint64_t> replaced;
 };
 
-/// Rewrites fragments that are too small, too large or full of deleted rows. Rows keep their order
-/// unless the options ask for another, and a second call finds nothing to do.
+/// Rewrites fragments that are too small, too large or full of deleted rows, and drops the names
+/// that no row has. Rows keep their order unless the options or the table ask for another, and a
+/// second call finds nothing to do.
 arrow::Result<CompactResult> Compact(Table& table, const CompactOptions& options = {});
 
 struct CleanupOptions {
@@ -105,7 +110,8 @@ struct CleanupResult {
 };
 
 /// Removes old versions, the files that only they need, and what crashed writers left more than
-/// 7 days ago. It makes no version.
+/// 7 days ago. It makes no version. If a version that it would keep lacks a file, it removes
+/// nothing and fails with `Corrupt`.
 arrow::Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOptions& options);
 arrow::Result<CleanupResult> CleanupOldVersions(const Table& table,
                                                 std::chrono::nanoseconds older_than);
@@ -174,10 +180,14 @@ struct TableInfo {
   int64_t deleted_bytes = 0;
   /// In the order in which to run them. Empty if the table is in good shape.
   std::vector<Advice> advice;
+  int64_t target_fragment_bytes = 0;
+  /// The keys that the table remembers.
+  std::vector<std::string> sort_by;
+  std::vector<std::string> order_by;
 };
 
 /// Judges the fragments by `target_fragment_bytes`.
 arrow::Result<TableInfo> Info(const Table& table,
-                              int64_t target_fragment_bytes = kDefaultFragmentBytes);
+                              int64_t target_fragment_bytes = kTablesFragmentBytes);
 
 }  // namespace lance_nd

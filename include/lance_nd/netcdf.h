@@ -16,7 +16,8 @@
 namespace lance_nd {
 
 /// Expands files, folders (searched recursively for NetCDF extensions) and globs (`**` recurses) to
-/// a sorted list in which each file stands once. A folder or glob that gives nothing is an error.
+/// a sorted list in which each file stands once, also if links lead to it. Hidden names and
+/// `lost+found` are passed over unless named. A folder or glob that gives nothing is an error.
 arrow::Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& files,
                                                         const StorageOptions& storage = {});
 
@@ -34,6 +35,10 @@ struct IngestOptions {
   /// Called for each file once it is written or skipped, and for each warning about it.
   std::function<void(const std::string& path, const arrow::Status& outcome)> on_file;
   std::function<void(const std::string& message)> on_warning;
+  /// Globs for files and folders to pass over. One without a `/` matches a name at any depth.
+  std::vector<std::string> exclude;
+  /// Also write the files that were purged. A sync has an option of its own.
+  bool bring_back_purged = false;
 };
 
 struct SkippedFile {
@@ -47,6 +52,10 @@ struct IngestResult {
   std::vector<SkippedFile> skipped;
   /// Those that this ingest added.
   std::vector<Sibling> siblings;
+  /// Left out since the table has them, from the same path with the same bytes.
+  int64_t files_present = 0;
+  /// Left out since they were purged.
+  std::vector<std::string> withheld;
 };
 
 /// Writes a row for each file that `FindNetCdfFiles` gives, in that order and in one version.
@@ -60,14 +69,16 @@ struct SyncOptions : IngestOptions {
   std::chrono::nanoseconds min_age{};
   /// Commit after each so many files, so that an interrupted load resumes. 0 for one commit.
   int64_t commit_every = 0;
-  /// Go on even if more than half of the rows from these paths would be removed.
+  /// Go on even if a source is missing or empty, or has lost more than half of its files.
   bool force_removal = false;
-  /// Also write the unchanged files whose rows were deleted or purged.
+  /// Also write the files whose rows were deleted or purged.
   bool bring_back = false;
-  /// Compact after a pass that changed something, if there is something to compact.
+  /// After a pass that changed rows, merge the fragments that are due.
   bool compact = true;
-  /// Reads no source file, so it counts one that would fail as written.
+  /// Decodes no new file, so it counts one that would fail as written.
   bool dry_run = false;
+  /// Keep the rows of files that are gone.
+  bool keep_missing = false;
 };
 
 struct SyncResult {
@@ -79,15 +90,23 @@ struct SyncResult {
   /// These keep the rows that they have, and are tried again by the next pass.
   std::vector<SkippedFile> failed;
   int64_t unchanged = 0;
-  /// Left out because their rows were deleted or purged, and they have not changed since.
+  /// Left out because they were deleted or purged.
   int64_t withheld = 0;
   /// Younger than `min_age`.
   int64_t waiting = 0;
   int64_t fragments_compacted = 0;
+  /// The new paths of files whose rows have followed them.
+  std::vector<std::string> moved;
+  std::vector<std::string> withheld_files;
+  /// Rows that were removed because another row has the same file.
+  int64_t merged = 0;
+  /// Whether it made a version, if only to note new times or checksums.
+  bool has_committed = false;
 };
 
 /// Makes the rows from these files, folders and globs match what is there now: adds new files,
-/// replaces changed ones and removes those that are gone, all in one version. Other rows stay.
+/// replaces changed ones, follows moved ones and removes those that are gone, all in one version.
+/// A file is known by its bytes. Other rows stay.
 arrow::Result<SyncResult> Sync(const std::vector<std::string>& files, std::string_view uri,
                                const SyncOptions& options = {});
 
@@ -101,14 +120,20 @@ struct ExportOptions {
   /// For a folder in a bucket.
   StorageOptions storage;
   Executor executor;
+  /// Go on after a row that is damaged or has no form as a file.
+  bool skip_errors = false;
 };
 
 struct ExportResult {
+  /// With those of an earlier try that this one has finished.
   int64_t files_written = 0;
+  /// Set if errors were to be skipped.
+  std::optional<std::vector<SkippedFile>> skipped;
 };
 
 /// Writes each row back as a NetCDF file, under its path below the folder that the exported sources
 /// have in common. Never writes outside `folder`, and writes nothing if any of the files exists.
+/// After a failure, the same call goes on where it stopped.
 /// It pins the version while it runs, if it may write to the table.
 arrow::Result<ExportResult> Export(const Table& table, std::string_view folder,
                                    const ExportOptions& options = {});

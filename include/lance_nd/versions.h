@@ -110,10 +110,13 @@ struct DiffResult {
   std::vector<RowKey> added;
   std::vector<RowKey> removed;
   std::vector<ChangedRow> changed;
+  /// The same content from another path, by its new key.
+  std::vector<RowKey> moved;
 };
 
-/// Compares two versions of a table by content: where rows lie, and how wide their types are, makes
-/// no difference. Rows that the two have in the same data file are not read.
+/// Compares two versions of a table by content: where rows lie, how wide their types are, and the
+/// times of their files make no difference. Rows that the two have in the same data file are not
+/// read.
 arrow::Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& options = {});
 
 }  // namespace lance_nd

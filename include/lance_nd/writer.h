@@ -58,6 +58,8 @@ struct ColumnOptions {
 };
 
 inline constexpr int64_t kDefaultFragmentBytes = int64_t{128} << 20;
+/// The size that the table remembers, or else the default.
+inline constexpr int64_t kTablesFragmentBytes = INT64_MIN;
 
 struct WriteOptions {
   WriteMode mode = WriteMode::kCreate;
@@ -69,8 +71,9 @@ struct WriteOptions {
   ColumnOptions column_defaults;
   /// By variable. They count only in the write that creates its column.
   std::map<std::string, ColumnOptions> column_options;
-  /// On disk. A fragment ends with the `Write` that takes it to this size.
-  int64_t target_fragment_bytes = kDefaultFragmentBytes;
+  /// On disk. A fragment ends with the `Write` that takes it to this size. A new or overwritten
+  /// table remembers it.
+  int64_t target_fragment_bytes = kTablesFragmentBytes;
   /// Puts rows with similar variables into the same fragments, and gives up their order for that.
   bool group_variables = false;
   /// Shared by the fragments that are open at once.
@@ -83,7 +86,7 @@ struct WriteOptions {
 
 /// Adds rows to a table in one new version, new columns and widened types included. Until `Finish`
 /// nobody sees them, and a writer that is aborted or dropped leaves nothing. Use it from one thread
-/// at a time; it encodes on all cores.
+/// at a time; it encodes on all cores. A forked child can neither use nor harm it.
 class Writer {
  public:
   static arrow::Result<Writer> Open(std::string_view uri, const WriteOptions& options = {});

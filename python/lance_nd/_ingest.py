@@ -9,12 +9,18 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _dask, _native, _options
-from ._location import Location
+from . import _dask, _display, _native, _options
+from ._location import Location, native_path
 from ._typing import Casting, ColumnOptions, PathLike
 
 if TYPE_CHECKING:
     from distributed import Client
+
+
+def _paths(paths: PathLike | Iterable[PathLike]) -> list[bytes]:
+    return [
+        native_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
 
 
 def _load(
@@ -24,12 +30,12 @@ def _load(
     files: PathLike | Iterable[PathLike],
     uri: PathLike,
     options: _native.LoadOptions,
+    exclude: PathLike | Iterable[PathLike],
     runner: _dask.Runner | None,
 ) -> dict[str, Any]:
-    sources = [files] if isinstance(files, str | os.PathLike) else files
-    report, notes = call(
-        [os.fsencode(source) for source in sources], os.fsencode(uri), options, runner
-    )
+    for glob in _paths(exclude):
+        options.exclude(glob)
+    report, notes = call(_paths(files), native_path(uri), options, runner)
     for note in notes:
         warnings.warn(note.decode(errors="replace"), stacklevel=3)
     result: dict[str, Any] = json.loads(report)
@@ -45,6 +51,8 @@ def ingest(
     stats: bool = True,
     casting: Casting = "auto",
     skip_errors: bool = False,
+    exclude: PathLike | Iterable[PathLike] = (),
+    bring_back: bool = False,
     file_attribute: str | None = "source_file",
     jobs: int | None = None,
     column_defaults: ColumnOptions | None = None,
@@ -72,12 +80,20 @@ def ingest(
     )
     write.stats, write.raw = bool(stats), bool(raw)
     options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
-    options.skip_errors = bool(skip_errors)
+    options.skip_errors, options.bring_back_purged = bool(skip_errors), bool(bring_back)
     result = _load(
-        _native.ingest, files, uri, options, _dask.runner(client, Location.of(uri, storage_options))
+        _native.ingest,
+        files,
+        uri,
+        options,
+        exclude,
+        _dask.runner(client, Location.of(uri, storage_options)),
     )
     for file in result["skipped"]:
         warnings.warn(f"skipped {file['reason']}", stacklevel=2)
+    if result["withheld"]:
+        purged = _display.listed(result["withheld"], 5)
+        warnings.warn(f"left out as purged (bring_back=True adds them): {purged}", stacklevel=2)
     return result
 
 
@@ -86,10 +102,12 @@ def sync(
     uri: PathLike,
     *,
     dry_run: bool = False,
-    min_age: timedelta | float = 0,
+    min_age: timedelta | float | str = 0,
     commit_every: int | None = None,
     force_removal: bool = False,
     bring_back: bool = False,
+    keep_missing: bool = False,
+    exclude: PathLike | Iterable[PathLike] = (),
     compact: bool = True,
     raw: bool = False,
     stats: bool = True,
@@ -123,9 +141,15 @@ def sync(
     options.min_age_ns = _options.nanoseconds("min_age", min_age)
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)
+    options.keep_missing = bool(keep_missing)
     options.compact, options.dry_run = bool(compact), bool(dry_run)
     result = _load(
-        _native.sync, files, uri, options, _dask.runner(client, Location.of(uri, storage_options))
+        _native.sync,
+        files,
+        uri,
+        options,
+        exclude,
+        _dask.runner(client, Location.of(uri, storage_options)),
     )
     for file in result["files"]["failed"]:
         warnings.warn(f"failed: {file['reason']}", stacklevel=2)

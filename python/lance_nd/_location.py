@@ -22,6 +22,11 @@ def storage_texts(storage_options: Mapping[str, str] | None) -> dict[str, str]:
     return texts
 
 
+def native_path(path: PathLike) -> bytes:
+    """With `~` expanded, as a shell would."""
+    return os.fsencode(os.path.expanduser(path))
+
+
 @dataclass(frozen=True)
 class Location:
     uri: str
@@ -30,6 +35,6 @@ class Location:
 
     @staticmethod
     def of(uri: PathLike, storage_options: Mapping[str, str] | None) -> Location:
-        path = os.fsdecode(uri)
+        path = os.fsdecode(native_path(uri))
         storage = tuple(sorted(storage_texts(storage_options).items()))
         return Location(path if "://" in path else os.path.join(os.getcwd(), path), storage)

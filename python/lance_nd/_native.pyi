@@ -118,6 +118,7 @@ class Table:
         jobs: int,
         storage: dict[str, str],
         runner: Runner | None,
+        skip_errors: bool,
         /,
     ) -> str: ...
     def delete(
@@ -135,7 +136,8 @@ class Table:
         large_factor: float | None,
         cluster: bool,
         memory_limit: int | None,
-        sort_by: list[str],
+        sort_by: list[str] | None,
+        order_by: list[str],
         dry_run: bool,
         runner: Runner | None,
         /,
@@ -223,10 +225,14 @@ class LoadOptions:
     commit_every: int
     force_removal: bool
     bring_back: bool
+    bring_back_purged: bool
+    keep_missing: bool
     compact: bool
     dry_run: bool
     def __init__(self, write: WriteOptions, jobs: int, file_attribute: str, /) -> None: ...
+    def exclude(self, glob: bytes, /) -> None: ...
 
+def parse_age(text: str, /) -> int: ...
 def ingest(
     files: Sequence[bytes], uri: bytes, options: LoadOptions, runner: Runner | None, /
 ) -> tuple[str, list[bytes]]: ...

@@ -44,10 +44,12 @@ def text(what: str, value: str) -> str:
     return value
 
 
-def nanoseconds(what: str, value: timedelta | float) -> int:
-    """Of a duration, or a number of seconds."""
+def nanoseconds(what: str, value: timedelta | float | str) -> int:
+    """Of a duration, a number of seconds, or an age such as "7d"."""
+    if isinstance(value, str):
+        return _native.parse_age(value)
     if not isinstance(value, timedelta | Real):
-        raise TypeError(f"{what} must be a timedelta or a number of seconds, not {value!r}")
+        raise TypeError(f"{what} must be a timedelta, seconds or an age like '7d', not {value!r}")
     seconds = value.total_seconds() if isinstance(value, timedelta) else float(value)
     if not seconds >= 0:
         raise InvalidArgumentError(f"{what} must not be negative")

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from . import _dask, _display, _native, _options
 from ._errors import InvalidArgumentError, LanceNdError, VersionNotFoundError
-from ._location import Location
+from ._location import Location, native_path
 from ._pin import Pin
 from ._rows import NdRecordBatch
 from ._typing import At, NumpyArray, PathLike
@@ -80,7 +80,7 @@ class Table:
         location = Location.of(uri, storage_options)
         version = None if at is None else _options.version_ref(at)
         return Table(
-            _native.Table.open(os.fsencode(uri), dict(location.storage), version), location
+            _native.Table.open(native_path(uri), dict(location.storage), version), location
         )
 
     @property
@@ -207,18 +207,26 @@ class Table:
         project: Iterable[str] | None = None,
         *,
         jobs: int | None = None,
+        skip_errors: bool = False,
         client: Client | None = None,
     ) -> dict[str, Any]:
-        """Writes each matching row as a NetCDF file below `folder`. Never overwrites."""
+        """Writes each matching row as a NetCDF file below `folder`. Never overwrites.
+
+        After a failure, the same call goes on where it stopped.
+        """
         report = self._native.export(
-            os.fsencode(folder),
+            native_path(folder),
             _options.condition(filter),
             _options.names(project),
             _options.count("jobs", jobs or 0),
             dict(self._location.storage),
             _dask.runner(client, self._location),
+            bool(skip_errors),
         )
-        return _parse(report)
+        result = _parse(report)
+        for file in result.get("skipped", ()):
+            warnings.warn(f"skipped {file['file']}: {file['reason']}", stacklevel=2)
+        return result
 
     def widen(self, variable: str, to: pa.DataType) -> None:
         """Changes a variable's column to a type that holds all its values."""
@@ -252,32 +260,36 @@ class Table:
         small_fraction: float | None = None,
         large_factor: float | None = None,
         sort_by: str | Iterable[str] | None = None,
+        order_by: str | Iterable[str] | None = None,
         dry_run: bool = False,
         client: Client | None = None,
     ) -> dict[str, int]:
         """Rewrites fragments that are too small, too large or full of deleted rows.
 
-        Rows keep their order, unless `sort_by` orders them by attributes or variables, or `cluster`
-        merges fragments by their variables. Sizes are in bytes, and what is not given is as in
-        `lance-nd compact --help`.
+        Rows keep their order, unless `order_by` or `sort_by` orders them by keys, or `cluster`
+        merges fragments by their variables. The table remembers the keys until `sort_by=[]`. Sizes
+        are in bytes, and what is not given is as in `lance-nd compact --help`.
         """
         memory = _options.optional_count("memory_limit", memory_limit)
         target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
         runner = _dask.runner(client, self._location)
-        order = _options.names(sort_by) or []
+        keys = _options.names(sort_by), _options.names(order_by) or []
         deleted = _options.optional_number("deleted_fraction", deleted_fraction)
         small = _options.optional_number("small_fraction", small_fraction)
         large = _options.optional_number("large_factor", large_factor)
         result = self._change(
             lambda native: native.compact(
-                target, deleted, small, large, bool(cluster), memory, order, bool(dry_run), runner
+                target, deleted, small, large, bool(cluster), memory, *keys, bool(dry_run), runner
             )
         )
-        keys = ("fragments_removed", "fragments_added", "files_removed", "files_added")
-        return {key: result[key] for key in keys}
+        counts = ("fragments_removed", "fragments_added", "files_removed", "files_added")
+        return {key: result[key] for key in counts}
 
     def cleanup_old_versions(
-        self, older_than: timedelta | None = None, keep: int | None = None, dry_run: bool = False
+        self,
+        older_than: timedelta | str | None = None,
+        keep: int | None = None,
+        dry_run: bool = False,
     ) -> dict[str, Any]:
         """Removes old versions, and the files that only they need, for good.
 
@@ -285,8 +297,8 @@ class Table:
         `keep`. The age is 14 days by default, or zero if only `keep` is given. If tags or pins
         spared any, the result lists them as `held_versions`.
         """
-        if not isinstance(older_than, timedelta | None):
-            raise TypeError(f"older_than must be a timedelta, not {type(older_than).__name__}")
+        if not isinstance(older_than, timedelta | str | None):
+            raise TypeError(f"older_than must be a timedelta or like '7d', not {older_than!r}")
         age = None if older_than is None else _options.nanoseconds("older_than", older_than)
         newest = _options.optional_count("keep", keep)
         result = _parse(self._native.cleanup(age, newest, bool(dry_run)))
@@ -360,15 +372,17 @@ class Table:
         _options.text("name", name)
         if delete and version is not None:
             raise InvalidArgumentError("a tag is deleted by its name alone")
+        tagged = self if version is None else self.checkout(version)
         if delete:
             self._native.delete_tag(name)
         else:
-            (self if version is None else self.checkout(version))._native.create_tag(name)
+            tagged._native.create_tag(name)
         try:
             return self.tags()
         except LanceNdError as error:
             done = f"the tag {name!r} is {'deleted' if delete else 'made'}"
-            raise type(error)(f"{done}, but the tags cannot be listed: {error}") from None
+            warnings.warn(f"{done}, but the tags cannot be listed: {error}", stacklevel=2)
+            return {} if delete else {name: tagged.version}
 
     def diff(
         self, from_version: At, to_version: At | None = None, key: str = "source_file"
@@ -379,7 +393,7 @@ class Table:
             self.checkout(from_version)._native.diff(later._native, _options.text("key", key))
         )
 
-    def pin(self, ttl: timedelta | float = 60, *, latest: bool = False) -> Pin:
+    def pin(self, ttl: timedelta | float | str = 60, *, latest: bool = False) -> Pin:
         """Holds this version against cleanups in any process: `with table.pin(): ...`.
 
         The pin is renewed while this process lives, and expires `ttl` (a duration, or seconds)
@@ -444,7 +458,7 @@ def verify(
     location = Location.of(uri, storage_options)
     storage, runner = dict(location.storage), _dask.runner(client, location)
     return _parse(
-        _native.verify(os.fsencode(uri), storage, bool(all_versions), bool(drop_damaged), runner)
+        _native.verify(native_path(uri), storage, bool(all_versions), bool(drop_damaged), runner)
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import sys
 import threading
 import warnings
@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeGuard
 
 from . import _arrow, _native, _options, _record
-from ._errors import LanceNdError, SchemaMismatchError
-from ._location import Location
+from ._errors import LanceNdError, SchemaMismatchError, TableNotFoundError
+from ._location import Location, native_path
 from ._rows import NdRecordBatch
 from ._table import Table
 from ._typing import ArrowData, Casting, ColumnOptions, Mode, OnDrop, PathLike
@@ -71,7 +71,7 @@ class Writer:
     def __init__(self, uri: PathLike, options: _native.WriteOptions) -> None:
         self.table: Table | None = None
         self._location = Location.of(uri, options.storage)
-        self._sink: _native.RowSink | None = _native.RowSink(os.fsencode(uri), options)
+        self._sink: _native.RowSink | None = _native.RowSink(native_path(uri), options)
         self._lock = threading.RLock()
         self._gave_up = False
 
@@ -157,7 +157,7 @@ def create(
     mode: Mode = "create",
     column_defaults: ColumnOptions | None = None,
     column_options: Mapping[str, ColumnOptions] | None = None,
-    stats: bool = False,
+    stats: bool | None = None,
     target_fragment_bytes: int | None = None,
     write_parallelism: int | None = None,
     casting: Casting = "no",
@@ -166,7 +166,10 @@ def create(
     group_variables: bool = False,
     group_memory_bytes: int | None = None,
 ) -> Writer:
-    """Starts a new table, or with `mode="overwrite"` a version that replaces all rows."""
+    """Starts a new table, or with `mode="overwrite"` a version that replaces all rows.
+
+    `stats` are off in a new table, and an overwrite keeps them as they are.
+    """
     _options.require_one_of("mode", mode, ("create", "overwrite"))
     _check_unused(write_parallelism, defer_promotion)
     options = _options.write_options(
@@ -179,6 +182,9 @@ def create(
         group_memory_bytes,
         storage_options,
     )
+    if stats is None and mode == "overwrite":
+        with contextlib.suppress(TableNotFoundError):
+            stats = Table.open(uri, storage_options).has_stats
     options.stats = bool(stats)
     return Writer(uri, options)
 

@@ -24,12 +24,15 @@ Changed DeleteRows(Table table, const std::string& predicate, bool dry_run,
 Changed CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
                      std::optional<double> deleted_fraction, std::optional<double> small_fraction,
                      std::optional<double> large_factor, bool cluster,
-                     std::optional<int64_t> memory_limit, std::vector<std::string> sort_by,
-                     bool dry_run, const Runner& runner) {
+                     std::optional<int64_t> memory_limit,
+                     std::optional<std::vector<std::string>> sort_by,
+                     std::vector<std::string> order_by, bool dry_run, const Runner& runner) {
   CompactOptions options{.cluster = cluster,
-                         .sort_by = std::move(sort_by),
+                         .sort_by = sort_by.value_or(std::vector<std::string>()),
                          .dry_run = dry_run,
-                         .executor = ToExecutor(runner)};
+                         .executor = ToExecutor(runner),
+                         .order_by = std::move(order_by)};
+  options.forget_order = sort_by && sort_by->empty() && options.order_by.empty() && !cluster;
   options.memory_limit = memory_limit.value_or(options.memory_limit);
   options.target_fragment_bytes = target_fragment_bytes.value_or(options.target_fragment_bytes);
   options.deleted_fraction = deleted_fraction.value_or(options.deleted_fraction);
@@ -127,7 +130,7 @@ void BindMaintenance(nb::module_& module, nb::class_<Table>& type) {
       .def("info",
            [](const Table& table, std::optional<int64_t> target) {
              return AsJson(table, Call([&](const StopToken&) {
-                             return Info(table, target.value_or(kDefaultFragmentBytes));
+                             return Info(table, target.value_or(kTablesFragmentBytes));
                            }));
            })
       .def("tags",

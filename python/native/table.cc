@@ -128,15 +128,16 @@ void BindTable(nb::module_& module) {
            })
       .def("scan", Scan)
       .def("read_slices", ReadParts)
-      .def("export",
-           [](const Table& table, const nb::bytes& folder, const std::string& filter,
-              const Names& project, int jobs, const StorageOptions& storage, const Runner& runner) {
-             const Executor executor = ToExecutor(runner);
-             const std::string path = FromBytes(folder);
-             return report::AsJson(Call([&](const StopToken& stop) {
-               return Export(table, path, {filter, project, jobs, {stop}, storage, executor});
-             }));
-           });
+      .def("export", [](const Table& table, const nb::bytes& folder, const std::string& filter,
+                        const Names& project, int jobs, const StorageOptions& storage,
+                        const Runner& runner, bool skip_errors) {
+        const Executor executor = ToExecutor(runner);
+        const std::string path = FromBytes(folder);
+        return report::AsJson(Call([&](const StopToken& stop) {
+          return Export(table, path,
+                        {filter, project, jobs, {stop}, storage, executor, skip_errors});
+        }));
+      });
   BindMaintenance(module, type);
 }
 

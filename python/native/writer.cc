@@ -1,5 +1,6 @@
 #include "lance_nd/writer.h"
 
+#include "base/quantities.h"
 #include "bindings.h"
 #include "calls.h"
 #include "report/results.h"
@@ -104,8 +105,13 @@ void BindWriter(nb::module_& module) {
       .def_rw("force_removal", &SyncOptions::force_removal)
       .def_rw("bring_back", &SyncOptions::bring_back)
       .def_rw("compact", &SyncOptions::compact)
+      .def_rw("keep_missing", &SyncOptions::keep_missing)
+      .def_rw("bring_back_purged", &SyncOptions::bring_back_purged)
+      .def("exclude", [](SyncOptions& self,
+                         const nb::bytes& glob) { self.exclude.push_back(FromBytes(glob)); })
       .def_rw("dry_run", &SyncOptions::dry_run);
 
+  module.def("parse_age", [](const std::string& text) { return Check(ParseAge(text)).count(); });
   module.def("ingest", LoadFiles<Ingest>);
   module.def("sync", LoadFiles<Sync>);
 }

@@ -4,6 +4,7 @@
 
 #include <arrow/buffer.h>
 #include <arrow/memory_pool.h>
+#include <fmt/core.h>
 #include <xxhash.h>
 // Where the library has them, this swaps in functions that use the processor's widest instructions.
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
@@ -75,6 +76,11 @@ void RunningChecksum::Add(ByteSpan bytes) {
 
 uint64_t RunningChecksum::value() const {
   return XXH3_64bits_digest(static_cast<const XXH3_state_t*>(state_.get()));
+}
+
+std::string RunningChecksum::wide_value() const {
+  const XXH128_hash_t hash = XXH3_128bits_digest(static_cast<const XXH3_state_t*>(state_.get()));
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 }  // namespace lance_nd

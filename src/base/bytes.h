@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -128,6 +129,8 @@ class RunningChecksum {
   RunningChecksum();
   void Add(ByteSpan bytes);
   uint64_t value() const;
+  /// XXH3's 128 bits, in hexadecimal as `xxh128sum` prints them.
+  std::string wide_value() const;
 
  private:
   std::unique_ptr<void, void (*)(void*)> state_;

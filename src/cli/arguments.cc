@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
+#include "base/quantities.h"
 #include "cli/console.h"
 #include "cli/lists.h"
-#include "cli/units.h"
 
 namespace lance_nd::cli {
 namespace {
@@ -142,7 +142,8 @@ class Parser {
   }
 
   static void AddTargetSize(CLI::App* command, int64_t& bytes) {
-    AddText(command, "--target-size", "SIZE", "A fragment's size on disk (default 128MiB)",
+    AddText(command, "--target-size", "SIZE",
+            "A fragment's size on disk (default: the table's, at first 128MiB)",
             [&bytes](const std::string& text) {
               bytes = OrUsageError("--target-size", ParseSize(text));
             });
@@ -202,6 +203,13 @@ class Parser {
                       "Put files with similar variables together, and give up their order");
     command->add_flag("--skip-errors", ingest.skip_errors,
                       "Go on after a bad file, and list those skipped");
+    AddText(command, "--exclude", "GLOB", "Pass over such files and folders; may be repeated",
+            [&ingest](const std::string& glob) { ingest.exclude.push_back(glob); })
+        ->trigger_on_parse();
+    command->add_flag_callback(
+        "--bring-back",
+        [this] { arguments_.ingest.bring_back = arguments_.ingest.bring_back_purged = true; },
+        "Also add those of these files that were deleted or purged");
     auto* named = command->add_option("--file-attribute", ingest.file_attribute,
                                       "The attribute that gets each path (default source_file)");
     named->type_name("NAME");
@@ -249,9 +257,8 @@ class Parser {
         ->check(AtLeast(1))
         ->type_name("N");
     sync->add_flag("--force-removal", options.force_removal,
-                   "Go on even if more than half of the files are gone");
-    sync->add_flag("--bring-back", options.bring_back,
-                   "Also add unchanged files whose rows were deleted or purged");
+                   "Go on even if a source is gone, or more than half of its files are");
+    sync->add_flag("--keep-missing", options.keep_missing, "Keep the rows of files that are gone");
     sync->add_flag_callback(
         "--no-compact", [&options] { options.compact = false; }, "Do not compact afterwards");
   }
@@ -325,6 +332,8 @@ class Parser {
     AddFilter(back);
     AddProjection(back);
     AddJobs(back);
+    back->add_flag("--skip-errors", arguments_.ingest.skip_errors,
+                   "Go on after a row that cannot be written, and list those skipped");
 
     CLI::App* verify =
         ReadCommand("verify", "Check every byte, and say what is damaged", "argo.lance");
@@ -362,6 +371,13 @@ class Parser {
     AddList(compact, "--sort-by", options.sort_by,
             "Order rows by attributes or variables; by several along a Hilbert curve")
         ->excludes("--cluster");
+    AddList(compact, "--order-by", options.order_by,
+            "Order rows by the first key, then by the second, and so on")
+        ->excludes("--cluster", "--sort-by");
+    compact
+        ->add_flag("--forget-order", options.forget_order,
+                   "Do not follow the table's keys any more")
+        ->excludes("--cluster", "--sort-by", "--order-by");
     AddDryRun(compact);
     AddScheduler(compact);
     AddText(compact, "--memory-limit", "SIZE", "How far memory may grow (default 4GiB)",
@@ -456,6 +472,13 @@ class Parser {
 };
 
 }  // namespace
+
+bool Arguments::has_effects() const {
+  constexpr std::string_view kChanging[] = {"create",  "append",    "sync",    "delete",  "purge",
+                                            "compact", "add-stats", "cleanup", "restore", "export"};
+  return !dry_run && (std::ranges::count(kChanging, command) > 0 || tag || verify.drop_damaged ||
+                      !output.empty());
+}
 
 std::variant<Arguments, int> ParseArguments(int argc, char** argv) {
   return Parser().Parse(argc, argv);

@@ -47,6 +47,9 @@ struct Arguments {
   std::optional<std::string> tag;
   bool deletes_tag = false;
   std::string key = DiffOptions().key;
+
+  /// Whether the command's work is something other than what it prints.
+  bool has_effects() const;
 };
 
 /// Returns the exit code instead if there is nothing to run: after `--help`, or a usage error.

@@ -41,6 +41,7 @@ Status RunCompact(const Invocation& call) {
   options.executor = call.executor;
   options.dry_run = call.arguments.dry_run;
   ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
+  const uint64_t before = table.version();
   ARROW_ASSIGN_OR_RAISE(const auto result, Compact(table, options));
   const bool is_new = result.fragments_removed > 0;
   if (is_new && options.dry_run) call.Add("Fragments: " + Listed(result.replaced));
@@ -49,7 +50,8 @@ Status RunCompact(const Invocation& call) {
           ? fmt::format("{} as {}{}", call.Done(result.fragments_removed, "fragment", "rewritten"),
                         options.dry_run ? "about " : "", result.fragments_added)
           : "Nothing to compact";
-  return call.Answer(report::AsJson(result), done + "; " + call.VersionNow(result.version, is_new));
+  return call.Answer(report::AsJson(result),
+                     done + "; " + call.VersionNow(result.version, result.version > before));
 }
 
 Status RunAddStats(const Invocation& call) {

@@ -76,8 +76,11 @@ Status RunTag(const Invocation& call) {
   }
   const auto listed = Tags(table);
   if (!listed.ok() && arguments.tag) {
-    return listed.status().WithMessage(
-        done, ", but the tags cannot be listed: ", listed.status().message());
+    call.console.Log(Level::kWarning, fmt::format("{}, but the tags cannot be listed: {}", done,
+                                                  listed.status().message()));
+    std::map<std::string, uint64_t> known;
+    if (!arguments.deletes_tag) known[*arguments.tag] = table.version();
+    return call.Answer(report::AsJson(known), done);
   }
   ARROW_ASSIGN_OR_RAISE(const auto tags, listed);
   if (arguments.json || arguments.tag) return call.Answer(report::AsJson(tags), done);
@@ -95,11 +98,13 @@ Status RunDiff(const Invocation& call) {
   for (const RowKey& key : result.added) call.Add("+ " + KeyText(key));
   for (const RowKey& key : result.removed) call.Add("- " + KeyText(key));
   for (const ChangedRow& row : result.changed) call.Add("~ " + DescribeChange(row));
+  for (const RowKey& key : result.moved) call.Add("> " + KeyText(key));
   return call.Answer(
       report::AsJson(from, to, result),
-      fmt::format("From version {} to {}: {} added, {} removed, {} changed", from.version(),
+      fmt::format("From version {} to {}: {} added, {} removed, {} changed{}", from.version(),
                   to.version(), Counted(std::ssize(result.added), "row"), result.removed.size(),
-                  result.changed.size()));
+                  result.changed.size(),
+                  result.moved.empty() ? "" : fmt::format(", {} moved", result.moved.size())));
 }
 
 }  // namespace lance_nd::cli

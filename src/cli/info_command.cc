@@ -59,6 +59,8 @@ void PrintSummary(const Table& table, const TableInfo& info, Console& console) {
   summary.Add({"Reclaimable", reclaimable});
   summary.Add({"Values", fmt::format("{}, {} stats", table.is_raw() ? "raw" : "CF-decoded",
                                      table.has_stats() ? "with" : "without")});
+  if (!info.sort_by.empty()) summary.Add({"Sorted by", Listed(info.sort_by)});
+  if (!info.order_by.empty()) summary.Add({"Ordered by", Listed(info.order_by)});
   summary.Add({"Variables", fmt::format("{}: {}", info.variables.size(), Listed(info.variables))});
   console.Print(summary.Drain());
   if (!info.siblings.empty()) console.Print("\n" + Printable(Describe(info.siblings)) + "\n");
@@ -67,13 +69,13 @@ void PrintSummary(const Table& table, const TableInfo& info, Console& console) {
 }  // namespace
 
 Status RunInfo(const Invocation& call) {
-  const int64_t target = call.arguments.compact.target_fragment_bytes;
   ARROW_ASSIGN_OR_RAISE(const Table table, call.Open());
-  ARROW_ASSIGN_OR_RAISE(const TableInfo info, Info(table, target));
+  ARROW_ASSIGN_OR_RAISE(const TableInfo info,
+                        Info(table, call.arguments.compact.target_fragment_bytes));
   if (call.arguments.json)
     return call.Answer(report::AsJson(table, info), Counted(info.rows, "row"));
   PrintSummary(table, info, call.console);
-  PrintFragments(info, target, call.console);
+  PrintFragments(info, info.target_fragment_bytes, call.console);
   call.console.Print(info.advice.empty() ? "\nNo maintenance is needed.\n" : "\nNext:\n");
   for (const auto& [command, reason] : info.advice) {
     call.console.Print(fmt::format("  {}  # {}\n", Printable(command), reason));

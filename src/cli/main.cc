@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <exception>
 
 #include "cli/commands.h"
@@ -17,7 +21,10 @@ Status RunGuarded(const Arguments& arguments, Console& console) {
   try {
     if (!arguments.log_file.empty()) ARROW_RETURN_NOT_OK(console.OpenLogFile(arguments.log_file));
     ARROW_RETURN_NOT_OK(RunCommand(arguments, console));
-    return console.Flush();
+    Status printed = console.Flush();
+    if (printed.ok() || !arguments.has_effects()) return printed;
+    console.Log(Level::kWarning, "the work is done, but: " + printed.message());
+    return Status::OK();
   } catch (const std::bad_alloc&) {
     return Status::OutOfMemory("out of memory");
   } catch (const std::exception& error) {
@@ -25,7 +32,20 @@ Status RunGuarded(const Arguments& arguments, Console& console) {
   }
 }
 
+// A file that took the number of a closed stream would get our messages. These take no writes.
+void FillClosedStreams() {
+  for (int number = open("/dev/null", O_RDONLY); number >= 0;
+       number = open("/dev/null", O_RDONLY)) {
+    if (number <= STDERR_FILENO) continue;
+    close(number);
+    break;
+  }
+}
+
 int Main(Arguments& arguments) {
+  FillClosedStreams();
+  // A reader that has gone must not end a change midway, or make it look failed.
+  if (arguments.has_effects()) std::signal(SIGPIPE, SIG_IGN);
   arguments.scan.stop = StopOnSignals();
   Console console(arguments.verbosity, arguments.scan.stop);
   const Status status = RunGuarded(arguments, console);

@@ -88,10 +88,14 @@ Status RunQuery(const Invocation& call) {
 Status RunExport(const Invocation& call) {
   const Arguments& arguments = call.arguments;
   ARROW_ASSIGN_OR_RAISE(const Table table, call.Open());
-  const ExportOptions options{arguments.scan.filter, arguments.scan.project,
-                              arguments.ingest.jobs, call.console.Watch("Files"),
-                              arguments.storage,     call.executor};
+  const ExportOptions options{arguments.scan.filter,       arguments.scan.project,
+                              arguments.ingest.jobs,       call.console.Watch("Files"),
+                              arguments.storage,           call.executor,
+                              arguments.ingest.skip_errors};
   ARROW_ASSIGN_OR_RAISE(const auto result, Export(table, arguments.folder, options));
+  for (const auto& [file, reason] : result.skipped.value_or(std::vector<SkippedFile>())) {
+    call.console.Log(Level::kWarning, fmt::format("skipped {}: {}", file, reason));
+  }
   return call.Answer(
       report::AsJson(result),
       fmt::format("{} written to {}", Counted(result.files_written, "file"), arguments.folder));

@@ -1,6 +1,10 @@
 // The commands that read NetCDF files into a table.
 
+#include <algorithm>
+#include <cerrno>
 #include <thread>
+
+#include <arrow/util/io_util.h>
 
 #include "base/wording.h"
 #include "cli/commands.h"
@@ -25,7 +29,8 @@ SyncOptions WithLogging(const Invocation& call, const char* on_error) {
 }
 
 bool HasChanges(const SyncResult& result) {
-  return !result.added.empty() || !result.changed.empty() || !result.deleted.empty();
+  return !result.added.empty() || !result.changed.empty() || !result.deleted.empty() ||
+         !result.moved.empty() || result.merged > 0;
 }
 
 std::string Summarize(const Invocation& call, const SyncResult& result) {
@@ -34,6 +39,8 @@ std::string Summarize(const Invocation& call, const SyncResult& result) {
                   call.Done(std::ssize(result.changed), "file", "changed"),
                   call.Done(std::ssize(result.deleted), "file", "deleted"),
                   Counted(std::ssize(result.failed), "file"));
+  if (!result.moved.empty()) line += ", " + call.Done(std::ssize(result.moved), "file", "moved");
+  if (result.merged > 0) line += ", " + call.Done(result.merged, "duplicate row", "merged");
   if (result.waiting > 0) line += fmt::format(", {} too young", Counted(result.waiting, "file"));
   if (result.withheld > 0) {
     line += fmt::format(", {} left out as deleted or purged (--bring-back adds them)",
@@ -43,16 +50,30 @@ std::string Summarize(const Invocation& call, const SyncResult& result) {
     line += "; " + call.Done(result.fragments_compacted, "fragment", "compacted");
   }
   if (result.version == 0) return line + "; there is no table yet";
-  return line + "; " + call.VersionNow(result.version, HasChanges(result));
+  return line + "; " + call.VersionNow(result.version, result.has_committed);
 }
 
 // What a pass finds still to be so replaces what earlier ones found; what it did adds up.
 void AddPass(SyncResult pass, SyncResult& total) {
-  for (const auto files : {&SyncResult::added, &SyncResult::changed, &SyncResult::deleted}) {
+  for (const auto files :
+       {&SyncResult::added, &SyncResult::changed, &SyncResult::deleted, &SyncResult::moved}) {
     (pass.*files).insert((pass.*files).begin(), (total.*files).begin(), (total.*files).end());
   }
   pass.fragments_compacted += total.fragments_compacted;
+  pass.merged += total.merged;
+  pass.has_committed |= total.has_committed;
   total = std::move(pass);
+}
+
+// Whether waiting cannot help. A source that goes missing after a good pass may be mounted again.
+bool IsPermanent(const Status& error, bool is_first_pass) {
+  constexpr int kLasting[] = {EACCES, EPERM, EROFS, ENOTDIR, ENAMETOOLONG, ELOOP};
+  const ErrorKind kind = KindOf(error);
+  return kind == ErrorKind::kInvalidTable || kind == ErrorKind::kCorrupt ||
+         kind == ErrorKind::kSchemaMismatch ||
+         (kind == ErrorKind::kInvalidArgument &&
+          (is_first_pass || error.message().find("--force-removal") == std::string::npos)) ||
+         std::ranges::count(kLasting, arrow::internal::ErrnoFromStatus(error)) > 0;
 }
 
 // A signal ends it after the pass that is running.
@@ -60,10 +81,14 @@ Status SyncAgainAndAgain(const Invocation& call, std::chrono::nanoseconds interv
   constexpr std::chrono::milliseconds kPollInterval{50};
   const arrow::StopToken& stop = call.arguments.scan.stop;
   SyncResult total;
+  int64_t passes = 0;
+  int64_t failures = 0;
   while (!stop.IsStopRequested()) {
     SyncOptions options = WithLogging(call, "failed:");
     options.control.stop = {};
     Result<SyncResult> pass = Sync(call.arguments.files, call.arguments.table, options);
+    if (IsPermanent(pass.status(), ++passes == 1)) return pass.status();
+    if (!pass.ok() || !pass->failed.empty()) ++failures;
     if (pass.ok()) {
       const bool is_news = HasChanges(*pass) || !pass->failed.empty();
       call.console.Log(is_news ? Level::kInfo : Level::kDebug, Summarize(call, *pass));
@@ -76,7 +101,10 @@ Status SyncAgainAndAgain(const Invocation& call, std::chrono::nanoseconds interv
       std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(kPollInterval, interval));
     }
   }
-  return call.Answer(report::AsJson(total), Summarize(call, total));
+  ARROW_RETURN_NOT_OK(call.Answer(report::AsJson(total), Summarize(call, total)));
+  return failures == 0
+             ? Status::OK()
+             : Status::IOError("there were failures in ", failures, " of ", passes, " passes");
 }
 
 }  // namespace
@@ -89,6 +117,10 @@ Status RunIngest(const Invocation& call) {
       fmt::format("{} written, {} skipped; version {}", Counted(result.files_written, "file"),
                   Counted(std::ssize(result.skipped), "file"), result.version)));
   for (const SkippedFile& skipped : result.skipped) call.Add("Skipped " + skipped.file);
+  if (result.files_present > 0)
+    call.Add(Counted(result.files_present, "file") + " left out, since the table has them");
+  if (!result.withheld.empty())
+    call.Add("Left out as purged (--bring-back adds them): " + Listed(result.withheld));
   if (!result.siblings.empty()) call.Add(Describe(result.siblings));
   return Status::OK();
 }
@@ -102,6 +134,7 @@ Status RunSync(const Invocation& call) {
     for (const std::string& file : result.added) call.Add("+ " + file);
     for (const std::string& file : result.changed) call.Add("~ " + file);
     for (const std::string& file : result.deleted) call.Add("- " + file);
+    for (const std::string& file : result.moved) call.Add("> " + file);
   }
   ARROW_RETURN_NOT_OK(call.Answer(report::AsJson(result), Summarize(call, result)));
   if (result.failed.empty()) return Status::OK();

@@ -21,6 +21,10 @@ void Set(StringMap& map, std::string_view key, std::string_view value) {
   map.emplace_back(key, value);
 }
 
+void Unset(StringMap& map, std::string_view key) {
+  std::erase_if(map, [&](const auto& entry) { return entry.first == key; });
+}
+
 void Write(Writer& message, uint32_t number, const StringMap& map) {
   for (const auto& [key, value] : map) {
     Writer entry(message, number);

@@ -22,6 +22,7 @@ using StringMap = std::vector<std::pair<std::string, std::string>>;
 
 const std::string* Get(const StringMap& map, std::string_view key);
 void Set(StringMap& map, std::string_view key, std::string_view value);
+void Unset(StringMap& map, std::string_view key);
 void Write(Writer& message, uint32_t number, const StringMap& map);
 
 /// Walks the fields of a message. Throws `protozero::exception` on malformed input, including a

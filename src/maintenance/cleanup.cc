@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "maintenance/lost_files.h"
 #include "table/snapshot.h"
+#include "table/withheld.h"
 
 namespace lance_nd {
 namespace maintenance {
@@ -121,6 +123,15 @@ Status RunCleanup(const table::Environment& environment, CleanupPlan& plan,
 Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOptions& options) {
   const table::Environment& environment = table.snapshot()->environment();
   ARROW_ASSIGN_OR_RAISE(auto plan, maintenance::PlanCleanup(environment, options));
+  // Only its content tells whether the record of what stays away is whole.
+  const bool has_record_file = table::withheld::FileName(table.snapshot()->manifest()).has_value();
+  if (plan.may_have_losses || has_record_file) {
+    ARROW_RETURN_NOT_OK(
+        maintenance::CheckKeptVersions(environment, plan.history, [&](uint64_t version) {
+          return plan.may_have_losses ? !plan.old_versions.contains(version)
+                                      : version == plan.history.latest();
+        }));
+  }
   if (!options.dry_run) {
     ARROW_RETURN_NOT_OK(maintenance::RunCleanup(environment, plan, options.control.stop));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "base/tasks.h"
@@ -14,7 +15,8 @@ namespace lance_nd::maintenance {
 namespace {
 
 using table::History;
-using Names = std::unordered_set<std::string>;
+/// Each with its size, or 0 if that is not known.
+using Names = std::unordered_map<std::string, int64_t>;
 using table::Census;
 using table::LeaseState;
 
@@ -56,7 +58,10 @@ Status CollectNames(store::Store& store, const History& history, std::span<const
       ARROW_RETURN_NOT_OK(table::CheckWritable(*manifest));
       ARROW_ASSIGN_OR_RAISE(std::vector<std::string> found, NeededNames(*manifest));
       const std::scoped_lock lock(mutex);
-      for (std::string& name : found) names.insert(std::move(name));
+      for (std::string& name : found) names.try_emplace(std::move(name));
+      for (const table::Fragment& fragment : manifest->fragments) {
+        for (const table::DataFile& file : fragment.files) names[file.name()] = file.size;
+      }
     }
     return Status::OK();
   };
@@ -88,19 +93,27 @@ Status ChooseFiles(store::Store& store, const Names& old, const Names& needed, C
     const auto found = plan.old_versions.find(History::VersionOf(file.name));
     if (found != plan.old_versions.end()) found->second = file.size;
   }
+  size_t sound = 0;
   for (size_t index = 0; index < folders.size(); ++index) {
     const Folder& folder = folders[index];
-    if (needed.contains(folder.name)) continue;
+    if (needed.contains(folder.name)) {
+      ++sound;
+      continue;
+    }
     const bool is_old_folder = old.contains(folder.name);
     for (const store::ListedFile& file : listings[index]) {
       const auto has_ending = [&](std::string_view ending) { return file.name.ends_with(ending); };
       if (std::ranges::none_of(folder.endings, has_ending)) continue;
       std::string name = folder.name + "/" + file.name;
-      if (needed.contains(name)) continue;
+      if (const auto wanted = needed.find(name); wanted != needed.end()) {
+        if (file.size > 0 && (wanted->second == 0 || wanted->second == file.size)) ++sound;
+        continue;
+      }
       const bool is_leftover = !is_old_folder && !old.contains(name);
       plan.files.emplace(std::move(name), CleanupPlan::File{file, is_leftover});
     }
   }
+  plan.may_have_losses = sound < needed.size();
   return Status::OK();
 }
 

@@ -34,6 +34,8 @@ struct CleanupPlan {
   /// Leftover data files that may belong to a running writer.
   std::vector<std::string> spared_data_files;
   bool has_dead_leases = false;
+  /// The listing did not show each file of the kept versions with its size.
+  bool may_have_losses = false;
 
   int64_t bytes() const;
 

@@ -2,8 +2,10 @@
 #include <map>
 
 #include "maintenance/compaction_plan.h"
+#include "maintenance/compaction_tiers.h"
 #include "maintenance/output_writer.h"
 #include "maintenance/replacement.h"
+#include "maintenance/sort_order.h"
 #include "nd/layout.h"
 #include "table/features.h"
 
@@ -23,12 +25,34 @@ constexpr std::string_view kClusteredKey = "lance_nd:clustered";
 
 std::string ClusterMark(const table::Manifest& manifest, const CompactOptions& options) {
   std::string state =
-      fmt::format("{} {} {} {}", options.target_fragment_bytes, options.small_fraction,
-                  options.large_factor, options.deleted_fraction);
+      fmt::format("{} {} {} {}", nd::TargetBytes(manifest, options.target_fragment_bytes),
+                  options.small_fraction, options.large_factor, options.deleted_fraction);
   for (const table::Fragment& fragment : manifest.fragments) {
     state += fmt::format(" {} {}", fragment.DataKey(), fragment.deleted_rows());
   }
   return fmt::format("{:016x}", Checksum(AsBytes(state)));
+}
+
+bool ChoosesOrder(const CompactOptions& options) {
+  return options.cluster || options.forget_order || !maintenance::OrderIn(options).keys.empty();
+}
+
+// What the options leave open is as the table remembers it.
+Result<CompactOptions> Completed(const table::Snapshot& snapshot, CompactOptions options) {
+  options.target_fragment_bytes =
+      nd::TargetBytes(snapshot.manifest(), options.target_fragment_bytes);
+  if (ChoosesOrder(options)) return options;
+  ARROW_ASSIGN_OR_RAISE(nd::SortOrder order, maintenance::UsableOrder(snapshot));
+  (order.is_lexical ? options.order_by : options.sort_by) = std::move(order.keys);
+  return options;
+}
+
+// Returns whether the table did not know that yet.
+bool Remember(const CompactOptions& options, table::Manifest& manifest) {
+  const proto::StringMap before = manifest.table_metadata;
+  nd::RememberTarget(nd::TargetBytes(manifest, options.target_fragment_bytes), manifest);
+  if (ChoosesOrder(options)) nd::RememberOrder(maintenance::OrderIn(options), manifest);
+  return manifest.table_metadata != before;
 }
 
 // It alone decides which fragments are replaced, so a dry run can tell exactly.
@@ -60,15 +84,22 @@ std::optional<Round> PlanPresort(const Round& round, std::span<const table::Frag
   return presort;
 }
 
+// The keys of a sort are looked up afterwards, so that a remembered one may have gone.
+Result<CompactOptions> DropNamesAndComplete(Draft& draft, const CompactOptions& given) {
+  ARROW_RETURN_NOT_OK(draft.DropUnusedNames(given.control.stop));
+  return Completed(draft.snapshot(), given);
+}
+
 // Sizes are only known once they are written: a thousand one-row files shrink fifty-fold when they
 // share their metadata. So it plans again on its own outputs until nothing is left to do.
-Status Rewrite(Draft& draft, table::NewFiles& files, CompactOptions options) {
+Status Rewrite(Draft& draft, table::NewFiles& files, const CompactOptions& given) {
+  ARROW_ASSIGN_OR_RAISE(CompactOptions options, DropNamesAndComplete(draft, given));
   ARROW_ASSIGN_OR_RAISE(Round round, PlanFirstRound(draft.snapshot(), options));
   auto presort = PlanPresort(round, draft.fragments());
   if (presort) round = std::move(*presort);
   for (int count = 0; count < kMaxRounds && !round.sources.empty(); ++count) {
     ARROW_RETURN_NOT_OK(draft.Apply(round, files, options.memory_limit, options.control));
-    if (!presort || count > 0) options.sort_by.clear();
+    if (!presort || count > 0) options.sort_by = options.order_by = {};
     if (options.cluster) options.small_fraction = 0;
     std::vector<bool> is_new;
     is_new.reserve(draft.lineages().size());
@@ -79,17 +110,56 @@ Status Rewrite(Draft& draft, table::NewFiles& files, CompactOptions options) {
   return Status::OK();
 }
 
-Result<CompactResult> Preview(const table::Snapshot& latest, const CompactOptions& options) {
-  ARROW_RETURN_NOT_OK(nd::CheckLayout(latest));
-  ARROW_ASSIGN_OR_RAISE(const Round round, latest.Explain(PlanFirstRound(latest, options)));
-  CompactResult result{.version = latest.version()};
+Status RewriteInTiers(Draft& draft, table::NewFiles& files, const CompactOptions& given,
+                      uint64_t first_new_id) {
+  ARROW_ASSIGN_OR_RAISE(const CompactOptions options, Completed(draft.snapshot(), given));
+  ARROW_ASSIGN_OR_RAISE(const Round round,
+                        maintenance::PlanRoundInTiers(draft.snapshot(), options, first_new_id));
+  if (round.sources.empty()) return Status::OK();
+  ARROW_RETURN_NOT_OK(draft.DropUnusedNames(options.control.stop));
+  return draft.Apply(round, files, options.memory_limit, options.control);
+}
+
+Result<CompactResult> Preview(const SnapshotPointer& latest, const CompactOptions& given) {
+  ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
+  Draft draft(latest);
+  ARROW_ASSIGN_OR_RAISE(const CompactOptions options, DropNamesAndComplete(draft, given));
+  ARROW_ASSIGN_OR_RAISE(const Round round, PlanFirstRound(draft.snapshot(), options));
+  table::Manifest next{.table_metadata = latest->manifest().table_metadata};
+  CompactResult result{.version = latest->version()};
+  if (!round.sources.empty() || draft.drops_names() || Remember(given, next)) ++result.version;
   if (round.sources.empty()) return result;
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest.manifest(), "rewrite the fragments of"));
-  ++result.version;
+  ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest->manifest(), "rewrite the fragments of"));
   for (const size_t source : round.sources) {
-    maintenance::CountReplaced(latest.manifest().fragments[source], result);
+    maintenance::CountReplaced(latest->manifest().fragments[source], result);
   }
   result.files_added = result.fragments_added = std::ssize(round.outputs);
+  return result;
+}
+
+Result<CompactResult> CommitRewrite(
+    Table& table, const CompactOptions& options,
+    const std::function<Status(Draft&, table::NewFiles&)>& rewrite) {
+  const SnapshotPointer base = table.snapshot();
+  table::NewFiles files(base->environment(), options.executor);
+  maintenance::Replacement replacement(files, [&](Draft& draft) { return rewrite(draft, files); });
+  const auto propose =
+      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+    ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
+    const bool rewrites = proposal.has_value();
+    if (!rewrites) proposal = {latest->manifest(), table::Transaction::Delete({})};
+    table::Manifest& next = proposal->manifest;
+    if (!Remember(options, next) && !rewrites) return std::nullopt;
+    next.operation = table::Operation::kCompact;
+    if (options.cluster) proto::Set(next.table_metadata, kClusteredKey, ClusterMark(next, options));
+    return proposal;
+  };
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(base->environment(), files,
+                                      {.base = base, .stop = options.control.stop}, propose));
+  table = Table(std::move(committed));
+  CompactResult result = replacement.result();
+  result.version = table.version();
   return result;
 }
 
@@ -98,28 +168,22 @@ Result<CompactResult> Preview(const table::Snapshot& latest, const CompactOption
 Result<CompactResult> Compact(Table& table, const CompactOptions& options) {
   ARROW_RETURN_NOT_OK(maintenance::Validate(options));
   ARROW_ASSIGN_OR_RAISE(const auto base, nd::SnapshotToChange(table));
-  const table::CommitOptions commit{.base = base, .stop = options.control.stop};
   if (options.dry_run) {
-    ARROW_ASSIGN_OR_RAISE(const auto latest, table::LatestToChange(base->environment(), commit));
-    return Preview(*latest, options);
+    ARROW_ASSIGN_OR_RAISE(
+        const auto latest,
+        table::LatestToChange(base->environment(), {.base = base, .stop = options.control.stop}));
+    return latest->Explain(Preview(latest, options));
   }
-  table::NewFiles files(base->environment(), options.executor);
-  maintenance::Replacement replacement(
-      files, [&](Draft& draft) { return Rewrite(draft, files, options); });
-  const auto propose =
-      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
-    ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
-    if (!proposal) return std::nullopt;
-    table::Manifest& next = proposal->manifest;
-    next.operation = table::Operation::kCompact;
-    if (options.cluster) proto::Set(next.table_metadata, kClusteredKey, ClusterMark(next, options));
-    return proposal;
-  };
-  ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(base->environment(), files, commit, propose));
-  table = Table(std::move(committed));
-  CompactResult result = replacement.result();
-  result.version = table.version();
-  return result;
+  return CommitRewrite(table, options, [&](Draft& draft, table::NewFiles& files) {
+    return Rewrite(draft, files, options);
+  });
+}
+
+Result<CompactResult> maintenance::CompactInTiers(Table& table, const CompactOptions& options,
+                                                  uint64_t first_new_id) {
+  return CommitRewrite(table, options, [&](Draft& draft, table::NewFiles& files) {
+    return RewriteInTiers(draft, files, options, first_new_id);
+  });
 }
 
 }  // namespace lance_nd

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "maintenance/output_writer.h"
+#include "maintenance/unused_names.h"
 #include "table/features.h"
 
 namespace lance_nd::maintenance {
@@ -23,6 +24,14 @@ Draft::Draft(table::SnapshotPointer snapshot)
   for (size_t position = 0; position < fragments_.size(); ++position) {
     lineages_.push_back({{{position, {{0, fragments_[position].physical_rows}}}}, position});
   }
+}
+
+Status Draft::DropUnusedNames(const arrow::StopToken& stop,
+                              std::span<const std::optional<Ranges>> rows_to_keep) {
+  ARROW_ASSIGN_OR_RAISE(auto lean, WithoutUnusedNames(snapshot_, stop, rows_to_keep));
+  drops_names_ = lean != snapshot_;
+  snapshot_ = std::move(lean);
+  return Status::OK();
 }
 
 Draft::Lineage Draft::Trace(const Output& output) const {

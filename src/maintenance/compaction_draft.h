@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "maintenance/compaction_round.h"
@@ -25,6 +26,12 @@ class Draft {
   const std::vector<table::Fragment>& fragments() const { return fragments_; }
   const std::vector<Lineage>& lineages() const { return lineages_; }
 
+  /// Takes the names that no row has out of `snapshot()`, so that no output has their columns. See
+  /// `WithoutUnusedNames`.
+  Status DropUnusedNames(const arrow::StopToken& stop,
+                         std::span<const std::optional<Ranges>> rows_to_keep = {});
+  bool drops_names() const { return drops_names_; }
+
   /// Writes the outputs of a round that was planned on `fragments()`, and puts them in place.
   Status Apply(const Round& round, table::NewFiles& files, int64_t memory_limit,
                const Control& control);
@@ -35,6 +42,7 @@ class Draft {
   table::SnapshotPointer snapshot_;
   std::vector<table::Fragment> fragments_;
   std::vector<Lineage> lineages_;
+  bool drops_names_ = false;
 };
 
 }  // namespace lance_nd::maintenance

@@ -20,28 +20,16 @@ double LeastRowBytes(const CompactOptions& options) {
   return 4 * TargetBytes(options) / limits::kFragmentRows;
 }
 
-bool IsSmall(const FragmentSize& fragment, const CompactOptions& options) {
-  const double least = static_cast<double>(fragment.physical_rows) * LeastRowBytes(options);
-  return std::max(static_cast<double>(fragment.bytes), least) <
-         options.small_fraction * TargetBytes(options);
-}
-
-double DeletedShare(const FragmentSize& fragment) {
-  return static_cast<double>(fragment.deleted_rows) /
-         static_cast<double>(std::max<int64_t>(fragment.physical_rows, 1));
-}
-
 // Whether it is rewritten even without a neighbour to merge with.
 bool IsForced(const FragmentSize& fragment, const CompactOptions& options) {
-  const bool is_large =
-      static_cast<double>(fragment.bytes) > options.large_factor * TargetBytes(options);
-  return MustBeWrittenAnew(fragment, options) || (is_large && fragment.physical_rows > 1) ||
+  return MustBeWrittenAnew(fragment, options) || IsLarge(fragment, options) ||
          (fragment.deleted_rows > 0 && DeletedShare(fragment) >= options.deleted_fraction);
 }
 
 // It opens only files that have a column which no field of the schema uses.
 Result<int64_t> UnusedBytes(store::Store& store, const table::Fragment& fragment,
                             const std::unordered_set<int32_t>& ids) {
+  constexpr int64_t kMetadataOfColumn = 100;
   int64_t bytes = 0;
   for (const table::DataFile& file : fragment.files) {
     std::vector<int32_t> used;
@@ -56,19 +44,11 @@ Result<int64_t> UnusedBytes(store::Store& store, const table::Fragment& fragment
     for (int32_t column = 0; column < count; ++column) {
       if (std::ranges::binary_search(used, column)) continue;
       ARROW_ASSIGN_OR_RAISE(const auto pages, reader->Pages(column, fragment.physical_rows));
+      bytes += kMetadataOfColumn;
       for (const file::StoredPage& page : pages) bytes += page.stored_bytes();
     }
   }
   return bytes;
-}
-
-std::vector<Group> GroupNeighbours(const Group& candidates) {
-  std::vector<Group> groups;
-  for (const size_t position : candidates) {
-    if (groups.empty() || groups.back().back() + 1 != position) groups.emplace_back();
-    groups.back().push_back(position);
-  }
-  return groups;
 }
 
 // Sets that share most of their members are likely to share these too.
@@ -117,6 +97,31 @@ std::vector<Group> GroupBySimilarity(std::span<const FragmentSize> fragments, Gr
 
 }  // namespace
 
+bool IsSmall(const FragmentSize& fragment, const CompactOptions& options) {
+  const double least = static_cast<double>(fragment.physical_rows) * LeastRowBytes(options);
+  return std::max(static_cast<double>(fragment.bytes), least) <
+         options.small_fraction * TargetBytes(options);
+}
+
+double DeletedShare(const FragmentSize& fragment) {
+  return static_cast<double>(fragment.deleted_rows) /
+         static_cast<double>(std::max<int64_t>(fragment.physical_rows, 1));
+}
+
+bool IsLarge(const FragmentSize& fragment, const CompactOptions& options) {
+  return fragment.physical_rows > 1 &&
+         static_cast<double>(fragment.bytes) > options.large_factor * TargetBytes(options);
+}
+
+std::vector<Group> GroupNeighbours(const Group& candidates) {
+  std::vector<Group> groups;
+  for (const size_t position : candidates) {
+    if (groups.empty() || groups.back().back() + 1 != position) groups.emplace_back();
+    groups.back().push_back(position);
+  }
+  return groups;
+}
+
 bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& options) {
   constexpr int64_t kNegligiblePart = 100;
   return fragment.is_out_of_order || (fragment.unused_bytes > fragment.bytes / kNegligiblePart &&
@@ -124,7 +129,9 @@ bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& optio
 }
 
 Status Validate(const CompactOptions& options) {
-  if (options.target_fragment_bytes < 0 || options.memory_limit < 0) {
+  if ((options.target_fragment_bytes < 0 &&
+       options.target_fragment_bytes != kTablesFragmentBytes) ||
+      options.memory_limit < 0) {
     return InvalidArgument("the target size and the memory limit must not be negative");
   }
   // Beyond these bounds, the result of a compaction would call for the next one.
@@ -133,8 +140,10 @@ Status Validate(const CompactOptions& options) {
   }
   if (!(options.large_factor >= 2)) return InvalidArgument("the large factor must be at least 2");
   if (!(options.deleted_fraction >= 0)) return InvalidArgument("the deleted fraction is negative");
-  if (options.cluster && !options.sort_by.empty()) {
-    return InvalidArgument("clustering and sorting ask for two different orders; choose one");
+  const std::array orders = {options.cluster, !options.sort_by.empty(), !options.order_by.empty(),
+                             options.forget_order};
+  if (std::ranges::count(orders, true) > 1) {
+    return InvalidArgument("the options ask for two different orders; choose one");
   }
   return Status::OK();
 }

@@ -24,6 +24,10 @@ struct FragmentSize {
   int64_t unused_bytes = 0;
 };
 
+double DeletedShare(const FragmentSize& fragment);
+bool IsSmall(const FragmentSize& fragment, const CompactOptions& options);
+bool IsLarge(const FragmentSize& fragment, const CompactOptions& options);
+
 /// Even if it comes out as one fragment of the same rows.
 bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& options);
 
@@ -34,6 +38,9 @@ Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
 
 /// The positions of fragments that are rewritten together, ascending.
 using Group = std::vector<size_t>;
+
+/// Each run of consecutive positions.
+std::vector<Group> GroupNeighbours(const Group& candidates);
 
 std::vector<Group> PlanGroups(std::span<const FragmentSize> fragments,
                               const CompactOptions& options);

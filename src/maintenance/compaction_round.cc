@@ -1,8 +1,10 @@
 #include "maintenance/compaction_round.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "maintenance/compaction_plan.h"
+#include "maintenance/compaction_tiers.h"
 #include "maintenance/rewrite.h"
 #include "maintenance/sort_order.h"
 #include "table/deletions.h"
@@ -22,15 +24,47 @@ class RoundPlanner {
       : snapshot_(snapshot), fragments_(fragments), options_(options) {}
 
   Result<Round> Plan(const std::vector<bool>& eligible) {
-    ARROW_ASSIGN_OR_RAISE(sizes_, SizesOf(snapshot_, fragments_, options_.cluster));
-    if (!options_.sort_by.empty()) ARROW_RETURN_NOT_OK(FindOrder());
+    ARROW_RETURN_NOT_OK(Survey());
     for (size_t position = 0; position < eligible.size(); ++position) {
       // It then looks like a fragment of just the right size.
       if (!eligible[position])
         sizes_[position] = {std::max<int64_t>(options_.target_fragment_bytes, 1), 1};
     }
+    return RoundOf(PlanGroups(sizes_, options_));
+  }
+
+  // To put each late row in its place would rewrite the table again and again. So unless that costs
+  // next to nothing, rows are sorted only among the new ones, and among those that are merged.
+  Result<Round> PlanInTiers(uint64_t first_new_id) {
+    constexpr int64_t kNegligibleBytes = 256 << 10;
+    ARROW_RETURN_NOT_OK(Survey());
+    int64_t misplaced_bytes = 0;
+    for (const FragmentSize& size : sizes_)
+      misplaced_bytes += size.is_out_of_order ? size.bytes : 0;
+    if (misplaced_bytes > kNegligibleBytes) {
+      const size_t first_new =
+          std::ranges::lower_bound(fragments_, first_new_id, {}, &table::Fragment::id) -
+          fragments_.begin();
+      const bool are_sorted =
+          first_new == fragments_.size() ||
+          std::ranges::is_sorted(std::span(positions_).subspan(first_rows_[first_new]));
+      for (size_t position = 0; position < sizes_.size(); ++position) {
+        sizes_[position].is_out_of_order = position >= first_new && !are_sorted;
+      }
+    }
+    return RoundOf(PlanTiers(sizes_, options_.target_fragment_bytes));
+  }
+
+ private:
+  Status Survey() {
+    ARROW_ASSIGN_OR_RAISE(sizes_, SizesOf(snapshot_, fragments_, options_.cluster));
+    const nd::SortOrder order = OrderIn(options_);
+    return order.keys.empty() ? Status::OK() : FindOrder(order);
+  }
+
+  Result<Round> RoundOf(const std::vector<Group>& groups) const {
     Round round;
-    for (const Group& group : PlanGroups(sizes_, options_)) {
+    for (const Group& group : groups) {
       ARROW_ASSIGN_OR_RAISE(std::vector<Output> outputs, PlanOutputs(group));
       const auto is_unchanged = [&](const Output& output) {
         const Origin& part = output.parts[0];
@@ -49,11 +83,10 @@ class RoundPlanner {
     return round;
   }
 
- private:
   // A fragment may stay if its rows are in their places, and no row has to pass it.
-  Status FindOrder() {
-    ARROW_ASSIGN_OR_RAISE(positions_, SortedPositions(snapshot_, fragments_, options_.sort_by,
-                                                      options_.control.stop));
+  Status FindOrder(const nd::SortOrder& order) {
+    ARROW_ASSIGN_OR_RAISE(positions_,
+                          SortedPositions(snapshot_, fragments_, order, options_.control.stop));
     int64_t row = 0;
     int64_t furthest = -1;
     first_rows_.reserve(fragments_.size());
@@ -91,6 +124,15 @@ class RoundPlanner {
     }
     rows.resize(starts.back());
     weights.resize(starts.back());
+    std::vector<int64_t> places(rows.size());
+    std::iota(places.begin(), places.end(), 0);
+    if (!positions_.empty()) {
+      const auto wanted = std::span(positions_).subspan(first_rows_[group[0]], rows.size());
+      std::vector<int64_t> ascending(wanted.begin(), wanted.end());
+      std::ranges::sort(ascending);
+      for (int64_t& place : places)
+        place = std::ranges::lower_bound(ascending, wanted[place]) - ascending.begin();
+    }
     return table::OverlapCalls(snapshot_.store(), group.size(), [&](size_t index) -> Status {
       ARROW_RETURN_NOT_OK(options_.control.stop.Poll());
       const size_t position = group[index];
@@ -100,10 +142,8 @@ class RoundPlanner {
       int64_t next = starts[index];
       for (const Range& range : live) {
         for (int64_t row = range.begin; row < range.end; ++row, ++next) {
-          const int64_t first = positions_.empty() ? 0 : first_rows_[group[0]];
-          const int64_t place = positions_.empty() ? next : positions_[first + next] - first;
-          rows[place] = {position, row};
-          weights[place] = own[row];
+          rows[places[next]] = {position, row};
+          weights[places[next]] = own[row];
         }
       }
       return Status::OK();
@@ -143,6 +183,11 @@ class RoundPlanner {
 Result<Round> PlanRound(const table::Snapshot& snapshot, std::span<const table::Fragment> fragments,
                         const CompactOptions& options, const std::vector<bool>& eligible) {
   return RoundPlanner(snapshot, fragments, options).Plan(eligible);
+}
+
+Result<Round> PlanRoundInTiers(const table::Snapshot& snapshot, const CompactOptions& options,
+                               uint64_t first_new_id) {
+  return RoundPlanner(snapshot, snapshot.manifest().fragments, options).PlanInTiers(first_new_id);
 }
 
 }  // namespace lance_nd::maintenance

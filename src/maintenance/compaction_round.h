@@ -33,4 +33,8 @@ struct Round {
 Result<Round> PlanRound(const table::Snapshot& snapshot, std::span<const table::Fragment> fragments,
                         const CompactOptions& options, const std::vector<bool>& eligible = {});
 
+/// Plans what `CompactInTiers` rewrites.
+Result<Round> PlanRoundInTiers(const table::Snapshot& snapshot, const CompactOptions& options,
+                               uint64_t first_new_id);
+
 }  // namespace lance_nd::maintenance

@@ -11,6 +11,7 @@
 #include "base/tasks.h"
 #include "lance_nd/versions.h"
 #include "maintenance/row_digest.h"
+#include "maintenance/row_sources.h"
 #include "nd/fragment_rows.h"
 #include "read/row_order.h"
 #include "sql/casts.h"
@@ -26,9 +27,11 @@ using table::Snapshot;
 struct Row {
   int64_t position = 0;
   RowKey key;
-  /// Checksums of the key, and of the source's location. 0 if the row has none.
+  /// Checksums of the key, and of the source's location and content. 0 if the row has none.
   uint64_t identity = 0;
   uint64_t location = 0;
+  uint64_t content = 0;
+  int64_t size = 0;
   bool needs_digest = false;
   const Row* partner = nullptr;
   RowDigest digest;
@@ -72,10 +75,9 @@ class Side {
     };
     is_by_source_ = key == model::kSourceFile || key == attribute(model::kSourceFile);
     key_ = ParseKeyOf(snapshot, is_by_source_ ? attribute(model::kSourceFile) : key);
-    // One file may have been given by two spellings of its path.
-    if (is_by_source_) location_ = ParseKeyOf(snapshot, attribute(model::kSourceUri));
   }
 
+  bool is_by_source() const { return is_by_source_; }
   Status key_status() const { return is_by_source_ ? Status::OK() : key_.status(); }
 
   Status FindRows(const Snapshot& other, const DiffOptions& options) {
@@ -147,40 +149,53 @@ class Side {
       rows[position].identity = IdentityOf(read::KeyValueAt(values, index));
       return KeyToShow(values, index).Value(&rows[position].key);
     };
-    const auto locate = [&](int64_t position, const sql::Cells& values, int64_t index) {
-      rows[position].location = IdentityOf(read::KeyValueAt(values, index));
-      return Status::OK();
-    };
     if (key_.ok())
       ARROW_RETURN_NOT_OK(read::VisitKeys(columns, positions, *key_, ignored, stop, identify));
-    return location_.ok() ? read::VisitKeys(columns, positions, *location_, ignored, stop, locate)
-                          : Status::OK();
+    if (!is_by_source_) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const auto sources,
+                          maintenance::ReadSources(snapshot_, columns.reader(), positions));
+    for (size_t index = 0; index < rows.size(); ++index) {
+      const model::Source& source = sources[index];
+      rows[index].location = source.uri.empty() ? 0 : IdentityOf(source.uri);
+      rows[index].content = model::ContentFingerprint(source.checksum);
+      rows[index].size = source.size.value_or(0);
+    }
+    return Status::OK();
   }
 
   const Snapshot& snapshot_;
   const std::vector<Fragment>& fragments_;
   std::vector<std::vector<Row>> rows_;
   bool is_by_source_ = false;
-  /// Errors if this version lacks them.
-  Result<sql::SortKey> key_, location_;
+  /// An error if this version lacks it.
+  Result<sql::SortKey> key_;
 };
 
 // Marks the rows that may have a counterpart among `others`, and returns their number.
 int64_t MarkCandidates(const std::vector<Row*>& rows, const std::vector<Row*>& others) {
   std::set<uint64_t> identities;
-  std::set<uint64_t> locations;
+  std::set<uint64_t> sources;
+  // Where a row has no checksum, only the size tells whether its file may have moved.
+  std::set<int64_t> sizes, sizes_without_content;
   for (const Row* other : others) {
     identities.insert(other->identity);
-    if (other->location != 0) locations.insert(other->location);
+    sources.insert({other->location, other->content});
+    sizes.insert(other->size);
+    if (other->content == 0) sizes_without_content.insert(other->size);
   }
+  sources.erase(0);
   for (Row* row : rows) {
-    row->needs_digest = identities.contains(row->identity) || locations.contains(row->location);
+    row->needs_digest =
+        identities.contains(row->identity) || sources.contains(row->location) ||
+        sources.contains(row->content) ||
+        (row->size > 0 && (row->content == 0 ? sizes : sizes_without_content).contains(row->size));
   }
   return std::ranges::count_if(rows, &Row::needs_digest);
 }
 
 // Pairs, in order, rows that have the same label, unless it is 0.
-void Pair(Side& from, Side& to, uint64_t (*label)(const Row&)) {
+void Pair(Side& from, Side& to, uint64_t (*label)(const Row&),
+          bool (*may_pair)(const Row&, const Row&) = nullptr) {
   std::unordered_map<uint64_t, std::vector<Row*>> waiting;
   const std::vector<Row*> rows = from.Unpaired();
   for (Row* row : rows | std::views::reverse) {
@@ -189,10 +204,15 @@ void Pair(Side& from, Side& to, uint64_t (*label)(const Row&)) {
   for (Row* row : to.Unpaired()) {
     const auto found = waiting.find(label(*row));
     if (found == waiting.end() || found->second.empty()) continue;
+    if (may_pair != nullptr && !may_pair(*found->second.back(), *row)) continue;
     row->partner = found->second.back();
     found->second.back()->partner = row;
     found->second.pop_back();
   }
+}
+
+uint64_t ContentAnd(uint64_t label, const Row& row) {
+  return row.needs_digest ? Checksum(AsBytes(std::to_string(label)), row.digest.whole) : 0;
 }
 
 std::vector<std::string> Differing(const RowDigest::Parts& before, const RowDigest::Parts& after) {
@@ -236,13 +256,28 @@ Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& o
   ARROW_RETURN_NOT_OK(before.ReadDigests(digester, meter));
   ARROW_RETURN_NOT_OK(after.ReadDigests(digester, meter));
 
-  Pair(before, after, [](const Row& row) { return row.digest.whole; });
-  Pair(before, after, [](const Row& row) { return row.identity; });
+  Pair(before, after, [](const Row& row) {
+    return ContentAnd(row.location != 0 ? row.location : row.identity, row);
+  });
+  Pair(before, after, [](const Row& row) { return ContentAnd(row.identity, row); });
+  if (before.is_by_source()) Pair(before, after, [](const Row& row) { return row.digest.whole; });
   Pair(before, after, [](const Row& row) { return row.location; });
+  // One relative path may have stood for two files.
+  Pair(
+      before, after, [](const Row& row) { return row.identity; },
+      [](const Row& one, const Row& other) { return one.location == 0 || other.location == 0; });
 
   DiffResult result{KeysOf(after.Unpaired()), KeysOf(before.Unpaired())};
   for (Row* row : new_rows) {
-    if (row->partner == nullptr || row->partner->digest.whole == row->digest.whole) continue;
+    if (row->partner == nullptr) continue;
+    if (row->partner->digest.whole == row->digest.whole) {
+      const Row& old = *row->partner;
+      const bool has_moved = old.location != 0 && row->location != 0
+                                 ? old.location != row->location
+                                 : old.identity != row->identity;
+      if (has_moved) result.moved.push_back(KeysOf({row})[0]);
+      continue;
+    }
     const RowDigest& old = row->partner->digest;
     result.changed.push_back({KeysOf({row})[0], Differing(old.variables, row->digest.variables),
                               Differing(old.attributes, row->digest.attributes)});

@@ -7,6 +7,7 @@
 #include "maintenance/cleanup_plan.h"
 #include "maintenance/compaction_plan.h"
 #include "nd/layout.h"
+#include "nd/settings.h"
 
 namespace lance_nd {
 namespace {
@@ -56,7 +57,9 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
   if (count == 0 || table.is_checked_out()) return Status::OK();
   Advise(
       table, "compact",
-      target == kDefaultFragmentBytes ? "" : fmt::format(" --target-size {}", target),
+      target == nd::TargetBytes(snapshot.manifest(), kTablesFragmentBytes)
+          ? ""
+          : fmt::format(" --target-size {}", target),
       fmt::format("rewrites {}: too small, too large, or full of deleted rows or replaced columns",
                   Counted(count, "fragment")),
       info);
@@ -114,7 +117,10 @@ Result<TableInfo> Info(const Table& table, int64_t target_fragment_bytes) {
   ARROW_RETURN_NOT_OK(maintenance::Validate({target_fragment_bytes}));
   TableInfo info{table.version(), table.num_rows(), table.variables(),
                  maintenance::FindSiblings(table.snapshot()->schema())};
-  ARROW_RETURN_NOT_OK(DescribeFragments(table, target_fragment_bytes, info));
+  info.target_fragment_bytes = nd::TargetBytes(table.snapshot()->manifest(), target_fragment_bytes);
+  nd::SortOrder order = nd::OrderOf(table.snapshot()->manifest());
+  (order.is_lexical ? info.order_by : info.sort_by) = std::move(order.keys);
+  ARROW_RETURN_NOT_OK(DescribeFragments(table, info.target_fragment_bytes, info));
   ARROW_RETURN_NOT_OK(DescribeOldVersions(table, info));
   return info;
 }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "maintenance/cleanup.h"
+#include "maintenance/lost_files.h"
 #include "maintenance/replacement.h"
 #include "maintenance/row_search.h"
 #include "nd/layout.h"
@@ -36,7 +37,17 @@ class Purger {
 
   Result<PurgeResult> Run() {
     ARROW_ASSIGN_OR_RAISE(const auto latest, table::LatestToChange(environment_, CommitOptions()));
-    ARROW_ASSIGN_OR_RAISE(Findings found, Find());
+    Result<Findings> first = Find();
+    // An interrupted purge may have taken the predicate's names away, and left files behind.
+    if (KindOf(first.status()) == ErrorKind::kInvalidArgument && !options_.dry_run &&
+        latest->manifest().operation == table::Operation::kPurge) {
+      ARROW_ASSIGN_OR_RAISE(History history, History::List(store_));
+      ARROW_RETURN_NOT_OK(Remove({std::move(history)}));
+    }
+    ARROW_ASSIGN_OR_RAISE(Findings found, std::move(first));
+    const auto is_latest = [&](uint64_t version) { return version == found.history.latest(); };
+    if (!found.versions.empty())
+      ARROW_RETURN_NOT_OK(maintenance::CheckKeptVersions(environment_, found.history, is_latest));
     ARROW_RETURN_NOT_OK(CheckNotHeld(found.versions));
     if (options_.dry_run || options_.confirm) {
       ARROW_ASSIGN_OR_RAISE(PurgeResult plan, Preview(*latest, found));
@@ -173,12 +184,40 @@ class Purger {
     return result;
   }
 
+  // What a live row still has, its place or its content, is not banned.
+  Status RecordBans(table::NewFiles& files, table::Manifest& next) const {
+    using table::Ban;
+    table::withheld::Bans bans = search_.sources().bans;
+    if (bans.empty()) return Status::OK();
+    const table::Snapshot left(environment_, next);
+    std::vector<maintenance::SourceList> live(next.fragments.size());
+    ARROW_RETURN_NOT_OK(table::OverlapCalls(store_, live.size(), [&](size_t index) -> Status {
+      table::FragmentReader reader(store_, next.fragments[index]);
+      ARROW_ASSIGN_OR_RAISE(const Ranges rows, table::ReadLiveRows(store_, reader.fragment()));
+      return maintenance::SourceList::Read(left, reader, rows,
+                                           maintenance::SourceList::Names::kWithout)
+          .Value(&live[index]);
+    }));
+    std::unordered_set<uint64_t> in_use;
+    for (const maintenance::SourceList& list : live) {
+      for (const Ban& row : list.bans) in_use.insert({row.place, row.content});
+    }
+    for (Ban& ban : bans) {
+      ban.flags = Ban::kPurged;
+      if (in_use.contains(ban.place)) ban.place = 0;
+      if (ban.content != 0 && in_use.contains(ban.content)) ban.flags |= Ban::kOnlyHere;
+    }
+    std::erase_if(bans, [](const Ban& ban) { return ban.place == 0 && ban.Is(Ban::kOnlyHere); });
+    return table::withheld::Add(bans, files, next);
+  }
+
   // It makes a version even if only old ones have the rows, to record them as withheld.
   Status CommitWithoutRows() {
     table::NewFiles files(environment_);
     maintenance::Replacement replacement(files, [&](maintenance::Draft& draft) -> Status {
       int64_t ignored = 0;
       ARROW_ASSIGN_OR_RAISE(const auto kept, RowsToKeep(draft.snapshot(), ignored));
+      ARROW_RETURN_NOT_OK(draft.DropUnusedNames(options_.control.stop, kept));
       return draft.Apply(maintenance::PlanKeeping(kept), files, CompactOptions().memory_limit,
                          options_.control);
     });
@@ -191,8 +230,7 @@ class Purger {
       table::Manifest& next = proposal->manifest;
       next.operation = table::Operation::kPurge;
       rows_deleted = latest->manifest().CountRows() - next.CountRows();
-      ARROW_RETURN_NOT_OK(table::Withheld::Add(search_.sources().fingerprints,
-                                               table::Withheld::Reason::kPurged, files, next));
+      ARROW_RETURN_NOT_OK(RecordBans(files, next));
       return proposal;
     };
     ARROW_ASSIGN_OR_RAISE(auto committed,

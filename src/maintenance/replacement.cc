@@ -4,7 +4,9 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "maintenance/unused_names.h"
 #include "nd/layout.h"
+#include "nd/merge.h"
 #include "table/deletions.h"
 #include "table/features.h"
 
@@ -119,6 +121,45 @@ Result<std::vector<Replacement::Placed>> Replacement::PlaceTail(const table::Sna
   return tail;
 }
 
+Result<table::Proposal> Replacement::Replace(const table::Snapshot& latest) {
+  if (replaced_.empty()) return table::Proposal{latest.manifest()};
+  ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest.manifest(), "rewrite the fragments of"));
+
+  // Lance orders fragments by id. So to keep the row order, every fragment from the first new one
+  // on takes a new id, and with it a new deletion file, since that is named after the id.
+  const size_t first = std::ranges::min(replaced_ | std::views::values);
+  ARROW_ASSIGN_OR_RAISE(std::vector<Placed> tail, PlaceTail(latest, first));
+  table::Manifest next = latest.manifest();
+  for (Placed& placed : tail) placed.fragment.id = next.NewFragmentId();
+  ARROW_RETURN_NOT_OK(table::OverlapCalls(latest.store(), tail.size(), [&](size_t index) {
+    auto& [fragment, deleted] = tail[index];
+    fragment.deletions.reset();
+    return deleted.empty() ? Status::OK()
+                           : table::WriteDeletedRows(files_, latest.version(), deleted, fragment);
+  }));
+  next.fragments.resize(first);
+  for (Placed& placed : tail) next.fragments.push_back(std::move(placed.fragment));
+  auto transaction =
+      table::Transaction::Rewrite(std::span(latest.manifest().fragments).subspan(first),
+                                  std::span(next.fragments).subspan(first));
+  return table::Proposal{std::move(next), std::move(transaction)};
+}
+
+Status Replacement::DropNames(const table::Snapshot& latest, table::Proposal& proposal) const {
+  table::Manifest& next = proposal.manifest;
+  if (latest.version() == draft_->snapshot().version()) {
+    next.schema = draft_->snapshot().manifest().schema;
+  } else {
+    // A rival's rows may have the names.
+    const auto whole = std::make_shared<table::Snapshot>(latest.environment(), next);
+    ARROW_ASSIGN_OR_RAISE(const auto lean, WithoutUnusedNames(whole, {}));
+    next.schema = lean->manifest().schema;
+  }
+  nd::KeepReadable(latest, next);
+  proposal.transaction = table::Transaction::Merge(next);
+  return Status::OK();
+}
+
 Result<std::optional<table::Proposal>> Replacement::Propose(const table::SnapshotPointer& latest) {
   ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
   if (!draft_ || replaced_.empty() || !FindSources(latest->manifest())) {
@@ -129,27 +170,10 @@ Result<std::optional<table::Proposal>> Replacement::Propose(const table::Snapsho
     FindSources(latest->manifest());
   }
   result_ = {};
-  if (replaced_.empty()) return std::nullopt;
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest->manifest(), "rewrite the fragments of"));
-
-  // Lance orders fragments by id. So to keep the row order, every fragment from the first new one
-  // on takes a new id, and with it a new deletion file, since that is named after the id.
-  const size_t first = std::ranges::min(replaced_ | std::views::values);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Placed> tail, PlaceTail(*latest, first));
-  table::Manifest next = latest->manifest();
-  for (Placed& placed : tail) placed.fragment.id = next.NewFragmentId();
-  ARROW_RETURN_NOT_OK(table::OverlapCalls(latest->store(), tail.size(), [&](size_t index) {
-    auto& [fragment, deleted] = tail[index];
-    fragment.deletions.reset();
-    return deleted.empty() ? Status::OK()
-                           : table::WriteDeletedRows(files_, latest->version(), deleted, fragment);
-  }));
-  next.fragments.resize(first);
-  for (Placed& placed : tail) next.fragments.push_back(std::move(placed.fragment));
-  auto transaction =
-      table::Transaction::Rewrite(std::span(latest->manifest().fragments).subspan(first),
-                                  std::span(next.fragments).subspan(first));
-  return table::Proposal{std::move(next), std::move(transaction)};
+  if (replaced_.empty() && !draft_->drops_names()) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, Replace(*latest));
+  if (draft_->drops_names()) ARROW_RETURN_NOT_OK(DropNames(*latest, proposal));
+  return proposal;
 }
 
 }  // namespace lance_nd::maintenance

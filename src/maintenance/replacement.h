@@ -33,6 +33,8 @@ class Replacement {
     Ranges deleted;
   };
 
+  Result<table::Proposal> Replace(const table::Snapshot& latest);
+  Status DropNames(const table::Snapshot& latest, table::Proposal& proposal) const;
   bool FindSources(const table::Manifest& manifest);
   Result<std::map<size_t, Ranges>> DeletedMeanwhile(const table::Snapshot& latest) const;
   Result<std::vector<Placed>> PlaceTail(const table::Snapshot& latest, size_t first);

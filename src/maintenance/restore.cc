@@ -10,7 +10,7 @@
 namespace lance_nd {
 namespace {
 
-using table::Withheld;
+using table::Ban;
 
 // Lance's own cleanup knows nothing of pins, and a file may also have been lost.
 Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
@@ -26,9 +26,10 @@ Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
 
 // Going back undoes deletes, but must not let a sync bring back what was withdrawn.
 Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table::Manifest& next) {
-  const table::Manifest metadata{.table_metadata = latest.manifest().table_metadata};
-  ARROW_ASSIGN_OR_RAISE(const auto withheld, Withheld::Salvage(latest.store(), metadata));
-  return Withheld::Add(withheld.Purged(), Withheld::Reason::kPurged, files, next);
+  ARROW_ASSIGN_OR_RAISE(auto bans, table::withheld::Salvage(latest.store(), latest.manifest()));
+  std::erase_if(bans,
+                [](const Ban& ban) { return !ban.Is(Ban::kPurged) && !ban.Is(Ban::kMovedFolder); });
+  return table::withheld::Add(bans, files, next);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "maintenance/row_digest.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <map>
@@ -99,6 +100,10 @@ class Hasher {
   uint64_t state_ = 0;
 };
 
+constexpr std::string_view kOfSource[] = {model::kSourceFile, model::kSourceUri,
+                                          model::kSourceMtime, model::kSourceSize,
+                                          model::kSourceChecksum};
+
 using Checksums = std::map<std::string, uint64_t>;
 
 Checksums ChecksumsOf(const std::vector<Attribute>& attrs) {
@@ -138,12 +143,13 @@ RowDigest Digester::Digest(const Dataset& row) {
   const auto to_parts = [&](const Checksums& checksums) {
     RowDigest::Parts parts;
     parts.reserve(checksums.size());
-    whole.Add(checksums.size());
     for (const auto& [name, checksum] : checksums) {
       parts.emplace_back(&*names_.insert(name).first, checksum);
+      if (&checksums == &attributes && std::ranges::count(kOfSource, name) > 0) continue;
       whole.Add(name);
       whole.Add(checksum);
     }
+    whole.Add("");
     return parts;
   };
   return {to_parts(variables), to_parts(attributes), whole.Finish()};

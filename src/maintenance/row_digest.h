@@ -19,7 +19,7 @@ struct RowDigest {
   Parts variables;
   Parts attributes;
 
-  /// Of all parts together.
+  /// Of all parts together, but for the attributes that tell of the source file.
   uint64_t whole = 0;
 };
 

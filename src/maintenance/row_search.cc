@@ -88,6 +88,11 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
     const std::scoped_lock lock(mutex);
     searched_[binding_.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
     if (found.empty()) return Status::OK();
+    std::erase_if(sources.bans, [&](const table::Ban& ban) {
+      return ban.content != 0 &&
+             found_in_.try_emplace(ban.content, version.version()).first->second >
+                 version.version();
+    });
     sources_.Add(std::move(sources));
     for (const table::DataFile& file : fragment.files) tainted_files_.insert(file.name());
     return Status::OK();

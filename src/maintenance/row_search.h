@@ -28,7 +28,7 @@ class RowSearch {
   /// the fragment's own, if a column was added, replaced or dropped in between.
   bool IsTainted(const table::Fragment& fragment) const;
 
-  /// Of all rows found so far.
+  /// Of all rows found so far. A file that has moved is there with its last place only.
   const SourceList& sources() const { return sources_; }
   const std::unordered_set<std::string>& tainted_files() const { return tainted_files_; }
 
@@ -68,6 +68,8 @@ class RowSearch {
   std::vector<std::pair<uint64_t, size_t>> sets_;
   std::unordered_set<std::string> tainted_files_;
   SourceList sources_;
+  /// For each content among them, the first version in which it was found.
+  std::unordered_map<uint64_t, uint64_t> found_in_;
 };
 
 }  // namespace lance_nd::maintenance

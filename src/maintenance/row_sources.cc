@@ -1,7 +1,6 @@
 #include "maintenance/row_sources.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "model/numbers.h"
 #include "nd/layout.h"
@@ -9,28 +8,24 @@
 namespace lance_nd::maintenance {
 namespace {
 
-std::optional<Fingerprint> FingerprintOf(std::string_view file, std::string_view uri,
-                                         std::optional<int64_t> mtime,
-                                         std::optional<int64_t> size) {
-  if ((file.empty() && uri.empty()) || !mtime || !size) return std::nullopt;
-  const std::array<int64_t, 2> state = {*mtime, *size};
-  const uint64_t seed = Checksum({reinterpret_cast<const uint8_t*>(state.data()), sizeof(state)});
-  if (!uri.empty()) return Checksum(AsBytes(uri), seed);
-  return Checksum(AsBytes(std::filesystem::path(file).lexically_normal().native()), seed);
-}
-
-// A global attribute of some rows, with its siblings.
+// A global attribute of some rows with its siblings, or a hidden column.
 class AttributeColumn {
  public:
   static Result<AttributeColumn> Read(const table::Snapshot& snapshot,
                                       table::FragmentReader& fragment, RangeSpan rows,
                                       std::string_view name, OnDamage on_damage) {
+    std::vector<table::FieldPath> paths;
+    if (name == nd::kStampColumn) {
+      if (const file::Field* hidden = snapshot.FindColumn(name)) paths.push_back({hidden});
+    } else if (const file::Field* attributes = snapshot.FindColumn(nd::kGlobalAttrs)) {
+      for (const file::Field& attribute : attributes->children) {
+        if (nd::LogicalName(attribute) == name) paths.push_back({attributes, &attribute});
+      }
+    }
     AttributeColumn column;
-    const file::Field* attributes = snapshot.FindColumn(nd::kGlobalAttrs);
-    if (rows.empty() || attributes == nullptr) return column;
-    for (const file::Field& attribute : attributes->children) {
-      if (nd::LogicalName(attribute) != name || !fragment.Has(attribute)) continue;
-      const auto field = fragment.OpenField({attributes, &attribute});
+    for (const table::FieldPath& path : paths) {
+      if (rows.empty() || !fragment.Has(*path.back())) continue;
+      const auto field = fragment.OpenField(path);
       auto values = field.ok() ? field->Read(rows) : field.status();
       if (!values.ok() && on_damage == OnDamage::kLeaveEmpty) continue;
       ARROW_ASSIGN_OR_RAISE(column.fields_.emplace_back(), std::move(values));
@@ -64,37 +59,54 @@ class AttributeColumn {
 };
 
 struct Columns {
-  AttributeColumn file, uri, mtime, size;
+  AttributeColumn file, uri, mtime, size, checksum, stamp;
 
-  // Paths take longest to decode, so the second is left out where it adds nothing.
+  // Paths take longest to decode, so what a ban does not need is left out unless `needs_all`.
   static Result<Columns> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,
-                              RangeSpan rows, bool needs_file, OnDamage on_damage) {
+                              RangeSpan rows, bool needs_all, OnDamage on_damage) {
     const auto read = [&](std::string_view name, AttributeColumn& column) {
       return AttributeColumn::Read(snapshot, fragment, rows, name, on_damage).Value(&column);
     };
     Columns all;
-    ARROW_RETURN_NOT_OK(read(kSourceUri, all.uri));
-    ARROW_RETURN_NOT_OK(read(kSourceMtime, all.mtime));
-    ARROW_RETURN_NOT_OK(read(kSourceSize, all.size));
-    if (needs_file || !all.uri.HasEveryRow()) ARROW_RETURN_NOT_OK(read(kSourceFile, all.file));
+    ARROW_RETURN_NOT_OK(read(model::kSourceUri, all.uri));
+    ARROW_RETURN_NOT_OK(read(model::kSourceSize, all.size));
+    ARROW_RETURN_NOT_OK(read(model::kSourceChecksum, all.checksum));
+    ARROW_RETURN_NOT_OK(read(model::kStampColumn, all.stamp));
+    if (needs_all || !all.checksum.HasEveryRow())
+      ARROW_RETURN_NOT_OK(read(model::kSourceMtime, all.mtime));
+    if (needs_all || !all.uri.HasEveryRow())
+      ARROW_RETURN_NOT_OK(read(model::kSourceFile, all.file));
     return all;
+  }
+
+  uint64_t Stamp(int64_t row) const {
+    return static_cast<uint64_t>(stamp.Integer(row).value_or(0));
+  }
+
+  table::Ban BanOf(std::string_view path, int64_t row) const {
+    const uint64_t content = model::ContentFingerprint(checksum.Text(row));
+    const std::optional<int64_t> bytes = size.Integer(row);
+    return {model::PlaceFingerprint(path), content,
+            content != 0 ? Stamp(row) : model::TimeFingerprint(path, mtime.Integer(row), bytes),
+            static_cast<uint32_t>(bytes.value_or(0))};
   }
 };
 
 }  // namespace
 
-std::optional<Fingerprint> Source::fingerprint() const {
-  return FingerprintOf(file, uri, mtime, size);
-}
-
-Result<std::vector<Source>> ReadSources(const table::Snapshot& snapshot,
-                                        table::FragmentReader& fragment, RangeSpan rows) {
+Result<std::vector<model::Source>> ReadSources(const table::Snapshot& snapshot,
+                                               table::FragmentReader& fragment, RangeSpan rows,
+                                               OnDamage on_damage) {
   ARROW_ASSIGN_OR_RAISE(const Columns all,
-                        Columns::Read(snapshot, fragment, rows, true, OnDamage::kFail));
-  std::vector<Source> sources(Count(rows));
+                        Columns::Read(snapshot, fragment, rows, true, on_damage));
+  std::vector<model::Source> sources(Count(rows));
   for (int64_t row = 0; row < std::ssize(sources); ++row) {
-    sources[row] = {std::string(all.file.Text(row)), std::string(all.uri.Text(row)),
-                    all.mtime.Integer(row), all.size.Integer(row)};
+    sources[row] = {std::string(all.file.Text(row)),
+                    std::string(all.uri.Text(row)),
+                    all.mtime.Integer(row),
+                    all.size.Integer(row),
+                    std::string(all.checksum.Text(row)),
+                    all.Stamp(row)};
   }
   return sources;
 }
@@ -108,18 +120,18 @@ Result<SourceList> SourceList::Read(const table::Snapshot& snapshot,
   for (int64_t row = 0, count = Count(rows); row < count; ++row) {
     const std::string_view file = all.file.Text(row);
     const std::string_view uri = all.uri.Text(row);
-    const auto fingerprint =
-        FingerprintOf(file, uri, all.mtime.Integer(row), all.size.Integer(row));
-    if (fingerprint) list.fingerprints.push_back(*fingerprint);
-    const std::string_view name = file.empty() ? uri : file;
-    if (with_names == Names::kWith && !name.empty()) list.names.emplace_back(name);
+    if (file.empty() && uri.empty()) continue;
+    const table::Ban ban =
+        uri.empty() ? all.BanOf(model::NormalPath(file), row) : all.BanOf(uri, row);
+    if (ban.content != 0 || ban.state != 0) list.bans.push_back(ban);
+    if (with_names == Names::kWith) list.names.emplace_back(file.empty() ? uri : file);
   }
   return list;
 }
 
 void SourceList::Add(SourceList more) {
   std::ranges::move(more.names, std::back_inserter(names));
-  fingerprints.insert(fingerprints.end(), more.fingerprints.begin(), more.fingerprints.end());
+  bans.insert(bans.end(), more.bans.begin(), more.bans.end());
 }
 
 }  // namespace lance_nd::maintenance

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "read/row_order.h"
 #include "table/deletions.h"
@@ -12,11 +13,12 @@ namespace {
 
 constexpr size_t kMostKeys = 8;
 
-template <typename T>
-std::vector<int64_t> StableOrder(const std::vector<T>& values) {
-  std::vector<int64_t> order(values.size());
+std::vector<int64_t> StableOrder(const std::vector<std::vector<int64_t>>& keys) {
+  std::vector<int64_t> order(keys[0].size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int64_t row) -> const T& { return values[row]; });
+  for (const std::vector<int64_t>& key : keys | std::views::reverse) {
+    std::ranges::stable_sort(order, {}, [&](int64_t row) { return key[row]; });
+  }
   return order;
 }
 
@@ -59,10 +61,21 @@ uint64_t HilbertIndex(std::span<uint32_t> point, int bits) {
   return distance;
 }
 
+Result<nd::SortOrder> UsableOrder(const table::Snapshot& snapshot) {
+  nd::SortOrder order = nd::OrderOf(snapshot.manifest());
+  if (order.keys.empty()) return order;
+  ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
+  std::erase_if(order.keys, [&](const std::string& key) {
+    return !sql::SortKey::Parse(key, schema, sql::SortKey::Manner::kLenient).ok();
+  });
+  return order;
+}
+
 Result<std::vector<int64_t>> SortedPositions(const table::Snapshot& snapshot,
                                              std::span<const table::Fragment> fragments,
-                                             const std::vector<std::string>& keys,
+                                             const nd::SortOrder& order,
                                              const arrow::StopToken& stop) {
+  const std::vector<std::string>& keys = order.keys;
   if (keys.size() > kMostKeys) return InvalidArgument("sort by at most {} keys", kMostKeys);
   std::vector<int64_t> starts = {0};
   starts.reserve(fragments.size() + 1);
@@ -89,10 +102,11 @@ Result<std::vector<int64_t>> SortedPositions(const table::Snapshot& snapshot,
         }));
     ranks.push_back(read::Ranks(values, key.is_descending()));
   }
-  const auto order = StableOrder(ranks.size() == 1 ? ranks[0] : AlongHilbertCurve(ranks));
-  std::vector<int64_t> positions(order.size());
-  for (int64_t position = 0; position < std::ssize(order); ++position) {
-    positions[order[position]] = position;
+  if (ranks.size() > 1 && !order.is_lexical) ranks = {AlongHilbertCurve(ranks)};
+  const std::vector<int64_t> rows = StableOrder(ranks);
+  std::vector<int64_t> positions(rows.size());
+  for (int64_t position = 0; position < std::ssize(rows); ++position) {
+    positions[rows[position]] = position;
   }
   return positions;
 }

@@ -6,15 +6,25 @@
 
 #include <arrow/util/cancel.h>
 
+#include "lance_nd/maintenance.h"
+#include "nd/settings.h"
 #include "table/snapshot.h"
 
 namespace lance_nd::maintenance {
 
-/// Where each of the live rows of these fragments belongs when sorted by the keys of
-/// `CompactOptions::sort_by`. Equal rows keep their order, so sorted rows stay where they are.
+inline nd::SortOrder OrderIn(const CompactOptions& options) {
+  return options.order_by.empty() ? nd::SortOrder{options.sort_by}
+                                  : nd::SortOrder{options.order_by, true};
+}
+
+/// The order that the table remembers, without the keys whose names it no longer has.
+Result<nd::SortOrder> UsableOrder(const table::Snapshot& snapshot);
+
+/// Where each of the live rows of these fragments belongs when sorted. Equal rows keep their order,
+/// so sorted rows stay where they are.
 Result<std::vector<int64_t>> SortedPositions(const table::Snapshot& snapshot,
                                              std::span<const table::Fragment> fragments,
-                                             const std::vector<std::string>& keys,
+                                             const nd::SortOrder& order,
                                              const arrow::StopToken& stop);
 
 /// The distance along a Hilbert curve of a point whose coordinates have `bits` bits each.

@@ -130,8 +130,8 @@ class Verifier {
       return Status::OK();
     };
     ARROW_RETURN_NOT_OK(note(TransactionName(manifest), table::CheckTransaction(store_, manifest)));
-    if (const auto file = table::Withheld::FileName(manifest)) {
-      ARROW_RETURN_NOT_OK(note(*file, table::Withheld::Read(store_, manifest).status()));
+    if (const auto file = table::withheld::FileName(manifest)) {
+      ARROW_RETURN_NOT_OK(note(*file, table::withheld::Read(store_, manifest).status()));
     }
     return damage;
   }
@@ -227,8 +227,10 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
     ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
     if (!proposal) proposal = {latest->manifest(), table::Transaction::Delete({})};
     proposal->manifest.operation = table::Operation::kRepair;
-    if (IsDamage(table::Withheld::Read(latest->store(), latest->manifest()).status())) {
-      table::Withheld::ForgetFile(proposal->manifest);
+    if (IsDamage(table::withheld::Read(latest->store(), latest->manifest()).status())) {
+      ARROW_ASSIGN_OR_RAISE(auto left,
+                            table::withheld::Salvage(latest->store(), latest->manifest()));
+      ARROW_RETURN_NOT_OK(table::withheld::Write(std::move(left), files, proposal->manifest));
     }
     result.rows_dropped = latest->manifest().CountRows() - proposal->manifest.CountRows();
     return proposal;

@@ -12,9 +12,13 @@ inline constexpr std::string_view kStatsPrefix = "__stats__";
 inline constexpr std::string_view kStatsOfPrefix = "__stats__:";
 inline constexpr std::string_view kMemoryColumn = "__stats__memory";
 inline constexpr std::string_view kPlainColumn = "__stats__plain";
+inline constexpr std::string_view kStampColumn = "__stats__stamp";
 inline constexpr std::string_view kEncodingAttribute = "lance_nd_encoding";
 inline constexpr std::string_view kSourceFile = "source_file";
 inline constexpr std::string_view kSourceUri = "source_uri";
+inline constexpr std::string_view kSourceMtime = "source_mtime";
+inline constexpr std::string_view kSourceSize = "source_size";
+inline constexpr std::string_view kSourceChecksum = "source_checksum";
 
 inline constexpr std::string_view kValues = "values";
 inline constexpr std::string_view kDimNames = "dim_names";

@@ -5,6 +5,7 @@
 
 #include <arrow/type.h>
 
+#include "nd/partial_schema.h"
 #include "nd/stats.h"
 
 namespace lance_nd::nd {
@@ -29,33 +30,6 @@ Status ForEachConvertedPage(const table::LeafReader& leaf, const Field& from, co
   }
   return Status::OK();
 }
-
-// The schema of a file with just some leaves, and their columns in its order.
-class PartialSchema {
- public:
-  Result<Column*> Add(const table::FieldPath& path, file::FileWriter& writer) {
-    std::vector<Field>* level = &schema_.fields;
-    for (const Field* field : path) {
-      auto found = std::ranges::find(*level, field->id, &Field::id);
-      if (found == level->end()) found = level->insert(found, WithoutChildren(*field));
-      level = &found->children;
-    }
-    ARROW_ASSIGN_OR_RAISE(column_of_[path.back()->id], writer.AddColumn(path));
-    return column_of_[path.back()->id];
-  }
-
-  Result<table::DataFile> Finish(table::NewDataFile& file, int64_t rows) {
-    std::vector<Column*> columns;
-    for (const Field& field : schema_.fields) {
-      file::ForEachLeaf(field, [&](const Field& leaf) { columns.push_back(column_of_[leaf.id]); });
-    }
-    return file.Finish(schema_, columns, rows);
-  }
-
- private:
-  file::Schema schema_;
-  std::unordered_map<int32_t, Column*> column_of_;
-};
 
 // The path as a field of its own, which `ToLeaf` turns into the path again.
 Field Chain(std::span<const Field* const> path) {

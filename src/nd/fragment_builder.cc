@@ -216,13 +216,14 @@ Result<size_t> FragmentBuilder::AppendVariable(const RoutedVariable& variable) {
   return memory + attrs_memory;
 }
 
-Status FragmentBuilder::MarkPlain() {
-  if (plain_.columns.empty()) {
-    ARROW_ASSIGN_OR_RAISE(plain_, OpenPart({&router_.HiddenColumn(NewPlainColumn())}));
+Status FragmentBuilder::AppendHidden(const arrow::Scalar& value, Field (*new_column)(),
+                                     Part& part) {
+  if (part.columns.empty()) {
+    ARROW_ASSIGN_OR_RAISE(part, OpenPart({&router_.HiddenColumn(new_column())}));
   }
-  FillAbsent(plain_, rows_);
-  ARROW_RETURN_NOT_OK(AppendScalar(arrow::BooleanScalar(true), 0, plain_.slots));
-  return Appended(plain_);
+  FillAbsent(part, rows_);
+  ARROW_RETURN_NOT_OK(AppendScalar(value, 0, part.slots));
+  return Appended(part);
 }
 
 Status FragmentBuilder::Append(const RoutedRow& row) {
@@ -236,7 +237,10 @@ Status FragmentBuilder::Append(const RoutedRow& row) {
     ARROW_ASSIGN_OR_RAISE(const size_t bytes, AppendAttrs(row.attrs, *owner, 1));
     memory += bytes;
   }
-  if (row.is_plain) ARROW_RETURN_NOT_OK(MarkPlain());
+  if (row.is_plain)
+    ARROW_RETURN_NOT_OK(AppendHidden(arrow::BooleanScalar(true), NewPlainColumn, plain_));
+  if (row.stamp != 0)
+    ARROW_RETURN_NOT_OK(AppendHidden(arrow::UInt64Scalar(row.stamp), NewStampColumn, stamp_));
   // Every row has this column, so even a file of empty rows has one.
   if (rows_ == 0) {
     ARROW_ASSIGN_OR_RAISE(memory_, OpenPart({&router_.HiddenColumn(NewMemoryColumn())}));
@@ -297,7 +301,7 @@ Result<NewFragment> FragmentBuilder::Finish() {
   for (auto* entry : InSchemaOrder(owners_)) {
     ARROW_RETURN_NOT_OK(AddToSchema(*entry->first, entry->second, finished.schema, columns));
   }
-  for (const Part* hidden : {&plain_, &memory_}) {
+  for (const Part* hidden : {&plain_, &stamp_, &memory_}) {
     if (hidden->columns.empty()) continue;
     FillAbsent(*hidden, rows_);
     finished.schema.fields.push_back(hidden->field);

@@ -30,6 +30,8 @@ struct RoutedRow {
   std::vector<RoutedVariable> variables;
   /// See `model::IsPlain`.
   bool is_plain = false;
+  /// See `model::Source`.
+  uint64_t stamp = 0;
 };
 
 /// Written but not committed. Its field ids count only within `schema`, which has just the fields
@@ -85,7 +87,7 @@ class FragmentBuilder {
   Result<size_t> AppendVariable(const RoutedVariable& variable);
   Status AppendValues(const arrow::ArrayData& values, Owner& owner);
   Result<size_t> AppendAttrs(const std::vector<RoutedAttribute>& attrs, Owner& owner, size_t depth);
-  Status MarkPlain();
+  Status AppendHidden(const arrow::Scalar& value, file::Field (*new_column)(), Part& part);
   Status Appended(const Part& part);
   void FillAbsent(const Part& part, int64_t rows);
   void FillAttribute(const Part& part, const Owner& owner, size_t depth, int64_t rows);
@@ -95,7 +97,7 @@ class FragmentBuilder {
   Router& router_;
   table::NewDataFile file_;
   std::unordered_map<const Home*, Owner> owners_;
-  Part plain_, memory_;
+  Part plain_, stamp_, memory_;
   int64_t rows_ = 0;
   size_t widest_row_ = 0;
 };

@@ -72,7 +72,8 @@ bool HasSoundAttributes(const Field& attrs) {
 }
 
 bool IsWellFormed(const Field& column) {
-  if (column.name == kMemoryColumn) return column.is_leaf() && column.type == "uint64";
+  if (column.name == kMemoryColumn || column.name == kStampColumn)
+    return column.is_leaf() && column.type == "uint64";
   if (column.name == kPlainColumn) return column.is_leaf() && column.type == "bool";
   if (column.name.starts_with(kStatsPrefix)) return column.children.empty() || column.is_struct();
   if (!column.is_struct() || !IsExtensionVersionOne(column)) return false;
@@ -245,6 +246,8 @@ Field NewStatsColumn(const Field& variable) {
 Field NewMemoryColumn() { return {.name = std::string(kMemoryColumn), .type = "uint64"}; }
 
 Field NewPlainColumn() { return {.name = std::string(kPlainColumn), .type = "bool"}; }
+
+Field NewStampColumn() { return {.name = std::string(kStampColumn), .type = "uint64"}; }
 
 const Field* FindChild(const Field& parent, std::string_view name) {
   const auto found = std::ranges::find(parent.children, name, &Field::name);

@@ -21,6 +21,7 @@ using model::kEncodingAttribute;
 using model::kGlobalAttrs;
 using model::kMemoryColumn;
 using model::kPlainColumn;
+using model::kStampColumn;
 using model::kStatsPrefix;
 using model::kValues;
 using model::StatsColumnName;
@@ -70,6 +71,7 @@ file::Field NewGlobalAttrsColumn();
 file::Field NewStatsColumn(const file::Field& variable);
 file::Field NewMemoryColumn();
 file::Field NewPlainColumn();
+file::Field NewStampColumn();
 
 const file::Field* FindChild(const file::Field& parent, std::string_view name);
 file::Field* FindChild(file::Field& parent, std::string_view name);

@@ -67,7 +67,21 @@ std::unordered_set<int32_t> FindTooStrict(const table::Snapshot& base, size_t fi
   return too_strict;
 }
 
+void Loosen(const table::Snapshot& base, size_t first_new_fragment, table::Manifest& next) {
+  const auto ids = FindTooStrict(base, first_new_fragment, next.fragments, *next.schema);
+  if (ids.empty()) return;
+  auto loosened = std::make_shared<file::Schema>(*next.schema);
+  file::ForEachField(loosened->fields,
+                     [&](Field& field) { field.nullable |= ids.contains(field.id); });
+  next.schema = std::move(loosened);
+}
+
 }  // namespace
+
+void KeepReadable(const table::Snapshot& base, table::Manifest& next) {
+  DropUnusedFiles(*next.schema, next.fragments);
+  Loosen(base, 0, next);
+}
 
 FieldPath FindInBase(const table::Snapshot& base, const FieldPath& path) {
   FieldPath found;
@@ -118,7 +132,8 @@ Status Merge::Add(const NewFragment& added) {
   for (const Field& column : added.schema.fields) {
     if (column.name == kGlobalAttrs) {
       ARROW_RETURN_NOT_OK(PlaceAttrs(addition, router_.GlobalAttrs(), {&column}));
-    } else if (column.name == kMemoryColumn || column.name == kPlainColumn) {
+    } else if (column.name == kMemoryColumn || column.name == kPlainColumn ||
+               column.name == kStampColumn) {
       router_.HiddenColumn(column);
     } else if (IsVariable(column)) {
       ARROW_RETURN_NOT_OK(Place(addition, nullptr, {&column, FindChild(column, kValues)}));
@@ -218,7 +233,8 @@ Fragment Merge::Renumber(const Addition& addition, std::vector<Conversion>& conv
   }
   for (const Field& column : added.schema.fields) {
     // The type of a converted row is in its record.
-    if (column.name == kMemoryColumn || (column.name == kPlainColumn && keeps_types)) {
+    if (column.name == kMemoryColumn || column.name == kStampColumn ||
+        (column.name == kPlainColumn && keeps_types)) {
       MapLeaves(column, router_.HiddenColumn(column), ids);
     }
   }
@@ -258,13 +274,7 @@ Result<table::Proposal> Merge::Finish() {
   ARROW_RETURN_NOT_OK(ConvertOldFragments(next.fragments));
   ARROW_RETURN_NOT_OK(AddNewFragments(next));
   next.schema = router_.ShareSchema();
-  if (const auto ids = FindTooStrict(base_, old_count, next.fragments, *next.schema);
-      !ids.empty()) {
-    auto loosened = std::make_shared<file::Schema>(*next.schema);
-    file::ForEachField(loosened->fields,
-                       [&](Field& field) { field.nullable |= ids.contains(field.id); });
-    next.schema = std::move(loosened);
-  }
+  Loosen(base_, old_count, next);
   // Rivals must see a commit that adds fields as a change of schema, or they would reuse its ids.
   const bool same_schema = next.schema == base_.manifest().schema || *next.schema == base_.schema();
   auto transaction = same_schema

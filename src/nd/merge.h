@@ -8,6 +8,9 @@
 
 namespace lance_nd::nd {
 
+/// Mends what Lance would refuse after leaves have left the schema or the fragments of `next`.
+void KeepReadable(const table::Snapshot& base, table::Manifest& next);
+
 /// The path in `base` to the field that `path`, from a schema grown out of it, stands for. Empty if
 /// `base` lacks it.
 table::FieldPath FindInBase(const table::Snapshot& base, const table::FieldPath& path);

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <tuple>
 
 #include <arrow/util/io_util.h>
 
 #include "nd/layout.h"
 #include "nd/merge.h"
 #include "nd/row_routing.h"
+#include "nd/settings.h"
 #include "nd/validate.h"
 #include "nd/writer_impl.h"
 #include "table/features.h"
@@ -17,7 +19,11 @@ namespace {
 
 using table::SnapshotPointer;
 
-Status Closed() { return InvalidArgument("writer is closed"); }
+Status CheckIsOpen(const Writer::Impl* writer) {
+  if (writer == nullptr) return InvalidArgument("writer is closed");
+  if (!writer->is_inherited()) return Status::OK();
+  return InvalidArgument("this writer belongs to the process that opened it; open another here");
+}
 
 Status Exists(const store::Store& store) {
   return Error(ErrorKind::kTableExists,
@@ -94,7 +100,7 @@ Writer::Impl::Impl(SnapshotPointer base, WriteOptions options, nd::Router::Setti
               }),
       fragments_(router_, files_, options_, table::FileMinorVersion(base_->manifest())) {}
 
-Status Writer::Impl::Write(std::span<const Dataset> datasets) {
+Status Writer::Impl::Write(std::span<const Dataset> datasets, uint64_t stamp) {
   ARROW_RETURN_NOT_OK(failure_);
   ARROW_RETURN_NOT_OK(options_.stop.Poll());
   std::deque<Dataset> normalized;
@@ -107,7 +113,8 @@ Status Writer::Impl::Write(std::span<const Dataset> datasets) {
   }
   const auto rounding =
       options_.casting == Casting::kSameKind ? nd::Rounding::kAllow : nd::Rounding::kRefuse;
-  ARROW_ASSIGN_OR_RAISE(const auto rows, nd::RouteRows(router_, valid, rounding, records_));
+  ARROW_ASSIGN_OR_RAISE(auto rows, nd::RouteRows(router_, valid, rounding, records_));
+  for (nd::RoutedRow& row : rows) row.stamp = stamp;
   // If this throws, the columns are out of step, and the writer must not go on.
   failure_ = Status::OutOfMemory("the writer ran out of memory");
   failure_ = fragments_.Append(rows);
@@ -168,6 +175,7 @@ Result<std::optional<table::Proposal>> Writer::Impl::Propose(
                                 : latest  ? table::Operation::kOverwrite
                                           : table::Operation::kCreate;
   if (is_append) return proposal;
+  nd::RememberTarget(options_.target_fragment_bytes, proposal.manifest);
   proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
   if (latest) {
     proposal.rows_replaced =
@@ -179,10 +187,13 @@ Result<std::optional<table::Proposal>> Writer::Impl::Propose(
 namespace {
 
 Result<Writer> StartWriter(const table::Environment& environment, SnapshotPointer latest,
-                           const WriteOptions& options) {
+                           WriteOptions options) {
   const std::string& uri = environment.store->uri();
   if (latest && options.mode == WriteMode::kCreate) return Exists(*environment.store);
   if (latest) ARROW_RETURN_NOT_OK(At(uri, table::CheckWritable(latest->manifest())));
+  const table::Manifest none;
+  options.target_fragment_bytes =
+      nd::TargetBytes(latest ? latest->manifest() : none, options.target_fragment_bytes);
   SnapshotPointer base = std::move(latest);
   if (options.mode != WriteMode::kAppend) {
     ARROW_ASSIGN_OR_RAISE(auto schema, nd::NewTableSchema(options));
@@ -192,7 +203,8 @@ Result<Writer> StartWriter(const table::Environment& environment, SnapshotPointe
     return InvalidArgument("{} holds decoded values; raw is chosen when a table is created", uri);
   }
   ARROW_ASSIGN_OR_RAISE(auto settings, SettingsFor(options, base->schema()));
-  return Writer(std::make_unique<Writer::Impl>(std::move(base), options, std::move(settings)));
+  return Writer(
+      std::make_unique<Writer::Impl>(std::move(base), std::move(options), std::move(settings)));
 }
 
 }  // namespace
@@ -227,11 +239,18 @@ Result<Writer> Writer::Open(const Table& table, const WriteOptions& options) {
 
 Writer::Writer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Writer::Writer(Writer&&) noexcept = default;
-Writer& Writer::operator=(Writer&&) noexcept = default;
-Writer::~Writer() = default;
+
+Writer& Writer::operator=(Writer&& other) noexcept {
+  if (this != &other) Abort();
+  impl_ = std::move(other.impl_);
+  return *this;
+}
+
+Writer::~Writer() { Abort(); }
 
 Status Writer::Write(std::span<const Dataset> rows) {
-  return impl_ ? impl_->Write(rows) : Closed();
+  ARROW_RETURN_NOT_OK(CheckIsOpen(impl_.get()));
+  return impl_->Write(rows);
 }
 
 bool Writer::failed() const { return impl_ && !impl_->failure().ok(); }
@@ -241,11 +260,14 @@ bool Writer::is_raw() const { return impl_ && impl_->is_raw(); }
 Result<Table> Writer::Finish() { return nd::FinishAmended(*this, nullptr); }
 
 Result<Table> nd::FinishAmended(Writer& writer, const Amend& amend) {
+  ARROW_RETURN_NOT_OK(CheckIsOpen(writer.impl().get()));
   const std::unique_ptr<Writer::Impl> impl = std::move(writer.impl());
-  if (!impl) return Closed();
   return impl->Finish(amend);
 }
 
-void Writer::Abort() { impl_.reset(); }
+void Writer::Abort() {
+  if (impl_ && impl_->is_inherited()) std::ignore = impl_.release();
+  impl_.reset();
+}
 
 }  // namespace lance_nd

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <vector>
 
 #include "model/record.h"
@@ -20,7 +22,11 @@ class Writer::Impl {
   const Status& failure() const { return failure_; }
   bool is_raw() const { return is_raw_; }
 
-  Status Write(std::span<const Dataset> datasets);
+  /// In a forked child the files, the lease and the threads are the parent's.
+  bool is_inherited() const { return getpid() != process_; }
+
+  /// `stamp` is that of the rows' source file.
+  Status Write(std::span<const Dataset> datasets, uint64_t stamp = 0);
 
   /// Adds a fragment that a task has written. It comes after those written here.
   void Adopt(nd::NewFragment fragment);
@@ -34,6 +40,7 @@ class Writer::Impl {
   Result<std::optional<table::Proposal>> Propose(const table::SnapshotPointer& latest,
                                                  std::span<const nd::NewFragment* const> added);
 
+  const pid_t process_ = getpid();
   const table::SnapshotPointer base_;
   const bool is_raw_;
   const WriteOptions options_;

@@ -36,7 +36,10 @@ std::string AsJson(const IngestResult& result) {
                {"files_written", result.files_written},
                {"files_skipped", result.skipped.size()},
                {"skipped", ListOf(result.skipped)},
-               {"siblings", ListOf(result.siblings)}});
+               {"siblings", ListOf(result.siblings)},
+               {"files_present", result.files_present},
+               {"files_withheld", result.withheld.size()},
+               {"withheld", result.withheld}});
 }
 
 std::string AsJson(const SyncResult& result) {
@@ -46,6 +49,8 @@ std::string AsJson(const SyncResult& result) {
                {"deleted", result.deleted.size()},
                {"failed", result.failed.size()},
                {"unchanged", result.unchanged},
+               {"moved", result.moved.size()},
+               {"merged", result.merged},
                {"withheld", result.withheld},
                {"waiting", result.waiting},
                {"fragments_compacted", result.fragments_compacted},
@@ -53,7 +58,9 @@ std::string AsJson(const SyncResult& result) {
                 {{"added", result.added},
                  {"changed", result.changed},
                  {"deleted", result.deleted},
-                 {"failed", ListOf(result.failed)}}}});
+                 {"failed", ListOf(result.failed)},
+                 {"moved", result.moved},
+                 {"withheld", result.withheld_files}}}});
 }
 
 std::string AsJson(const Table& table, const TableInfo& info) {
@@ -78,11 +85,17 @@ std::string AsJson(const Table& table, const TableInfo& info) {
                {"deleted_bytes", info.deleted_bytes},
                {"advice", ListOf(info.advice, advise)},
                {"stats", table.has_stats()},
-               {"raw", table.is_raw()}});
+               {"raw", table.is_raw()},
+               {"target_fragment_bytes", info.target_fragment_bytes},
+               {"sort_by", info.sort_by},
+               {"order_by", info.order_by}});
 }
 
 std::string AsJson(const ExportResult& result) {
-  return AsJson("files_written", result.files_written);
+  if (!result.skipped) return AsJson("files_written", result.files_written);
+  return Dump({{"files_written", result.files_written},
+               {"files_skipped", result.skipped->size()},
+               {"skipped", ListOf(*result.skipped)}});
 }
 
 std::string AsJson(const DeleteResult& result) {
@@ -149,7 +162,8 @@ std::string AsJson(const Table& from, const Table& to, const DiffResult& result)
        {"added", ListOf(result.added, KeyOf)},
        {"removed", ListOf(result.removed, KeyOf)},
        {"changed", ListOf(result.changed, [](const ChangedRow& row) { return KeyOf(row.key); })},
-       {"changes", ListOf(result.changed, describe)}});
+       {"changes", ListOf(result.changed, describe)},
+       {"moved", ListOf(result.moved, KeyOf)}});
 }
 
 std::string AsJson(const VerifyResult& result) {

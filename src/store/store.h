@@ -39,6 +39,8 @@ struct FileInfo {
   int64_t size = 0;
   /// By the store's clock.
   TimePoint modified;
+  /// A checksum of an object's ETag or generation; 0 if the store has none.
+  uint64_t revision = 0;
 };
 
 struct ListedFile : FileInfo {

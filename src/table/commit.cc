@@ -124,7 +124,7 @@ class Committer {
     if (has_deletions(next) && !has_deletions(latest_->manifest())) {
       ARROW_RETURN_NOT_OK(store_.Flush("_deletions"));
     }
-    const bool is_first = Withheld::FileName(next) && !Withheld::FileName(latest_->manifest());
+    const bool is_first = withheld::FileName(next) && !withheld::FileName(latest_->manifest());
     return is_first ? store_.Flush(kWithheldFolder) : Status::OK();
   }
 

@@ -343,6 +343,20 @@ Result<std::vector<std::string>> Manifest::IndexFolders() const {
   });
 }
 
+Result<std::vector<int32_t>> Manifest::IndexedFields() const {
+  return proto::Parse("the list of indices", [&]() -> Result<std::vector<int32_t>> {
+    std::vector<int32_t> ids;
+    for (protozero::pbf_reader indices(index_section);
+         indices.next(1, protozero::pbf_wire_type::length_delimited);) {
+      for (protozero::pbf_reader index = indices.get_message();
+           index.next(2, protozero::pbf_wire_type::length_delimited);) {
+        for (const int32_t id : index.get_packed_int32()) ids.push_back(id);
+      }
+    }
+    return ids;
+  });
+}
+
 int32_t Manifest::NextFieldId() const {
   int32_t highest = -1;
   file::ForEachField(schema->fields,

@@ -124,6 +124,8 @@ struct Manifest {
   int64_t CountRows() const;
   /// The folders below `_indices` that it needs.
   Result<std::vector<std::string>> IndexFolders() const;
+  /// The ids of the fields that its indices cover.
+  Result<std::vector<int32_t>> IndexedFields() const;
   int32_t NextFieldId() const;
   /// Takes the next id.
   uint64_t NewFragmentId();

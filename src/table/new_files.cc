@@ -163,7 +163,7 @@ std::vector<std::string> FileNames(const Manifest& manifest) {
     for (std::string& name : fragment.FileNames()) names.push_back(std::move(name));
   }
   if (!manifest.transaction_file.empty()) names.push_back(TransactionName(manifest));
-  if (auto name = Withheld::FileName(manifest)) names.push_back(std::move(*name));
+  if (auto name = withheld::FileName(manifest)) names.push_back(std::move(*name));
   return names;
 }
 

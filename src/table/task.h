@@ -12,7 +12,7 @@ namespace lance_nd::table {
 
 class NewFiles;
 
-enum class TaskKind { kRewrite = 1, kCheck, kSelect, kExport, kLoad, kConvert, kFit };
+enum class TaskKind { kRewrite = 1, kCheck, kSelect, kExport, kLoad, kConvert, kFit, kChecksum };
 
 /// A task or its result: values in an order that both ends know.
 class Message {

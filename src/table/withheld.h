@@ -12,35 +12,51 @@ namespace lance_nd::table {
 
 inline constexpr const char* kWithheldFolder = "_nd/withheld";
 
-/// The fingerprints of what users have deleted, so that nothing brings it back unasked. The set is
-/// part of a version: up to 4,096 stand in the manifest's metadata, and the rest in one file.
-class Withheld {
- public:
-  /// Only the upper 63 bits count.
-  using Fingerprint = uint64_t;
-  enum class Reason { kDeleted = 0, kPurged = 1 };
+/// One entry of the record of what stays away, as it is stored. See docs/format.md.
+struct Ban {
+  enum Flags : uint32_t {
+    /// Nothing may come in at its place, and a restore does not lift it.
+    kPurged = 1,
+    /// Its content is welcome at other places.
+    kOnlyHere = 2,
+    /// No file: it stands for entries that were lost to damage.
+    kLost = 4,
+    /// No file: the folder at `place` was once at the place that `content` holds.
+    kMovedFolder = 8,
+  };
 
-  static Result<Withheld> Read(store::Store& store, const Manifest& manifest);
+  /// Fingerprints; 0 for none.
+  uint64_t place = 0;
+  uint64_t content = 0;
+  /// The file's stamp, which spares reading it. Without `content`, its time fingerprint.
+  uint64_t state = 0;
+  /// The low bits of its size. Files of other sizes need not be read.
+  uint32_t size = 0;
+  uint32_t flags = 0;
 
-  /// Without a file that is missing or damaged.
-  static Result<Withheld> Salvage(store::Store& store, Manifest manifest);
-
-  bool Has(Fingerprint fingerprint) const;
-  std::vector<Fingerprint> Purged() const;
-
-  static Status Add(std::span<const Fingerprint> added, Reason reason, NewFiles& files,
-                    Manifest& manifest);
-  static Status Remove(std::span<const Fingerprint> removed, NewFiles& files, Manifest& manifest);
-
-  /// The last resort if the file is damaged: what it listed may come back.
-  static void ForgetFile(Manifest& manifest);
-
-  /// The file that the version needs for this, if any.
-  static std::optional<std::string> FileName(const Manifest& manifest);
-
- private:
-  /// Ascending. The lowest bit is the reason.
-  std::vector<uint64_t> entries_;
+  bool Is(Flags flag) const { return (flags & flag) != 0; }
+  auto operator<=>(const Ban&) const = default;
 };
 
+/// What users have deleted or purged, so that nothing brings it back unasked. The record is part of
+/// a version: a few entries stand in the manifest's metadata, and the rest in one file.
+namespace withheld {
+
+using Bans = std::vector<Ban>;
+
+/// Ascending.
+Result<Bans> Read(store::Store& store, const Manifest& manifest);
+
+/// A part that is missing or damaged gives an entry that says so.
+Result<Bans> Salvage(store::Store& store, const Manifest& manifest);
+
+Status Write(Bans all, NewFiles& files, Manifest& manifest);
+
+/// Does not read the file while the manifest has room.
+Status Add(std::span<const Ban> added, NewFiles& files, Manifest& manifest);
+
+/// The file that the version needs for this, if any.
+std::optional<std::string> FileName(const Manifest& manifest);
+
+}  // namespace withheld
 }  // namespace lance_nd::table

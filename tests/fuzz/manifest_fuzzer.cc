@@ -106,7 +106,7 @@ Status LookBack(const Table& table) {
   ARROW_UNUSED(Tags(table));
   ARROW_UNUSED(Info(table));
   ARROW_UNUSED(Checkout(table, table.timestamp()));
-  ARROW_UNUSED(table::Withheld::Read(table.snapshot()->store(), table.snapshot()->manifest()));
+  ARROW_UNUSED(table::withheld::Read(table.snapshot()->store(), table.snapshot()->manifest()));
   ARROW_ASSIGN_OR_RAISE(const Table tagged, Checkout(table, "first"));
   return tagged.num_rows() > kFewRows ? Status::OK() : Diff(tagged, table, {.key = "id"}).status();
 }

@@ -202,7 +202,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const BatchRows rows(MakeRows());
   const std::string_view text = lance_nd::AsText({data, size});
   // Each binding of now() gives another answer.
-  if (AsciiToLower(text).find("now") != std::string::npos) return -1;
+  if (lance_nd::AsciiToLower(text).find("now") != std::string::npos) return -1;
   TryFilter(text, rows);
   TryQuery(text, rows);
   TryColumnAndKey(std::string(text), rows);

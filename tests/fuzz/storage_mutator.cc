@@ -91,9 +91,10 @@ std::span<const std::string_view> WordsLike(std::string_view text) {
                                                        "__stats__memory",
                                                        "lance_nd_encoding"};
   static const std::vector<std::string_view> kKeys = {
-      "ARROW:extension:metadata", "lance_nd:name",     "lance_nd:raw",
-      "lance_nd:stats",           "lance_nd:commits",  "lance_nd:withheld",
-      "lance_nd:withheld_file",   "lance_nd:clustered"};
+      "ARROW:extension:metadata", "lance_nd:name",       "lance_nd:raw",
+      "lance_nd:stats",           "lance_nd:commits",    "lance_nd:withheld",
+      "lance_nd:withheld_file",   "lance_nd:clustered",  "lance_nd:bans",
+      "lance_nd:sort_by.0",       "lance_nd:order_by.0", "lance_nd:target_fragment_bytes"};
   for (const auto* words : {&kTypes, &kNames, &kKeys}) {
     if (std::ranges::count(*words, text) > 0) return *words;
   }

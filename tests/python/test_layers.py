@@ -25,10 +25,11 @@ ALLOWED = {
     "src/read": VOCABULARY | STORAGE | {"model", "sql"},
     "src/nd": STORAGE | READING | {"lance_nd"},
     "src/maintenance": STORAGE | READING | {"nd", "lance_nd"},
-    "src/netcdf": STORAGE | READING | {"nd", "maintenance", "lance_nd"},
+    "src/netcdf": {"base", "model", "lance_nd"},
+    "src/archive": STORAGE | READING | {"nd", "maintenance", "netcdf", "lance_nd"},
     "src/report": {"base", "lance_nd"},
     "src/cli": {"base", "report", "lance_nd"},
-    "python/native": {"model", "report", "lance_nd"},
+    "python/native": {"base", "model", "report", "lance_nd"},
     "examples": {"lance_nd"},
 }
 # Public headers of later layers. lance_nd.h has them all.

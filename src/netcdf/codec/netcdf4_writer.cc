@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <deque>
+#include <map>
+#include <tuple>
 #include <utility>
 
 #include <arrow/buffer.h>
@@ -97,8 +99,11 @@ class Writer {
       return SystemError(errno, "write", shown_path_);
     }
     const std::string place = name.empty() ? "" : fmt::format("'{}': ", ToUtf8(name));
-    return Status::IOError(
-        fmt::format("cannot write {}: {}{}", shown_path_, place, nc_strerror(code)));
+    const std::string message =
+        fmt::format("cannot write {}: {}{}", shown_path_, place, nc_strerror(code));
+    // Positive codes are the system's. With those and HDF5's, the disk may be at fault.
+    return code > 0 || code == NC_EHDFERR ? Status::IOError(message)
+                                          : InvalidArgument("{}", message);
   }
 
   nc_type IdOf(TypeId type) const {
@@ -114,18 +119,25 @@ class Writer {
     }
     for (const UserType& type : file_.types)
       ARROW_RETURN_NOT_OK(Check(DefineType(type), type.name));
-    for (const Dimension& dim : file_.dims) {
-      const size_t size = dim.unlimited ? NC_UNLIMITED : dim.size;
-      ARROW_RETURN_NOT_OK(Check(
-          nc_def_dim(group_ids_[dim.group], names_.Of(dim.name), size, &dim_ids_.emplace_back()),
-          dim.name));
-    }
+    for (const Dimension& dim : file_.dims) ARROW_RETURN_NOT_OK(DefineDimension(dim));
     for (size_t i = 0; i < file_.groups.size(); ++i) {
       ARROW_RETURN_NOT_OK(PutAttributes(group_ids_[i], NC_GLOBAL, file_.groups[i].attrs));
     }
     for (const FileVariable& variable : file_.variables)
       ARROW_RETURN_NOT_OK(DefineVariable(variable));
     return Status::OK();
+  }
+
+  /// libnetcdf lists a dimension once for each HDF5 name of its coordinate, but writes it only
+  /// once.
+  Status DefineDimension(const Dimension& dim) {
+    const auto [entry, is_new] = dims_by_name_.try_emplace({dim.group, dim.name, dim.size});
+    const size_t size = dim.unlimited ? NC_UNLIMITED : dim.size;
+    const int code =
+        is_new ? nc_def_dim(group_ids_[dim.group], names_.Of(dim.name), size, &entry->second)
+               : NC_NOERR;
+    dim_ids_.push_back(entry->second);
+    return Check(code, dim.name);
   }
 
   int DefineType(const UserType& type) {
@@ -244,6 +256,7 @@ class Writer {
   std::vector<int> group_ids_;
   std::vector<nc_type> type_ids_;
   std::vector<int> dim_ids_;
+  std::map<std::tuple<int, std::string_view, int64_t>, int> dims_by_name_;
   std::vector<int> variable_ids_;
 };
 

@@ -16,7 +16,7 @@
 namespace lance_nd::netcdf {
 
 /// Changes whenever a message does, so that a worker from another release is noticed.
-inline constexpr std::string_view kGreeting = "lance-nd-worker 2";
+inline constexpr std::string_view kGreeting = "lance-nd-worker 3";
 
 enum class Request : uint8_t {
   /// Path, raw, displaced attributes. The answer has mtime, size and a dataset.

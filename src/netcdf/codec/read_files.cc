@@ -182,6 +182,7 @@ class Feeder {
     SourceFile file;
     file.mtime_ns = message.Get<int64_t>();
     file.size = message.Get<int64_t>();
+    file.checksum = message.GetText();
     ARROW_ASSIGN_OR_RAISE(file.dataset, datasets_.Get(message));
     return file;
   }

@@ -10,6 +10,7 @@
 
 #include <arrow/buffer.h>
 
+#include "base/bytes.h"
 #include "model/time/calendar.h"
 #include "netcdf/codec/file_limits.h"
 #include "netcdf/codec/gzip.h"
@@ -71,6 +72,7 @@ Result<SourceBytes> SourceBytes::Open(const std::string& path) {
   if (source.size_on_disk() == 0) return InvalidArgument("the file is empty");
   ARROW_ASSIGN_OR_RAISE(source.content_, Load(source.file_.get(), source.size_on_disk()));
   if (LooksGzipped(source.bytes())) {
+    source.checksum_ = source.Checksum();
     // Half, since it stays in memory beside its values.
     auto inflated = Gunzip(source.bytes(), MemoryForValues() / 2);
     ARROW_RETURN_NOT_OK(source.CheckUnchanged());
@@ -80,6 +82,13 @@ Result<SourceBytes> SourceBytes::Open(const std::string& path) {
 }
 
 std::string_view SourceBytes::bytes() const { return std::string_view(*content_); }
+
+std::string SourceBytes::Checksum() const {
+  if (!checksum_.empty()) return checksum_;
+  RunningChecksum checksum;
+  checksum.Add(AsBytes(bytes()));
+  return checksum.wide_value();
+}
 
 int64_t SourceBytes::mtime_ns() const { return MtimeNanos(opened_); }
 

@@ -24,6 +24,9 @@ class SourceBytes {
   int64_t mtime_ns() const;
   int64_t size_on_disk() const { return opened_.st_size; }
 
+  /// Of the bytes on disk.
+  std::string Checksum() const;
+
   /// Fails if the file has been written to since `Open`.
   Status CheckUnchanged() const;
 
@@ -31,6 +34,8 @@ class SourceBytes {
   Descriptor file_;
   struct stat opened_{};
   std::shared_ptr<arrow::Buffer> content_;
+  /// Set if the bytes on disk were let go after inflating.
+  std::string checksum_;
 };
 
 }  // namespace lance_nd::netcdf

@@ -73,12 +73,14 @@ class Worker {
     {
       ARROW_ASSIGN_OR_RAISE(const SourceBytes source, SourceBytes::Open(path));
       file = Parse(source);
+      const std::string checksum = file.ok() ? source.Checksum() : "";
       // First, since a file that is still being written also looks damaged.
       ARROW_RETURN_NOT_OK(source.CheckUnchanged());
       ARROW_RETURN_NOT_OK(file);
       PutStatus(Status::OK(), answer);
       answer.Put(source.mtime_ns());
       answer.Put(source.size_on_disk());
+      answer.PutText(checksum);
     }
     ARROW_ASSIGN_OR_RAISE(const Dataset dataset,
                           Decode(std::move(*file), raw, displaced_attrs, attributes_));

@@ -20,6 +20,7 @@ struct SourceFile {
   Dataset dataset;
   int64_t mtime_ns = 0;
   int64_t size = 0;
+  std::string checksum;
 };
 
 struct ReadOptions {
@@ -47,9 +48,12 @@ struct ExportJob {
   size_t folder_bytes = path.rfind('/') + 1;
 };
 
+/// Hears of a job whose row has no form as a file, on any thread. An error ends the export.
+using OnUnwritable = std::function<Status(const ExportJob& job, const Status& reason)>;
+
 /// Writes a file for each job that `next` returns (on this thread) until it returns none, and stops
 /// at the first error. Never overwrites, and leaves no partial file.
 Status WriteFiles(const std::function<Result<std::optional<ExportJob>>()>& next, int jobs,
-                  const arrow::StopToken& stop);
+                  const arrow::StopToken& stop, const OnUnwritable& on_unwritable = {});
 
 }  // namespace lance_nd::netcdf

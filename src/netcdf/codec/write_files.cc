@@ -103,18 +103,28 @@ Status Write(const ExportJob& job, WorkerProcess& worker) {
   return status;
 }
 
-void Serve(Handover& handover) {
-  auto worker = WorkerProcess::Start(handover.ended());
-  if (!worker.ok()) return handover.End(worker.status());
+// A failure of the disk would meet every other row too.
+bool IsTheRowsFault(const Status& status) {
+  return !status.ok() && !status.IsCancelled() && !status.IsIOError();
+}
+
+Status Serve(Handover& handover, const OnUnwritable& on_unwritable) {
+  std::unique_ptr<WorkerProcess> worker;
   while (const std::optional<ExportJob> job = handover.Take()) {
-    handover.Finish(Write(*job, **worker));
+    if (!worker) {
+      ARROW_ASSIGN_OR_RAISE(worker, WorkerProcess::Start(handover.ended()));
+    }
+    const Status status = Write(*job, *worker);
+    if (!status.ok()) worker.reset();
+    handover.Finish(on_unwritable && IsTheRowsFault(status) ? on_unwritable(*job, status) : status);
   }
+  return Status::OK();
 }
 
 }  // namespace
 
 Status WriteFiles(const std::function<Result<std::optional<ExportJob>>()>& next, int jobs,
-                  const arrow::StopToken& stop) {
+                  const arrow::StopToken& stop, const OnUnwritable& on_unwritable) {
   Handover handover;
   std::vector<std::jthread> threads;
   const auto end = [](Handover* ending) { ending->End(Status::Cancelled("cancelled")); };
@@ -124,7 +134,12 @@ Status WriteFiles(const std::function<Result<std::optional<ExportJob>>()>& next,
   while (true) {
     ARROW_ASSIGN_OR_RAISE(std::optional<ExportJob> job, next());
     if (!job) return handover.WaitUntilFinished(stop);
-    if (threads.size() < workers) threads.emplace_back([&] { Serve(handover); });
+    if (threads.size() < workers) {
+      threads.emplace_back([&] {
+        const Status status = Serve(handover, on_unwritable);
+        if (!status.ok()) handover.End(status);
+      });
+    }
     ARROW_RETURN_NOT_OK(handover.Give(std::move(*job), stop));
   }
 }

@@ -105,8 +105,9 @@ class AzureBucket : public Bucket {
     ARROW_ASSIGN_OR_RAISE(const auto head, Head(key));
     // In an account with a hierarchical namespace, a folder is a blob.
     if (!head || head->Header("x-ms-meta-hdi_isfolder") == "true") return std::nullopt;
-    ARROW_ASSIGN_OR_RAISE(const FileInfo info, InfoFrom(head->Header("content-length"),
-                                                        head->Header("last-modified"), key));
+    ARROW_ASSIGN_OR_RAISE(const FileInfo info,
+                          InfoFrom(head->Header("content-length"), head->Header("last-modified"),
+                                   head->Header("etag"), key));
     return ObjectInfo{info, head->Header(kAzureWriteIdHeader)};
   }
 
@@ -130,7 +131,8 @@ class AzureBucket : public Bucket {
         page.folders.push_back(std::move(key));
       } else if (properties["ResourceType"].text != "directory") {
         ARROW_ASSIGN_OR_RAISE(const FileInfo info, InfoFrom(properties["Content-Length"].text,
-                                                            properties["Last-Modified"].text, key));
+                                                            properties["Last-Modified"].text,
+                                                            properties["Etag"].text, key));
         page.files.push_back({info, std::move(key)});
       }
     }

@@ -49,11 +49,13 @@ Result<std::optional<Response>> Bucket::Head(const std::string& key) {
 }
 
 Result<FileInfo> Bucket::InfoFrom(std::string_view size, const std::string& time,
-                                  std::string_view key) const {
+                                  std::string revision, std::string_view key) const {
   const auto count = ParseCount(size);
   const auto modified = ParseServerTime(time);
   if (!count || !modified) return Malformed("inspect", key);
-  return FileInfo{*count, *modified};
+  // Azure quotes an ETag in a header, but not in a listing.
+  std::erase(revision, '"');
+  return FileInfo{*count, *modified, revision.empty() ? 0 : Checksum(AsBytes(revision))};
 }
 
 }  // namespace lance_nd::store

@@ -101,7 +101,7 @@ class Bucket : public Service {
  protected:
   /// A HEAD request, and the size and time in its reply.
   Result<std::optional<Response>> Head(const std::string& key);
-  Result<FileInfo> InfoFrom(std::string_view size, const std::string& time,
+  Result<FileInfo> InfoFrom(std::string_view size, const std::string& time, std::string revision,
                             std::string_view key) const;
 };
 

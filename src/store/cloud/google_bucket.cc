@@ -124,10 +124,11 @@ class GoogleBucket : public Bucket {
   }
 
   Result<ListPage> List(const ListQuery& query) override {
-    Request request{.url = objects_,
-                    .query = {{"prefix", query.prefix},
-                              {"maxResults", std::to_string(query.limit)},
-                              {"fields", "kind,items(name,size,updated),prefixes,nextPageToken"}}};
+    Request request{
+        .url = objects_,
+        .query = {{"prefix", query.prefix},
+                  {"maxResults", std::to_string(query.limit)},
+                  {"fields", "kind,items(name,size,updated,generation),prefixes,nextPageToken"}}};
     if (!query.recursive) request.query["delimiter"] = "/";
     if (!query.after.empty()) request.query["pageToken"] = query.after;
     ARROW_ASSIGN_OR_RAISE(const Response response, Call(request, "list", query.prefix));
@@ -157,7 +158,8 @@ class GoogleBucket : public Bucket {
   Result<FileInfo> InfoOf(const Node& object, std::string_view key) const {
     // Emulators leave out a size of 0.
     const std::string& size = object["size"].text;
-    return InfoFrom(size.empty() ? "0" : size, object["updated"].text, key);
+    return InfoFrom(size.empty() ? "0" : size, object["updated"].text, object["generation"].text,
+                    key);
   }
 
   const std::string url_;

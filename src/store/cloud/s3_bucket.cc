@@ -131,8 +131,9 @@ class S3Bucket : public Bucket {
     if (!head || head->Header("content-type").find("directory") != std::string::npos) {
       return std::nullopt;
     }
-    ARROW_ASSIGN_OR_RAISE(const FileInfo info, InfoFrom(head->Header("content-length"),
-                                                        head->Header("last-modified"), key));
+    ARROW_ASSIGN_OR_RAISE(const FileInfo info,
+                          InfoFrom(head->Header("content-length"), head->Header("last-modified"),
+                                   head->Header("etag"), key));
     return ObjectInfo{info, head->Header(kS3WriteIdHeader)};
   }
 
@@ -160,8 +161,9 @@ class S3Bucket : public Bucket {
       if (entry.name == "CommonPrefixes") page.folders.push_back(decode(entry["Prefix"].text));
       if (entry.name != "Contents") continue;
       std::string key = decode(entry["Key"].text);
-      ARROW_ASSIGN_OR_RAISE(const FileInfo info,
-                            InfoFrom(entry["Size"].text, entry["LastModified"].text, key));
+      ARROW_ASSIGN_OR_RAISE(
+          const FileInfo info,
+          InfoFrom(entry["Size"].text, entry["LastModified"].text, entry["ETag"].text, key));
       page.files.push_back({info, std::move(key)});
     }
     return page;

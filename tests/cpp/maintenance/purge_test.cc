@@ -31,9 +31,9 @@ class Purging : public MaintenanceTest {
   }
 
   bool IsWithheld(int64_t id) {
-    const maintenance::Source source{fmt::format("/in/{}.nc", id), "", 1, 2};
-    return Must(table::Withheld::Read(*store_, Rival().snapshot()->manifest()))
-        .Has(source.fingerprint().value_or(0));
+    const auto bans = Must(table::withheld::Read(*store_, Rival().snapshot()->manifest()));
+    const uint64_t fingerprint = model::TimeFingerprint(fmt::format("/in/{}.nc", id), 1, 2);
+    return std::ranges::count(bans, fingerprint, &table::Ban::state) > 0;
   }
 };
 
@@ -153,11 +153,11 @@ TEST_F(Purging, ManyWithheldRowsMoveOutOfTheManifest) {
   std::vector<Dataset> rows(9000);
   std::ranges::generate(rows, [&] { return FileRow(next_id_++); });
   Table table = Create(rows);
-  for (const int below : {4000, 4500, 4600, 8900}) {
+  for (const int below : {1000, 1500, 1600, 8900}) {
     Must(Delete(table, fmt::format("__global_attrs__.id < {}", below)));
     Must(CleanupOldVersions(table, std::chrono::seconds(0)));
     EXPECT_TRUE(IsWithheld(0) && IsWithheld(below - 1) && !IsWithheld(below)) << below;
-    EXPECT_EQ(FilesIn(uri_).size(), below > 4096 ? 5 : 4);
+    EXPECT_EQ(FilesIn(uri_).size(), below > 1024 ? 5 : 4);
   }
   EXPECT_LT(BytesIn(uri_ + "/_versions"), 2000);
 }

@@ -5,7 +5,7 @@ add_executable(threads_test sample_rows.cc threads_test.cc)
 
 foreach(name simulation threads)
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
-  target_link_libraries(${name}_test PRIVATE lance_nd_netcdf PkgConfig::netcdf GTest::gtest_main)
+  target_link_libraries(${name}_test PRIVATE lance_nd_archive PkgConfig::netcdf GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name}_test)
 endforeach()

@@ -2,10 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include "archive/sync.h"
 #include "lance_nd/maintenance.h"
 #include "lance_nd/verify.h"
 #include "nd/open.h"
-#include "netcdf/sync.h"
 #include "reliability/simulation.h"
 #include "table/tags.h"
 
@@ -186,7 +186,7 @@ Status RunSync(Actor& actor) {
   options.jobs = 1;
   options.compact = actor.simulation().Below(2) == 0;
   ARROW_ASSIGN_OR_RAISE(const SyncResult result,
-                        netcdf::SyncTable(actor.environment(), {SyncFolder()}, options));
+                        archive::SyncTable(actor.environment(), {SyncFolder()}, options));
   const std::vector<uint64_t>& commits = actor.intent().commits;
   for (const std::string& file : result.added) {
     const int64_t id = std::stoll(file.substr(SyncFolder().size() + 1));

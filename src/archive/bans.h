@@ -1,0 +1,63 @@
+#pragma once
+
+#include <initializer_list>
+#include <set>
+#include <string_view>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "table/withheld.h"
+
+namespace lance_nd::archive {
+
+using table::Ban;
+
+/// A change to the record, which can be made on top of a rival's.
+struct BanChanges {
+  std::set<Ban> removed, added;
+
+  bool empty() const { return removed.empty() && added.empty(); }
+  void Replace(const Ban& before, const Ban& after);
+  /// Does nothing if it is empty.
+  Status Apply(table::NewFiles& files, table::Manifest& next) const;
+};
+
+/// Looks things up in the record of what stays away. The pointers are valid as long as it is.
+class BanIndex {
+ public:
+  using Found = std::vector<const Ban*>;
+
+  BanIndex() = default;
+  BanIndex(BanIndex&&) = default;
+  BanIndex& operator=(BanIndex&&) = default;
+  static Result<BanIndex> Read(store::Store& store, const table::Manifest& manifest);
+
+  const std::vector<Ban>& all() const { return bans_; }
+
+  /// Takes two `model::PlaceFingerprint`s.
+  void AddMovedFolder(uint64_t now, uint64_t before);
+
+  /// Those at any of these spellings of a place, or at that place before its folder moved.
+  Found At(std::initializer_list<std::string_view> spellings) const;
+  Found Of(uint64_t content) const { return Among(by_content_, content); }
+  /// Among those without a content.
+  Found OfTime(uint64_t fingerprint) const { return Among(by_time_, fingerprint); }
+
+  bool MayHaveSize(int64_t size) const { return sizes_.contains(static_cast<uint32_t>(size)); }
+
+  /// A file with this content now has a row at the place of `here`. What banned it, or the place,
+  /// does so no more. Its copies elsewhere stay away.
+  void Lift(const Found& here, uint64_t content, BanChanges& changes) const;
+
+ private:
+  using Index = std::unordered_multimap<uint64_t, const Ban*>;
+
+  static Found Among(const Index& index, uint64_t key);
+
+  std::vector<Ban> bans_;
+  Index by_place_, by_content_, by_time_;
+  std::unordered_set<uint32_t> sizes_;
+  std::unordered_multimap<uint64_t, uint64_t> earlier_folders_;
+};
+
+}  // namespace lance_nd::archive

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "archive/sources.h"
+#include "table/task.h"
+
+namespace lance_nd::archive {
+
+/// Reads each file for its checksum, without decoding it. A file that cannot be read gets the
+/// reason.
+Result<std::vector<Result<std::string>>> ReadChecksums(std::span<const FoundFile* const> files,
+                                                       const IngestOptions& options);
+
+Status RunChecksumTask(const table::TaskCall& call);
+
+}  // namespace lance_nd::archive
