@@ -33,6 +33,7 @@ class Clock:
 
     def __init__(self, cap_seconds: int) -> None:
         self._cap_seconds = cap_seconds
+        self.figures: dict[str, float] = {}  # What a job counts besides.
 
     def __enter__(self) -> None:
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.

@@ -42,6 +42,7 @@ class Goal:
     bound: float | None
     kind: Literal["better", "within"] = "better"  # By at least, or at most, `bound` times.
     metric: Metric = "seconds"
+    figure: str = ""  # In place of the metric, one that the job counts. `bound` is its most.
 
 
 @dataclass(frozen=True)

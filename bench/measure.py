@@ -38,6 +38,7 @@ class Result:
     disk_bytes: int = 0
     is_capped: bool = False
     failure: str = ""
+    figures: dict[str, float] = field(default_factory=dict)
 
     def value(self, metric: Metric) -> float:
         return statistics.median(self.seconds) if metric == "seconds" else getattr(self, metric)
@@ -54,7 +55,7 @@ def _child(parent: Connection, cap_seconds: int, call: tuple[object, ...]) -> No
     clock = Clock(cap_seconds)
     try:
         disk_bytes = function(clock, *arguments)
-        parent.send((clock.seconds, clock.peak_bytes, disk_bytes))
+        parent.send((clock.seconds, clock.peak_bytes, disk_bytes, clock.figures))
     except WrongResultError as error:
         parent.send(f"wrong result, {error}")
     except BaseException as error:  # Rust's panics are no Exception.
@@ -86,7 +87,7 @@ def _run(contender: Contender, source: Path, out: Path, cap_seconds: int, result
     elif not isinstance(reply, tuple):
         result.failure = reply or f"crashed with status {process.exitcode}"
     else:
-        seconds, peak_bytes, disk_bytes = reply
+        seconds, peak_bytes, disk_bytes, result.figures = reply
         result.seconds.append(seconds)
         result.peak_bytes = max(result.peak_bytes, peak_bytes)
         if len(result.seconds) == 1:

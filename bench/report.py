@@ -63,6 +63,9 @@ def judge(goal: Goal, results: dict[str, Result]) -> Verdict:
         return Verdict(ours, outcome="**failed**")
     if not goal.rivals:
         assert goal.bound is not None
+        if goal.figure:
+            count = own.figures[goal.figure]
+            return Verdict(f"{count:.3g}", outcome="met" if count <= goal.bound else "**short**")
         return Verdict(ours, outcome="met" if own.value(metric) < goal.bound else "**short**")
     ran = {name: results[name] for name in goal.rivals if name in results}
     if not ran:

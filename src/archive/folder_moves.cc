@@ -19,14 +19,23 @@ std::vector<FolderPair> PairsOf(const KnownRow& row) {
   return pairs;
 }
 
+// To move the file itself would have changed its stamp.
+bool WentWithItsFolder(const KnownRow& row) {
+  const FoundFile& file = *row.file->found;
+  return !file.is_remote() && file.target.empty() && file.stamp != 0 &&
+         file.stamp == row.source().stamp;
+}
+
 }  // namespace
 
 FolderMoves FindFolderMoves(const std::vector<KnownRow>& rows) {
   std::map<FolderPair, int64_t> votes;
+  std::set<FolderPair> renamed;
   std::unordered_map<std::string_view, int64_t> rows_below;
   for (const KnownRow& row : rows) {
     for (const FolderPair& pair : PairsOf(row)) {
       ++votes[pair];
+      if (WentWithItsFolder(row)) renamed.insert(pair);
       rows_below.try_emplace(pair.first);
     }
   }
@@ -44,8 +53,11 @@ FolderMoves FindFolderMoves(const std::vector<KnownRow>& rows) {
   }
   // Outer folders come first, and stand for those in them.
   for (const auto& [pair, count] : votes) {
-    if (2 * count > rows_below[pair.first] && AfterMoves(moves, pair.first) != pair.second)
+    if (AfterMoves(moves, pair.first) == pair.second) continue;
+    if (2 * count > rows_below[pair.first] ||
+        (renamed.contains(pair) && store::IsNotFound(LookAt(std::string(pair.first), {}).fault))) {
       moves.emplace(pair);
+    }
   }
   return moves;
 }

@@ -4,6 +4,7 @@
 
 #include "maintenance/cleanup.h"
 #include "maintenance/lost_files.h"
+#include "maintenance/purge_mark.h"
 #include "maintenance/replacement.h"
 #include "maintenance/row_search.h"
 #include "nd/layout.h"
@@ -30,6 +31,7 @@ class Purger {
  public:
   Purger(Table& table, std::string_view predicate, const PurgeOptions& options)
       : table_(table),
+        predicate_(predicate),
         options_(options),
         environment_(table.snapshot()->environment()),
         store_(*environment_.store),
@@ -38,12 +40,8 @@ class Purger {
   Result<PurgeResult> Run() {
     ARROW_ASSIGN_OR_RAISE(const auto latest, table::LatestToChange(environment_, CommitOptions()));
     Result<Findings> first = Find();
-    // An interrupted purge may have taken the predicate's names away, and left files behind.
-    if (KindOf(first.status()) == ErrorKind::kInvalidArgument && !options_.dry_run &&
-        latest->manifest().operation == table::Operation::kPurge) {
-      ARROW_ASSIGN_OR_RAISE(History history, History::List(store_));
-      ARROW_RETURN_NOT_OK(Remove({std::move(history)}));
-    }
+    if (KindOf(first.status()) == ErrorKind::kInvalidArgument)
+      return FinishLastPurge(latest, first.status());
     ARROW_ASSIGN_OR_RAISE(Findings found, std::move(first));
     const auto is_latest = [&](uint64_t version) { return version == found.history.latest(); };
     if (!found.versions.empty())
@@ -60,7 +58,7 @@ class Purger {
     table_ = Table(latest);
     for (int pass = 0; pass < kMaxPasses; ++pass) {
       if (!found.versions.empty() || must_shut_out_) {
-        ARROW_RETURN_NOT_OK(CommitWithoutRows());
+        ARROW_RETURN_NOT_OK(CommitWithoutRows(found.versions));
         ARROW_ASSIGN_OR_RAISE(found, Find());
       }
       // Even with no version to remove: an interrupted purge has left the files of some.
@@ -211,8 +209,29 @@ class Purger {
     return table::withheld::Add(bans, files, next);
   }
 
+  Status MarkIfNamesAreGone(const Numbers& versions, table::Manifest& next) const {
+    maintenance::UnmarkPurge(next);
+    const table::Snapshot left(environment_, table::Manifest{.schema = next.schema});
+    ARROW_ASSIGN_OR_RAISE(const auto schema, left.ArrowSchema());
+    if (!sql::Predicate::Parse(predicate_, schema).ok())
+      maintenance::MarkPurge(predicate_, versions, next);
+    return Status::OK();
+  }
+
+  // The predicate is refused. If it is that of the last purge, its files may still be there.
+  Result<PurgeResult> FinishLastPurge(const SnapshotPointer& latest, const Status& refusal) {
+    ARROW_ASSIGN_OR_RAISE(History history, History::List(store_));
+    if (!maintenance::HasBeenPurged(predicate_, latest->manifest(), history)) return refusal;
+    if (!options_.dry_run) ARROW_RETURN_NOT_OK(Remove({std::move(history)}));
+    // Rows that came later might match by its other names.
+    if (latest->manifest().operation != table::Operation::kPurge) return refusal;
+    if (options_.dry_run) return PurgeResult{.version = latest->version()};
+    table_ = Table(latest);
+    return Confirmed();
+  }
+
   // It makes a version even if only old ones have the rows, to record them as withheld.
-  Status CommitWithoutRows() {
+  Status CommitWithoutRows(const Numbers& versions) {
     table::NewFiles files(environment_);
     maintenance::Replacement replacement(files, [&](maintenance::Draft& draft) -> Status {
       int64_t ignored = 0;
@@ -231,6 +250,7 @@ class Purger {
       next.operation = table::Operation::kPurge;
       rows_deleted = latest->manifest().CountRows() - next.CountRows();
       ARROW_RETURN_NOT_OK(RecordBans(files, next));
+      ARROW_RETURN_NOT_OK(MarkIfNamesAreGone(versions, next));
       return proposal;
     };
     ARROW_ASSIGN_OR_RAISE(auto committed,
@@ -264,6 +284,7 @@ class Purger {
   }
 
   Table& table_;
+  const std::string_view predicate_;
   const PurgeOptions& options_;
   const table::Environment environment_;
   store::Store& store_;

@@ -1,7 +1,12 @@
 """The frozen folder of each release: its tables, what they hold, and programs written for it."""
 
+import contextlib
+import fcntl
 import hashlib
+import os
 import runpy
+import shutil
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,6 +18,21 @@ SUMS = "SHA256SUMS"
 
 def contents_of(release):
     return SimpleNamespace(**runpy.run_path(str(release / "contents.py")))
+
+
+@contextlib.contextmanager
+def sources_in_place(release):
+    """Unpacks the tables and their sources where they lay. Runs of the tests take turns for that."""
+    folder = Path(contents_of(release).FOLDER)
+    turn = os.open(folder.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        folder.mkdir(exist_ok=True)
+        subprocess.run(["tar", "-xf", release / ARCHIVE, "-C", folder], check=True)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        os.close(turn)
 
 
 def checksums(release):

@@ -1,8 +1,6 @@
 """The tables that each release wrote open whole, and can be kept up."""
 
-import fcntl
 import functools
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,7 +9,7 @@ import lance
 import pyarrow as pa
 import pytest
 import xarray as xr
-from releases import ARCHIVE, RELEASES, contents_of
+from releases import ARCHIVE, RELEASES, contents_of, sources_in_place
 
 import lance_nd
 from netcdf_compare import assert_same_netcdf
@@ -148,17 +146,8 @@ def test_the_table_can_be_kept_up(release, name, unpacked, tmp_path):
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 def test_a_sync_knows_the_sources_and_those_withheld(release):
     contents = CONTENTS[release]
-    folder = Path(contents.FOLDER)
-    # The sources must lie where they lay, so runs of this test take turns.
-    turn = os.open(folder.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        folder.mkdir(exist_ok=True)
-        subprocess.run(["tar", "-xf", release / ARCHIVE, "-C", folder], check=True)
+    with sources_in_place(release) as folder:
         for name, (files, *counts) in contents.SYNCS.items():
             plan = lance_nd.sync(folder / files, folder / name, dry_run=True)
             assert [plan[key] for key in ("unchanged", "withheld", "added")] == counts, name
             assert plan["changed"] == plan["deleted"] == 0
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        os.close(turn)

@@ -30,9 +30,10 @@ TEST_F(Compacting, MergesSmallNeighboursAndSplitsLargeFragments) {
 
 TEST(CompactionPlan, TinyRowsFillAFragmentBeforeTheirLimit) {
   constexpr int64_t kFull = limits::kFragmentRows / 4;
-  EXPECT_EQ(maintenance::PlanCuts(std::vector(2 * kFull, 0.01), {}), (Counts{kFull, kFull}));
+  const CompactOptions options{kDefaultFragmentBytes};
+  EXPECT_EQ(maintenance::PlanCuts(std::vector(2 * kFull, 0.01), options), (Counts{kFull, kFull}));
   const std::vector<maintenance::FragmentSize> sizes(2, {.bytes = 1000, .physical_rows = kFull});
-  EXPECT_TRUE(maintenance::PlanGroups(sizes, {}).empty());
+  EXPECT_TRUE(maintenance::PlanGroups(sizes, options).empty());
 }
 
 TEST_F(Compacting, RewritesFromTheDeletedFractionOn) {

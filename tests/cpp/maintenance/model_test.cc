@@ -24,6 +24,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
   void Committed(Rows rows) {
     const uint64_t next = versions_.empty() ? 1 : versions_.rbegin()->first + 1;
     versions_[next] = std::move(rows);
+    is_sorted_[next] = is_sorted_[next - 1];
   }
 
   // Runs a dry run, which must change no file.
@@ -102,8 +103,12 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
                            .deleted_fraction = std::array{0.0, 0.1, 0.5, 2.0}[Below(4)],
                            .dry_run = true};
     Rows rows = Latest();
-    if (Below(3) == 0) {
-      options.sort_by = {"order"};
+    const int64_t choice = Below(6);
+    if (choice == 0) options.sort_by = {"order"};
+    if (choice == 1) options.order_by = {"order"};
+    options.forget_order = choice == 2;
+    const bool sorts = choice < 2 || (choice > 2 && is_sorted_[table.version()]);
+    if (sorts) {
       std::ranges::stable_sort(rows, {}, [](const Dataset& row) {
         return std::stoi(Find(row.attrs, "order")->value->ToString());
       });
@@ -113,8 +118,10 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     const CompactResult result = Must(Compact(table, options));
     ASSERT_EQ(std::tie(plan.version, plan.replaced, plan.files_removed),
               std::tie(result.version, result.replaced, result.files_removed));
-    if (result.fragments_removed > 0) Committed(std::move(rows));
-    ASSERT_EQ(Must(Compact(table, options)).fragments_removed, 0);
+    // It may also make a version just to remember its options, or to drop names.
+    if (result.version > versions_.rbegin()->first) Committed(std::move(rows));
+    is_sorted_[result.version] = sorts;
+    ASSERT_EQ(Must(Compact(table, options)).version, result.version);
   }
 
   void DoHold(const Table& table) {
@@ -203,6 +210,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     const auto plan = Preview([&] { return Restore(table, source->first, {.dry_run = true}); });
     ASSERT_EQ(Must(Restore(table, source->first)).version, plan.version);
     Committed(source->second);
+    is_sorted_[table.version()] = is_sorted_[source->first];
   }
 
   void Check() {
@@ -226,6 +234,8 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
 
   std::mt19937 random_{static_cast<uint32_t>(GetParam())};
   std::map<uint64_t, Rows> versions_;
+  /// Whether a version remembers a sort key.
+  std::map<uint64_t, bool> is_sorted_;
   /// A pin, or none for a tag.
   std::map<uint64_t, std::optional<Pin>> holds_;
 };

@@ -50,6 +50,7 @@ TEST_F(Purging, LeavesTheValueInNoFileAndKeepsTheVersionsWithoutIt) {
   EXPECT_EQ(VersionNumbers(), (Numbers{1, 5}));
   EXPECT_EQ(IdsOf(table), Sequence(2));
   EXPECT_EQ(Must(Purge(table, kPredicate)).version, 5);
+  EXPECT_TRUE(Fails(Purge(table, "ownr = 'WITHDRAWN-7f3a'"), ErrorKind::kInvalidArgument, "ownr"));
 }
 
 TEST_F(Purging, FindsRowsThatWereDeletedOrOnlyOldVersionsHave) {

@@ -106,8 +106,9 @@ Status RunDelete(Actor& actor) {
 }
 
 Status CompactWith(Actor& actor, const CompactOptions& options) {
-  actor.intent().allows = [keeps_order = options.sort_by.empty() && !options.cluster](
-                              const Ids& before, const Ids& after) {
+  // The table may remember a rival's sort key.
+  actor.intent().allows = [keeps_order = options.forget_order](const Ids& before,
+                                                               const Ids& after) {
     return keeps_order ? before == after : std::ranges::is_permutation(before, after);
   };
   ARROW_ASSIGN_OR_RAISE(Table table, OpenToChange(actor));
@@ -116,7 +117,8 @@ Status CompactWith(Actor& actor, const CompactOptions& options) {
 }
 
 Status RunCompact(Actor& actor) {
-  return CompactWith(actor, {.target_fragment_bytes = 6000 << actor.simulation().Below(4)});
+  return CompactWith(actor, {.target_fragment_bytes = 6000 << actor.simulation().Below(4),
+                             .forget_order = actor.simulation().Below(4) > 0});
 }
 
 Status RunSort(Actor& actor) { return CompactWith(actor, {.sort_by = {"source_file"}}); }
@@ -180,7 +182,9 @@ Status RunSync(Actor& actor) {
       return id == kGoneFile ? count <= std::ranges::count(before, id)
                              : count <= 1 && count >= std::ranges::count(before, id);
     };
-    return Without(before, files) == Without(after, files) && std::ranges::all_of(files, is_sound);
+    // Its compaction follows the table's sort key.
+    return std::ranges::is_permutation(Without(before, files), Without(after, files)) &&
+           std::ranges::all_of(files, is_sound);
   };
   SyncOptions options{.force_removal = true};
   options.jobs = 1;

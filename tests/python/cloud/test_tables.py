@@ -1,7 +1,9 @@
 """Whole tables in a bucket, through the command line and Python, and beside pylance."""
 
 import datetime
+import os
 import pickle
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import lance
@@ -11,9 +13,10 @@ import xarray as xr
 from pyarrow import fs
 
 import lance_nd
+from archive.syncing import news, sync
 from cloud.proxy import Proxy
 from programs import cli, fail, run
-from tables import files_in, write_file
+from tables import files_in, our_ids, write_file
 
 ID = "__global_attrs__.id"
 
@@ -99,6 +102,44 @@ def test_sync_replaces_and_removes_the_rows_of_objects(s3, tmp_path):
         result = lance_nd.sync(f"{root}/files", f"{root}/t", storage_options=options)
     assert [result[key] for key in ("added", "changed", "deleted", "failed")] == [0, 1, 1, 1]
     assert lance_attribute(f"{root}/t", options, "id") == [1, 3, 10]
+
+
+def test_objects_are_known_by_their_bytes(bucket, tmp_path):
+    root, options = bucket.fresh()
+    for number in range(4):
+        write_file(tmp_path / f"in/{number}.nc", number)
+    table, copier = tmp_path / "t.lance", tmp_path / "copier.lance"
+    cli("create", tmp_path / "in", copier)
+    cli("export", copier, f"{root}/files", *flags(options))
+    cli("sync", tmp_path / "in", table)
+    cli("purge", table, f"{ID} = 1", "--yes")
+    shutil.rmtree(tmp_path / "in")
+    assert news(sync(f"{root}/files", table, *flags(options))) == {"moved": 3, "withheld": 1}
+    with Proxy(bucket.port) as proxy:
+        spied = flags(bucket.at_port(proxy.port).options)
+        assert cli("sync", f"{root}/files", table, *spied)["unchanged"] == 3
+    assert proxy.requests
+    assert not [request for request in proxy.requests if ".nc" in request.target]
+    assert cli("append", f"{root}/files", table, *flags(options))["files_present"] == 3
+
+
+def test_an_object_that_keeps_its_size_and_second_is_read_again(s3, tmp_path):
+    root, options = s3.fresh()
+    files, table = arrow_file_system(s3), tmp_path / "t.lance"
+    for number in range(3):
+        with files.open_output_stream(root.removeprefix("s3://") + "/a.nc") as stream:
+            stream.write(write_file(tmp_path / "a.nc", number).read_bytes())
+        lance_nd.sync(root, table, storage_options=options)
+        assert our_ids(table) == [number]
+
+
+def test_a_bad_temporary_folder_is_an_error(s3, tmp_path):
+    root, options = s3.fresh()
+    cli("create", write_file(tmp_path / "a.nc", 0), tmp_path / "t")
+    cli("export", tmp_path / "t", f"{root}/files", *flags(options))
+    bad = {"env": os.environ | {"TMPDIR": str(tmp_path / "none")}}
+    assert "TMPDIR" in fail("export", tmp_path / "t", f"{root}/other", *flags(options), **bad)
+    assert "TMPDIR" in fail("create", f"{root}/files", tmp_path / "u", *flags(options), **bad)
 
 
 def test_four_writers_lose_no_commit_when_a_tenth_of_the_replies_is_dropped(bucket):

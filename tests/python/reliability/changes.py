@@ -48,10 +48,15 @@ def change_files(table, files):
     (files / "0005.nc").unlink()
 
 
+def rename_files(table, files):
+    for number in (0, 1, 3):
+        (files / f"{number:04}.nc").rename(files / f"renamed{number}.nc")
+
+
 def add_thousands(table, files):
     """More than a manifest lists as withheld."""
     first = write_file(files / "many/0.nc", 50)
-    for number in range(1, 4100):
+    for number in range(1, 1100):
         os.link(first, first.with_name(f"{number}.nc"))
     cli("append", first.parent, table)
 
@@ -79,12 +84,12 @@ CHANGES = {
         ["append", "IN/000[78].nc", "TABLE", "--target-size", "1"],
         [*ROWS, 7, 8],
         add_files,
-        can_repeat=False,
     ),
     "widen": Change(
-        ["append", "IN/0007.nc", "TABLE"], [*ROWS, 7], add_wider_file, can_repeat=False
+        ["append", "IN/0007.nc", "TABLE", "--casting", "promote"], [*ROWS, 7], add_wider_file
     ),
     "sync": Change(["sync", "IN", "TABLE"], [2, 3, 4, 6, 9, 7, 8], change_files, has_steps=True),
+    "moved_sync": Change(["sync", "IN", "TABLE"], ROWS, rename_files, has_steps=True),
     "first_sync": Change(
         ["sync", "IN", "TABLE", "--commit-every", 4], [0, 1, *ROWS[1:]], no_table, has_steps=True
     ),

@@ -37,6 +37,7 @@ class Archive:
         self.table = folder / "t.lance"
         self.next_id = 0
         self.name_of, self.files = {}, {}
+        self.names = [f"{slot:02}.nc" for slot in range(12)]
         first = self.new_files(3)
         cli("create", *first.values(), self.table)
         self.contents = {1: Content(tuple(first))}
@@ -61,9 +62,20 @@ class Archive:
         after = replace(self.latest, ids=self.latest.ids + tuple(files))
         return [*files.values(), self.table, "--target-size", "2k"], after
 
+    def retire(self, name):
+        """No later file takes the name, since the model does not know which places are banned."""
+        self.names = [f"{self.next_id}-{one}" if one == name else one for one in self.names]
+
+    def rename_a_file(self):
+        old = self.rng.choice(sorted(self.files))
+        number, new = self.files.pop(old), f"renamed{self.next_id}.nc"
+        (self.folder / "synced" / old).rename(self.folder / "synced" / new)
+        self.files[new], self.name_of[number] = number, new
+        self.retire(old)
+
     def plan_sync(self):
         for number, path in self.new_files(2).items():
-            name = f"{self.rng.randrange(12):02}.nc"
+            name = self.rng.choice(self.names)
             (self.folder / "synced").mkdir(exist_ok=True)
             path.replace(self.folder / "synced" / name)
             self.files[name] = number
@@ -72,6 +84,7 @@ class Archive:
             name = self.rng.choice(sorted(self.files))
             (self.folder / "synced" / name).unlink()
             del self.files[name]
+        self.rename_a_file()
         withheld = self.latest.deleted | self.latest.purged
         # A file that is left out replaces nothing, not even a row that a restore has brought back.
         kept = self.latest.without(
@@ -103,7 +116,9 @@ class Archive:
         return [self.table, version], replace(source, purged=source.purged | self.latest.purged)
 
     def plan_purge(self):
-        (number,) = self.some_ids(0)
+        current = [n for n in self.latest.ids if self.files.get(self.name_of.get(n), n) == n]
+        number = self.rng.choice(current or [-1])
+        self.retire(self.name_of.get(number))
         after = replace(self.latest.without({number}), purged=self.latest.purged | {number})
         return [self.table, f"__global_attrs__.id = {number}", "--yes"], after
 

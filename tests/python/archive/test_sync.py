@@ -5,43 +5,14 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import time
 
 import lance
 import pytest
 
-from programs import BIN, cli, fail, run, succeed
+from archive.syncing import ID, counts, started, sync
+from programs import cli, fail, run, succeed
 from tables import assert_lance_agrees, files_in, lance_ids, our_ids, write_file
-
-ID = "__global_attrs__.id"
-
-
-@pytest.fixture
-def folder(tmp_path):
-    for number in range(6):
-        write_file(tmp_path / f"in/{number}.nc", number)
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def table(tmp_path, folder):
-    assert counts(cli("sync", folder, tmp_path / "t.lance")) == (6, 0, 0, 0)
-    return tmp_path / "t.lance"
-
-
-def counts(result):
-    return tuple(result[key] for key in ("added", "changed", "deleted", "failed"))
-
-
-def sync(*arguments, **options):
-    """Syncs, after a dry run that must change nothing and predict the result."""
-    table = next(argument for argument in arguments if str(argument).endswith(".lance"))
-    before = files_in(table)
-    plan = cli("sync", *arguments, "--dry-run", **options)
-    assert files_in(table) == before
-    assert cli("sync", *arguments, **options) == plan
-    return plan
 
 
 @pytest.mark.parametrize("names", [("temp",), ("temp", "new")])
@@ -67,7 +38,7 @@ def test_compacts_only_when_there_is_something_to_do(folder, table):
     (folder / "6.nc").unlink()
     assert sync(folder, table, "--target-size", "100")["fragments_compacted"] == 0
     write_file(folder / "7.nc", 7)
-    assert sync(folder, table)["fragments_compacted"] == 7
+    assert sync(folder, table, "--target-size", "1g")["fragments_compacted"] == 7
     operations = [entry["operation"] for entry in cli("versions", table)]
     assert operations == ["sync", "sync", "compact", "sync", "sync", "compact"]
 
@@ -169,18 +140,6 @@ def test_knows_the_rows_of_the_rust_project(tmp_path, folder):
     result = sync("./in", table, cwd=tmp_path)
     assert (counts(result), result["withheld"]) == ((0, 1, 0, 0), 1)
     assert our_ids(table) == [2, 3, 4, 5, 10]
-
-
-@contextlib.contextmanager
-def started(*arguments):
-    command = [BIN / "lance-nd", *map(str, arguments)]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as one:
-        try:
-            yield one
-        finally:
-            one.kill()
 
 
 def test_a_killed_first_load_resumes(tmp_path):
