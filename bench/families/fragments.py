@@ -39,7 +39,7 @@ def append(clock: Clock, table: Path, out: Path, count: int) -> None:
 
 def compact(clock: Clock, table: Path, out: Path, count: int) -> int:
     tables.copy(table, out)
-    clock.command(LANCE_ND, "compact", out)
+    clock.command(LANCE_ND, "compact", out, "--target-size", tables.TARGET_FRAGMENT_BYTES)
     require(len(engines.pylance().dataset(out).get_fragments()) == 1, "one fragment is left")
     require(tables.attribute(out, "number") == list(range(count)), "the rows are in order")
     return tables.live_bytes(out)

@@ -162,7 +162,7 @@ def compact(clock: Clock, table: Path, out: Path, with_pylance: bool, deleted: s
             lance.dataset(out).optimize.compact_files(**options)
             flush(out)
     else:
-        clock.command(LANCE_ND, "compact", out)
+        clock.command(LANCE_ND, "compact", out, "--target-size", tables.TARGET_FRAGMENT_BYTES)
     written = set((out / "data").iterdir()) - before
     require(len(lance.dataset(out).get_fragments()) == len(written), "all fragments are new")
     _require_rows(out, files, is_ordered=not with_pylance)

@@ -31,7 +31,7 @@ Result<BanIndex> BanIndex::Read(store::Store& store, const table::Manifest& mani
   }
   ARROW_ASSIGN_OR_RAISE(index.bans_, std::move(bans));
   for (const Ban& ban : index.bans_) {
-    if (ban.Is(Ban::kMovedFolder)) index.AddMovedFolder(ban.place, ban.content);
+    if (ban.Is(Ban::kMovedFolder)) index.earlier_folders_.emplace(ban.place, ban.content);
     if (ban.Is(Ban::kMovedFolder) || ban.Is(Ban::kLost)) continue;
     if (ban.place != 0) index.by_place_.emplace(ban.place, &ban);
     if (ban.content == 0) {
@@ -44,8 +44,13 @@ Result<BanIndex> BanIndex::Read(store::Store& store, const table::Manifest& mani
   return index;
 }
 
-void BanIndex::AddMovedFolder(uint64_t now, uint64_t before) {
-  earlier_folders_.emplace(now, before);
+std::vector<Ban> BanIndex::AddMovedFolder(std::string_view before, std::string_view now) {
+  std::vector<Ban> entries;
+  // A fingerprint cannot be taken apart, so each earlier name of the folders above needs its own.
+  for (const uint64_t place : PlacesOf(before))
+    entries.push_back({model::PlaceFingerprint(now), place, 0, 0, Ban::kMovedFolder});
+  for (const Ban& entry : entries) earlier_folders_.emplace(entry.place, entry.content);
+  return entries;
 }
 
 BanIndex::Found BanIndex::Among(const Index& index, uint64_t key) {
@@ -55,21 +60,26 @@ BanIndex::Found BanIndex::Among(const Index& index, uint64_t key) {
   return found;
 }
 
+std::vector<uint64_t> BanIndex::PlacesOf(std::string_view path) const {
+  std::vector<uint64_t> places = {0};
+  for (const std::string_view name : arrow::internal::SplitString(path, '/')) {
+    std::optional<std::unordered_set<uint64_t>> seen;
+    for (size_t index = 0; index < places.size(); ++index) {
+      for (auto [move, end] = earlier_folders_.equal_range(places[index]); move != end; ++move) {
+        if (!seen) seen.emplace(places.begin(), places.end());
+        if (seen->insert(move->second).second) places.push_back(move->second);
+      }
+    }
+    for (uint64_t& place : places) place = model::PlaceFingerprint(place, name);
+  }
+  return places;
+}
+
 BanIndex::Found BanIndex::At(std::initializer_list<std::string_view> spellings) const {
   if (by_place_.empty()) return {};
   std::set<uint64_t> all;
-  for (const std::string_view spelling : spellings) {
-    std::vector<uint64_t> places = {0};
-    for (const std::string_view name : arrow::internal::SplitString(spelling, '/')) {
-      for (size_t index = 0; index < places.size(); ++index) {
-        for (auto [move, end] = earlier_folders_.equal_range(places[index]); move != end; ++move) {
-          if (std::ranges::count(places, move->second) == 0) places.push_back(move->second);
-        }
-      }
-      for (uint64_t& place : places) place = model::PlaceFingerprint(place, name);
-    }
-    all.insert(places.begin(), places.end());
-  }
+  for (const std::string_view spelling : spellings)
+    std::ranges::copy(PlacesOf(spelling), std::inserter(all, all.end()));
   Found found;
   for (const uint64_t place : all)
     std::ranges::copy(Among(by_place_, place), std::back_inserter(found));

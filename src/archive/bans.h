@@ -34,8 +34,8 @@ class BanIndex {
 
   const std::vector<Ban>& all() const { return bans_; }
 
-  /// Takes two `model::PlaceFingerprint`s.
-  void AddMovedFolder(uint64_t now, uint64_t before);
+  /// Returns the entries that record it.
+  std::vector<Ban> AddMovedFolder(std::string_view before, std::string_view now);
 
   /// Those at any of these spellings of a place, or at that place before its folder moved.
   Found At(std::initializer_list<std::string_view> spellings) const;
@@ -53,6 +53,8 @@ class BanIndex {
   using Index = std::unordered_multimap<uint64_t, const Ban*>;
 
   static Found Among(const Index& index, uint64_t key);
+  /// Its fingerprint, and those that it had before the folders above it moved.
+  std::vector<uint64_t> PlacesOf(std::string_view path) const;
 
   std::vector<Ban> bans_;
   Index by_place_, by_content_, by_time_;

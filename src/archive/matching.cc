@@ -159,8 +159,10 @@ void Matching::TrustStamps() {
   }
   for (const KnownRow& row : rows_) {
     const auto found = unread.find(row.source().stamp);
-    if (found != unread.end() && NameOf(row.location()) == NameOf(found->second->source.uri))
-      Learn(row.source().checksum, *found->second);
+    if (found == unread.end()) continue;
+    KnownFile& file = *found->second;
+    if (NameOf(row.location()) == NameOf(file.source.uri) || RealPath(row.location()) == file.place)
+      Learn(row.source().checksum, file);
   }
   MatchInPlace();
 }
@@ -285,7 +287,7 @@ Status Matching::FollowFolders() {
   folder_moves_ = FindFolderMoves(rows_);
   if (folder_moves_.empty()) return Status::OK();
   for (const auto& [before, now] : folder_moves_)
-    bans_.AddMovedFolder(model::PlaceFingerprint(now), model::PlaceFingerprint(before));
+    std::ranges::copy(bans_.AddMovedFolder(before, now), std::back_inserter(moved_folders_));
   for (KnownRow& row : rows_) {
     if (row.file != nullptr || row.file_here != nullptr) continue;
     const std::string uri = AfterMoves(folder_moves_, row.location());

@@ -71,7 +71,8 @@ class Matching {
   std::vector<KnownFile>& files() { return files_; }
   std::vector<KnownRow>& rows() { return rows_; }
   const BanIndex& bans() const { return bans_; }
-  const FolderMoves& folder_moves() const { return folder_moves_; }
+  /// The entries for the folders that have moved since the last sync.
+  const std::vector<Ban>& moved_folders() const { return moved_folders_; }
 
   /// The entries that keep this file away, if it has no row.
   BanIndex::Found BansOf(const KnownFile& file) const;
@@ -112,6 +113,7 @@ class Matching {
   BanIndex bans_;
   std::unordered_set<uint64_t> live_contents_;
   FolderMoves folder_moves_;
+  std::vector<Ban> moved_folders_;
   BanIndex::Found unmatched_bans_;
   bool has_lost_bans_ = false;
   bool times_have_changed_ = false;

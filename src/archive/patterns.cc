@@ -25,6 +25,14 @@ bool Matches(std::span<const std::string> pattern, std::span<const std::string> 
          (recurses && Matches(pattern, names.subspan(1)));
 }
 
+// A glob may begin with folders of the source's own path, if it goes on to name something in it.
+// Otherwise "data/**" would exclude all of /data/archive.
+bool MayStartAbove(std::span<const std::string> parts, size_t folders) {
+  const auto recurses = [](const std::string& part) { return part == "**"; };
+  return folders < parts.size() && std::ranges::none_of(parts.first(folders), recurses) &&
+         !std::ranges::all_of(parts.subspan(folders), recurses);
+}
+
 std::vector<std::string> NamesInLocation(std::string_view uri) {
   return NamesIn(store::IsRemoteUri(uri) ? store::PercentDecode(uri) : uri);
 }
@@ -101,6 +109,7 @@ bool Pattern::Covers(std::span<const std::string> names) const {
 
 Result<Exclusions> Exclusions::Of(const std::vector<std::string>& globs) {
   Exclusions exclusions;
+  if (!globs.empty()) exclusions.working_folder_ = SourceUri(".") + "/";
   for (const std::string& glob : globs) {
     const bool is_absolute =
         glob.starts_with('/') || glob.starts_with("../") || store::IsRemoteUri(glob);
@@ -115,10 +124,13 @@ Result<Exclusions> Exclusions::Of(const std::vector<std::string>& globs) {
 bool Exclusions::Cover(std::string_view uri, std::string_view root) const {
   if (globs_.empty()) return false;
   const std::vector<std::string> names = NamesInLocation(uri);
-  const size_t depth = uri == root ? 0 : NamesInLocation(root).size();
+  // A file that is a source itself may come from a shell's glob, so its folders count too.
+  if (uri == root) root = uri.starts_with(working_folder_) ? working_folder_ : std::string_view();
+  const size_t depth = NamesInLocation(root).size();
   for (const auto& [parts, is_absolute] : globs_) {
     for (size_t end = is_absolute ? 1 : depth + 1; end <= names.size(); ++end) {
       for (size_t start = 0; start < (is_absolute ? 1 : end); ++start) {
+        if (!is_absolute && start < depth && !MayStartAbove(parts, depth - start)) continue;
         if (Matches(parts, std::span(names).subspan(start, end - start))) return true;
       }
     }

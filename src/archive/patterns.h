@@ -50,6 +50,7 @@ class Exclusions {
   };
 
   std::vector<Glob> globs_;
+  std::string working_folder_;
 };
 
 }  // namespace lance_nd::archive

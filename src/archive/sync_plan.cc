@@ -194,7 +194,8 @@ class Planner {
     const bool is_purged =
         std::ranges::any_of(bans, [](const Ban* ban) { return ban->Is(Ban::kPurged); });
     const auto bans_content = [&](const Ban* ban) {
-      return ban->content == file.content && !ban->Is(Ban::kOnlyHere);
+      return ban->content == file.content && !ban->Is(Ban::kOnlyHere) &&
+             ban->Is(Ban::kPurged) == is_purged;
     };
     const bool is_everywhere = std::ranges::any_of(bans, bans_content) ||
                                (!file.bans_by_time.empty() && !matching_.HasLiveRow(file.content));
@@ -208,7 +209,8 @@ class Planner {
     changes.added.insert(now);
     for (const Ban* ban : file.bans_by_time) changes.removed.insert(*ban);
     for (const Ban* ban : file.bans_here) {
-      if (ban->content == file.content || (ban->Is(Ban::kOnlyHere) && is_purged))
+      if (ban->Is(Ban::kOnlyHere) ? is_purged || ban->content == file.content
+                                  : is_everywhere && ban->content == file.content)
         changes.removed.insert(*ban);
     }
   }
@@ -271,11 +273,8 @@ class Planner {
 
   void RecordFolderMoves() {
     if (matching_.bans().all().empty()) return;
-    for (const auto& [before, now] : matching_.folder_moves()) {
-      plan_.upkeep.bans.added.insert({.place = model::PlaceFingerprint(now),
-                                      .content = model::PlaceFingerprint(before),
-                                      .flags = Ban::kMovedFolder});
-    }
+    const std::vector<Ban>& entries = matching_.moved_folders();
+    plan_.upkeep.bans.added.insert(entries.begin(), entries.end());
   }
 
   const std::vector<std::string>& sources_;

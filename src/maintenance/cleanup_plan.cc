@@ -73,7 +73,7 @@ Result<std::vector<Folder>> FoldersToSweep(store::Store& store) {
   std::vector<Folder> folders = {
       {table::kVersionFolder, {".draft"}}, {"data", {".lance"}},
       {"_transactions", {".txn"}},         {"_deletions", {".arrow", ".bin"}},
-      {table::kTagFolder, {".draft"}},     {table::kWithheldFolder, {".ids"}}};
+      {table::kTagFolder, {".draft"}},     {table::kWithheldFolder, {".bans", ".ids"}}};
   ARROW_ASSIGN_OR_RAISE(const auto indices, store.List(std::string(kIndexFolder)));
   constexpr size_t kUuidLength = 36;
   for (const std::string& index : indices) {

@@ -29,6 +29,13 @@ Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table:
   ARROW_ASSIGN_OR_RAISE(auto bans, table::withheld::Salvage(latest.store(), latest.manifest()));
   std::erase_if(bans,
                 [](const Ban& ban) { return !ban.Is(Ban::kPurged) && !ban.Is(Ban::kMovedFolder); });
+  // The rows go back to their old folders, from which the places of later purges must be found.
+  ARROW_ASSIGN_OR_RAISE(auto restored, table::withheld::Salvage(latest.store(), next));
+  std::ranges::sort(restored);
+  for (const Ban& ban : table::withheld::Bans(bans)) {
+    if (ban.Is(Ban::kMovedFolder) && !std::ranges::binary_search(restored, ban))
+      bans.push_back({.place = ban.content, .content = ban.place, .flags = ban.flags});
+  }
   return table::withheld::Add(bans, files, next);
 }
 

@@ -76,6 +76,7 @@ def test_scan_shows_attributes_shapes_and_values(tmp_path):
         file.createVariable("v", "f4", ("time",))[:] = [0.1, np.nan, -2]
     cli("create", source, tmp_path / "t")
     (row,) = cli("scan", tmp_path / "t", "--values")
+    assert re.fullmatch("[0-9a-f]{32}", row["attrs"].pop("source_checksum"))
     assert row["attrs"] == {
         "title": "red \x1b[31m\nline",
         "source_file": str(source),
@@ -203,7 +204,7 @@ def test_a_full_disk_leaves_the_table_as_it_was(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
 
     for command in (
-        ["append", tmp_path / "in", table, "--skip-errors"],
+        ["append", write_file(tmp_path / "new.nc", 9), table, "--skip-errors"],
         ["compact", table],
         ["delete", table, f"{ID} = 0"],
         ["restore", table, 1],
@@ -313,7 +314,7 @@ def test_export_stays_in_its_folder_and_never_overwrites(tmp_path):
         file.source_file = "../../escaped.nc"
     table = tmp_path / "t"
     cli("create", first, write_file(tmp_path / "in/b/x.nc", 2), table)
-    cli("append", first, table)
+    cli("append", write_file(first, 3), table)
     assert cli("export", table, tmp_path / "out") == {"files_written": 3}
     assert sorted(map(str, files_in(tmp_path / "out"))) == ["a/x-2.nc", "a/x.nc", "b/x.nc"]
     assert "never overwrites" in fail("export", table, tmp_path / "out")
@@ -355,7 +356,8 @@ def test_similar_rows_can_be_put_together(tmp_path):
 
     table = tmp_path / "clustered"
     cli("create", *files, table, "--target-size", 1)
-    assert cli("compact", table, "--cluster", "--memory-limit", "8MiB")["fragments_added"] == 3
+    options = ["--cluster", "--memory-limit", "8MiB", "--target-size", "128MiB"]
+    assert cli("compact", table, *options)["fragments_added"] == 3
     ids = our_ids(table)
     assert sorted(ids) == list(range(20)) != ids
     assert_lance_agrees(table)

@@ -105,7 +105,8 @@ Status Write(const ExportJob& job, WorkerProcess& worker) {
 
 // A failure of the disk would meet every other row too.
 bool IsTheRowsFault(const Status& status) {
-  return !status.ok() && !status.IsCancelled() && !status.IsIOError();
+  return KindOf(status) == ErrorKind::kCorrupt ||
+         (!status.ok() && !status.IsCancelled() && !status.IsIOError());
 }
 
 Status Serve(Handover& handover, const OnUnwritable& on_unwritable) {

@@ -246,6 +246,8 @@ TEST_P(Model, AgreesWithAListOfRows) {
     SCOPED_TRACE(step);
     Table table = Open();
     const int64_t choice = Below(13);
+    // A compaction leaves an empty table without the names that the other steps use.
+    if (Latest().empty()) DoAppend();
     if (choice < 3) DoAppend();
     if (choice >= 3 && choice < 6) DoDelete(table);
     if (choice == 6 || choice == 7) DoCompact(table);

@@ -78,6 +78,14 @@ def test_excluded_files_are_passed_over_and_keep_their_rows(tmp_path, folder, ta
     assert news(lance_nd.sync(folder, table, exclude=exclusion[1])) == {}
 
 
+@pytest.mark.parametrize("glob", ["data", "data/**", "**/data/**"])
+def test_the_folders_above_a_source_exclude_nothing(tmp_path, glob):
+    file = write_file(tmp_path / "data/archive/0.nc", 0)
+    for number, source in enumerate([file.parent, "0.nc"]):
+        result = cli("sync", source, tmp_path / f"{number}", "--exclude", glob, cwd=file.parent)
+        assert news(result) == {"added": 1}
+
+
 def test_a_rolling_window_keeps_its_rows(folder, table):
     shutil.rmtree(folder)
     folder.mkdir()

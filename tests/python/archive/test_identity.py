@@ -79,6 +79,21 @@ def test_what_else_happened_in_a_moved_folder_happens_to_its_rows(tmp_path, fold
     assert paths(withdrawn, folder) == {"1.nc": 11, "2.nc": 12, "4.nc": 4, "5.nc": 5}
 
 
+def test_an_empty_place_follows_one_move_after_another(tmp_path):
+    root, table = tmp_path / "first", tmp_path / "t.lance"
+    for number in range(4):
+        write_file(root / f"{'ab'[number % 2]}/{number}.nc", number)
+    cli("sync", root, table)
+    cli("purge", table, f"{ID} = 1", "--yes")
+    (root / "b/1.nc").unlink()
+    root = root.rename(tmp_path / "second")
+    cli("sync", root, table)
+    (root / "b").rename(root / "c")
+    cli("sync", root, table)
+    write_file(root / "c/1.nc", 10)
+    assert news(sync(root, table)) == {"withheld": 1}
+
+
 def test_one_file_in_common_does_not_make_another_folder_the_same(tmp_path, folder, table):
     for number in range(6):
         write_file(tmp_path / f"second/{number}.nc", number and 10 + number)

@@ -26,7 +26,7 @@ class Archive:
         self.folders = ["a", "b"]
         self.files, self.rows, self.links = {}, {}, []
         self.deleted, self.purged, self.purged_places = set(), set(), set()
-        self.vacant, self.restorable = [], {}
+        self.vacant, self.restorable, self.reissues = [], {}, set()
         # Some file of a folder must stay as it is, or nothing shows that the folder has moved.
         for folder in (0, 1):
             self.write((folder, "anchor.nc"))
@@ -142,7 +142,8 @@ class Archive:
         if versions := sorted(self.restorable.keys() & dict(table.versions()).keys()):
             version = self.chance.choice(versions)
             table.restore(version)
-            rows, deleted = self.restorable[version]
+            rows, deleted, purged_places = self.restorable[version]
+            self.purged_places |= purged_places
             self.rows, self.deleted = dict(rows), set(deleted)
 
     def compact(self):
@@ -167,7 +168,7 @@ class Archive:
             if origins:
                 rows[place] = left.pop(origins[0])
         for place, number in self.files.items():
-            if number in self.deleted | self.purged:
+            if number in self.deleted | self.purged or (place, number) in self.reissues:
                 if number in self.purged:
                     self.purged_places.add(place)
                 if place in left:
@@ -193,11 +194,14 @@ class Archive:
         if expected is None:
             assert set(found.values()) <= {*self.files.values(), *self.rows.values()}
             self.purged_places |= {place for place, n in self.files.items() if n in self.purged}
-            self.purged_places -= found.keys() - self.rows.keys()
+            self.purged_places -= {places[Path(name)] for name in result["files"]["changed"]}
         else:
             assert found == expected
         self.rows = found
-        self.restorable[table.version] = dict(found), set(self.deleted)
+        self.reissues |= {
+            (p, n) for p, n in self.files.items() if p in self.purged_places and p not in found
+        }
+        self.restorable[table.version] = dict(found), set(self.deleted), set(self.purged_places)
         assert lance_nd.sync(self.root, self.uri, jobs=1)["version"] == table.version
 
     def compare_with_a_fresh_load(self):
@@ -206,7 +210,7 @@ class Archive:
         fresh = {r.attrs["source_uri"]: r for r in lance_nd.open(self.base / "fresh.lance").scan()}
         for row in lance_nd.open(self.uri).scan():
             twin = fresh[row.attrs["source_uri"]]
-            if twin.attrs["id"] not in self.deleted | self.purged:
+            if twin.attrs["id"] not in self.deleted | self.purged | {n for _, n in self.reissues}:
                 assert row.to_xarray().identical(twin.to_xarray())
         assert sorted(lance_ids(self.uri)) == sorted(self.rows.values())
         assert lance_nd.verify(self.uri)["ok"]
