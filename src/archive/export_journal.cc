@@ -21,18 +21,26 @@ constexpr std::string_view kJournalEnding = ".export";
 
 enum class Occupant { kNone, kFile, kOther };
 
-// A link is in the way, wherever it leads.
-Occupant OccupantOnDisk(fs::path path, const fs::path& name) {
-  const fs::path whole = path / name;
+fs::file_type TypeAt(const fs::path& path) {
+  std::error_code ignored;
+  return fs::symlink_status(path, ignored).type();
+}
+
+// The first place on the way to `name` that is no folder. A link is none, wherever it leads.
+fs::path EndOfFolders(fs::path path, const fs::path& name) {
   for (const fs::path& part : name) {
     path /= part;
-    std::error_code ignored;
-    const fs::file_status status = fs::symlink_status(path, ignored);
-    if (!fs::exists(status)) return Occupant::kNone;
-    if (!fs::is_directory(status))
-      return path == whole && fs::is_regular_file(status) ? Occupant::kFile : Occupant::kOther;
+    if (TypeAt(path) != fs::file_type::directory) break;
   }
-  return Occupant::kOther;
+  return path;
+}
+
+Occupant OccupantOnDisk(const fs::path& folder, const fs::path& name) {
+  const fs::path end = EndOfFolders(folder, name);
+  const fs::file_type type = TypeAt(end);
+  if (type == fs::file_type::not_found || type == fs::file_type::none) return Occupant::kNone;
+  return type == fs::file_type::regular && end == folder / name ? Occupant::kFile
+                                                                : Occupant::kOther;
 }
 
 Result<std::vector<Occupant>> Occupants(store::Store& store, const std::string& folder,
@@ -118,9 +126,12 @@ Result<ExportJournal> ExportJournal::Begin(const table::Snapshot& snapshot,
         } else if (occupants[next] == Occupant::kFile && begun.contains(entries[next])) {
           ++journal.files_done_;
         } else {
+          const fs::path root = store.uri();
+          const fs::path place = store::IsRemoteUri(folder) ? root / plan.names[next]
+                                                            : EndOfFolders(root, plan.names[next]);
           return InvalidArgument(
               "{} is in the way, and export never overwrites; choose an empty folder",
-              (fs::path(store.uri()) / plan.names[next]).native());
+              place.native());
         }
       }
     }

@@ -271,8 +271,8 @@ class Planner {
     }
   }
 
+  // Also while nothing is banned: a restore may take the rows back to before the move.
   void RecordFolderMoves() {
-    if (matching_.bans().all().empty()) return;
     const std::vector<Ban>& entries = matching_.moved_folders();
     plan_.upkeep.bans.added.insert(entries.begin(), entries.end());
   }

@@ -28,7 +28,8 @@ Transaction WholeTable(Field number, const Manifest& next) {
   Transaction transaction{number};
   proto::Writer message(transaction.body);
   WriteFragments(message, 1, next.fragments);
-  file::WriteFields(message, 2, next.schema->fields);
+  // Rivals only look at what kind of change it is, and the manifest has the whole schema.
+  file::WriteFields(message, 2, next.schema->fields, file::FieldDetail::kWithoutMetadata);
   proto::Write(message, 3, next.schema->metadata);
   return transaction;
 }

@@ -349,7 +349,7 @@ def test_the_operations_page_runs_and_prints_what_it_shows(tmp_path):
         printed = run("-c", command, program="/bin/bash", cwd=tmp_path, env=environment).stdout
         # Times, sizes and random names differ from run to run, and "..." stands for anything.
         varying = r"\d+-\d+-\d+ [\d:]+|[\d.]+ [KM]iB|\w{16}-\w{16}|(?<=archive/)\d/\d+"
-        pattern = ".*".join(map(re.escape, re.sub(varying, "...", shown).split("...")))
+        pattern = ".*".join(map(re.escape, re.split(r"\.{3,}", re.sub(varying, "...", shown))))
         assert re.fullmatch(pattern, printed, re.DOTALL), (command, printed)
     assert not events
 

@@ -239,7 +239,7 @@ def test_maintenance_and_history(uri):
     assert table.delete("__global_attrs__.id = 'a'") == 1
     assert table.delete("__global_attrs__.id = 'a'") == 0
     counts = {"fragments_removed": 3, "fragments_added": 1, "files_removed": 3, "files_added": 1}
-    assert table.compact() == counts
+    assert table.compact(2**27) == counts
     first = table.checkout(1)
     with pytest.raises(lance_nd.LanceNdError, match="version 1"):
         first.delete("true")
@@ -264,7 +264,7 @@ def test_grouping_and_clustering_put_like_rows_together(uri, tmp_path):
     grouped = write(uri, *rows, group_variables=True, group_memory_bytes=2**28)
     assert ids(grouped) != list("abcdefabcdef") and sorted(ids(grouped)) == list("aabbccddeeff")
     table = write(tmp_path / "t", *rows, target_fragment_bytes=1)
-    assert table.compact(cluster=True, memory_limit=2**28)["fragments_removed"] == 12
+    assert table.compact(2**27, cluster=True, memory_limit=2**28)["fragments_removed"] == 12
     assert ids(table) != list("abcdefabcdef") and sorted(ids(table)) == list("aabbccddeeff")
 
 
@@ -278,7 +278,9 @@ def test_ingest_info_and_export_mirror_the_command(uri, tmp_path):
     with pytest.warns(UserWarning, match=r"c\.nc"):
         result = lance_nd.ingest(tmp_path / "in", uri, skip_errors=True)
     assert (result["version"], result["files_written"], result["files_skipped"]) == (1, 2, 1)
-    assert lance_nd.ingest([str(tmp_path / "in" / "a*")], uri, "append")["version"] == 2
+    profile("d").to_netcdf(tmp_path / "in" / "d.nc")
+    result = lance_nd.ingest([str(tmp_path / "in" / "[ad]*")], uri, "append")
+    assert (result["version"], result["files_written"], result["files_present"]) == (2, 1, 1)
     table = lance_nd.open(uri)
     command = [sys.executable, "-m", "lance_nd", "info", "--json", uri]
     printed = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
@@ -328,7 +330,7 @@ def test_an_argument_of_the_wrong_type_is_named(tmp_path):
         "variable": lambda: table.read(["v"]),
         "target_fragment_bytes": lambda: table.compact("128MiB"),
         "small_fraction": lambda: table.compact(small_fraction="half"),
-        "ttl": lambda: table.pin("1h"),
+        "ttl": lambda: table.pin([1]),
         "storage_options": lambda: lance_nd.open(table.uri, 1),
     }
     for name, call in calls.items():

@@ -34,7 +34,7 @@ def read_with_lance(path, version):
 
 
 def ids_in(rows):
-    return pc.struct_field(rows["__global_attrs__"], "id").to_pylist()
+    return pc.struct_field(rows["__global_attrs__"], "id").to_pylist() if len(rows) else []
 
 
 @dataclass

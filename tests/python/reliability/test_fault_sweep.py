@@ -8,7 +8,7 @@ import pytest
 
 from reliability.changes import CHANGES, Trial
 from reliability.disk import FAULTS, Disk, run_watched, tree_of, write_tree
-from reliability.states import IS_SOAK
+from reliability.states import IS_SOAK, ids_in
 
 # Outside a soak, a seeded share: about one call in so many.
 STRIDES = {"error": 90, "short": 150, "full": 25, "lost": 16, "taken": 1, "kill": 90}
@@ -16,14 +16,14 @@ STRIDES = {"error": 90, "short": 150, "full": 25, "lost": 16, "taken": 1, "kill"
 
 def check_report(trial, fault, result, state):
     """The exit code and the message must tell the truth about the table."""
-    if result.returncode == 0:
+    if result.returncode == 0 and "but not compacted" in result.stderr:
+        assert ids_in(state.versions[max(state.versions)]) == trial.change.ids_after
+    elif result.returncode == 0:
         assert state == trial.after
     elif fault != "kill":
         assert fault not in ("short", "taken"), result.stderr
         assert result.returncode == 1 and result.stderr, result
-        if "but the tags cannot be listed" in result.stderr:
-            assert state == trial.after
-        elif "cannot tell whether" not in result.stderr and not trial.change.has_steps:
+        if "cannot tell whether" not in result.stderr and not trial.change.has_steps:
             assert state == trial.before, result.stderr
 
 

@@ -181,7 +181,8 @@ def test_killed_commands_lose_nothing(tmp_path, record_property):
         readers = [pool.submit(keep_reading, archive.table, stop, pins) for pins in (False, True)]
         try:
             while min(kills[command] for command in COMMANDS) < KILLS_OF_EACH:
-                command = rng.choice(COMMANDS)
+                # An empty table may have lost the name that the predicates use.
+                command = rng.choice(COMMANDS) if archive.latest.ids else "append"
                 arguments, after = getattr(archive, f"plan_{command}")()
                 delay = rng.uniform(0.3, 1) * spans[command]
                 code, message = run_and_kill([command, *arguments], delay)

@@ -62,4 +62,6 @@ def test_export_flushes_the_names_of_its_files(tmp_path):
     table = make_table(tmp_path, [2])
     result, events = run_watched(["export", table, tmp_path / "disk/out"], tmp_path / "disk")
     assert result.returncode == 0, result.stderr
-    assert events[-2:] == [("flush", tmp_path / "disk/out", ""), ("flush", tmp_path / "disk", "")]
+    # The journal goes only once the names last.
+    before = events[: max(n for n, event in enumerate(events) if event[1].suffix == ".export")]
+    assert before[-2:] == [("flush", tmp_path / "disk/out", ""), ("flush", tmp_path / "disk", "")]
