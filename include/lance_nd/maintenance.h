@@ -83,11 +83,14 @@ struct CompactResult {
   int64_t files_added = 0;
   /// The ids that the rewritten fragments had.
   std::vector<uint64_t> replaced;
+  /// The rows that an index of Lance's does not cover afterwards. Lance still finds them, by a
+  /// scan.
+  int64_t rows_unindexed = 0;
 };
 
-/// Rewrites fragments that are too small, too large or full of deleted rows, and drops the names
-/// that no row has. Rows keep their order unless the options or the table ask for another, and a
-/// second call finds nothing to do.
+/// Rewrites fragments that are too small, too large or full of deleted rows, drops the names
+/// that no row has, and renews stale stats. Rows keep their order unless the options or the table
+/// ask for another, and a second call finds nothing to do.
 arrow::Result<CompactResult> Compact(Table& table, const CompactOptions& options = {});
 
 struct CleanupOptions {
@@ -105,7 +108,7 @@ struct CleanupOptions {
 struct CleanupResult {
   int64_t old_versions = 0;
   int64_t bytes_removed = 0;
-  /// Old enough to go, but tagged or pinned.
+  /// Old enough to go, but tagged, pinned or the start of a branch.
   std::vector<uint64_t> held_versions;
 };
 
@@ -127,6 +130,8 @@ struct PurgeResult {
   std::vector<std::string> source_files;
   /// Data files that are in no version but may be a running writer's, and so were left unread.
   std::vector<std::string> unchecked_files;
+  /// The names of Lance's indices that went too, since they may hold the rows' values.
+  std::vector<std::string> indices_dropped;
 };
 
 struct PurgeOptions {
@@ -138,7 +143,8 @@ struct PurgeOptions {
 
 /// Removes the matching rows for good, also those deleted earlier or only in old versions: rewrites
 /// the fragments that hold them, removes every version that does, and checks that none is left.
-/// It refuses while a tag or pin holds such a version. If it is interrupted, run it again.
+/// It refuses while a tag, pin, branch or detached version holds them. If it is interrupted, run it
+/// again.
 arrow::Result<PurgeResult> Purge(Table& table, std::string_view predicate,
                                  const PurgeOptions& options = {});
 

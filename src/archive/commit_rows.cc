@@ -95,7 +95,7 @@ Result<bool> AmendProposal(const table::Snapshot& latest, const RowChanges& chan
     return next.table_metadata != latest.manifest().table_metadata;
 
   const size_t added = next.fragments.size() - latest.manifest().fragments.size();
-  ARROW_RETURN_NOT_OK(UpdateSources(latest, outcome.updated, file_attribute, files, next));
+  ARROW_RETURN_NOT_OK(UpdateSources(outcome.updated, file_attribute, files, next));
   ARROW_ASSIGN_OR_RAISE(const auto deletions, table::DeleteRows(files, outcome.removed, next));
   proposal.rows_replaced = std::min(outcome.removed_count, std::ssize(changes.written));
   proposal.transaction =

@@ -96,19 +96,6 @@ Result<file::LeafData> Updated(const SourceField& field, const SourceUpdates& up
   return after;
 }
 
-// The leaves keep their ids, so the files that held them no longer list them.
-void Supersede(table::DataFile newer, table::Fragment& fragment) {
-  for (table::DataFile& file : fragment.files) {
-    for (size_t index = std::min(file.fields.size(), file.columns.size()); index-- > 0;) {
-      if (std::ranges::count(newer.fields, file.fields[index]) == 0) continue;
-      file.fields.erase(file.fields.begin() + index);
-      file.columns.erase(file.columns.begin() + index);
-    }
-  }
-  std::erase_if(fragment.files, [](const table::DataFile& file) { return file.fields.empty(); });
-  fragment.files.push_back(std::move(newer));
-}
-
 Status UpdateFragment(std::span<const SourceField> fields, const SourceUpdates& updates,
                       int minor_version, table::NewFiles& files, table::Fragment& fragment) {
   constexpr size_t kBudget = 32 << 20;
@@ -125,15 +112,14 @@ Status UpdateFragment(std::span<const SourceField> fields, const SourceUpdates& 
     ARROW_RETURN_NOT_OK(file.writer().Append(*column, std::move(data)));
   }
   ARROW_ASSIGN_OR_RAISE(table::DataFile written, schema.Finish(file, fragment.physical_rows));
-  Supersede(std::move(written), fragment);
+  fragment.Supersede(std::move(written));
   return Status::OK();
 }
 
 }  // namespace
 
-Status UpdateSources(const table::Snapshot& latest, std::span<const SourceUpdates> updates,
-                     const std::string& file_attribute, table::NewFiles& files,
-                     table::Manifest& next) {
+Status UpdateSources(std::span<const SourceUpdates> updates, const std::string& file_attribute,
+                     table::NewFiles& files, table::Manifest& next) {
   std::vector<SourceField> fields = SourceFields(file_attribute);
   std::erase_if(fields, [&](const SourceField& field) {
     return std::ranges::none_of(updates,
@@ -156,14 +142,6 @@ Status UpdateSources(const table::Snapshot& latest, std::span<const SourceUpdate
           router.RouteAttribute(router.GlobalAttrs(), field.name, field.type, nullptr));
       field.path = router.PathOf(*home);
     }
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto indexed, latest.manifest().IndexedFields());
-  for (const SourceField& field : fields) {
-    if (std::ranges::count(indexed, field.path.back()->id) == 0) continue;
-    return Error(ErrorKind::kInvalidTable,
-                 "files have moved or been touched, but {} has a Lance index; drop it first and "
-                 "build it again after",
-                 field.name);
   }
   ARROW_RETURN_NOT_OK(table::OverlapCalls(files.store(), updates.size(), [&](size_t index) {
     return UpdateFragment(fields, updates[index], table::FileMinorVersion(next), files,

@@ -14,8 +14,7 @@ using SourceUpdates = std::map<int64_t, std::pair<const model::Source*, const mo
 
 /// Makes `updates[i]` in fragment i of `next`. That gets one more data file, with just the
 /// attributes that change. No values are written.
-Status UpdateSources(const table::Snapshot& latest, std::span<const SourceUpdates> updates,
-                     const std::string& file_attribute, table::NewFiles& files,
-                     table::Manifest& next);
+Status UpdateSources(std::span<const SourceUpdates> updates, const std::string& file_attribute,
+                     table::NewFiles& files, table::Manifest& next);
 
 }  // namespace lance_nd::archive

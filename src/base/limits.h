@@ -30,6 +30,9 @@ inline constexpr int64_t kDimensionSize = UINT32_MAX;
 /// Maintenance holds a few words for each. Writers start another fragment there.
 inline constexpr int64_t kFragmentRows = 1 << 24;
 
+/// Fragments that one of Lance's indices lists.
+inline constexpr size_t kIndexedFragments = 1 << 26;
+
 /// What a protocol buffer can hold.
 inline constexpr size_t kManifestBytes = INT32_MAX;
 

@@ -8,9 +8,13 @@ namespace lance_nd::cli {
 namespace {
 
 std::string Summarize(const PurgeResult& result, std::string_view tense) {
-  return fmt::format("{} {} deleted from the latest version, {} removed for good, {} freed",
-                     Counted(result.rows_deleted, "row"), tense,
-                     Counted(result.old_versions, "version"), FormatSize(result.bytes_removed));
+  const std::string text =
+      fmt::format("{} {} deleted from the latest version, {} removed for good, {} freed",
+                  Counted(result.rows_deleted, "row"), tense,
+                  Counted(result.old_versions, "version"), FormatSize(result.bytes_removed));
+  if (result.indices_dropped.empty()) return text;
+  return fmt::format("{}; Lance's indices {} dropped, to be built again: {}", text, tense,
+                     Printable(Listed(result.indices_dropped)));
 }
 
 std::string DescribePlan(const PurgeResult& plan) {
@@ -45,11 +49,15 @@ Status RunCompact(const Invocation& call) {
   ARROW_ASSIGN_OR_RAISE(const auto result, Compact(table, options));
   const bool is_new = result.fragments_removed > 0;
   if (is_new && options.dry_run) call.Add("Fragments: " + Listed(result.replaced));
-  const std::string done =
+  std::string done =
       is_new
           ? fmt::format("{} as {}{}", call.Done(result.fragments_removed, "fragment", "rewritten"),
                         options.dry_run ? "about " : "", result.fragments_added)
           : "Nothing to compact";
+  if (result.rows_unindexed > 0) {
+    done += fmt::format("; {} left unindexed until Lance's optimize_indices",
+                        Counted(result.rows_unindexed, "row"));
+  }
   return call.Answer(report::AsJson(result),
                      done + "; " + call.VersionNow(result.version, result.version > before));
 }
@@ -72,7 +80,7 @@ Status RunCleanup(const Invocation& call) {
                   FormatSize(result.bytes_removed));
   if (options.dry_run) line += fmt::format(" ({})", Counted(result.bytes_removed, "byte"));
   if (!result.held_versions.empty()) {
-    line += "; kept as tagged or pinned: " + Listed(result.held_versions);
+    line += "; kept for a tag, pin or branch: " + Listed(result.held_versions);
   }
   return call.Answer(report::AsJson(result), line);
 }

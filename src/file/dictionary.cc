@@ -252,6 +252,8 @@ Status GatherWith(const Values& entries, const Values& all_indices, Range range,
     GatherFixed<Index, uint32_t>(entries, indices, out);
   } else if (entries.width() == 8) {
     GatherFixed<Index, uint64_t>(entries, indices, out);
+  } else if (entries.width() == 0) {
+    out.AppendPicked(entries, indices);
   } else {
     for (const Index index : indices) out.Append(entries[index]);
   }

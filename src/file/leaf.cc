@@ -43,11 +43,13 @@ void Values::Append(const Values& source, Range range) {
 }
 
 void Values::AppendRepeated(ByteSpan value, int64_t times) {
-  if (width_ == 0 || times == 0) {
-    for (int64_t i = 0; i < times; ++i) Append(value);
-    return;
+  if (width_ == 0) {
+    auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * times));
+    for (int64_t i = 0; i < times; ++i)
+      ends[i] = static_cast<int64_t>(data_.size()) + (i + 1) * std::ssize(value);
   }
   const size_t total = value.size() * times;
+  if (total == 0) return;
   uint8_t* target = data_.Extend(total);
   std::memcpy(target, value.data(), value.size());
   for (size_t done = value.size(); done < total; done *= 2) {

@@ -54,14 +54,17 @@ struct Run {
 };
 
 inline void AppendRun(std::vector<Run>& runs, uint16_t rep, uint16_t def, int64_t count) {
-  while (count > 0) {
-    if (runs.empty() || runs.back().rep != rep || runs.back().def != def ||
-        runs.back().count == UINT32_MAX) {
-      runs.push_back({rep, def, 0});
-    }
-    const int64_t added = std::min<int64_t>(count, UINT32_MAX - runs.back().count);
+  if (!runs.empty() && runs.back().rep == rep && runs.back().def == def) {
+    const int64_t added = std::clamp<int64_t>(count, 0, UINT32_MAX - runs.back().count);
     runs.back().count += static_cast<uint32_t>(added);
     count -= added;
+  }
+  for (; count > 0; count -= UINT32_MAX) {
+    // Member by member, since a copy of the whole would wait for these three stores.
+    Run& run = runs.emplace_back();
+    run.rep = rep;
+    run.def = def;
+    run.count = static_cast<uint32_t>(std::min<int64_t>(count, UINT32_MAX));
   }
 }
 
@@ -104,6 +107,18 @@ class Values {
     data_.Append({base + offsets[0], base + offsets[count]});
     auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * count));
     for (int64_t i = 0; i < count; ++i) ends[i] = static_cast<int64_t>(offsets[i + 1]) + shift;
+  }
+
+  /// Appends these variable-length values of `source`.
+  template <typename Index>
+  void AppendPicked(const Values& source, std::span<const Index> indices) {
+    auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * indices.size()));
+    const auto first = static_cast<int64_t>(data_.size());
+    int64_t end = first;
+    for (const Index index : indices) *ends++ = end += std::ssize(source[index]);
+    if (end == first) return;
+    uint8_t* target = data_.Extend(end - first);
+    for (const Index index : indices) target = std::ranges::copy(source[index], target).out;
   }
 
   void Append(const Values& source, Range range);

@@ -101,7 +101,9 @@ Status LevelDecoder::DecodeStream(const Codec& codec, ByteSpan input, int64_t co
   const auto push = [&](uint16_t level, int64_t times) {
     if (out.size() == out.capacity())
       RequireMemory(4.0 * sizeof(Repeat) * static_cast<double>(out.size()));
-    out.push_back({level, times});
+    Repeat& repeat = out.emplace_back();
+    repeat.level = level;
+    repeat.count = times;
   };
   const auto add = [&](uint16_t level, int64_t times) {
     if (out.empty() || out.back().level != level) push(level, 0);
@@ -147,7 +149,14 @@ Status LevelDecoder::Decode(const Codec& rep_codec, ByteSpan rep, const Codec& d
   ARROW_RETURN_NOT_OK(DecodeStream(def_codec, def, count, defs_));
   for (size_t r = 0, d = 0; r < reps_.size() && d < defs_.size();) {
     const int64_t common = std::min(reps_[r].count, defs_[d].count);
-    ARROW_RETURN_NOT_OK(Append(reps_[r].level, defs_[d].level, common, out));
+    const uint16_t rep_level = reps_[r].level;
+    const uint16_t def_level = defs_[d].level;
+    // A value after a value is the rule, and needs no check.
+    if (def_level == 0 && rep_level <= max_rep_ && !out.empty() && out.back().def == 0) {
+      AppendRun(out, rep_level, 0, common);
+    } else {
+      ARROW_RETURN_NOT_OK(Append(rep_level, def_level, common, out));
+    }
     reps_[r].count -= common;
     defs_[d].count -= common;
     if (reps_[r].count == 0) ++r;

@@ -226,11 +226,22 @@ Status MiniBlockDecoder::ReadRows(RangeSpan rows, LeafData& out) {
     filter.SeekToRow(chunk.rows.begin + (chunk.continues_row ? 1 : 0));
     RequireMemory(2.0 * sizeof(Run) * static_cast<double>(out.runs.size()));
     kept.clear();
+    const bool wants_all = Count(Clip(rows, chunk.rows)) == chunk.rows.size();
+    if (wants_all) {
+      AppendRun(out.runs, runs_[0].rep, runs_[0].def, runs_[0].count);
+      out.runs.insert(out.runs.end(), runs_.begin() + 1, runs_.end());
+      out.rows += chunk.rows.size() - (chunk.continues_row ? 1 : 0);
+    }
     int64_t slot = 0;
     for (const Run& run : runs_) {
-      filter.Feed(run, out, [&](Range part) {
+      const auto keep = [&](Range part) {
         if (run.def == 0) Extend(kept, {slot + part.begin, slot + part.end});
-      });
+      };
+      if (wants_all) {
+        keep({0, run.count});
+      } else {
+        filter.Feed(run, out, keep);
+      }
       if (run.def <= shape_.max_slot_def) slot += run.count;
     }
     return TakeSlots(chunk, kept, out.values);

@@ -7,7 +7,9 @@
 
 #include "base/tasks.h"
 #include "table/features.h"
+#include "table/indices.h"
 #include "table/new_files.h"
+#include "table/side_versions.h"
 #include "table/tags.h"
 #include "table/withheld.h"
 
@@ -18,9 +20,8 @@ using table::History;
 /// Each with its size, or 0 if that is not known.
 using Names = std::unordered_map<std::string, int64_t>;
 using table::Census;
+using table::kIndexFolder;
 using table::LeaseState;
-
-constexpr std::string_view kIndexFolder = "_indices";
 
 struct Folder {
   std::string name;
@@ -30,11 +31,9 @@ struct Folder {
 // A folder's name stands for all files in it.
 Result<std::vector<std::string>> NeededNames(const table::Manifest& manifest) {
   std::vector<std::string> names = table::FileNames(manifest);
-  ARROW_ASSIGN_OR_RAISE(const auto indices, manifest.IndexFolders());
+  ARROW_ASSIGN_OR_RAISE(const auto indices, table::ReadIndices(manifest));
   names.reserve(names.size() + indices.size());
-  for (const std::string& index : indices) {
-    names.push_back(fmt::format("{}/{}", kIndexFolder, index));
-  }
+  for (const table::Index& index : indices) names.push_back(index.folder);
   return names;
 }
 
@@ -73,7 +72,8 @@ Result<std::vector<Folder>> FoldersToSweep(store::Store& store) {
   std::vector<Folder> folders = {
       {table::kVersionFolder, {".draft"}}, {"data", {".lance"}},
       {"_transactions", {".txn"}},         {"_deletions", {".arrow", ".bin"}},
-      {table::kTagFolder, {".draft"}},     {table::kWithheldFolder, {".bans", ".ids"}}};
+      {table::kTagFolder, {".draft"}},     {table::kWithheldFolder, {".bans", ".ids"}},
+      {table::kPurgedFolder, {".draft"}}};
   ARROW_ASSIGN_OR_RAISE(const auto indices, store.List(std::string(kIndexFolder)));
   constexpr size_t kUuidLength = 36;
   for (const std::string& index : indices) {
@@ -103,7 +103,7 @@ Status ChooseFiles(store::Store& store, const Names& old, const Names& needed, C
     const bool is_old_folder = old.contains(folder.name);
     for (const store::ListedFile& file : listings[index]) {
       const auto has_ending = [&](std::string_view ending) { return file.name.ends_with(ending); };
-      if (std::ranges::none_of(folder.endings, has_ending)) continue;
+      if (!is_old_folder && std::ranges::none_of(folder.endings, has_ending)) continue;
       std::string name = folder.name + "/" + file.name;
       if (const auto wanted = needed.find(name); wanted != needed.end()) {
         if (file.size > 0 && (wanted->second == 0 || wanted->second == file.size)) ++sound;
@@ -161,6 +161,9 @@ Result<Holds> ReadHolds(store::Store& store, const Census& census) {
   }
   ARROW_ASSIGN_OR_RAISE(const auto tags, table::ReadTags(store));
   for (const auto& [name, version] : tags) holds[version] = fmt::format("the tag '{}'", name);
+  ARROW_ASSIGN_OR_RAISE(const auto branches, table::ReadBranches(store));
+  for (const auto& [name, version] : branches)
+    holds[version] = fmt::format("the branch '{}'", name);
   return holds;
 }
 
@@ -197,7 +200,7 @@ void CleanupPlan::SpareRunningWriters(const Census& census) {
     const bool has_grace = grace == Grace::kForAll || writer.empty();
     const bool stays = running.contains(writer) ||
                        (has_grace && census.now - file.modified <= table::kLongestStall);
-    if (stays && is_data) spared_data_files.push_back(name);
+    if (stays && (is_data || name.starts_with(kIndexFolder))) spared_data_files.push_back(name);
     return stays;
   });
 }
@@ -206,12 +209,6 @@ Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History h
                                 const std::vector<uint64_t>& versions, Grace grace,
                                 const Census& census, const Control& control) {
   store::Store& store = *environment.store;
-  ARROW_ASSIGN_OR_RAISE(const bool has_branches, table::HasBranches(store));
-  if (has_branches) {
-    return Error(ErrorKind::kInvalidTable,
-                 "cannot clean up {}, which has Lance branches; use Lance itself for that",
-                 store.uri());
-  }
   std::vector<uint64_t> kept;
   std::ranges::set_difference(history.versions(), versions, std::back_inserter(kept));
   ProgressMeter meter(control, std::ssize(history.versions()));
@@ -222,6 +219,9 @@ Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History h
   CleanupPlan plan{.history = std::move(history), .grace = grace};
   for (const uint64_t version : versions) plan.old_versions[version] = 0;
   ARROW_RETURN_NOT_OK(ChooseFiles(store, old, needed, plan));
+  ARROW_RETURN_NOT_OK(table::ForEachSideVersion(
+      store, plan.history, table::SchemaUse::kSkip,
+      [&](const table::SideVersion& side) { return plan.Spare(side.manifest); }));
   plan.SpareRunningWriters(census);
   return plan;
 }

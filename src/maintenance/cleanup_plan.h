@@ -11,7 +11,7 @@
 /// What a cleanup or a purge may remove. Planning only reads.
 namespace lance_nd::maintenance {
 
-/// For each version that must stay, what holds it: "the tag 'v1'" or "a pin".
+/// For each version that must stay, what holds it: "the tag 'v1'", a pin or a branch.
 using Holds = std::map<uint64_t, std::string>;
 
 Result<Holds> ReadHolds(store::Store& store, const table::Census& census);
@@ -31,7 +31,7 @@ struct CleanupPlan {
   std::vector<uint64_t> held_versions;
   std::map<std::string, File> files;
   Grace grace = Grace::kForAll;
-  /// Leftover data files that may belong to a running writer.
+  /// Leftover data and index files that may belong to a running writer.
   std::vector<std::string> spared_data_files;
   bool has_dead_leases = false;
   /// The listing did not show each file of the kept versions with its size.

@@ -7,7 +7,8 @@
 #include "maintenance/replacement.h"
 #include "maintenance/sort_order.h"
 #include "nd/layout.h"
-#include "table/features.h"
+#include "nd/stats_renewal.h"
+#include "table/indices.h"
 
 namespace lance_nd {
 namespace {
@@ -120,36 +121,54 @@ Status RewriteInTiers(Draft& draft, table::NewFiles& files, const CompactOptions
   return draft.Apply(round, files, options.memory_limit, options.control);
 }
 
+// Every fragment from the first rewritten one on takes an id that no index knows.
+Result<int64_t> PredictUnindexedRows(table::Manifest manifest, const Round& round) {
+  if (!round.sources.empty()) {
+    for (table::Fragment& fragment : std::span(manifest.fragments).subspan(round.sources.front()))
+      fragment.id = manifest.NewFragmentId();
+  }
+  return table::CountUnindexedRows(manifest);
+}
+
 Result<CompactResult> Preview(const SnapshotPointer& latest, const CompactOptions& given) {
   ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
-  Draft draft(latest);
+  ARROW_ASSIGN_OR_RAISE(const auto renewed, nd::WithTrueStats(latest, {}));
+  Draft draft(renewed);
   ARROW_ASSIGN_OR_RAISE(const CompactOptions options, DropNamesAndComplete(draft, given));
   ARROW_ASSIGN_OR_RAISE(const Round round, PlanFirstRound(draft.snapshot(), options));
   table::Manifest next{.table_metadata = latest->manifest().table_metadata};
   CompactResult result{.version = latest->version()};
-  if (!round.sources.empty() || draft.drops_names() || Remember(given, next)) ++result.version;
-  if (round.sources.empty()) return result;
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest->manifest(), "rewrite the fragments of"));
+  if (renewed != latest || !round.sources.empty() || draft.drops_names() || Remember(given, next))
+    ++result.version;
   for (const size_t source : round.sources) {
     maintenance::CountReplaced(latest->manifest().fragments[source], result);
   }
   result.files_added = result.fragments_added = std::ssize(round.outputs);
+  ARROW_ASSIGN_OR_RAISE(result.rows_unindexed, PredictUnindexedRows(latest->manifest(), round));
   return result;
 }
 
+enum class StaleStats { kRenewAll, kRenewInSources };
+
 Result<CompactResult> CommitRewrite(
-    Table& table, const CompactOptions& options,
+    Table& table, const CompactOptions& options, StaleStats stale_stats,
     const std::function<Status(Draft&, table::NewFiles&)>& rewrite) {
   const SnapshotPointer base = table.snapshot();
   table::NewFiles files(base->environment(), options.executor);
   maintenance::Replacement replacement(files, [&](Draft& draft) { return rewrite(draft, files); });
   const auto propose =
       [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
-    ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
-    const bool rewrites = proposal.has_value();
-    if (!rewrites) proposal = {latest->manifest(), table::Transaction::Delete({})};
+    SnapshotPointer renewed = latest;
+    if (stale_stats == StaleStats::kRenewAll) {
+      ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
+      ARROW_ASSIGN_OR_RAISE(renewed, nd::WithTrueStats(latest, {&files, options.control.stop}));
+    }
+    ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(renewed));
+    const bool changes = proposal.has_value() || renewed != latest;
+    if (!proposal) proposal = {renewed->manifest(), table::Transaction::Delete({})};
     table::Manifest& next = proposal->manifest;
-    if (!Remember(options, next) && !rewrites) return std::nullopt;
+    if (!Remember(options, next) && !changes) return std::nullopt;
+    if (renewed != latest) proposal->transaction = table::Transaction::Merge(next);
     next.operation = table::Operation::kCompact;
     if (options.cluster) proto::Set(next.table_metadata, kClusteredKey, ClusterMark(next, options));
     return proposal;
@@ -157,9 +176,11 @@ Result<CompactResult> CommitRewrite(
   ARROW_ASSIGN_OR_RAISE(auto committed,
                         table::Commit(base->environment(), files,
                                       {.base = base, .stop = options.control.stop}, propose));
-  table = Table(std::move(committed));
   CompactResult result = replacement.result();
-  result.version = table.version();
+  result.version = committed->version();
+  // The change has landed, so a damaged index is no failure of it.
+  result.rows_unindexed = table::CountUnindexedRows(committed->manifest()).ValueOr(0);
+  table = Table(std::move(committed));
   return result;
 }
 
@@ -174,16 +195,17 @@ Result<CompactResult> Compact(Table& table, const CompactOptions& options) {
         table::LatestToChange(base->environment(), {.base = base, .stop = options.control.stop}));
     return latest->Explain(Preview(latest, options));
   }
-  return CommitRewrite(table, options, [&](Draft& draft, table::NewFiles& files) {
-    return Rewrite(draft, files, options);
-  });
+  return CommitRewrite(
+      table, options, StaleStats::kRenewAll,
+      [&](Draft& draft, table::NewFiles& files) { return Rewrite(draft, files, options); });
 }
 
 Result<CompactResult> maintenance::CompactInTiers(Table& table, const CompactOptions& options,
                                                   uint64_t first_new_id) {
-  return CommitRewrite(table, options, [&](Draft& draft, table::NewFiles& files) {
-    return RewriteInTiers(draft, files, options, first_new_id);
-  });
+  return CommitRewrite(table, options, StaleStats::kRenewInSources,
+                       [&](Draft& draft, table::NewFiles& files) {
+                         return RewriteInTiers(draft, files, options, first_new_id);
+                       });
 }
 
 }  // namespace lance_nd

@@ -5,7 +5,7 @@
 
 #include "maintenance/output_writer.h"
 #include "maintenance/unused_names.h"
-#include "table/features.h"
+#include "nd/stats_renewal.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -55,10 +55,20 @@ Draft::Lineage Draft::Trace(const Output& output) const {
   return lineage;
 }
 
+// In a file of ours, stale stats would pass for true.
+Status Draft::RenewStatsOfSources(const Round& round, table::NewFiles& files,
+                                  const arrow::StopToken& stop) {
+  const auto pairs = nd::LinkedStats(snapshot_->schema());
+  return table::ForEachTask(files.executor(), round.sources.size(), [&](size_t index) {
+    return nd::RenewStats(*snapshot_, pairs, {&files, stop}, fragments_[round.sources[index]])
+        .status();
+  });
+}
+
 Status Draft::Apply(const Round& round, table::NewFiles& files, int64_t memory_limit,
                     const Control& control) {
   if (round.sources.empty()) return Status::OK();
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(snapshot_->manifest(), "rewrite the fragments of"));
+  ARROW_RETURN_NOT_OK(RenewStatsOfSources(round, files, control.stop));
   int64_t rows = 0;
   for (const Output& output : round.outputs) {
     for (const Origin& part : output.parts) rows += Count(part.rows);

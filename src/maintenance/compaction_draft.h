@@ -38,6 +38,8 @@ class Draft {
 
  private:
   Lineage Trace(const Output& output) const;
+  Status RenewStatsOfSources(const Round& round, table::NewFiles& files,
+                             const arrow::StopToken& stop);
 
   table::SnapshotPointer snapshot_;
   std::vector<table::Fragment> fragments_;

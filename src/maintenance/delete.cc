@@ -105,7 +105,7 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
     // The two touch different parts of the manifest, and both mostly wait for a flush.
     ARROW_RETURN_NOT_OK(ParallelFor(2, [&](size_t step) {
       if (step == 0) return table::DeleteRows(files, plan.rows, next).Value(&deletions);
-      return table::withheld::Add(plan.sources.bans, files, next);
+      return table::withheld::Add(std::move(plan.sources.bans), files, next);
     }));
     return table::Proposal{std::move(next), table::Transaction::Delete(deletions)};
   };

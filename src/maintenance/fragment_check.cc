@@ -146,6 +146,8 @@ class FragmentChecker {
   Status CheckColumn(const Field& column) {
     table::RowWeights weights(fragment_.physical_rows);
     if (!nd::IsVariable(column)) {
+      // Another writer's column may be of a type that we cannot read.
+      if (!nd::IsReservedName(column.name) && !file::ToArrow(column).ok()) return Status::OK();
       ARROW_ASSIGN_OR_RAISE(const auto field, reader_.OpenField({&column}));
       weights.AddDecoded(field);
       return CheckInBatches(column, weights,
@@ -155,7 +157,7 @@ class FragmentChecker {
     ARROW_ASSIGN_OR_RAISE(const auto cells, nd::RowReader::Open(reader_, columns, true));
     cells.AddWeights(weights);
     std::vector<table::FieldReader> bounds;
-    const Field* stats = snapshot_.FindColumn(nd::StatsColumnName(column.name));
+    const Field* stats = read::FindTrueStats(snapshot_, reader_, column.name);
     for (const char* name : {"min", "max"}) {
       const Field* bound = stats != nullptr ? nd::FindChild(*stats, name) : nullptr;
       if (bound == nullptr) continue;

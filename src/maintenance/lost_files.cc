@@ -21,7 +21,7 @@ class LossFinder {
     std::map<std::string, int64_t> wanted;
     for (const table::Fragment& fragment : snapshot->manifest().fragments) {
       for (const table::DataFile& file : fragment.files) wanted[file.name()] = file.size;
-      if (fragment.deletions) wanted[fragment.deletions->name(fragment.id)] = 0;
+      if (fragment.has_deletion_file()) wanted[fragment.deletions->name(fragment.id)] = 0;
     }
     std::vector<Found::value_type*> unseen;
     for (const auto& [name, size] : wanted) {

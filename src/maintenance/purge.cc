@@ -8,6 +8,7 @@
 #include "maintenance/replacement.h"
 #include "maintenance/row_search.h"
 #include "nd/layout.h"
+#include "nd/stats_renewal.h"
 #include "table/deletions.h"
 
 namespace lance_nd {
@@ -64,7 +65,7 @@ class Purger {
       // Even with no version to remove: an interrupted purge has left the files of some.
       ARROW_RETURN_NOT_OK(Remove(std::move(found)));
       ARROW_ASSIGN_OR_RAISE(found, Find());
-      if (found.versions.empty()) return Confirmed();
+      if (found.versions.empty() && search_.side_holders().empty()) return Confirmed();
       ARROW_RETURN_NOT_OK(
           At("the rows are gone from the latest version only", CheckNotHeld(found.versions)));
     }
@@ -121,9 +122,11 @@ class Purger {
       if (!std::ranges::binary_search(versions, version)) continue;
       held.push_back(fmt::format("{} holds version {}", holder, version));
     }
+    for (const std::string& holder : search_.side_holders()) held.push_back(holder + " holds them");
     if (held.empty()) return Status::OK();
     return InvalidArgument(
-        "cannot purge rows of {} while {}; delete the tags or let the readers end, and purge again",
+        "cannot purge rows of {} while {}; delete each of those, or let the readers end, and purge "
+        "again",
         store_.uri(), fmt::join(held, " and "));
   }
 
@@ -177,6 +180,8 @@ class Purger {
       next.fragments.push_back(latest.manifest().fragments[index]);
       if (is_renumbered) next.fragments.back().deletions.reset();
     }
+    next.index_section = latest.manifest().index_section;
+    ARROW_ASSIGN_OR_RAISE(result.indices_dropped, search_.indices().Drop(next));
     ARROW_RETURN_NOT_OK(plan.Spare(next));
     Record(plan, result);
     return result;
@@ -206,7 +211,7 @@ class Purger {
       if (ban.content != 0 && in_use.contains(ban.content)) ban.flags |= Ban::kOnlyHere;
     }
     std::erase_if(bans, [](const Ban& ban) { return ban.place == 0 && ban.Is(Ban::kOnlyHere); });
-    return table::withheld::Add(bans, files, next);
+    return table::withheld::Add(std::move(bans), files, next);
   }
 
   Status MarkIfNamesAreGone(const Numbers& versions, table::Manifest& next) const {
@@ -222,11 +227,13 @@ class Purger {
   Result<PurgeResult> FinishLastPurge(const SnapshotPointer& latest, const Status& refusal) {
     ARROW_ASSIGN_OR_RAISE(History history, History::List(store_));
     if (!maintenance::HasBeenPurged(predicate_, latest->manifest(), history)) return refusal;
-    if (!options_.dry_run) ARROW_RETURN_NOT_OK(Remove({std::move(history)}));
+    if (!options_.dry_run) {
+      table_ = Table(latest);
+      ARROW_RETURN_NOT_OK(Remove({std::move(history)}));
+    }
     // Rows that came later might match by its other names.
     if (latest->manifest().operation != table::Operation::kPurge) return refusal;
     if (options_.dry_run) return PurgeResult{.version = latest->version()};
-    table_ = Table(latest);
     return Confirmed();
   }
 
@@ -241,12 +248,21 @@ class Purger {
                          options_.control);
     });
     int64_t rows_deleted = 0;
+    std::vector<std::string> indices_dropped;
     const auto propose =
         [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
       if (!latest) return Error(ErrorKind::kTableNotFound, "{} was removed", store_.uri());
-      ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
-      if (!proposal) proposal = {latest->manifest(), table::Transaction::Delete({})};
+      // Indices and the stats of dropped variables have the rows' values too.
+      table::Manifest bare = latest->manifest();
+      bare.schema = nd::WithStatsInPlace(bare.schema);
+      ARROW_ASSIGN_OR_RAISE(indices_dropped, search_.indices().Drop(bare));
+      const bool is_altered = bare.schema != latest->manifest().schema || !indices_dropped.empty();
+      const auto base = std::make_shared<const table::Snapshot>(environment_, std::move(bare));
+      ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(base));
+      if (!proposal) proposal = {base->manifest(), table::Transaction::Delete({})};
       table::Manifest& next = proposal->manifest;
+      if (is_altered) proposal->transaction = table::Transaction::Merge(next);
+      table::withheld::MarkPurge(latest->version() + 1, next);
       next.operation = table::Operation::kPurge;
       rows_deleted = latest->manifest().CountRows() - next.CountRows();
       ARROW_RETURN_NOT_OK(RecordBans(files, next));
@@ -257,10 +273,12 @@ class Purger {
                           table::Commit(environment_, files, CommitOptions(), propose));
     table_ = Table(std::move(committed));
     result_.rows_deleted += rows_deleted;
+    std::ranges::move(indices_dropped, std::back_inserter(result_.indices_dropped));
     return Status::OK();
   }
 
   Status Remove(Findings found) {
+    ARROW_RETURN_NOT_OK(table::withheld::KeepCopyOfPurges(store_, table_.snapshot()->manifest()));
     std::erase(found.versions, found.history.latest());
     ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(std::move(found.history), found.versions));
     ARROW_RETURN_NOT_OK(maintenance::RunCleanup(environment_, plan, options_.control.stop));
@@ -276,6 +294,14 @@ class Purger {
       return Error(ErrorKind::kCommitConflict,
                    "{}/{} holds purged rows and is in no version, but is still there; remove it",
                    store_.uri(), name);
+    }
+    for (const auto& [folder, name] : search_.indices().names()) {
+      ARROW_ASSIGN_OR_RAISE(const auto left, store_.ListFiles(folder));
+      if (left.empty()) continue;
+      return Error(
+          ErrorKind::kCommitConflict,
+          "{}/{} may hold purged values and is in no version, but is still there; remove it",
+          store_.uri(), folder);
     }
     // An interrupted purge may have removed them without a flush.
     ARROW_RETURN_NOT_OK(store_.Flush("data"));

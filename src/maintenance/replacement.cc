@@ -8,7 +8,6 @@
 #include "nd/layout.h"
 #include "nd/merge.h"
 #include "table/deletions.h"
-#include "table/features.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -123,7 +122,6 @@ Result<std::vector<Replacement::Placed>> Replacement::PlaceTail(const table::Sna
 
 Result<table::Proposal> Replacement::Replace(const table::Snapshot& latest) {
   if (replaced_.empty()) return table::Proposal{latest.manifest()};
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(latest.manifest(), "rewrite the fragments of"));
 
   // Lance orders fragments by id. So to keep the row order, every fragment from the first new one
   // on takes a new id, and with it a new deletion file, since that is named after the id.

@@ -27,8 +27,8 @@ Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
 // Going back undoes deletes, but must not let a sync bring back what was withdrawn.
 Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table::Manifest& next) {
   ARROW_ASSIGN_OR_RAISE(auto bans, table::withheld::Salvage(latest.store(), latest.manifest()));
-  std::erase_if(bans,
-                [](const Ban& ban) { return !ban.Is(Ban::kPurged) && !ban.Is(Ban::kMovedFolder); });
+  std::erase_if(bans, [](const Ban& ban) { return !ban.outlasts_restore(); });
+  table::withheld::CarryPurgeMark(latest.manifest(), next);
   // The rows go back to their old folders, from which the places of later purges must be found.
   ARROW_ASSIGN_OR_RAISE(auto restored, table::withheld::Salvage(latest.store(), next));
   std::ranges::sort(restored);
@@ -36,7 +36,7 @@ Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table:
     if (ban.Is(Ban::kMovedFolder) && !std::ranges::binary_search(restored, ban))
       bans.push_back({.place = ban.content, .content = ban.place, .flags = ban.flags});
   }
-  return table::withheld::Add(bans, files, next);
+  return table::withheld::Add(std::move(bans), files, next);
 }
 
 }  // namespace

@@ -8,26 +8,13 @@
 #include "read/row_names.h"
 #include "table/deletions.h"
 #include "table/features.h"
+#include "table/side_versions.h"
 #include "table/transaction.h"
 
 namespace lance_nd::maintenance {
 namespace {
 
 using file::Field;
-
-// Adds those of `from` that `fields` lacks by name. No data file holds them, so they read as null.
-void AddMissing(const std::vector<Field>& from, std::vector<Field>& fields) {
-  std::unordered_map<std::string, size_t> positions;
-  for (size_t i = 0; i < fields.size(); ++i) positions.emplace(fields[i].name, i);
-  for (const Field& field : from) {
-    const auto found = positions.find(field.name);
-    if (found == positions.end()) {
-      file::ForEachLeaf(fields.emplace_back(field), [](Field& leaf) { leaf.id = -1; });
-    } else if (field.is_struct() && fields[found->second].is_struct()) {
-      AddMissing(field.children, fields[found->second].children);
-    }
-  }
-}
 
 // Newest first. A version that a cleanup removes meanwhile is passed over.
 template <typename Visit>
@@ -44,31 +31,45 @@ Status ForEachVersion(const table::History& history, const Visit& visit) {
 }  // namespace
 
 Status RowSearch::Bind(const std::shared_ptr<const file::Schema>& schema) {
-  if (binding_.source && *binding_.source == *schema) return Status::OK();
-  auto all = std::make_shared<file::Schema>(*schema);
-  AddMissing(all_fields_.fields, all->fields);
-  Binding next{schema,
-               std::make_shared<table::Snapshot>(environment_, table::Manifest{.schema = all})};
-  ARROW_ASSIGN_OR_RAISE(const auto arrow_schema, next.widened->ArrowSchema());
-  ARROW_ASSIGN_OR_RAISE(next.predicate, sql::Predicate::Parse(predicate_, arrow_schema));
-  for (const model::ColumnPath& path : next.predicate->columns()) {
-    const table::FieldPath field = read::FindField(*next.widened, path);
-    if (field.empty()) continue;
-    file::ForEachLeaf(*field.back(),
-                      [&](const Field& leaf) { next.leaves += fmt::format("{} ", leaf.id); });
+  if (bound_schema_ && *bound_schema_ == *schema) return Status::OK();
+  std::vector<Binding> bindings;
+  for (file::Schema& reading : names_.ReadingsOf(*schema)) {
+    Binding& next = bindings.emplace_back(Binding{std::make_shared<table::Snapshot>(
+        environment_,
+        table::Manifest{.schema = std::make_shared<file::Schema>(std::move(reading))})});
+    ARROW_ASSIGN_OR_RAISE(const auto arrow_schema, next.widened->ArrowSchema());
+    ARROW_ASSIGN_OR_RAISE(next.predicate, sql::Predicate::Parse(predicate_, arrow_schema));
+    for (const model::ColumnPath& path : next.predicate->columns()) {
+      const table::FieldPath field = read::FindField(*next.widened, path);
+      if (field.empty()) continue;
+      file::ForEachLeaf(*field.back(),
+                        [&](const Field& leaf) { next.leaves += fmt::format("{} ", leaf.id); });
+    }
   }
-  binding_ = std::move(next);
+  bindings_ = std::move(bindings);
+  bound_schema_ = schema;
   return Status::OK();
 }
 
 Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
   ARROW_RETURN_NOT_OK(table::CheckWritable(version.manifest()));
   ARROW_RETURN_NOT_OK(Bind(version.manifest().schema));
+  std::vector<Ranges> rows(version.manifest().fragments.size());
+  for (const Binding& binding : bindings_) {
+    ARROW_ASSIGN_OR_RAISE(const auto found, Search(version, binding));
+    for (size_t position = 0; position < rows.size(); ++position)
+      rows[position] = Union(rows[position], found[position]);
+  }
+  return rows;
+}
+
+Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version,
+                                              const Binding& binding) {
   const std::vector<table::Fragment>& fragments = version.manifest().fragments;
   std::vector<Ranges> rows(fragments.size());
   std::vector<size_t> fresh;
   for (size_t position = 0; position < fragments.size(); ++position) {
-    const auto known = searched_.find(binding_.leaves + fragments[position].DataKey());
+    const auto known = searched_.find(binding.leaves + fragments[position].DataKey());
     if (known == searched_.end()) {
       fresh.push_back(position);
     } else {
@@ -79,14 +80,14 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
   const auto search = [&](size_t index) -> Status {
     const table::Fragment& fragment = fragments[fresh[index]];
     Ranges& found = rows[fresh[index]];
-    read::FragmentColumns columns(*binding_.widened, fragment);
+    read::FragmentColumns columns(*binding.widened, fragment);
     sql::Notes notes;
     ARROW_ASSIGN_OR_RAISE(
-        found, read::MatchRows(columns, *binding_.predicate, Complement({}, fragment.physical_rows),
+        found, read::MatchRows(columns, *binding.predicate, Complement({}, fragment.physical_rows),
                                &notes, control_.stop));
     ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, columns.reader(), found));
     const std::scoped_lock lock(mutex);
-    searched_[binding_.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
+    searched_[binding.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
     if (found.empty()) return Status::OK();
     std::erase_if(sources.bans, [&](const table::Ban& ban) {
       return ban.content != 0 &&
@@ -98,16 +99,16 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
     return Status::OK();
   };
   ARROW_RETURN_NOT_OK(table::OverlapCalls(version.store(), fresh.size(), search));
-  ARROW_RETURN_NOT_OK(Judge(version));
+  ARROW_RETURN_NOT_OK(Judge(version, binding));
   return rows;
 }
 
-Status RowSearch::Judge(const table::Snapshot& version) {
+Status RowSearch::Judge(const table::Snapshot& version, const Binding& binding) {
   const std::vector<table::Fragment>& fragments = version.manifest().fragments;
   const size_t known_sets = sets_.size();
   for (size_t position = 0; position < fragments.size(); ++position) {
     const table::Fragment& fragment = fragments[position];
-    auto& [matches, judged] = searched_.at(binding_.leaves + fragment.DataKey());
+    auto& [matches, judged] = searched_.at(binding.leaves + fragment.DataKey());
     if (matches.notes.empty() || Count(judged) == fragment.physical_rows) continue;
     ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(version.store(), fragment));
     const Ranges fresh = Intersection(live, Complement(judged, fragment.physical_rows));
@@ -136,22 +137,23 @@ bool RowSearch::IsTainted(const table::Fragment& fragment) const {
 
 // Lance keeps the text of a delete's predicate. We do not.
 Result<bool> RowSearch::MayQuoteRows(const table::Manifest& manifest) const {
-  if (manifest.operation != table::Operation::kUnknown) return false;
+  if (manifest.is_ours()) return false;
   ARROW_ASSIGN_OR_RAISE(const auto operation, table::ReadOperation(*environment_.store, manifest));
   return operation == table::Operation::kDelete;
 }
 
 Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& history) {
   ProgressMeter meter(control_, 3 * std::ssize(history.versions()));
-  binding_ = {};
-  std::shared_ptr<const file::Schema> previous;
-  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](const table::Manifest& manifest) {
-    if (!previous || *previous != *manifest.schema) {
-      AddMissing(manifest.schema->fields, all_fields_.fields);
-    }
-    previous = manifest.schema;
+  bound_schema_.reset();
+  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
+    names_.Add(std::move(manifest));
     return meter.Advance(1);
   }));
+  ARROW_RETURN_NOT_OK(table::ForEachSideVersion(
+      *environment_.store, history, table::SchemaUse::kParse, [&](table::SideVersion side) {
+        names_.Add(std::move(side.manifest));
+        return Status::OK();
+      }));
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
     const table::Snapshot version(environment_, std::move(manifest));
     Status status = version.Explain(Search(version).status());
@@ -162,24 +164,46 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
         fmt::format("cannot search version {}; a cleanup can remove it unread", version.version()),
         status);
   }));
-  std::vector<uint64_t> holding;
-  if (tainted_files_.empty()) return holding;
+  ARROW_ASSIGN_OR_RAISE(std::vector<uint64_t> holding, FindHolding(history, meter));
+  ARROW_RETURN_NOT_OK(FindSideHolders(history));
+  return holding;
+}
+
+Result<std::vector<uint64_t>> RowSearch::FindHolding(const table::History& history,
+                                                     ProgressMeter& meter) {
+  std::set<uint64_t> holding;
   // The version after the one being looked at, if its transaction may quote that one's rows.
   uint64_t quoting = 0;
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](const table::Manifest& manifest) -> Status {
     const auto has_rows = [&](const table::Fragment& one) { return IsTainted(one); };
     const bool holds = std::ranges::any_of(manifest.fragments, has_rows);
+    ARROW_RETURN_NOT_OK(indices_.Add(manifest, holds));
     if (holds) {
-      ARROW_RETURN_NOT_OK(table::CheckNoIndices(manifest, "purge"));
-      if (quoting == manifest.version + 1) holding.push_back(quoting);
-      holding.push_back(manifest.version);
+      if (quoting == manifest.version + 1) holding.insert(quoting);
+      holding.insert(manifest.version);
     }
-    ARROW_ASSIGN_OR_RAISE(const bool may_quote, holds ? false : MayQuoteRows(manifest));
+    ARROW_ASSIGN_OR_RAISE(const bool may_quote,
+                          holds || tainted_files_.empty() ? false : MayQuoteRows(manifest));
     quoting = may_quote ? manifest.version : 0;
     return meter.Advance(1);
   }));
-  std::ranges::reverse(holding);
-  return holding;
+  ARROW_ASSIGN_OR_RAISE(std::set<uint64_t> with_indices, indices_.Settle());
+  holding.merge(with_indices);
+  return std::vector(holding.begin(), holding.end());
+}
+
+Status RowSearch::FindSideHolders(const table::History& history) {
+  side_holders_.clear();
+  const auto search = [&](table::SideVersion side) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto suspects, indices_.Drop(side.manifest));
+    const table::Snapshot version(environment_, std::move(side.manifest));
+    ARROW_RETURN_NOT_OK(At("cannot search " + side.label, Search(version).status()));
+    const auto has_rows = [&](const table::Fragment& one) { return IsTainted(one); };
+    if (!suspects.empty() || std::ranges::any_of(version.manifest().fragments, has_rows))
+      side_holders_.insert(side.label);
+    return Status::OK();
+  };
+  return table::ForEachSideVersion(*environment_.store, history, table::SchemaUse::kParse, search);
 }
 
 }  // namespace lance_nd::maintenance

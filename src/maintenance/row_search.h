@@ -1,11 +1,15 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/tasks.h"
 #include "lance_nd/control.h"
+#include "maintenance/field_names.h"
 #include "maintenance/row_sources.h"
+#include "maintenance/suspect_indices.h"
 #include "read/selection.h"
 #include "table/history.h"
 
@@ -18,7 +22,7 @@ class RowSearch {
   RowSearch(table::Environment environment, std::string predicate, const Control& control)
       : environment_(std::move(environment)), predicate_(std::move(predicate)), control_(control) {}
 
-  /// The versions, ascending, that hold such a row.
+  /// The versions, ascending, that hold such a row, or an index that may.
   Result<std::vector<uint64_t>> FindVersions(const table::History& history);
 
   /// After `FindVersions`: the physical rows that match in one version, for each of its fragments.
@@ -31,11 +35,13 @@ class RowSearch {
   /// Of all rows found so far. A file that has moved is there with its last place only.
   const SourceList& sources() const { return sources_; }
   const std::unordered_set<std::string>& tainted_files() const { return tainted_files_; }
+  const SuspectIndices& indices() const { return indices_; }
+  /// The branches and detached versions that the last `FindVersions` found them in.
+  const std::set<std::string>& side_holders() const { return side_holders_; }
 
  private:
-  /// The predicate on one schema.
+  /// The predicate on one reading of a schema.
   struct Binding {
-    std::shared_ptr<const file::Schema> source;
     /// With the fields that only other versions have.
     table::SnapshotPointer widened;
     std::optional<sql::Predicate> predicate;
@@ -50,16 +56,19 @@ class RowSearch {
   };
 
   /// Rows that are deleted in every version refuse nothing.
-  Status Judge(const table::Snapshot& version);
+  Status Judge(const table::Snapshot& version, const Binding& binding);
+  Result<std::vector<Ranges>> Search(const table::Snapshot& version, const Binding& binding);
+  Result<std::vector<uint64_t>> FindHolding(const table::History& history, ProgressMeter& meter);
+  Status FindSideHolders(const table::History& history);
   Status Bind(const std::shared_ptr<const file::Schema>& schema);
   Result<bool> MayQuoteRows(const table::Manifest& manifest) const;
 
   const table::Environment environment_;
   const std::string predicate_;
   const Control& control_;
-  /// Every field that any version has, so that the predicate may name one that some lack.
-  file::Schema all_fields_;
-  Binding binding_;
+  FieldNames names_;
+  std::shared_ptr<const file::Schema> bound_schema_;
+  std::vector<Binding> bindings_;
   /// By the binding's leaves and a fragment's data files.
   std::unordered_map<std::string, Searched> searched_;
   /// Over all versions, since one predicate removes rows from all. A set is a version's number and
@@ -67,6 +76,8 @@ class RowSearch {
   sql::Ledger ledger_;
   std::vector<std::pair<uint64_t, size_t>> sets_;
   std::unordered_set<std::string> tainted_files_;
+  SuspectIndices indices_;
+  std::set<std::string> side_holders_;
   SourceList sources_;
   /// For each content among them, the first version in which it was found.
   std::unordered_map<uint64_t, uint64_t> found_in_;

@@ -30,6 +30,11 @@ class AttributeColumn {
       if (!values.ok() && on_damage == OnDamage::kLeaveEmpty) continue;
       ARROW_ASSIGN_OR_RAISE(column.fields_.emplace_back(), std::move(values));
     }
+    if (column.fields_.size() == 1 && column.fields_[0]->null_count() == 0) {
+      const arrow::ArrayData& values = *column.fields_[0]->data();
+      if (arrow::is_integer(values.type->id()) && values.type->byte_width() == 8)
+        column.integers_ = values.GetValues<int64_t>(1);
+    }
     return column;
   }
 
@@ -45,6 +50,7 @@ class AttributeColumn {
   }
 
   std::optional<int64_t> Integer(int64_t row) const {
+    if (integers_ != nullptr) return integers_[row];
     std::optional<int64_t> integer;
     for (const auto& values : fields_) {
       if (!arrow::is_integer(values->type_id()) || values->IsNull(row)) continue;
@@ -56,6 +62,8 @@ class AttributeColumn {
 
  private:
   arrow::ArrayVector fields_;
+  /// Set in the usual case: one field of 64-bit integers that every row has.
+  const int64_t* integers_ = nullptr;
 };
 
 struct Columns {
@@ -83,10 +91,10 @@ struct Columns {
     return static_cast<uint64_t>(stamp.Integer(row).value_or(0));
   }
 
-  table::Ban BanOf(std::string_view path, int64_t row) const {
+  table::Ban BanOf(std::string_view path, int64_t row, model::PlaceFinder& places) const {
     const uint64_t content = model::ContentFingerprint(checksum.Text(row));
     const std::optional<int64_t> bytes = size.Integer(row);
-    return {model::PlaceFingerprint(path), content,
+    return {places.Of(path), content,
             content != 0 ? Stamp(row) : model::TimeFingerprint(path, mtime.Integer(row), bytes),
             static_cast<uint32_t>(bytes.value_or(0))};
   }
@@ -117,12 +125,14 @@ Result<SourceList> SourceList::Read(const table::Snapshot& snapshot,
   ARROW_ASSIGN_OR_RAISE(const Columns all, Columns::Read(snapshot, fragment, rows,
                                                          with_names == Names::kWith, on_damage));
   SourceList list;
+  list.bans.reserve(Count(rows));
+  model::PlaceFinder places;
   for (int64_t row = 0, count = Count(rows); row < count; ++row) {
     const std::string_view file = all.file.Text(row);
     const std::string_view uri = all.uri.Text(row);
     if (file.empty() && uri.empty()) continue;
     const table::Ban ban =
-        uri.empty() ? all.BanOf(model::NormalPath(file), row) : all.BanOf(uri, row);
+        uri.empty() ? all.BanOf(model::NormalPath(file), row, places) : all.BanOf(uri, row, places);
     if (ban.content != 0 || ban.state != 0) list.bans.push_back(ban);
     if (with_names == Names::kWith) list.names.emplace_back(file.empty() ? uri : file);
   }
@@ -130,6 +140,7 @@ Result<SourceList> SourceList::Read(const table::Snapshot& snapshot,
 }
 
 void SourceList::Add(SourceList more) {
+  if (bans.empty()) bans.swap(more.bans);
   std::ranges::move(more.names, std::back_inserter(names));
   bans.insert(bans.end(), more.bans.begin(), more.bans.end());
 }

@@ -10,6 +10,7 @@
 #include "nd/layout.h"
 #include "table/deletions.h"
 #include "table/fragment_reader.h"
+#include "table/indices.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -135,13 +136,31 @@ file::Schema SchemaWithout(file::Schema schema, const std::unordered_set<int32_t
   return schema;
 }
 
+// A name stays while one of Lance's indices is on it, on its stats, or on a field above or below.
+Status SpareIndexed(const table::Snapshot& snapshot, std::unordered_set<int32_t>& unused) {
+  ARROW_ASSIGN_OR_RAISE(const auto indices, table::ReadIndices(snapshot.manifest()));
+  for (const table::Index& index : indices) {
+    const auto spare = [&](const auto& self, const Field& field, bool is_below) -> bool {
+      is_below |= std::ranges::count(index.fields, field.id) > 0;
+      bool is_needed = is_below;
+      for (const Field& child : field.children) is_needed |= self(self, child, is_below);
+      if (is_needed) unused.erase(field.id);
+      return is_needed;
+    };
+    for (const Field& column : snapshot.schema().fields) {
+      spare(spare, column, false);
+      const Field* stats = snapshot.FindColumn(nd::StatsColumnName(column.name));
+      if (stats != nullptr && spare(spare, *stats, false)) unused.erase(column.id);
+    }
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 Result<table::SnapshotPointer> WithoutUnusedNames(
     const table::SnapshotPointer& snapshot, const arrow::StopToken& stop,
     std::span<const std::optional<Ranges>> rows_to_keep) {
-  // An index may refer to any field.
-  if (!snapshot->manifest().index_section.empty()) return snapshot;
   const std::vector<table::Fragment>& fragments = snapshot->manifest().fragments;
   NameSearch search(*snapshot);
   ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot->store(), fragments.size(), [&](size_t index) {
@@ -149,7 +168,8 @@ Result<table::SnapshotPointer> WithoutUnusedNames(
     return search.SearchIn(fragments[index],
                            rows_to_keep.empty() ? std::nullopt : rows_to_keep[index]);
   }));
-  const std::unordered_set<int32_t> unused = search.UnusedIds();
+  std::unordered_set<int32_t> unused = search.UnusedIds();
+  ARROW_RETURN_NOT_OK(SpareIndexed(*snapshot, unused));
   if (unused.empty()) return snapshot;
   table::Manifest manifest = snapshot->manifest();
   manifest.schema = std::make_shared<file::Schema>(SchemaWithout(snapshot->schema(), unused));

@@ -88,7 +88,8 @@ class Verifier {
     ARROW_RETURN_NOT_OK(manifest);
     if (!with_files) return true;
     ARROW_RETURN_NOT_OK(At(store_.uri(), table::CheckReadable(*manifest)));
-    const auto snapshot = std::make_shared<Snapshot>(environment_, manifest.MoveValueUnsafe());
+    ARROW_ASSIGN_OR_RAISE(const auto snapshot,
+                          Snapshot::Of(environment_, manifest.MoveValueUnsafe()));
     ARROW_RETURN_NOT_OK(nd::CheckLayout(*snapshot));
     ARROW_ASSIGN_OR_RAISE(const Pin pin,
                           Pin::Take(Table(snapshot), {.stop = options_.control.stop}));

@@ -5,8 +5,8 @@ lance_nd_layer(model_time
 
 lance_nd_layer(model
   SOURCES
-    attribute_reader.cc attributes.cc dimensions.cc meaning.cc names.cc record.cc rows.cc source.cc
-    subject.cc types.cc units.cc values.cc variable_reader.cc
+    attribute_reader.cc attributes.cc dimensions.cc meaning.cc names.cc record.cc renames.cc rows.cc
+    source.cc subject.cc types.cc units.cc values.cc variable_reader.cc
   USES lance_nd_model_time nlohmann_json::nlohmann_json ${UDUNITS_LIBRARY}
   TESTS meaning_test.cc time_test.cc units_test.cc)
 target_include_directories(lance_nd_model SYSTEM PRIVATE ${UDUNITS_INCLUDE_DIR})

@@ -28,6 +28,8 @@ inline constexpr std::string_view kAttrs = "attrs";
 inline constexpr std::string_view kNameKey = "lance_nd:name";
 inline constexpr std::string_view kRawKey = "lance_nd:raw";
 inline constexpr std::string_view kWidenedKey = "lance_nd:widened";
+inline constexpr std::string_view kStatsOfKey = "lance_nd:stats_of";
+inline constexpr std::string_view kFormerNamePrefix = "lance_nd:former_name.";
 inline constexpr std::string_view kExtensionNameKey = "ARROW:extension:name";
 inline constexpr std::string_view kVariableExtension = "nd_arrow.array";
 

@@ -85,6 +85,11 @@ Status Rows::LoadRecords(RangeSpan rows) {
   if (rows.empty() || !Holds(path)) return Status::OK();
   const Ranges wanted = Intersection(rows, Complement(loaded_records_, size()));
   records_.resize(size());
+  const Renames renames = wanted.empty() ? Renames() : stored_.renames();
+  const auto parse = [&](std::string_view text) {
+    auto record = cache_.Get(text);
+    return renames.empty() ? record : std::make_shared<const Record>(WithRenames(*record, renames));
+  };
   for (int64_t first = 0, count = Count(wanted); first < count; first += kAtOnce) {
     const Range window{first, first + kAtOnce};
     const Ranges some = Pick(wanted, {&window, 1});
@@ -94,7 +99,7 @@ Status Rows::LoadRecords(RangeSpan rows) {
     std::shared_ptr<const Record> record;
     ARROW_RETURN_NOT_OK(ForEachRow(some, [&](int64_t row) {
       const std::string_view text = TextAt(*texts[0], index++).value_or("");
-      if (text != previous) record = text.empty() ? nullptr : cache_.Get(text);
+      if (text != previous) record = text.empty() ? nullptr : parse(text);
       previous = text;
       records_[row] = record;
       return Status::OK();

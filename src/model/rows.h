@@ -7,7 +7,7 @@
 
 #include "base/range.h"
 #include "model/names.h"
-#include "model/record.h"
+#include "model/renames.h"
 
 namespace lance_nd::model {
 
@@ -22,6 +22,10 @@ class StoredRows {
   /// Each field at these positions, in its working type. It is null wherever one of its parents is.
   virtual Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths,
                                           RangeSpan positions) const = 0;
+
+  /// False if another writer may have changed the variable's values and left its stats.
+  virtual bool HasTrueStats(const std::string& /*column*/) const { return true; }
+  virtual Renames renames() const { return {}; }
 };
 
 /// Reads each field of some rows once, when it is first needed. Use it from one thread at a time.
@@ -32,6 +36,8 @@ class Rows {
 
   int64_t size() const { return stored_.size(); }
   bool Holds(const ColumnPath& path) const { return stored_.Holds(path); }
+
+  bool HasTrueStats(const std::string& column) const { return stored_.HasTrueStats(column); }
 
   /// Reads several fields in one go.
   Status Load(std::span<const ColumnPath> paths);

@@ -25,6 +25,16 @@ uint64_t PlaceFingerprint(std::string_view path) {
   return place;
 }
 
+uint64_t PlaceFinder::Of(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return PlaceFingerprint(path);
+  if (const std::string_view folder = path.substr(0, slash); folder != folder_) {
+    folder_ = folder;
+    place_ = PlaceFingerprint(folder);
+  }
+  return PlaceFingerprint(place_, path.substr(slash + 1));
+}
+
 uint64_t TimeFingerprint(std::string_view path, std::optional<int64_t> mtime,
                          std::optional<int64_t> size) {
   if (path.empty() || !mtime || !size) return 0;

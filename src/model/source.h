@@ -30,6 +30,16 @@ uint64_t ContentFingerprint(std::string_view checksum);
 uint64_t PlaceFingerprint(std::string_view path);
 uint64_t PlaceFingerprint(uint64_t folder, std::string_view name);
 
+/// The same for many paths, which mostly lie in the folder of the one before.
+class PlaceFinder {
+ public:
+  uint64_t Of(std::string_view path);
+
+ private:
+  std::string folder_;
+  uint64_t place_ = PlaceFingerprint("");
+};
+
 /// Of the path, time and size: all that is known of a file without a checksum. Only the upper 63
 /// bits are set.
 uint64_t TimeFingerprint(std::string_view path, std::optional<int64_t> mtime,

@@ -290,11 +290,12 @@ class VariableReader final : public PartReader {
     return part;
   }
 
-  static Result<ArrayPtr> ReadBounds(Rows& rows, const ColumnPath& path,
-                                     std::span<const Stretch> runs, bool is_max) {
+  Result<ArrayPtr> ReadBounds(Rows& rows, const ColumnPath& path, std::span<const Stretch> runs,
+                              bool is_max) const {
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr bounds, rows.Get(path));
-    return bounds ? InterpretBounds(bounds, runs, is_max)
-                  : arrow::MakeArrayOfNull(runs[0].meaning->type, rows.size());
+    return bounds && rows.HasTrueStats(fields.column.path[0])
+               ? InterpretBounds(bounds, runs, is_max)
+               : arrow::MakeArrayOfNull(runs[0].meaning->type, rows.size());
   }
 };
 

@@ -4,13 +4,14 @@
 #include "lance_nd/writer.h"
 #include "nd/layout.h"
 #include "nd/merge.h"
+#include "nd/stats_renewal.h"
 
 namespace lance_nd {
 namespace {
 
-// Changes the router's schema, and says whether there was anything to change.
-using Alteration = std::function<Result<bool>(const table::Snapshot& latest,
-                                              const table::NewFiles& files, nd::Router& router)>;
+// Gives the next version's content, or nothing if there is nothing to change.
+using Alteration = std::function<Result<std::optional<table::Proposal>>(
+    const table::SnapshotPointer& latest, table::NewFiles& files)>;
 
 Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter) {
   ARROW_ASSIGN_OR_RAISE(const auto base, nd::SnapshotToChange(table));
@@ -18,11 +19,8 @@ Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter
   const auto propose =
       [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
     ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
-    nd::Merge merge(*latest, files, {}, stop);
-    ARROW_ASSIGN_OR_RAISE(const bool changed, alter(*latest, files, merge.router()));
-    if (!changed) return std::nullopt;
-    ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
-    proposal.manifest.operation = table::Operation::kAlter;
+    ARROW_ASSIGN_OR_RAISE(auto proposal, alter(latest, files));
+    if (proposal) proposal->manifest.operation = table::Operation::kAlter;
     return proposal;
   };
   ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(base->environment(), files,
@@ -43,41 +41,60 @@ Status CheckHolds(const table::Snapshot& latest, const table::NewFiles& files,
                          variable, home.type->ToString(), to->ToString());
 }
 
+// Returns whether any of the variable's columns has changed.
+Result<bool> Retype(const table::Snapshot& latest, const table::NewFiles& files, nd::Router& router,
+                    std::string_view variable, const nd::TypePointer& to) {
+  ARROW_ASSIGN_OR_RAISE(const auto homes, router.FindVariable(std::string(variable)));
+  if (homes.empty())
+    return InvalidArgument("{} has no variable '{}'", latest.store().uri(), variable);
+  std::vector<nd::Home*> numbers = homes;
+  std::erase_if(numbers, [](const nd::Home* home) {
+    return home->raw || !arrow::is_numeric(nd::ItemType(home->type)->id());
+  });
+  if (numbers.empty()) numbers = {homes.front()};
+  bool is_changed = false;
+  for (nd::Home* home : numbers) {
+    if (home->type->Equals(to)) continue;
+    ARROW_RETURN_NOT_OK(CheckHolds(latest, files, router, *home, to, variable));
+    ARROW_RETURN_NOT_OK(router.Retype(*home, to));
+    is_changed = true;
+  }
+  return is_changed;
+}
+
+table::SnapshotPointer MarkedAsHavingStats(const table::SnapshotPointer& snapshot) {
+  if (nd::HasStats(snapshot->schema())) return snapshot;
+  auto schema = std::make_shared<file::Schema>(snapshot->schema());
+  nd::MarkHasStats(*schema);
+  table::Manifest manifest = snapshot->manifest();
+  manifest.schema = std::move(schema);
+  return std::make_shared<table::Snapshot>(snapshot->environment(), std::move(manifest));
+}
+
 }  // namespace
 
 Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arrow::DataType>& to,
              const arrow::StopToken& stop) {
-  return Alter(table, stop,
-               [&](const table::Snapshot& latest, const table::NewFiles& files,
-                   nd::Router& router) -> Result<bool> {
-                 ARROW_ASSIGN_OR_RAISE(const auto homes,
-                                       router.FindVariable(std::string(variable)));
-                 if (homes.empty())
-                   return InvalidArgument("{} has no variable '{}'", table.uri(), variable);
-                 std::vector<nd::Home*> numbers = homes;
-                 std::erase_if(numbers, [](const nd::Home* home) {
-                   return home->raw || !arrow::is_numeric(nd::ItemType(home->type)->id());
-                 });
-                 if (numbers.empty()) numbers = {homes.front()};
-                 bool is_changed = false;
-                 for (nd::Home* home : numbers) {
-                   if (home->type->Equals(to)) continue;
-                   ARROW_RETURN_NOT_OK(CheckHolds(latest, files, router, *home, to, variable));
-                   ARROW_RETURN_NOT_OK(router.Retype(*home, to));
-                   is_changed = true;
-                 }
-                 return is_changed;
-               });
+  const auto widen = [&](const table::SnapshotPointer& latest,
+                         table::NewFiles& files) -> Result<std::optional<table::Proposal>> {
+    nd::Merge merge(*latest, files, {}, stop);
+    ARROW_ASSIGN_OR_RAISE(const bool is_changed,
+                          Retype(*latest, files, merge.router(), variable, to));
+    if (!is_changed) return std::nullopt;
+    return merge.Finish();
+  };
+  return Alter(table, stop, widen);
 }
 
 Status AddStats(Table& table, const arrow::StopToken& stop) {
-  return Alter(table, stop,
-               [](const table::Snapshot& latest, const table::NewFiles&,
-                  nd::Router& router) -> Result<bool> {
-                 if (nd::HasStats(latest.schema())) return false;
-                 ARROW_RETURN_NOT_OK(router.EnableStats());
-                 return true;
-               });
+  const auto add = [&](const table::SnapshotPointer& latest,
+                       table::NewFiles& files) -> Result<std::optional<table::Proposal>> {
+    ARROW_ASSIGN_OR_RAISE(const auto next,
+                          nd::WithTrueStats(MarkedAsHavingStats(latest), {&files, stop}));
+    if (next == latest) return std::nullopt;
+    return table::Proposal{next->manifest(), table::Transaction::Merge(next->manifest())};
+  };
+  return Alter(table, stop, add);
 }
 
 }  // namespace lance_nd

@@ -89,8 +89,10 @@ Result<table::DataFile> WriteConverted(table::NewFiles& files, const table::Frag
                                        const ConvertOptions& options) {
   if (files.executor()) return ConvertElsewhere(files, fragment, conversions, options);
   table::FragmentReader reader(files.store(), fragment);
-  ARROW_ASSIGN_OR_RAISE(
-      auto file, table::NewDataFile::Create(files, options.minor_version, kConversionBudget));
+  const table::DataFile* source = reader.FileOf(*conversions.front().from.back());
+  ARROW_ASSIGN_OR_RAISE(auto file,
+                        table::NewDataFile::Create(files, options.minor_version, kConversionBudget,
+                                                   source != nullptr ? source->path : ""));
   file::FileWriter& writer = file.writer();
   PartialSchema schema;
   for (const Conversion& conversion : conversions) {

@@ -30,6 +30,7 @@ Result<FragmentRows> FragmentRows::Open(const table::Snapshot& snapshot,
   table::FragmentReader source(snapshot.store(), fragment);
   FragmentRows result;
   ARROW_ASSIGN_OR_RAISE(result.reader_, RowReader::Open(source, columns, true));
+  result.reader_.FollowRenames(read::RenamesIn(snapshot, fragment));
   table::RowWeights weights(fragment.physical_rows);
   result.reader_.AddWeights(weights);
   std::ranges::move(weights.Batches(rows, kDatasetBatchRows, kDatasetBatchBytes),

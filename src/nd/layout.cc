@@ -76,11 +76,11 @@ bool IsWellFormed(const Field& column) {
     return column.is_leaf() && column.type == "uint64";
   if (column.name == kPlainColumn) return column.is_leaf() && column.type == "bool";
   if (column.name.starts_with(kStatsPrefix)) return column.children.empty() || column.is_struct();
+  if (column.name != kGlobalAttrs && !IsVariable(column)) return true;
   if (!column.is_struct() || !IsExtensionVersionOne(column)) return false;
   if (column.name == kGlobalAttrs) return HasSoundAttributes(column);
   const Field* attrs = FindChild(column, kAttrs);
-  return Says(column.metadata, kExtensionNameKey, kVariableExtension) &&
-         HasList(column, kValues, "") && HasList(column, kDimNames, "string") &&
+  return HasList(column, kValues, "") && HasList(column, kDimNames, "string") &&
          HasList(column, kDimSizes, "uint32") && EndsInLeaves(ValueField(column)) &&
          IsUtf8(LogicalName(column)) && (attrs == nullptr || HasSoundAttributes(*attrs));
 }
@@ -143,6 +143,13 @@ Result<proto::StringMap> EncodingKeys(const ColumnOptions& options) {
   add(file::kRleThresholdKey, options.rle_threshold);
   add(file::kStructuralEncodingKey, options.structural_encoding);
   ARROW_RETURN_NOT_OK(file::EncodingOptions().Apply(keys));
+  return keys;
+}
+
+proto::StringMap EncodingOf(const Field& leaf) {
+  proto::StringMap keys = leaf.metadata;
+  std::erase_if(
+      keys, [](const auto& entry) { return !entry.first.starts_with(file::kEncodingKeyPrefix); });
   return keys;
 }
 

@@ -9,6 +9,7 @@
 #include "lance_nd/table.h"
 #include "lance_nd/writer.h"
 #include "model/layout.h"
+#include "read/stats_link.h"
 #include "table/snapshot.h"
 
 /// How datasets are laid out as the columns of a Lance table. See docs/format.md.
@@ -41,10 +42,12 @@ bool IsRawTable(const file::Schema& schema);
 
 /// As `lance-encoding:` keys.
 Result<proto::StringMap> EncodingKeys(const ColumnOptions& options);
+proto::StringMap EncodingOf(const file::Field& leaf);
 Result<proto::StringMap> ColumnDefaults(const file::Schema& schema);
 
 bool IsReservedName(std::string_view name);
-inline bool IsVariable(const file::Field& column) { return !IsReservedName(column.name); }
+/// Any other column that has no reserved name is of another writer, and is only carried along.
+using read::IsVariable;
 
 /// The name under which readers return a variable or attribute. Its field may be named otherwise:
 /// escaped, or as a sibling.

@@ -45,7 +45,13 @@ std::unordered_set<int32_t> FindTooStrict(const table::Snapshot& base, size_t fi
   std::unordered_map<int32_t, const Field*> attrs_by_variable;
   bool old_fragments_matter = false;
   for (const Field& column : schema.fields) {
-    if (column.name == kGlobalAttrs && !column.nullable) too_strict.insert(column.id);
+    // Our rows may lack any column or global attribute, such as one that Lance has added.
+    if (first_new_fragment < fragments.size() && !column.nullable) too_strict.insert(column.id);
+    if (column.name == kGlobalAttrs) {
+      for (const Field& attribute : column.children) {
+        if (!attribute.nullable) too_strict.insert(attribute.id);
+      }
+    }
     const Field* attrs = IsVariable(column) ? FindChild(column, kAttrs) : nullptr;
     if (attrs == nullptr || attrs->nullable) continue;
     attrs_by_variable.emplace(FindChild(column, kDimSizes)->children[0].id, attrs);
@@ -191,7 +197,6 @@ Status Merge::ConvertOldFragments(std::vector<Fragment>& fragments) {
     if (!source.empty()) all.push_back(ConversionTo(*home, source));
   }
   if (all.empty()) return Status::OK();
-  ARROW_RETURN_NOT_OK(table::CheckNoIndices(base_.manifest(), "change the columns of"));
   ARROW_RETURN_NOT_OK(
       table::ForEachTask(files_.executor(), fragments.size(), [&](size_t index) -> Status {
         Fragment& fragment = fragments[index];

@@ -9,6 +9,7 @@
 #include "file/encoding_options.h"
 #include "nd/layout.h"
 #include "nd/stats.h"
+#include "nd/stats_renewal.h"
 
 namespace lance_nd::nd {
 namespace {
@@ -25,13 +26,6 @@ std::string SiblingSuffix(const Field& field) {
   return suffix;
 }
 
-proto::StringMap EncodingOf(const Field& leaf) {
-  proto::StringMap keys = leaf.metadata;
-  std::erase_if(
-      keys, [](const auto& entry) { return !entry.first.starts_with(file::kEncodingKeyPrefix); });
-  return keys;
-}
-
 }  // namespace
 
 Scope::Name& Scope::Find(const std::string& name) {
@@ -46,7 +40,7 @@ Scope::Name& Scope::Find(const std::string& name) {
 
 Router::Router(std::shared_ptr<const file::Schema> schema, int32_t next_id, Settings settings,
                StoredFits stored_fits)
-    : schema_(std::move(schema)),
+    : schema_(WithStatsInPlace(std::move(schema))),
       next_id_(next_id),
       settings_(std::move(settings)),
       stored_fits_(std::move(stored_fits)) {
@@ -167,7 +161,6 @@ Result<Scope::Name*> Router::Lookup(Home* owner, const std::string& name) {
     if (home->type) continue;
     const Field& field = *PathOf(*home).back();
     ARROW_ASSIGN_OR_RAISE(const auto converted, file::ToArrow(owner ? field : field.children[0]));
-    if (owner == nullptr) ARROW_RETURN_NOT_OK(CheckStats(*home, *converted->type()));
     home->type = converted->type();
   }
   return &entry;
@@ -200,7 +193,6 @@ Result<Home*> Router::AddHome(Home* owner, const std::string& name, bool raw,
   } else {
     home.position = AddColumn(std::move(field), EncodingFor(name));
     UpdateStats(home);
-    ARROW_RETURN_NOT_OK(CheckStats(home, *type));
   }
   return &home;
 }
@@ -306,19 +298,6 @@ Status Router::Retype(Home& home, const TypePointer& type) {
   return Status::OK();
 }
 
-Status Router::EnableStats() {
-  MarkHasStats(SchemaToChange());
-  for (size_t position = 0, count = schema_->fields.size(); position < count; ++position) {
-    if (!IsVariable(schema_->fields[position])) continue;
-    ARROW_ASSIGN_OR_RAISE(const auto homes, FindVariable(LogicalName(schema_->fields[position])));
-    Home& home = **std::ranges::find(homes, position, &Home::position);
-    if (!TypeHasStats(*home.type)) continue;
-    UpdateStats(home);
-    changed_.push_back(&home);
-  }
-  return Status::OK();
-}
-
 void Router::RememberColumn(size_t position) {
   undo_.emplace_back([this, position, before = schema_->fields[position]] {
     SchemaToChange().fields[position] = before;
@@ -337,23 +316,6 @@ void Router::UpdateStats(const Home& variable) {
   } else if (HasStats(*schema_) && TypeHasStats(*variable.type)) {
     AddColumn(NewStatsColumn(column), EncodingOf(ValueField(column)));
   }
-}
-
-// Bounds are written in the type of the values, whatever another writer has made of their column.
-Status Router::CheckStats(const Home& variable, const arrow::DataType& type) const {
-  const Field* stats = StatsColumn(variable);
-  if (stats == nullptr) return Status::OK();
-  const Field& values = ValueField(schema_->fields[variable.position]);
-  const auto is_bound = [&](const Field& bound, std::string_view name) {
-    return bound.name == name && bound.is_leaf() && bound.type == values.type;
-  };
-  if (TypeHasStats(type) && stats->children.size() == 2 && is_bound(stats->children[0], "min") &&
-      is_bound(stats->children[1], "max")) {
-    return Status::OK();
-  }
-  return Error(ErrorKind::kInvalidTable,
-               "the column '{}' is not a min and a max of {}; drop it with Lance", stats->name,
-               type.ToString());
 }
 
 Status Router::CheckFieldCount() const {

@@ -90,9 +90,6 @@ class Router {
   /// Says that the column's type is that of its rows, whatever their files had.
   void MarkWidened(const Home& variable);
 
-  /// Gives the table stats, and each variable of a fitting type its column of them.
-  Status EnableStats();
-
   /// `InvalidArgument` if the schema has grown past the limit.
   Status CheckFieldCount() const;
 
@@ -107,7 +104,7 @@ class Router {
   /// Null if the variable has none.
   const file::Field* StatsColumn(const Home& variable) const;
 
-  /// The homes that have another type, or stats, than the rows written before.
+  /// The homes that have another type than the rows written before.
   const std::vector<Home*>& changed() const { return changed_; }
 
  private:
@@ -124,7 +121,6 @@ class Router {
   void Number(file::Field& field, const proto::StringMap& encoding);
   void RememberColumn(size_t position);
   void UpdateStats(const Home& variable);
-  Status CheckStats(const Home& variable, const arrow::DataType& type) const;
   const file::Field* AttrsOf(const Home& owner) const;
   file::Field& AttrsToChange(const Home& owner);
   file::Schema& SchemaToChange();

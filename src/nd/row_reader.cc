@@ -231,6 +231,14 @@ Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows,
           }
         }));
   }
+  if (renames_.empty()) return datasets;
+  for (Dataset& dataset : datasets) {
+    model::Renames own = renames_;
+    std::erase_if(own, [&](const model::Rename& rename) {
+      return std::ranges::count(dataset.variables, rename.now, &Variable::name) == 0;
+    });
+    dataset.encoding = model::WithRenames(dataset.encoding, own);
+  }
   return datasets;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "lance_nd/dataset.h"
+#include "model/renames.h"
 #include "table/fragment_reader.h"
 #include "table/row_weights.h"
 
@@ -35,6 +36,9 @@ class RowReader {
   /// `columns` are the variables and global attributes to read; they must outlive the reader.
   static Result<RowReader> Open(table::FragmentReader& fragment,
                                 std::span<const file::Field* const> columns, bool with_values);
+
+  /// Has the rows' records speak of variables by the names that they have today.
+  void FollowRenames(model::Renames renames) { renames_ = std::move(renames); }
 
   void AddWeights(table::RowWeights& weights) const;
   Result<std::vector<Dataset>> Read(RangeSpan rows) const;
@@ -71,6 +75,7 @@ class RowReader {
   void ForEachField(const Visit& visit) const;
 
   bool with_values_ = true;
+  model::Renames renames_;
   std::vector<VariableReader> variables_;
   std::vector<AttributeReader> global_attrs_;
 };

@@ -167,7 +167,9 @@ class Stack::Impl {
     if (open_fragments_++ < read::kMostOpenFragments) {
       ARROW_ASSIGN_OR_RAISE(part.values, nd::OpenValues(fragment, *column));
     }
-    return AddSamples(outlines, records, prefetch, rows, part.cells);
+    model::Renames renames = read::RenamesIn(*snapshot_, fragment.fragment());
+    std::erase_if(renames, [&](const model::Rename& one) { return one.now != column->name; });
+    return AddSamples(outlines, records, prefetch, rows, part.cells, renames);
   }
 
   Result<table::FieldReader> OpenRecords(table::FragmentReader& fragment) const {
@@ -180,7 +182,8 @@ class Stack::Impl {
   }
 
   Status AddSamples(const nd::RowReader& outlines, const table::FieldReader& all_records,
-                    const table::Prefetch& prefetch, RangeSpan all_rows, const nd::Cells& cells) {
+                    const table::Prefetch& prefetch, RangeSpan all_rows, const nd::Cells& cells,
+                    const model::Renames& renames) {
     constexpr int64_t kRecordsAtOnce = 1024;
     for (int64_t first = 0; first < std::ssize(cells.rows); first += kRecordsAtOnce) {
       const Range positions{first, first + kRecordsAtOnce};
@@ -201,7 +204,8 @@ class Stack::Impl {
       ARROW_ASSIGN_OR_RAISE(std::vector<Dataset> samples, outlines.Read(rows, prefetch));
       const std::scoped_lock lock(mutex_);
       for (size_t i = 0; i < samples.size(); ++i) {
-        samples_.emplace_back(std::move(samples[i])).encoding = unseen[i];
+        samples_.emplace_back(std::move(samples[i])).encoding =
+            model::WithRenames(unseen[i], renames);
       }
     }
     return Status::OK();

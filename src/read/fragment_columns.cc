@@ -63,11 +63,12 @@ Result<arrow::ArrayVector> FragmentColumns::Read(std::span<const ColumnPath> pat
 
 Result<Ranges> TestInBatches(FragmentColumns& columns, std::span<const ColumnPath> paths,
                              RangeSpan rows, sql::Notes* notes, const BatchTest& test) {
-  constexpr int64_t kBatchRows = 1 << 16;
+  // A table of one fragment has work for all cores too.
+  const int64_t batch_rows = std::clamp<int64_t>(Count(rows) / CoreCount() + 1, 1 << 12, 1 << 16);
   constexpr int64_t kBatchBytes = 16 << 20;
   if (rows.empty()) return Ranges();
   ARROW_ASSIGN_OR_RAISE(const table::RowWeights weights, columns.Weigh(paths));
-  const std::vector<Ranges> batches = weights.Batches(rows, kBatchRows, kBatchBytes);
+  const std::vector<Ranges> batches = weights.Batches(rows, batch_rows, kBatchBytes);
   std::vector<Ranges> picked(batches.size());
   std::vector<sql::Notes> taken(batches.size());
   const auto test_one = [&](size_t index) {

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "model/rows.h"
+#include "read/stats_link.h"
 #include "sql/refusals.h"
 #include "table/row_weights.h"
 #include "table/snapshot.h"
@@ -57,6 +58,12 @@ class StoredBatch final : public model::StoredRows {
   Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths,
                                   RangeSpan positions) const override {
     return columns_.Read(paths, Pick(rows_, positions));
+  }
+  bool HasTrueStats(const std::string& column) const override {
+    return FindTrueStats(columns_.snapshot(), columns_.reader(), column) != nullptr;
+  }
+  model::Renames renames() const override {
+    return RenamesIn(columns_.snapshot(), columns_.reader().fragment());
   }
 
  private:

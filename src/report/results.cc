@@ -110,7 +110,8 @@ std::string AsJson(const CompactResult& result) {
                {"fragments_added", result.fragments_added},
                {"files_removed", result.files_removed},
                {"files_added", result.files_added},
-               {"replaced", result.replaced}});
+               {"replaced", result.replaced},
+               {"rows_unindexed", result.rows_unindexed}});
 }
 
 std::string AsJson(const CleanupResult& result) {
@@ -126,7 +127,8 @@ std::string AsJson(const PurgeResult& result) {
                {"bytes_removed", result.bytes_removed},
                {"removed_versions", result.removed_versions},
                {"source_files", result.source_files},
-               {"unchecked_files", result.unchecked_files}});
+               {"unchecked_files", result.unchecked_files},
+               {"indices_dropped", result.indices_dropped}});
 }
 
 std::string AsJson(const RestoreResult& result) {

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "table/features.h"
 #include "table/history.h"
+#include "table/indices.h"
 #include "table/lineage.h"
 #include "table/withheld.h"
 
@@ -92,8 +93,7 @@ class Committer {
       if (summary.timestamp == latest_->manifest().timestamp) return Status::OK();
     }
     ARROW_ASSIGN_OR_RAISE(Manifest manifest, history.Read(version));
-    latest_ = std::make_shared<Snapshot>(environment_, std::move(manifest));
-    return Status::OK();
+    return Snapshot::Of(environment_, std::move(manifest)).Value(&latest_);
   }
 
   Status CheckLineage(const History& history) {
@@ -119,7 +119,7 @@ class Committer {
   Status FlushNewFolders(const Manifest& next) const {
     if (!latest_) return store_.Flush("");
     const auto has_deletions = [](const Manifest& manifest) {
-      return std::ranges::any_of(manifest.fragments, &Fragment::deleted_rows);
+      return std::ranges::any_of(manifest.fragments, &Fragment::has_deletion_file);
     };
     if (has_deletions(next) && !has_deletions(latest_->manifest())) {
       ARROW_RETURN_NOT_OK(store_.Flush("_deletions"));
@@ -145,6 +145,8 @@ class Committer {
     next.inline_transaction.clear();
     ExtendLineage(latest_ ? &latest_->manifest() : nullptr, uuid.substr(24), next);
     UpdateFlags(next);
+    if (latest_ && next.operation != Operation::kRestore)
+      ARROW_RETURN_NOT_OK(At(store_.uri(), KeepIndicesTrue(latest_->manifest(), next)));
     const Bytes content = SerializeManifest(next);
     ARROW_RETURN_NOT_OK(At(store_.uri(), CheckLimits(next, content.size())));
 
@@ -197,9 +199,8 @@ class Committer {
       if (descent == Descent::kDescends) return Landing::kLanded;
       // Lance's restore and overwrite do not carry the list along.
       ARROW_ASSIGN_OR_RAISE(const Operation operation, ReadOperation(store_, *manifest));
-      const bool list_was_replaced =
-          manifest->operation == Operation::kUnknown &&
-          (operation == Operation::kRestore || operation == Operation::kOverwrite);
+      const bool list_was_replaced = !manifest->is_ours() && (operation == Operation::kRestore ||
+                                                              operation == Operation::kOverwrite);
       if (list_was_replaced || descent == Descent::kUnknown) break;
       return Landing::kStranded;
     }

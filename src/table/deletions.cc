@@ -9,9 +9,9 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
-#include <roaring/roaring.h>
 
 #include "base/random.h"
+#include "table/bitmap.h"
 
 namespace lance_nd::table {
 namespace {
@@ -65,29 +65,6 @@ Result<std::vector<uint32_t>> ParseArrowFile(Bytes content, size_t most) {
   return rows;
 }
 
-Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, size_t most) {
-  const std::unique_ptr<roaring_bitmap_t, void (*)(const roaring_bitmap_t*)> bitmap(
-      roaring_bitmap_portable_deserialize_safe(reinterpret_cast<const char*>(content.data()),
-                                               content.size()),
-      roaring_bitmap_free);
-  if (!bitmap) return Status::Invalid("it is not a Roaring bitmap");
-  // Iterated with a bound, since a damaged bitmap may hold more rows than it counts.
-  struct Collected {
-    std::vector<uint32_t> rows;
-    size_t limit;
-  } collected{.limit = most};
-  roaring_iterate(
-      bitmap.get(),
-      [](uint32_t row, void* state) {
-        auto& [rows, limit] = *static_cast<Collected*>(state);
-        rows.push_back(row);
-        return rows.size() <= limit;
-      },
-      &collected);
-  if (collected.rows.size() > most) return TooManyRows();
-  return std::move(collected.rows);
-}
-
 Result<std::vector<uint32_t>> Parse(const Fragment& fragment, Bytes content) {
   const DeletionFile& file = *fragment.deletions;
   if (file.id >> 32 == kIdMark && file.id != IdFor(content.span())) {
@@ -103,7 +80,9 @@ Result<Ranges> ReadDeletedRows(store::Store& store, const Fragment& fragment) {
   Ranges deleted;
   if (!fragment.deletions) return deleted;
   const std::string name = fragment.deletions->name(fragment.id);
-  ARROW_ASSIGN_OR_RAISE(Bytes content, store::ReadFile(store, name));
+  const std::string& in_manifest = fragment.deletions->in_manifest;
+  ARROW_ASSIGN_OR_RAISE(Bytes content, in_manifest.empty() ? store::ReadFile(store, name)
+                                                           : Bytes(AsBytes(in_manifest)));
   auto rows = Parse(fragment, std::move(content));
   if (rows.status().IsOutOfMemory()) return rows.status();
   if (!rows.ok()) return Corrupt("{}/{}: {}", store.uri(), name, rows.status().message());

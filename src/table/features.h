@@ -8,9 +8,6 @@ namespace lance_nd::table {
 Status CheckReadable(const Manifest& manifest);
 Status CheckWritable(const Manifest& manifest);
 
-/// For changes that move rows or replace fields, which would leave an index pointing nowhere.
-Status CheckNoIndices(const Manifest& manifest, std::string_view action);
-
 /// Sets the flags that follow from the fragments.
 void UpdateFlags(Manifest& manifest);
 

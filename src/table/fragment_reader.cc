@@ -107,6 +107,11 @@ bool FragmentReader::Has(const file::Field& field) const {
   return std::ranges::any_of(field.children, [&](const file::Field& child) { return Has(child); });
 }
 
+const DataFile* FragmentReader::FileOf(const file::Field& leaf) const {
+  const Location* location = Find(leaf.id);
+  return location == nullptr ? nullptr : &fragment_.files[location->file];
+}
+
 Result<LeafReader> FragmentReader::OpenLeaf(const FieldPath& path) {
   LeafReader leaf;
   ARROW_ASSIGN_OR_RAISE(leaf.shape, file::LeafShape::Of(path));

@@ -84,6 +84,9 @@ class FragmentReader {
   /// Whether the fragment holds any leaf of the field.
   bool Has(const file::Field& field) const;
 
+  /// Null if the fragment lacks the leaf.
+  const DataFile* FileOf(const file::Field& leaf) const;
+
   Result<LeafReader> OpenLeaf(const FieldPath& path);
   Result<FieldReader> OpenField(FieldPath path);
 

@@ -8,8 +8,6 @@
 namespace lance_nd::table {
 namespace {
 
-constexpr std::string_view kManifestSuffix = ".manifest";
-
 // Lance's newer scheme counts down from the largest number, so that the latest sorts first.
 bool IsCountdown(std::string_view name) {
   constexpr size_t kDigits = 20;
@@ -37,6 +35,8 @@ Result<History> History::List(store::Store& store, uint64_t since) {
 Status History::Add(const std::vector<std::string>& names) {
   bool counts_down = false;
   for (const std::string& name : names) {
+    if (name.starts_with('d') && name.ends_with(kManifestSuffix))
+      detached_.push_back(fmt::format("{}/{}", kVersionFolder, name));
     const uint64_t version = VersionOf(name);
     if (version == 0) continue;
     (IsCountdown(name) ? counts_down : counts_up_) = true;

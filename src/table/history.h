@@ -10,6 +10,7 @@
 namespace lance_nd::table {
 
 inline constexpr const char* kVersionFolder = "_versions";
+inline constexpr std::string_view kManifestSuffix = ".manifest";
 
 /// The versions that a table had at one moment.
 class History {
@@ -25,6 +26,9 @@ class History {
   bool empty() const { return versions_.empty(); }
   uint64_t latest() const { return empty() ? 0 : versions_.back(); }
   bool Has(uint64_t version) const;
+
+  /// The manifests that Lance has committed outside the history, by their names in the store.
+  const std::vector<std::string>& detached() const { return detached_; }
 
   /// In the naming scheme that the table uses.
   std::string ManifestName(uint64_t version) const;
@@ -51,6 +55,7 @@ class History {
 
   store::Store* store_;
   std::vector<uint64_t> versions_;
+  std::vector<std::string> detached_;
   bool counts_up_ = false;
   bool is_complete_ = true;
 };

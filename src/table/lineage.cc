@@ -47,7 +47,7 @@ Descent DescentOf(const Manifest& later, const Manifest& ours) {
 }
 
 Status CheckIsNoStray(store::Store& store, const History& history, const Manifest& manifest) {
-  if (manifest.version >= history.latest() || manifest.operation == Operation::kUnknown) {
+  if (manifest.version >= history.latest() || !manifest.is_ours()) {
     return Status::OK();
   }
   auto successor = history.Read(manifest.version + 1, SchemaUse::kSkip);

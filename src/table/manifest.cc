@@ -1,6 +1,7 @@
 #include "table/manifest.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -57,6 +58,9 @@ Result<DataFile> ParseDataFile(std::string_view message) {
       case 6:
         file.size = reader.Count(kLargestCount);
         break;
+      case 7:
+        file.place.base_id = reader.Count(UINT32_MAX);
+        break;
       default:
         reader.Keep(file.other);
     }
@@ -83,6 +87,12 @@ DeletionFile ParseDeletionFile(std::string_view message) {
         break;
       case 4:
         file.count = reader.Count(kLargestCount);
+        break;
+      case 7:
+        file.place.base_id = reader.Count(UINT32_MAX);
+        break;
+      case 8:
+        file.in_manifest = reader.Text();
         break;
       default:
         reader.Keep(file.other);
@@ -244,6 +254,7 @@ void WriteDataFile(proto::Writer& message, const DataFile& file) {
   writer.add_uint32(4, file.major_version);
   writer.add_uint32(5, file.minor_version);
   writer.add_uint64(6, file.size);
+  if (file.place.base_id) writer.add_uint32(7, *file.place.base_id);
   proto::WriteText(message, 2, encoded.append(file.other));
 }
 
@@ -254,6 +265,8 @@ void WriteDeletionFile(proto::Writer& message, const DeletionFile& file) {
   writer.add_uint64(2, file.read_version);
   writer.add_uint64(3, file.id);
   writer.add_uint64(4, file.count);
+  if (file.place.base_id) writer.add_uint32(7, *file.place.base_id);
+  if (!file.in_manifest.empty()) proto::WriteText(writer, 8, file.in_manifest);
   proto::WriteText(message, 3, encoded.append(file.other));
 }
 
@@ -292,15 +305,32 @@ std::string SerializeMessage(const Manifest& manifest) {
 }  // namespace
 
 std::string DeletionFile::name(uint64_t fragment_id) const {
-  return fmt::format("_deletions/{}-{}-{}.{}", fragment_id, read_version, id,
+  return fmt::format("{}_deletions/{}-{}-{}.{}", place.root, fragment_id, read_version, id,
                      is_bitmap ? "bin" : "arrow");
+}
+
+void Fragment::Forget(std::span<const int32_t> leaves) {
+  const std::unordered_set<int32_t> ids(leaves.begin(), leaves.end());
+  for (DataFile& file : files) {
+    for (size_t index = std::min(file.fields.size(), file.columns.size()); index-- > 0;) {
+      if (!ids.contains(file.fields[index])) continue;
+      file.fields.erase(file.fields.begin() + index);
+      file.columns.erase(file.columns.begin() + index);
+    }
+  }
+  std::erase_if(files, [](const DataFile& file) { return file.fields.empty(); });
+}
+
+void Fragment::Supersede(DataFile newer) {
+  Forget(newer.fields);
+  files.push_back(std::move(newer));
 }
 
 std::vector<std::string> Fragment::FileNames() const {
   std::vector<std::string> names;
   names.reserve(files.size() + 1);
   for (const DataFile& file : files) names.push_back(file.name());
-  if (deletions) names.push_back(deletions->name(id));
+  if (has_deletion_file()) names.push_back(deletions->name(id));
   return names;
 }
 
@@ -322,39 +352,6 @@ int64_t Manifest::CountRows() const {
   int64_t rows = 0;
   for (const Fragment& fragment : fragments) rows += fragment.live_rows();
   return rows;
-}
-
-Result<std::vector<std::string>> Manifest::IndexFolders() const {
-  return proto::Parse("the list of indices", [&]() -> Result<std::vector<std::string>> {
-    std::vector<std::string> folders;
-    for (proto::Reader indices(index_section); indices.Next();) {
-      if (indices.number() != 1) {
-        indices.Skip();
-        continue;
-      }
-      const ByteSpan uuid = AsBytes(proto::TextField(proto::TextField(indices.Text(), 1), 1));
-      if (uuid.size() != 16) return Corrupt("an index has no id");
-      std::string& folder = folders.emplace_back();
-      for (size_t i = 0; i < uuid.size(); ++i) {
-        folder += fmt::format("{}{:02x}", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
-      }
-    }
-    return folders;
-  });
-}
-
-Result<std::vector<int32_t>> Manifest::IndexedFields() const {
-  return proto::Parse("the list of indices", [&]() -> Result<std::vector<int32_t>> {
-    std::vector<int32_t> ids;
-    for (protozero::pbf_reader indices(index_section);
-         indices.next(1, protozero::pbf_wire_type::length_delimited);) {
-      for (protozero::pbf_reader index = indices.get_message();
-           index.next(2, protozero::pbf_wire_type::length_delimited);) {
-        for (const int32_t id : index.get_packed_int32()) ids.push_back(id);
-      }
-    }
-    return ids;
-  });
 }
 
 int32_t Manifest::NextFieldId() const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,16 @@
 #include "lance_nd/time_point.h"
 
 namespace lance_nd::table {
+
+/// Where a file lies, if not in the table's own folders.
+struct Place {
+  /// One of the manifest's base paths, which we do not follow.
+  std::optional<uint32_t> base_id;
+  /// The folder of a branch, with a slash at its end. It is not stored.
+  std::string root;
+
+  bool operator==(const Place&) const = default;
+};
 
 /// In these structs, `other` holds parts of a message that we pass on without reading them.
 struct DataFile {
@@ -24,8 +35,9 @@ struct DataFile {
   /// 0 if the writer did not say.
   int64_t size = 0;
   std::string other;
+  Place place;
 
-  std::string name() const { return "data/" + path; }
+  std::string name() const { return place.root + "data/" + path; }
   bool operator==(const DataFile&) const = default;
 };
 
@@ -35,6 +47,9 @@ struct DeletionFile {
   uint64_t id = 0;
   int64_t count = 0;
   std::string other;
+  Place place;
+  /// The bitmap, if Lance keeps it here and there is no file.
+  std::string in_manifest;
 
   std::string name(uint64_t fragment_id) const;
   bool operator==(const DeletionFile&) const = default;
@@ -49,6 +64,13 @@ struct Fragment {
 
   int64_t deleted_rows() const { return deletions ? deletions->count : 0; }
   int64_t live_rows() const { return physical_rows - deleted_rows(); }
+
+  bool has_deletion_file() const { return deletions && deletions->in_manifest.empty(); }
+
+  /// The files that hold these leaves no longer list them. A file that has no other goes.
+  void Forget(std::span<const int32_t> leaves);
+  /// Adds a data file whose leaves keep their ids, and so take the place of earlier ones.
+  void Supersede(DataFile newer);
 
   /// Its data files and its deletion file.
   std::vector<std::string> FileNames() const;
@@ -121,11 +143,9 @@ struct Manifest {
   std::string index_section;
   std::string other;
 
+  bool is_ours() const { return operation != Operation::kUnknown; }
+
   int64_t CountRows() const;
-  /// The folders below `_indices` that it needs.
-  Result<std::vector<std::string>> IndexFolders() const;
-  /// The ids of the fields that its indices cover.
-  Result<std::vector<int32_t>> IndexedFields() const;
   int32_t NextFieldId() const;
   /// Takes the next id.
   uint64_t NewFragmentId();

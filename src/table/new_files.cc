@@ -17,7 +17,15 @@ constexpr std::string_view kOurSuffix = ".nd.lance";
 // It matters only after a crash, and then only to a purge; a cleanup waits for days anyway.
 constexpr std::chrono::seconds kLeaseLifetime{60};
 
+std::string EndingFor(std::string_view source) {
+  return fmt::format("{:08x}{}", static_cast<uint32_t>(Checksum(AsBytes(source))), kOurSuffix);
+}
+
 }  // namespace
+
+bool IsDerivedFrom(std::string_view path, std::string_view source) {
+  return path.ends_with(EndingFor(source));
+}
 
 std::string_view WriterOf(std::string_view path) {
   const bool is_ours =
@@ -80,9 +88,11 @@ void NewFiles::HandOverAll() {
   names_.clear();
 }
 
-Result<std::string> NewFiles::NewDataPath() {
+Result<std::string> NewFiles::NewDataPath(std::string_view derived_from) {
   ARROW_ASSIGN_OR_RAISE(const std::string lease, LeaseId());
-  return fmt::format("{}-{:016x}{}", lease, RandomNumber(), kOurSuffix);
+  if (derived_from.empty()) return fmt::format("{}-{:016x}{}", lease, RandomNumber(), kOurSuffix);
+  return fmt::format("{}-{:08x}{}", lease, static_cast<uint32_t>(RandomNumber()),
+                     EndingFor(derived_from));
 }
 
 Result<std::unique_ptr<store::OutputFile>> NewFiles::Create(const std::string& name) {
@@ -134,10 +144,11 @@ void NewFiles::LeaveLease() {
   if (lease_) lease_->Leave();
 }
 
-Result<NewDataFile> NewDataFile::Create(NewFiles& files, int minor_version, size_t memory_budget) {
+Result<NewDataFile> NewDataFile::Create(NewFiles& files, int minor_version, size_t memory_budget,
+                                        std::string_view derived_from) {
   NewDataFile file;
   file.description_ = {.major_version = file::kMajorVersion, .minor_version = minor_version};
-  ARROW_ASSIGN_OR_RAISE(file.description_.path, files.NewDataPath());
+  ARROW_ASSIGN_OR_RAISE(file.description_.path, files.NewDataPath(derived_from));
   ARROW_ASSIGN_OR_RAISE(auto output, files.Create(file.description_.name()));
   file.writer_ =
       std::make_unique<file::FileWriter>(std::move(output), minor_version, memory_budget);

@@ -37,7 +37,8 @@ class NewFiles {
   void HandOverAll();
 
   /// A path below `data/`, which a lease protects from cleanups for as long as this object lives.
-  Result<std::string> NewDataPath();
+  /// With `derived_from`, the path of another data file, `IsDerivedFrom` holds for it.
+  Result<std::string> NewDataPath(std::string_view derived_from = {});
 
   Result<std::unique_ptr<store::OutputFile>> Create(const std::string& name);
   Status Write(const std::string& name, ByteSpan content);
@@ -70,13 +71,17 @@ class NewFiles {
 /// The id of the lease under which we wrote a data file. Empty for a file of another writer.
 std::string_view WriterOf(std::string_view path);
 
+/// Whether we computed the one data file from the other. Its name tells, since Lance keeps that.
+bool IsDerivedFrom(std::string_view path, std::string_view source);
+
 /// Whether the store has that writer's lease or, if there is none, a table.
 Result<bool> SeesTable(store::Store& store, std::string_view lease);
 
 /// A data file being written.
 class NewDataFile {
  public:
-  static Result<NewDataFile> Create(NewFiles& files, int minor_version, size_t memory_budget);
+  static Result<NewDataFile> Create(NewFiles& files, int minor_version, size_t memory_budget,
+                                    std::string_view derived_from = {});
 
   file::FileWriter& writer() { return *writer_; }
 

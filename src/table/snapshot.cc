@@ -7,6 +7,7 @@
 #include "table/features.h"
 #include "table/history.h"
 #include "table/lineage.h"
+#include "table/withheld.h"
 
 namespace lance_nd::table {
 
@@ -26,8 +27,13 @@ Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
     ARROW_RETURN_NOT_OK(manifest);
     ARROW_RETURN_NOT_OK(CheckIsNoStray(*environment.store, history, *manifest));
     ARROW_RETURN_NOT_OK(At(environment.store->uri(), CheckReadable(*manifest)));
-    return std::make_shared<Snapshot>(environment, manifest.MoveValueUnsafe());
+    return Of(environment, manifest.MoveValueUnsafe());
   }
+}
+
+Result<SnapshotPointer> Snapshot::Of(const Environment& environment, Manifest stored) {
+  ARROW_RETURN_NOT_OK(withheld::CatchUp(*environment.store, stored));
+  return std::make_shared<Snapshot>(environment, std::move(stored));
 }
 
 Result<std::shared_ptr<arrow::Schema>> Snapshot::ArrowSchema() const {

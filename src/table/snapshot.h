@@ -22,6 +22,10 @@ class Snapshot {
   static Result<std::shared_ptr<const Snapshot>> Open(const Environment& environment,
                                                       std::optional<uint64_t> version = {});
 
+  /// For a manifest as it was read, which Lance may have made.
+  static Result<std::shared_ptr<const Snapshot>> Of(const Environment& environment,
+                                                    Manifest stored);
+
   const Environment& environment() const { return environment_; }
   store::Store& store() const { return *environment_.store; }
   const Manifest& manifest() const { return manifest_; }

@@ -141,9 +141,4 @@ Status RemoveTag(store::Store& store, std::string_view name) {
   return removed.ok() ? removed : Unsure(store, name, "deleted", removed);
 }
 
-Result<bool> HasBranches(store::Store& store) {
-  ARROW_ASSIGN_OR_RAISE(const auto names, store.List("_refs/branches"));
-  return !names.empty();
-}
-
 }  // namespace lance_nd::table

@@ -26,7 +26,4 @@ Result<std::optional<uint64_t>> ReadTag(store::Store& store, std::string_view na
 Status WriteTag(const Environment& environment, std::string_view name, uint64_t version);
 Status RemoveTag(store::Store& store, std::string_view name);
 
-/// A branch borrows files of this table without saying so in any of its manifests.
-Result<bool> HasBranches(store::Store& store);
-
 }  // namespace lance_nd::table

@@ -15,6 +15,9 @@ enum Field : uint32_t {
   kUpdate = 108,
   kProject = 109,
   kUpdateConfig = 110,
+  kDataReplacement = 111,
+  kClone = 113,
+  kUpdateBases = 114,
 };
 
 // The last field of our transactions. Lance skips it.
@@ -55,8 +58,12 @@ Operation OperationOf(std::string_view transaction, uint64_t version) {
       case kReserveFragments:
         return Operation::kReserve;
       case kUpdate:
+      case kDataReplacement:
         return Operation::kUpdate;
+      case kClone:
+        return Operation::kCreate;
       case kUpdateConfig:
+      case kUpdateBases:
         return Operation::kConfigure;
       default:
         break;
@@ -128,7 +135,7 @@ std::string Transaction::Serialize(uint64_t read_version, std::string_view uuid)
 }
 
 Status CheckTransaction(store::Store& store, const Manifest& manifest) {
-  if (manifest.operation == Operation::kUnknown) return Status::OK();
+  if (!manifest.is_ours()) return Status::OK();
   const std::string name = TransactionName(manifest);
   ARROW_ASSIGN_OR_RAISE(const Bytes file, store::ReadFile(store, name));
   const ByteSpan content = file.span();
@@ -140,7 +147,7 @@ Status CheckTransaction(store::Store& store, const Manifest& manifest) {
 }
 
 Result<Operation> ReadOperation(store::Store& store, const Manifest& manifest) {
-  if (manifest.operation != Operation::kUnknown) return manifest.operation;
+  if (manifest.is_ours()) return manifest.operation;
   Bytes message(AsBytes(manifest.inline_transaction));
   if (message.empty() && !manifest.transaction_file.empty()) {
     auto content = store::ReadFile(store, TransactionName(manifest));

@@ -11,6 +11,7 @@
 namespace lance_nd::table {
 
 inline constexpr const char* kWithheldFolder = "_nd/withheld";
+inline constexpr const char* kPurgedFolder = "_nd/purged";
 
 /// One entry of the record of what stays away, as it is stored. See docs/format.md.
 struct Ban {
@@ -35,6 +36,7 @@ struct Ban {
   uint32_t flags = 0;
 
   bool Is(Flags flag) const { return (flags & flag) != 0; }
+  bool outlasts_restore() const { return Is(kPurged) || Is(kMovedFolder); }
   auto operator<=>(const Ban&) const = default;
 };
 
@@ -53,7 +55,17 @@ Result<Bans> Salvage(store::Store& store, const Manifest& manifest);
 Status Write(Bans all, NewFiles& files, Manifest& manifest);
 
 /// Does not read the file while the manifest has room.
-Status Add(std::span<const Ban> added, NewFiles& files, Manifest& manifest);
+Status Add(Bans bans, NewFiles& files, Manifest& manifest);
+
+/// Lance's restore goes back to a manifest that knows nothing of later purges. So a purge marks its
+/// version, and then keeps a copy of its entries outside all versions.
+void MarkPurge(uint64_t version, Manifest& next);
+void CarryPurgeMark(const Manifest& latest, Manifest& next);
+Status KeepCopyOfPurges(store::Store& store, const Manifest& latest);
+
+/// Mends a version that Lance has made, in memory. It gets the purges that it lacks, and if it is a
+/// clone that was made without our file, an entry that says so.
+Status CatchUp(store::Store& store, Manifest& manifest);
 
 /// The file that the version needs for this, if any.
 std::optional<std::string> FileName(const Manifest& manifest);

@@ -145,6 +145,18 @@ std::string UnusedString(const ArrayData& values) {
 
 class Encoder {
  public:
+  explicit Encoder(File start = {}) : file(std::move(start)) {
+    for (int place = 0; place < std::ssize(file.dims); ++place) {
+      const Dimension& dim = file.dims[place];
+      if (dim.group != 0) continue;
+      dim_names_.Reserve(dim.name);
+      dims_.emplace(std::pair(dim.name, dim.size), place);
+    }
+    for (const FileVariable& variable : file.variables) {
+      if (variable.group == 0) variable_names_.Reserve(variable.name);
+    }
+  }
+
   Status Add(const Variable& row) {
     FileVariable variable{.name = variable_names_.Take(row.name)};
     int64_t count = 1;
@@ -214,7 +226,42 @@ class Encoder {
   std::map<std::pair<std::string, int64_t>, int> dims_;
 };
 
+bool HaveClassicTypes(const std::vector<FileAttribute>& attrs) {
+  return std::ranges::all_of(attrs, [](const FileAttribute& attr) { return attr.type <= kDouble; });
+}
+
+bool FitsClassicModel(const File& file, const FileVariable& variable) {
+  const auto is_misplaced = [&](const int& dim) {
+    return file.dims[dim].size == 0 || (file.dims[dim].unlimited && &dim != variable.dims.data());
+  };
+  return variable.type <= kDouble && HaveClassicTypes(variable.attrs) &&
+         std::ranges::none_of(variable.dims, is_misplaced);
+}
+
 }  // namespace
+
+Status AddAfresh(std::span<const Variable* const> variables, File& file) {
+  Encoder encoder(std::move(file));
+  for (const Variable* row : variables) {
+    ARROW_RETURN_NOT_OK(At(fmt::format("variable '{}'", row->name), encoder.Add(*row)));
+    if (!FitsClassicModel(encoder.file, encoder.file.variables.back()))
+      encoder.file.format = Format::kNetcdf4;
+  }
+  file = std::move(encoder.file);
+  std::ranges::stable_partition(file.variables,
+                                [](const FileVariable& one) { return one.group == 0; });
+  return Status::OK();
+}
+
+Status AddAfresh(const std::vector<Attribute>& row, Format& format,
+                 std::vector<FileAttribute>& attrs) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<FileAttribute> added, EncodeAttributes(row));
+  if (!HaveClassicTypes(added)) format = Format::kNetcdf4;
+  for (FileAttribute& attr : added) {
+    if (Find(attrs, attr.name) == nullptr) attrs.push_back(std::move(attr));
+  }
+  return Status::OK();
+}
 
 Result<File> EncodeAfresh(const Dataset& dataset) {
   Encoder encoder;

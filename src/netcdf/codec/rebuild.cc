@@ -1,6 +1,8 @@
 #include "netcdf/codec/rebuild.h"
 
+#include <algorithm>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -28,6 +30,8 @@ class AttributeFiller {
   void TakeFrom(const std::vector<Attribute>& row) {
     // A new map, since clearing one that was large once costs that much every time.
     held_ = decltype(held_)(row.size());
+    taken_.clear();
+    lacks_some_ = false;
     for (const Attribute& attr : row) held_.emplace(attr.name, attr.value.get());
   }
 
@@ -36,7 +40,9 @@ class AttributeFiller {
       if (!attr.literal) {
         const std::string name = attr.row_name.empty() ? prefix + attr.name : attr.row_name;
         const auto held = held_.find(name);
+        lacks_some_ |= held == held_.end();
         if (held == held_.end() || !held->second->is_valid) continue;
+        taken_.push_back(held->first);
         const Status status = Restore(*held->second, attr);
         if (!status.ok()) return At(fmt::format("attribute '{}'", name), status);
       }
@@ -44,6 +50,19 @@ class AttributeFiller {
     }
     return Status::OK();
   }
+
+  /// If the row lacks one that its record names, it may have it under another name.
+  std::vector<Attribute> Renamed(std::vector<Attribute> row) const {
+    constexpr std::string_view kOfSource[] = {"source_file", "source_uri", "source_mtime",
+                                              "source_size", "source_checksum"};
+    const std::set<std::string_view> taken(taken_.begin(), taken_.end());
+    std::erase_if(row, [&](const Attribute& attr) {
+      return taken.contains(attr.name) || std::ranges::count(kOfSource, attr.name) > 0;
+    });
+    return row;
+  }
+
+  bool lacks_some() const { return lacks_some_; }
 
  private:
   /// A record can name the same value many times, or give it a huge type.
@@ -60,6 +79,8 @@ class AttributeFiller {
 
   const File& file_;
   std::unordered_map<std::string_view, const arrow::Scalar*> held_;
+  std::vector<std::string_view> taken_;
+  bool lacks_some_ = false;
   int64_t bytes_ = 0;
 };
 
@@ -109,8 +130,10 @@ Status InVariable(const Variable& row, const Status& status) {
   return status.ok() ? status : At(fmt::format("variable '{}'", row.name), status);
 }
 
-/// Keeps the variables that the row has, with its sizes, and returns their partners in it.
-Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, File& file) {
+/// Keeps the variables that the row has, with its sizes, and returns their partners in it. The
+/// row's others go to `unknown`.
+Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, File& file,
+                                                    std::vector<const Variable*>& unknown) {
   std::map<std::string_view, const Variable*> unclaimed;
   for (const Variable& row : dataset.variables) unclaimed.emplace(row.name, &row);
   std::vector<const Variable*> partners;
@@ -123,9 +146,8 @@ Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, File
     partners.push_back(row.mapped());
     file.variables.push_back(std::move(variable));
   }
-  if (unclaimed.empty()) return partners;
-  return InvalidArgument("variable '{}' is not in the row's encoding record",
-                         unclaimed.begin()->first);
+  for (const auto& [name, row] : unclaimed) unknown.push_back(row);
+  return partners;
 }
 
 /// A classic header has one number of records, and takes any size of 0 to mean that.
@@ -158,7 +180,9 @@ void DropUnknownDimensions(File& file) {
 
 Result<File> Rebuild(const Dataset& dataset, int64_t memory) {
   ARROW_ASSIGN_OR_RAISE(File file, ReadRecord(dataset.encoding));
-  ARROW_ASSIGN_OR_RAISE(const std::vector<const Variable*> rows, MatchVariables(dataset, file));
+  std::vector<const Variable*> unknown;
+  ARROW_ASSIGN_OR_RAISE(const std::vector<const Variable*> rows,
+                        MatchVariables(dataset, file, unknown));
   DropUnknownDimensions(file);
   if (!IsHdf5(file.format)) ARROW_RETURN_NOT_OK(CheckClassicDimensions(file));
   int64_t value_bytes = 0;
@@ -173,13 +197,18 @@ Result<File> Rebuild(const Dataset& dataset, int64_t memory) {
   for (int group = 0; group < std::ssize(file.groups); ++group) {
     ARROW_RETURN_NOT_OK(attrs.Fill(file.GroupPath(group), file.groups[group].attrs));
   }
+  if (attrs.lacks_some())
+    ARROW_RETURN_NOT_OK(AddAfresh(attrs.Renamed(dataset.attrs), file.format, file.groups[0].attrs));
   for (size_t i = 0; i < rows.size(); ++i) {
     FileVariable& variable = file.variables[i];
     ARROW_RETURN_NOT_OK(InVariable(
         *rows[i], RestoreValues(*rows[i]->values->data(), file, variable).Value(&variable.packed)));
     attrs.TakeFrom(rows[i]->attrs);
     ARROW_RETURN_NOT_OK(InVariable(*rows[i], attrs.Fill("", variable.attrs)));
+    if (attrs.lacks_some())
+      ARROW_RETURN_NOT_OK(AddAfresh(attrs.Renamed(rows[i]->attrs), file.format, variable.attrs));
   }
+  if (!unknown.empty()) ARROW_RETURN_NOT_OK(AddAfresh(unknown, file));
   return file;
 }
 

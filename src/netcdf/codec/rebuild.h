@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "base/errors.h"
 #include "lance_nd/dataset.h"
 #include "netcdf/codec/file_limits.h"
@@ -13,5 +15,11 @@ Result<File> Rebuild(const Dataset& dataset, int64_t memory = MemoryForValues())
 
 /// A CF NetCDF-4 file for a row without a record, from which xarray reads the row's values.
 Result<File> EncodeAfresh(const Dataset& dataset);
+
+/// These add to a rebuilt file what another writer has added to its row, or renamed in it. The file
+/// becomes NetCDF-4 if its own format cannot hold that.
+Status AddAfresh(std::span<const Variable* const> variables, File& file);
+Status AddAfresh(const std::vector<Attribute>& row, Format& format,
+                 std::vector<FileAttribute>& attrs);
 
 }  // namespace lance_nd::netcdf

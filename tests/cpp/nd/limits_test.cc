@@ -106,8 +106,10 @@ TEST_F(Limits, NoStatsAreWrittenToAColumnOfAnotherType) {
         {"__stats__:v", 90, "struct", true, {}, {{"min", 91, "double"}, {"max", 92, "double"}}});
   }));
   Writer writer = Must(Writer::Open(dir_ / "t", {.mode = WriteMode::kAppend}));
-  EXPECT_TRUE(Fails(writer.Write(Row(1, {Vector("v", Noise(3, 1))})), ErrorKind::kInvalidTable,
-                    "'__stats__:v' is not a min and a max of float"));
+  Must(writer.Write(Row(1, {Vector("v", Noise(3, 1))})));
+  const Table table = Must(writer.Finish());
+  const file::Field* stats = table.snapshot()->FindColumn("__stats__:v");
+  EXPECT_TRUE(stats == nullptr || stats->children[0].type == "float");
 }
 
 TEST_F(Limits, TheMemoryColumnMustBeOfItsType) {
