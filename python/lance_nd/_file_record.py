@@ -42,6 +42,14 @@ def _entry(json: Any) -> Json:
     return json if isinstance(json, dict) and "name" in json else {"name": json}
 
 
+def _unnamed(entries: list[Any], held: Json) -> Json:
+    """The attributes that another writer has added or renamed."""
+    named = {"coordinates"} | {
+        entry.get("as", _text(entry["name"])) for entry in map(_entry, entries)
+    }
+    return {name: _values.attribute(held[name]) for name in held if name not in named}
+
+
 def _unpack_strings(packed: bytes) -> list[str]:
     strings, position = [], 0
     while position < len(packed):
@@ -140,7 +148,10 @@ class FileRecord:
         if variable.name not in self._variables:
             return plain_field(variable)
         _, name, dims, form = self._variables[variable.name]
-        attrs, encoding, _ = self._attributes(form.get("attrs", []), variable.attrs, "")
+        held = variable.attrs
+        attrs, encoding, _ = self._attributes(form.get("attrs", []), held, "")
+        if held.keys() - attrs.keys() - {"coordinates"}:
+            attrs |= _unnamed(form.get("attrs", []), held)
         is_encoded = bool(form.get("raw") or self._record.get("raw"))
         if "bounds_of" in form:
             self._inherit_time_units(row, variable.name, attrs if is_encoded else encoding)

@@ -268,7 +268,8 @@ class Table:
 
         Rows keep their order, unless `order_by` or `sort_by` orders them by keys, or `cluster`
         merges fragments by their variables. The table remembers the keys until `sort_by=[]`. Sizes
-        are in bytes, and what is not given is as in `lance-nd compact --help`.
+        are in bytes, and what is not given is as in `lance-nd compact --help`. If rows are left
+        outside an index of Lance's, the result counts them as `rows_unindexed`.
         """
         memory = _options.optional_count("memory_limit", memory_limit)
         target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
@@ -283,7 +284,8 @@ class Table:
             )
         )
         counts = ("fragments_removed", "fragments_added", "files_removed", "files_added")
-        return {key: result[key] for key in counts}
+        unindexed = ("rows_unindexed",) if result["rows_unindexed"] else ()
+        return {key: result[key] for key in (*counts, *unindexed)}
 
     def cleanup_old_versions(
         self,
@@ -294,8 +296,8 @@ class Table:
         """Removes old versions, and the files that only they need, for good.
 
         A version goes if it was replaced more than `older_than` ago and is not among the newest
-        `keep`. The age is 14 days by default, or zero if only `keep` is given. If tags or pins
-        spared any, the result lists them as `held_versions`.
+        `keep`. The age is 14 days by default, or zero if only `keep` is given. If tags, pins or
+        branches spared any, the result lists them as `held_versions`.
         """
         if not isinstance(older_than, timedelta | str | None):
             raise TypeError(f"older_than must be a timedelta or like '7d', not {older_than!r}")

@@ -41,11 +41,17 @@ def _decoder(entry: Json) -> _values.Decoder:
 
 
 def _field(variable: _native.Variable, entry: Json) -> Field:
+    held = variable.attrs
+    attrs = _attributes(entry.get("attrs", []), held)
+    # If the row lacks one that its record names, Lance has renamed it.
+    if len(attrs) < len(entry.get("attrs", [])):
+        known = {*attrs, "coordinates"}
+        attrs |= _values.attributes({name: held[name] for name in held if name not in known})
     return Field(
         variable,
         variable.name,
         tuple(entry.get("dims", variable.dims)),
-        _attributes(entry.get("attrs", []), variable.attrs),
+        attrs,
         _literals.load(entry.get("encoding")) or {},
         _decoder(entry),
         is_coord=entry.get("coord", False),

@@ -7,6 +7,7 @@
 #include "archive/sync_plan.h"
 #include "base/tasks.h"
 #include "base/text.h"
+#include "base/wording.h"
 #include "maintenance/compaction_tiers.h"
 #include "nd/open.h"
 #include "nd/settings.h"
@@ -166,6 +167,11 @@ class Pass {
     if (compacted.status().IsCancelled()) return compacted.status();
     if (compacted.ok()) {
       plan_.result.fragments_compacted = compacted->fragments_removed;
+      if (compacted->rows_unindexed > 0 && compacted->fragments_removed > 0 &&
+          options_.on_warning) {
+        options_.on_warning(fmt::format("{} left unindexed until Lance's optimize_indices",
+                                        Counted(compacted->rows_unindexed, "row")));
+      }
     } else if (options_.on_warning) {
       options_.on_warning(fmt::format("synced as version {}, but not compacted: {}",
                                       table.version(), compacted.status().message()));

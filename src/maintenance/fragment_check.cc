@@ -6,6 +6,7 @@
 #include "model/numbers.h"
 #include "nd/layout.h"
 #include "nd/row_reader.h"
+#include "table/deletions.h"
 #include "table/new_files.h"
 
 namespace lance_nd::maintenance {
@@ -121,12 +122,20 @@ class FragmentChecker {
     return fragment_.files[0];
   }
 
+  // Where Lance adds a column, it gives deleted rows cells that mean nothing. A damaged deletion
+  // file is reported elsewhere.
+  Ranges BlankRows(const Field& column) const {
+    if (!table::WriterOf(FileOf(column).path).empty()) return {};
+    return table::ReadDeletedRows(snapshot_.store(), fragment_).ValueOr(Ranges());
+  }
+
   // Calls `check` for batches of the rows that are still trusted. Where one fails, it looks for the
   // very rows by halves.
   template <typename Check>
   Status CheckInBatches(const Field& column, const table::RowWeights& weights, const Check& check) {
+    const Ranges skipped = Union(damaged_, BlankRows(column));
     std::vector<Ranges> open =
-        weights.Batches(Complement(damaged_, fragment_.physical_rows), kBatchRows, kBatchBytes);
+        weights.Batches(Complement(skipped, fragment_.physical_rows), kBatchRows, kBatchBytes);
     while (!open.empty()) {
       ARROW_RETURN_NOT_OK(stop_.Poll());
       const Ranges rows = std::move(open.back());

@@ -30,7 +30,7 @@ class AttributeColumn {
       if (!values.ok() && on_damage == OnDamage::kLeaveEmpty) continue;
       ARROW_ASSIGN_OR_RAISE(column.fields_.emplace_back(), std::move(values));
     }
-    if (column.fields_.size() == 1 && column.fields_[0]->null_count() == 0) {
+    if (column.fields_.size() == 1) {
       const arrow::ArrayData& values = *column.fields_[0]->data();
       if (arrow::is_integer(values.type->id()) && values.type->byte_width() == 8)
         column.integers_ = values.GetValues<int64_t>(1);
@@ -50,7 +50,8 @@ class AttributeColumn {
   }
 
   std::optional<int64_t> Integer(int64_t row) const {
-    if (integers_ != nullptr) return integers_[row];
+    if (integers_ != nullptr)
+      return fields_[0]->IsNull(row) ? std::nullopt : std::optional(integers_[row]);
     std::optional<int64_t> integer;
     for (const auto& values : fields_) {
       if (!arrow::is_integer(values->type_id()) || values->IsNull(row)) continue;
@@ -62,7 +63,7 @@ class AttributeColumn {
 
  private:
   arrow::ArrayVector fields_;
-  /// Set in the usual case: one field of 64-bit integers that every row has.
+  /// Set in the usual case: one field of 64-bit integers.
   const int64_t* integers_ = nullptr;
 };
 

@@ -10,6 +10,7 @@
 #include "nd/row_reader.h"
 #include "read/row_batches.h"
 #include "read/row_order.h"
+#include "read/stats_link.h"
 
 namespace lance_nd {
 
@@ -66,6 +67,7 @@ class Scanner::Impl {
       if (IsWanted(column)) columns.push_back(&column);
     }
     ARROW_ASSIGN_OR_RAISE(auto reader, nd::RowReader::Open(source, columns, options_.values));
+    reader.FollowRenames(read::RenamesIn(*snapshot_, source.fragment()));
     table::RowWeights weights(source.fragment().physical_rows);
     reader.AddWeights(weights);
     return Opened{std::make_shared<const nd::RowReader>(std::move(reader)), std::move(weights)};

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/bytes.h"
+#include "model/renames.h"
 #include "netcdf/codec/packed.h"
 #include "netcdf/codec/record.h"
 #include "netcdf_round_trip.h"
@@ -111,6 +112,10 @@ void TryRecord(std::string_view record) {
   if (!Accepted(file.status()) || !FillFile(*file, seed)) return;
   Dataset row = RequireRoundTrip(*file, file->raw);
   row.encoding = record;
+  if (seed % 4 == 1 && !row.variables.empty()) {
+    const std::string before = std::exchange(row.variables[0].name, "renamed");
+    row.encoding = model::WithRenames(record, {{"renamed", before}});
+  }
   if (seed % 4 == 0 && !row.variables.empty()) row.variables.pop_back();
   const auto rebuilt = Rebuild(row, 16 * kMostBytes);
   if (!Accepted(rebuilt.status())) return;

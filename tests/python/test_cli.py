@@ -45,6 +45,7 @@ def test_the_main_job(tmp_path):
         "files_removed": 3,
         "files_added": 1,
         "replaced": [0, 1],
+        "rows_unindexed": 0,
     }
     assert cli("restore", table, 2)["version"] == 5
     versions = cli("versions", table)

@@ -93,7 +93,7 @@ def test_pylance_finds_the_latest_version_across_a_gap(tmp_path):
     cli("tag", table, "kept")
     for number in (2, 3, 4):
         cli("append", write_file(tmp_path / f"{number}.nc", number), table)
-    assert "kept as tagged or pinned: 2" in succeed("cleanup", table, "--keep", 1)
+    assert "kept for a tag, pin or branch: 2" in succeed("cleanup", table, "--keep", 1)
     assert lance_ids(table) == [1, 2, 3, 4]
 
 

@@ -11,7 +11,7 @@ lance_nd_layer(netcdf_codec HOT
     coordinates.cc decode.cc decode_numbers.cc decode_times.cc encode_afresh.cc file_limits.cc
     fixes.cc gzip.cc hdf5_view.cc legal_names.cc model.cc nested.cc netcdf4_reader.cc
     netcdf4_writer.cc packed.cc publish.cc rebuild.cc record_reader.cc record_writer.cc
-    restore_numbers.cc signatures.cc source_bytes.cc strings.cc text.cc
+    restore_numbers.cc signatures.cc source_bytes.cc store_numbers.cc strings.cc text.cc
   USES
     lance_nd_model_time lance_nd_netcdf_client hdf5::hdf5 hdf5::hdf5_hl nlohmann_json::nlohmann_json PkgConfig::netcdf
     PkgConfig::zstd ZLIB::ZLIB

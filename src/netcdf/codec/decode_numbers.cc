@@ -53,17 +53,6 @@ std::optional<std::string> PackExactly(const Fill& fill, TypeId type) {
   });
 }
 
-TypeId WithSign(TypeId type, const FileAttribute* attr) {
-  const std::string is_unsigned = arrow::internal::AsciiToLower(Trimmed(TextOf(attr).value_or("")));
-  constexpr std::pair<TypeId, TypeId> kTwins[] = {
-      {kByte, kUByte}, {kShort, kUShort}, {kInt, kUInt}, {kInt64, kUInt64}};
-  for (const auto& [with_sign, without] : kTwins) {
-    if (type == with_sign && is_unsigned == "true") return without;
-    if (type == without && is_unsigned == "false") return with_sign;
-  }
-  return type;
-}
-
 Mask ReadMask(const File& file, const CfAttributes& cf, TypeId stored, TypeId seen) {
   Mask mask;
   for (FileAttribute* attr : {cf.fill_value, cf.missing_value}) {
@@ -265,6 +254,17 @@ Result<Values> MaskAndScale(const BufferPointer& packed, TypeId seen, const Mask
 Values NumbersAsStored(TypeId type, std::shared_ptr<arrow::Buffer> packed) {
   const int64_t count = packed->size() / WidthOf(type);
   return arrow::ArrayData::Make(ArrowTypeOf(type), count, {nullptr, std::move(packed)}, 0);
+}
+
+TypeId WithSign(TypeId type, const FileAttribute* attr) {
+  const std::string is_unsigned = arrow::internal::AsciiToLower(Trimmed(TextOf(attr).value_or("")));
+  constexpr std::pair<TypeId, TypeId> kTwins[] = {
+      {kByte, kUByte}, {kShort, kUShort}, {kInt, kUInt}, {kInt64, kUInt64}};
+  for (const auto& [with_sign, without] : kTwins) {
+    if (type == with_sign && is_unsigned == "true") return without;
+    if (type == without && is_unsigned == "false") return with_sign;
+  }
+  return type;
 }
 
 Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, const CfAttributes& cf,

@@ -34,6 +34,9 @@ void Widen(TypeId type, const void* values, int64_t begin, int64_t count, Wide* 
 /// Without decoding or a copy.
 Values NumbersAsStored(TypeId type, std::shared_ptr<arrow::Buffer> packed);
 
+/// The type as which readers take stored integers, given the attribute `_Unsigned` or null.
+TypeId WithSign(TypeId type, const FileAttribute* attr);
+
 /// Decodes as xarray does, fills in `coding` but for its fixes, and moves the attributes used. Null
 /// if that cannot be done faithfully, in which case the caller undoes both.
 Result<Values> DecodeNumbers(const File& file, const FileVariable& variable, const CfAttributes& cf,
@@ -45,8 +48,14 @@ Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns, std::stri
                                Coding& coding);
 
 /// The stored values. `values` may have been promoted to another number type or time unit.
+/// Given the type as which readers take them, null if that would round or wrap a value.
 Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& values, TypeId stored,
-                                                      const Coding& coding);
+                                                      const Coding& coding,
+                                                      std::optional<TypeId> read_as = {});
+
+/// Sets the variable's stored values. It becomes a plain float if its type or packing would round
+/// or wrap one.
+Status StoreNumbers(const arrow::ArrayData& values, TypeId stored, FileVariable& variable);
 
 /// Runs the way back, and completes `coding` so that it gives exactly `packed`.
 Status FindNumberFixes(const arrow::ArrayData& values, TypeId stored, std::string_view packed,

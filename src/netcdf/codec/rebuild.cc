@@ -112,18 +112,17 @@ int64_t BytesToRestore(const arrow::ArrayData& values, const File& file,
                        SaturatingProduct(values.GetNullCount(), fill_bytes));
 }
 
-Result<std::shared_ptr<arrow::Buffer>> RestoreValues(const arrow::ArrayData& values,
-                                                     const File& file,
-                                                     const FileVariable& variable) {
+Status RestoreValues(const arrow::ArrayData& values, const File& file, FileVariable& variable) {
   const TypeId type = file.Underlying(variable.type);
-  if (IsNumber(type)) return RestoreNumbers(values, type, variable.coding);
+  if (IsNumber(type)) return StoreNumbers(values, type, variable);
   ARROW_ASSIGN_OR_RAISE(std::string packed, IsText(type) ? RestoreStrings(values, file, variable)
                                                          : RestoreNested(values, file, type));
   if (!IsText(type)) ARROW_RETURN_NOT_OK(ApplyNumberFixes(variable.coding.fixes, 1, packed));
   if (CountPacked(file, type, packed) != file.CountOf(variable)) {
     return InvalidArgument("its values do not fit the encoding record");
   }
-  return arrow::Buffer::FromString(std::move(packed));
+  variable.packed = arrow::Buffer::FromString(std::move(packed));
+  return Status::OK();
 }
 
 Status InVariable(const Variable& row, const Status& status) {
@@ -201,12 +200,12 @@ Result<File> Rebuild(const Dataset& dataset, int64_t memory) {
     ARROW_RETURN_NOT_OK(AddAfresh(attrs.Renamed(dataset.attrs), file.format, file.groups[0].attrs));
   for (size_t i = 0; i < rows.size(); ++i) {
     FileVariable& variable = file.variables[i];
-    ARROW_RETURN_NOT_OK(InVariable(
-        *rows[i], RestoreValues(*rows[i]->values->data(), file, variable).Value(&variable.packed)));
     attrs.TakeFrom(rows[i]->attrs);
     ARROW_RETURN_NOT_OK(InVariable(*rows[i], attrs.Fill("", variable.attrs)));
     if (attrs.lacks_some())
       ARROW_RETURN_NOT_OK(AddAfresh(attrs.Renamed(rows[i]->attrs), file.format, variable.attrs));
+    ARROW_RETURN_NOT_OK(
+        InVariable(*rows[i], RestoreValues(*rows[i]->values->data(), file, variable)));
   }
   if (!unknown.empty()) ARROW_RETURN_NOT_OK(AddAfresh(unknown, file));
   return file;

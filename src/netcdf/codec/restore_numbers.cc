@@ -76,8 +76,7 @@ class Restorer {
 
   /// At most `kBlock` values.
   Status Restore(int64_t begin, int64_t count, char* out) {
-    const bool integral = IsInteger(stored_) && !coding_.packing &&
-                          (coding_.time || (number_type_ && IsInteger(*number_type_)));
+    const bool integral = IsIntegral();
     if (coding_.time) {
       ARROW_RETURN_NOT_OK(LoadTimes(begin, count, integral));
     } else if (integral) {
@@ -94,6 +93,29 @@ class Restorer {
     return Status::OK();
   }
 
+  /// Whether what `Restore` has just made, read as this type, stands for the row's values.
+  template <typename T>
+  bool HasKeptValues(int64_t begin, int64_t count, const T* stored) const {
+    int64_t lost = 0;
+    if (IsIntegral()) {
+      for (int64_t i = 0; i < count; ++i)
+        lost += static_cast<int64_t>(stored[i]) != integers_[i] && !IsNull(begin + i) ? 1 : 0;
+      return lost == 0 && !has_rounded_time_;
+    }
+    // Decoding may have calculated in float32.
+    const double noise = coding_.packing || coding_.time ? 0x1p-20 : 0;
+    const double shift =
+        coding_.packing ? std::abs(coding_.packing->offset / coding_.packing->scale) : 0;
+    const auto is_lost = [&](int64_t i) {
+      const auto kept = static_cast<double>(stored[i]);
+      return std::abs(doubles_[i] - kept) > noise * (std::abs(kept) + shift);
+    };
+    for (int64_t i = 0; i < count; ++i) lost += is_lost(i) ? 1 : 0;
+    for (int64_t i = 0; lost > 0 && validity_ != nullptr && i < count; ++i)
+      lost -= is_lost(i) && IsNull(begin + i) ? 1 : 0;
+    return lost == 0;
+  }
+
   bool IsMissing(int64_t index) const {
     if (IsNull(index)) return true;
     if (number_type_ == kFloat) return std::isnan(values_.GetValues<float>(1)[index]);
@@ -101,6 +123,11 @@ class Restorer {
   }
 
  private:
+  bool IsIntegral() const {
+    return IsInteger(stored_) && !coding_.packing &&
+           (coding_.time || (number_type_ && IsInteger(*number_type_)));
+  }
+
   bool IsNull(int64_t index) const {
     return validity_ != nullptr && !arrow::bit_util::GetBit(validity_, values_.offset + index);
   }
@@ -127,6 +154,8 @@ class Restorer {
       if (!own) return InvalidArgument("a date is not in the {} calendar", CalendarName(calendar));
       if (integral) {
         integers_[i] = static_cast<int64_t>(FloorDivide(*own - epoch + step / 2, step));
+        const Int128 error = *own - epoch - Int128{integers_[i]} * step;
+        has_rounded_time_ |= std::max(error, -error) > nanos_per_tick && !IsNull(begin + i);
       } else {
         doubles_[i] = StepsAsDouble(*own - epoch, step);
       }
@@ -162,11 +191,19 @@ class Restorer {
   const uint8_t* validity_;
   double doubles_[kBlock];
   int64_t integers_[kBlock];
+  bool has_rounded_time_ = false;
 };
 
 LANCE_ND_VECTORISED Status RestoreBlock(Restorer& restorer, int64_t begin, int64_t count,
                                         char* out) {
   return restorer.Restore(begin, count, out);
+}
+
+LANCE_ND_VECTORISED bool HasKeptValues(const Restorer& restorer, TypeId type, int64_t begin,
+                                       int64_t count, const char* stored) {
+  return VisitNumber(type, [&]<typename T>(T) {
+    return restorer.HasKeptValues(begin, count, reinterpret_cast<const T*>(stored));
+  });
 }
 
 LANCE_ND_VECTORISED bool HasSignallingNan(std::string_view floats) {
@@ -214,16 +251,21 @@ std::string_view CommonMissing(const Restorer& restorer, int width, std::string_
 }  // namespace
 
 Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& values, TypeId stored,
-                                                      const Coding& coding) {
+                                                      const Coding& coding,
+                                                      std::optional<TypeId> read_as) {
   Restorer restorer(values, stored, coding);
   ARROW_RETURN_NOT_OK(restorer.CheckType());
+  const bool is_converted = NumberTypeOf(*values.type) != read_as || coding.packing;
+  const bool must_check = read_as && is_converted && coding.fixes.empty();
   const int width = WidthOf(stored);
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> packed,
                         arrow::AllocateBuffer(values.length * width));
   const std::span<char> out = packed->mutable_span_as<char>();
   for (int64_t begin = 0; begin < values.length; begin += kBlock) {
-    ARROW_RETURN_NOT_OK(RestoreBlock(restorer, begin, std::min(kBlock, values.length - begin),
-                                     &out[begin * width]));
+    const int64_t count = std::min(kBlock, values.length - begin);
+    ARROW_RETURN_NOT_OK(RestoreBlock(restorer, begin, count, &out[begin * width]));
+    if (must_check && !HasKeptValues(restorer, *read_as, begin, count, &out[begin * width]))
+      return nullptr;
   }
   ARROW_RETURN_NOT_OK(ApplyNumberFixes(coding.fixes, width, out));
   return packed;

@@ -215,7 +215,7 @@ TEST_F(ExportTest, RefusesARowThatDoesNotFitItsRecord) {
   const Dataset row = Must(Read(source));
   const auto with = [&](const Variable& variable) { return Dataset{{}, {variable}, row.encoding}; };
   constexpr auto kInvalid = ErrorKind::kInvalidArgument;
-  EXPECT_TRUE(Fails(Rebuild(with(Line("w", arrow::int32(), "[1]"))), kInvalid, "'w' is not in"));
+  EXPECT_EQ(Must(Rebuild(with(Line("w", arrow::int32(), "[1]")))).variables.at(0).name, "w");
   EXPECT_TRUE(Fails(Rebuild(with(Line("v", arrow::utf8(), R"(["a"])"))), kInvalid, "type string"));
   EXPECT_TRUE(Fails(Rebuild(with(Line("v", arrow::int32(), "[null]"))), kInvalid, "nulls"));
   EXPECT_TRUE(Fails(Rebuild({.encoding = R"({"v":2})"}), kInvalid, "upgrade"));

@@ -61,6 +61,14 @@ def change_with_pylance(path: Path) -> None:
     dataset.tags.create("first", dataset.version - 1)
 
 
+def extend_with_pylance(path: Path) -> None:
+    dataset = lance.dataset(path)
+    dataset.create_scalar_index("__global_attrs__.id", "BTREE")
+    dataset.create_branch("trial", 2).delete("__global_attrs__.id = 2")
+    dataset.add_columns({"plain": "1"})
+    dataset.alter_columns({"path": "v", "name": "w"})
+
+
 def pack(table: Path) -> bytes:
     files = [path for path in table.rglob("*") if path.is_file()]
     files.sort(key=lambda path: (path.suffix != ".manifest", path))
@@ -71,12 +79,15 @@ def pack(table: Path) -> bytes:
 
 def write(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
-        widened, text, foreign = (Path(name, kind) for kind in ("widened", "text", "foreign"))
+        tables = [Path(name, kind) for kind in ("widened", "text", "foreign", "extended")]
+        widened, text, foreign, extended = tables
         write_with_ours(widened, pa.int16(), pa.float32())
         write_with_ours(text, pa.int32(), pa.string())
         write_with_ours(foreign, pa.float32(), pa.float32())
         change_with_pylance(foreign)
-        for table in (widened, text, foreign):
+        write_with_ours(extended, pa.float32(), pa.float32())
+        extend_with_pylance(extended)
+        for table in tables:
             packed = pack(table)
             for action in range(ACTIONS):
                 (folder / f"{table.name}-{action}").write_bytes(bytes([action]) + packed)
