@@ -21,6 +21,16 @@ namespace lance_nd {
 arrow::Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& files,
                                                         const StorageOptions& storage = {});
 
+/// The options of a table together with those of its source files, for `write.storage` and
+/// `RunTask`. The sources then get nothing of the table's options, nor the table of theirs.
+/// Without this, the same options serve both.
+StorageOptions WithSourceOptions(StorageOptions table, const StorageOptions& sources);
+
+/// Ties the keys that several clouds know, such as `endpoint`, to the cloud that these paths and
+/// URIs use, so that no other cloud is sent there. It is an error if two of their clouds know one.
+arrow::Result<StorageOptions> TieOptionsToCloud(const StorageOptions& storage,
+                                                const std::vector<std::string>& uris);
+
 struct IngestOptions {
   /// Unlike a plain `Writer`, ingest keeps stats and refuses no type.
   WriteOptions write{.casting = Casting::kAuto, .stats = true};

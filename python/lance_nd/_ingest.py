@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _dask, _display, _native, _options
-from ._location import Location, native_path
+from ._location import Location, native_path, with_sources
 from ._typing import Casting, ColumnOptions, PathLike
 
 if TYPE_CHECKING:
@@ -61,13 +61,16 @@ def ingest(
     group_variables: bool = False,
     group_memory_bytes: int | None = None,
     storage_options: Mapping[str, str] | None = None,
+    source_options: Mapping[str, str] | None = None,
     client: Client | None = None,
 ) -> dict[str, Any]:
     """Writes a row for each NetCDF file in one version, like `lance-nd create` and `append`.
 
     `files` are files, folders or globs. The result has the keys of the commands' `--json`.
+    Files in a bucket are reached with `source_options`, or else with `storage_options`.
     """
     _options.require_one_of("mode", mode, ("create", "overwrite", "append"))
+    storage_options = with_sources(storage_options, source_options)
     write = _options.write_options(
         mode,
         casting,
@@ -120,12 +123,15 @@ def sync(
     group_variables: bool = False,
     group_memory_bytes: int | None = None,
     storage_options: Mapping[str, str] | None = None,
+    source_options: Mapping[str, str] | None = None,
     client: Client | None = None,
 ) -> dict[str, Any]:
     """Makes the rows from `files` match what is there now, in one version, like `lance-nd sync`.
 
     A file that fails gives a warning and keeps its row. The result has the keys of `--json`.
+    Files in a bucket are reached with `source_options`, or else with `storage_options`.
     """
+    storage_options = with_sources(storage_options, source_options)
     write = _options.write_options(
         "append",
         casting,

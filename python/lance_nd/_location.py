@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from . import _native
 from ._typing import PathLike
 
 
@@ -22,6 +23,18 @@ def storage_texts(storage_options: Mapping[str, str] | None) -> dict[str, str]:
     return texts
 
 
+def with_sources(
+    storage_options: Mapping[str, str] | None, source_options: Mapping[str, str] | None
+) -> Mapping[str, str] | None:
+    """One map for both, in which the sources have options of their own if they are given any."""
+    if source_options is None:
+        return storage_options
+    if not isinstance(source_options, Mapping):
+        raise TypeError(f"source_options must be a dict, not {type(source_options).__name__}")
+    table, sources = storage_texts(storage_options), storage_texts(source_options)
+    return _native.with_source_options(table, sources)
+
+
 def native_path(path: PathLike) -> bytes:
     """With `~` expanded, as a shell would."""
     return os.fsencode(os.path.expanduser(path))
@@ -36,5 +49,7 @@ class Location:
     @staticmethod
     def of(uri: PathLike, storage_options: Mapping[str, str] | None) -> Location:
         path = os.fsdecode(native_path(uri))
-        storage = tuple(sorted(storage_texts(storage_options).items()))
+        # An export uses these options too, perhaps for a folder in another cloud.
+        tied = _native.tie_options_to_cloud(storage_texts(storage_options), os.fsencode(path))
+        storage = tuple(sorted(tied.items()))
         return Location(path if "://" in path else os.path.join(os.getcwd(), path), storage)

@@ -1,5 +1,6 @@
 #include "bindings.h"
 #include "calls.h"
+#include "lance_nd/netcdf.h"
 
 namespace lance_nd::python {
 
@@ -19,6 +20,10 @@ Executor ToExecutor(const Runner& runner) {
 }
 
 void BindTasks(nb::module_& module) {
+  module.def("with_source_options", WithSourceOptions);
+  module.def("tie_options_to_cloud", [](const StorageOptions& storage, const nb::bytes& uri) {
+    return Check(TieOptionsToCloud(storage, {FromBytes(uri)}));
+  });
   module.def("run_task",
              [](const nb::bytes& task, const nb::bytes& uri, const StorageOptions& storage) {
                const auto run = [&, bytes = FromBytes(task),

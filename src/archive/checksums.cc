@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "archive/source_options.h"
 #include "archive/transfers.h"
 #include "base/tasks.h"
 #include "netcdf/codec/channel.h"
@@ -51,12 +52,19 @@ Result<std::string> ChecksumOf(const FoundFile& file, Buckets& buckets,
   return checksum.wide_value();
 }
 
+// A failing server or login would fail every object in turn. A row's former bucket may be gone.
+Status UnlessBucketFails(const FoundFile& file, const Status& outcome) {
+  const bool may_go_on = !file.is_remote() || file.is_from_row || IsAboutOneObject(outcome);
+  return may_go_on ? Status::OK() : outcome;
+}
+
 Status ReadHere(std::span<const FoundFile* const> files, const IngestOptions& options,
                 std::span<Result<std::string>> checksums) {
   Buckets buckets(options.write.storage);
   ProgressMeter meter(options.control, std::ssize(files));
   const auto read = [&](size_t index) {
     checksums[index] = ChecksumOf(*files[index], buckets, options.control.stop);
+    ARROW_RETURN_NOT_OK(UnlessBucketFails(*files[index], checksums[index].status()));
     return meter.Advance(1);
   };
   return ParallelFor(files.size(), read,
@@ -84,7 +92,11 @@ Result<Checksums> ReadChecksums(std::span<const FoundFile* const> files,
                                 const IngestOptions& options) {
   Checksums checksums(files.size());
   const Executor& executor = options.write.executor;
-  if (!executor) {
+  // Such an object may lie in another cloud than the one that the workers' options are for.
+  const auto is_former_object = [](const FoundFile* file) {
+    return file->is_from_row && file->is_remote();
+  };
+  if (!executor || std::ranges::any_of(files, is_former_object)) {
     ARROW_RETURN_NOT_OK(ReadHere(files, options, checksums));
     return checksums;
   }
@@ -101,10 +113,13 @@ Result<Checksums> ReadChecksums(std::span<const FoundFile* const> files,
 }
 
 Status RunChecksumTask(const table::TaskCall& call) {
-  Buckets buckets(call.storage);
+  const StorageOptions storage = OptionsOfSources(call.storage);
+  Buckets buckets(storage);
   for (int64_t count = call.task.Number(); count > 0; --count) {
     ARROW_RETURN_NOT_OK(call.stop.Poll());
-    const Result<std::string> checksum = ChecksumOf(ReadFile(call.task), buckets, call.stop);
+    const FoundFile file = ReadFile(call.task);
+    const Result<std::string> checksum = ChecksumOf(file, buckets, call.stop);
+    ARROW_RETURN_NOT_OK(UnlessBucketFails(file, checksum.status()));
     call.result.AddOutcome(checksum.status());
     if (checksum.ok()) call.result.Add(*checksum);
   }

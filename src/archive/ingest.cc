@@ -4,6 +4,7 @@
 #include "archive/commit_rows.h"
 #include "archive/load.h"
 #include "archive/matching.h"
+#include "archive/source_options.h"
 #include "base/tasks.h"
 #include "lance_nd/netcdf.h"
 #include "maintenance/info.h"
@@ -46,6 +47,8 @@ Result<std::vector<archive::FoundFile>> ChooseFiles(archive::Matching& matching,
       if (!options.bring_back_purged && matching.IsInDoubt(file, false)) doubtful.push_back(&file);
       for (const Ban* ban : file.bans_by_time) changes.bans.removed.insert(*ban);
       files.push_back(*file.found);
+      // Without its checksum, nobody knows whether it was purged.
+      if (file.found->is_remote()) files.back().fault = file.fault;
     }
   }
   if (!doubtful.empty()) return matching.Doubt(doubtful);
@@ -55,8 +58,11 @@ Result<std::vector<archive::FoundFile>> ChooseFiles(archive::Matching& matching,
 }  // namespace
 
 Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
-                            const IngestOptions& options) {
-  WriteOptions write = options.write;
+                            const IngestOptions& given) {
+  IngestOptions options = given;
+  ARROW_ASSIGN_OR_RAISE(options.write.storage,
+                        archive::OptionsOfSources(given.write.storage, sources, uri));
+  WriteOptions write = given.write;
   write.stop = options.control.stop;
   const bool is_append = write.mode == WriteMode::kAppend;
   const Result<Table> before = write.mode == WriteMode::kCreate ? Status::Invalid("no table")

@@ -6,6 +6,7 @@
 
 #include <arrow/scalar.h>
 
+#include "archive/source_options.h"
 #include "archive/transfers.h"
 #include "base/tasks.h"
 #include "base/text.h"
@@ -168,6 +169,7 @@ Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& option
     const size_t end = first + paths.size();
     if (end < files.size()) next = std::async(std::launch::async, fetch_from, end);
     ARROW_RETURN_NOT_OK(netcdf::ReadFiles(paths, read, [&](size_t index, Result<SourceFile> file) {
+      if (!downloads.fault(index).ok()) return consume(first + index, downloads.fault(index));
       if (!file.ok()) file = Renamed(file.status(), paths[index], files[first + index].path);
       return consume(first + index, std::move(file));
     }));
@@ -188,7 +190,8 @@ Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options,
 
 Status RunLoadTask(const table::TaskCall& call) {
   return nd::SharedWrite::RunTask(call, [&](Writer& writer) {
-    IngestOptions options{.write = {.storage = call.storage}, .control = {call.stop}};
+    IngestOptions options{.write = {.storage = OptionsOfSources(call.storage)},
+                          .control = {call.stop}};
     options.file_attribute = call.task.Text();
     // A worker has other tasks for its other cores.
     options.jobs = std::max(static_cast<int>(call.task.Number()), 1);

@@ -133,9 +133,14 @@ void Matching::PlaceBans() {
       if (IsBelow(source.uri, now)) spellings.insert(before + source.uri.substr(now.size()));
     }
     file.bans_by_time.clear();
+    std::set<std::optional<int64_t>> times = {source.mtime};
+    // Release 0.1 knew an object in Cloud Storage by the time of its metadata.
+    if (file.found->is_remote()) times.insert(file.found->changed.time_since_epoch().count());
     for (const std::string& spelling : spellings) {
-      std::ranges::copy(bans_.OfTime(model::TimeFingerprint(spelling, source.mtime, source.size)),
-                        std::back_inserter(file.bans_by_time));
+      for (const std::optional<int64_t> time : times) {
+        std::ranges::copy(bans_.OfTime(model::TimeFingerprint(spelling, time, source.size)),
+                          std::back_inserter(file.bans_by_time));
+      }
     }
   }
 }

@@ -9,6 +9,7 @@
 #include <set>
 #include <span>
 
+#include "archive/source_options.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "store/remote.h"
@@ -72,7 +73,8 @@ FoundFile ObjectAt(const std::string& uri, const store::FileInfo& info) {
           .size = info.size,
           .modified = modified,
           .stamp = StampOf({info.size, revision}),
-          .changed = modified};
+          .changed = std::chrono::floor<std::chrono::seconds>(info.relabelled.value_or(modified)),
+          .revision = info.revision};
 }
 
 // The files of one source.
@@ -113,18 +115,40 @@ class Search {
     if (!IsExcluded(file.uri)) listing_.files.push_back(std::move(file));
   }
 
+  void NoteUnlisted(const std::string& folder, const Status& reason) {
+    has_met_any_ = true;
+    if (std::ranges::count(listing_.unlisted_folders, folder, &SkippedFile::file) == 0) {
+      listing_.unlisted_folders.push_back({folder, reason.message()});
+    }
+  }
+
   Status InBucket(bool is_folder, const StorageOptions& storage) {
     ARROW_ASSIGN_OR_RAISE(const store::RemoteUri root, store::ParseRemoteUri(pattern_.root));
     ARROW_ASSIGN_OR_RAISE(
         const auto bucket,
         store::OpenRemoteStore(store::FormatRemoteUri({root.scheme, root.bucket}), storage));
+    Status refusal;
     if (pattern_.parts.empty() && !root.path.empty() && !is_folder) {
-      ARROW_ASSIGN_OR_RAISE(const auto info, bucket->Stat(root.path));
-      if (info) Add(ObjectAt(pattern_.root, *info));
-      if (info) return Status::OK();
+      const auto info = bucket->Stat(root.path);
+      if (!info.ok() && !store::IsRefusal(info.status())) return info.status();
+      if (info.ok() && *info) {
+        Add(ObjectAt(pattern_.root, **info));
+        return Status::OK();
+      }
+      // It may still be a prefix, with rights only to what lies below it.
+      refusal = info.status();
     }
-    ARROW_ASSIGN_OR_RAISE(const auto files, bucket->ListTree(root.path));
-    for (const store::ListedFile& file : files) {
+    const auto files = bucket->ListTree(root.path);
+    if (!files.ok() && !store::IsRefusal(files.status())) return files.status();
+    if (!refusal.ok() && (files.ok() ? files->empty() : HasNetCdfName(root.path))) {
+      Add({.path = pattern_.root, .fault = refusal});
+      return Status::OK();
+    }
+    if (!files.ok()) {
+      NoteUnlisted(pattern_.root, files.status());
+      return Status::OK();
+    }
+    for (const store::ListedFile& file : *files) {
       if ((pattern_.parts.empty() && !HasNetCdfName(file.name)) ||
           !pattern_.Covers(NamesIn(file.name)))
         continue;
@@ -193,11 +217,7 @@ class Search {
           {entry->path().filename(), entry->is_directory(ignored), entry->is_symlink(ignored)});
     }
     if (error) {
-      has_met_any_ = true;
-      if (std::ranges::count(listing_.unlisted_folders, path, &SkippedFile::file) == 0) {
-        listing_.unlisted_folders.push_back(
-            {path, SystemError(error.value(), "list", path).message()});
-      }
+      NoteUnlisted(path, SystemError(error.value(), "list", path));
       return {};
     }
     std::ranges::sort(entries, {}, &Entry::name);  // So that the same link wins every time.
@@ -261,6 +281,7 @@ FoundFile LookAt(const std::string& uri, const StorageOptions& storage) {
   } else {
     Inspect(file);
   }
+  file.is_from_row = true;
   return file;
 }
 
@@ -275,6 +296,10 @@ Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestO
     if (!has_met_any) listing.empty_sources.push_back(source);
   }
   std::vector<FoundFile>& files = listing.files;
+  for (const auto& [folder, reason] : listing.unlisted_folders) {
+    // With nothing else to read, it is the credentials that are wrong.
+    if (files.empty() && store::IsRemoteUri(folder)) return Status::IOError(reason);
+  }
   if (!std::ranges::is_sorted(files, {}, &FoundFile::path))
     std::ranges::sort(files, {}, &FoundFile::path);
   ARROW_RETURN_NOT_OK(ParallelFor(files.size(), [&](size_t index) {
@@ -314,7 +339,9 @@ std::string RealPath(const std::string& uri) {
 
 Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources,
                                                  const StorageOptions& storage) {
-  ARROW_ASSIGN_OR_RAISE(auto listing, archive::FindFiles(sources, {.write = {.storage = storage}}));
+  IngestOptions options;
+  ARROW_ASSIGN_OR_RAISE(options.write.storage, archive::OptionsOfSources(storage, sources, ""));
+  ARROW_ASSIGN_OR_RAISE(auto listing, archive::FindFiles(sources, options));
   if (!listing.empty_sources.empty()) return archive::NothingIn(listing.empty_sources[0]);
   if (!listing.unlisted_folders.empty()) return Status::IOError(listing.unlisted_folders[0].reason);
   std::vector<std::string> paths;

@@ -26,6 +26,10 @@ struct FoundFile {
   uint64_t stamp = 0;
   /// When anything about it last changed, and when it was made. The latter may be unknown, and 0.
   TimePoint changed, born;
+  /// Of an object; see `store::FileInfo`.
+  uint64_t revision = 0;
+  /// It is not among the sources, but at a place that a row remembers.
+  bool is_from_row = false;
   /// Empty unless it is a symbolic link: where that leads in the end.
   std::string target;
   /// The locations of the other links to it that were found.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "archive/load.h"
+#include "archive/source_options.h"
 #include "archive/sync_plan.h"
 #include "base/tasks.h"
 #include "base/text.h"
@@ -228,7 +229,10 @@ class Pass {
 
 Result<SyncResult> archive::SyncTable(const table::Environment& environment,
                                       const std::vector<std::string>& sources,
-                                      const SyncOptions& options) {
+                                      const SyncOptions& given) {
+  SyncOptions options = given;
+  ARROW_ASSIGN_OR_RAISE(options.write.storage,
+                        OptionsOfSources(given.write.storage, sources, environment.store->uri()));
   if (options.file_attribute.empty()) {
     return InvalidArgument("sync knows files by their source attributes, so it must add them");
   }

@@ -4,7 +4,6 @@
 #include <fstream>
 
 #include "base/tasks.h"
-#include "store/remote.h"
 
 namespace lance_nd::archive {
 namespace {
@@ -28,6 +27,10 @@ Status Copy(Buckets& buckets, const FoundFile& file, const std::string& path,
 
 }  // namespace
 
+bool IsAboutOneObject(const Status& status) {
+  return store::IsNotFound(status) || store::IsRefusal(status);
+}
+
 Status ReadInSteps(const store::InputFile& input, const arrow::StopToken& stop,
                    const std::function<Status(ByteSpan)>& take) {
   for (int64_t done = 0; done < input.size(); done += kStepBytes) {
@@ -43,25 +46,28 @@ Result<std::unique_ptr<store::InputFile>> Buckets::Open(const FoundFile& file) {
   ARROW_ASSIGN_OR_RAISE(const store::RemoteUri uri, store::ParseRemoteUri(file.uri));
   const std::string root = store::FormatRemoteUri({uri.scheme, uri.bucket});
   std::unique_lock lock(mutex_);
-  std::shared_ptr<store::Store>& store = by_root_[root];
+  std::shared_ptr<store::RemoteStore>& store = by_root_[root];
   if (!store) {
-    ARROW_ASSIGN_OR_RAISE(store, store::OpenStore(root, storage_));
+    ARROW_ASSIGN_OR_RAISE(store, store::OpenRemoteStore(root, storage_));
   }
   lock.unlock();
-  return store->Open(uri.path, file.size);
+  return store->OpenAsListed(uri.path, {file.size, file.modified, file.revision});
 }
 
 void AddFile(const FoundFile& file, table::Message& task) {
-  task.Add(file.path).Add(file.uri).Add(file.size).Add(file.modified.time_since_epoch().count());
-  task.Add(static_cast<int64_t>(file.stamp));
+  task.Add(file.path).Add(file.uri).AddOutcome(file.fault);
+  task.Add(file.size).Add(file.modified.time_since_epoch().count());
+  task.Add(static_cast<int64_t>(file.stamp)).Add(static_cast<int64_t>(file.revision));
 }
 
 FoundFile ReadFile(table::MessageReader& task) {
   return {.path = task.Text(),
           .uri = task.Text(),
+          .fault = task.Outcome(),
           .size = task.Number(),
           .modified = TimePoint(std::chrono::nanoseconds(task.Number())),
-          .stamp = static_cast<uint64_t>(task.Number())};
+          .stamp = static_cast<uint64_t>(task.Number()),
+          .revision = static_cast<uint64_t>(task.Number())};
 }
 
 Result<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Make() {
@@ -105,6 +111,7 @@ size_t Downloads::CountToTake(std::span<const FoundFile> files) {
 Result<Downloads> Downloads::Fetch(std::span<const FoundFile> files, const StorageOptions& storage,
                                    const arrow::StopToken& stop) {
   Downloads downloads;
+  downloads.faults_.resize(files.size());
   Buckets buckets(storage);
   std::vector<std::function<Status()>> copies;
   for (const FoundFile& file : files) {
@@ -116,10 +123,12 @@ Result<Downloads> Downloads::Fetch(std::span<const FoundFile> files, const Stora
       ARROW_ASSIGN_OR_RAISE(downloads.folder_, TemporaryFolder::Make());
     }
     const std::string copy = downloads.folder_->path() / fmt::format("{}.nc", copies.size());
+    Status& fault = downloads.faults_[downloads.paths_.size()];
     downloads.paths_.push_back(copy);
-    copies.emplace_back([&buckets, &file, copy, &stop] {
-      Status status = Copy(buckets, file, copy, stop);
-      if (!store::IsNotFound(status) && KindOf(status) != ErrorKind::kCorrupt) return status;
+    copies.emplace_back([&buckets, &file, &fault, copy, &stop] {
+      Status status = file.fault.ok() ? Copy(buckets, file, copy, stop) : file.fault;
+      if (file.fault.ok() && !IsAboutOneObject(status)) return status;
+      fault = InvalidArgument("{}", status.message());
       std::error_code ignored;
       std::filesystem::remove(copy, ignored);
       return Status::OK();

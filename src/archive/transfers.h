@@ -11,6 +11,7 @@
 #include <arrow/util/cancel.h>
 
 #include "archive/sources.h"
+#include "store/remote.h"
 #include "table/task.h"
 
 /// libnetcdf knows no buckets, so objects pass through a temporary folder.
@@ -37,13 +38,17 @@ class Buckets {
  public:
   explicit Buckets(const StorageOptions& storage) : storage_(storage) {}
 
+  /// Its reads fail if the object is no longer as it was found.
   Result<std::unique_ptr<store::InputFile>> Open(const FoundFile& file);
 
  private:
   const StorageOptions& storage_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<store::Store>> by_root_;
+  std::map<std::string, std::shared_ptr<store::RemoteStore>> by_root_;
 };
+
+/// Whether other objects can be read in spite of this error.
+bool IsAboutOneObject(const Status& status);
 
 Status ReadInSteps(const store::InputFile& input, const arrow::StopToken& stop,
                    const std::function<Status(ByteSpan)>& take);
@@ -65,12 +70,15 @@ class Downloads {
   static Result<Downloads> Fetch(std::span<const FoundFile> files, const StorageOptions& storage,
                                  const arrow::StopToken& stop);
 
-  /// One for each file. For an object that has vanished or shrunk, nothing is there.
+  /// One for each file. Nothing is there for one that has a fault.
   const std::vector<std::string>& paths() const { return paths_; }
+  /// The `InvalidArgument` that says why this one object could not be had, if so.
+  const Status& fault(size_t index) const { return faults_[index]; }
 
  private:
   std::unique_ptr<TemporaryFolder> folder_;
   std::vector<std::string> paths_;
+  std::vector<Status> faults_;
 };
 
 }  // namespace lance_nd::archive

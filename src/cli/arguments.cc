@@ -69,7 +69,12 @@ class Parser {
         return kUsageExitCode;
       }
       Complete(*app_.get_subcommands().front());
-      return std::move(arguments_);
+      // The folder of an export shares the table's options, and may be in another cloud.
+      const auto tied =
+          TieOptionsToCloud(arguments_.storage, {arguments_.table, arguments_.folder});
+      if (tied.ok()) return std::move(arguments_);
+      std::cerr << "ERROR " << Printable(tied.status().message()) << "\n";
+      return EXIT_FAILURE;
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       const auto chosen = app_.get_subcommands();
@@ -99,17 +104,21 @@ class Parser {
     command->add_option("--log-file", arguments_.log_file, "Append the full log to this file")
         ->type_name("PATH")
         ->group(group);
-    AddText(command, "--storage-option", "KEY=VALUE", "How to reach a bucket; may be repeated",
-            [this](const std::string& text) {
-              const size_t equals = text.find('=');
-              // The text may be a secret, so the message leaves it out.
-              if (equals == 0 || equals == std::string::npos) {
-                throw CLI::ValidationError("--storage-option", "write it as KEY=VALUE");
-              }
-              arguments_.storage[text.substr(0, equals)] = text.substr(equals + 1);
-            })
-        ->trigger_on_parse();
+    AddPairs(command, "--storage-option", "How to reach a bucket; may be repeated",
+             arguments_.storage);
     return command;
+  }
+
+  static void AddPairs(CLI::App* command, const std::string& name, const std::string& help,
+                       StorageOptions& pairs) {
+    AddText(command, name, "KEY=VALUE", help, [name, &pairs](const std::string& text) {
+      const size_t equals = text.find('=');
+      // The text may be a secret, so the message leaves it out.
+      if (equals == 0 || equals == std::string::npos) {
+        throw CLI::ValidationError(name, "write it as KEY=VALUE");
+      }
+      pairs[text.substr(0, equals)] = text.substr(equals + 1);
+    })->trigger_on_parse();
   }
 
   CLI::App* TableCommand(const std::string& name, const std::string& summary,
@@ -178,6 +187,9 @@ class Parser {
             "FILES", arguments_.files,
             "NetCDF files, folders (searched recursively) or globs; then the table's folder")
         ->type_name("");
+    AddPairs(command, "--source-option",
+             "For FILES in a bucket, in place of all storage options; may be repeated",
+             source_options_);
     command->add_flag("--raw", ingest.write.raw,
                       "Store values as they lie in the files, not CF-decoded (set at creation)");
     auto* stats = command->add_flag("--stats")->description(
@@ -465,10 +477,14 @@ class Parser {
       arguments_.files.pop_back();
     }
     if (name == "append") arguments_.ingest.write.mode = WriteMode::kAppend;
+    if (!source_options_.empty()) {
+      arguments_.storage = WithSourceOptions(arguments_.storage, source_options_);
+    }
   }
 
   CLI::App app_{"Keeps an archive of NetCDF files in one versioned Lance table.", "lance-nd"};
   Arguments arguments_;
+  StorageOptions source_options_;
 };
 
 }  // namespace

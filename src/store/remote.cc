@@ -6,6 +6,25 @@
 #include "store/percent_coding.h"
 
 namespace lance_nd::store {
+namespace {
+
+constexpr std::string_view kRefusalType = "lance_nd::store::Refusal";
+
+class RefusalDetail : public arrow::StatusDetail {
+ public:
+  const char* type_id() const override { return kRefusalType.data(); }
+  std::string ToString() const override { return "refused"; }
+};
+
+}  // namespace
+
+Status AsRefusal(const Status& error) {
+  return error.WithDetail(std::make_shared<RefusalDetail>());
+}
+
+bool IsRefusal(const Status& status) {
+  return status.detail() && status.detail()->type_id() == kRefusalType;
+}
 
 bool IsRemoteUri(std::string_view uri) {
   return uri.starts_with("s3://") || uri.starts_with("gs://") || uri.starts_with("az://") ||

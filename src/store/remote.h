@@ -33,7 +33,19 @@ class RemoteStore : public Store {
   /// The files at any depth below `folder` ("" for the root), named from there, in byte order.
   /// One request for each thousand files, however many folders they lie in.
   virtual Result<std::vector<ListedFile>> ListTree(const std::string& folder) = 0;
+
+  /// For a file that others may replace at any time. A read that meets another size or revision
+  /// than `listed` has is a refusal, so the bytes of two revisions never mix.
+  virtual Result<std::unique_ptr<InputFile>> OpenAsListed(const std::string& name,
+                                                          const FileInfo& listed) {
+    return Open(name, listed.size);
+  }
 };
+
+/// Marks an error as a refusal: the server works and knows the caller, but does not give this one
+/// object or listing, as when it is archived, forbidden or replaced.
+Status AsRefusal(const Status& error);
+bool IsRefusal(const Status& status);
 
 /// `OpenStore` for a URI of which `IsRemoteUri` holds. It makes no request.
 Result<std::shared_ptr<RemoteStore>> OpenRemoteStore(std::string_view uri,

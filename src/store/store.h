@@ -39,8 +39,10 @@ struct FileInfo {
   int64_t size = 0;
   /// By the store's clock.
   TimePoint modified;
-  /// A checksum of an object's ETag or generation; 0 if the store has none.
+  /// An object's generation, or a checksum of its ETag; 0 if the store has none.
   uint64_t revision = 0;
+  /// When its metadata last changed, if the store tells that apart.
+  std::optional<TimePoint> relabelled = std::nullopt;
 };
 
 struct ListedFile : FileInfo {

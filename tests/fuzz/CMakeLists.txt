@@ -18,6 +18,15 @@ lance_nd_fuzzer(encoding_record netcdf_codec)
 target_link_libraries(encoding_record_fuzzer PRIVATE lance_nd_model)
 lance_nd_fuzzer(netcdf_header netcdf_codec)
 
+# The cloud module can only be loaded, so its parsers are built again.
+lance_nd_fuzzer(cloud_text base)
+foreach(source aws_profile azure_account certificates crypto document http option_keys settings words)
+  target_sources(cloud_text_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/store/cloud/${source}.cc)
+endforeach()
+target_sources(cloud_text_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/store/percent_coding.cc)
+target_link_libraries(cloud_text_fuzzer PRIVATE
+  CURL::libcurl EXPAT::EXPAT OpenSSL::Crypto nlohmann_json::nlohmann_json)
+
 add_library(storage_mutator STATIC storage_mutator.cc)
 target_link_libraries(storage_mutator PUBLIC lance_nd_file)
 # Its own coverage would only mislead the fuzzers.

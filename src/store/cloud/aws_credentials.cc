@@ -1,5 +1,6 @@
+#include <algorithm>
+
 #include "store/cloud/aws_profile.h"
-#include "store/cloud/aws_signature.h"
 #include "store/cloud/credentials.h"
 #include "store/cloud/words.h"
 
@@ -22,22 +23,61 @@ Result<Credential> KeysInJson(const Result<std::string>& reply) {
   return KeysIn(ParseJson(*reply).value_or(Node{}));
 }
 
+/// Whether a container's token may go there, as Amazon's own clients judge it.
+bool IsContainerAgent(std::string_view url) {
+  std::string_view host = HostOf(url);
+  host = host.starts_with('[') ? Cut(host.substr(1), ']').first : Cut(host, ':').first;
+  const bool is_loopback =
+      host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string_view::npos;
+  constexpr std::string_view kAgents[] = {"localhost", "::1", "169.254.170.2", "169.254.170.23",
+                                          "fd00:ec2::23"};
+  return url.starts_with("https://") || is_loopback || std::ranges::count(kAgents, host) > 0;
+}
+
 class AwsChain {
  public:
   AwsChain(const Settings& settings, const HttpOptions& http) : settings_(settings), http_(http) {}
 
   Result<Credential> Find() const {
-    const std::string& only = settings_.Text("provider_scheme");
+    const std::string only = Lower(settings_.Text("provider_scheme"));
     if (only == "token") return FromKeys();
     if (only == "irsa") return FromWebIdentity();
     if (only == "ecs") return FromContainer();
     if (!only.empty()) return Status::IOError("aws_provider_scheme must be token, ecs or irsa");
 
-    if (settings_.Has("access_key_id") || settings_.Has("secret_access_key")) return FromKeys();
-    const std::string profile = settings_.Text("profile", "default");
-    ARROW_ASSIGN_OR_RAISE(const auto found, At("the profile " + profile, FromProfile(profile, 0)));
+    // Beside keys, a role would be passed over.
+    if (settings_.IsGiven("role_arn") && !settings_.Has("web_identity_token_file")) {
+      return Status::IOError(
+          "role_arn needs web_identity_token_file; put any other role in a profile");
+    }
+    if (IsAnyGiven({"access_key_id", "secret_access_key", "session_token"})) return FromKeys();
+    if (IsAnyGiven({"role_arn", "web_identity_token_file"})) return FromWebIdentity();
+    if (IsAnyGiven({"container_credentials_relative_uri", "container_credentials_full_uri",
+                    "container_authorization_token", "container_authorization_token_file"})) {
+      return FromContainer();
+    }
+    return FromSurroundings();
+  }
+
+ private:
+  bool IsAnyGiven(std::initializer_list<std::string_view> keys) const {
+    return std::ranges::any_of(keys, [&](std::string_view key) { return settings_.IsGiven(key); });
+  }
+
+  /// In the order of Amazon's own clients, where a profile that the caller names beats variables.
+  Result<Credential> FromSurroundings() const {
+    const auto counts = [&](std::string_view key) {
+      return settings_.Has(key) && !settings_.IsGiven("profile");
+    };
+    if (counts("access_key_id") || counts("secret_access_key")) return FromKeys();
+    ARROW_ASSIGN_OR_RAISE(Fields profile, ReadAwsProfile(settings_));
+    const bool assumes_role =
+        profile.contains("role_arn") && !profile.contains("web_identity_token_file");
+    if (counts("web_identity_token_file") && !assumes_role) return FromWebIdentity();
+    ARROW_ASSIGN_OR_RAISE(
+        const auto found,
+        At("the profile " + settings_.Text("profile", "default"), FromProfile(profile)));
     if (found) return *found;
-    if (settings_.Has("web_identity_token_file")) return FromWebIdentity();
     if (settings_.Has("container_credentials_relative_uri") ||
         settings_.Has("container_credentials_full_uri")) {
       return FromContainer();
@@ -49,7 +89,6 @@ class AwsChain {
         "; set access_key_id and secret_access_key, or skip_signature=true for a public bucket");
   }
 
- private:
   Result<Credential> FromKeys() const {
     if (!settings_.Has("access_key_id") || !settings_.Has("secret_access_key")) {
       return Status::IOError("access_key_id and secret_access_key must both be set");
@@ -59,87 +98,64 @@ class AwsChain {
   }
 
   /// Empty if the profile says nothing about credentials.
-  Result<std::optional<Credential>> FromProfile(const std::string& name, int depth) const {
-    Fields profile = ReadAwsProfile(settings_, name);
-    if (profile.empty() && name != "default") return Status::IOError("no profile is named ", name);
-    if (depth > 8) return Status::IOError("its source_profile leads in a circle");
-    Credential keys{profile["aws_access_key_id"], profile["aws_secret_access_key"],
-                    profile["aws_session_token"]};
-    if (!profile["role_arn"].empty() && (depth == 0 || keys.id.empty())) {
-      return FromRoleOf(profile, depth);
+  Result<std::optional<Credential>> FromProfile(Fields& profile) const {
+    const auto has = [&](const char* key) { return !profile[key].empty(); };
+    if (has("web_identity_token_file")) {
+      return AssumeRole(profile["role_arn"], profile["web_identity_token_file"],
+                        profile["role_session_name"]);
     }
-    if (!keys.id.empty()) return keys;
-    if (profile.contains("credential_process")) {
+    const bool has_keys = has("aws_access_key_id") || has("aws_secret_access_key");
+    if (has("role_arn") || has("sso_session") || has("sso_start_url") || has("login_session") ||
+        (has_keys && has("credential_process"))) {
+      return FromCommandLine();
+    }
+    if (has("credential_process")) {
       return KeysInJson(OutputOf({"/bin/sh", "-c", profile["credential_process"]}));
     }
-    if (profile.contains("sso_session") || profile.contains("sso_start_url") ||
-        profile.contains("login_session")) {
-      // The AWS command line owns these logins, and renews them.
-      return KeysInJson(At("aws configure export-credentials",
-                           OutputOf({"aws", "configure", "export-credentials", "--profile=" + name,
-                                     "--format=process"})));
+    if (!has_keys) return std::nullopt;
+    if (!has("aws_access_key_id") || !has("aws_secret_access_key")) {
+      return Status::IOError("aws_access_key_id and aws_secret_access_key must both be set");
     }
-    return std::nullopt;
+    return Credential{profile["aws_access_key_id"], profile["aws_secret_access_key"],
+                      profile["aws_session_token"]};
   }
 
-  Result<Credential> FromRoleOf(Fields& profile, int depth) const {
-    Fields form = {{"RoleArn", profile["role_arn"]}};
-    for (const auto& [key, field] : {std::pair{"role_session_name", "RoleSessionName"},
-                                     {"external_id", "ExternalId"},
-                                     {"duration_seconds", "DurationSeconds"}}) {
-      if (profile.contains(key)) form[field] = profile[key];
+  Result<Credential> FromCommandLine() const {
+    Fields variables;
+    for (const char* key : {"config_file", "shared_credentials_file", "endpoint_url_sts"}) {
+      if (settings_.IsGiven(key)) variables["AWS_" + Upper(key)] = settings_.Text(key);
     }
-    if (profile.contains("web_identity_token_file")) {
-      return AssumeWithToken(std::move(form), profile["web_identity_token_file"]);
-    }
-    std::optional<Credential> source;
-    const std::string& kind = profile["credential_source"];
-    if (profile.contains("source_profile")) {
-      ARROW_ASSIGN_OR_RAISE(source, FromProfile(profile["source_profile"], depth + 1));
-    } else if (kind == "Environment") {
-      source = {EnvironmentVariable("AWS_ACCESS_KEY_ID"),
-                EnvironmentVariable("AWS_SECRET_ACCESS_KEY"),
-                EnvironmentVariable("AWS_SESSION_TOKEN")};
-    } else if (kind == "EcsContainer") {
-      ARROW_ASSIGN_OR_RAISE(source, FromContainer());
-    } else if (kind == "Ec2InstanceMetadata") {
-      ARROW_ASSIGN_OR_RAISE(source, FromInstance());
-    }
-    if (!source || source->id.empty()) return Status::IOError("its role has no source of keys");
-    return AskSts("AssumeRole", std::move(form), source);
+    return KeysInJson(
+        At("it needs 'aws configure export-credentials' of the AWS CLI, version 2",
+           OutputOf({"aws", "configure", "export-credentials",
+                     "--profile=" + settings_.Text("profile", "default"), "--format=process"},
+                    variables)));
   }
 
   Result<Credential> FromWebIdentity() const {
-    if (!settings_.Has("role_arn") || !settings_.Has("web_identity_token_file")) {
-      return Status::IOError("AWS_ROLE_ARN and AWS_WEB_IDENTITY_TOKEN_FILE must both be set");
+    return AssumeRole(settings_.Text("role_arn"), settings_.Text("web_identity_token_file"),
+                      settings_.Text("role_session_name"));
+  }
+
+  Result<Credential> AssumeRole(const std::string& role, const std::string& token_file,
+                                const std::string& session) const {
+    if (role.empty() || token_file.empty()) {
+      return Status::IOError("role_arn and web_identity_token_file must both be set");
     }
-    return AssumeWithToken({{"RoleArn", settings_.Text("role_arn")}},
-                           settings_.Text("web_identity_token_file"));
-  }
-
-  Result<Credential> AssumeWithToken(Fields form, const std::string& token_file) const {
+    const std::string action = "AssumeRoleWithWebIdentity";
+    Fields form = {{"Action", action},
+                   {"Version", "2011-06-15"},
+                   {"RoleArn", role},
+                   {"RoleSessionName", session.empty() ? "lance-nd" : session}};
     ARROW_ASSIGN_OR_RAISE(form["WebIdentityToken"], ReadTextFile(token_file));
-    return AskSts("AssumeRoleWithWebIdentity", std::move(form), std::nullopt);
-  }
-
-  Result<Credential> AskSts(const std::string& action, Fields form,
-                            const std::optional<Credential>& signer) const {
-    form.insert({{"Action", action},
-                 {"Version", "2011-06-15"},
-                 {"RoleSessionName", settings_.Text("role_session_name", "lance-nd")}});
     const std::string region = settings_.Text("region", "us-east-1");
     const std::string usual = fmt::format("https://sts.{}.amazonaws.com{}", region,
                                           region.starts_with("cn-") ? ".cn" : "");
     ARROW_ASSIGN_OR_RAISE(
         const Endpoint endpoint,
         Endpoint::Parse(settings_.Text("endpoint_url_sts", usual), settings_.Flag("allow_http")));
-    const std::string body = EncodeFields(form);
-    Request request{.method = "POST",
-                    .url = endpoint.url() + "/",
-                    .headers = {{"content-type", "application/x-www-form-urlencoded"}},
-                    .body = body};
-    if (signer) SignForAws(request, *signer, region, "sts");
-    ARROW_ASSIGN_OR_RAISE(const std::string reply, At(action, AskService(request, http_)));
+    ARROW_ASSIGN_OR_RAISE(const std::string reply,
+                          At(action, PostForm(endpoint.url() + "/", form, http_)));
     return KeysIn(ParseXml(reply).value_or(Node{})[action + "Result"]["Credentials"]);
   }
 
@@ -147,8 +163,11 @@ class AwsChain {
     const std::string& relative = settings_.Text("container_credentials_relative_uri");
     Request request{.url = relative.empty() ? settings_.Text("container_credentials_full_uri")
                                             : "http://169.254.170.2" + relative};
-    if (request.url.empty())
-      return Status::IOError("AWS_CONTAINER_CREDENTIALS_FULL_URI is not set");
+    if (!IsContainerAgent(request.url)) {
+      return Status::IOError(
+          "AWS_CONTAINER_CREDENTIALS_FULL_URI must use https, or name this machine or the agent "
+          "of ECS or EKS");
+    }
     std::string token = settings_.Text("container_authorization_token");
     if (settings_.Has("container_authorization_token_file")) {
       ARROW_ASSIGN_OR_RAISE(token,

@@ -4,8 +4,7 @@
 
 namespace lance_nd::store {
 
-void SignForAws(Request& request, const Credential& credential, std::string_view region,
-                std::string_view service) {
+void SignForAws(Request& request, const Credential& credential, std::string_view region) {
   std::string time = FormatTime(std::chrono::system_clock::now()).substr(0, 19) + "Z";
   std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
   const std::string day = time.substr(0, 8);
@@ -28,13 +27,13 @@ void SignForAws(Request& request, const Credential& credential, std::string_view
   const std::string canonical =
       fmt::format("{}\n{}\n{}\n{}\n{}\n{}", request.method, PathOf(request.url),
                   EncodeFields(request.query), lines, names, body_hash);
-  const std::string scope = fmt::format("{}/{}/{}/aws4_request", day, region, service);
+  const std::string scope = fmt::format("{}/{}/s3/aws4_request", day, region);
   const std::string statement =
       fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope, Hex(Sha256(canonical)));
 
   std::string key = "AWS4" + credential.secret;
   for (const std::string_view step :
-       std::initializer_list<std::string_view>{day, region, service, "aws4_request"}) {
+       std::initializer_list<std::string_view>{day, region, "s3", "aws4_request"}) {
     key = HmacSha256(key, step);
   }
   headers["authorization"] =

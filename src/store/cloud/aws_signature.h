@@ -5,7 +5,6 @@
 namespace lance_nd::store {
 
 /// Adds AWS Signature Version 4. It covers the body, unless x-amz-content-sha256 is set already.
-void SignForAws(Request& request, const Credential& credential, std::string_view region,
-                std::string_view service);
+void SignForAws(Request& request, const Credential& credential, std::string_view region);
 
 }  // namespace lance_nd::store

@@ -1,3 +1,4 @@
+#include "store/cloud/azure_account.h"
 #include "store/cloud/bucket.h"
 #include "store/cloud/crypto.h"
 #include "store/cloud/words.h"
@@ -107,7 +108,7 @@ class AzureBucket : public Bucket {
     if (!head || head->Header("x-ms-meta-hdi_isfolder") == "true") return std::nullopt;
     ARROW_ASSIGN_OR_RAISE(const FileInfo info,
                           InfoFrom(head->Header("content-length"), head->Header("last-modified"),
-                                   head->Header("etag"), key));
+                                   RevisionIn(*head), key));
     return ObjectInfo{info, head->Header(kAzureWriteIdHeader)};
   }
 
@@ -130,9 +131,10 @@ class AzureBucket : public Bucket {
       if (entry.name == "BlobPrefix") {
         page.folders.push_back(std::move(key));
       } else if (properties["ResourceType"].text != "directory") {
-        ARROW_ASSIGN_OR_RAISE(const FileInfo info, InfoFrom(properties["Content-Length"].text,
-                                                            properties["Last-Modified"].text,
-                                                            properties["Etag"].text, key));
+        ARROW_ASSIGN_OR_RAISE(
+            const FileInfo info,
+            InfoFrom(properties["Content-Length"].text, properties["Last-Modified"].text,
+                     RevisionOfEtag(properties["Etag"].text), key));
         page.files.push_back({info, std::move(key)});
       }
     }
@@ -158,45 +160,11 @@ class AzureBucket : public Bucket {
   const std::string url_;
 };
 
-void ApplyConnectionString(Settings& settings) {
-  Fields fields;
-  for (const std::string_view field : Split(settings.Text("connection_string"), ';')) {
-    const auto [name, value] = Cut(field, '=');
-    fields[Lower(name)] = value;
-  }
-  // It is for another account than the one that the caller names.
-  const std::string& account = fields["accountname"];
-  if (!account.empty() && settings.Text("account_name", account) != account) return;
-  settings.SetDefault("account_name", account);
-  settings.SetDefault("account_key", fields["accountkey"]);
-  settings.SetDefault("sas_token", fields["sharedaccesssignature"]);
-  settings.SetDefault("use_emulator", fields["usedevelopmentstorage"]);
-  settings.SetDefault("endpoint", fields["blobendpoint"]);
-  if (!account.empty() && !fields["endpointsuffix"].empty()) {
-    settings.SetDefault("endpoint",
-                        fmt::format("https://{}.blob.{}", account, fields["endpointsuffix"]));
-  }
-}
-
-void ApplyEmulator(Settings& settings) {
-  settings.SetDefault("allow_http", "true");
-  settings.SetDefault("account_name", "devstoreaccount1");
-  settings.SetDefault("endpoint",
-                      fmt::format("{}/{}", settings.Text("emulator_url", "http://127.0.0.1:10000"),
-                                  settings.Text("account_name")));
-  if (settings.Has("sas_token")) return;
-  // The key that Microsoft publishes for every emulator.
-  settings.SetDefault(
-      "account_key",
-      "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==");
-}
-
 }  // namespace
 
 Result<std::shared_ptr<Bucket>> OpenAzureBucket(ServiceConfig config) {
   Settings& settings = config.settings;
-  ApplyConnectionString(settings);
-  if (settings.Flag("use_emulator")) ApplyEmulator(settings);
+  ARROW_RETURN_NOT_OK(ChooseAzureAccount(settings));
   const std::string& account = settings.Text("account_name");
   if (account.empty() && (!settings.Has("endpoint") || settings.Has("account_key"))) {
     return InvalidArgument("set the storage option account_name, or AZURE_STORAGE_ACCOUNT_NAME");

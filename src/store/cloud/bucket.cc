@@ -48,14 +48,23 @@ Result<std::optional<Response>> Bucket::Head(const std::string& key) {
   return Find({.method = "HEAD", .url = ToGet(key).url}, "inspect", key);
 }
 
-Result<FileInfo> Bucket::InfoFrom(std::string_view size, const std::string& time,
-                                  std::string revision, std::string_view key) const {
+Result<FileInfo> Bucket::InfoFrom(std::string_view size, const std::string& time, uint64_t revision,
+                                  std::string_view key) const {
   const auto count = ParseCount(size);
   const auto modified = ParseServerTime(time);
   if (!count || !modified) return Malformed("inspect", key);
-  // Azure quotes an ETag in a header, but not in a listing.
-  std::erase(revision, '"');
-  return FileInfo{*count, *modified, revision.empty() ? 0 : Checksum(AsBytes(revision))};
+  return FileInfo{*count, *modified, revision};
+}
+
+uint64_t Bucket::RevisionIn(const Response& response) const {
+  return RevisionOfEtag(response.Header("etag"));
+}
+
+uint64_t Bucket::RevisionOfEtag(std::string etag) {
+  // Azure quotes an ETag in a header but not in a listing, and a gateway may mark it as weak.
+  if (etag.starts_with("W/")) etag.erase(0, 2);
+  std::erase(etag, '"');
+  return etag.empty() ? 0 : Checksum(AsBytes(etag));
 }
 
 }  // namespace lance_nd::store

@@ -72,6 +72,12 @@ class Bucket : public Service {
 
   virtual Request ToGet(const std::string& key) const = 0;
   virtual Request ToDelete(const std::string& key) const;
+  /// `ToGet` for one revision, as far as the server can be asked for that.
+  virtual Request ToGetRevision(const std::string& key, uint64_t /*revision*/) const {
+    return ToGet(key);
+  }
+  /// Of the content in the reply to a GET, as in `FileInfo`.
+  virtual uint64_t RevisionIn(const Response& response) const;
   /// Whether "Range: bytes=-N" gives the last bytes.
   virtual bool has_suffix_ranges() const { return true; }
 
@@ -101,8 +107,10 @@ class Bucket : public Service {
  protected:
   /// A HEAD request, and the size and time in its reply.
   Result<std::optional<Response>> Head(const std::string& key);
-  Result<FileInfo> InfoFrom(std::string_view size, const std::string& time, std::string revision,
+  Result<FileInfo> InfoFrom(std::string_view size, const std::string& time, uint64_t revision,
                             std::string_view key) const;
+  /// 0 for none.
+  static uint64_t RevisionOfEtag(std::string etag);
 };
 
 Result<std::shared_ptr<Bucket>> OpenS3Bucket(ServiceConfig config);

@@ -28,6 +28,12 @@ class CloudStore : public RemoteStore {
     return OpenObject(bucket_, std::move(key), info->size);
   }
 
+  Result<std::unique_ptr<InputFile>> OpenAsListed(const std::string& name,
+                                                  const FileInfo& listed) override {
+    ARROW_ASSIGN_OR_RAISE(std::string key, keys_.OfFile(name));
+    return OpenRevision(bucket_, std::move(key), listed);
+  }
+
   Result<Bytes> ReadTail(const std::string& name, int64_t size) override {
     ARROW_ASSIGN_OR_RAISE(const std::string key, keys_.OfFile(name));
     return ReadObjectTail(*bucket_, key, size);

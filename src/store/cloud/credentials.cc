@@ -62,6 +62,23 @@ bool Drain(int pipe, std::string& output) {
   return false;
 }
 
+std::vector<std::string> EnvironmentWith(const Fields& variables) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!variables.contains(Cut(*entry, '=').first)) entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : variables) {
+    if (!value.empty()) entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+std::vector<char*> NullTerminated(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers(texts.size() + 1);
+  for (size_t i = 0; i < texts.size(); ++i) pointers[i] = const_cast<char*>(texts[i].c_str());
+  return pointers;
+}
+
 }  // namespace
 
 Result<Credential> Credentials::Get(const std::optional<Credential>& refused) const {
@@ -128,17 +145,15 @@ Result<Credential> BearerFrom(const Result<std::string>& reply) {
   };
   if (seconds("expires_on") > 0s) {
     credential.expires = TimePoint(seconds("expires_on"));
-  } else if (seconds("expires_in") > 0s) {
-    credential.expires = Now() + seconds("expires_in");
   } else {
-    credential.expires = ParseServerTime(json["expireTime"].text).value_or(Now() + 5min);
+    credential.expires =
+        Now() + (seconds("expires_in") > 0s ? seconds("expires_in") : kUnknownLife);
   }
   return credential;
 }
 
-Result<std::string> OutputOf(const std::vector<std::string>& command) {
-  std::vector<char*> arguments(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) arguments[i] = const_cast<char*>(command[i].c_str());
+Result<std::string> OutputOf(const std::vector<std::string>& command, const Fields& variables) {
+  const std::vector<std::string> environment = EnvironmentWith(variables);
   std::array<int, 2> pipe{};
   if (pipe2(pipe.data(), O_CLOEXEC) != 0) return SystemError(errno, "run", command[0]);
   posix_spawn_file_actions_t actions;
@@ -149,7 +164,8 @@ Result<std::string> OutputOf(const std::vector<std::string>& command) {
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t child = 0;
   const int error =
-      posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+      posix_spawnp(&child, command[0].c_str(), &actions, nullptr, NullTerminated(command).data(),
+                   NullTerminated(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   close(pipe[1]);
   std::string output;

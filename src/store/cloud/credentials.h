@@ -26,6 +26,9 @@ struct Credential {
   bool operator==(const Credential&) const = default;
 };
 
+/// What a token is trusted with if its source does not say when it expires.
+inline constexpr std::chrono::seconds kUnknownLife = std::chrono::minutes(5);
+
 /// Walks one cloud's chain of places where credentials may be.
 using CredentialChain = Result<Credential> (*)(const Settings&, const HttpOptions&);
 
@@ -63,7 +66,8 @@ Result<std::string> PostForm(const std::string& url, const Fields& form, const H
 /// From the JSON of an OAuth 2 token reply.
 Result<Credential> BearerFrom(const Result<std::string>& reply);
 
-/// What a program prints. It is looked for on the PATH, and has a minute.
-Result<std::string> OutputOf(const std::vector<std::string>& command);
+/// What a program prints. It is looked for on the PATH, and has a minute. `variables` change its
+/// environment, and an empty one is removed.
+Result<std::string> OutputOf(const std::vector<std::string>& command, const Fields& variables = {});
 
 }  // namespace lance_nd::store

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <mutex>
 #include <numeric>
 
 #include "base/tasks.h"
@@ -22,15 +23,55 @@ struct Piece {
   int64_t object_size = 0;
 };
 
+Status Replaced(const Bucket& bucket, const std::string& key) {
+  return AsRefusal(
+      Status::IOError(bucket.UriOf(key), ": the object changed while being read; try again"));
+}
+
+/// Ties all replies about one object to the revision that was listed, and to each other.
+class Revision {
+ public:
+  explicit Revision(uint64_t listed) : listed_(listed) {}
+
+  Request ToGet(const Bucket& bucket, const std::string& key) const {
+    return listed_ == 0 ? bucket.ToGet(key) : bucket.ToGetRevision(key, listed_);
+  }
+
+  Status Check(Bucket& bucket, const std::string& key, const Response& response) {
+    const uint64_t stated = bucket.RevisionIn(response);
+    const Mark mark{stated, stated == 0 ? response.Header("last-modified") : ""};
+    const std::scoped_lock lock(mutex_);
+    if (first_) return mark == *first_ ? Status::OK() : Replaced(bucket, key);
+    if (listed_ != 0 && stated != 0 && stated != listed_) {
+      // Some gateways list other ETags than they send, so only another listing tells.
+      const Result<ListPage> page = bucket.List({.prefix = key, .limit = 1});
+      if (!page.ok()) return IsRefusal(page.status()) ? Replaced(bucket, key) : page.status();
+      const auto now = std::ranges::find(page->files, key, &ListedFile::name);
+      if (now == page->files.end() || now->revision != listed_) return Replaced(bucket, key);
+    }
+    first_ = mark;
+    return Status::OK();
+  }
+
+ private:
+  /// What a reply says of its revision, or else of its time.
+  using Mark = std::pair<uint64_t, std::string>;
+
+  const uint64_t listed_;
+  std::mutex mutex_;
+  std::optional<Mark> first_;
+};
+
 /// `range` is what follows "bytes=", or empty for everything.
 Result<Piece> Get(Bucket& bucket, const std::string& key, const std::string& range,
-                  std::span<uint8_t> target = {}) {
-  Request request = bucket.ToGet(key);
+                  std::span<uint8_t> target = {}, Revision* revision = nullptr) {
+  Request request = revision == nullptr ? bucket.ToGet(key) : revision->ToGet(bucket, key);
   if (!range.empty()) request.headers["range"] = "bytes=" + range;
   request.target = target;
   ARROW_ASSIGN_OR_RAISE(auto response, bucket.Find(request, "read", key));
   if (!response) return SystemError(ENOENT, "open", bucket.UriOf(key));
   if (response->status == 416) return Piece{};
+  if (revision != nullptr) ARROW_RETURN_NOT_OK(revision->Check(bucket, key, *response));
   const auto size = static_cast<int64_t>(response->body.size() + response->bytes_in_target);
   if (response->status != 206 || size == 0) return Piece{std::move(*response), {0, size}, size};
   const std::string stated = response->Header("content-range");
@@ -41,11 +82,12 @@ Result<Piece> Get(Bucket& bucket, const std::string& key, const std::string& ran
 }
 
 Status ReadInto(Bucket& bucket, const std::string& key, int64_t object_size, Range range,
-                uint8_t* target) {
+                uint8_t* target, Revision* revision = nullptr) {
   ARROW_ASSIGN_OR_RAISE(const Piece piece,
                         Get(bucket, key, fmt::format("{}-{}", range.begin, range.end - 1),
-                            {target, static_cast<size_t>(range.size())}));
+                            {target, static_cast<size_t>(range.size())}, revision));
   if (piece.object_size != object_size) {
+    if (revision != nullptr) return Replaced(bucket, key);
     const std::string found = piece.response.ok() ? std::to_string(piece.object_size)
                                                   : fmt::format("at most {}", range.begin);
     return Corrupt("{} has {} bytes, but should have {}", bucket.UriOf(key), found, object_size);
@@ -93,8 +135,13 @@ std::vector<Fetch> PlanFetches(RangeSpan ranges, int64_t max_gap) {
 
 class ObjectInput : public InputFile {
  public:
-  ObjectInput(std::shared_ptr<Bucket> bucket, std::string key, int64_t size)
-      : bucket_(std::move(bucket)), key_(std::move(key)), uri_(bucket_->UriOf(key_)), size_(size) {}
+  ObjectInput(std::shared_ptr<Bucket> bucket, std::string key, int64_t size,
+              std::unique_ptr<Revision> revision = nullptr)
+      : bucket_(std::move(bucket)),
+        key_(std::move(key)),
+        uri_(bucket_->UriOf(key_)),
+        size_(size),
+        revision_(std::move(revision)) {}
 
   int64_t size() const override { return size_; }
 
@@ -114,10 +161,11 @@ class ObjectInput : public InputFile {
       const auto& [range, members] = fetches[index];
       if (const size_t i = members.front(); members.size() == 1) {
         return ReadInto(*bucket_, key_, size_, range,
-                        parts[i].data() + (range.begin - ranges[i].begin));
+                        parts[i].data() + (range.begin - ranges[i].begin), revision_.get());
       }
       Bytes joined;
-      ARROW_RETURN_NOT_OK(ReadInto(*bucket_, key_, size_, range, joined.Extend(range.size())));
+      ARROW_RETURN_NOT_OK(
+          ReadInto(*bucket_, key_, size_, range, joined.Extend(range.size()), revision_.get()));
       for (const size_t i : members) {
         std::memcpy(parts[i].data(), joined.data() + (ranges[i].begin - range.begin),
                     parts[i].size());
@@ -134,6 +182,8 @@ class ObjectInput : public InputFile {
   const std::string key_;
   const std::string uri_;
   const int64_t size_;
+  /// Null for the files of a table, which never change.
+  const std::unique_ptr<Revision> revision_;
 };
 
 }  // namespace
@@ -141,6 +191,12 @@ class ObjectInput : public InputFile {
 std::unique_ptr<InputFile> OpenObject(std::shared_ptr<Bucket> bucket, std::string key,
                                       int64_t size) {
   return std::make_unique<ObjectInput>(std::move(bucket), std::move(key), size);
+}
+
+std::unique_ptr<InputFile> OpenRevision(std::shared_ptr<Bucket> bucket, std::string key,
+                                        const FileInfo& listed) {
+  return std::make_unique<ObjectInput>(std::move(bucket), std::move(key), listed.size,
+                                       std::make_unique<Revision>(listed.revision));
 }
 
 Result<Bytes> ReadObjectTail(Bucket& bucket, const std::string& key, int64_t size) {

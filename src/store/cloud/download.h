@@ -11,6 +11,10 @@ namespace lance_nd::store {
 std::unique_ptr<InputFile> OpenObject(std::shared_ptr<Bucket> bucket, std::string key,
                                       int64_t size);
 
+/// See `RemoteStore::OpenAsListed`.
+std::unique_ptr<InputFile> OpenRevision(std::shared_ptr<Bucket> bucket, std::string key,
+                                        const FileInfo& listed);
+
 /// See `Store::ReadTail`.
 Result<Bytes> ReadObjectTail(Bucket& bucket, const std::string& key, int64_t size);
 

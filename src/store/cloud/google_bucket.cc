@@ -93,7 +93,20 @@ class GoogleBucket : public Bucket {
         objects_(fmt::format("/storage/v1/b/{}/o", bucket_name())) {}
 
   Request ToGet(const std::string& key) const override {
-    return {.url = objects_ + "/" + PercentEncode(key), .query = {{"alt", "media"}}};
+    // Without the header, an object that is stored as gzip comes inflated, and whole.
+    return {.url = objects_ + "/" + PercentEncode(key),
+            .query = {{"alt", "media"}},
+            .headers = {{"accept-encoding", "gzip"}}};
+  }
+
+  Request ToGetRevision(const std::string& key, uint64_t revision) const override {
+    Request request = ToGet(key);
+    request.query["ifGenerationMatch"] = std::to_string(revision);
+    return request;
+  }
+
+  uint64_t RevisionIn(const Response& response) const override {
+    return ParseCount(response.Header("x-goog-generation")).value_or(0);
   }
 
   Result<Response> Put(const PutQuery& put) override {
@@ -128,7 +141,8 @@ class GoogleBucket : public Bucket {
         .url = objects_,
         .query = {{"prefix", query.prefix},
                   {"maxResults", std::to_string(query.limit)},
-                  {"fields", "kind,items(name,size,updated,generation),prefixes,nextPageToken"}}};
+                  {"fields",
+                   "kind,items(name,size,timeCreated,updated,generation),prefixes,nextPageToken"}}};
     if (!query.recursive) request.query["delimiter"] = "/";
     if (!query.after.empty()) request.query["pageToken"] = query.after;
     ARROW_ASSIGN_OR_RAISE(const Response response, Call(request, "list", query.prefix));
@@ -148,18 +162,32 @@ class GoogleBucket : public Bucket {
 
   void Authorize(Request& request, const Credential& credential) const override {
     if (!credential.token.empty()) request.headers["authorization"] = "Bearer " + credential.token;
+    const std::string& payer = settings().Text("user_project");
+    if (payer.empty() || settings().Flag("skip_signature")) return;
+    request.headers["x-goog-user-project"] = payer;
+    // The URL of an upload's session is complete as it is.
+    if (request.url.find('?') == std::string::npos) request.query["userProject"] = payer;
   }
 
   Fault FaultOf(const Response& response) const override {
-    return {.message = ParseJson(response.text()).value_or(Node{})["error"]["message"].text};
+    const Node reply = ParseJson(response.text()).value_or(Node{});
+    // A download's errors come as plain text.
+    return {.message = reply.children.empty() ? std::string(response.text())
+                                              : reply["error"]["message"].text};
   }
 
  private:
   Result<FileInfo> InfoOf(const Node& object, std::string_view key) const {
     // Emulators leave out a size of 0.
     const std::string& size = object["size"].text;
-    return InfoFrom(size.empty() ? "0" : size, object["updated"].text, object["generation"].text,
-                    key);
+    // "updated" also moves with the metadata, as when a lifecycle rule changes the storage class.
+    const std::string& updated = object["updated"].text;
+    const std::string& created = object["timeCreated"].text;
+    ARROW_ASSIGN_OR_RAISE(FileInfo info,
+                          InfoFrom(size.empty() ? "0" : size, created.empty() ? updated : created,
+                                   ParseCount(object["generation"].text).value_or(0), key));
+    info.relabelled = ParseServerTime(updated);
+    return info;
   }
 
   const std::string url_;
@@ -178,7 +206,10 @@ Result<std::shared_ptr<Bucket>> OpenGoogleBucket(ServiceConfig config) {
   }
   if (!settings.Flag("skip_signature") && !settings.Has("bearer_token")) {
     ARROW_ASSIGN_OR_RAISE(const auto key, ReadGoogleKey(settings));
-    if (key) settings.SetDefault("endpoint", (*key)["gcs_base_url"].text);
+    if (key) {
+      settings.SetDefault("endpoint", (*key)["gcs_base_url"].text);
+      settings.SetDefault("user_project", (*key)["quota_project_id"].text);
+    }
   }
   ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint,
                         Endpoint::Parse(settings.Text("endpoint", "https://storage.googleapis.com"),

@@ -8,6 +8,7 @@
 #include "store/cloud/bucket.h"
 #include "store/cloud/crypto.h"
 #include "store/cloud/per_process.h"
+#include "store/cloud/words.h"
 #include "store/percent_coding.h"
 
 namespace lance_nd::store {
@@ -30,8 +31,9 @@ struct KnownRegions {
 /// The headers of a request that carries data.
 Fields PayloadHeaders(const Settings& settings, std::string_view content) {
   Fields headers;
+  // A bucket with Object Lock takes nothing without a checksum. OpenSSL in FIPS mode gives none.
+  if (const std::string md5 = Md5(content); !md5.empty()) headers["content-md5"] = Base64(md5);
   if (settings.Flag("unsigned_payload")) headers["x-amz-content-sha256"] = "UNSIGNED-PAYLOAD";
-  if (settings.Has("checksum_algorithm")) headers["content-md5"] = Base64(Md5(content));
   return headers;
 }
 
@@ -133,7 +135,7 @@ class S3Bucket : public Bucket {
     }
     ARROW_ASSIGN_OR_RAISE(const FileInfo info,
                           InfoFrom(head->Header("content-length"), head->Header("last-modified"),
-                                   head->Header("etag"), key));
+                                   RevisionIn(*head), key));
     return ObjectInfo{info, head->Header(kS3WriteIdHeader)};
   }
 
@@ -161,9 +163,9 @@ class S3Bucket : public Bucket {
       if (entry.name == "CommonPrefixes") page.folders.push_back(decode(entry["Prefix"].text));
       if (entry.name != "Contents") continue;
       std::string key = decode(entry["Key"].text);
-      ARROW_ASSIGN_OR_RAISE(
-          const FileInfo info,
-          InfoFrom(entry["Size"].text, entry["LastModified"].text, entry["ETag"].text, key));
+      ARROW_ASSIGN_OR_RAISE(const FileInfo info,
+                            InfoFrom(entry["Size"].text, entry["LastModified"].text,
+                                     RevisionOfEtag(entry["ETag"].text), key));
       page.files.push_back({info, std::move(key)});
     }
     return page;
@@ -196,10 +198,11 @@ class S3Bucket : public Bucket {
 
   void Authorize(Request& request, const Credential& credential) const override {
     if (credential.id.empty()) return;
-    if (settings().Flag("request_payer") || settings().Text("request_payer") == "requester") {
+    if (settings().Flag("request_payer") ||
+        Lower(settings().Text("request_payer")) == "requester") {
       request.headers["x-amz-request-payer"] = "requester";
     }
-    SignForAws(request, credential, Region(), "s3");
+    SignForAws(request, credential, Region());
   }
 
   bool AsksForRetry(const Request& request, Response& response) override {
@@ -276,9 +279,7 @@ Result<std::shared_ptr<Bucket>> OpenS3Bucket(ServiceConfig config) {
   if (name.ends_with("--x-s3")) {
     return InvalidArgument("S3 Express buckets are not supported: they do not list in order");
   }
-  Fields profile = ReadAwsProfile(settings, settings.Text("profile", "default"));
-  settings.SetDefault("region", profile["region"]);
-  settings.SetDefault("endpoint", profile["endpoint_url"]);
+  ARROW_RETURN_NOT_OK(ApplyAwsProfile(settings));
   if (!IsRegion(settings.Text("region", "us-east-1"))) {
     return InvalidArgument("the region must be a name such as eu-west-1");
   }

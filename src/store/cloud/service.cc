@@ -27,6 +27,17 @@ std::string FirstLine(std::string_view text) {
   return EscapeInvalidUtf8(line);
 }
 
+bool IsArchived(const Fault& fault) {
+  return fault.code == "InvalidObjectState" || fault.code == "BlobArchived" ||
+         fault.code == "BlobBeingRehydrated";
+}
+
+/// Cloud Storage says so only in words.
+bool AsksForPayer(const Response& response) {
+  return response.status == 400 &&
+         Lower(response.text()).find("requester pays") != std::string::npos;
+}
+
 }  // namespace
 
 Service::Service(ServiceConfig config, CredentialChain chain)
@@ -57,9 +68,13 @@ Result<Response> Service::Send(const Request& request, Patience patience) {
         backoff.Pause(response, patient ? full_limit : std::min(full_limit, kBriefLimit))) {
       continue;
     }
-    if (RefusesCredential(response) && !std::exchange(renewed, true)) {
-      const auto fresh = credentials_.Get(credential);
-      if (fresh.ok() && *fresh != credential) continue;
+    if (RefusesCredential(response) && (BlamesLogin(response) || !lacks_rights_)) {
+      if (!std::exchange(renewed, true)) {
+        const auto fresh = credentials_.Get(credential);
+        if (fresh.ok() && *fresh != credential) continue;
+      }
+      // The reply to a HEAD request does not say who is to blame.
+      if (request.method != "HEAD" && !BlamesLogin(response)) lacks_rights_ = true;
     }
     if (!response.ok()) {
       BlankOut(credential, response);
@@ -86,8 +101,13 @@ Status Service::Failure(const Response& response, std::string_view action,
     if (!fault.code.empty()) detail += " " + FirstLine(settings().Redact(fault.code));
     if (!fault.message.empty()) detail += ": " + FirstLine(settings().Redact(fault.message));
   }
-  return Status::IOError(
-      fmt::format("cannot {} {}: {} ({})", action, UriOf(key), Diagnosis(response), detail));
+  const Status failure = Status::IOError(fmt::format("cannot {} {}: {} ({})", action, UriOf(key),
+                                                     Diagnosis(response, action), detail));
+  // A bare 400 is also how an object with a customer's key answers a HEAD request.
+  const bool is_login = BlamesLogin(response) && (response.status != 400 || !response.body.empty());
+  const bool is_refusal = response.status / 100 == 4 && response.status != 404 &&
+                          !MayPass(response) && !is_login && !AsksForPayer(response);
+  return is_refusal ? AsRefusal(failure) : failure;
 }
 
 Status Service::Malformed(std::string_view action, std::string_view key) const {
@@ -107,14 +127,28 @@ Fault Service::FaultOf(const Response& response) const {
 }
 
 bool Service::RefusesCredential(const Response& response) const {
-  if (response.status != 400) return response.status == 401 || response.status == 403;
-  // S3 answers an expired token with 400, and a HEAD request without saying more.
-  if (response.body.empty() && !response.Header("x-amz-request-id").empty()) return true;
-  const std::string code = FaultOf(response).code;
-  return code.find("Token") != std::string::npos || code.starts_with("Auth");
+  return BlamesLogin(response) || response.status == 401 ||
+         (response.status == 403 && !IsArchived(FaultOf(response)));
 }
 
-std::string Service::Diagnosis(const Response& response) const {
+bool Service::BlamesLogin(const Response& response) const {
+  // Without credentials, 401 is how a private object in a public bucket answers.
+  if (response.status == 401) return !settings().Flag("skip_signature");
+  if (response.status != 400 && response.status != 403) return false;
+  // S3 answers an expired token with 400, and a HEAD request without saying more.
+  if (response.status == 400 && response.body.empty() &&
+      !response.Header("x-amz-request-id").empty())
+    return true;
+  const std::string code = FaultOf(response).code;
+  constexpr std::string_view kSigns[] = {
+      "Token",          "Signature",           "AccessKey",
+      "Authentication", "AuthorizationHeader", "AuthorizationFailure",
+      "Skewed"};
+  return std::ranges::any_of(
+      kSigns, [&](std::string_view sign) { return code.find(sign) != std::string::npos; });
+}
+
+std::string Service::Diagnosis(const Response& response, std::string_view action) const {
   const std::string host(HostOf(BaseUrl()));
   const bool anonymous = settings().Flag("skip_signature");
   if (response.status == 0) {
@@ -125,6 +159,10 @@ std::string Service::Diagnosis(const Response& response) const {
     return anonymous ? host + " wants credentials for this; turn skip_signature off"
                      : host + " refused the credentials; check the keys and what they permit";
   }
+  if (IsArchived(FaultOf(response))) return "the object is archived; restore it first";
+  if (AsksForPayer(response)) return "the requester pays for this bucket; set user_project";
+  if (response.status == 412 && action == "read")
+    return "the object changed while being read; try again";
   const std::string code = FaultOf(response).code;
   if (code == "NoSuchBucket" || code == "ContainerNotFound" ||
       (response.status == 404 && !bucket_seen_)) {

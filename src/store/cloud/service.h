@@ -39,6 +39,7 @@ class Service {
   Result<Response> Call(const Request& request, std::string_view action, std::string_view key);
 
   /// "cannot `action` `key`", and whether the endpoint, the credentials or the bucket is to blame.
+  /// If none is, `IsRefusal` holds.
   Status Failure(const Response& response, std::string_view action, std::string_view key) const;
   Status Malformed(std::string_view action, std::string_view key) const;
 
@@ -59,12 +60,16 @@ class Service {
 
  private:
   bool RefusesCredential(const Response& response) const;
-  std::string Diagnosis(const Response& response) const;
+  /// Whether the credential itself is at fault, and not just what it permits.
+  bool BlamesLogin(const Response& response) const;
+  std::string Diagnosis(const Response& response, std::string_view action) const;
 
   const ServiceConfig config_;
   const Credentials credentials_;
   std::atomic<bool> has_answered_ = false;
   std::atomic<bool> bucket_seen_ = false;
+  /// Set once a new credential has not helped, so that each forbidden object does not ask for one.
+  std::atomic<bool> lacks_rights_ = false;
 };
 
 }  // namespace lance_nd::store

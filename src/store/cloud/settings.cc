@@ -161,13 +161,16 @@ Result<Settings> Settings::Resolve(std::string_view scheme, const StorageOptions
     for (const std::string& name : Spellings(cloud, key)) {
       ARROW_RETURN_NOT_OK(offer(key, name, given[name]));
     }
-    has_identity |= NamesIdentity(key) && settings.Has(MainName(key));
+    if (!settings.Has(MainName(key))) continue;
+    settings.given_.emplace(MainName(key));
+    has_identity |= NamesIdentity(key);
   }
   for (const OptionKey& key : cloud.keys) {
     if (has_identity && NamesIdentity(key)) continue;
     for (const std::string& name : VariablesOf(cloud, key)) {
-      ARROW_RETURN_NOT_OK(offer(key, name + " (from the environment)",  //
-                                Trim(EnvironmentVariable(name))));
+      const std::string value(Trim(EnvironmentVariable(name)));
+      if (!value.empty()) settings.ambient_.emplace(MainName(key), value);
+      ARROW_RETURN_NOT_OK(offer(key, name + " (from the environment)", value));
     }
   }
   settings.SetDefault("home", EnvironmentVariable("HOME"));
@@ -195,6 +198,22 @@ std::chrono::milliseconds Settings::Duration(std::string_view key,
   return Has(key) ? ParseDuration(Text(key)).value_or(otherwise) : otherwise;
 }
 
+std::string_view Settings::FirstOf(std::initializer_list<std::string_view> keys) const {
+  const auto* key = std::ranges::find_if(keys, [&](std::string_view one) { return IsGiven(one); });
+  if (key == keys.end()) key = std::ranges::find_if(keys, [&](auto one) { return Has(one); });
+  return key == keys.end() ? "" : *key;
+}
+
+std::string Settings::Ambient(std::string_view key) const {
+  const auto entry = ambient_.find(key);
+  return entry == ambient_.end() ? "" : entry->second;
+}
+
+void Settings::Set(std::string_view key, std::string_view value) {
+  values_.erase(std::string(key));
+  SetDefault(key, value);
+}
+
 void Settings::SetDefault(std::string_view key, std::string_view value) {
   if (!value.empty()) values_.emplace(key, value);
 }
@@ -202,7 +221,7 @@ void Settings::SetDefault(std::string_view key, std::string_view value) {
 std::string Settings::Fingerprint() const {
   std::string text = scheme_;
   for (const auto& [key, value] : values_)
-    text += fmt::format(" {} {} {}", key, value.size(), value);
+    text += fmt::format(" {} {} {} {}", key, IsGiven(key), value.size(), value);
   return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,15 @@ class Settings {
   std::chrono::milliseconds Duration(std::string_view key,
                                      std::chrono::milliseconds otherwise) const;
 
+  /// Whether it comes from the options, and not from the environment.
+  bool IsGiven(std::string_view key) const { return given_.contains(key); }
+  /// The first of the keys that is given, or else the first that is set, or else nothing.
+  std::string_view FirstOf(std::initializer_list<std::string_view> keys) const;
+  /// The environment's value, also if an option hides it.
+  std::string Ambient(std::string_view key) const;
+
+  /// An empty value removes the key.
+  void Set(std::string_view key, std::string_view value);
   /// Does nothing if the key has a value.
   void SetDefault(std::string_view key, std::string_view value);
 
@@ -36,7 +46,8 @@ class Settings {
 
  private:
   std::string scheme_;
-  std::map<std::string, std::string, std::less<>> values_;
+  std::map<std::string, std::string, std::less<>> values_, ambient_;
+  std::set<std::string, std::less<>> given_;
 };
 
 /// The text with `secret` blanked out.

@@ -87,6 +87,9 @@ Result<std::string> ReadTextFile(const std::string& path) {
   std::array<char, 4096> buffer{};
   while (const size_t size = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
     text.append(buffer.data(), size);
+    if (text.size() > kMaxTextFileSize) {
+      return Status::CapacityError(path, " is larger than ", kMaxTextFileSize >> 20, " MiB");
+    }
   }
   if (std::ferror(file.get()) != 0) return failure();
   return std::string(Trim(text));

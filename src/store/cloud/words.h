@@ -30,7 +30,10 @@ std::optional<TimePoint> ParseServerTime(const std::string& text);
 
 std::string FormatHttpTime(TimePoint time);
 
-/// The trimmed content of a local file.
+/// Of keys, tokens and AWS's configuration.
+inline constexpr size_t kMaxTextFileSize = 4 << 20;
+
+/// The trimmed content of a local file. One that is too large is a `CapacityError`.
 Result<std::string> ReadTextFile(const std::string& path);
 
 /// Empty if it is not set.

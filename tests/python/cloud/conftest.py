@@ -7,9 +7,11 @@ import socket
 import pytest
 
 from cloud import installs, servers
+from cloud.imitations import Cloud
+from cloud.proxy import Proxy
 
 CLOUD_VARIABLES = ("AWS_", "AZURE_", "AZURITE_", "GOOGLE_", "GCE_", "CLOUDSDK_", "IDENTITY_")
-OTHER_VARIABLES = {"STORAGE_EMULATOR_HOST", "SERVICE_ACCOUNT", "TIMEOUT", "PROXY_URL", "ALLOW_HTTP"}
+OTHER_VARIABLES = {"STORAGE_EMULATOR_HOST", "IMDS_ENDPOINT", "MSI_SECRET"}
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +44,18 @@ def no_real_cloud(monkeypatch, tmp_path, dead_port):
         "GCE_METADATA_IP": nowhere,
     }.items():
         monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def cloud():
+    with Proxy() as proxy:
+        yield Cloud(proxy)
+
+
+@pytest.fixture
+def other_cloud():
+    with Proxy() as proxy:
+        yield Cloud(proxy)
 
 
 def serve(server):

@@ -169,7 +169,7 @@ def test_certificates_are_checked(tmp_path):
     context.load_cert_chain(certificate, key)
 
     def serve(listener):
-        for _ in range(5):
+        for _ in range(6):
             with (
                 contextlib.suppress(OSError),
                 context.wrap_socket(listener.accept()[0], server_side=True) as client,
@@ -182,6 +182,8 @@ def test_certificates_are_checked(tmp_path):
         options = {"endpoint": f"https://127.0.0.1:{listener.getsockname()[1]}", "anon": "true"}
         (message,) = messages("s3://bucket", options, [("read", "a")])
         assert "certificate" in message
+        with Store("s3://bucket", options, ALLOW_INVALID_CERTIFICATES="true") as store:
+            assert "certificate" in str(failure(store.read, "a"))
         for trust, variables in [
             ({}, {"SSL_CERT_FILE": certificate}),
             ({"ca_bundle": certificate}, {}),

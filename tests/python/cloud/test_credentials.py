@@ -6,69 +6,13 @@ import json
 import subprocess
 import time
 from datetime import datetime, timedelta, timezone
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from cloud import servers
 from cloud.driver import Store, failure
-from cloud.proxy import Proxy, Reply
-
-AWS_KEYS = {"AccessKeyId": servers.S3_KEY_ID, "SecretAccessKey": servers.S3_SECRET}
-
-
-def as_json(value):
-    return Reply(200, json.dumps(value).encode())
-
-
-def form_of(request):
-    return dict(parse_qsl(request.body.decode() or urlsplit(request.target).query))
-
-
-def program(folder, name, output):
-    path = folder / name
-    path.write_text(f"#!/bin/sh\necho \"$@\" > '{path}.arguments'\necho '{json.dumps(output)}'\n")
-    path.chmod(0o755)
-    return path
-
-
-class Cloud:
-    """Stands for the bucket's endpoint and for the services that hand out credentials."""
-
-    def __init__(self, proxy):
-        self.url = proxy.url
-        self.host = proxy.url.removeprefix("http://")
-        self.routes = {}
-        self.asked = []
-        self.accepts = lambda request: True
-        proxy.hook = self.answer
-
-    def answer(self, request, _):
-        path = urlsplit(request.target).path
-        if path.endswith("/object"):
-            proof = [
-                request.headers.get(name) for name in ("authorization", "x-amz-security-token")
-            ]
-            body = " ".join(filter(None, proof)).encode()
-            return Reply(200 if self.accepts(request) else 403, body)
-        self.asked.append(request)
-        route = self.routes.get(path, Reply(404))
-        return route(request) if callable(route) else route
-
-    def store(self, scheme, options=None, **variables):
-        """Reading "object" gives the headers by which the store proved who it is."""
-        base = {"endpoint": self.url, "allow_http": "true"}
-        return Store(f"{scheme}://bucket", base | (options or {}), **variables)
-
-    def proof(self, scheme, options=None, **variables):
-        with self.store(scheme, options, **variables) as store:
-            return store.read("object")
-
-
-@pytest.fixture
-def cloud():
-    with Proxy() as proxy:
-        yield Cloud(proxy)
+from cloud.imitations import AWS_KEYS, TOKEN, as_json, form_of, program, sts
+from cloud.proxy import Reply
 
 
 @pytest.fixture
@@ -83,46 +27,85 @@ def s3_accepts(s3):
     return accepts
 
 
-def sts(request):
-    action = form_of(request)["Action"]
-    keys = "".join(f"<{name}>{value}</{name}>" for name, value in AWS_KEYS.items())
-    result = f"<{action}Result><Credentials>{keys}</Credentials></{action}Result>"
-    return Reply(200, f"<{action}Response>{result}</{action}Response>".encode())
-
-
 def test_aws_keys_in_the_environment(s3_accepts):
     assert s3_accepts(AWS_ACCESS_KEY_ID=servers.S3_KEY_ID, AWS_SECRET_ACCESS_KEY=servers.S3_SECRET)
 
 
-def test_aws_profiles(s3_accepts, cloud, tmp_path):
+def test_aws_profiles(s3_accepts, tmp_path):
     (tmp_path / "aws-credentials").write_text(
         f"[default]\naws_access_key_id={servers.S3_KEY_ID}\n"
-        f"# A comment\naws_secret_access_key = {servers.S3_SECRET}\r\n"
-        "[other]\naws_access_key_id=OTHER\naws_secret_access_key=other\n"
+        f"# A comment\nAWS_Secret_Access_Key : {servers.S3_SECRET}\r\n"
+        "[profile misplaced]\naws_access_key_id=OTHER\naws_secret_access_key=other\n"
+        "[half]\naws_access_key_id=OTHER\n"
     )
+    vault = program(tmp_path, "vault", AWS_KEYS)
     (tmp_path / "aws-config").write_text(
-        f"[profile process]\ncredential_process = {program(tmp_path, 'vault', AWS_KEYS)} a b\n"
-        "[profile role]\nrole_arn = arn:role\nsource_profile = other\nexternal_id = 7\n"
-        "region = eu-west-3\ns3 =\n  region = nested\n"
-        "[profile sso]\nsso_session = work\n"
-        "[profile circle]\nrole_arn = arn:role\nsource_profile = circle\n"
+        "[default]\naws_session_token = of-other-keys\n"
+        f'[profile  "my process"]\n  credential_process = {vault} a b\n'
+        "[misplaced]\naws_access_key_id=OTHER\naws_secret_access_key=other\n"
     )
     assert s3_accepts()
-    assert s3_accepts(AWS_PROFILE="process")
+    assert s3_accepts(AWS_PROFILE="my process")
+    assert s3_accepts(AWS_SHARED_CREDENTIALS_FILE="~/aws-credentials", HOME=tmp_path)
+    assert "must both be set" in str(failure(lambda: s3_accepts(AWS_PROFILE="half")))
+    assert "no profile is named" in str(failure(lambda: s3_accepts(AWS_PROFILE="misplaced")))
 
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        "sso_session = work",
+        "role_arn = arn:role\nsource_profile = other\nmfa_serial = arn:device",
+        "role_arn = arn:role\ncredential_source = Ec2InstanceMetadata",
+        "aws_access_key_id = A\naws_secret_access_key = b\ncredential_process = vault",
+    ],
+)
+def test_other_profiles_are_left_to_aws(cloud, tmp_path, login):
+    config = tmp_path / "elsewhere"
+    config.write_text(f"[profile lab]\n{login}\n")
+    options = {"profile": "lab", "config_file": config}
+    message = str(failure(lambda: cloud.proof("s3", options, PATH=tmp_path)))
+    assert "the profile lab: it needs 'aws configure export-credentials'" in message
     program(tmp_path, "aws", AWS_KEYS)
-    assert s3_accepts(AWS_PROFILE="sso", PATH=tmp_path)
-    assert "export-credentials --profile=sso" in (tmp_path / "aws.arguments").read_text()
+    assert servers.S3_KEY_ID in cloud.proof("s3", options, PATH=tmp_path)
+    assert "export-credentials --profile=lab" in (tmp_path / "aws.arguments").read_text()
+    assert str(config) in (tmp_path / "aws.variables").read_text()
 
+
+def test_the_order_of_aws_identities(cloud, tmp_path):
+    def keys(name):
+        return f"aws_access_key_id={name}\naws_secret_access_key=secret\n"
+
+    def who(options=None, **variables):
+        return cloud.proof("s3", options, **variables).split("Credential=")[1].split("/")[0]
+
+    (tmp_path / "aws-credentials").write_text(f"[default]\n{keys('DEFAULT')}[lab]\n{keys('LAB')}")
+    (tmp_path / "aws-config").write_text(
+        "[profile bare]\nregion=eu-west-3\n[profile role]\nrole_arn=arn:role\nsource_profile=lab\n"
+        f"[profile pod]\nrole_arn=arn:own\nweb_identity_token_file={tmp_path}/token\n"
+    )
+    (tmp_path / "token").write_text("pod")
+    program(tmp_path, "aws", AWS_KEYS | {"AccessKeyId": "ROLE"})
     cloud.routes["/"] = sts
-    assert s3_accepts(AWS_PROFILE="role", AWS_ENDPOINT_URL_STS=cloud.url)
-    (request,) = cloud.asked
-    assert form_of(request).items() >= {"RoleArn": "arn:role", "ExternalId": "7"}.items()
-    assert "Credential=OTHER/" in request.headers["authorization"]
-    assert "/eu-west-3/sts/" in request.headers["authorization"]
+    pod = {"AWS_WEB_IDENTITY_TOKEN_FILE": tmp_path / "token", "AWS_ROLE_ARN": "arn:pod"}
+    pod["AWS_ENDPOINT_URL_STS"] = cloud.url
+    ambient = {"AWS_ACCESS_KEY_ID": "AMBIENT", "AWS_SECRET_ACCESS_KEY": "secret"}
+    given = {"access_key_id": "GIVEN", "secret_access_key": "secret"}
 
-    assert "circle" in str(failure(lambda: s3_accepts(AWS_PROFILE="circle")))
-    assert "no profile is named typo" in str(failure(lambda: s3_accepts(AWS_PROFILE="typo")))
+    assert who(**pod) == servers.S3_KEY_ID
+    assert who(AWS_PROFILE="role", PATH=tmp_path, **pod) == "ROLE"
+    assert who(AWS_PROFILE="lab", **pod, **ambient) == "AMBIENT"
+    assert who({"profile": "lab"}, **pod, **ambient) == "LAB"
+    assert who(given, AWS_PROFILE="lab", **ambient) == "GIVEN"
+    assert who({"provider_scheme": " IRSA "}, **pod, **ambient) == servers.S3_KEY_ID
+    for options, role in [
+        ({"role_arn": "arn:given"}, "arn:given"),
+        ({"profile": "pod"}, "arn:own"),
+    ]:
+        assert who(options, **pod, **ambient) == servers.S3_KEY_ID
+        assert form_of(cloud.asked[-1])["RoleArn"] == role
+    assert cloud.proof("s3", {"profile": "bare"}, **container_agent(cloud, 60)).endswith(" t0")
+    assert "role_arn needs" in str(failure(who, given | {"role_arn": "arn:role"}))
 
 
 def test_aws_web_identity(s3_accepts, cloud, tmp_path):
@@ -204,9 +187,6 @@ def test_no_credentials_anywhere(cloud, scheme, tmp_path):
     assert cloud.proof(scheme, {"skip_signature": "true"}) == ""
 
 
-TOKEN = as_json({"access_token": "granted", "expires_in": 3600})
-
-
 def test_google_service_account(cloud, tmp_path):
     key = tmp_path / "key.pem"
     subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
@@ -242,19 +222,49 @@ def test_google_user(cloud, tmp_path):
     assert "lasting" not in message
 
 
-def test_google_external_account(cloud, tmp_path):
-    (tmp_path / "token").write_text('{"id": "outside"}')
-    format_ = {"type": "json", "subject_token_field_name": "id"}
-    account = {
-        "type": "external_account",
-        "token_url": f"{cloud.url}/token",
-        "service_account_impersonation_url": f"{cloud.url}/act",
-        "credential_source": {"file": str(tmp_path / "token"), "format": format_},
-    }
-    cloud.routes = {"/token": TOKEN, "/act": as_json({"accessToken": "acting"})}
-    assert cloud.proof("gs", {"service_account_key": json.dumps(account)}) == "Bearer acting"
-    assert form_of(cloud.asked[0])["subject_token"] == "outside"
-    assert cloud.asked[1].headers["authorization"] == "Bearer granted"
+@pytest.mark.parametrize(
+    "kind", ["external_account", "impersonated_service_account", "external_account_authorized_user"]
+)
+def test_other_google_keys_are_left_to_gcloud(cloud, tmp_path, kind):
+    key = tmp_path / "key.json"
+    key.write_text(json.dumps({"type": kind}))
+    variables = {"PATH": tmp_path, "CLOUDSDK_AUTH_IMPERSONATE_SERVICE_ACCOUNT": "somebody-else"}
+
+    def proof(**options):
+        return cloud.proof("gs", options, **variables)
+
+    assert "needs 'gcloud auth" in str(failure(lambda: proof(service_account=key)))
+    program(tmp_path, "gcloud", "printed")
+    assert proof(service_account=key) == "Bearer printed"
+    seen = (tmp_path / "gcloud.variables").read_text()
+    assert (str(key) in seen, "somebody-else" in seen) == (True, False)
+    assert "name the file" in str(failure(lambda: proof(service_account_key=key.read_text())))
+
+
+def test_a_google_key_of_another_universe_is_refused(cloud):
+    key = {"type": "authorized_user", "universe_domain": "example.org", "token_uri": cloud.url}
+    message = str(failure(cloud.proof, "gs", {"service_account_key": json.dumps(key)}))
+    assert "universe_domain" in message
+    assert cloud.requests == []
+
+
+def test_google_is_told_who_pays(cloud, tmp_path):
+    def payer(options=None, **variables):
+        cloud.proof("gs", options, **variables)
+        request = cloud.requests[-1]
+        assert form_of(request).get("userProject") == request.headers.get("x-goog-user-project")
+        return request.headers.get("x-goog-user-project")
+
+    user = {"type": "authorized_user", "token_uri": f"{cloud.url}/token", "quota_project_id": "key"}
+    (tmp_path / "application_default_credentials.json").write_text(json.dumps(user))
+    cloud.routes["/token"] = TOKEN
+    assert payer() == "key"
+    assert payer(GOOGLE_CLOUD_QUOTA_PROJECT="ambient") == "ambient"
+    assert payer({"user_project": "given"}, GOOGLE_CLOUD_QUOTA_PROJECT="ambient") == "given"
+    assert payer({"bearer_token": "of-somebody-else"}) is None
+    cloud.routes["/storage/v1/b/bucket/o/a"] = Reply(400, b"Bucket is a requester pays bucket")
+    with cloud.store("gs", {"bearer_token": "token"}) as store:
+        assert "set user_project" in str(failure(store.read, "a"))
 
 
 def test_google_metadata_server(cloud):
@@ -284,6 +294,52 @@ def test_azure_managed_identity_and_command_line(cloud, tmp_path):
     cloud.routes["/identity"] = TOKEN
     assert cloud.proof("az", {"client_id": "app"}, **variables) == "Bearer granted"
     assert form_of(cloud.asked[-1])["client_id"] == "app"
+    ambient = variables | {"AZURE_STORAGE_TOKEN": "ambient"}
+    chosen = {"use_azure_cli": "true", "tenant_id": "lab"}
+    assert cloud.proof("az", chosen, **ambient) == "Bearer logged-in"
+    assert "--tenant=lab" in (tmp_path / "az.arguments").read_text()
+    assert cloud.proof("az", {"object_id": "7"}, **ambient) == "Bearer granted"
+    assert cloud.proof("az", {"credential_type": "Azure_CLI"}, **ambient) == "Bearer logged-in"
+
+
+@pytest.mark.parametrize("named", ["client_id", "object_id", "msi_resource_id"])
+def test_az_does_not_stand_in_for_a_named_identity(cloud, tmp_path, named):
+    program(tmp_path, "az", {"accessToken": "logged-in"})
+    variables = {"IDENTITY_ENDPOINT": f"{cloud.url}/identity", "PATH": tmp_path}
+    assert "managed identity" in str(failure(lambda: cloud.proof("az", {named: "x"}, **variables)))
+    assert not (tmp_path / "az.arguments").exists()
+
+
+def test_app_service_has_its_own_words_and_secret(cloud, other_cloud):
+    cloud.routes["/identity"] = other_cloud.routes["/identity"] = TOKEN
+    host = {"IDENTITY_ENDPOINT": f"{cloud.url}/identity", "IDENTITY_HEADER": "proof"}
+    options = {"msi_resource_id": "/subscriptions/one"}
+    assert cloud.proof("az", options, MSI_SECRET="proof", **host) == "Bearer granted"
+    cloud.proof("az", options | {"msi_endpoint": f"{other_cloud.url}/identity"}, **host)
+    (own,), (other,) = cloud.asked, other_cloud.asked
+    assert form_of(own)["mi_res_id"] == form_of(other)["msi_res_id"] == "/subscriptions/one"
+    assert own.headers["x-identity-header"] == "proof"
+    assert "x-identity-header" not in other.headers
+
+
+@pytest.mark.parametrize(
+    "variable",
+    [
+        "AZURE_CLIENT_CERTIFICATE_PATH",
+        "AZURE_USERNAME",
+        "AZURE_TOKEN_CREDENTIALS",
+        "AZURE_POD_IDENTITY_AUTHORITY_HOST",
+        "IDENTITY_SERVER_THUMBPRINT",
+        "IMDS_ENDPOINT",
+        "MSI_SECRET",
+    ],
+)
+def test_other_azure_logins_are_refused_by_name(cloud, tmp_path, variable):
+    program(tmp_path, "az", {"accessToken": "logged-in"})
+    cloud.routes["/identity"] = TOKEN
+    variables = {"IDENTITY_ENDPOINT": f"{cloud.url}/identity", "PATH": tmp_path, variable: "x"}
+    assert variable in str(failure(lambda: cloud.proof("az", **variables)))
+    assert cloud.requests == []
     assert cloud.proof("az", {"use_azure_cli": "true"}, **variables) == "Bearer logged-in"
 
 
