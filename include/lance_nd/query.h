@@ -22,6 +22,9 @@ struct QueryOptions {
   /// Sorts the points, which takes memory for all of them. A key need not be selected, and may end
   /// in `DESC`. Empty for row order.
   std::vector<std::string> order_by;
+  /// As in `RowSelection`.
+  std::optional<arrow::compute::Expression> filter_expression;
+  std::optional<arrow::compute::Expression> prune_expression;
 };
 
 /// The matching points of the selected rows as a flat table, in bounded batches.

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <arrow/compute/expression.h>
 #include <arrow/util/cancel.h>
 
 #include "lance_nd/dataset.h"
@@ -26,6 +27,9 @@ struct RowSelection {
   /// Empty for row order. A key is an attribute, a variable's least value, or an expression, and
   /// may end in `DESC`. Rows without it come last.
   std::vector<std::string> order_by;
+  /// In place of `filter` and `prune`. Each means what the same SQL means.
+  std::optional<arrow::compute::Expression> filter_expression;
+  std::optional<arrow::compute::Expression> prune_expression;
 };
 
 struct ScanOptions {
@@ -43,6 +47,12 @@ struct ScanOptions {
   arrow::StopToken stop;
   /// As in `RowSelection`. The limit counts in this order.
   std::vector<std::string> order_by;
+  /// As in `RowSelection`.
+  std::optional<arrow::compute::Expression> filter_expression;
+  std::optional<arrow::compute::Expression> prune_expression;
+  /// Only these fragments, each once, by their positions from 0 up to `Table::num_fragments`.
+  /// Without `order_by` they are read in the order given.
+  std::optional<std::vector<int64_t>> fragments;
 };
 
 /// Where a row lies in one version of a table.

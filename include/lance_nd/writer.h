@@ -82,11 +82,14 @@ struct WriteOptions {
   /// Reads and writes the files of an ingest or sync, and converts the columns that a write widens.
   Executor executor;
   arrow::StopToken stop;
+  /// The most fragments that are on their way to the store at once, and the most threads that
+  /// encode them. With 0, one fragment at a time is encoded on all cores.
+  int write_parallelism = 0;
 };
 
 /// Adds rows to a table in one new version, new columns and widened types included. Until `Finish`
 /// nobody sees them, and a writer that is aborted or dropped leaves nothing. Use it from one thread
-/// at a time; it encodes on all cores. A forked child can neither use nor harm it.
+/// at a time. A forked child can neither use nor harm it.
 class Writer {
  public:
   static arrow::Result<Writer> Open(std::string_view uri, const WriteOptions& options = {});
@@ -121,6 +124,14 @@ class Writer {
  private:
   std::unique_ptr<Impl> impl_;
 };
+
+/// The encoding that new columns get.
+arrow::Result<ColumnOptions> ColumnDefaults(const Table& table);
+
+/// Replaces those in one new version, unless they are the same. Existing columns keep their
+/// encoding.
+arrow::Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
+                                const arrow::StopToken& stop = {});
 
 /// Changes a variable's numbers and stats to a type that holds them all, in one new version.
 /// Predicates then compare them in that type.

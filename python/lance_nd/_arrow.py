@@ -108,19 +108,24 @@ def _cell(variable: _native.Variable) -> pa.StructArray:
     return pa.StructArray.from_arrays(list(parts.values()), fields=fields)
 
 
-def from_row(row: _native.Row) -> pa.RecordBatch:
-    def add(name: str, column: pa.Array, metadata: dict[bytes, bytes]) -> None:
-        fields.append(pa.field(name, column.type, metadata=metadata | {_VERSION: b'{"version":1}'}))
-        columns.append(column)
+def as_column(variable: _native.Variable) -> tuple[pa.Field, pa.StructArray]:
+    """One row of an nd-arrow column."""
+    cell = _cell(variable)
+    marks = {_RAW: b"true"} if variable.raw else {}
+    return _field(variable.name, cell, {_EXTENSION: _ARRAY} | marks), cell
 
-    fields: list[pa.Field] = []
-    columns: list[pa.Array] = []
-    for variable in row.variables:
-        marks = {_RAW: b"true"} if variable.raw else {}
-        add(variable.name, _cell(variable), {_EXTENSION: _ARRAY} | marks)
-    attrs = row.attrs | ({_record.ATTRIBUTE: row.record} if row.record else {})
-    if attrs:
-        add(_GLOBAL_ATTRS, _struct(attrs), {_EXTENSION: b"nd_arrow.global_attributes"})
+
+def _field(name: str, column: pa.Array, metadata: dict[bytes, bytes]) -> pa.Field:
+    return pa.field(name, column.type, metadata=metadata | {_VERSION: b'{"version":1}'})
+
+
+def from_row(row: _native.Row) -> pa.RecordBatch:
+    columns = [as_column(variable) for variable in row.variables]
+    if attrs := row.attrs | ({_record.ATTRIBUTE: row.record} if row.record else {}):
+        values = _struct(attrs)
+        marks = {_EXTENSION: b"nd_arrow.global_attributes"}
+        columns.append((_field(_GLOBAL_ATTRS, values, marks), values))
     if not columns:
         return pa.RecordBatch.from_struct_array(pa.array([{}], pa.struct([])))
-    return pa.RecordBatch.from_arrays(columns, schema=pa.schema(fields))
+    fields, arrays = zip(*columns, strict=True)
+    return pa.RecordBatch.from_arrays(list(arrays), schema=pa.schema(fields))

@@ -80,19 +80,19 @@ def version_ref(at: At) -> int | str:
     return moment.isoformat()
 
 
-def _column(options: ColumnOptions) -> _native.ColumnOptions:
+def column(options: ColumnOptions) -> _native.ColumnOptions:
     if not isinstance(options, Mapping):
         raise TypeError(
             f"column options are a dict such as {{'compression': 'zstd'}}, not {options!r}"
         )
-    column = _native.ColumnOptions()
+    native = _native.ColumnOptions()
     for key, value in options.items():
         require_one_of("a column option", key, tuple(ColumnOptions.__annotations__))
         try:
-            setattr(column, key, value)
+            setattr(native, key, value)
         except TypeError:
             raise InvalidArgumentError(f"{value!r} is no value for {key}") from None
-    return column
+    return native
 
 
 def write_options(
@@ -107,8 +107,8 @@ def write_options(
 ) -> _native.WriteOptions:
     options = _native.WriteOptions(_native.WriteMode[mode], str(casting))
     options.storage = storage_texts(storage_options)
-    options.column_defaults = _column(column_defaults or {})
-    options.column_options = {name: _column(one) for name, one in (column_options or {}).items()}
+    options.column_defaults = column(column_defaults or {})
+    options.column_options = {name: column(one) for name, one in (column_options or {}).items()}
     if target_fragment_bytes is not None:
         options.target_fragment_bytes = count("target_fragment_bytes", target_fragment_bytes)
     options.group_variables = bool(group_variables)

@@ -3,23 +3,53 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
-from . import _arrow, _display, _native, _values
-from ._typing import ArrowData, NumpyArray
+from . import _arrow, _by_hand, _display, _native, _record, _values
+from ._errors import InvalidArgumentError
+from ._typing import ArrowArray, ArrowData, Attrs, NumpyArray, Sizes
 
 if TYPE_CHECKING:
+    import numpy.typing as npt
     import xarray as xr
 
 
 class NdArray:
     """One variable of a row, in the type of its column."""
 
-    def __init__(self, variable: _native.Variable) -> None:
-        self._variable = variable
+    def __init__(self, values: ArrowArray, dims: Sizes, attrs: Attrs | None = None) -> None:
+        """`values` is flat, with the last dimension varying fastest. `dims` gives their sizes."""
+        self._variable = _by_hand.variable(values, dims, _by_hand.attributes(attrs), raw=False)
+        # The encoding record of the row that it came from.
+        self._row_record = ""
+
+    @staticmethod
+    def _of(variable: _native.Variable, row_record: str) -> NdArray:
+        array = NdArray.__new__(NdArray)
+        array._variable, array._row_record = variable, row_record
+        return array
+
+    @staticmethod
+    def from_numpy(arr: npt.ArrayLike, dims: Iterable[str], attrs: Attrs | None = None) -> NdArray:
+        """A copy of the values, with a name for each axis. Masked values and NaT become null."""
+        if hasattr(arr, "magnitude"):
+            raise TypeError("the array is a quantity; move its units to an attribute")
+        array = np.asanyarray(arr)
+        return NdArray(_by_hand.flat_values(array), _by_hand.named_axes(dims, array.shape), attrs)
+
+    @staticmethod
+    def from_xarray(data_array: xr.DataArray) -> NdArray:
+        """Its values, dimensions and attributes, without its coordinates."""
+        import xarray as xr
+
+        if not isinstance(data_array, xr.DataArray):
+            raise TypeError(f"a {type(data_array).__name__} is not an xarray.DataArray")
+        dims = [_by_hand.name("a dimension", dim) for dim in data_array.dims]
+        return NdArray.from_numpy(data_array.data, dims, data_array.attrs)
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -39,7 +69,12 @@ class NdArray:
 
     @property
     def attrs(self) -> dict[str, Any]:
+        """A copy. Assign to this, or use `set_attr`, to change them."""
         return _values.attributes(self._variable.attrs)
+
+    @attrs.setter
+    def attrs(self, attrs: Attrs | None) -> None:
+        self._variable = self._changed(self.sizes, _by_hand.attributes(attrs))
 
     @property
     def values(self) -> pa.Array:
@@ -51,6 +86,23 @@ class NdArray:
         """Arrow's name of the type, such as "double"."""
         return self._variable.values.type
 
+    def set_attr(self, name: str, value: Any) -> None:
+        others = {key: held for key, held in self._variable.attrs.items() if key != name}
+        self._variable = self._changed(self.sizes, others | _by_hand.attributes({name: value}))
+
+    def del_attr(self, name: str) -> None:
+        held = self._variable.attrs
+        del held[name]
+        self._variable = self._changed(self.sizes, held)
+
+    def with_attrs(self, attrs: Attrs | None) -> NdArray:
+        """The same values with other attributes."""
+        return NdArray._of(self._changed(self.sizes, _by_hand.attributes(attrs)), self._row_record)
+
+    def reshape(self, dims: Sizes) -> NdArray:
+        """The same values along other dimensions."""
+        return NdArray._of(self._changed(dims, self._variable.attrs), self._row_record)
+
     def to_numpy(self) -> NumpyArray:
         """The values in their shape, masked if there are nulls. Numbers are not copied."""
         return _values.masked(self.values).reshape(self.shape)
@@ -61,21 +113,76 @@ class NdArray:
         data = _values.Decoder()(self._variable.values).reshape(self.shape)
         return xr.DataArray(data, dims=self.dims, attrs=self.attrs, name=name)
 
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        """One row of an nd-arrow column."""
+        field, cell = _arrow.as_column(self._variable)
+        return field.__arrow_c_schema__(), cell.__arrow_c_array__()[1]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, NdArray):
+            return NotImplemented
+        ours, theirs = self.attrs, other.attrs
+        return (
+            (self.dims, self.shape, ours.keys()) == (other.dims, other.shape, theirs.keys())
+            and all(_values.same_values(np.asarray(ours[k]), np.asarray(theirs[k])) for k in ours)
+            and _values.same_arrays(self.values, other.values)
+        )
+
+    __hash__ = None  # type: ignore[assignment]
+
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {size}" for dim, size in self.sizes.items())
         return f"<lance_nd.NdArray ({sizes}) {self.dtype}>"
+
+    def _changed(self, dims: Sizes, held: dict[str, Any]) -> _native.Variable:
+        return _by_hand.variable(self._variable.values, dims, held, self._variable.raw)
+
+
+def _as_variable(name: str, array: NdArray) -> _native.Variable:
+    _by_hand.name("a variable", name)
+    if not isinstance(array, NdArray):
+        raise TypeError(f"variable {name!r} must be an NdArray, not a {type(array).__name__}")
+    if _record.is_raw(array._row_record):
+        raise InvalidArgumentError(
+            f"variable {name!r} comes from a raw table, and only its row can decode it; "
+            "use row.to_xarray()"
+        )
+    own = array._variable
+    return _native.Variable(name, own.dims, own.shape, own.values, own.attrs, own.raw)
 
 
 class NdRecordBatch:
     """One row: a dataset, or a chunk of one. It maps names to arrays."""
 
-    def __init__(self, row: _native.Row) -> None:
-        self._row = row
+    def __init__(
+        self,
+        columns: Mapping[str, NdArray] | _native.Row,
+        attrs: Attrs | None = None,
+        target: Sizes | None = None,
+    ) -> None:
+        """The arrays must broadcast against each other, or against the grid `target`.
+
+        A table does not store `target`.
+        """
+        self._target = None if target is None else _by_hand.sizes(target)
+        if isinstance(columns, _native.Row):
+            self._row = columns
+            return
+        if not isinstance(columns, Mapping):
+            raise TypeError(f"the columns are a dict of NdArray, not a {type(columns).__name__}")
+        variables = [_as_variable(name, array) for name, array in columns.items()]
+        self._row = _native.Row(_by_hand.attributes(attrs), variables, "")
+        _by_hand.check_broadcast(variables, self.target)
 
     @staticmethod
-    def from_xarray(dataset: xr.Dataset) -> NdRecordBatch:
+    def from_xarray(dataset: xr.Dataset | xr.DataArray) -> NdRecordBatch:
+        """A `DataArray` must have a name."""
+        import xarray as xr
+
         from ._encode import encode
 
+        if isinstance(dataset, xr.DataArray):
+            dataset = dataset.to_dataset()
         return NdRecordBatch(encode(dataset))
 
     @staticmethod
@@ -87,12 +194,34 @@ class NdRecordBatch:
 
     @property
     def attrs(self) -> dict[str, Any]:
-        """The global attributes, as predicates see them."""
+        """A copy of the global attributes, as predicates see them. Assign to replace them all."""
         return _values.attributes(self._row.attrs)
+
+    @attrs.setter
+    def attrs(self, attrs: Attrs | None) -> None:
+        if not self._row.record:
+            self._row = _native.Row(_by_hand.attributes(attrs), self._row.variables, "")
+            return
+        # The record lists the attributes too, so it must be made anew.
+        section = _record.parse(self._row.record).get("xarray")
+        if section is None:
+            raise InvalidArgumentError(
+                "this row stands for a NetCDF file; change and write row.to_xarray() instead"
+            )
+        from ._encode import encode
+
+        dataset, wanted = self.to_xarray(), dict(attrs or {})
+        if "coordinates" in self._row.attrs:
+            wanted.pop("coordinates", None)  # `encode` lists those again.
+        dataset.attrs = wanted
+        self._row = encode(dataset, section.get("chunk"))
+        vars(self).pop("_variables", None)
 
     @property
     def target(self) -> dict[str, int]:
         """The grid on which all the variables broadcast."""
+        if self._target is not None:
+            return dict(self._target)
         variables = self._row.variables
         widest = max(reversed(variables), key=lambda variable: len(variable.dims), default=None)
         grid: dict[str, int] = {}
@@ -121,8 +250,11 @@ class NdRecordBatch:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
+    def __arrow_c_schema__(self) -> object:
+        return self.to_arrow().schema.__arrow_c_schema__()
+
     def __getitem__(self, name: str) -> NdArray:
-        return NdArray(self._variables[name])
+        return NdArray._of(self._variables[name], self._record_text)
 
     def __contains__(self, name: object) -> bool:
         return name in self._variables
@@ -139,6 +271,10 @@ class NdRecordBatch:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{dim}: {size}" for dim, size in self.target.items())
         return f"<lance_nd.NdRecordBatch ({sizes}) {_display.listed(self.keys(), 12)}>"
+
+    @functools.cached_property
+    def _record_text(self) -> str:
+        return self._row.record
 
     @functools.cached_property
     def _variables(self) -> dict[str, _native.Variable]:

@@ -11,7 +11,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
@@ -20,7 +20,7 @@ from ._errors import InvalidArgumentError, LanceNdError, VersionNotFoundError
 from ._location import Location, native_path
 from ._pin import Pin
 from ._rows import NdRecordBatch
-from ._typing import At, NumpyArray, PathLike
+from ._typing import At, ColumnOptions, NumpyArray, PathLike
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -234,6 +234,18 @@ class Table:
             raise TypeError(f"`to` must be a pyarrow type, not {to!r}")
         with self._changing:
             self._native = self._native.widen(_options.text("variable", variable), to)
+
+    def column_defaults(self) -> ColumnOptions:
+        """The encoding that new columns get."""
+        stored = self._native.column_defaults()
+        values = {key: getattr(stored, key) for key in ColumnOptions.__annotations__}
+        return cast(ColumnOptions, {key: one for key, one in values.items() if one is not None})
+
+    def set_column_defaults(self, defaults: ColumnOptions) -> None:
+        """Replaces those in a new version. Existing columns keep their encoding."""
+        options = _options.column(defaults)
+        with self._changing:
+            self._native = self._native.set_column_defaults(options)
 
     def add_stats(self) -> None:
         """Computes the stats of all rows. Later appends keep them up."""

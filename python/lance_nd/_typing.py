@@ -1,6 +1,7 @@
 """Names for type annotations."""
 
 import os
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
@@ -11,6 +12,8 @@ Casting: TypeAlias = Literal["no", "safe", "same_kind", "promote", "auto"]
 OnDrop: TypeAlias = Literal["warn", "raise", "ignore"]
 PathLike: TypeAlias = str | os.PathLike[str]
 At: TypeAlias = int | str | date | np.datetime64
+Attrs: TypeAlias = Mapping[str, Any]
+Sizes: TypeAlias = Mapping[str, int] | Sequence[tuple[str, int]]
 NumpyArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Dtype: TypeAlias = np.dtype[Any]
 

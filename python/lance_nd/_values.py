@@ -124,6 +124,13 @@ def same_values(a: NumpyArray, b: NumpyArray) -> bool:
     return bool(((a == b) | ((a != a) & (b != b))).all())
 
 
+def same_arrays(a: pa.Array, b: pa.Array) -> bool:
+    """Unlike pyarrow, this takes a NaN for equal to another."""
+    if a.type != b.type or not a.is_null().equals(b.is_null()):
+        return False
+    return a.equals(b) or same_values(natural(a.drop_null()), natural(b.drop_null()))
+
+
 def cast_if_exact(values: NumpyArray, dtype: Dtype) -> NumpyArray:
     """Undoes a promotion. Values that another writer has changed since keep their type."""
     kinds = {values.dtype.kind, dtype.kind}

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeGuard
 from . import _arrow, _native, _options, _record
 from ._errors import LanceNdError, SchemaMismatchError, TableNotFoundError
 from ._location import Location, native_path
-from ._rows import NdRecordBatch
+from ._rows import NdArray, NdRecordBatch
 from ._table import Table
 from ._typing import ArrowData, Casting, ColumnOptions, Mode, OnDrop, PathLike
 
@@ -56,8 +56,8 @@ def _groups(data: object, chunks: list[str] | None) -> Iterator[list[_native.Row
         checked = [ChunkedDataset(dataset, chunks) for dataset in datasets]
         return ([row] for dataset in checked for row in dataset.rows())
     # xarray's classes offer Arrow data too, but as plain columns.
-    is_own = isinstance(data, NdRecordBatch) or _is_xarray(data, "DataArray") or _is_dataset(data)
-    if _arrow.is_arrow(data) and not is_own:
+    is_xarray = _is_xarray(data, "DataArray") or _is_dataset(data)
+    if _arrow.is_arrow(data) and not is_xarray and not isinstance(data, NdRecordBatch | NdArray):
         return map(_arrow.to_rows, _arrow.batches(data))
     return iter([[_row(item) for item in _items(data)]])
 
@@ -145,8 +145,14 @@ class Writer:
             sink.write(rows)
 
 
-def _check_unused(write_parallelism: int | None, defer_promotion: bool) -> None:
-    _options.optional_count("write_parallelism", write_parallelism)
+def _parallelism(wanted: int | None) -> int:
+    """The library takes 0 for "not given". A caller's 0 acts as 1."""
+    if wanted is None:
+        return 0
+    return min(max(_options.count("write_parallelism", wanted), 1), 2**31 - 1)
+
+
+def _check_unused(defer_promotion: bool) -> None:
     if defer_promotion:
         message = "defer_promotion has no effect: widening is always part of the write's one commit"
         warnings.warn(message, UserWarning, stacklevel=3)
@@ -171,7 +177,7 @@ def create(
     `stats` are off in a new table, and an overwrite keeps them as they are.
     """
     _options.require_one_of("mode", mode, ("create", "overwrite"))
-    _check_unused(write_parallelism, defer_promotion)
+    _check_unused(defer_promotion)
     options = _options.write_options(
         mode,
         casting,
@@ -186,6 +192,7 @@ def create(
         with contextlib.suppress(TableNotFoundError):
             stats = Table.open(uri, storage_options).has_stats
     options.stats = bool(stats)
+    options.write_parallelism = _parallelism(write_parallelism)
     return Writer(uri, options)
 
 
@@ -201,7 +208,7 @@ def append(
     group_memory_bytes: int | None = None,
 ) -> Writer:
     """Starts adding rows to a table."""
-    _check_unused(write_parallelism, defer_promotion)
+    _check_unused(defer_promotion)
     options = _options.write_options(
         "append",
         casting,
@@ -212,4 +219,5 @@ def append(
         group_memory_bytes,
         storage_options,
     )
+    options.write_parallelism = _parallelism(write_parallelism)
     return Writer(uri, options)

@@ -121,6 +121,12 @@ void BindTable(nb::module_& module) {
              CallUnwatched([&](const StopToken&) { return table.Refresh(); });
              return table;
            })
+      .def("column_defaults", [](const Table& table) { return Check(ColumnDefaults(table)); })
+      .def("set_column_defaults",
+           [](Table table, const ColumnOptions& defaults) {
+             Call([&](const StopToken& stop) { return SetColumnDefaults(table, defaults, stop); });
+             return table;
+           })
       .def("count_rows",
            [](const Table& table, const std::string& filter, const std::string& prune) {
              return Call(

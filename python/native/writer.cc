@@ -82,6 +82,7 @@ void BindWriter(nb::module_& module) {
       .def_rw("raw", &WriteOptions::raw)
       .def_rw("column_defaults", &WriteOptions::column_defaults)
       .def_rw("column_options", &WriteOptions::column_options)
+      .def_rw("write_parallelism", &WriteOptions::write_parallelism)
       .def_rw("target_fragment_bytes", &WriteOptions::target_fragment_bytes);
 
   nb::class_<RowSink>(module, "RowSink")

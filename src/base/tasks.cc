@@ -40,7 +40,23 @@ struct TaskGroup::State {
   size_t weight = 0;
   int pool_threads = 0;
   int thread_limit = CoreCount();
+  std::shared_ptr<SpareThreads> spare;
   Status error;
+
+  bool TakeThread() {
+    if (pool_threads >= thread_limit) return false;
+    if (spare && spare->fetch_sub(1) <= 0) {
+      ++*spare;
+      return false;
+    }
+    ++pool_threads;
+    return true;
+  }
+
+  void ReturnThread() {
+    --pool_threads;
+    if (spare) ++*spare;
+  }
 
   void RunNext(std::unique_lock<std::mutex>& lock) {
     Task task = std::move(queue.front());
@@ -71,6 +87,8 @@ void TaskGroup::AllowThreads(int threads) {
   state_->thread_limit = std::max(state_->thread_limit, threads);
 }
 
+void TaskGroup::DrawFrom(std::shared_ptr<SpareThreads> spare) { state_->spare = std::move(spare); }
+
 void TaskGroup::Spawn(std::function<Status()> task, size_t weight) {
   auto* pool = arrow::internal::GetCpuThreadPool();
   weight = std::max<size_t>(weight, 1);
@@ -78,15 +96,14 @@ void TaskGroup::Spawn(std::function<Status()> task, size_t weight) {
     const std::scoped_lock lock(state_->mutex);
     state_->queue.push_back({std::move(task), weight});
     state_->weight += weight;
-    if (state_->pool_threads >= state_->thread_limit) return;
+    if (!state_->TakeThread()) return;
     if (state_->thread_limit > CoreCount()) pool = WaitingPool();
-    ++state_->pool_threads;
   }
   // If the pool refuses, the thread that waits runs the task.
   ARROW_UNUSED(pool->Spawn([state = state_] {
     std::unique_lock lock(state->mutex);
     while (!state->queue.empty()) state->RunNext(lock);
-    --state->pool_threads;
+    state->ReturnThread();
   }));
 }
 

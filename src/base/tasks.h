@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -16,6 +17,9 @@ int CoreCount();
 /// For example `ParallelFor(count, body, ThreadsFor(store.is_remote()))`.
 int ThreadsFor(bool waits_for_round_trips);
 
+/// How many more threads some groups may have at work, besides those that wait for them.
+using SpareThreads = std::atomic<int>;
+
 /// Runs tasks on Arrow's CPU pool. A thread that waits runs tasks too, so groups can nest without
 /// deadlock. After the first error, tasks that have not started are dropped.
 class TaskGroup {
@@ -28,6 +32,10 @@ class TaskGroup {
 
   /// Lets more tasks than there are cores run at once, on a pool of threads that mostly wait.
   void AllowThreads(int threads);
+
+  /// Takes its threads from `spare`. While there is none, tasks run only when someone waits.
+  /// Call it before the first `Spawn`.
+  void DrawFrom(std::shared_ptr<SpareThreads> spare);
 
   /// `weight` is what the task counts for in `WaitUntilWeight`: usually the bytes that it holds.
   void Spawn(std::function<Status()> task, size_t weight = 1);

@@ -44,6 +44,11 @@ FileWriter::FileWriter(std::unique_ptr<store::OutputFile> output, int minor_vers
       minor_version_(minor_version),
       memory_budget_(memory_budget) {}
 
+void FileWriter::Join(ParallelWrites& writes) {
+  parallel_ = &writes;
+  tasks_.DrawFrom(writes.spare_threads());
+}
+
 Result<FileWriter::Column*> FileWriter::AddColumn(std::span<const Field* const> path) {
   ARROW_ASSIGN_OR_RAISE(auto format, PageFormat::Of(path, minor_version_));
   return &columns_.emplace_back(std::move(format));
@@ -254,7 +259,9 @@ Result<int64_t> FileWriter::Finish(const Schema& schema, std::span<Column* const
   seal.Put(Checksum(tail.span()));
   ARROW_RETURN_NOT_OK(sink_.Write(seal.span()));
   ARROW_RETURN_NOT_OK(sink_.Write(tail.span()));
-  ARROW_RETURN_NOT_OK(sink_.Finish());
+  ARROW_ASSIGN_OR_RAISE(auto output, sink_.End());
+  ARROW_RETURN_NOT_OK(parallel_ != nullptr ? parallel_->Finish(std::move(output))
+                                           : output->Finish());
   return sink_.position();
 }
 

@@ -10,6 +10,7 @@
 #include "base/tasks.h"
 #include "file/page_encoder.h"
 #include "file/page_sink.h"
+#include "file/parallel_writes.h"
 #include "store/store.h"
 
 namespace lance_nd::file {
@@ -86,6 +87,10 @@ class FileWriter {
   /// Encodes enough of what waits to make `EstimatedSize` close.
   Status RefineEstimate();
 
+  /// Call it before the first row. The file then encodes on the threads of `writes`, which must
+  /// outlive it, and is safe in the store only after `writes.Wait()`.
+  void Join(ParallelWrites& writes);
+
   /// `columns` are the leaves of `schema`, depth first, each with `rows` rows. Returns the size.
   Result<int64_t> Finish(const Schema& schema, std::span<Column* const> columns, int64_t rows);
 
@@ -97,6 +102,7 @@ class FileWriter {
   PageSink sink_;
   const int minor_version_;
   const size_t memory_budget_;
+  ParallelWrites* parallel_ = nullptr;
   /// The most tasks that run at once.
   int threads_ = CoreCount();
   std::deque<Column> columns_;

@@ -128,9 +128,9 @@ Status PageSink::Align() {
   return Write(std::span(kZeros).first(RoundUp(position_, kBufferAlignment) - position_));
 }
 
-Status PageSink::Finish() {
+Result<std::unique_ptr<store::OutputFile>> PageSink::End() {
   ARROW_RETURN_NOT_OK(output_->Append(unwritten_.span()));
-  return output_->Finish();
+  return std::move(output_);
 }
 
 }  // namespace lance_nd::file

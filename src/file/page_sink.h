@@ -55,7 +55,8 @@ class PageSink {
   Status Write(ByteSpan bytes);
   Status Align();
   int64_t position() const { return position_; }
-  Status Finish();
+  /// Writes the last bytes, and gives up the file for the caller to finish.
+  Result<std::unique_ptr<store::OutputFile>> End();
 
  private:
   Held* Hold(Held page, bool may_share);

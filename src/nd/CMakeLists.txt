@@ -5,4 +5,6 @@ lance_nd_layer(nd
     scanner.cc settings.cc shared_write.cc slices.cc stack.cc stats.cc stats_renewal.cc table.cc
     validate.cc writer.cc
   USES lance_nd_read Parquet::parquet_shared
-  TESTS casting_test.cc cost_test.cc limits_test.cc reading_test.cc writer_test.cc)
+  TESTS
+    casting_test.cc cost_test.cc expressions_test.cc limits_test.cc parallelism_test.cc
+    reading_test.cc writer_test.cc)

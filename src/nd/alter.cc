@@ -1,6 +1,8 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
+#include "base/text.h"
+#include "file/encoding_options.h"
 #include "lance_nd/writer.h"
 #include "nd/layout.h"
 #include "nd/merge.h"
@@ -84,6 +86,36 @@ Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arro
     return merge.Finish();
   };
   return Alter(table, stop, widen);
+}
+
+Result<ColumnOptions> ColumnDefaults(const Table& table) {
+  ARROW_ASSIGN_OR_RAISE(const auto keys, nd::ColumnDefaults(table.snapshot()->schema()));
+  ColumnOptions options;
+  for (const auto& [key, value] : keys) {
+    if (key == file::kCompressionKey) options.compression = value;
+    if (key == file::kCompressionLevelKey) options.compression_level = ParseNumber<int>(value);
+    if (key == file::kByteStreamSplitKey) options.byte_stream_split = value;
+    if (key == file::kRleThresholdKey) options.rle_threshold = ParseNumber<double>(value);
+    if (key == file::kStructuralEncodingKey) options.structural_encoding = value;
+  }
+  return options;
+}
+
+Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
+                         const arrow::StopToken& stop) {
+  ARROW_ASSIGN_OR_RAISE(const auto keys, nd::EncodingKeys(defaults));
+  const auto replace = [&](const table::SnapshotPointer& latest,
+                           table::NewFiles&) -> Result<std::optional<table::Proposal>> {
+    // Defaults that cannot be parsed are replaced like any others.
+    const auto stored = nd::ColumnDefaults(latest->schema());
+    if (stored.ok() && *stored == keys) return std::nullopt;
+    const auto schema = std::make_shared<file::Schema>(latest->schema());
+    nd::ReplaceColumnDefaults(keys, *schema);
+    table::Manifest next = latest->manifest();
+    next.schema = schema;
+    return table::Proposal{next, table::Transaction::Merge(next)};
+  };
+  return Alter(table, stop, replace);
 }
 
 Status AddStats(Table& table, const arrow::StopToken& stop) {

@@ -93,9 +93,7 @@ Result<file::Schema> NewTableSchema(const WriteOptions& options) {
   if (options.stats) MarkHasStats(schema);
   if (options.raw) proto::Set(schema.metadata, kRawKey, "true");
   ARROW_ASSIGN_OR_RAISE(const auto defaults, EncodingKeys(options.column_defaults));
-  for (const auto& [key, value] : defaults) {
-    proto::Set(schema.metadata, std::string(kDefaultsPrefix) + key, value);
-  }
+  ReplaceColumnDefaults(defaults, schema);
   return schema;
 }
 
@@ -164,6 +162,14 @@ Result<proto::StringMap> ColumnDefaults(const file::Schema& schema) {
     return Error(ErrorKind::kInvalidTable, "the table's column defaults: {}", status.message());
   }
   return keys;
+}
+
+void ReplaceColumnDefaults(const proto::StringMap& keys, file::Schema& schema) {
+  std::erase_if(schema.metadata,
+                [](const auto& entry) { return entry.first.starts_with(kDefaultsPrefix); });
+  for (const auto& [key, value] : keys) {
+    proto::Set(schema.metadata, std::string(kDefaultsPrefix) + key, value);
+  }
 }
 
 bool IsReservedName(std::string_view name) {

@@ -44,6 +44,7 @@ bool IsRawTable(const file::Schema& schema);
 Result<proto::StringMap> EncodingKeys(const ColumnOptions& options);
 proto::StringMap EncodingOf(const file::Field& leaf);
 Result<proto::StringMap> ColumnDefaults(const file::Schema& schema);
+void ReplaceColumnDefaults(const proto::StringMap& keys, file::Schema& schema);
 
 bool IsReservedName(std::string_view name);
 /// Any other column that has no reserved name is of another writer, and is only carried along.

@@ -30,6 +30,7 @@ OpenFragments::OpenFragments(Router& router, table::NewFiles& files, const Write
       options_(options),
       minor_version_(minor_version),
       memory_budget_(kMemoryBudget) {
+  if (options.write_parallelism > 0) parallel_.emplace(options.write_parallelism);
   if (!options.group_variables) return;
   const int64_t memory = options.group_memory_bytes;
   const int64_t count =
@@ -52,6 +53,7 @@ Result<FragmentBuilder*> OpenFragments::Choose(const RoutedRow& row) {
   }
   ARROW_ASSIGN_OR_RAISE(auto file,
                         table::NewDataFile::Create(files_, minor_version_, memory_budget_));
+  if (parallel_) file.writer().Join(*parallel_);
   return &open_.emplace_back(router_, std::move(file));
 }
 
@@ -77,7 +79,7 @@ Status OpenFragments::End(Builders::iterator builder) {
 
 Status OpenFragments::EndAll() {
   while (!open_.empty()) ARROW_RETURN_NOT_OK(End(open_.begin()));
-  return Status::OK();
+  return parallel_ ? parallel_->Wait() : Status::OK();
 }
 
 }  // namespace lance_nd::nd

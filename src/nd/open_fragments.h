@@ -1,9 +1,11 @@
 #pragma once
 
 #include <list>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "file/parallel_writes.h"
 #include "nd/fragment_builder.h"
 
 namespace lance_nd::nd {
@@ -17,6 +19,7 @@ class OpenFragments {
                 int minor_version);
 
   Status Append(std::span<const RoutedRow> rows);
+  /// After this, all finished fragments survive a power loss.
   Status EndAll();
 
   const std::vector<NewFragment>& finished() const { return finished_; }
@@ -33,6 +36,8 @@ class OpenFragments {
   const int minor_version_;
   size_t max_open_ = 1;
   size_t memory_budget_;
+  /// Empty without a `write_parallelism`. It outlives the open fragments.
+  std::optional<file::ParallelWrites> parallel_;
   Builders open_;
   std::vector<NewFragment> finished_;
 };

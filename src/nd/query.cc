@@ -6,8 +6,7 @@ namespace lance_nd {
 
 Result<std::shared_ptr<arrow::RecordBatchReader>> Query(const Table& table,
                                                         const QueryOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(table.snapshot(), options.filter,
-                                                            options.prune, options.stop));
+  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(table.snapshot(), options));
   return read::ReadPoints(std::move(selector), {options.select, options.where, options.order_by});
 }
 

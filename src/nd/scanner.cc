@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "base/tasks.h"
 #include "nd/layout.h"
@@ -13,6 +14,22 @@
 #include "read/stats_link.h"
 
 namespace lance_nd {
+namespace {
+
+Status CheckFragmentPositions(const Table& table, std::span<const int64_t> positions) {
+  std::set<int64_t> seen;
+  for (const int64_t position : positions) {
+    if (position < 0 || position >= table.num_fragments()) {
+      return InvalidArgument("there is no fragment {}; the table has {}, counted from 0", position,
+                             table.num_fragments());
+    }
+    if (!seen.insert(position).second)
+      return InvalidArgument("fragment {} is given twice", position);
+  }
+  return Status::OK();
+}
+
+}  // namespace
 
 class Scanner::Impl {
  public:
@@ -40,6 +57,10 @@ class Scanner::Impl {
 
   Status FindOrder() {
     ARROW_ASSIGN_OR_RAISE(auto order, read::OrderRows(selector_, options_.order_by));
+    if (options_.fragments) {
+      const std::set<int64_t> wanted(options_.fragments->begin(), options_.fragments->end());
+      std::erase_if(order, [&](const sql::RowPlace& place) { return !wanted.contains(place.set); });
+    }
     order_.emplace(order.begin(), order.begin() + std::min(std::ssize(order), rows_to_plan_));
     return Status::OK();
   }
@@ -87,7 +108,9 @@ class Scanner::Impl {
 
   // Plans fragments until there is enough to keep the cores, or the network, busy.
   Status PlanMore() {
-    const int64_t fragments = std::ssize(snapshot_->manifest().fragments);
+    const auto& chosen = options_.fragments;
+    const int64_t fragments =
+        chosen ? std::ssize(*chosen) : std::ssize(snapshot_->manifest().fragments);
     const int threads = ThreadsFor(snapshot_->store().is_remote());
     while (std::ssize(planned_) < read::BatchesAtOnce(snapshot_->store()) &&
            next_fragment_ < fragments && rows_to_plan_ > 0) {
@@ -97,7 +120,8 @@ class Scanner::Impl {
       std::vector<std::vector<Batch>> plans(
           std::min<int64_t>({wanted, threads, fragments - next_fragment_}));
       const auto plan_one = [&](size_t index) {
-        return PlanFragment(next_fragment_ + static_cast<int64_t>(index)).Value(&plans[index]);
+        const int64_t turn = next_fragment_ + static_cast<int64_t>(index);
+        return PlanFragment(chosen ? (*chosen)[turn] : turn).Value(&plans[index]);
       };
       ARROW_RETURN_NOT_OK(ParallelFor(plans.size(), plan_one, threads));
       next_fragment_ += std::ssize(plans);
@@ -204,12 +228,12 @@ class Scanner::Impl {
 
 Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) {
   if (options.limit && *options.limit < 0) return InvalidArgument("the limit must not be negative");
+  if (options.fragments) ARROW_RETURN_NOT_OK(CheckFragmentPositions(table, *options.fragments));
   std::optional<std::vector<const file::Field*>> projection;
   if (options.project) {
     ARROW_ASSIGN_OR_RAISE(projection, nd::ColumnsOfVariables(*table.snapshot(), *options.project));
   }
-  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(table.snapshot(), options.filter,
-                                                            options.prune, options.stop));
+  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(table.snapshot(), options));
   auto impl =
       std::make_unique<Impl>(table.snapshot(), options, std::move(selector), std::move(projection));
   if (!options.order_by.empty()) ARROW_RETURN_NOT_OK(impl->FindOrder());
@@ -226,9 +250,7 @@ Result<std::optional<Dataset>> Scanner::Next() { return impl_->Next(); }
 RowAddress Scanner::address() const { return impl_->address(); }
 
 Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
-  ARROW_ASSIGN_OR_RAISE(
-      const auto selector,
-      read::Selector::Make(table.snapshot(), selection.filter, selection.prune, selection.stop));
+  ARROW_ASSIGN_OR_RAISE(const auto selector, read::Selector::Make(table.snapshot(), selection));
   if (selector.selects_all()) return table.num_rows();
   std::atomic<int64_t> count = 0;
   const auto count_in = [&](size_t fragment) -> Status {

@@ -24,7 +24,7 @@ Result<table::Message> SharedWrite::StartTask(table::TaskKind kind) {
   table::Message task(kind, lease);
   task.Add(writer_.base().manifest(), {}).Add(static_cast<int64_t>(options.casting));
   task.Add(options.target_fragment_bytes).Add(options.group_variables ? 1 : 0);
-  task.Add(options.group_memory_bytes);
+  task.Add(options.group_memory_bytes).Add(options.write_parallelism);
   AddKeys(writer_.settings().column_defaults, task);
   task.Add(std::ssize(writer_.settings().column_options));
   for (const auto& [name, keys] : writer_.settings().column_options) AddKeys(keys, task.Add(name));
@@ -38,7 +38,8 @@ Status SharedWrite::RunTask(const table::TaskCall& call,
                              .target_fragment_bytes = call.task.Number(),
                              .group_variables = call.task.Number() != 0,
                              .group_memory_bytes = call.task.Number(),
-                             .stop = call.stop};
+                             .stop = call.stop,
+                             .write_parallelism = static_cast<int>(call.task.Number())};
   Router::Settings settings{options.casting, ReadKeys(call.task)};
   for (int64_t count = call.task.Number(); count > 0; --count) {
     const std::string name = call.task.Text();

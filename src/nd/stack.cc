@@ -53,9 +53,7 @@ class Stack::Impl {
     snapshot_ = table.snapshot();
     name_ = variable;
     ARROW_ASSIGN_OR_RAISE(const auto columns, nd::ColumnsOfVariables(*snapshot_, {&name_, 1}));
-    ARROW_ASSIGN_OR_RAISE(
-        const auto selector,
-        read::Selector::Make(snapshot_, selection.filter, selection.prune, selection.stop));
+    ARROW_ASSIGN_OR_RAISE(const auto selector, read::Selector::Make(snapshot_, selection));
     ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot_->ArrowSchema());
     read::UnitsCheck units(*snapshot_, *schema, name_);
     parts_.resize(snapshot_->manifest().fragments.size());

@@ -38,8 +38,8 @@ Status CheckFolderIsFree(store::Store& store) {
   }
   ARROW_RETURN_NOT_OK(names);
   for (const std::string& name : *names) {
-    bool is_ours =
-        name == "_versions" || name == "_transactions" || name == "_nd" || name == "lost+found";
+    bool is_ours = name == "_versions" || name == "_transactions" || name == "_nd" ||
+                   name == "lost+found" || (name.starts_with('.') && name.ends_with(".draft"));
     if (name == "data") {
       ARROW_ASSIGN_OR_RAISE(const auto files, store.List(name));
       ARROW_ASSIGN_OR_RAISE(const auto as_file, store.Stat(name));
@@ -189,6 +189,8 @@ namespace {
 Result<Writer> StartWriter(const table::Environment& environment, SnapshotPointer latest,
                            WriteOptions options) {
   const std::string& uri = environment.store->uri();
+  if (options.write_parallelism < 0)
+    return InvalidArgument("write_parallelism must not be negative");
   if (latest && options.mode == WriteMode::kCreate) return Exists(*environment.store);
   if (latest) ARROW_RETURN_NOT_OK(At(uri, table::CheckWritable(latest->manifest())));
   const table::Manifest none;

@@ -50,24 +50,35 @@ Status ForEachFragment(const table::Snapshot& snapshot, const arrow::StopToken& 
 }
 
 Result<Selector> Selector::MakeUnchecked(table::SnapshotPointer snapshot, std::string_view filter,
-                                         std::string_view prune, const arrow::StopToken& stop) {
+                                         std::string_view prune, const arrow::StopToken& stop,
+                                         const Expressions& expressions) {
+  if (!filter.empty() && expressions.filter)
+    return InvalidArgument("give filter or filter_expression, not both");
+  if (!prune.empty() && expressions.prune)
+    return InvalidArgument("give prune or prune_expression, not both");
   Selector selector;
   selector.snapshot_ = std::move(snapshot);
   selector.stop_ = stop;
-  if (filter.empty() && prune.empty()) return selector;
+  if (filter.empty() && prune.empty() && !expressions.filter && !expressions.prune) return selector;
   ARROW_ASSIGN_OR_RAISE(const auto schema, selector.snapshot_->ArrowSchema());
   if (!prune.empty()) {
     ARROW_ASSIGN_OR_RAISE(selector.prune_, sql::Predicate::ParsePrune(prune, schema));
+  } else if (expressions.prune) {
+    ARROW_ASSIGN_OR_RAISE(selector.prune_, sql::Predicate::BindPrune(*expressions.prune, schema));
   }
   if (!filter.empty()) {
     ARROW_ASSIGN_OR_RAISE(selector.filter_, sql::Predicate::Parse(filter, schema));
+  } else if (expressions.filter) {
+    ARROW_ASSIGN_OR_RAISE(selector.filter_, sql::Predicate::Bind(*expressions.filter, schema));
   }
   return selector;
 }
 
 Result<Selector> Selector::Make(const table::SnapshotPointer& snapshot, std::string_view filter,
-                                std::string_view prune, const arrow::StopToken& stop) {
-  ARROW_ASSIGN_OR_RAISE(Selector selector, MakeUnchecked(snapshot, filter, prune, stop));
+                                std::string_view prune, const arrow::StopToken& stop,
+                                const Expressions& expressions) {
+  ARROW_ASSIGN_OR_RAISE(Selector selector,
+                        MakeUnchecked(snapshot, filter, prune, stop, expressions));
   const auto takes_notes = [](const std::optional<sql::Predicate>& predicate) {
     return predicate && predicate->takes_notes();
   };

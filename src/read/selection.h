@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <arrow/compute/expression.h>
+
 #include "read/fragment_columns.h"
 #include "sql/predicate.h"
 
@@ -49,16 +51,29 @@ class SelectedRows {
 Status ForEachFragment(const table::Snapshot& snapshot, const arrow::StopToken& stop,
                        const std::function<Status(size_t)>& visit);
 
+/// What a caller has given in place of the text of a filter or a prune.
+struct Expressions {
+  std::optional<arrow::compute::Expression> filter, prune;
+};
+
 /// The rows that a read covers. Threads may use it at once, each for its own fragments.
 class Selector {
  public:
   /// `filter` and `prune` may be empty. Whether they are refused depends on all rows, so this
   /// looks at the outlines of all if it must, before any is given out.
   static Result<Selector> Make(const table::SnapshotPointer& snapshot, std::string_view filter,
-                               std::string_view prune, const arrow::StopToken& stop);
+                               std::string_view prune, const arrow::StopToken& stop,
+                               const Expressions& expressions = {});
+  /// For options that have the fields of a `RowSelection`.
+  template <typename Options>
+  static Result<Selector> Make(const table::SnapshotPointer& snapshot, const Options& options) {
+    return Make(snapshot, options.filter, options.prune, options.stop,
+                {options.filter_expression, options.prune_expression});
+  }
   /// For a part of a table that `Make` has looked at as a whole.
   static Result<Selector> MakeUnchecked(table::SnapshotPointer snapshot, std::string_view filter,
-                                        std::string_view prune, const arrow::StopToken& stop);
+                                        std::string_view prune, const arrow::StopToken& stop,
+                                        const Expressions& expressions = {});
 
   const table::SnapshotPointer& snapshot() const { return snapshot_; }
   const arrow::StopToken& stop() const { return stop_; }

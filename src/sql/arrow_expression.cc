@@ -7,6 +7,7 @@
 #include <arrow/compute/api_scalar.h>
 #include <arrow/compute/exec.h>
 #include <arrow/compute/expression.h>
+#include <arrow/compute/registry.h>
 
 #include "sql/casts.h"
 #include "sql/limits.h"
@@ -132,6 +133,13 @@ class Translator {
                   Make(kNull, ""));
     }
     Syntax syntax = is_known ? Make(known->kind, known->text) : Make(kArrowCall, function);
+    if (!is_known) {
+      // A name that Arrow lacks can only be one of SQL's, such as nd_max.
+      ARROW_RETURN_NOT_OK(LoadArrowFunctions());
+      if (!compute::GetFunctionRegistry()->GetFunction(call.function_name).ok()) {
+        syntax = Make(kCall, call.function_name);
+      }
+    }
     syntax.children = std::move(arguments);
     syntax.origin = std::make_shared<Expression>(expression);
     return syntax;

@@ -21,6 +21,15 @@ Status MakeFilter(Syntax syntax, std::shared_ptr<const std::string> source, Prog
   });
 }
 
+Status MakePrune(Syntax syntax, std::shared_ptr<const std::string> source, Program& program) {
+  ARROW_ASSIGN_OR_RAISE(const Statement* prune,
+                        program.Add(std::move(syntax), std::move(source), false));
+  return program.Finish([prune](Binder& binder, Binding& binding) {
+    binder.SetText(prune->site);
+    return PruneTest(prune->syntax, binder).Value(&binding.condition);
+  });
+}
+
 }  // namespace
 
 Result<Predicate> Predicate::Parse(std::string_view text, SchemaPtr schema) {
@@ -41,13 +50,15 @@ Result<Predicate> Predicate::Bind(const arrow::compute::Expression& expression,
 Result<Predicate> Predicate::ParsePrune(std::string_view text, SchemaPtr schema) {
   ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
   const auto program = std::make_shared<Program>(std::move(schema));
-  ARROW_ASSIGN_OR_RAISE(
-      const Statement* prune,
-      program->Add(std::move(syntax), std::make_shared<std::string>(text), false));
-  ARROW_RETURN_NOT_OK(program->Finish([prune](Binder& binder, Binding& binding) {
-    binder.SetText(prune->site);
-    return PruneTest(prune->syntax, binder).Value(&binding.condition);
-  }));
+  ARROW_RETURN_NOT_OK(MakePrune(std::move(syntax), std::make_shared<std::string>(text), *program));
+  return Predicate(program, Depth::kOutline);
+}
+
+Result<Predicate> Predicate::BindPrune(const arrow::compute::Expression& expression,
+                                       const SchemaPtr& schema) {
+  const auto program = std::make_shared<Program>(schema);
+  ARROW_ASSIGN_OR_RAISE(Syntax syntax, SyntaxOf(expression, *schema, program->names()));
+  ARROW_RETURN_NOT_OK(MakePrune(std::move(syntax), nullptr, *program));
   return Predicate(program, Depth::kOutline);
 }
 

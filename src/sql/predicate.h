@@ -26,6 +26,8 @@ class Predicate {
   static Result<Predicate> ParsePrune(std::string_view text, SchemaPtr schema);
   static Result<Predicate> Bind(const arrow::compute::Expression& expression,
                                 const SchemaPtr& schema);
+  static Result<Predicate> BindPrune(const arrow::compute::Expression& expression,
+                                     const SchemaPtr& schema);
 
   /// Whether `Match` reads the values of variables, so that it pays to `Screen` first.
   bool reads_values() const;

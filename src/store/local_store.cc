@@ -14,9 +14,13 @@
 #include <mutex>
 #include <ranges>
 
+#include <arrow/util/io_util.h>
+
+#include "base/exclusive_rename.h"
 #include "base/random.h"
 #include "base/tasks.h"
 #include "store/checks.h"
+#include "store/permissions.h"
 
 namespace lance_nd::store {
 namespace {
@@ -25,10 +29,9 @@ class Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}
   Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
+  ~Descriptor() { Close(); }
   int get() const { return number_; }
+  bool Close() { return number_ < 0 || close(std::exchange(number_, -1)) == 0; }
 
  private:
   int number_;
@@ -38,13 +41,18 @@ std::string ParentOf(const std::string& path) {
   return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
 }
 
+std::string DraftBeside(const std::string& path) {
+  return fmt::format("{}/.{}.draft", ParentOf(path), RandomUuid());
+}
+
 Descriptor OpenFolder(const std::string& path) {
   return Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
 Status SyncFolder(const Descriptor& folder, const std::string& path) {
   // Some network and read-only file systems cannot flush a folder.
-  if (folder.get() < 0 || (fsync(folder.get()) != 0 && errno != EINVAL && errno != EROFS)) {
+  if (folder.get() < 0 ||
+      (fsync(folder.get()) != 0 && errno != EINVAL && errno != EROFS && errno != EOPNOTSUPP)) {
     return SystemError(errno, "flush", path);
   }
   return Status::OK();
@@ -93,6 +101,34 @@ Status RemoveFrom(const std::string& path, const std::vector<std::string>& names
   return std::ranges::all_of(names, Expires) ? Status::OK() : SyncFolder(folder, path);
 }
 
+/// False if there is one already. Messages show `goal`.
+Result<bool> MakeOneFolder(const std::string& path, const Permissions& permissions,
+                           const std::string& goal) {
+  if (mkdir(path.c_str(), permissions.folder_mode()) != 0) {
+    if (errno == EEXIST) return false;
+    return SystemError(errno, "create the folder", goal);
+  }
+  const Descriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  const Status granted =
+      folder.get() < 0 ? SystemError(errno, "open", goal) : permissions.Grant(folder.get(), goal);
+  if (granted.ok()) return true;
+  rmdir(path.c_str());
+  return granted;
+}
+
+/// The folder gets its name only once it has its rights. Otherwise a rival could find it closed,
+/// and for good if we died in between.
+Result<bool> MakeSharedFolder(const std::string& path, const Permissions& permissions) {
+  const std::string draft = DraftBeside(path);
+  ARROW_RETURN_NOT_OK(MakeOneFolder(draft, permissions, path));
+  // This can replace a rival's folder, but only one that is still empty.
+  if (rename(draft.c_str(), path.c_str()) == 0) return true;
+  const int error = errno;
+  rmdir(draft.c_str());
+  if (OpenFolder(path).get() >= 0) return false;
+  return SystemError(error, "create the folder", path);
+}
+
 class LocalInput : public InputFile {
  public:
   LocalInput(Descriptor file, int64_t size, std::string path)
@@ -125,6 +161,7 @@ class LocalOutput : public OutputFile {
   LocalOutput(Descriptor file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
 
   ~LocalOutput() override {
+    file_.Close();  // NFS would keep an open file under another name.
     if (!finished_) unlink(path_.c_str());
   }
 
@@ -152,14 +189,11 @@ class LocalOutput : public OutputFile {
     return fdatasync(file_.get()) == 0 ? Status::OK() : SystemError(errno, "flush", path_);
   }
 
-  Result<bool> IsAt(const std::string& path) const {
-    struct stat own{};
-    struct stat found{};
-    if (fstat(file_.get(), &own) == 0 && fstatat(AT_FDCWD, path.c_str(), &found, 0) == 0) {
-      return own.st_dev == found.st_dev && own.st_ino == found.st_ino;
-    }
-    if (errno == ENOENT) return false;
-    return SystemError(errno, "inspect", path);
+  /// Closes the file and moves it to `path`, unless that is taken.
+  Result<bool> MoveTo(const std::string& path) {
+    if (!file_.Close()) return SystemError(errno, "write", path_);
+    ARROW_ASSIGN_OR_RAISE(finished_, RenameIfAbsent(AT_FDCWD, path_, path, path));
+    return finished_;
   }
 
  private:
@@ -201,22 +235,11 @@ class LocalStore : public Store {
 
   Result<bool> PutIfAbsent(const std::string& name, ByteSpan content) override {
     ARROW_ASSIGN_OR_RAISE(const std::string path, PathOf(name));
-    const std::string draft_path = fmt::format("{}/.{}.draft", ParentOf(path), RandomUuid());
-    ARROW_ASSIGN_OR_RAISE(auto draft, CreateAt(draft_path));
+    ARROW_ASSIGN_OR_RAISE(const auto draft, CreateAt(DraftBeside(path)));
     ARROW_RETURN_NOT_OK(draft->Append(content));
     ARROW_RETURN_NOT_OK(draft->SyncContent());
-    int result = renameat2(AT_FDCWD, draft_path.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE);
-    // NFS has hard links but no exclusive rename; FAT and SMB have it the other way round.
-    if (result != 0 && (errno == EINVAL || errno == ENOSYS)) {
-      result = link(draft_path.c_str(), path.c_str());
-    }
-    if (result != 0) {
-      if (errno != EEXIST) return SystemError(errno, "create", path);
-      // A file server that gets our request twice finds the name taken, by us.
-      ARROW_ASSIGN_OR_RAISE(const bool is_ours, draft->IsAt(path));
-      if (!is_ours) return false;
-    }
-    draft.reset();
+    ARROW_ASSIGN_OR_RAISE(const bool is_ours, draft->MoveTo(path));
+    if (!is_ours) return false;
     // xarray and make take a folder for unchanged as long as its time is.
     utimensat(AT_FDCWD, root_.c_str(), nullptr, 0);
     ARROW_RETURN_NOT_OK(SyncFolder(ParentOf(path)));
@@ -227,8 +250,9 @@ class LocalStore : public Store {
     ARROW_ASSIGN_OR_RAISE(const std::string path, PathOf(name));
     if (utimensat(AT_FDCWD, path.c_str(), nullptr, 0) == 0) return Status::OK();
     if (errno != ENOENT) return SystemError(errno, "touch", path);
+    const Status created = CreateFile(path).status();
     // A rival that makes the file first gives it the same time.
-    return CreateFile(path, /*flags=*/0).status();
+    return arrow::internal::ErrnoFromStatus(created) == EEXIST ? Status::OK() : created;
   }
 
   Result<std::vector<std::string>> List(const std::string& folder) override {
@@ -338,30 +362,48 @@ class LocalStore : public Store {
   }
 
   Result<std::unique_ptr<LocalOutput>> CreateAt(const std::string& path) {
-    ARROW_ASSIGN_OR_RAISE(Descriptor file, CreateFile(path, O_EXCL));
+    ARROW_ASSIGN_OR_RAISE(Descriptor file, CreateFile(path));
     return std::make_unique<LocalOutput>(std::move(file), path);
   }
 
-  Result<Descriptor> CreateFile(const std::string& path, int flags) {
+  Result<Descriptor> CreateFile(const std::string& path) {
+    const std::string folder = ParentOf(path);
     // More than two tries are for a rival that takes its unused folders away in between.
     for (int attempt = 0;; ++attempt) {
-      Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666));
-      if (file.get() >= 0) return file;
+      // A table keeps its files in folders. One in the root is output for the user alone.
+      ARROW_ASSIGN_OR_RAISE(const Permissions permissions,
+                            folder == root_ ? Permissions() : Permissions::InTable(root_, folder));
+      Descriptor file(
+          open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions.file_mode()));
+      if (file.get() >= 0) {
+        const Status granted = permissions.Grant(file.get(), path);
+        if (granted.ok()) return file;
+        unlink(path.c_str());
+        return granted;
+      }
       if (errno != ENOENT || attempt == 3) return SystemError(errno, "create", path);
       const std::scoped_lock lock(mutex_);
-      ARROW_RETURN_NOT_OK(MakeFolder(ParentOf(path)));
+      ARROW_RETURN_NOT_OK(MakeFolder(folder));
     }
   }
 
   Status MakeFolder(const std::string& path) {
-    int result = mkdir(path.c_str(), 0777);
-    if (result != 0 && errno == ENOENT) {
-      ARROW_RETURN_NOT_OK(MakeFolder(ParentOf(path)));
-      result = mkdir(path.c_str(), 0777);
+    const std::string parent = ParentOf(path);
+    const auto make = [&]() -> Result<bool> {
+      ARROW_ASSIGN_OR_RAISE(
+          const Permissions permissions,
+          path.size() <= root_.size() ? Permissions() : Permissions::InTable(root_, parent));
+      return permissions.is_shared() ? MakeSharedFolder(path, permissions)
+                                     : MakeOneFolder(path, permissions, path);
+    };
+    Result<bool> is_new = make();
+    if (arrow::internal::ErrnoFromStatus(is_new.status()) == ENOENT) {
+      ARROW_RETURN_NOT_OK(MakeFolder(parent));
+      is_new = make();
     }
-    if (result != 0 && errno != EEXIST) return SystemError(errno, "create the folder", path);
-    if (result == 0) made_folders_.push_back(path);
-    return SyncFolder(ParentOf(path));
+    ARROW_RETURN_NOT_OK(is_new);
+    if (*is_new) made_folders_.push_back(path);
+    return SyncFolder(parent);
   }
 
   const std::string root_;

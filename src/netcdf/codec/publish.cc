@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 
+#include "base/exclusive_rename.h"
 #include "netcdf/codec/channel.h"
 #include "netcdf/codec/classic.h"
 #include "netcdf/codec/netcdf4.h"
@@ -48,13 +48,13 @@ Status WriteNetcdf4In(int folder, const File& file, const std::string& name,
   return status;
 }
 
-/// 0, or the error number. File systems differ in which of the two ways they offer.
-int RenameUnlessExists(int folder, const char* from, const char* to) {
-  if (renameat2(folder, from, folder, to, RENAME_NOREPLACE) == 0) return 0;
-  if (errno != EINVAL && errno != ENOSYS) return errno;
-  if (linkat(folder, from, folder, to, 0) != 0) return errno;
-  unlinkat(folder, from, 0);
-  return 0;
+Status WriteDurably(int folder, const File& file, const std::string& name,
+                    const std::string& path) {
+  const Descriptor out(openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!out.valid()) return SystemError(errno, "write", path);
+  ARROW_RETURN_NOT_OK(IsHdf5(file.format) ? WriteNetcdf4In(folder, file, name, path)
+                                          : WriteClassic(file, out.get(), path));
+  return fsync(out.get()) == 0 ? Status::OK() : SystemError(errno, "write", path);
 }
 
 }  // namespace
@@ -67,15 +67,11 @@ Status Publish(const File& file, const std::string& path, size_t folder_bytes,
   struct stat existing{};
   if (fstatat(folder.get(), name.c_str(), &existing, AT_SYMLINK_NOFOLLOW) == 0) return Exists(path);
 
-  const Descriptor out(
-      openat(folder.get(), partial_name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!out.valid()) return SystemError(errno, "write", path);
-  ARROW_RETURN_NOT_OK(IsHdf5(file.format) ? WriteNetcdf4In(folder.get(), file, partial_name, path)
-                                          : WriteClassic(file, out.get(), path));
-  if (fsync(out.get()) != 0) return SystemError(errno, "write", path);
-  const int error = RenameUnlessExists(folder.get(), partial_name.c_str(), name.c_str());
-  if (error == EEXIST) return Exists(path);
-  return error == 0 ? Status::OK() : SystemError(error, "write", path);
+  ARROW_RETURN_NOT_OK(WriteDurably(folder.get(), file, partial_name, path));
+  const Result<bool> is_ours = RenameIfAbsent(folder.get(), partial_name, name, path);
+  // A file system that is refused is no fault of this row's, so the export must not go on.
+  if (!is_ours.ok()) return Status::IOError(is_ours.status().message());
+  return *is_ours ? Status::OK() : Exists(path);
 }
 
 }  // namespace lance_nd::netcdf

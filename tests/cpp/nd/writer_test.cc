@@ -1,6 +1,7 @@
 #include <arrow/type.h>
 
 #include "hooked_store.h"
+#include "nd/layout.h"
 #include "nd/open.h"
 #include "rows.h"
 
@@ -52,6 +53,58 @@ TEST_F(Writing, RowsComeBackWithOnlyWhatTheyHad) {
   EXPECT_EQ(Describe(ReadAll(table, {.batch_size = 1})), Describe(rows));
   EXPECT_EQ(table.variables(),
             (std::vector<std::string>{"grid", "scalar", "compound", "a.b`c", "a%2Eb%60c"}));
+}
+
+std::string CompressionOf(const Table& table, const std::string& variable) {
+  const auto columns = Must(nd::ColumnsOfVariables(*table.snapshot(), {&variable, 1}));
+  const std::string* name =
+      proto::Get(nd::ValueField(*columns.at(0)).metadata, "lance-encoding:compression");
+  return name == nullptr ? "" : *name;
+}
+
+TEST_F(Writing, NewColumnDefaultsReachOnlyNewColumns) {
+  const auto row = [](const char* name) { return Row(0, {Vector(name, Array(int32(), "[1]"))}); };
+  Table table = Write(uri_, {row("a")},
+                      {.column_defaults = {.compression = "lz4", .byte_stream_split = "on"}});
+  Writer earlier = Must(Writer::Open(uri_, {.mode = WriteMode::kAppend}));
+  Must(earlier.Write(row("b")));
+
+  const ColumnOptions zstd{.compression = "zstd", .compression_level = 7, .rle_threshold = 0.25};
+  for (int round = 0; round < 2; ++round) Must(SetColumnDefaults(table, zstd));
+  EXPECT_EQ(table.version(), 2);
+  Must(earlier.Finish());
+  table = Append(uri_, {row("a"), row("c")});
+  EXPECT_EQ(CompressionOf(table, "a"), "lz4");
+  EXPECT_EQ(CompressionOf(table, "c"), "zstd");
+  const ColumnOptions stored = Must(ColumnDefaults(table));
+  EXPECT_EQ(stored.compression_level, 7);
+  EXPECT_EQ(stored.rle_threshold, 0.25);
+  EXPECT_FALSE(stored.byte_stream_split);
+
+  EXPECT_TRUE(Fails(SetColumnDefaults(table, {.compression = "gzip"}), ErrorKind::kInvalidArgument,
+                    "gzip"));
+  Table old = Must(Checkout(table, 1));
+  EXPECT_TRUE(Fails(SetColumnDefaults(old, {}), ErrorKind::kInvalidArgument, "fixed to version"));
+  Must(SetColumnDefaults(table, {}));
+  EXPECT_EQ(CompressionOf(Append(uri_, {row("d")}), "d"), "");
+}
+
+TEST_F(Writing, AScanTakesChosenFragments) {
+  const Table table = Write(uri_, {Row(0), Row(1), Row(2), Row(3)}, {.target_fragment_bytes = 1});
+  const auto ids = [&](const ScanOptions& options) {
+    Ids found;
+    for (const Dataset& row : ReadAll(table, options)) found.push_back(IdOf(row));
+    return found;
+  };
+  const std::vector<int64_t> chosen = {3, 0, 2};
+  EXPECT_EQ(ids({.fragments = chosen}), (Ids{3, 0, 2}));
+  EXPECT_EQ(ids({.filter = "id < 3", .limit = 1, .fragments = chosen}), Ids{0});
+  EXPECT_EQ(ids({.limit = 2, .order_by = {"id"}, .fragments = chosen}), (Ids{0, 2}));
+  EXPECT_EQ(ids({.fragments = Ids{}}), Ids{});
+  for (const Ids& bad : {Ids{4}, Ids{-1}, Ids{1, 1}}) {
+    EXPECT_TRUE(
+        Fails(Scanner::Open(table, {.fragments = bad}), ErrorKind::kInvalidArgument, "fragment"));
+  }
 }
 
 TEST_F(Writing, AnAppendWithNewColumnsIsOneVersion) {

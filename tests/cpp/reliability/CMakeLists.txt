@@ -11,7 +11,9 @@ foreach(name simulation threads)
 endforeach()
 add_dependencies(simulation_test lance-nd-worker)
 
-# tests/python/reliability preloads this into the command.
-add_library(disk_shim MODULE disk_shim.cc)
-target_compile_options(disk_shim PRIVATE -O1 -U_FORTIFY_SOURCE)
-target_link_libraries(disk_shim PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+# tests/python/reliability preloads these into the command.
+foreach(name disk_shim mount_shim)
+  add_library(${name} MODULE ${name}.cc)
+  target_compile_options(${name} PRIVATE -O1 -U_FORTIFY_SOURCE)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+endforeach()

@@ -80,7 +80,7 @@ long Intercept(std::string_view name, const std::string& path, Effect effect, co
   const bool counts = state.fault == "short"   ? moves_bytes
                       : state.fault == "full"  ? effect == Effect::kTakesSpace
                       : state.fault == "lost"  ? effect != Effect::kReads
-                      : state.fault == "taken" ? name == "rename"
+                      : state.fault == "taken" ? name == "link"
                                                : true;
   if (!counts || ++state.calls < state.fault_call) return call(false);
   const bool is_first = state.calls == state.fault_call;
@@ -154,11 +154,13 @@ int fsync(int file) {
 
 int fdatasync(int file) { return fsync(file); }
 
-int renameat2(int from_folder, const char* from, int to_folder, const char* to,
-              unsigned flags) noexcept {
-  const auto call = [&] { return REAL(renameat2)(from_folder, from, to_folder, to, flags); };
-  return Watch("rename", PathOf(from_folder, from), Effect::kTakesSpace, call,
-               PathOf(to_folder, to));
+int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
+  const auto call = [&] { return REAL(linkat)(from_folder, from, to_folder, to, flags); };
+  return Watch("link", PathOf(from_folder, from), Effect::kTakesSpace, call, PathOf(to_folder, to));
+}
+
+int rename(const char* from, const char* to) noexcept {
+  return Watch("rename", from, Effect::kTakesSpace, [&] { return REAL(rename)(from, to); }, to);
 }
 
 int unlinkat(int folder, const char* name, int flags) noexcept {

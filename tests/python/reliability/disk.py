@@ -14,7 +14,7 @@ FAULTS = (
     "short",  # A read or write moves half its bytes.
     "full",  # A write moves half its bytes, and from then on nothing that takes space succeeds.
     "lost",  # A change is made, and reported as EIO.
-    "taken",  # A rename is made, and reported as EEXIST, as by a server that got it twice.
+    "taken",  # A link is made, and reported as EEXIST, as by a server that got it twice.
     "kill",  # The process ends instead.
 )
 
@@ -104,6 +104,8 @@ class Disk:
             self._find(path.parent).change({path.name: self.folders[-1]})
         elif call == "remove":
             self._find(path.parent).change({path.name: None})
+        elif call == "link":
+            self._find(Path(detail).parent).change({Path(detail).name: self._find(path)})
         elif call == "rename":
             assert Path(detail).parent == path.parent
             self._find(path.parent).change({path.name: None, Path(detail).name: self._find(path)})
