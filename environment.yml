@@ -26,11 +26,11 @@ dependencies:
   - zlib
   - zstd
 
-  - python >=3.10
+  - python >=3.11
   - pyarrow >=25,<28
-  - cftime
-  - numpy
-  - xarray >=2025.1.1
+  - cftime >=1.6.4
+  - numpy >=2.0.0
+  - xarray >=2026.2.0
   - pip
   - pip:
       - nanobind>=3.1,<4

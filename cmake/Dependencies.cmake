@@ -50,7 +50,7 @@ if(NOT (UDUNITS_LIBRARY AND UDUNITS_INCLUDE_DIR AND UDUNITS_DATABASE_DIR))
 endif()
 
 if(LANCE_ND_PYTHON)
-  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
   lance_nd_need(Python_FOUND python3-dev)
 endif()
 

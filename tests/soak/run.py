@@ -37,10 +37,10 @@ def gtest(program, tests, report, **settings):
     return counts_in(report)
 
 
-def pytest(name):
+def pytest(name, folder="reliability"):
     report = REPORTS / f"{name}.xml"
     options = ["-q", f"--junitxml={report}", "-o", "junit_family=xunit1"]
-    call(sys.executable, "-m", "pytest", *options, f"tests/python/reliability/{name}.py")
+    call(sys.executable, "-m", "pytest", *options, f"tests/python/{folder}/{name}.py")
     return counts_in(report)
 
 
@@ -82,6 +82,7 @@ STAGES = {
     "fuzzers": fuzzers,
     "sanitizers": sanitizers,
     "mutants": lambda: {"mutants_caught": mutants.run_all()},
+    "lowest": lambda: pytest("test_lowest_releases", "packaging"),
 }
 
 
@@ -99,7 +100,7 @@ def main():
             outcome = ", ".join(f"{count:,} {name}" for name, count in STAGES[stage]().items())
         except (subprocess.CalledProcessError, AssertionError) as error:
             outcome, has_failed = f"FAILED: {error}", True
-        lines.append(f"{stage} ({time.monotonic() - start:.0f} s): {outcome}")
+        lines.append(f"{stage} ({time.monotonic() - start:.0f} s): {outcome or 'passed'}")
     print(*lines, sep="\n")
     return int(has_failed)
 

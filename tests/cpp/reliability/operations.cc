@@ -137,6 +137,12 @@ Status RunAddStats(Actor& actor) {
   return AddStats(table);
 }
 
+Status RunSetDefaults(Actor& actor) {
+  actor.intent().allows = AreSame;
+  ARROW_ASSIGN_OR_RAISE(Table table, OpenToChange(actor));
+  return SetColumnDefaults(table, {.compression = "zstd"});
+}
+
 Status RunRestore(Actor& actor) {
   const uint64_t source = AnyListedVersion(actor);
   actor.intent().allows = [rows = ModelOf(actor).RowsOf(source)](const Ids&, const Ids& after) {
@@ -266,6 +272,7 @@ constexpr Operation kOperations[] = {
     {"cluster", RunCluster},
     {"widen", RunWiden},
     {"add_stats", RunAddStats},
+    {"set_defaults", RunSetDefaults},
     {"restore", RunRestore, 5},
     {"cleanup", RunCleanup, 4, true},
     {"purge", RunPurge, 4, true},

@@ -49,7 +49,7 @@ def groups_of(group):
     return [group.path, *(path for child in group.groups.values() for path in groups_of(child))]
 
 
-def compare(table, row, scratch):
+def compare(table, row, scratch, raw):
     """Compares each group that xarray opens, and returns their number."""
     path = row.attrs["source_file"]
     filter = "__global_attrs__.source_file = '{}'".format(path.replace("'", "''"))
@@ -59,12 +59,15 @@ def compare(table, row, scratch):
             path.write_bytes(packed.read())
     with netCDF4.Dataset(path) as file:
         groups = groups_of(file)
+    # Older releases of xarray take any variable in days or seconds for a duration.
+    marked_only = xr.coders.CFTimedeltaCoder(decode_via_units=False)
+    options = {} if raw else {"decode_timedelta": marked_only}
     compared = 0
     for group in groups:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                theirs = xr.load_dataset(path, engine="netcdf4", group=group)
+                theirs = xr.load_dataset(path, engine="netcdf4", group=group, **options)
         except (TypeError, ValueError, OverflowError):
             continue
         assert_as_in_xarray(row.to_xarray(group), theirs)
@@ -85,7 +88,7 @@ def test_every_kind_of_file(kinds, tmp_path, subtests, raw):
     refused = []
     for path, row in zip(kinds, table.scan(), strict=True):
         with subtests.test(path.name):
-            refused += [] if compare(table, row, tmp_path) else [path.stem]
+            refused += [] if compare(table, row, tmp_path, raw) else [path.stem]
     assert set(refused) <= {"broken_packing", "broken_times"}
 
 
@@ -131,5 +134,5 @@ def test_real_files_in_one_table(shared_data, tmp_path, subtests, raw):
         )
         if every_file or is_sampled:
             with subtests.test(path.name):
-                refused += [] if compare(table, row, tmp_path) else [path.name]
+                refused += [] if compare(table, row, tmp_path, raw) else [path.name]
     assert set(refused) <= {"ref_tst_compounds.nc", "test_atomic_array.nc"}

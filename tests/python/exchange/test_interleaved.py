@@ -252,6 +252,11 @@ class Steps:
         with self.leaving():
             cli("add-stats", self.table)
 
+    def our_set_column_defaults(self):
+        codec = self.random.choice(["zstd", "lz4", "none"])
+        with self.leaving():
+            lance_nd.open(self.table).set_column_defaults({"compression": codec})
+
     def our_restore(self):
         version = self.some_version()
         cli("restore", self.table, version)

@@ -5,6 +5,7 @@ import contextlib
 import random
 import signal
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,17 @@ from programs import BIN, cli, succeed
 from reliability.states import IS_SOAK, ids_in, let_leases_expire, read_ids, read_with_lance
 from tables import write_file
 
-COMMANDS = ("append", "sync", "delete", "compact", "cleanup", "restore", "purge")
+COMMANDS = ("append", "sync", "delete", "compact", "cleanup", "restore", "purge", "defaults")
 KILLS_OF_EACH = 300 if IS_SOAK else 8
+
+# No command does this. The first line of output says that Python has finished starting.
+SET_DEFAULTS = """
+import os, sys, lance_nd
+table = lance_nd.open(sys.argv[1])
+print(flush=True)
+table.set_column_defaults({"compression": sys.argv[2]})
+os._exit(0)
+"""
 
 
 @dataclass(frozen=True)
@@ -110,6 +120,9 @@ class Archive:
     def plan_cleanup(self):
         return [self.table, "--keep", self.rng.randint(1, 3)], self.latest
 
+    def plan_defaults(self):
+        return [self.table, self.rng.choice(["zstd", "lz4", "none"])], self.latest
+
     def plan_restore(self):
         version = self.rng.choice(self.listed)
         source = self.contents[version]
@@ -158,10 +171,15 @@ def keep_reading(path, stop, is_pinned):
     return seen
 
 
-def run_and_kill(arguments, delay):
+def run_and_kill(command, arguments, delay):
     """Returns only when the command's workers have gone too, since they share its stderr."""
-    command = [BIN / "lance-nd", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    is_python = command == "defaults"
+    program = [sys.executable, "-c", SET_DEFAULTS] if is_python else [BIN / "lance-nd", command]
+    with subprocess.Popen(
+        [*program, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        if is_python:
+            process.stdout.readline()
         time.sleep(delay)
         process.kill()
         message = process.communicate(timeout=60)[1].decode()
@@ -174,7 +192,7 @@ def test_killed_commands_lose_nothing(tmp_path, record_property):
     start = time.monotonic()
     succeed("--version")
     start_up = time.monotonic() - start
-    spans = dict.fromkeys(COMMANDS, 4 * start_up)
+    spans = dict.fromkeys(COMMANDS, 4 * start_up) | {"defaults": 0.005}
     kills, late_kills = collections.Counter(), 0
     stop = threading.Event()
     with ThreadPoolExecutor(2) as pool:
@@ -185,7 +203,7 @@ def test_killed_commands_lose_nothing(tmp_path, record_property):
                 command = rng.choice(COMMANDS) if archive.latest.ids else "append"
                 arguments, after = getattr(archive, f"plan_{command}")()
                 delay = rng.uniform(0.3, 1) * spans[command]
-                code, message = run_and_kill([command, *arguments], delay)
+                code, message = run_and_kill(command, arguments, delay)
                 is_killed = code == -signal.SIGKILL
                 assert is_killed or code == 0 or "holds version" in message, message
                 # This settles where about a third of the commands finish.
