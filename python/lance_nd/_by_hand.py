@@ -41,7 +41,7 @@ def sizes(dims: Sizes) -> dict[str, int]:
 
 def _is_empty_list(value: Any) -> bool:
     if isinstance(value, np.ndarray):
-        return value.shape == (0,)
+        return bool(value.shape == (0,))
     return isinstance(value, list | tuple) and not value
 
 
@@ -49,7 +49,7 @@ def attributes(attrs: Attrs | None) -> dict[str, Any]:
     """As the native module wants them."""
     if not isinstance(attrs, Mapping | None):
         raise TypeError(f"attributes are a dict, not a {type(attrs).__name__}")
-    held = {}
+    held: dict[str, Any] = {}
     for key, value in (attrs or {}).items():
         if name("an attribute", key) == _record.ATTRIBUTE:
             raise InvalidArgumentError(f"the attribute {key!r} is reserved; rename it")

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Mapping
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta
 from numbers import Real
 from typing import SupportsIndex
 
@@ -76,7 +76,7 @@ def version_ref(at: At) -> int | str:
         return count("a version", at)
     moment = at if isinstance(at, datetime) else datetime.combine(at, time())
     if moment.tzinfo is not None:
-        moment = moment.astimezone(timezone.utc).replace(tzinfo=None)
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
     return moment.isoformat()
 
 

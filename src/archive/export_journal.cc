@@ -110,8 +110,8 @@ Result<ExportJournal> ExportJournal::Begin(const table::Snapshot& snapshot,
   std::unordered_set<uint64_t> begun;
   for (const std::string& name : earlier) {
     ARROW_ASSIGN_OR_RAISE(const Bytes content, store::ReadFile(store, name));
-    begun.insert(content.as<uint64_t>(),
-                 content.as<uint64_t>() + content.size() / sizeof(uint64_t));
+    const std::span noted(content.as<uint64_t>(), content.size() / sizeof(uint64_t));
+    begun.insert(noted.begin(), noted.end());
   }
   const std::vector<uint64_t> entries = EntriesOf(snapshot, options, plan);
   ARROW_ASSIGN_OR_RAISE(const auto occupants, Occupants(store, folder, plan.names));

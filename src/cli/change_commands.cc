@@ -8,7 +8,7 @@ namespace lance_nd::cli {
 namespace {
 
 std::string Summarize(const PurgeResult& result, std::string_view tense) {
-  const std::string text =
+  std::string text =
       fmt::format("{} {} deleted from the latest version, {} removed for good, {} freed",
                   Counted(result.rows_deleted, "row"), tense,
                   Counted(result.old_versions, "version"), FormatSize(result.bytes_removed));

@@ -53,7 +53,7 @@ Status CheckKeptVersions(const table::Environment& environment, const table::His
   LossFinder finder(environment);
   const auto newest_first = history.versions() | std::views::reverse;
   for (const uint64_t version : newest_first | std::views::filter(is_kept)) {
-    const Status loss = finder.Check(version);
+    Status loss = finder.Check(version);
     if (loss.ok() || KindOf(loss) == ErrorKind::kVersionNotFound) continue;
     if (!IsDamage(loss)) return loss;
     const auto sound =

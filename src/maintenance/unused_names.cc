@@ -38,7 +38,7 @@ class NameSearch {
           open.push_back(&found->second);
       }
     }
-    const Status status = open.empty() ? Status::OK() : Ask(open, fragment, rows_to_keep);
+    Status status = open.empty() ? Status::OK() : Ask(open, fragment, rows_to_keep);
     if (!IsDamage(status)) return status;
     // Damage is for `verify` to report.
     for (const Witness* witness : open) witness->name->is_used = true;

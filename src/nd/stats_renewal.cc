@@ -133,7 +133,10 @@ std::shared_ptr<const file::Schema> WithStatsInPlace(std::shared_ptr<const file:
     return mended->fields[field - schema->fields.data()];
   };
   std::unordered_set<int32_t> kept;
-  for (const auto& [stats, variable] : owners) {
+  for (const Field& column : schema->fields) {
+    const auto owner = owners.find(&column);
+    if (owner == owners.end()) continue;
+    const auto [stats, variable] = *owner;
     kept.insert(stats->id);
     if (is_named_right({variable, stats})) continue;
     read::NoteFormerName(VariableNamedBy(*stats), copy_of(variable));

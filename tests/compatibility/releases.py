@@ -22,7 +22,7 @@ def contents_of(release):
 
 @contextlib.contextmanager
 def sources_in_place(release):
-    """Unpacks the tables and their sources where they lay. Runs of the tests take turns for that."""
+    """Unpacks the tables and their sources where they lay. Test runs take turns for that."""
     folder = Path(contents_of(release).FOLDER)
     turn = os.open(folder.parent, os.O_RDONLY)
     try:

@@ -159,6 +159,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     Rows rows = Latest();
     std::erase_if(rows, [&](const Dataset& row) { return IdOf(row) == id; });
     if (result.old_versions > 0) Committed(std::move(rows));
+    has_purged_ |= result.old_versions > 0;
     for (const uint64_t version : result.removed_versions) versions_.erase(version);
     for (const auto& [version, left] : versions_) ASSERT_FALSE(has_row(left)) << version;
     ASSERT_NO_FATAL_FAILURE(CheckFiles());
@@ -188,7 +189,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     ASSERT_NO_FATAL_FAILURE(CheckFiles());
   }
 
-  // The files on disk are exactly those that the versions, tags and pins need.
+  // The files on disk are exactly those that the versions, tags, pins and purges need.
   void CheckFiles() {
     const auto history = Must(table::History::List(*store_));
     std::set<std::string> needed;
@@ -202,6 +203,8 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
       return name.starts_with("_refs/tags/") || name.starts_with("_nd/leases/pin");
     };
     ASSERT_EQ(std::erase_if(found, is_hold), holds_.size());
+    const auto is_copy = [](const std::string& name) { return name.starts_with("_nd/purged/"); };
+    ASSERT_EQ(std::erase_if(found, is_copy), has_purged_ ? 1 : 0);
     ASSERT_EQ(found, needed);
   }
 
@@ -234,6 +237,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
 
   std::mt19937 random_{static_cast<uint32_t>(GetParam())};
   std::map<uint64_t, Rows> versions_;
+  bool has_purged_ = false;
   /// Whether a version remembers a sort key.
   std::map<uint64_t, bool> is_sorted_;
   /// A pin, or none for a tag.

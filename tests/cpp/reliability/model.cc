@@ -96,7 +96,9 @@ bool Model::IsOnDisk(int64_t id) const {
 std::set<std::string> Model::UnneededFiles() const {
   std::set<std::string> found;
   for (auto& file : Must(static_cast<store::RemoteStore&>(*environment_.store).ListTree(""))) {
-    if (!Has(VersionNamed(file.name)) && !file.name.starts_with("_refs")) found.insert(file.name);
+    // Tags and the copies of purges belong to no version.
+    const bool is_kept = file.name.starts_with("_refs") || file.name.starts_with("_nd/purged/0");
+    if (!is_kept && !Has(VersionNamed(file.name))) found.insert(file.name);
   }
   for (const auto& [version, names] : files_) {
     for (const std::string& name : names) found.erase(name);

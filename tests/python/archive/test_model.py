@@ -221,7 +221,8 @@ STEPS = {
     **dict.fromkeys(["touch", "swap", "copy", "remove", "delete"], 3),
     **dict.fromkeys(["purge", "restore"], 2),
     **dict.fromkeys(["hide_a_copy", "link", "move_folder", "move_archive", "copy_archive"], 1),
-    **{"unmount": 1, "compact": 1, "sync": 12},
+    **dict.fromkeys(["unmount", "compact"], 1),
+    "sync": 12,
 }
 
 

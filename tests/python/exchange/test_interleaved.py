@@ -91,6 +91,12 @@ class Steps:
         version = self.random.choice(["2.1", "2.2"])
         self.dataset.insert(self.some_rows(), data_storage_version=version)
 
+    def lance_commit_batch(self):
+        dataset = self.dataset
+        parts = [lance.fragment.write_fragments(self.some_rows(), dataset) for _ in range(2)]
+        appends = [lance.LanceOperation.Append(part) for part in parts]
+        dataset.commit_batch(dataset, [lance.Transaction(dataset.version, one) for one in appends])
+
     def lance_delete(self):
         self.dataset.delete(f"{ID} = {self.some_id()}")
 
@@ -179,6 +185,17 @@ class Steps:
                 datetime.timedelta(0), error_if_tagged_old_versions=False
             )
 
+    def lance_expire_versions(self):
+        self.dataset.expire_versions(
+            before_version=self.some_version(), error_if_tagged_old_versions=False
+        )
+
+    def lance_migrate_manifest_paths(self):
+        self.dataset.migrate_manifest_paths_v2()
+
+    def attach_log(self):
+        self.dataset.initialize_mem_wal(unsharded=True)
+
     def lance_tag(self):
         for name in self.dataset.tags.list():
             return self.dataset.tags.delete(name)
@@ -199,6 +216,7 @@ class Steps:
     def lance_describe(self):
         note = {"note": str(self.fresh())}
         self.dataset.update_config(note)
+        self.dataset.update_config({"note": None})
         self.dataset.update_metadata(note)
         self.dataset.update_schema_metadata(note)
         self.dataset.update_field_metadata({self.some_variable(): note})
@@ -297,7 +315,8 @@ def test_we_and_pylance_agree_after_every_step(tmp_path, seed):
     ours = [name for name in dir(Steps) if name.startswith("our_")]
     order = [*theirs, *ours, *ours]
     steps.random.shuffle(order)
-    for name in order:
+    # With a write-ahead log, Lance refuses several of its own changes.
+    for name in [*order, "attach_log", *steps.random.sample(ours, 4)]:
         print(name)
         if steps.dataset.count_rows() < 3:
             steps.our_append()
