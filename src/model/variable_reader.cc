@@ -96,6 +96,7 @@ class VariableReader final : public PartReader {
   Status Read(Rows& rows, RangeSpan open, Depth depth, Parts& parts) const override {
     ARROW_ASSIGN_OR_RAISE(Ranges present, rows.Having(fields.dim_names));
     present = Intersection(present, open);
+    if (depth == Depth::kValues) ARROW_RETURN_NOT_OK(DropBlanks(rows, present));
     if (present.empty()) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const Ranges plain, FindPlain(rows, present, depth));
     ARROW_RETURN_NOT_OK(rows.LoadRecords(Intersection(present, Complement(plain, rows.size()))));
@@ -130,6 +131,24 @@ class VariableReader final : public PartReader {
     ARROW_ASSIGN_OR_RAISE(ArrayPtr lists, rows.Get(fields.values));
     if (lists) return lists;
     return Corrupt("'{}' has dimensions but no values", fields.column.name);
+  }
+
+  /// When Lance adds a column, deleted rows get a cell with neither dimensions nor a value. A purge
+  /// searches those rows too.
+  Status DropBlanks(Rows& rows, Ranges& present) const {
+    if (present.empty()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr names, rows.Get(fields.dim_names));
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, GetValues(rows));
+    Ranges blanks;
+    for (const Range& range : present) {
+      for (int64_t row = range.begin; row < range.end; ++row) {
+        const Range one{row, row + 1};
+        if (ItemsOfRows(*names, one).size() == 0 && ItemsOfRows(*values, one).size() == 0)
+          Extend(blanks, one);
+      }
+    }
+    if (!blanks.empty()) present = Intersection(present, Complement(blanks, rows.size()));
+    return Status::OK();
   }
 
   /// Those of `present` that need no record for this variable.

@@ -169,7 +169,8 @@ Result<bool> RenewStats(const table::Snapshot& snapshot, std::span<const Variabl
   for (const auto& [file, conversions] : by_file) {
     auto written = WriteConverted(*renewal.files, before, conversions, options);
     // Damage is for `verify` to report.
-    if (KindOf(written.status()) == ErrorKind::kCorrupt) continue;
+    if (store::IsNotFound(written.status()) || KindOf(written.status()) == ErrorKind::kCorrupt)
+      continue;
     ARROW_RETURN_NOT_OK(std::move(written).Value(&fragment.files.emplace_back()));
   }
   return fragment != before;

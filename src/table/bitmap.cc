@@ -30,7 +30,7 @@ Result<std::vector<uint32_t>> ParseBitmap(ByteSpan content, size_t most) {
       },
       &collected);
   if (collected.members.size() > most)
-    return Status::Invalid("it has more than ", most, " members");
+    return Status::Invalid("it has more entries than the ", most, " that are possible");
   return std::move(collected.members);
 }
 

@@ -300,7 +300,8 @@ def test_a_deletion_file_that_declares_too_much(table, ending, make):
     forge.set_in_manifest(
         table, [2, 3], serialize([1, int(ending == "bin")], [2, 1], [3, 7], [4, 1])
     )
-    assert f"0-1-7.{ending}: it has more rows than its fragment" in refusal("scan", table)
+    cause = "entries than the 1 that are possible" if ending == "bin" else "rows than its fragment"
+    assert f"0-1-7.{ending}: it has more {cause}" in refusal("scan", table)
 
 
 def test_long_rows_of_nulls_are_read_a_few_at_a_time(tmp_path):

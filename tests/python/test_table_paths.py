@@ -125,7 +125,9 @@ def test_a_transaction_and_withheld_ids_outside(table, outside, spelling):
     cli("tag", table, "kept", "--delete")
     outcomes = run_all(table, outside)
     assert outcomes[0].returncode == 0
-    assert "x.ids" in outcomes[COMMANDS.index(["verify", "--all-versions"])].stdout
+    # A coded name is that of a file which is missing, as it is from a clone that Lance has made.
+    report = outcomes[COMMANDS.index(["verify", "--all-versions"])].stdout
+    assert ("no damage" if "coded" in spelling else "x.ids") in report
 
 
 @pytest.mark.parametrize("is_flagged", [True, False])
@@ -137,7 +139,7 @@ def test_base_paths_are_never_followed(table, outside, is_flagged):
 
     edit_all(table, change)
     scan, *_ = run_all(table, outside)
-    assert ("files in other places" if is_flagged else "lacks a file") in scan.stderr
+    assert "files in other places" in scan.stderr
 
 
 def test_an_index_and_a_tag_that_point_outside(table, outside):

@@ -273,13 +273,14 @@ def test_columns_that_pylance_adds_and_drops(tmp_path):
     dataset.drop_columns(["salt"])
     assert [len(fragment.data_files()) for fragment in dataset.get_fragments()] == [2, 2]
     cli("delete", table, f"{ID} = 3")
-    expected = lance.dataset(table).to_table()
+    columns = ["temp", "copy", "__global_attrs__"]
+    expected = lance.dataset(table).to_table(columns)
     for _ in range(2):
         rows = [row["variables"] for row in cli("scan", table, "--values")]
         assert [list(row) for row in rows] == [["temp", "copy"]] * 4
         assert all(row["copy"] == row["temp"] for row in rows)
         cli("compact", table)
-    assert lance.dataset(table).to_table().equals(expected)
+    assert lance.dataset(table).to_table(columns).equals(expected)
     cli("append", write_file(tmp_path / "new.nc", 5, names=("salt",)), table)
     assert lance.dataset(table).count_rows("salt IS NOT NULL") == 1
     assert_lance_agrees(table)

@@ -108,6 +108,7 @@ def test_the_blanks_that_lance_adds_for_deleted_rows_are_no_damage(tmp_path):
     cli("add-stats", table)
     assert cli("count", table, "--prune", "copy.values = 1002")["rows"] == 1
     assert_sound(table)
+    assert cli("purge", table, "NOT nd_any(copy > 0)", "--yes")["old_versions"] == 0
     assert cli("purge", table, "nd_any(copy = 1002)", "--yes")["rows_deleted"] == 1
     assert our_ids(table) == [0, 3]
 
