@@ -13,7 +13,8 @@ from workloads import files_in
 
 WINDOW_NIGHTS = 14
 FIRST_MONTH = 31
-PROFILES_A_NIGHT = 27
+FEW_PROFILES_A_NIGHT = 27
+MANY_PROFILES_A_YEAR = 100_000
 
 
 def _sizes(table: Path) -> dict[str, int]:
@@ -56,11 +57,12 @@ def jobs(bench: Bench) -> Iterator[Job]:
         Goal("holds at most 2.5 × after the first month", (), 2.5, figure="held"),
         Goal("ends with at most 40 fragments", (), 40, figure="fragments"),
     ]
-    profiles = bench.count(PROFILES_A_NIGHT, 1)
+    few, many = bench.count(FEW_PROFILES_A_NIGHT, 1), bench.count(MANY_PROFILES_A_YEAR, nights)
     arrivals: dict[str, tuple[str, Callable[[], Path]]] = {
         "small-grids": ("a grid of 256 × 256", partial(bench.inputs.grid_files, nights, 256)),
         "grids": ("a grid of 1024 × 1024", partial(bench.inputs.grid_files, nights, 1024)),
-        "profiles": (f"{profiles} profiles", partial(bench.inputs.profiles, nights * profiles)),
+        "profiles": (f"{many // nights} profiles", partial(bench.inputs.profiles, many)),
+        "few-profiles": (f"{few} profiles", partial(bench.inputs.profiles, nights * few)),
     }
     for name, (what, folder) in arrivals.items():
         contender = Contender(OURS, year, folder, (nights,))
