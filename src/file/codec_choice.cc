@@ -1,5 +1,7 @@
 #include "file/codec_choice.h"
 
+#include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "file/kernels.h"
@@ -47,6 +49,17 @@ bool IsNoise(const Values& sample, int plane) {
   }
   constexpr int64_t kByChance = kBytes * kBytes / 256;
   return meetings < kByChance * 11 / 10;
+}
+
+// Checksums in hexadecimal. zstd saves only a third of them, and a delete from many rows would
+// spend a fifth of its time on that.
+bool AreManyChecksums(const Values& values) {
+  constexpr int64_t kDigits = 32;
+  constexpr int64_t kMany = 1024;
+  const ByteSpan text = values.data().span();
+  return values.width() == 0 && values.count() >= kMany &&
+         std::ssize(text) == kDigits * values.count() &&
+         std::ranges::all_of(text, [](int digit) { return std::isxdigit(digit) != 0; });
 }
 
 class Trial {
@@ -118,7 +131,8 @@ int CompressionLevel(const EncodingOptions& options, bool is_long_row) {
 CodecChoice ChooseCodec(const Values& values, const Codec& plain, const EncodingOptions& options,
                         bool is_long_row, bool may_repeat) {
   constexpr size_t kWorthTrying = 64;
-  if (options.compression == Scheme::kNone || values.memory() < kWorthTrying) {
+  if (options.compression == Scheme::kNone || values.memory() < kWorthTrying ||
+      (!options.compression && AreManyChecksums(values))) {
     return {plain, static_cast<double>(values.memory())};
   }
   Trial trial(values, CompressionLevel(options, is_long_row), is_long_row);

@@ -252,6 +252,8 @@ Status GatherWith(const Values& entries, const Values& all_indices, Range range,
     GatherFixed<Index, uint32_t>(entries, indices, out);
   } else if (entries.width() == 8) {
     GatherFixed<Index, uint64_t>(entries, indices, out);
+  } else if (entries.count() == 1) {
+    out.AppendRepeated(entries[0], range.size());
   } else if (entries.width() == 0) {
     out.AppendPicked(entries, indices);
   } else {

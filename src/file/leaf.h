@@ -117,8 +117,25 @@ class Values {
     int64_t end = first;
     for (const Index index : indices) *ends++ = end += std::ssize(source[index]);
     if (end == first) return;
+    // A copy of a fixed size needs no call, and the next value overwrites what is too much.
+    constexpr int64_t kShort = 16;
     uint8_t* target = data_.Extend(end - first);
-    for (const Index index : indices) target = std::ranges::copy(source[index], target).out;
+    const uint8_t* const target_end = target + (end - first);
+    Bytes padded;
+    const bool is_padded = source.data_.size() < indices.size();
+    if (is_padded) {
+      padded.Append(source.data_.span());
+      padded.AppendZeros(kShort);
+    }
+    for (const Index index : indices) {
+      const ByteSpan value = source[index];
+      if (is_padded && std::ssize(value) <= kShort && target_end - target >= kShort) {
+        std::memcpy(target, padded.data() + source.offset(index), kShort);
+      } else {
+        std::ranges::copy(value, target);
+      }
+      target += value.size();
+    }
   }
 
   void Append(const Values& source, Range range);

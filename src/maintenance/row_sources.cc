@@ -32,8 +32,10 @@ class AttributeColumn {
     }
     if (column.fields_.size() == 1) {
       const arrow::ArrayData& values = *column.fields_[0]->data();
-      if (arrow::is_integer(values.type->id()) && values.type->byte_width() == 8)
+      if (arrow::is_integer(values.type->id()) && values.type->byte_width() == 8) {
         column.integers_ = values.GetValues<int64_t>(1);
+        column.has_nulls_ = values.GetNullCount() > 0;
+      }
     }
     return column;
   }
@@ -50,8 +52,12 @@ class AttributeColumn {
   }
 
   std::optional<int64_t> Integer(int64_t row) const {
-    if (integers_ != nullptr)
-      return fields_[0]->IsNull(row) ? std::nullopt : std::optional(integers_[row]);
+    if (integers_ == nullptr) return AnyInteger(row);
+    return has_nulls_ && fields_[0]->IsNull(row) ? std::nullopt : std::optional(integers_[row]);
+  }
+
+ private:
+  std::optional<int64_t> AnyInteger(int64_t row) const {
     std::optional<int64_t> integer;
     for (const auto& values : fields_) {
       if (!arrow::is_integer(values->type_id()) || values->IsNull(row)) continue;
@@ -61,10 +67,10 @@ class AttributeColumn {
     return integer;
   }
 
- private:
   arrow::ArrayVector fields_;
   /// Set in the usual case: one field of 64-bit integers.
   const int64_t* integers_ = nullptr;
+  bool has_nulls_ = false;
 };
 
 struct Columns {

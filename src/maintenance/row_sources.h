@@ -21,7 +21,7 @@ Result<std::vector<model::Source>> ReadSources(const table::Snapshot& snapshot,
 /// The names of the sources of some rows, and the entries that would keep them away as deleted.
 struct SourceList {
   std::vector<std::string> names;
-  std::vector<table::Ban> bans;
+  table::withheld::Bans bans;
 
   enum class Names { kWith, kWithout };
   static Result<SourceList> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,

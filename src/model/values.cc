@@ -268,6 +268,15 @@ bool LooksUnwritten(const arrow::Array& items, Range range) {
   return is_found;
 }
 
+bool IsSameInAll(const arrow::Array& values, RangeSpan rows) {
+  constexpr int64_t kRowsWorthACall = 16;
+  if (Count(rows) < kRowsWorthACall * std::ssize(rows)) return false;
+  return std::ranges::all_of(rows, [&](const Range& range) {
+    return values.RangeEquals(range.begin, range.begin + 1, rows[0].begin, values) &&
+           values.RangeEquals(range.begin, range.end - 1, range.begin + 1, values);
+  });
+}
+
 bool FitInto(const arrow::Array& items, Range range, const arrow::DataType& type) {
   bool fit = true;
   VisitNativeType(type, [&]<typename T>(T) {

@@ -26,6 +26,9 @@ Result<ArrayPtr> InterpretBounds(const ArrayPtr& bounds, std::span<const Stretch
 /// Whether some are the default fill of their type, or several blanks.
 bool LooksUnwritten(const arrow::Array& items, Range range);
 
+/// A quick test that all these rows have the same. False may also mean that it cannot tell quickly.
+bool IsSameInAll(const arrow::Array& values, RangeSpan rows);
+
 /// Whether a narrower type holds all of them. Another writer may have changed a widened column.
 bool FitInto(const arrow::Array& items, Range range, const arrow::DataType& type);
 

@@ -179,9 +179,19 @@ class VariableReader final : public PartReader {
     std::vector<RowComparer> attributes;
     for (const Field& attribute : fields.attributes) {
       ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, rows.Get(attribute.path));
-      if (values && values->null_count() < values->length()) attributes.emplace_back(*values);
+      if (values && values->null_count() < values->length() && !IsSameInAll(*values, present))
+        attributes.emplace_back(*values);
     }
     std::vector<Stretch> runs;
+    if (attributes.empty() && plain == present) {
+      bool is_shared = true;
+      ARROW_ASSIGN_OR_RAISE(meanings.emplace_back(),
+                            FindMeaning(rows, present[0].begin, true, depth, is_shared));
+      if (is_shared && !meanings.back().time_units) {
+        for (const Range& range : present) runs.push_back({range, &meanings.back()});
+        return runs;
+      }
+    }
     int64_t earlier = -1;
     const Meaning* shared = nullptr;
     ARROW_RETURN_NOT_OK(ForEachRow(present, [&](int64_t row) -> Status {

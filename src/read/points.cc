@@ -6,8 +6,10 @@
 #include <arrow/compute/api_vector.h>
 #include <arrow/table.h>
 
+#include "base/tasks.h"
 #include "read/row_batches.h"
 #include "read/row_names.h"
+#include "sql/arrow_functions.h"
 
 namespace lance_nd::read {
 namespace {
@@ -197,6 +199,9 @@ Result<Points> Sorted(arrow::RecordBatchReader& points, const sql::PointQuery& q
 }  // namespace
 
 Result<Points> ReadPoints(Selector selector, const sql::PointQuery::Texts& texts) {
+  // The first query of a process would wait some milliseconds for these.
+  TaskGroup loading;
+  loading.Spawn(sql::LoadArrowFunctions);
   ARROW_ASSIGN_OR_RAISE(const auto schema, selector.snapshot()->ArrowSchema());
   ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, schema));
   auto points = std::make_shared<PointStream>(std::move(selector), query);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/values.h"
+
 namespace lance_nd::sql {
 namespace {
 
@@ -9,12 +11,14 @@ namespace {
 Status CheckDimensions(const Group& group, const Site& site, const std::vector<size_t>& subjects,
                        RangeSpan rows, Evaluation& evaluation) {
   std::vector<std::pair<Cells, Cells>> lists;
+  bool are_alike = true;
   for (const size_t subject : subjects) {
+    are_alike = are_alike && model::IsSameInAll(*group.parts[subject].dim_names, rows);
     const Cells names(group.parts[subject].dim_names);
     lists.emplace_back(names, Cells(names.Items()));
   }
   std::vector<std::string_view> all;
-  return model::ForEachRow(rows, [&](int64_t row) -> Status {
+  const auto needs_joining = [&](int64_t row) {
     int64_t highest_rank = 0;
     all.clear();
     for (const auto& [names, items] : lists) {
@@ -24,7 +28,11 @@ Status CheckDimensions(const Group& group, const Site& site, const std::vector<s
         if (std::ranges::find(all, items.Text(i)) == all.end()) all.push_back(items.Text(i));
       }
     }
-    return std::ssize(all) > highest_rank ? evaluation.Join(row, all, site).status() : Status::OK();
+    return std::ssize(all) > highest_rank;
+  };
+  if (rows.empty() || (are_alike && !needs_joining(rows[0].begin))) return Status::OK();
+  return model::ForEachRow(rows, [&](int64_t row) {
+    return needs_joining(row) ? evaluation.Join(row, all, site).status() : Status::OK();
   });
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <arrow/stl_allocator.h>
+
 #include "table/new_files.h"
 
 namespace lance_nd::table {
@@ -44,7 +46,8 @@ struct Ban {
 /// a version: a few entries stand in the manifest's metadata, and the rest in one file.
 namespace withheld {
 
-using Bans = std::vector<Ban>;
+/// In Arrow's pool, where the many of a large delete cost no page faults.
+using Bans = std::vector<Ban, arrow::stl::allocator<Ban>>;
 
 /// Ascending.
 Result<Bans> Read(store::Store& store, const Manifest& manifest);
