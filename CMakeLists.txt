@@ -26,14 +26,10 @@ include(cmake/Dependencies.cmake)
 include(cmake/Sanitizers.cmake)
 include(cmake/Layers.cmake)
 
-foreach(layer base store file table model sql read nd maintenance netcdf/codec archive)
+foreach(layer
+    base store file table model sql task read write maintenance formats archive library report cli)
   add_subdirectory(src/${layer})
 endforeach()
-
-lance_nd_shared_library(
-  base store file table model_time model sql read nd maintenance netcdf_client archive)
-add_subdirectory(src/report)
-add_subdirectory(src/cli)
 
 # Everything but the tests and benchmarks.
 add_custom_target(product)

@@ -7,21 +7,29 @@ target_compile_options(lance_nd_settings INTERFACE
   -ffp-contract=off)
 target_link_libraries(lance_nd_settings INTERFACE Arrow::arrow_shared fmt::fmt Threads::Threads)
 
-# Declares the static library lance_nd_<name> and its test program. The tests link only this layer
-# and what it USES, so a call into a later layer fails to link.
+# Declares the static library lance_nd_<name>, of all sources below this folder unless SOURCES names
+# some, and a test program of tests/cpp/<name>. The tests link only this layer, what it USES and
+# what the TESTS_USE, so a call into a later layer fails to link.
 function(lance_nd_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "HOT" "" "SOURCES;USES;TESTS")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "HOT" "" "SOURCES;EXCEPT;USES;TESTS_USE")
+  if(NOT layer_SOURCES)
+    file(GLOB_RECURSE layer_SOURCES RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+  endif()
+  foreach(start ${layer_EXCEPT})
+    list(FILTER layer_SOURCES EXCLUDE REGEX "^${start}")
+  endforeach()
   add_library(lance_nd_${name} STATIC ${layer_SOURCES})
   target_link_libraries(lance_nd_${name} PUBLIC lance_nd_settings ${layer_USES})
   if(layer_HOT AND NOT LANCE_ND_SANITIZER)  # GCC inlines less in a large unit.
     set_target_properties(lance_nd_${name} PROPERTIES UNITY_BUILD OFF)
   endif()
-  if(LANCE_ND_TESTS AND layer_TESTS)
-    list(TRANSFORM layer_TESTS PREPEND ${PROJECT_SOURCE_DIR}/tests/cpp/${name}/)
-    add_executable(${name}_test ${layer_TESTS})
+  file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/cpp/${name}/*_test.cc)
+  if(LANCE_ND_TESTS AND tests)
+    add_executable(${name}_test ${tests})
     target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
     target_compile_options(${name}_test PRIVATE -O0)  # Optimising tests only slows the build.
-    target_link_libraries(${name}_test PRIVATE lance_nd_${name} GTest::gmock GTest::gtest_main)
+    target_link_libraries(${name}_test PRIVATE
+      lance_nd_${name} ${layer_TESTS_USE} GTest::gmock GTest::gtest_main)
     add_test(NAME ${name} COMMAND ${name}_test)
   endif()
 endfunction()

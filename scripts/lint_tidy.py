@@ -1,6 +1,6 @@
-"""Runs clang-tidy on each folder's files as one translation unit.
+"""Runs clang-tidy on each layer's files as one translation unit.
 
-Most of the time for a single file goes into Arrow's headers; this way a folder parses them once.
+Most of the time for a single file goes into Arrow's headers; this way a layer parses them once.
 """
 
 import json
@@ -36,12 +36,18 @@ def sources_of(compiled: Path) -> list[Path]:
     return [Path(name) for name in re.findall(r'#include "(.+)"', compiled.read_text())]
 
 
+def layer_of(file: Path) -> Path:
+    """The file's folder, or the layer of which that is one subject."""
+    is_subject = not (file.parent / "CMakeLists.txt").exists() and "src" in file.parts[-5:-3]
+    return file.parents[1] if is_subject else file.parent
+
+
 def read_flags(root: Path) -> dict[Path, list[str]]:
     """The flags for each folder. One that the build does not compile gets those of all others."""
     by_folder: dict[Path, list[str]] = defaultdict(list)
     database = root / "build" / "release" / "compile_commands.json"
     for entry in json.loads(database.read_text()):
-        for folder in {source.resolve().parent for source in sources_of(Path(entry["file"]))}:
+        for folder in {layer_of(source.resolve()) for source in sources_of(Path(entry["file"]))}:
             by_folder[folder] += preprocessor_flags(entry["command"])
     of_all = list(dict.fromkeys(flag for flags in by_folder.values() for flag in flags))
     distinct = {folder: list(dict.fromkeys(flags)) for folder, flags in by_folder.items()}
@@ -52,7 +58,7 @@ def group_into_units(files: Sequence[Path]) -> list[list[Path]]:
     """The largest comes first, so that the cores finish together."""
     units: dict[Path, list[Path]] = defaultdict(list)
     for file in files:
-        units[file if NEEDS_OWN_UNIT.search(file.read_text()) else file.parent].append(file)
+        units[file if NEEDS_OWN_UNIT.search(file.read_text()) else layer_of(file)].append(file)
     return sorted(units.values(), key=lambda unit: -sum(file.stat().st_size for file in unit))
 
 
@@ -86,7 +92,8 @@ def run_clang_tidy(program: Path, root: Path, files: Sequence[Path]) -> bool:
     passed = True
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for findings in pool.map(
-            lambda unit: check_unit(command, flags[unit[0].parent], unit), group_into_units(files)
+            lambda unit: check_unit(command, flags[layer_of(unit[0])], unit),
+            group_into_units(files),
         ):
             print(findings, end="", flush=True)
             passed &= not findings

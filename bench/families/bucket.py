@@ -30,7 +30,7 @@ PYLANCE_SCAN = {"batch_size": 1, "batch_readahead": 64, "fragment_readahead": 16
 @functools.cache
 def _server() -> tuple[Any, Any]:
     """The tests' server, directly and through their proxy. Both run until this process ends."""
-    sys.path.append(str(ROOT / "tests" / "python"))
+    sys.path += [str(ROOT / "tests/python"), str(ROOT / "tests/python/support")]
     running = contextlib.ExitStack()
     atexit.register(running.close)
     direct = running.enter_context(importlib.import_module("cloud.servers").s3())

@@ -59,6 +59,9 @@ class Table {
   /// Whether this handle was opened at a version. It then refuses all changes but `Restore`.
   bool is_checked_out() const { return is_checked_out_; }
 
+  /// A handle on the same version that accepts changes, like one opened while that was the latest.
+  Table Changeable() const { return {snapshot_, false}; }
+
   /// In column order.
   std::vector<std::string> variables() const;
 
@@ -68,12 +71,11 @@ class Table {
   /// Moves the handle to the latest version.
   arrow::Status Refresh();
 
-  /// For the library's own use.
-  explicit Table(std::shared_ptr<const table::Snapshot> snapshot, bool is_checked_out = false)
-      : snapshot_(std::move(snapshot)), is_checked_out_(is_checked_out) {}
-  const std::shared_ptr<const table::Snapshot>& snapshot() const { return snapshot_; }
-
  private:
+  friend struct TableAccess;
+  Table(std::shared_ptr<const table::Snapshot> snapshot, bool is_checked_out)
+      : snapshot_(std::move(snapshot)), is_checked_out_(is_checked_out) {}
+
   std::shared_ptr<const table::Snapshot> snapshot_;
   bool is_checked_out_;
 };

@@ -16,6 +16,10 @@
 
 namespace lance_nd {
 
+namespace write {
+class WriterState;
+}
+
 enum class WriteMode {
   /// `TableExists` if there is a table. The folder must be missing or empty.
   kCreate,
@@ -116,13 +120,11 @@ class Writer {
   arrow::Result<Table> Finish();
   void Abort();
 
-  /// For the library's own use.
-  class Impl;
-  explicit Writer(std::unique_ptr<Impl> impl);
-  std::unique_ptr<Impl>& impl() { return impl_; }
-
  private:
-  std::unique_ptr<Impl> impl_;
+  friend class write::WriterState;
+  explicit Writer(std::unique_ptr<write::WriterState> state);
+
+  std::unique_ptr<write::WriterState> state_;
 };
 
 /// The encoding that new columns get.
@@ -139,7 +141,7 @@ arrow::Status Widen(Table& table, std::string_view variable,
                     const std::shared_ptr<arrow::DataType>& to, const arrow::StopToken& stop = {});
 
 /// Computes the stats of all rows in one new version; later appends keep them up. If the table has
-/// stats already, nothing changes.
+/// stats already, only those that another writer has outdated are renewed.
 arrow::Status AddStats(Table& table, const arrow::StopToken& stop = {});
 
 }  // namespace lance_nd

@@ -1,14 +1,14 @@
 // What the engine asks the model, so that its times and units follow the rules of predicates.
 
-#include "model/meaning.h"
+#include "model/values/meaning.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/scalar.h>
 
 #include "bindings.h"
 #include "calls.h"
-#include "model/values.h"
-#include "model/variable_reader.h"
+#include "model/values/values.h"
+#include "model/values/variable_reader.h"
 
 namespace lance_nd::python {
 namespace {

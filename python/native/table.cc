@@ -110,7 +110,7 @@ void BindTable(nb::module_& module) {
       .def_prop_ro("is_raw", &Table::is_raw)
       .def_prop_ro("is_checked_out", &Table::is_checked_out)
       .def("variables", &Table::variables)
-      .def("changeable", [](const Table& table) { return Table(table.snapshot()); })
+      .def("changeable", &Table::Changeable)
       .def("checkout",
            [](const Table& table, nb::handle at) {
              const VersionRef version = ToVersionRef(at);

@@ -1,4 +1,5 @@
 #include "base/exclusive_rename.h"
+#include "read/plan/stats_link.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "file/stored_page.h"
+#include "file/pages/stored_page.h"
 
 namespace lance_nd::file {
 namespace {

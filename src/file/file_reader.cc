@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "file/byte_check.h"
 #include "file/container.h"
-#include "file/page_decoder.h"
+#include "file/pages/page_decoder.h"
 
 namespace lance_nd::file {
 namespace {

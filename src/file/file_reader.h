@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "file/leaf.h"
-#include "file/stored_page.h"
+#include "file/pages/stored_page.h"
 #include "store/store.h"
 
 namespace lance_nd::file {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/tasks.h"
-#include "file/page_encoder.h"
-#include "file/page_sink.h"
+#include "file/pages/page_encoder.h"
+#include "file/pages/page_sink.h"
 #include "file/parallel_writes.h"
 #include "store/store.h"
 

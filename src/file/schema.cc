@@ -9,7 +9,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "file/encoding_options.h"
+#include "file/encodings/encoding_options.h"
 
 namespace lance_nd::file {
 namespace {

@@ -4,10 +4,11 @@
 #include <cctype>
 
 #include "base/wording.h"
-#include "maintenance/cleanup_plan.h"
-#include "maintenance/compaction_plan.h"
-#include "nd/layout.h"
-#include "nd/settings.h"
+#include "maintenance/cleanup/cleanup_plan.h"
+#include "maintenance/compact/plan.h"
+#include "model/columns.h"
+#include "read/table.h"
+#include "write/settings.h"
 
 namespace lance_nd {
 namespace {
@@ -39,7 +40,7 @@ void Advise(const Table& table, std::string_view command, std::string_view optio
 }
 
 Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
-  const table::Snapshot& snapshot = *table.snapshot();
+  const table::Snapshot& snapshot = *read::SnapshotOf(table);
   const std::vector<table::Fragment>& fragments = snapshot.manifest().fragments;
   ARROW_ASSIGN_OR_RAISE(const auto sizes, maintenance::SizesOf(snapshot, fragments, false));
   info.fragments.reserve(fragments.size());
@@ -57,7 +58,7 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
   if (count == 0 || table.is_checked_out()) return Status::OK();
   Advise(
       table, "compact",
-      target == nd::TargetBytes(snapshot.manifest(), kTablesFragmentBytes)
+      target == write::TargetBytes(snapshot.manifest(), kTablesFragmentBytes)
           ? ""
           : fmt::format(" --target-size {}", target),
       fmt::format("rewrites {}: too small, too large, or full of deleted rows or replaced columns",
@@ -67,7 +68,7 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
 }
 
 Status DescribeOldVersions(const Table& table, TableInfo& info) {
-  const table::Environment& environment = table.snapshot()->environment();
+  const table::Environment& environment = read::SnapshotOf(table)->environment();
   const auto all = maintenance::PlanCleanup(environment, {.older_than = {}});
   // From a table that we refuse to clean up, we can reclaim nothing.
   if (KindOf(all.status()) == ErrorKind::kInvalidTable) return Status::OK();
@@ -98,15 +99,15 @@ std::vector<Sibling> maintenance::FindSiblings(const file::Schema& schema) {
   std::vector<Sibling> siblings;
   const auto add_among = [&](const std::vector<file::Field>& fields, const std::string& parents) {
     for (const file::Field& field : fields) {
-      if (nd::IsSibling(field))
-        siblings.push_back({nd::LogicalName(field), parents + Quoted(field.name)});
+      if (model::IsSibling(field))
+        siblings.push_back({model::LogicalName(field), parents + Quoted(field.name)});
     }
   };
   add_among(schema.fields, "");
   for (const file::Field& column : schema.fields) {
-    if (column.name == nd::kGlobalAttrs) {
+    if (column.name == model::kGlobalAttrs) {
       add_among(column.children, column.name + ".");
-    } else if (const file::Field* attrs = nd::FindChild(column, nd::kAttrs)) {
+    } else if (const file::Field* attrs = model::FindChild(column, model::kAttrs)) {
       add_among(attrs->children, Quoted(column.name) + ".attrs.");
     }
   }
@@ -116,9 +117,10 @@ std::vector<Sibling> maintenance::FindSiblings(const file::Schema& schema) {
 Result<TableInfo> Info(const Table& table, int64_t target_fragment_bytes) {
   ARROW_RETURN_NOT_OK(maintenance::Validate({target_fragment_bytes}));
   TableInfo info{table.version(), table.num_rows(), table.variables(),
-                 maintenance::FindSiblings(table.snapshot()->schema())};
-  info.target_fragment_bytes = nd::TargetBytes(table.snapshot()->manifest(), target_fragment_bytes);
-  nd::SortOrder order = nd::OrderOf(table.snapshot()->manifest());
+                 maintenance::FindSiblings(read::SnapshotOf(table)->schema())};
+  info.target_fragment_bytes =
+      write::TargetBytes(read::SnapshotOf(table)->manifest(), target_fragment_bytes);
+  write::SortOrder order = write::OrderOf(read::SnapshotOf(table)->manifest());
   (order.is_lexical ? info.order_by : info.sort_by) = std::move(order.keys);
   ARROW_RETURN_NOT_OK(DescribeFragments(table, info.target_fragment_bytes, info));
   ARROW_RETURN_NOT_OK(DescribeOldVersions(table, info));

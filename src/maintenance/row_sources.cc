@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/numbers.h"
-#include "nd/layout.h"
+#include "model/columns.h"
+#include "model/values/numbers.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -15,11 +15,11 @@ class AttributeColumn {
                                       table::FragmentReader& fragment, RangeSpan rows,
                                       std::string_view name, OnDamage on_damage) {
     std::vector<table::FieldPath> paths;
-    if (name == nd::kStampColumn) {
+    if (name == model::kStampColumn) {
       if (const file::Field* hidden = snapshot.FindColumn(name)) paths.push_back({hidden});
-    } else if (const file::Field* attributes = snapshot.FindColumn(nd::kGlobalAttrs)) {
+    } else if (const file::Field* attributes = snapshot.FindColumn(model::kGlobalAttrs)) {
       for (const file::Field& attribute : attributes->children) {
-        if (nd::LogicalName(attribute) == name) paths.push_back({attributes, &attribute});
+        if (model::LogicalName(attribute) == name) paths.push_back({attributes, &attribute});
       }
     }
     AttributeColumn column;

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "base/user_text.h"
-#include "model/missing.h"
+#include "model/values/missing.h"
 
 namespace lance_nd::model {
 namespace {

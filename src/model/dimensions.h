@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/rows.h"
+#include "model/values/rows.h"
 
 /// Which dimensions of a row combine, and how. Ragged arrays are in chapter 9 of CF.
 namespace lance_nd::model {

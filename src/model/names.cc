@@ -8,7 +8,7 @@
 #include <arrow/util/key_value_metadata.h>
 
 #include "base/user_text.h"
-#include "model/types.h"
+#include "model/values/types.h"
 
 namespace lance_nd::model {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "base/errors.h"
 #include "model/layout.h"
-#include "model/numbers.h"
+#include "model/values/numbers.h"
 
 /// From the names that users write to the fields that store them.
 namespace lance_nd::model {

@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
-#include "model/meaning.h"
+#include "model/values/meaning.h"
 
 // Like the JSON library, the functions here throw at the first fault; `ParseRecord` catches.
 namespace lance_nd::model {

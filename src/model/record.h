@@ -8,8 +8,8 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "model/attributes.h"
 #include "model/time/calendar.h"
+#include "model/values/attributes.h"
 
 /// What a row's encoding record says about the meaning of its values: docs/encoding-record.md.
 namespace lance_nd::model {

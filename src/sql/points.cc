@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "sql/point_columns.h"
-#include "sql/point_reader.h"
-#include "sql/screening.h"
+#include "sql/binding/screening.h"
+#include "sql/binding/stats.h"
+#include "sql/grid/point_columns.h"
+#include "sql/grid/point_reader.h"
 #include "sql/sort_key.h"
-#include "sql/stats.h"
 
 namespace lance_nd::sql {
 

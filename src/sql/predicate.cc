@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "sql/arrow_expression.h"
+#include "sql/binding/screening.h"
+#include "sql/binding/stats.h"
 #include "sql/program.h"
-#include "sql/screening.h"
-#include "sql/stats.h"
+#include "sql/syntax/arrow_expression.h"
 
 namespace lance_nd::sql {
 namespace {

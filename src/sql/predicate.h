@@ -7,7 +7,7 @@
 #include <arrow/compute/type_fwd.h>
 #include <arrow/util/cancel.h>
 
-#include "model/subject.h"
+#include "model/values/subject.h"
 #include "sql/refusals.h"
 
 namespace lance_nd::sql {

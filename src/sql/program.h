@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "sql/binder.h"
+#include "sql/binding/binder.h"
 
 namespace lance_nd::sql {
 

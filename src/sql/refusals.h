@@ -9,7 +9,7 @@
 
 #include "base/range.h"
 #include "model/units.h"
-#include "sql/source.h"
+#include "sql/syntax/source.h"
 
 /// Whether a question is refused depends on all the rows that reach its terms. So evaluation only
 /// takes notes, and a ledger judges them at the end.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "sql/masks.h"
-#include "sql/screening.h"
+#include "sql/binding/screening.h"
+#include "sql/functions/masks.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -137,7 +137,7 @@ Result<Ranges> SortKey::Read(const model::StoredRows& rows, Depth depth, Notes* 
       ARROW_ASSIGN_OR_RAISE(const Datum result, outputs[lacks_values ? 1 : 0]->Evaluate(batch));
       ARROW_ASSIGN_OR_RAISE(const auto values, ToArray(result, batch.length));
       told = Intersection(group.rows, model::ValidPositions(*values));
-      ARROW_RETURN_NOT_OK(visit(told, Cells(values)));
+      ARROW_RETURN_NOT_OK(visit(told, DatumView(values)));
     }
     if (lacks_values) open = Union(open, Intersection(group.rows, Complement(told, rows.size())));
   }

@@ -25,7 +25,7 @@ std::optional<Syntax> ExactName(std::string_view text, model::Names& names);
 class SortKey {
  public:
   /// `values` is as long as the batch.
-  using Visit = std::function<Status(RangeSpan rows, const Cells& values)>;
+  using Visit = std::function<Status(RangeSpan rows, const DatumView& values)>;
   /// A lenient key takes values that cannot be decoded as they are stored.
   enum class Manner { kStrict, kLenient };
 

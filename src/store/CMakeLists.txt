@@ -1,9 +1,4 @@
-lance_nd_layer(store
-  SOURCES
-    checks.cc local_store.cc memory_store.cc open_store.cc percent_coding.cc permissions.cc
-    remote.cc store.cc
-  USES lance_nd_base ${CMAKE_DL_LIBS}
-  TESTS contract_test.cc local_test.cc remote_test.cc)
+lance_nd_layer(store EXCEPT cloud/ USES lance_nd_base ${CMAKE_DL_LIBS})
 
 add_subdirectory(cloud)
 

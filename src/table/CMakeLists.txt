@@ -1,10 +1,5 @@
-lance_nd_layer(table
-  SOURCES
-    bitmap.cc commit.cc deletions.cc environment.cc features.cc fragment_reader.cc history.cc
-    indices.cc lease.cc lineage.cc manifest.cc new_files.cc row_weights.cc side_versions.cc
-    snapshot.cc tags.cc task.cc transaction.cc withheld.cc
-  USES lance_nd_file nlohmann_json::nlohmann_json ${ROARING_LIBRARY})
-set_source_files_properties(manifest.cc task.cc PROPERTIES
+lance_nd_layer(table USES lance_nd_file nlohmann_json::nlohmann_json ${ROARING_LIBRARY})
+set_source_files_properties(manifest.cc PROPERTIES
   COMPILE_DEFINITIONS LANCE_ND_VERSION="${PROJECT_VERSION}")
 
 if(LANCE_ND_TESTS)

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/range.h"
-#include "table/new_files.h"
-#include "table/transaction.h"
+#include "table/commit/new_files.h"
+#include "table/commit/transaction.h"
 
 namespace lance_nd::table {
 

@@ -5,8 +5,8 @@
 #include <arrow/type.h>
 
 #include "table/features.h"
-#include "table/history.h"
-#include "table/lineage.h"
+#include "table/versions/history.h"
+#include "table/versions/lineage.h"
 #include "table/withheld.h"
 
 namespace lance_nd::table {

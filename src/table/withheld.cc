@@ -8,7 +8,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "table/history.h"
+#include "table/versions/history.h"
 
 namespace lance_nd::table::withheld {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <arrow/stl_allocator.h>
 
-#include "table/new_files.h"
+#include "table/commit/new_files.h"
 
 namespace lance_nd::table {
 

@@ -3,7 +3,7 @@
 For a new release, copy the newest folder without its tables.tar.xz and SHA256SUMS. Add what is new
 to the programs and contents.py there, and to the tables here. Then run
 
-    PYTHONPATH=tests/python .venv/bin/python tests/compatibility/generate.py RELEASE
+    PYTHONPATH=tests/python/support .venv/bin/python tests/compatibility/generate.py RELEASE
 """
 
 import os

@@ -14,13 +14,15 @@ lance_nd_fuzzer(deletion_file table)
 
 lance_nd_fuzzer(meaning model)
 lance_nd_fuzzer(sql sql)
-lance_nd_fuzzer(encoding_record netcdf_codec)
+lance_nd_fuzzer(encoding_record formats)
 target_link_libraries(encoding_record_fuzzer PRIVATE lance_nd_model)
-lance_nd_fuzzer(netcdf_header netcdf_codec)
+lance_nd_fuzzer(netcdf_header formats)
 
 # The cloud module can only be loaded, so its parsers are built again.
 lance_nd_fuzzer(cloud_text base)
-foreach(source aws_profile azure_account certificates crypto document http option_keys settings words)
+foreach(source
+    aws/aws_profile azure/azure_account http/certificates http/crypto http/document http/http
+    http/protocol_text option_keys settings)
   target_sources(cloud_text_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/store/cloud/${source}.cc)
 endforeach()
 target_sources(cloud_text_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src/store/percent_coding.cc)

@@ -1,10 +1,10 @@
 // Takes its input as AWS's config file, as the value of a storage option, and as a server's reply.
 
 #include "findings.h"
-#include "store/cloud/aws_profile.h"
-#include "store/cloud/azure_account.h"
-#include "store/cloud/document.h"
-#include "store/cloud/words.h"
+#include "store/cloud/aws/aws_profile.h"
+#include "store/cloud/azure/azure_account.h"
+#include "store/cloud/http/document.h"
+#include "store/cloud/http/protocol_text.h"
 
 namespace lance_nd::store {
 namespace {

@@ -5,9 +5,9 @@
 #include <random>
 
 #include "base/bytes.h"
+#include "formats/cf/record.h"
+#include "formats/netcdf/packed.h"
 #include "model/renames.h"
-#include "netcdf/codec/packed.h"
-#include "netcdf/codec/record.h"
 #include "netcdf_round_trip.h"
 
 namespace lance_nd::netcdf {

@@ -7,11 +7,12 @@
 #include <arrow/scalar.h>
 
 #include "lance_nd/lance_nd.h"
-#include "nd/open.h"
+#include "read/table.h"
 #include "storage_checks.h"
 #include "storage_mutator.h"
 #include "store/memory_store.h"
 #include "table/withheld.h"
+#include "write/writer.h"
 
 namespace lance_nd::fuzz {
 namespace {
@@ -106,14 +107,15 @@ Status LookBack(const Table& table) {
   ARROW_UNUSED(Tags(table));
   ARROW_UNUSED(Info(table));
   ARROW_UNUSED(Checkout(table, table.timestamp()));
-  ARROW_UNUSED(table::withheld::Read(table.snapshot()->store(), table.snapshot()->manifest()));
+  ARROW_UNUSED(
+      table::withheld::Read(read::SnapshotOf(table)->store(), read::SnapshotOf(table)->manifest()));
   ARROW_ASSIGN_OR_RAISE(const Table tagged, Checkout(table, "first"));
   return tagged.num_rows() > kFewRows ? Status::OK() : Diff(tagged, table, {.key = "id"}).status();
 }
 
 Status AppendWiderRow(const table::Environment& environment) {
-  ARROW_ASSIGN_OR_RAISE(Writer writer, nd::OpenWriter(environment, {.mode = WriteMode::kAppend,
-                                                                    .casting = Casting::kAuto}));
+  ARROW_ASSIGN_OR_RAISE(Writer writer, write::OpenWriter(environment, {.mode = WriteMode::kAppend,
+                                                                       .casting = Casting::kAuto}));
   const auto values = RequireOk(arrow::MakeArrayFromScalar(arrow::DoubleScalar(0.1), 2));
   const std::vector<Attribute> attrs = {{"id", arrow::MakeScalar(0.5)}};
   ARROW_RETURN_NOT_OK(writer.Write(Dataset{attrs, {{"v", {"x"}, {2}, values, attrs}}}));
@@ -167,7 +169,7 @@ Status Perform(Action action, Table& table, const Control& control, const Status
     case Action::kCleanUp:
       return CleanupOldVersions(table, {.control = control}).status();
     case Action::kAppend:
-      return AppendWiderRow(table.snapshot()->environment());
+      return AppendWiderRow(read::SnapshotOf(table)->environment());
     case Action::kAddStats:
       return AddStats(table, control.stop);
     default:
@@ -188,7 +190,7 @@ void UseTable(ByteSpan input) {
   for (const auto& [name, content] : Unpack(AsText(input))) {
     ARROW_UNUSED(environment.store->PutIfAbsent(name, AsBytes(content)));
   }
-  Result<Table> table = nd::OpenTable(environment);
+  Result<Table> table = read::OpenTable(environment);
   if (!table.ok()) return;
   const Result<int64_t> before = Scan(*table);
   Require(!before.ok() || *before == std::min(table->num_rows(), kFewRows),
@@ -198,7 +200,7 @@ void UseTable(ByteSpan input) {
   const auto action = static_cast<Action>(input[0] % static_cast<int>(Action::kCount));
   ARROW_UNUSED(Perform(action, *table, {.stop = patience.token()}, before.status()));
   if (action < Action::kRepair) return;
-  const Result<int64_t> after = Scan(RequireOk(nd::OpenTable(environment)));
+  const Result<int64_t> after = Scan(RequireOk(read::OpenTable(environment)));
   if (!before.ok() || after.status().IsOutOfMemory()) return;
   RequireOk(after.status());
   const bool keeps_rows = action == Action::kCompact || action == Action::kSort ||

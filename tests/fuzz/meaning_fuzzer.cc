@@ -6,7 +6,7 @@
 #include "base/bytes.h"
 #include "findings.h"
 #include "model/time/date_text.h"
-#include "model/values.h"
+#include "model/values/values.h"
 
 namespace lance_nd::model {
 namespace {

@@ -2,8 +2,8 @@
 // at an HDF5 superblock, the classic parser, CF decoding and the way back.
 
 #include "base/bytes.h"
-#include "netcdf/codec/gzip.h"
-#include "netcdf/codec/signatures.h"
+#include "formats/netcdf/gzip.h"
+#include "formats/netcdf/signatures.h"
 #include "netcdf_round_trip.h"
 
 namespace lance_nd::netcdf {

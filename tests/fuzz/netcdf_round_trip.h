@@ -10,10 +10,10 @@
 #include <arrow/scalar.h>
 
 #include "findings.h"
-#include "netcdf/codec/channel.h"
-#include "netcdf/codec/classic.h"
-#include "netcdf/codec/decode.h"
-#include "netcdf/codec/rebuild.h"
+#include "formats/cf/decode.h"
+#include "formats/cf/rebuild.h"
+#include "formats/netcdf/classic.h"
+#include "formats/worker/channel.h"
 
 /// What must hold for any NetCDF file that is accepted: nothing of it is lost on the way.
 namespace lance_nd::netcdf {

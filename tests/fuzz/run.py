@@ -159,7 +159,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     # Seeds are made with the generators of the Python tests.
-    sys.path += [str(ROOT / "tests" / "python"), str(HERE / "seeds")]
+    sys.path += [str(ROOT / "tests" / "python" / "support"), str(HERE / "seeds")]
     with ThreadPoolExecutor(arguments.jobs) as pool:
         running = []
         for name in arguments.names:

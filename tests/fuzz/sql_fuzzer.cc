@@ -9,8 +9,8 @@
 #include "base/bytes.h"
 #include "findings.h"
 #include "sql/columns.h"
-#include "sql/lexer.h"
 #include "sql/sort_key.h"
+#include "sql/syntax/lexer.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -142,9 +142,9 @@ void TryColumnAndKey(const std::string& text, const BatchRows& rows) {
   const auto key = SortKey::Parse(text, rows.schema(), SortKey::Manner::kStrict);
   if (!Accepted(key.status())) return;
   for (const Depth depth : {Depth::kOutline, Depth::kValues}) {
-    Accepted(
-        key->Read(rows, depth, nullptr, {}, [](RangeSpan, const Cells&) { return Status::OK(); })
-            .status());
+    Accepted(key->Read(rows, depth, nullptr, {},
+                       [](RangeSpan, const DatumView&) { return Status::OK(); })
+                 .status());
   }
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "file/container.h"
-#include "file/page.h"
+#include "file/pages/page.h"
 #include "file/proto.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);

@@ -64,8 +64,8 @@ def fuzzers():
 
 def sanitizers():
     suites = {
-        "address": ["store", "file", "sql", "nd", "maintenance", "netcdf_codec", "simulation"],
-        "thread": ["store", "nd", "maintenance", "threads"],
+        "address": "store file model sql read write maintenance formats simulation".split(),
+        "thread": ["store", "read", "write", "maintenance", "threads"],
     }
     for preset, names in suites.items():
         call("cmake", "--build", "--preset", preset, "--target", *(f"{n}_test" for n in names))

@@ -9,8 +9,8 @@
 #include <arrow/array/array_base.h>
 
 #include "base/errors.h"
-#include "model/numbers.h"
 #include "model/time/time_units.h"
+#include "model/values/numbers.h"
 
 /// From the numbers of a file to ticks, which count a unit of time.
 namespace lance_nd::model {

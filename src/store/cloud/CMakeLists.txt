@@ -1,10 +1,7 @@
 # A module that is loaded when the first bucket is opened. libcurl brings thirty libraries with it,
 # which would slow down the start of every command.
-add_library(lance_nd_cloud MODULE
-  aws_credentials.cc aws_profile.cc aws_signature.cc azure_account.cc azure_bucket.cc
-  azure_credentials.cc bucket.cc certificates.cc cloud_store.cc conditional_put.cc credentials.cc
-  crypto.cc document.cc download.cc google_bucket.cc google_credentials.cc http.cc object_output.cc
-  option_keys.cc retry.cc s3_bucket.cc service.cc settings.cc words.cc
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_library(lance_nd_cloud MODULE ${sources}
   ../checks.cc ../percent_coding.cc ../remote.cc ../store.cc)
 target_link_libraries(lance_nd_cloud PRIVATE
   lance_nd_base CURL::libcurl EXPAT::EXPAT OpenSSL::Crypto nlohmann_json::nlohmann_json)

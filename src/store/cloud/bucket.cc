@@ -1,7 +1,7 @@
 #include "store/cloud/bucket.h"
 
 #include "base/tasks.h"
-#include "store/cloud/words.h"
+#include "store/cloud/http/protocol_text.h"
 
 namespace lance_nd::store {
 

@@ -12,9 +12,9 @@
 #include <csignal>
 #include <mutex>
 
+#include "store/cloud/http/protocol_text.h"
+#include "store/cloud/http/retry.h"
 #include "store/cloud/per_process.h"
-#include "store/cloud/retry.h"
-#include "store/cloud/words.h"
 
 namespace lance_nd::store {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "lance_nd/time_point.h"
-#include "store/cloud/document.h"
-#include "store/cloud/http.h"
+#include "store/cloud/http/document.h"
+#include "store/cloud/http/http.h"
 
 namespace lance_nd::store {
 

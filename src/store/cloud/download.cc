@@ -7,7 +7,7 @@
 
 #include "base/tasks.h"
 #include "store/checks.h"
-#include "store/cloud/words.h"
+#include "store/cloud/http/protocol_text.h"
 
 namespace lance_nd::store {
 namespace {

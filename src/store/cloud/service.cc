@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "store/cloud/retry.h"
-#include "store/cloud/words.h"
+#include "store/cloud/http/protocol_text.h"
+#include "store/cloud/http/retry.h"
 #include "store/percent_coding.h"
 
 namespace lance_nd::store {

@@ -4,8 +4,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "store/cloud/http/protocol_text.h"
 #include "store/cloud/option_keys.h"
-#include "store/cloud/words.h"
 
 namespace lance_nd::store {
 namespace {

@@ -1,4 +1,4 @@
-#include "file/kernels.h"
+#include "file/encodings/kernels.h"
 
 #include <array>
 #include <cstring>

@@ -1,6 +1,7 @@
 #include "base/limits.h"
-#include "maintenance/compaction_plan.h"
+#include "maintenance/compact/plan.h"
 #include "maintenance/fixture.h"
+#include "read/table.h"
 #include "table/fragment_reader.h"
 
 namespace lance_nd {
@@ -44,12 +45,12 @@ TEST_F(Compacting, RewritesFromTheDeletedFractionOn) {
   EXPECT_EQ(Must(Compact(table, {.target_fragment_bytes = kTarget, .deleted_fraction = 1.1}))
                 .fragments_removed,
             0);
-  const std::string second_file = table.snapshot()->manifest().fragments[1].files[0].path;
+  const std::string second_file = read::SnapshotOf(table)->manifest().fragments[1].files[0].path;
 
   const CompactResult result = Must(Compact(table, kOptions));
   EXPECT_EQ(result.fragments_removed, 1);
   EXPECT_EQ(result.files_removed, 2);
-  const auto& fragments = table.snapshot()->manifest().fragments;
+  const auto& fragments = read::SnapshotOf(table)->manifest().fragments;
   EXPECT_EQ(fragments[0].deleted_rows(), 0);
   EXPECT_EQ(fragments[1].deleted_rows(), 2);
   EXPECT_EQ(fragments[1].files[0].path, second_file);
@@ -107,7 +108,7 @@ TEST_F(Compacting, CopiesLargePagesAsTheyAre) {
   Table table = Open();
   Must(Delete(table, "__global_attrs__.id = 3"));
   const auto first_page = [&](const Table& of) {
-    const table::Snapshot& snapshot = *of.snapshot();
+    const table::Snapshot& snapshot = *read::SnapshotOf(of);
     table::FragmentReader reader(*store_, snapshot.manifest().fragments[0]);
     const file::Field* column = snapshot.FindColumn("v");
     const auto field = Must(reader.OpenField({column, column->children.data()}));

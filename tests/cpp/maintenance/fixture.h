@@ -5,8 +5,9 @@
 
 #include "hooked_store.h"
 #include "lance_nd/maintenance.h"
-#include "nd/open.h"
+#include "read/table.h"
 #include "rows.h"
+#include "write/writer.h"
 
 namespace lance_nd {
 
@@ -45,13 +46,13 @@ class MaintenanceTest : public ::testing::Test {
     return {store_, [this] { return table::SystemTime() + clock_ahead_; }, [](int) {}};
   }
 
-  Table Open() { return Must(nd::OpenTable(Environment())); }
+  Table Open() { return Must(read::OpenTable(Environment())); }
   Table Rival() { return Must(Table::Open(uri_)); }
 
   /// Commits one fragment of `count` rows with the next ids, each of about `bytes`.
   Table AddFragment(int64_t count, int64_t bytes = 40) {
     const auto mode = next_id_ == 0 ? WriteMode::kCreate : WriteMode::kAppend;
-    Writer writer = Must(nd::OpenWriter(Environment(), {.mode = mode, .stats = true}));
+    Writer writer = Must(write::OpenWriter(Environment(), {.mode = mode, .stats = true}));
     for (int64_t i = 0; i < count; ++i, ++next_id_) {
       Must(writer.Write(Row(next_id_, {Vector("v", Noise(bytes / 4, next_id_))})));
     }

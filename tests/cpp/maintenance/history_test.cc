@@ -1,4 +1,5 @@
 #include "maintenance/fixture.h"
+#include "read/table.h"
 
 namespace lance_nd {
 namespace {
@@ -24,7 +25,7 @@ TEST_F(History, ListsWhatEachVersionDid) {
                                     "compact 4 +0 -0 0", "restore 3 +0 -1 1"}));
   EXPECT_EQ(IdsOf(Must(Checkout(table, 4U))), (Ids{1, 2, 3, 4}));
   // The restore took fragments 1 and 2 away, but their ids stay used.
-  EXPECT_EQ(AddFragment(1).snapshot()->manifest().fragments.back().id, 3);
+  EXPECT_EQ(read::SnapshotOf(AddFragment(1))->manifest().fragments.back().id, 3);
 }
 
 TEST_F(History, FindsAVersionByTime) {
@@ -111,7 +112,7 @@ TEST_F(History, OpensAnyOfManyVersionsFromTheFirstNamesListed) {
   EXPECT_EQ(Open().version(), 71);
   EXPECT_EQ(Must(Checkout(table, "early")).version(), 2);
   EXPECT_TRUE(Fails(Checkout(table, 3U), ErrorKind::kVersionNotFound, "oldest version left is 2"));
-  Table behind(stale.snapshot());
+  Table behind = read::HandleOn(read::SnapshotOf(stale));
   EXPECT_TRUE(Fails(Delete(behind, "true"), ErrorKind::kCommitConflict, "version 4 replaced"));
 }
 

@@ -1,4 +1,5 @@
 #include "maintenance/fixture.h"
+#include "read/table.h"
 
 namespace lance_nd {
 namespace {
@@ -12,7 +13,7 @@ class Holds : public MaintenanceTest {
     for (int i = 0; i < 3; ++i) Write(uri_, {Row(i)}, {.mode = WriteMode::kOverwrite});
   }
 
-  Table At(uint64_t version) { return Must(nd::OpenTable(Environment(), version)); }
+  Table At(uint64_t version) { return Must(read::OpenTable(Environment(), version)); }
   Numbers CleanUp() { return Must(CleanupOldVersions(Open(), seconds(0))).held_versions; }
 };
 

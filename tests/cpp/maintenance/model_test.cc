@@ -4,8 +4,9 @@
 
 #include "lance_nd/verify.h"
 #include "maintenance/fixture.h"
-#include "table/history.h"
-#include "table/new_files.h"
+#include "read/table.h"
+#include "table/commit/new_files.h"
+#include "table/versions/history.h"
 
 namespace lance_nd {
 namespace {
@@ -220,8 +221,8 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     const Table table = Open();
     ASSERT_EQ(table.version(), versions_.rbegin()->first);
     ASSERT_EQ(Describe(ReadAll(table, {.batch_size = 1 + Below(20)})), Describe(Latest()));
-    ASSERT_TRUE(
-        std::ranges::is_sorted(table.snapshot()->manifest().fragments, {}, &table::Fragment::id));
+    ASSERT_TRUE(std::ranges::is_sorted(read::SnapshotOf(table)->manifest().fragments, {},
+                                       &table::Fragment::id));
     const auto earlier = RandomVersion();
     ASSERT_EQ(Describe(ReadAll(Must(Checkout(table, earlier->first)))), Describe(earlier->second));
     const DiffResult diff = Must(Diff(Must(Checkout(table, earlier->first)), table));

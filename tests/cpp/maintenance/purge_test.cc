@@ -1,5 +1,6 @@
 #include "maintenance/fixture.h"
 #include "maintenance/row_sources.h"
+#include "read/table.h"
 
 namespace lance_nd {
 namespace {
@@ -31,7 +32,7 @@ class Purging : public MaintenanceTest {
   }
 
   bool IsWithheld(int64_t id) {
-    const auto bans = Must(table::withheld::Read(*store_, Rival().snapshot()->manifest()));
+    const auto bans = Must(table::withheld::Read(*store_, read::SnapshotOf(Rival())->manifest()));
     const uint64_t fingerprint = model::TimeFingerprint(fmt::format("/in/{}.nc", id), 1, 2);
     return std::ranges::count(bans, fingerprint, &table::Ban::state) > 0;
   }

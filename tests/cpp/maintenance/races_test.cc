@@ -3,7 +3,9 @@
 #include <future>
 
 #include "maintenance/fixture.h"
-#include "table/history.h"
+#include "read/table.h"
+#include "table/versions/history.h"
+#include "write/writer.h"
 
 namespace lance_nd {
 namespace {
@@ -28,7 +30,7 @@ class Races : public MaintenanceTest {
   void TearDown() override { EXPECT_EQ(rivals_run_, rivals_set_); }
 
   Result<Table> AppendOurs(const Dataset& row) {
-    Writer writer = Must(nd::OpenWriter(Environment(), {.mode = WriteMode::kAppend}));
+    Writer writer = Must(write::OpenWriter(Environment(), {.mode = WriteMode::kAppend}));
     Must(writer.Write(row));
     return writer.Finish();
   }
@@ -50,7 +52,7 @@ class Races : public MaintenanceTest {
     RivalCleanup();
     size_t expected = 2;
     const Table table = Rival();
-    for (const auto& fragment : table.snapshot()->manifest().fragments)
+    for (const auto& fragment : read::SnapshotOf(table)->manifest().fragments)
       expected += fragment.FileNames().size();
     EXPECT_EQ(FilesIn(uri_).size(), expected);
   }
@@ -264,7 +266,7 @@ TEST_F(Races, APinThatComesTooLateWaitsForTheCleanupAndFails) {
     table::SleepBeforeRetry(0);
   };
   const Table first = Must(
-      nd::OpenTable({.store = Must(store::OpenStore(uri_)), .before_retry = before_retry}, 1U));
+      read::OpenTable({.store = Must(store::OpenStore(uri_)), .before_retry = before_retry}, 1U));
   std::future<Result<Pin>> pin;
   Before("Remove", "_versions", [&] {
     EXPECT_TRUE(Must(Pin::Take(Rival())).status().ok());  // The latest is safe, and need not wait.

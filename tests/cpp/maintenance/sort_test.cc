@@ -1,5 +1,5 @@
+#include "maintenance/compact/sort_order.h"
 #include "maintenance/fixture.h"
-#include "maintenance/sort_order.h"
 
 namespace lance_nd {
 namespace {

@@ -2,7 +2,9 @@
 
 #include "lance_nd/verify.h"
 #include "maintenance/fixture.h"
-#include "table/lease.h"
+#include "read/table.h"
+#include "table/commit/lease.h"
+#include "write/writer.h"
 
 namespace lance_nd {
 namespace {
@@ -29,7 +31,7 @@ class Stalls : public MaintenanceTest {
   }
 
   Result<Table> AppendOurs(int64_t id) {
-    Writer writer = Must(nd::OpenWriter(Environment(), {.mode = WriteMode::kAppend}));
+    Writer writer = Must(write::OpenWriter(Environment(), {.mode = WriteMode::kAppend}));
     Must(writer.Write(Row(id)));
     return writer.Finish();
   }
@@ -79,7 +81,7 @@ TEST_F(Stalls, ATagIsRefusedWhileAFrozenCleanupMayRemoveItsVersion) {
 }
 
 TEST_F(Stalls, ATagThatComesTooLateIsTakenBack) {
-  const Table first = Must(nd::OpenTable(Environment(), 1));
+  const Table first = Must(read::OpenTable(Environment(), 1));
   BeforeOurPut([&] {
     Freeze();
     RivalCleanup();

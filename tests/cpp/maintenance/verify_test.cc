@@ -1,7 +1,8 @@
 #include "lance_nd/verify.h"
 
 #include "maintenance/fixture.h"
-#include "table/commit.h"
+#include "read/table.h"
+#include "table/commit/commit.h"
 
 namespace lance_nd {
 namespace {
@@ -32,7 +33,7 @@ class Verifying : public MaintenanceTest {
   }
 
   std::string DataFile(size_t fragment) {
-    return Rival().snapshot()->manifest().fragments[fragment].files[0].name();
+    return read::SnapshotOf(Rival())->manifest().fragments[fragment].files[0].name();
   }
 
   Problem OnlyProblem(const VerifyOptions& options = {}) {
@@ -160,7 +161,7 @@ TEST_F(VerifyingSense, FindsWrongStatsAndShapesRowByRow) {
       uri_, {row(0, "[1, 2]", "[2, 1]"), row(1, "[1, 2]", "[1, 3]"), row(2, "[1, 2]", "[1, 2, 2]")},
       {.stats = true});
   const auto values_of = [&](const char* name) -> const file::Field& {
-    return table.snapshot()->FindColumn(name)->children[0].children[0];
+    return read::SnapshotOf(table)->FindColumn(name)->children[0].children[0];
   };
   Swap(values_of("a"), values_of("b"));
   EXPECT_EQ(OnlyProblem().source_files, (Names{"/in/1.nc", "/in/2.nc"}));

@@ -1,9 +1,9 @@
-#include "model/meaning.h"
+#include "model/values/meaning.h"
 
 #include <arrow/json/from_string.h>
 #include <arrow/scalar.h>
 
-#include "model/values.h"
+#include "model/values/values.h"
 #include "testing.h"
 
 namespace lance_nd::model {

@@ -4,7 +4,7 @@
 
 #include "lance_nd/verify.h"
 #include "maintenance/row_sources.h"
-#include "nd/open.h"
+#include "read/table.h"
 #include "store/remote.h"
 
 namespace lance_nd::reliability {
@@ -33,7 +33,7 @@ void Model::NoteCommit(uint64_t version, Intent& intent) {
   const Ids before = version == 1 ? Ids() : rows_[version - 1];
   rows_[version] = before;
   intent.commits.push_back(version);
-  const Result<Table> table = nd::OpenTable(environment_, version);
+  const Result<Table> table = read::OpenTable(environment_, version);
   const Result<Ids> after = table.ok() ? ReadSampleRows(*table) : table.status();
   if (!after.ok()) {
     return Expect(false, fmt::format("{} made version {}, which does not read: {}", intent.name,
@@ -43,9 +43,9 @@ void Model::NoteCommit(uint64_t version, Intent& intent) {
          fmt::format("{} turned {} into {} in version {}", intent.name, before, *after, version));
   rows_[version] = *after;
 
-  const table::Manifest& manifest = table->snapshot()->manifest();
+  const table::Manifest& manifest = read::SnapshotOf(*table)->manifest();
   files_[version] = table::FileNames(manifest);
-  NoteDataFiles(*table->snapshot());
+  NoteDataFiles(*read::SnapshotOf(*table));
   for (const uint64_t rival : replacing_versions_) {
     Expect(!intent.base || rival <= *intent.base || !Has(rival),
            fmt::format("{} passed over version {}, which replaced the table", intent.name, rival));
@@ -109,13 +109,13 @@ std::set<std::string> Model::UnneededFiles() const {
 void Model::CheckAllVersions() {
   if (latest() == 0) return;
   for (const uint64_t version : Listed()) {
-    const Result<Table> table = nd::OpenTable(environment_, version);
+    const Result<Table> table = read::OpenTable(environment_, version);
     const Result<Ids> ids = table.ok() ? ReadSampleRows(*table) : table.status();
     Expect(Has(version) ? ids.ok() && *ids == RowsOf(version)
                         : KindOf(ids.status()) == ErrorKind::kVersionNotFound,
            fmt::format("version {} reads wrongly in the end: {}", version, ids.status().message()));
   }
-  Result<Table> table = nd::OpenTable(environment_);
+  Result<Table> table = read::OpenTable(environment_);
   const auto verified = table.ok() ? Verify(*table, {.all_versions = true}) : table.status();
   if (!verified.ok()) return Expect(false, "verify fails: " + verified.status().message());
   for (const Problem& problem : verified->problems) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "reliability/sample_rows.h"
-#include "table/history.h"
+#include "table/versions/history.h"
 
 namespace lance_nd::reliability {
 

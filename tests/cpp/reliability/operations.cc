@@ -2,12 +2,13 @@
 
 #include <fmt/ranges.h>
 
-#include "archive/sync.h"
+#include "archive/sync/sync.h"
 #include "lance_nd/maintenance.h"
 #include "lance_nd/verify.h"
-#include "nd/open.h"
+#include "read/table.h"
 #include "reliability/simulation.h"
-#include "table/tags.h"
+#include "table/versions/tags.h"
+#include "write/writer.h"
 
 namespace lance_nd::reliability {
 namespace {
@@ -42,7 +43,7 @@ bool AreSame(const Ids& before, const Ids& after) { return before == after; }
 Model& ModelOf(Actor& actor) { return actor.simulation().model(); }
 
 Result<Table> OpenToChange(Actor& actor) {
-  ARROW_ASSIGN_OR_RAISE(Table table, nd::OpenTable(actor.environment()));
+  ARROW_ASSIGN_OR_RAISE(Table table, read::OpenTable(actor.environment()));
   actor.intent().base = table.version();
   return table;
 }
@@ -72,7 +73,7 @@ Status WriteIds(Actor& actor, WriteMode mode, const Ids& ids,
     ARROW_ASSIGN_OR_RAISE(const Table table, OpenToChange(actor));
     writer = Writer::Open(table, options);
   } else {
-    writer = nd::OpenWriter(actor.environment(), options);
+    writer = write::OpenWriter(actor.environment(), options);
   }
   ARROW_ASSIGN_OR_RAISE(const Table table, WriteSampleRows(std::move(writer), ids, folder));
   return ExpectCommitted(actor, table.version());
@@ -148,7 +149,7 @@ Status RunRestore(Actor& actor) {
   actor.intent().allows = [rows = ModelOf(actor).RowsOf(source)](const Ids&, const Ids& after) {
     return after == rows;
   };
-  ARROW_ASSIGN_OR_RAISE(Table table, nd::OpenTable(actor.environment()));
+  ARROW_ASSIGN_OR_RAISE(Table table, read::OpenTable(actor.environment()));
   ARROW_ASSIGN_OR_RAISE(const RestoreResult result, Restore(table, source));
   return ExpectCommitted(actor, result.version);
 }
@@ -158,7 +159,7 @@ Status RunCleanup(Actor& actor) {
   const CleanupOptions options{.older_than = std::chrono::hours(simulation.Below(4) / 3),
                                .keep = 1 + simulation.Below(6) / 4};
   actor.intent().keeps = options.keep;
-  ARROW_ASSIGN_OR_RAISE(const Table table, nd::OpenTable(actor.environment()));
+  ARROW_ASSIGN_OR_RAISE(const Table table, read::OpenTable(actor.environment()));
   return CleanupOldVersions(table, options).status();
 }
 
@@ -170,7 +171,7 @@ Status RunPurge(Actor& actor) {
   actor.intent().allows = [=](const Ids& before, const Ids& after) {
     return after == Without(before, ids);
   };
-  ARROW_ASSIGN_OR_RAISE(Table table, nd::OpenTable(actor.environment()));
+  ARROW_ASSIGN_OR_RAISE(Table table, read::OpenTable(actor.environment()));
   ARROW_ASSIGN_OR_RAISE(const PurgeResult result, Purge(table, IdIn(ids)));
   const bool is_in_a_version = std::ranges::any_of(model.Listed(), [&](uint64_t version) {
     return model.Has(version) && std::ranges::count(model.RowsOf(version), ids[0]) > 0;
@@ -209,7 +210,7 @@ Status RunSync(Actor& actor) {
 
 Status RunTag(Actor& actor) {
   const uint64_t version = AnyListedVersion(actor);
-  ARROW_ASSIGN_OR_RAISE(const Table table, nd::OpenTable(actor.environment(), version));
+  ARROW_ASSIGN_OR_RAISE(const Table table, read::OpenTable(actor.environment(), version));
   const std::string name = fmt::format("v{}", version);
   const auto unsure = ModelOf(actor).unsure_tags.insert(table::TagFileName(name));
   const Status outcome = CreateTag(table, name);
@@ -230,13 +231,13 @@ Status ExpectRows(Actor& actor, const Table& table) {
 
 Status RunRead(Actor& actor) {
   ARROW_ASSIGN_OR_RAISE(const Table table,
-                        nd::OpenTable(actor.environment(), AnyListedVersion(actor)));
+                        read::OpenTable(actor.environment(), AnyListedVersion(actor)));
   return ExpectRows(actor, table);
 }
 
 Status RunPinnedRead(Actor& actor) {
   ARROW_ASSIGN_OR_RAISE(const Table table,
-                        nd::OpenTable(actor.environment(), AnyListedVersion(actor)));
+                        read::OpenTable(actor.environment(), AnyListedVersion(actor)));
   ARROW_ASSIGN_OR_RAISE(const Pin pin, Pin::Take(table));
   // A cleanup that froze in the act of removing can outlast a pin's wait.
   const auto is_held = [&] {
@@ -251,7 +252,7 @@ Status RunPinnedRead(Actor& actor) {
 }
 
 Status RunVerify(Actor& actor) {
-  ARROW_ASSIGN_OR_RAISE(Table table, nd::OpenTable(actor.environment()));
+  ARROW_ASSIGN_OR_RAISE(Table table, read::OpenTable(actor.environment()));
   ARROW_ASSIGN_OR_RAISE(const VerifyResult result, Verify(table, {.drop_damaged = true}));
   for (const Problem& problem : result.problems) {
     ModelOf(actor).Expect(

@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "lance_nd/maintenance.h"
-#include "nd/open.h"
+#include "read/table.h"
 #include "reliability/operations.h"
 #include "reliability/simulation.h"
 
@@ -39,7 +39,7 @@ void CheckAftermath(Simulation& simulation) {
   heir.Begin("cleanup").keeps = 1;
   Status status;
   simulation.Run({[&] {
-    const Result<Table> table = nd::OpenTable(heir.environment());
+    const Result<Table> table = read::OpenTable(heir.environment());
     status = table.ok() ? CleanupOldVersions(*table, hours(0)).status() : table.status();
   }});
   model.Expect(status.ok(), "the last cleanup fails: " + status.message());

@@ -8,7 +8,7 @@
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
-#include "sql/casts.h"
+#include "sql/functions/casts.h"
 #include "sql/points.h"
 #include "sql/predicate.h"
 

@@ -6,7 +6,7 @@
 #include <hwy/targets.h>
 
 #include "rows.h"
-#include "sql/float_kernels.h"
+#include "sql/functions/float_kernels.h"
 
 namespace lance_nd::sql {
 namespace {

@@ -14,7 +14,7 @@
 #include <arrow/record_batch.h>
 
 #include "file/arrow_bridge.h"
-#include "table/commit.h"
+#include "table/commit/commit.h"
 #include "table/deletions.h"
 #include "table/features.h"
 #include "table/fragment_reader.h"

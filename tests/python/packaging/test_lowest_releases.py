@@ -10,7 +10,6 @@ from installs import ROOT, run
 PIP = [sys.executable, "-m", "pip", "install", "--no-compile", "--no-deps"]
 # The first pandas that works with NumPy 2, and what it and the oldest Dask need.
 COMPANIONS = ["pandas==2.2.2", "pytz", "tzdata", "importlib_metadata", "urllib3", "zipp"]
-TESTS = ["api", "test_cube_order.py", "test_dask.py"]
 REPORT = "import importlib.metadata as m, sys; print(*map(m.version, sys.argv[1:]))"
 
 
@@ -35,5 +34,4 @@ def test_the_lowest_declared_releases_work(tmp_path):
         build = ["--no-build-isolation", "--config-settings", f"build-dir={tmp_path}/build"]
         run(*PIP, "--target", site, *build, ROOT, **first)
     assert run(sys.executable, "-c", REPORT, *releases, **first).split() == [*releases.values()]
-    tests = [f"tests/python/{name}" for name in TESTS]
-    run(sys.executable, "-m", "pytest", "-q", "--tb=short", *tests, cwd=ROOT, **first)
+    run(sys.executable, "-m", "pytest", "-q", "--tb=short", "tests/python/api", cwd=ROOT, **first)

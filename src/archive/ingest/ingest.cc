@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <set>
+
+#include "archive/ingest/commit_rows.h"
+#include "archive/ingest/load.h"
+#include "archive/matching/matching.h"
+#include "archive/sources/source_options.h"
+#include "base/tasks.h"
+#include "lance_nd/netcdf.h"
+#include "maintenance/info.h"
+#include "read/table.h"
+#include "write/writer.h"
+
+namespace lance_nd {
+namespace {
+
+std::vector<Sibling> NewSiblings(const Result<Table>& before, const Table& after) {
+  std::vector<Sibling> siblings = maintenance::FindSiblings(read::SnapshotOf(after)->schema());
+  if (!before.ok()) return siblings;
+  std::set<std::string> known;
+  for (const Sibling& old : maintenance::FindSiblings(read::SnapshotOf(*before)->schema()))
+    known.insert(old.field);
+  std::erase_if(siblings, [&](const Sibling& sibling) { return known.contains(sibling.field); });
+  return siblings;
+}
+
+using archive::Ban;
+
+// The files to write: not those that the table has, nor those that were purged.
+Result<std::vector<archive::FoundFile>> ChooseFiles(archive::Matching& matching,
+                                                    const IngestOptions& options,
+                                                    IngestResult& result,
+                                                    archive::RowChanges& changes) {
+  const auto is_purged = [](const Ban* ban) { return ban->Is(Ban::kPurged); };
+  const bool is_append = options.write.mode == WriteMode::kAppend;
+  std::vector<archive::FoundFile> files;
+  std::vector<const archive::KnownFile*> doubtful;
+  for (const archive::KnownFile& file : matching.files()) {
+    const bool has_row_here =
+        file.row != nullptr &&
+        (file.row->file_here == &file || archive::RealPath(file.row->location()) == file.place);
+    if (is_append && has_row_here && !options.file_attribute.empty()) {
+      ++result.files_present;
+    } else if (file.row == nullptr && !options.bring_back_purged &&
+               std::ranges::any_of(matching.BansOf(file), is_purged)) {
+      result.withheld.push_back(file.source.file);
+    } else {
+      if (!options.bring_back_purged && matching.IsInDoubt(file, false)) doubtful.push_back(&file);
+      for (const Ban* ban : file.bans_by_time) changes.bans.removed.insert(*ban);
+      files.push_back(*file.found);
+      // Without its checksum, nobody knows whether it was purged.
+      if (file.found->is_remote()) files.back().fault = file.fault;
+    }
+  }
+  if (!doubtful.empty()) return matching.Doubt(doubtful);
+  return files;
+}
+
+}  // namespace
+
+Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
+                            const IngestOptions& given) {
+  IngestOptions options = given;
+  ARROW_ASSIGN_OR_RAISE(options.write.storage,
+                        archive::OptionsOfSources(given.write.storage, sources, uri));
+  WriteOptions write = given.write;
+  write.stop = options.control.stop;
+  const bool is_append = write.mode == WriteMode::kAppend;
+  const Result<Table> before = write.mode == WriteMode::kCreate ? Status::Invalid("no table")
+                                                                : Table::Open(uri, write.storage);
+  if (is_append) ARROW_RETURN_NOT_OK(before);
+  ARROW_ASSIGN_OR_RAISE(Writer writer,
+                        before.ok() ? Writer::Open(*before, write) : Writer::Open(uri, write));
+  ARROW_ASSIGN_OR_RAISE(const auto listing, archive::FindFiles(sources, options));
+  if (!listing.empty_sources.empty()) return archive::NothingIn(listing.empty_sources[0]);
+  if (!listing.unlisted_folders.empty() && !options.skip_errors)
+    return Status::IOError(listing.unlisted_folders[0].reason);
+  ARROW_ASSIGN_OR_RAISE(const auto area, archive::SearchArea::Of(sources, options, listing));
+  archive::FileRows rows;
+  archive::Matching matching(before.ok() ? read::SnapshotOf(*before).get() : nullptr, listing, area,
+                             options, rows);
+  ARROW_RETURN_NOT_OK(matching.Run(is_append ? archive::Matching::Purpose::kAppend
+                                             : archive::Matching::Purpose::kOverwrite));
+
+  IngestResult result{.skipped = listing.unlisted_folders};
+  archive::RowChanges changes;
+  if (is_append && !options.file_attribute.empty())
+    changes.replaces = archive::RowChanges::Replaces::kEqualRows;
+  changes.may_lift = [&](const Ban& ban) {
+    return !ban.Is(Ban::kPurged) || options.bring_back_purged ||
+           std::ranges::binary_search(matching.bans().all(), ban);
+  };
+  ARROW_ASSIGN_OR_RAISE(const auto files, ChooseFiles(matching, options, result, changes));
+  ProgressMeter meter(options.control, std::ssize(files));
+  const auto on_loaded = [&](size_t index, Result<model::Source> outcome) -> Status {
+    if (!outcome.ok() && !options.skip_errors) return outcome.status();
+    if (options.on_file) options.on_file(files[index].path, outcome.status());
+    if (outcome.ok()) {
+      ++result.files_written;
+      changes.written.push_back(outcome.MoveValueUnsafe());
+    } else {
+      result.skipped.push_back({files[index].path, outcome.status().message()});
+    }
+    return meter.Advance(1);
+  };
+  ARROW_RETURN_NOT_OK(archive::LoadFiles(files, options, writer, on_loaded));
+  if (result.files_written == 0 && result.files_present == 0 && !result.skipped.empty()) {
+    return InvalidArgument("none of the {} files could be written; the first: {}",
+                           result.skipped.size(), result.skipped.front().reason);
+  }
+  const auto amend = [&](const table::SnapshotPointer& latest, table::NewFiles& new_files,
+                         table::Proposal proposal) -> Result<std::optional<table::Proposal>> {
+    if (changes.written.empty()) return std::nullopt;
+    if (latest)
+      ARROW_RETURN_NOT_OK(archive::AmendProposal(*latest, changes, options.file_attribute, rows,
+                                                 new_files, proposal));
+    return proposal;
+  };
+  ARROW_ASSIGN_OR_RAISE(const Table table, write::FinishAmended(writer, amend));
+  result.version = table.version();
+  result.siblings = NewSiblings(is_append ? before : Status::Invalid("no table"), table);
+  return result;
+}
+
+}  // namespace lance_nd

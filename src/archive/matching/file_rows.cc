@@ -1,0 +1,55 @@
+#include "archive/matching/file_rows.h"
+
+#include "base/text.h"
+#include "maintenance/row_sources.h"
+#include "table/deletions.h"
+
+namespace lance_nd::archive {
+
+std::string FileRows::PlaceOf(const std::string& uri) {
+  // A row spells bytes that are not UTF-8 otherwise than the disk does, so both go by the row's
+  // way.
+  return EscapeInvalidUtf8(places_.Of(EscapeInvalidUtf8(uri)));
+}
+
+Result<std::vector<FileRow>> FileRows::In(const table::Snapshot& snapshot) {
+  const std::vector<table::Fragment>& fragments = snapshot.manifest().fragments;
+  std::vector<std::vector<Stored>*> known;
+  known.reserve(fragments.size());
+  for (const table::Fragment& fragment : fragments)
+    known.push_back(&by_fragment_[fragment.DataKey()]);
+  std::vector<Ranges> live(fragments.size());
+  const auto read = [&](size_t index) -> Status {
+    const table::Fragment& fragment = fragments[index];
+    ARROW_ASSIGN_OR_RAISE(live[index], table::ReadLiveRows(snapshot.store(), fragment));
+    if (!known[index]->empty()) return Status::OK();
+    table::FragmentReader reader(snapshot.store(), fragment);
+    ARROW_ASSIGN_OR_RAISE(
+        auto sources,
+        maintenance::ReadSources(snapshot, reader, Complement({}, fragment.physical_rows)));
+    known[index]->reserve(sources.size());
+    for (model::Source& source : sources) {
+      Stored& row = known[index]->emplace_back(Stored{std::move(source)});
+      if (row.source.name().empty()) continue;
+      if (row.source.uri.empty()) row.location = SourceUri(row.source.file);
+      std::string place = PlaceOf(row.location.empty() ? row.source.uri : row.location);
+      if (place != row.source.uri) row.place = std::move(place);
+    }
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot.store(), fragments.size(), read));
+  std::vector<FileRow> rows;
+  for (size_t index = 0; index < fragments.size(); ++index) {
+    for (const Range& range : live[index]) {
+      for (int64_t position = range.begin; position < range.end; ++position) {
+        const auto& [source, location, place] = (*known[index])[position];
+        if (source.name().empty()) continue;
+        rows.push_back({&source, location.empty() ? &source.uri : &location,
+                        place.empty() ? &source.uri : &place, index, position});
+      }
+    }
+  }
+  return rows;
+}
+
+}  // namespace lance_nd::archive

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "archive/sources/sources.h"
+#include "task/task.h"
+
+namespace lance_nd::archive {
+
+/// Reads each file for its checksum, without decoding it. A file that cannot be read gets the
+/// reason.
+Result<std::vector<Result<std::string>>> ReadChecksums(std::span<const FoundFile* const> files,
+                                                       const IngestOptions& options);
+
+Status RunChecksumTask(const task::TaskCall& call);
+
+}  // namespace lance_nd::archive

@@ -1,0 +1,353 @@
+#include "archive/sources/sources.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <set>
+#include <span>
+
+#include "archive/sources/source_options.h"
+#include "base/tasks.h"
+#include "base/text.h"
+#include "store/remote.h"
+
+namespace lance_nd {
+namespace archive {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsFolder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+TimePoint TimeOf(const statx_timestamp& time) {
+  constexpr int64_t kMostSeconds = INT64_MAX / 1'000'000'000 - 1;
+  return TimePoint(
+      std::chrono::seconds(std::clamp<int64_t>(time.tv_sec, -kMostSeconds, kMostSeconds)) +
+      std::chrono::nanoseconds(time.tv_nsec));
+}
+
+uint64_t StampOf(std::initializer_list<int64_t> facts) {
+  return Checksum(
+      {reinterpret_cast<const uint8_t*>(facts.begin()), facts.size() * sizeof(int64_t)});
+}
+
+void Inspect(FoundFile& file) {
+  struct statx info{};
+  const auto look = [&](int flags) {
+    return statx(AT_FDCWD, file.path.c_str(), flags, STATX_BASIC_STATS | STATX_BTIME, &info) == 0;
+  };
+  const bool is_there = look(AT_SYMLINK_NOFOLLOW);
+  const bool is_link = is_there && S_ISLNK(info.stx_mode);
+  if (!is_there || (is_link && !look(0))) {
+    file.fault = SystemError(errno == ENOTDIR ? ENOENT : errno, "read", file.path);
+    return;
+  }
+  if (is_link) file.target = RealPath(file.path);
+  file.size = static_cast<int64_t>(info.stx_size);
+  file.modified = TimeOf(info.stx_mtime);
+  file.changed = TimeOf(info.stx_ctime);
+  if ((info.stx_mask & STATX_BTIME) != 0) file.born = TimeOf(info.stx_btime);
+  // A file system that counts whole seconds would not show another change within them.
+  constexpr std::chrono::seconds kCoarsestTick{2};
+  if (info.stx_ctime.tv_nsec == 0 &&
+      std::chrono::abs(std::chrono::system_clock::now() - file.changed) < kCoarsestTick)
+    return;
+  file.stamp =
+      StampOf({file.size, file.modified.time_since_epoch().count(),
+               file.changed.time_since_epoch().count(), static_cast<int64_t>(info.stx_ino)});
+}
+
+FoundFile ObjectAt(const std::string& uri, const store::FileInfo& info) {
+  // A listing may have finer times than a look at one object, and both must agree.
+  const TimePoint modified = std::chrono::floor<std::chrono::seconds>(info.modified);
+  const int64_t revision = info.revision != 0 ? static_cast<int64_t>(info.revision)
+                                              : info.modified.time_since_epoch().count();
+  return {.path = uri,
+          .uri = uri,
+          .size = info.size,
+          .modified = modified,
+          .stamp = StampOf({info.size, revision}),
+          .changed = std::chrono::floor<std::chrono::seconds>(info.relabelled.value_or(modified)),
+          .revision = info.revision};
+}
+
+// The files of one source.
+class Search {
+ public:
+  Search(const Pattern& pattern, const Exclusions& exclusions, Listing& listing)
+      : pattern_(pattern),
+        root_(SourceUri(pattern.root)),
+        exclusions_(exclusions),
+        listing_(listing) {}
+
+  // Returns whether it met anything, if only to exclude it.
+  Result<bool> Run(const std::string& source, const StorageOptions& storage) {
+    if (store::IsRemoteUri(source)) {
+      ARROW_RETURN_NOT_OK(InBucket(source.ends_with('/'), storage));
+    } else if (!pattern_.parts.empty()) {
+      // The paths keep the spelling of the source.
+      ByPattern(source.substr(0, source.rfind('/', source.find_first_of("*?[")) + 1),
+                pattern_.parts);
+    } else if (IsFolder(source)) {
+      for (linked_ = {source}; !linked_.empty(); linked_.pop_front()) InFolder(linked_.front());
+    } else {
+      Add({source});  // If it cannot be read, its reader will say why.
+    }
+    return has_met_any_;
+  }
+
+ private:
+  bool IsExcluded(const std::string& uri) {
+    const bool is_excluded = exclusions_.Cover(uri, root_);
+    has_met_any_ |= is_excluded;
+    return is_excluded;
+  }
+
+  void Add(FoundFile file) {
+    file.uri = SourceUri(file.path);
+    has_met_any_ = true;
+    if (!IsExcluded(file.uri)) listing_.files.push_back(std::move(file));
+  }
+
+  void NoteUnlisted(const std::string& folder, const Status& reason) {
+    has_met_any_ = true;
+    if (std::ranges::count(listing_.unlisted_folders, folder, &SkippedFile::file) == 0) {
+      listing_.unlisted_folders.push_back({folder, reason.message()});
+    }
+  }
+
+  Status InBucket(bool is_folder, const StorageOptions& storage) {
+    ARROW_ASSIGN_OR_RAISE(const store::RemoteUri root, store::ParseRemoteUri(pattern_.root));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto bucket,
+        store::OpenRemoteStore(store::FormatRemoteUri({root.scheme, root.bucket}), storage));
+    Status refusal;
+    if (pattern_.parts.empty() && !root.path.empty() && !is_folder) {
+      const auto info = bucket->Stat(root.path);
+      if (!info.ok() && !store::IsRefusal(info.status())) return info.status();
+      if (info.ok() && *info) {
+        Add(ObjectAt(pattern_.root, **info));
+        return Status::OK();
+      }
+      // It may still be a prefix, with rights only to what lies below it.
+      refusal = info.status();
+    }
+    const auto files = bucket->ListTree(root.path);
+    if (!files.ok() && !store::IsRefusal(files.status())) return files.status();
+    if (!refusal.ok() && (files.ok() ? files->empty() : HasNetCdfName(root.path))) {
+      Add({.path = pattern_.root, .fault = refusal});
+      return Status::OK();
+    }
+    if (!files.ok()) {
+      NoteUnlisted(pattern_.root, files.status());
+      return Status::OK();
+    }
+    for (const store::ListedFile& file : *files) {
+      if ((pattern_.parts.empty() && !HasNetCdfName(file.name)) ||
+          !pattern_.Covers(NamesIn(file.name)))
+        continue;
+      const std::string name = root.path.empty() ? file.name : root.path + "/" + file.name;
+      Add(ObjectAt(store::FormatRemoteUri({root.scheme, root.bucket, name}), file));
+    }
+    return Status::OK();
+  }
+
+  // Links wait, so that a folder is found under its own name if it has one here.
+  void InFolder(const fs::path& folder) {
+    if (!IsFirstVisit(folder)) return;
+    for (const auto& [name, is_folder, is_link] : EntriesOf(folder)) {
+      if (IsHiddenName(name)) continue;
+      if (!is_folder) {
+        if (HasNetCdfName(name)) Add({folder / name});
+      } else if (is_link) {
+        linked_.push_back(folder / name);
+      } else {
+        InFolder(folder / name);
+      }
+    }
+  }
+
+  void ByPattern(const fs::path& prefix, std::span<const std::string> parts) {
+    std::error_code ignored;
+    if (parts.empty()) {
+      if (fs::exists(fs::symlink_status(prefix, ignored)) && !IsFolder(prefix)) Add({prefix});
+      return;
+    }
+    if (!HasWildcard(parts[0])) return ByPattern(prefix / parts[0], parts.subspan(1));
+    if (!prefix.empty() && !IsFolder(prefix)) return;
+    const bool recurses = parts[0] == "**";
+    if (recurses && !IsFirstVisit(prefix, parts.size())) return;
+    if (recurses && parts.size() > 1) ByPattern(prefix, parts.subspan(1));
+    for (const auto& [name, is_folder, is_link] : EntriesOf(prefix)) {
+      if (!MatchesName(parts[0], name)) continue;
+      if (recurses && is_folder) {
+        ByPattern(prefix / name, parts);
+      } else if (!recurses || parts.size() == 1) {
+        ByPattern(prefix / name, parts.subspan(1));
+      }
+    }
+  }
+
+  // Links to folders are followed, and may lead in a circle.
+  bool IsFirstVisit(const fs::path& folder, size_t parts_left = 0) {
+    return visited_.emplace(RealPath(folder / "."), parts_left).second;
+  }
+
+  struct Entry {
+    std::string name;
+    bool is_folder;
+    bool is_link;
+  };
+
+  std::vector<Entry> EntriesOf(const fs::path& folder) {
+    const std::string path = folder.empty() ? "." : folder.native();
+    if (const std::string uri = SourceUri(path); uri != root_ && IsExcluded(uri)) return {};
+    std::error_code error;
+    std::vector<Entry> entries;
+    for (fs::directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+      std::error_code ignored;
+      entries.push_back(
+          {entry->path().filename(), entry->is_directory(ignored), entry->is_symlink(ignored)});
+    }
+    if (error) {
+      NoteUnlisted(path, SystemError(error.value(), "list", path));
+      return {};
+    }
+    std::ranges::sort(entries, {}, &Entry::name);  // So that the same link wins every time.
+    return entries;
+  }
+
+  const Pattern& pattern_;
+  const std::string root_;
+  const Exclusions& exclusions_;
+  Listing& listing_;
+  std::set<std::pair<std::string, size_t>> visited_;
+  std::deque<fs::path> linked_;
+  bool has_met_any_ = false;
+};
+
+// Of the ways to one file, its own name wins over a link, and else the first.
+void MergeLinks(std::vector<FoundFile>& files) {
+  Places places;
+  std::unordered_map<std::string, FoundFile*> by_place;
+  by_place.reserve(files.size());
+  for (const bool takes_links : {false, true}) {
+    for (FoundFile& file : files) {
+      if (file.target.empty() == takes_links) continue;
+      const auto [first, is_new] =
+          by_place.try_emplace(takes_links ? file.target : places.Of(file.uri), &file);
+      if (is_new) continue;
+      if (takes_links) first->second->links.push_back(file.uri);
+      file.path.clear();
+    }
+  }
+  std::erase_if(files, [](const FoundFile& file) { return file.path.empty(); });
+}
+
+}  // namespace
+
+bool FoundFile::is_remote() const { return store::IsRemoteUri(uri); }
+
+model::Source FoundFile::AsSource() const {
+  return {EscapeInvalidUtf8(path),
+          EscapeInvalidUtf8(uri),
+          modified.time_since_epoch().count(),
+          size,
+          "",
+          stamp};
+}
+
+FoundFile LookAt(const std::string& uri, const StorageOptions& storage) {
+  FoundFile file{uri, uri};
+  const auto look_in_bucket = [&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(const store::RemoteUri object, store::ParseRemoteUri(uri));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto bucket,
+        store::OpenStore(store::FormatRemoteUri({object.scheme, object.bucket}), storage));
+    ARROW_ASSIGN_OR_RAISE(const auto info, bucket->Stat(object.path));
+    if (!info) return SystemError(ENOENT, "read", uri);
+    file = ObjectAt(uri, *info);
+    return Status::OK();
+  };
+  if (file.is_remote()) {
+    file.fault = look_in_bucket();
+  } else {
+    Inspect(file);
+  }
+  file.is_from_row = true;
+  return file;
+}
+
+Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestOptions& options) {
+  if (sources.empty()) return InvalidArgument("no files were given");
+  ARROW_ASSIGN_OR_RAISE(const Exclusions exclusions, Exclusions::Of(options.exclude));
+  Listing listing;
+  for (const std::string& source : sources) {
+    ARROW_ASSIGN_OR_RAISE(const Pattern pattern, Pattern::Of(source));
+    ARROW_ASSIGN_OR_RAISE(const bool has_met_any,
+                          Search(pattern, exclusions, listing).Run(source, options.write.storage));
+    if (!has_met_any) listing.empty_sources.push_back(source);
+  }
+  std::vector<FoundFile>& files = listing.files;
+  for (const auto& [folder, reason] : listing.unlisted_folders) {
+    // With nothing else to read, it is the credentials that are wrong.
+    if (files.empty() && store::IsRemoteUri(folder)) return Status::IOError(reason);
+  }
+  if (!std::ranges::is_sorted(files, {}, &FoundFile::path))
+    std::ranges::sort(files, {}, &FoundFile::path);
+  ARROW_RETURN_NOT_OK(ParallelFor(files.size(), [&](size_t index) {
+    if (!files[index].is_remote()) Inspect(files[index]);
+    return options.control.stop.Poll();
+  }));
+  MergeLinks(files);
+  return listing;
+}
+
+Status NothingIn(const std::string& source) {
+  if (HasWildcard(source) && !IsFolder(source))
+    return InvalidArgument("no file matches {}", source);
+  return InvalidArgument(
+      "{} holds no NetCDF files (.nc, .nc3, .nc4, .cdf or .netcdf, or those with "
+      ".gz); name others with a pattern such as '**/*.data'",
+      source);
+}
+
+std::string Places::Of(const std::string& uri) {
+  const size_t slash = uri.rfind('/');
+  if (slash == 0 || slash == std::string::npos) return uri;
+  const std::scoped_lock lock(mutex_);
+  const auto [folder, is_new] = real_folders_.try_emplace(uri.substr(0, slash));
+  if (is_new) folder->second = RealPath(folder->first);
+  return folder->second + uri.substr(slash);
+}
+
+std::string RealPath(const std::string& uri) {
+  if (store::IsRemoteUri(uri)) return uri;
+  std::error_code error;
+  const std::string real = fs::weakly_canonical(uri, error);
+  return error ? uri : real;
+}
+
+}  // namespace archive
+
+Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources,
+                                                 const StorageOptions& storage) {
+  IngestOptions options;
+  ARROW_ASSIGN_OR_RAISE(options.write.storage, archive::OptionsOfSources(storage, sources, ""));
+  ARROW_ASSIGN_OR_RAISE(auto listing, archive::FindFiles(sources, options));
+  if (!listing.empty_sources.empty()) return archive::NothingIn(listing.empty_sources[0]);
+  if (!listing.unlisted_folders.empty()) return Status::IOError(listing.unlisted_folders[0].reason);
+  std::vector<std::string> paths;
+  paths.reserve(listing.files.size());
+  for (archive::FoundFile& file : listing.files) paths.push_back(std::move(file.path));
+  return paths;
+}
+
+}  // namespace lance_nd

@@ -1,0 +1,257 @@
+#include "archive/sync/sync.h"
+
+#include <algorithm>
+#include <set>
+
+#include "archive/ingest/load.h"
+#include "archive/sources/source_options.h"
+#include "archive/sync/plan.h"
+#include "base/tasks.h"
+#include "base/text.h"
+#include "base/wording.h"
+#include "maintenance/compact/tiers.h"
+#include "read/table.h"
+#include "table/versions/history.h"
+#include "write/settings.h"
+#include "write/writer.h"
+
+namespace lance_nd {
+namespace {
+
+using archive::RowChanges;
+using table::SnapshotPointer;
+
+// One pass over the sources.
+class Pass {
+ public:
+  Pass(const table::Environment& environment, const SyncOptions& options)
+      : environment_(environment), options_(options) {}
+
+  Result<SyncResult> Run(const std::vector<std::string>& sources) {
+    Result<Table> existing = read::OpenTable(environment_);
+    if (KindOf(existing.status()) != ErrorKind::kTableNotFound) {
+      ARROW_ASSIGN_OR_RAISE(table_, std::move(existing));
+    }
+    ARROW_RETURN_NOT_OK(OpenWriter());  // Bad options should fail a dry run and an idle one too.
+    const SnapshotPointer latest = table_ ? read::SnapshotOf(*table_) : nullptr;
+    ARROW_ASSIGN_OR_RAISE(plan_, archive::PlanSync(sources, latest.get(), options_, rows_));
+    for (const SkippedFile& file : plan_.result.failed) {
+      if (options_.on_file) options_.on_file(file.file, InvalidArgument("{}", file.reason));
+    }
+    plan_.result.version = table_ ? table_->version() : 0;
+    ARROW_RETURN_NOT_OK(options_.dry_run ? Predict() : Apply());
+    return std::move(plan_.result);
+  }
+
+ private:
+  size_t FilesPerCommit() const {
+    return options_.commit_every > 0 ? options_.commit_every
+                                     : std::max<size_t>(plan_.files.size(), 1);
+  }
+
+  int64_t TargetBytes() const {
+    const table::Manifest none;
+    return write::TargetBytes(table_ ? read::SnapshotOf(*table_)->manifest() : none,
+                              options_.write.target_fragment_bytes);
+  }
+
+  bool HasWork() const {
+    return !plan_.empty() ||
+           (table_ && TargetBytes() != write::TargetBytes(read::SnapshotOf(*table_)->manifest(),
+                                                          kTablesFragmentBytes));
+  }
+
+  bool HasChangedRows() const {
+    const SyncResult& result = plan_.result;
+    return !result.added.empty() || !result.changed.empty() || !result.deleted.empty() ||
+           result.merged > 0;
+  }
+
+  void CountWritten(size_t index) {
+    SyncResult& result = plan_.result;
+    (plan_.writes[index].has_row ? result.changed : result.added)
+        .push_back(EscapeInvalidUtf8(plan_.files[index].path));
+  }
+
+  Result<Writer> OpenWriter() const {
+    WriteOptions write = options_.write;
+    write.mode = table_ ? WriteMode::kAppend : WriteMode::kCreate;
+    write.stop = options_.control.stop;
+    return table_ ? Writer::Open(*table_, write) : write::OpenWriter(environment_, write);
+  }
+
+  Status Apply() {
+    // What a pass before this one committed counts as done, even if that died before its flush.
+    if (table_) ARROW_RETURN_NOT_OK(environment_.store->Flush(table::kVersionFolder));
+    if (!HasWork()) return Status::OK();
+    ProgressMeter meter(options_.control, std::ssize(plan_.files));
+    size_t first = 0;
+    do {
+      const size_t end = std::min(first + FilesPerCommit(), plan_.files.size());
+      ARROW_RETURN_NOT_OK(Commit(first, end, meter));
+      first = end;
+    } while (first < plan_.files.size());
+    if (!table_) return Status::OK();
+    if (HasChangedRows() && options_.compact) ARROW_RETURN_NOT_OK(CompactAfterwards(*table_));
+    plan_.result.version = table_->version();
+    return Status::OK();
+  }
+
+  // The plan names such a row as the first commit leaves it, which may be this one.
+  static void Remove(const std::vector<model::Source>& doomed, RowChanges& changes) {
+    if (doomed.empty()) return;
+    std::multiset<model::Source> left(doomed.begin(), doomed.end());
+    for (auto& [before, turns] : changes.rows) {
+      for (std::optional<model::Source>& after : turns) {
+        if (after && left.extract(*after)) after.reset();
+      }
+    }
+    for (const model::Source& source : left) changes.rows[source].emplace_back();
+  }
+
+  // Writes some of the plan's files. The first of them take the upkeep along, and the last the
+  // removals.
+  Status Commit(size_t first, size_t end, ProgressMeter& meter) {
+    ARROW_ASSIGN_OR_RAISE(Writer writer, OpenWriter());
+    RowChanges changes = std::exchange(plan_.upkeep, {});
+    changes.replaces = RowChanges::Replaces::kRowsOfPlace;
+    changes.may_lift = [&](const archive::Ban& ban) {
+      return options_.bring_back || plan_.known_bans.contains(ban) ||
+             ban.Is(archive::Ban::kOnlyHere);
+    };
+    std::vector<model::Source> doomed;
+    if (end == plan_.files.size()) doomed = plan_.gone;
+    const auto on_loaded = [&](size_t index, Result<model::Source> outcome) {
+      const std::string& path = plan_.files[first + index].path;
+      if (options_.on_file) options_.on_file(path, outcome.status());
+      if (outcome.ok()) {
+        const archive::SyncPlan::Write& write = plan_.writes[first + index];
+        changes.written.push_back(outcome.MoveValueUnsafe());
+        changes.bans.removed.insert(write.lifted.begin(), write.lifted.end());
+        doomed.insert(doomed.end(), write.replaced.begin(), write.replaced.end());
+        CountWritten(first + index);
+      } else {
+        plan_.result.failed.push_back({path, outcome.status().message()});
+      }
+      return meter.Advance(1);
+    };
+    ARROW_RETURN_NOT_OK(archive::LoadFiles(std::span(plan_.files).subspan(first, end - first),
+                                           options_, writer, on_loaded));
+    if (!table_ && changes.written.empty()) return Status::OK();
+    Remove(doomed, changes);
+    bool commits = false;
+    uint64_t next_id = 0;
+    const auto amend = [&](const SnapshotPointer& latest, table::NewFiles& files,
+                           table::Proposal proposal) -> Result<std::optional<table::Proposal>> {
+      proposal.manifest.operation = table::Operation::kSync;
+      commits = !changes.written.empty();
+      if (!latest) return proposal;
+      next_id =
+          latest->manifest().fragments.empty() ? 0 : latest->manifest().fragments.back().id + 1;
+      write::RememberTarget(
+          write::TargetBytes(latest->manifest(), options_.write.target_fragment_bytes),
+          proposal.manifest);
+      ARROW_ASSIGN_OR_RAISE(const bool is_amended,
+                            archive::AmendProposal(*latest, changes, options_.file_attribute, rows_,
+                                                   files, proposal));
+      commits |= is_amended;
+      return commits ? std::optional(std::move(proposal)) : std::nullopt;
+    };
+    ARROW_ASSIGN_OR_RAISE(table_, write::FinishAmended(writer, amend));
+    plan_.result.has_committed |= commits;
+    if (!first_new_id_) first_new_id_ = next_id;
+    return Status::OK();
+  }
+
+  // The sync has landed, so whatever comes of this is no failure of it.
+  Status CompactAfterwards(Table& table) {
+    const CompactOptions options{.control = options_.control, .executor = options_.write.executor};
+    const auto compacted = maintenance::CompactInTiers(table, options, first_new_id_.value_or(0));
+    if (compacted.status().IsCancelled()) return compacted.status();
+    if (compacted.ok()) {
+      plan_.result.fragments_compacted = compacted->fragments_removed;
+      if (compacted->rows_unindexed > 0 && compacted->fragments_removed > 0 &&
+          options_.on_warning) {
+        options_.on_warning(fmt::format("{} left unindexed until Lance's optimize_indices",
+                                        Counted(compacted->rows_unindexed, "row")));
+      }
+    } else if (options_.on_warning) {
+      options_.on_warning(fmt::format("synced as version {}, but not compacted: {}",
+                                      table.version(), compacted.status().message()));
+    }
+    return Status::OK();
+  }
+
+  // The table's fragments as the pass would leave them. The new ones' sizes are a guess.
+  Result<std::vector<maintenance::FragmentSize>> PredictFragments() {
+    std::vector<maintenance::FragmentSize> sizes;
+    if (table_) {
+      const table::Snapshot& latest = *read::SnapshotOf(*table_);
+      ARROW_ASSIGN_OR_RAISE(sizes,
+                            maintenance::SizesOf(latest, latest.manifest().fragments, false));
+      for (size_t index = 0; index < sizes.size(); ++index)
+        sizes[index].deleted_rows += plan_.rows_removed[index];
+      std::erase_if(sizes,
+                    [](const auto& size) { return size.deleted_rows == size.physical_rows; });
+    }
+    for (size_t index = 0; index < plan_.files.size(); ++index) {
+      if (index % FilesPerCommit() == 0 || sizes.back().bytes >= TargetBytes())
+        sizes.emplace_back();
+      sizes.back().bytes += plan_.files[index].size;
+      ++sizes.back().physical_rows;
+    }
+    return sizes;
+  }
+
+  Status Predict() {
+    if (!HasWork()) return Status::OK();
+    SyncResult& result = plan_.result;
+    for (size_t index = 0; index < plan_.files.size(); ++index) CountWritten(index);
+    result.has_committed = true;
+    result.version += 1 + (std::max<size_t>(plan_.files.size(), 1) - 1) / FilesPerCommit();
+    if (!options_.compact || !HasChangedRows()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const auto sizes, PredictFragments());
+    for (const maintenance::Group& group : maintenance::PlanTiers(sizes, TargetBytes())) {
+      result.fragments_compacted += std::ssize(group);
+    }
+    if (result.fragments_compacted > 0) ++result.version;
+    return Status::OK();
+  }
+
+  const table::Environment& environment_;
+  const SyncOptions& options_;
+  std::optional<Table> table_;
+  archive::FileRows rows_;
+  archive::SyncPlan plan_;
+  /// Of the first fragment that this pass has written.
+  std::optional<uint64_t> first_new_id_;
+};
+
+}  // namespace
+
+Result<SyncResult> archive::SyncTable(const table::Environment& environment,
+                                      const std::vector<std::string>& sources,
+                                      const SyncOptions& given) {
+  SyncOptions options = given;
+  ARROW_ASSIGN_OR_RAISE(options.write.storage,
+                        OptionsOfSources(given.write.storage, sources, environment.store->uri()));
+  if (options.file_attribute.empty()) {
+    return InvalidArgument("sync knows files by their source attributes, so it must add them");
+  }
+  if (options.commit_every < 0 || options.min_age.count() < 0) {
+    return InvalidArgument("the files for each commit and the least age must not be negative");
+  }
+  Result<SyncResult> result = Pass(environment, options).Run(sources);
+  // A rival made the table first. Nothing of ours was committed.
+  if (KindOf(result.status()) == ErrorKind::kTableExists)
+    return Pass(environment, options).Run(sources);
+  return result;
+}
+
+Result<SyncResult> Sync(const std::vector<std::string>& sources, std::string_view uri,
+                        const SyncOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.write.storage));
+  return archive::SyncTable({std::move(store)}, sources, options);
+}
+
+}  // namespace lance_nd

@@ -1,0 +1,153 @@
+#include "file/pages/page_decoder.h"
+
+#include "base/limits.h"
+#include "base/memory.h"
+#include "base/wording.h"
+#include "file/pages/full_zip.h"
+#include "file/pages/mini_block_decoder.h"
+
+namespace lance_nd::file {
+namespace {
+
+Status WrongRowCount() { return Corrupt("a page does not have the rows that it declares"); }
+
+Status Misfit() { return Corrupt("a constant page does not fit its description"); }
+
+// Text lies in a first buffer: a count (2), two sizes, Arrow's offsets, and the bytes.
+Result<ByteSpan> ConstantText(ByteSpan buffer) {
+  if (buffer.size() < 12 || Load<uint32_t>(buffer.data()) != 2) return Misfit();
+  const size_t offsets_size = Load<uint32_t>(buffer.data() + 4);
+  if ((offsets_size != 8 && offsets_size != 16) || buffer.size() < 12 + offsets_size) {
+    return Misfit();
+  }
+  const size_t width = offsets_size / 2;
+  const uint64_t begin = LoadUnsigned(buffer.data() + 12, width);
+  const uint64_t end = LoadUnsigned(buffer.data() + 12 + width, width);
+  const ByteSpan bytes = buffer.subspan(12 + offsets_size);
+  if (begin > end || end > bytes.size()) return Misfit();
+  return bytes.subspan(begin, end - begin);
+}
+
+Result<std::vector<Run>> ConstantLevels(const LeafShape& shape, const PageLayout& layout,
+                                        int64_t rows, bool has_value, PageBuffers& buffers) {
+  std::vector<Run> runs;
+  ByteSpan rep;
+  ByteSpan def;
+  if (buffers.count() >= 2) {
+    ARROW_ASSIGN_OR_RAISE(rep, buffers.Whole(buffers.count() - 2));
+    ARROW_ASSIGN_OR_RAISE(def, buffers.Whole(buffers.count() - 1));
+  }
+  if (rep.empty() && def.empty()) {
+    AppendRun(runs, shape.max_rep, has_value ? 0 : 1, rows);
+    return runs;
+  }
+  const auto codec_of = [](const Codec& declared, ByteSpan bytes) {
+    return bytes.empty() ? Codec{} : declared ? declared : Codec{Codec::Kind::kFlat, 16};
+  };
+  const int64_t count = layout.rep || layout.def
+                            ? layout.levels
+                            : static_cast<int64_t>(std::max(rep.size(), def.size()) / 2);
+  ARROW_ASSIGN_OR_RAISE(auto decoder, LevelDecoder::Make(shape, layout.layers));
+  ARROW_RETURN_NOT_OK(
+      decoder.Decode(codec_of(layout.rep, rep), rep, codec_of(layout.def, def), def, count, runs));
+  return runs;
+}
+
+Status DecodeConstant(const LeafShape& shape, const PageLayout& layout, int64_t page_rows,
+                      PageBuffers& buffers, RangeSpan rows, LeafData& out) {
+  std::optional<ByteSpan> value;
+  if (layout.constant) {
+    value = AsBytes(*layout.constant);
+  } else if (buffers.count() % 2 == 1) {
+    ARROW_ASSIGN_OR_RAISE(const ByteSpan buffer, buffers.Whole(0));
+    // A wide value of fixed size is framed like text, with one buffer in place of two.
+    const bool is_fixed = shape.width != 0 && buffer.size() >= 8;
+    ARROW_ASSIGN_OR_RAISE(value, is_fixed ? buffer.subspan(8) : ConstantText(buffer));
+  }
+  if (value && shape.width != 0 && value->size() != shape.width) return Misfit();
+  const uint8_t flag = shape.is_bool && value ? value->front() & 1 : 0;
+  if (shape.is_bool && value) value = ByteSpan(&flag, 1);
+
+  ARROW_ASSIGN_OR_RAISE(const auto runs,
+                        ConstantLevels(shape, layout, page_rows, value.has_value(), buffers));
+  RowFilter filter(shape, rows);
+  int64_t count = 0;
+  int64_t found_rows = 0;
+  for (const Run& run : runs) {
+    if (run.rep == shape.max_rep) found_rows += run.count;
+    if (found_rows == 0) return Misfit();
+    filter.Feed(run, out, [&](Range part) { count += run.def == 0 ? part.size() : 0; });
+  }
+  if (found_rows != page_rows) return WrongRowCount();
+  if (count == 0) return Status::OK();
+  if (!value) return Misfit();
+  const size_t each = value->size() + (shape.width == 0 ? sizeof(int64_t) : 0);
+  RequireMemory(static_cast<double>(count) * static_cast<double>(each));
+  out.values.AppendRepeated(*value, count);
+  return Status::OK();
+}
+
+Result<PageLayout> LayoutOf(const StoredPage& page, const LeafShape& shape) {
+  ARROW_ASSIGN_OR_RAISE(PageLayout layout, PageLayout::Parse(page.layout));
+  const int64_t declared = std::max(layout.slots, layout.levels);
+  const int64_t most_in_row = std::max<int64_t>(shape.max_rep * limits::kValues, 1);
+  if ((declared - 1) / most_in_row < page.rows.size()) return layout;
+  return Corrupt("a page of {} declares {} values, and a row holds at most {}",
+                 Counted(page.rows.size(), "row"), declared, most_in_row);
+}
+
+Status DecodeLayout(const LeafShape& shape, const PageLayout& layout, int64_t page_rows,
+                    PageBuffers& buffers, RangeSpan rows, LeafData& out) {
+  if (layout.kind == PageLayout::Kind::kConstant) {
+    return DecodeConstant(shape, layout, page_rows, buffers, rows, out);
+  }
+  if (layout.kind == PageLayout::Kind::kFullZip) {
+    ARROW_ASSIGN_OR_RAISE(const ByteSpan zipped, buffers.Whole(0));
+    LeafData all(shape);
+    ARROW_RETURN_NOT_OK(DecodeFullZip(shape, layout, zipped, all));
+    if (all.rows != page_rows) return WrongRowCount();
+    out.Append(shape, all, rows);
+    return Status::OK();
+  }
+  ARROW_ASSIGN_OR_RAISE(auto decoder, MiniBlockDecoder::Open(shape, layout, page_rows, buffers));
+  return decoder.ReadRows(rows, out);
+}
+
+}  // namespace
+
+Status DecodeRows(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
+                  RangeSpan rows, LeafData& out) {
+  ARROW_ASSIGN_OR_RAISE(const auto layout, LayoutOf(page, shape));
+  ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
+  const int64_t expected = out.rows + Count(rows);
+  ARROW_RETURN_NOT_OK(DecodeLayout(shape, layout, page.rows.size(), buffers, rows, out));
+  return out.rows == expected ? Status::OK() : WrongRowCount();
+}
+
+Status DecodeElements(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
+                      int64_t row, RangeSpan elements, LeafData& out) {
+  ARROW_ASSIGN_OR_RAISE(const auto layout, LayoutOf(page, shape));
+  ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
+  if (layout.kind == PageLayout::Kind::kMiniBlock) {
+    ARROW_ASSIGN_OR_RAISE(auto decoder,
+                          MiniBlockDecoder::Open(shape, layout, page.rows.size(), buffers));
+    return decoder.ReadElements(row, elements, out);
+  }
+  const Range only{row, row + 1};
+  LeafData whole(shape);
+  ARROW_RETURN_NOT_OK(DecodeLayout(shape, layout, page.rows.size(), buffers, {&only, 1}, whole));
+  ElementFilter filter(elements);
+  int64_t slot = 0;
+  int64_t value = 0;
+  for (const Run& run : whole.runs) {
+    if (run.def > shape.max_slot_def) continue;
+    filter.Feed(run, slot, out, [&](Range part) {
+      if (run.def == 0) out.values.Append(whole.values, {value + part.begin, value + part.end});
+    });
+    slot += run.count;
+    if (run.def == 0) value += run.count;
+  }
+  return filter.count() == Count(elements) ? Status::OK() : Corrupt("an array is cut short");
+}
+
+}  // namespace lance_nd::file

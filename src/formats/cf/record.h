@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/errors.h"
+#include "formats/netcdf/file.h"
+
+/// The encoding record, a stored format: docs/encoding-record.md.
+namespace lance_nd::netcdf {
+
+inline constexpr int kRecordVersion = 1;
+
+// The words for the enums of the model, in their order.
+inline constexpr std::string_view kFormatWords[] = {"cdf1", "cdf2", "cdf5", "netcdf4",
+                                                    "netcdf4-classic"};
+inline constexpr std::string_view kPlaceWords[] = {"row", "encoding", "record", "hidden"};
+inline constexpr std::string_view kClassWords[] = {"enum", "opaque", "vlen", "compound"};
+
+std::string WriteRecord(const File& file);
+
+/// The file without what the row holds: values, most attribute values and most sizes. Every
+/// reference in it is checked. Safe on any text.
+Result<File> ReadRecord(std::string_view record);
+
+}  // namespace lance_nd::netcdf

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/errors.h"
+#include "formats/netcdf/file.h"
+
+namespace lance_nd::netcdf {
+
+/// A NetCDF-4 file as HDF5 sees it. Programs other than libnetcdf write things that libnetcdf
+/// passes over or misreads without an error.
+class Hdf5View {
+ public:
+  explicit Hdf5View(std::string_view bytes);
+  Hdf5View(const Hdf5View&) = delete;
+  Hdf5View& operator=(const Hdf5View&) = delete;
+  ~Hdf5View();
+
+  /// Fails if the file has an object that `file` lacks.
+  Status CheckNothingHidden(const File& file) const;
+
+  /// Must come before libnetcdf is asked for a name: it writes a long one past the buffer's end.
+  Status CheckNameLengths() const;
+
+  /// Tells why a file does not open, if `ForbidExternalLinks` is the reason.
+  Status CheckNoExternalLinks() const;
+
+  /// The packed values of a string variable, or none unless its strings are of fixed length.
+  Result<std::optional<std::string>> ReadFixedStrings(const File& file,
+                                                      const FileVariable& variable) const;
+
+ private:
+  int64_t id_;
+};
+
+/// A file can name other files, for HDF5 to read in its place or to wait for. After this, one that
+/// links to an object in another does not open.
+void ForbidExternalLinks();
+
+/// Fails if a dataset that libnetcdf has open takes its values from other files.
+Status CheckNoValuesElsewhere();
+
+/// Lets HDF5 read and write Zstandard, for which few installations have the plugin.
+void RegisterZstdFilter();
+
+}  // namespace lance_nd::netcdf

@@ -1,0 +1,101 @@
+#include "formats/worker/source_bytes.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include <arrow/buffer.h>
+
+#include "base/bytes.h"
+#include "formats/netcdf/file_limits.h"
+#include "formats/netcdf/gzip.h"
+#include "model/time/calendar.h"
+
+namespace lance_nd::netcdf {
+namespace {
+
+using BufferPointer = std::shared_ptr<arrow::Buffer>;
+
+/// From here on a file is mapped, so that one that is refused for its header is never read.
+constexpr int64_t kMapFromBytes = 1024 * 1024;
+
+Status Unreadable() { return InvalidArgument("cannot read the file: {}", std::strerror(errno)); }
+Status Changed() { return InvalidArgument("the file changed while being read; try again"); }
+
+int64_t MtimeNanos(const struct stat& status) {
+  return static_cast<int64_t>(Int128{status.st_mtim.tv_sec} * kNanosPerSecond +
+                              status.st_mtim.tv_nsec);
+}
+
+class MappedBuffer : public arrow::Buffer {
+ public:
+  using arrow::Buffer::Buffer;
+  ~MappedBuffer() override { munmap(const_cast<uint8_t*>(data_), size_); }
+};
+
+Result<BufferPointer> Load(int fd, int64_t size) {
+  if (size >= kMapFromBytes) {
+    const void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (mapped != MAP_FAILED) {
+      return std::make_shared<MappedBuffer>(static_cast<const uint8_t*>(mapped), size);
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(BufferPointer content, arrow::AllocateBuffer(size));
+  for (int64_t done = 0; done < size;) {
+    const ssize_t got = read(fd, content->mutable_data() + done, size - done);
+    if (got == 0) return Changed();
+    if (got < 0 && errno != EINTR) return Unreadable();
+    done += std::max<ssize_t>(got, 0);
+  }
+  return content;
+}
+
+}  // namespace
+
+Result<SourceBytes> SourceBytes::Open(const std::string& path) {
+  if (path.find('\0') != std::string::npos) return InvalidArgument("no such file");
+  SourceBytes source;
+  // Without O_NONBLOCK, opening a FIFO waits for a writer.
+  source.file_ = Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (!source.file_.valid() && errno == ENOENT) return InvalidArgument("no such file");
+  if (!source.file_.valid() || fstat(source.file_.get(), &source.opened_) != 0) return Unreadable();
+  const mode_t mode = source.opened_.st_mode;
+  if (!S_ISREG(mode)) {
+    return InvalidArgument("is a {}, not a file", S_ISDIR(mode)    ? "folder"
+                                                  : S_ISFIFO(mode) ? "FIFO"
+                                                                   : "device");
+  }
+  if (source.size_on_disk() == 0) return InvalidArgument("the file is empty");
+  ARROW_ASSIGN_OR_RAISE(source.content_, Load(source.file_.get(), source.size_on_disk()));
+  if (LooksGzipped(source.bytes())) {
+    source.checksum_ = source.Checksum();
+    // Half, since it stays in memory beside its values.
+    auto inflated = Gunzip(source.bytes(), MemoryForValues() / 2);
+    ARROW_RETURN_NOT_OK(source.CheckUnchanged());
+    ARROW_ASSIGN_OR_RAISE(source.content_, std::move(inflated));
+  }
+  return source;
+}
+
+std::string_view SourceBytes::bytes() const { return std::string_view(*content_); }
+
+std::string SourceBytes::Checksum() const {
+  if (!checksum_.empty()) return checksum_;
+  RunningChecksum checksum;
+  checksum.Add(AsBytes(bytes()));
+  return checksum.wide_value();
+}
+
+int64_t SourceBytes::mtime_ns() const { return MtimeNanos(opened_); }
+
+Status SourceBytes::CheckUnchanged() const {
+  struct stat now{};
+  if (fstat(file_.get(), &now) != 0) return Unreadable();
+  return now.st_size == opened_.st_size && MtimeNanos(now) == mtime_ns() ? Status::OK() : Changed();
+}
+
+}  // namespace lance_nd::netcdf

@@ -1,0 +1,148 @@
+#include <unistd.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "formats/worker/protocol.h"
+#include "formats/worker/worker_process.h"
+#include "formats/worker/workers.h"
+
+namespace lance_nd::netcdf {
+namespace {
+
+/// Passes jobs to threads one at a time, so that memory holds about one per worker.
+class Handover {
+ public:
+  Status Give(ExportJob job, const arrow::StopToken& stop) {
+    std::unique_lock lock(mutex_);
+    ARROW_RETURN_NOT_OK(Wait(lock, stop, [&] { return !offered_; }));
+    offered_ = std::move(job);
+    ++unfinished_;
+    changed_.notify_all();
+    return Status::OK();
+  }
+
+  Status WaitUntilFinished(const arrow::StopToken& stop) {
+    std::unique_lock lock(mutex_);
+    return Wait(lock, stop, [&] { return unfinished_ == 0; });
+  }
+
+  /// None once the export has ended.
+  std::optional<ExportJob> Take() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return ended_ || offered_; });
+    if (ended_) return std::nullopt;
+    changed_.notify_all();
+    return std::exchange(offered_, std::nullopt);
+  }
+
+  void Finish(const Status& status) {
+    if (!status.ok()) return End(status);
+    const std::lock_guard lock(mutex_);
+    --unfinished_;
+    changed_.notify_all();
+  }
+
+  void End(const Status& reason) {
+    const std::lock_guard lock(mutex_);
+    if (!ended_.exchange(true)) reason_ = reason;
+    changed_.notify_all();
+  }
+
+  const std::atomic<bool>& ended() const { return ended_; }
+
+ private:
+  template <typename Condition>
+  Status Wait(std::unique_lock<std::mutex>& lock, const arrow::StopToken& stop, Condition done) {
+    while (true) {
+      ARROW_RETURN_NOT_OK(stop.Poll());
+      if (ended_) return reason_;
+      if (done()) return Status::OK();
+      changed_.wait_for(lock, kStopPollInterval);
+    }
+  }
+
+  std::atomic<bool> ended_ = false;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<ExportJob> offered_;
+  size_t unfinished_ = 0;
+  Status reason_;
+};
+
+Status Ask(const MessageWriter& request, const std::string& path, WorkerProcess& worker) {
+  const Status sent = worker.channel().Send(request);
+  const auto answer = sent.ok() ? worker.channel().Receive() : sent;
+  if (answer.status().IsCancelled()) return answer.status();
+  if (!answer.ok()) {
+    return Status::IOError(
+        fmt::format("cannot write {}: the writer crashed ({})", path, DescribeEnd(worker.End())));
+  }
+  MessageReader message(*answer);
+  return GetStatus(message);
+}
+
+Status Write(const ExportJob& job, WorkerProcess& worker) {
+  std::random_device random;
+  const std::string partial_name = fmt::format(".lance-nd-{:08x}{:08x}.part", random(), random());
+  MessageWriter request;
+  request.Put(Request::kWrite);
+  request.PutText(job.path);
+  request.Put<uint64_t>(job.folder_bytes);
+  request.PutText(partial_name);
+  ARROW_RETURN_NOT_OK(At(job.path, PutDataset(job.dataset, request)));
+
+  Status status = Ask(request, job.path, worker);
+  if (!status.ok()) {
+    worker.End();
+    unlink((job.path.substr(0, job.path.rfind('/') + 1) + partial_name).c_str());
+  }
+  return status;
+}
+
+// A failure of the disk would meet every other row too.
+bool IsTheRowsFault(const Status& status) {
+  return KindOf(status) == ErrorKind::kCorrupt ||
+         (!status.ok() && !status.IsCancelled() && !status.IsIOError());
+}
+
+Status Serve(Handover& handover, const OnUnwritable& on_unwritable) {
+  std::unique_ptr<WorkerProcess> worker;
+  while (const std::optional<ExportJob> job = handover.Take()) {
+    if (!worker) {
+      ARROW_ASSIGN_OR_RAISE(worker, WorkerProcess::Start(handover.ended()));
+    }
+    const Status status = Write(*job, *worker);
+    if (!status.ok()) worker.reset();
+    handover.Finish(on_unwritable && IsTheRowsFault(status) ? on_unwritable(*job, status) : status);
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+Status WriteFiles(const std::function<Result<std::optional<ExportJob>>()>& next, int jobs,
+                  const arrow::StopToken& stop, const OnUnwritable& on_unwritable) {
+  Handover handover;
+  std::vector<std::jthread> threads;
+  const auto end = [](Handover* ending) { ending->End(Status::Cancelled("cancelled")); };
+  const std::unique_ptr<Handover, decltype(end)> end_before_joining(&handover, end);
+
+  const size_t workers = WorkerCount(jobs);
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(std::optional<ExportJob> job, next());
+    if (!job) return handover.WaitUntilFinished(stop);
+    if (threads.size() < workers) {
+      threads.emplace_back([&] {
+        const Status status = Serve(handover, on_unwritable);
+        if (!status.ok()) handover.End(status);
+      });
+    }
+    ARROW_RETURN_NOT_OK(handover.Give(std::move(*job), stop));
+  }
+}
+
+}  // namespace lance_nd::netcdf

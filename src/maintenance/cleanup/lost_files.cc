@@ -1,0 +1,76 @@
+#include "maintenance/cleanup/lost_files.h"
+
+#include <map>
+#include <ranges>
+
+#include "maintenance/verify/fragment_check.h"
+#include "table/withheld.h"
+
+namespace lance_nd::maintenance {
+namespace {
+
+// Looks at each file once, however many versions have it.
+class LossFinder {
+ public:
+  explicit LossFinder(const table::Environment& environment) : environment_(environment) {}
+
+  // `Corrupt` for a loss, and `VersionNotFound` if a rival cleanup took the version.
+  Status Check(uint64_t version) {
+    ARROW_ASSIGN_OR_RAISE(const auto snapshot, table::Snapshot::Open(environment_, version));
+    store::Store& store = snapshot->store();
+    std::map<std::string, int64_t> wanted;
+    for (const table::Fragment& fragment : snapshot->manifest().fragments) {
+      for (const table::DataFile& file : fragment.files) wanted[file.name()] = file.size;
+      if (fragment.has_deletion_file()) wanted[fragment.deletions->name(fragment.id)] = 0;
+    }
+    std::vector<Found::value_type*> unseen;
+    for (const auto& [name, size] : wanted) {
+      if (const auto [entry, is_new] = found_.try_emplace(name); is_new) unseen.push_back(&*entry);
+    }
+    ARROW_RETURN_NOT_OK(table::OverlapCalls(store, unseen.size(), [&](size_t index) {
+      return store.Stat(unseen[index]->first).Value(&unseen[index]->second);
+    }));
+    for (const auto& [name, size] : wanted) {
+      const std::optional<store::FileInfo>& info = found_[name];
+      if (info && info->size > 0 && (size == 0 || info->size == size)) continue;
+      ARROW_RETURN_NOT_OK(snapshot->CheckStillListed());
+      return Corrupt("{} {}", name, info ? "has the wrong size" : "is missing");
+    }
+    return snapshot->Explain(table::withheld::Read(store, snapshot->manifest()).status());
+  }
+
+ private:
+  using Found = std::map<std::string, std::optional<store::FileInfo>>;
+
+  const table::Environment& environment_;
+  Found found_;
+};
+
+}  // namespace
+
+Status CheckKeptVersions(const table::Environment& environment, const table::History& history,
+                         const std::function<bool(uint64_t version)>& is_kept) {
+  LossFinder finder(environment);
+  const auto newest_first = history.versions() | std::views::reverse;
+  for (const uint64_t version : newest_first | std::views::filter(is_kept)) {
+    Status loss = finder.Check(version);
+    if (loss.ok() || KindOf(loss) == ErrorKind::kVersionNotFound) continue;
+    if (!IsDamage(loss)) return loss;
+    const auto sound =
+        std::ranges::find_if(newest_first, [&](uint64_t one) { return finder.Check(one).ok(); });
+    const std::string way_out =
+        sound == newest_first.end() ? "No version is sound; 'verify --drop-damaged' saves the rest"
+        : *sound == history.latest()
+            ? fmt::format(
+                  "Version {} is sound; to give up all others, delete their tags and clean up with "
+                  "--keep 1",
+                  *sound)
+            : fmt::format("The newest sound version is {0}; 'restore TABLE {0}' goes back to it",
+                          *sound);
+    return Corrupt("nothing was removed, since version {} of {} is damaged: {}. {}", version,
+                   environment.store->uri(), loss.message(), way_out);
+  }
+  return Status::OK();
+}
+
+}  // namespace lance_nd::maintenance

@@ -1,0 +1,152 @@
+#include "maintenance/compact/output_writer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "maintenance/compact/permute.h"
+#include "maintenance/compact/rewrite.h"
+
+namespace lance_nd::maintenance {
+namespace {
+
+using table::Fragment;
+
+// The rows that an output takes from each source, ascending.
+std::map<size_t, Ranges> BySource(const Output& output) {
+  std::map<size_t, Ranges> sources;
+  for (const auto& [fragment, rows] : output.parts) {
+    Ranges& all = sources[fragment];
+    all.insert(all.end(), rows.begin(), rows.end());
+  }
+  for (auto& [fragment, rows] : sources) {
+    std::ranges::sort(rows, {}, &Range::begin);
+    for (const Range& range : std::exchange(rows, {})) Extend(rows, range);
+  }
+  return sources;
+}
+
+class OutputWriter {
+ public:
+  OutputWriter(const table::Snapshot& snapshot, std::span<const Fragment> fragments,
+               table::NewFiles& files, size_t memory, ProgressMeter& meter)
+      : snapshot_(snapshot), fragments_(fragments), files_(files), memory_(memory), meter_(meter) {}
+
+  Result<Fragment> Write(const Output& output) const {
+    if (IsScattered(output, fragments_)) return GatherAndPermute(output);
+    std::vector<Piece> pieces;
+    pieces.reserve(output.parts.size());
+    for (const auto& [source, rows] : output.parts) pieces.push_back({&fragments_[source], rows});
+    return Rewrite(snapshot_, files_, pieces, memory_, meter_);
+  }
+
+ private:
+  // Two steps, so that only one source need be open at a time, however many there are.
+  Result<Fragment> GatherAndPermute(const Output& output) const {
+    std::vector<Piece> pieces;
+    std::map<size_t, std::vector<int64_t>> gathered_rows;
+    int64_t count = 0;
+    for (auto& [source, rows] : BySource(output)) {
+      std::vector<int64_t>& places = gathered_rows[source];
+      places.resize(rows.back().end);
+      for (const Range& range : rows) {
+        for (int64_t row = range.begin; row < range.end; ++row) places[row] = count++;
+      }
+      pieces.push_back({&fragments_[source], std::move(rows)});
+    }
+    const bool is_gathered = pieces.size() > 1;
+    std::vector<int64_t> order;
+    order.reserve(count);
+    for (const auto& [source, rows] : output.parts) {
+      for (const Range& range : rows) {
+        for (int64_t row = range.begin; row < range.end; ++row) {
+          order.push_back(is_gathered ? gathered_rows[source][row] : row);
+        }
+      }
+    }
+    if (!is_gathered) {
+      ARROW_RETURN_NOT_OK(meter_.Advance(count));
+      return Permute(snapshot_, files_, *pieces[0].fragment, order, memory_, meter_);
+    }
+    gathered_rows.clear();
+    ARROW_ASSIGN_OR_RAISE(const Fragment gathered,
+                          Rewrite(snapshot_, files_, pieces, memory_, meter_));
+    ARROW_ASSIGN_OR_RAISE(Fragment sorted,
+                          Permute(snapshot_, files_, gathered, order, memory_, meter_));
+    ARROW_RETURN_NOT_OK(files_.Discard(gathered));
+    return sorted;
+  }
+
+  const table::Snapshot& snapshot_;
+  const std::span<const Fragment> fragments_;
+  table::NewFiles& files_;
+  const size_t memory_;
+  ProgressMeter& meter_;
+};
+
+Result<Fragment> WriteElsewhere(const table::Snapshot& snapshot,
+                                std::span<const Fragment> fragments, const Output& output,
+                                table::NewFiles& files, size_t memory,
+                                const arrow::StopToken& stop) {
+  std::map<size_t, int64_t> positions;
+  std::vector<Fragment> sources;
+  for (const Origin& part : output.parts) {
+    if (!positions.emplace(part.fragment, sources.size()).second) continue;
+    sources.push_back(fragments[part.fragment]);
+  }
+  ARROW_ASSIGN_OR_RAISE(const std::string lease, files.Lend());
+  task::Message task(task::TaskKind::kRewrite, lease);
+  task.Add(snapshot.manifest(), std::move(sources));
+  task.Add(static_cast<int64_t>(memory)).Add(std::ssize(output.parts));
+  for (const auto& [source, rows] : output.parts) task.Add(positions[source]).Add(rows);
+  ARROW_ASSIGN_OR_RAISE(Fragment written, task::Delegate(files.executor(), task, stop,
+                                                         [](task::MessageReader& result) {
+                                                           return result.OneFragment();
+                                                         }));
+  files.Adopt(written.files[0]);
+  return written;
+}
+
+}  // namespace
+
+bool IsScattered(const Output& output, std::span<const Fragment> fragments) {
+  // Opening a source once more costs about as much as copying this.
+  constexpr double kBytesWorthOpening = 1 << 20;
+  double bytes = 0;
+  for (const auto& [source, rows] : output.parts) {
+    const Fragment& fragment = fragments[source];
+    const double share =
+        static_cast<double>(Count(rows)) / static_cast<double>(fragment.physical_rows);
+    bytes += share * static_cast<double>(fragment.files[0].size);
+  }
+  const auto reopenings = static_cast<double>(output.parts.size() - BySource(output).size());
+  return reopenings * kBytesWorthOpening > bytes;
+}
+
+Result<Fragment> WriteOutput(const table::Snapshot& snapshot, std::span<const Fragment> fragments,
+                             const Output& output, table::NewFiles& files, size_t memory,
+                             ProgressMeter& meter, const arrow::StopToken& stop) {
+  if (!files.executor()) {
+    return OutputWriter(snapshot, fragments, files, memory, meter).Write(output);
+  }
+  ARROW_ASSIGN_OR_RAISE(Fragment written,
+                        WriteElsewhere(snapshot, fragments, output, files, memory, stop));
+  ARROW_RETURN_NOT_OK(meter.Advance(written.physical_rows));
+  return written;
+}
+
+Status RunRewriteTask(const task::TaskCall& call) {
+  ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
+  const size_t memory = call.task.Number();
+  Output output{.parts = std::vector<Origin>(call.task.Number())};
+  for (Origin& part : output.parts)
+    part = {static_cast<size_t>(call.task.Number()), call.task.Rows()};
+  const Control control{call.stop};
+  ProgressMeter meter(control, 0);
+  ARROW_ASSIGN_OR_RAISE(const Fragment written,
+                        WriteOutput(*snapshot, snapshot->manifest().fragments, output, call.files,
+                                    memory, meter, call.stop));
+  call.result.Add(written);
+  return Status::OK();
+}
+
+}  // namespace lance_nd::maintenance

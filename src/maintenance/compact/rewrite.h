@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+
+#include "base/tasks.h"
+#include "table/commit/new_files.h"
+#include "table/snapshot.h"
+
+namespace lance_nd::maintenance {
+
+struct Piece {
+  const table::Fragment* fragment;
+  Ranges rows;
+};
+
+/// What each physical row of a fragment takes on disk.
+Result<std::vector<double>> StoredRowWeights(const table::Snapshot& snapshot,
+                                             const table::Fragment& fragment);
+
+/// Writes the pieces, in order, as one fragment that has no id yet. Large pages that stay whole are
+/// copied as they are; the rest is decoded a page at a time and encoded anew. Progress counts rows.
+Result<table::Fragment> Rewrite(const table::Snapshot& snapshot, table::NewFiles& files,
+                                std::span<const Piece> pieces, size_t memory, ProgressMeter& meter);
+
+}  // namespace lance_nd::maintenance

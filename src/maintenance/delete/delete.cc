@@ -1,0 +1,135 @@
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/tasks.h"
+#include "lance_nd/maintenance.h"
+#include "maintenance/row_sources.h"
+#include "model/columns.h"
+#include "read/plan/row_names.h"
+#include "read/plan/selection.h"
+#include "read/table.h"
+#include "table/commit/commit.h"
+#include "table/deletions.h"
+
+namespace lance_nd {
+namespace {
+
+using maintenance::SourceList;
+using read::Matches;
+using table::Fragment;
+using table::SnapshotPointer;
+using MakePredicate = std::function<Result<sql::Predicate>(sql::Predicate::SchemaPtr)>;
+
+struct DeletePlan {
+  /// The live rows that match, for each fragment.
+  std::vector<Ranges> rows;
+  int64_t count = 0;
+  SourceList sources;
+};
+
+class DeletePlanner {
+ public:
+  DeletePlanner(MakePredicate make_predicate, const DeleteOptions& options)
+      : make_predicate_(std::move(make_predicate)),
+        control_(options.control),
+        names_(options.list_source_files ? SourceList::Names::kWith : SourceList::Names::kWithout) {
+  }
+
+  Result<DeletePlan> Plan(const table::Snapshot& snapshot) {
+    ARROW_RETURN_NOT_OK(read::CheckLayout(snapshot));
+    ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
+    ARROW_ASSIGN_OR_RAISE(const auto predicate, make_predicate_(schema));
+    const std::vector<Fragment>& fragments = snapshot.manifest().fragments;
+    DeletePlan plan{std::vector<Ranges>(fragments.size())};
+    std::vector<SourceList> sources(fragments.size());
+    ProgressMeter meter(control_, snapshot.manifest().CountRows());
+    sql::Ledger ledger;
+    ARROW_RETURN_NOT_OK(
+        table::OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) -> Status {
+          read::FragmentColumns columns(snapshot, fragments[index]);
+          ARROW_ASSIGN_OR_RAISE(Matches matches, Match(predicate, columns));
+          plan.rows[index] = std::move(matches.rows);
+          ledger.Add(index, matches.notes);
+          ARROW_ASSIGN_OR_RAISE(sources[index], SourceList::Read(snapshot, columns.reader(),
+                                                                 plan.rows[index], names_));
+          return meter.Advance(fragments[index].live_rows());
+        }));
+    ARROW_RETURN_NOT_OK(ledger.Judge(read::NamerOf(snapshot)));
+    for (size_t index = 0; index < fragments.size(); ++index) {
+      plan.count += Count(plan.rows[index]);
+      plan.sources.Add(std::move(sources[index]));
+    }
+    return plan;
+  }
+
+ private:
+  // Data files never change, so a retry after a rival's commit evaluates only the ones that are
+  // new.
+  Result<Matches> Match(const sql::Predicate& predicate, read::FragmentColumns& columns) {
+    const Fragment& fragment = columns.reader().fragment();
+    ARROW_ASSIGN_OR_RAISE(const Ranges live,
+                          table::ReadLiveRows(columns.snapshot().store(), fragment));
+    const std::string key = fragment.DataKey();
+    {
+      const std::scoped_lock lock(mutex_);
+      const auto known = matches_.find(key);
+      if (known != matches_.end()) return known->second.Among(live);
+    }
+    Matches matches;
+    ARROW_ASSIGN_OR_RAISE(matches.rows,
+                          read::MatchRows(columns, predicate, live, &matches.notes, control_.stop));
+    const std::scoped_lock lock(mutex_);
+    return matches_[key] = std::move(matches);
+  }
+
+  const MakePredicate make_predicate_;
+  const Control& control_;
+  const SourceList::Names names_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, Matches> matches_;
+};
+
+Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
+                                 const DeleteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
+  table::NewFiles files(base->environment());
+  DeletePlanner planner(std::move(make_predicate), options);
+  DeletePlan plan;
+  const auto propose =
+      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+    ARROW_ASSIGN_OR_RAISE(plan, planner.Plan(*latest));
+    if (plan.count == 0 || options.dry_run) return std::nullopt;
+    table::Manifest next = latest->manifest();
+    next.operation = table::Operation::kDelete;
+    table::Deletions deletions;
+    // The two touch different parts of the manifest, and both mostly wait for a flush.
+    ARROW_RETURN_NOT_OK(ParallelFor(2, [&](size_t step) {
+      if (step == 0) return table::DeleteRows(files, plan.rows, next).Value(&deletions);
+      return table::withheld::Add(std::move(plan.sources.bans), files, next);
+    }));
+    return table::Proposal{std::move(next), table::Transaction::Delete(deletions)};
+  };
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(base->environment(), files,
+                                      {.base = base, .stop = options.control.stop}, propose));
+  const uint64_t version = committed->version() + (options.dry_run && plan.count > 0 ? 1 : 0);
+  if (!options.dry_run) table = read::HandleOn(std::move(committed));
+  return DeleteResult{version, plan.count, std::move(plan.sources.names)};
+}
+
+}  // namespace
+
+Result<DeleteResult> Delete(Table& table, std::string_view predicate,
+                            const DeleteOptions& options) {
+  const auto parse = [&](const auto& schema) { return sql::Predicate::Parse(predicate, schema); };
+  return DeleteWhere(table, parse, options);
+}
+
+Result<DeleteResult> Delete(Table& table, const arrow::compute::Expression& predicate,
+                            const DeleteOptions& options) {
+  const auto bind = [&](const auto& schema) { return sql::Predicate::Bind(predicate, schema); };
+  return DeleteWhere(table, bind, options);
+}
+
+}  // namespace lance_nd

@@ -1,0 +1,209 @@
+#include "maintenance/delete/row_search.h"
+
+#include <algorithm>
+#include <mutex>
+#include <ranges>
+
+#include "base/tasks.h"
+#include "read/plan/row_names.h"
+#include "table/commit/transaction.h"
+#include "table/deletions.h"
+#include "table/features.h"
+#include "table/versions/side_versions.h"
+
+namespace lance_nd::maintenance {
+namespace {
+
+using file::Field;
+
+// Newest first. A version that a cleanup removes meanwhile is passed over.
+template <typename Visit>
+Status ForEachVersion(const table::History& history, const Visit& visit) {
+  for (const uint64_t version : history.versions() | std::views::reverse) {
+    auto manifest = history.Read(version);
+    if (store::IsNotFound(manifest.status())) continue;
+    ARROW_RETURN_NOT_OK(manifest);
+    ARROW_RETURN_NOT_OK(visit(manifest.MoveValueUnsafe()));
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+Status RowSearch::Bind(const std::shared_ptr<const file::Schema>& schema) {
+  if (bound_schema_ && *bound_schema_ == *schema) return Status::OK();
+  std::vector<Binding> bindings;
+  for (file::Schema& reading : names_.ReadingsOf(*schema)) {
+    Binding& next = bindings.emplace_back(Binding{std::make_shared<table::Snapshot>(
+        environment_,
+        table::Manifest{.schema = std::make_shared<file::Schema>(std::move(reading))})});
+    ARROW_ASSIGN_OR_RAISE(const auto arrow_schema, next.widened->ArrowSchema());
+    ARROW_ASSIGN_OR_RAISE(next.predicate, sql::Predicate::Parse(predicate_, arrow_schema));
+    for (const model::ColumnPath& path : next.predicate->columns()) {
+      const table::FieldPath field = read::FindField(*next.widened, path);
+      if (field.empty()) continue;
+      file::ForEachLeaf(*field.back(),
+                        [&](const Field& leaf) { next.leaves += fmt::format("{} ", leaf.id); });
+    }
+  }
+  bindings_ = std::move(bindings);
+  bound_schema_ = schema;
+  return Status::OK();
+}
+
+Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
+  ARROW_RETURN_NOT_OK(table::CheckWritable(version.manifest()));
+  ARROW_RETURN_NOT_OK(Bind(version.manifest().schema));
+  std::vector<Ranges> rows(version.manifest().fragments.size());
+  for (const Binding& binding : bindings_) {
+    ARROW_ASSIGN_OR_RAISE(const auto found, Search(version, binding));
+    for (size_t position = 0; position < rows.size(); ++position)
+      rows[position] = Union(rows[position], found[position]);
+  }
+  return rows;
+}
+
+Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version,
+                                              const Binding& binding) {
+  const std::vector<table::Fragment>& fragments = version.manifest().fragments;
+  std::vector<Ranges> rows(fragments.size());
+  std::vector<size_t> fresh;
+  for (size_t position = 0; position < fragments.size(); ++position) {
+    const auto known = searched_.find(binding.leaves + fragments[position].DataKey());
+    if (known == searched_.end()) {
+      fresh.push_back(position);
+    } else {
+      rows[position] = known->second.matches.rows;
+    }
+  }
+  std::mutex mutex;
+  const auto search = [&](size_t index) -> Status {
+    const table::Fragment& fragment = fragments[fresh[index]];
+    Ranges& found = rows[fresh[index]];
+    read::FragmentColumns columns(*binding.widened, fragment);
+    sql::Notes notes;
+    ARROW_ASSIGN_OR_RAISE(
+        found, read::MatchRows(columns, *binding.predicate, Complement({}, fragment.physical_rows),
+                               &notes, control_.stop));
+    ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, columns.reader(), found));
+    const std::scoped_lock lock(mutex);
+    searched_[binding.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
+    if (found.empty()) return Status::OK();
+    std::erase_if(sources.bans, [&](const table::Ban& ban) {
+      return ban.content != 0 &&
+             found_in_.try_emplace(ban.content, version.version()).first->second >
+                 version.version();
+    });
+    sources_.Add(std::move(sources));
+    for (const table::DataFile& file : fragment.files) tainted_files_.insert(file.name());
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(table::OverlapCalls(version.store(), fresh.size(), search));
+  ARROW_RETURN_NOT_OK(Judge(version, binding));
+  return rows;
+}
+
+Status RowSearch::Judge(const table::Snapshot& version, const Binding& binding) {
+  const std::vector<table::Fragment>& fragments = version.manifest().fragments;
+  const size_t known_sets = sets_.size();
+  for (size_t position = 0; position < fragments.size(); ++position) {
+    const table::Fragment& fragment = fragments[position];
+    auto& [matches, judged] = searched_.at(binding.leaves + fragment.DataKey());
+    if (matches.notes.empty() || Count(judged) == fragment.physical_rows) continue;
+    ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLiveRows(version.store(), fragment));
+    const Ranges fresh = Intersection(live, Complement(judged, fragment.physical_rows));
+    if (fresh.empty()) continue;
+    judged = Union(judged, fresh);
+    ledger_.Add(std::ssize(sets_), matches.Among(fresh).notes);
+    sets_.emplace_back(version.version(), position);
+  }
+  if (sets_.size() == known_sets) return Status::OK();
+  return ledger_.Judge([&](sql::RowPlace place) {
+    const auto [number, position] = sets_[place.set];
+    const auto home = table::Snapshot::Open(environment_, number);
+    const bool is_there = home.ok() && position < (*home)->manifest().fragments.size();
+    sql::RowName name =
+        is_there ? read::NameOfRow(**home, position, place.row) : sql::RowName{"a row"};
+    name.label += fmt::format(" in version {}", number);
+    return name;
+  });
+}
+
+bool RowSearch::IsTainted(const table::Fragment& fragment) const {
+  return std::ranges::any_of(fragment.files, [&](const table::DataFile& file) {
+    return tainted_files_.contains(file.name());
+  });
+}
+
+// Lance keeps the text of a delete's predicate. We do not.
+Result<bool> RowSearch::MayQuoteRows(const table::Manifest& manifest) const {
+  if (manifest.is_ours()) return false;
+  ARROW_ASSIGN_OR_RAISE(const auto operation, table::ReadOperation(*environment_.store, manifest));
+  return operation == table::Operation::kDelete;
+}
+
+Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& history) {
+  ProgressMeter meter(control_, 3 * std::ssize(history.versions()));
+  bound_schema_.reset();
+  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
+    names_.Add(std::move(manifest));
+    return meter.Advance(1);
+  }));
+  ARROW_RETURN_NOT_OK(table::ForEachSideVersion(
+      *environment_.store, history, table::SchemaUse::kParse, [&](table::SideVersion side) {
+        names_.Add(std::move(side.manifest));
+        return Status::OK();
+      }));
+  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
+    const table::Snapshot version(environment_, std::move(manifest));
+    Status status = version.Explain(Search(version).status());
+    const bool is_latest = version.version() == history.latest();
+    if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound) return meter.Advance(1);
+    if (is_latest || status.IsCancelled()) return status;
+    return At(
+        fmt::format("cannot search version {}; a cleanup can remove it unread", version.version()),
+        status);
+  }));
+  ARROW_ASSIGN_OR_RAISE(std::vector<uint64_t> holding, FindHolding(history, meter));
+  ARROW_RETURN_NOT_OK(FindSideHolders(history));
+  return holding;
+}
+
+Result<std::vector<uint64_t>> RowSearch::FindHolding(const table::History& history,
+                                                     ProgressMeter& meter) {
+  std::set<uint64_t> holding;
+  // The version after the one being looked at, if its transaction may quote that one's rows.
+  uint64_t quoting = 0;
+  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](const table::Manifest& manifest) -> Status {
+    const auto has_rows = [&](const table::Fragment& one) { return IsTainted(one); };
+    const bool holds = std::ranges::any_of(manifest.fragments, has_rows);
+    ARROW_RETURN_NOT_OK(indices_.Add(manifest, holds));
+    if (holds) {
+      if (quoting == manifest.version + 1) holding.insert(quoting);
+      holding.insert(manifest.version);
+    }
+    ARROW_ASSIGN_OR_RAISE(const bool may_quote,
+                          holds || tainted_files_.empty() ? false : MayQuoteRows(manifest));
+    quoting = may_quote ? manifest.version : 0;
+    return meter.Advance(1);
+  }));
+  ARROW_ASSIGN_OR_RAISE(std::set<uint64_t> with_indices, indices_.Settle());
+  holding.merge(with_indices);
+  return std::vector(holding.begin(), holding.end());
+}
+
+Status RowSearch::FindSideHolders(const table::History& history) {
+  side_holders_.clear();
+  const auto search = [&](table::SideVersion side) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto suspects, indices_.Drop(side.manifest));
+    const table::Snapshot version(environment_, std::move(side.manifest));
+    ARROW_RETURN_NOT_OK(At("cannot search " + side.label, Search(version).status()));
+    const auto has_rows = [&](const table::Fragment& one) { return IsTainted(one); };
+    if (!suspects.empty() || std::ranges::any_of(version.manifest().fragments, has_rows))
+      side_holders_.insert(side.label);
+    return Status::OK();
+  };
+  return table::ForEachSideVersion(*environment_.store, history, table::SchemaUse::kParse, search);
+}
+
+}  // namespace lance_nd::maintenance

@@ -1,0 +1,36 @@
+#include "lance_nd/versions.h"
+#include "read/table.h"
+#include "table/commit/lease.h"
+#include "table/snapshot.h"
+
+namespace lance_nd {
+
+Result<Pin> Pin::Take(const Table& table, const PinOptions& options) {
+  if (options.ttl < std::chrono::seconds(1)) {
+    return InvalidArgument("a pin's ttl must be at least a second");
+  }
+  const table::Snapshot& snapshot = *read::SnapshotOf(table);
+  auto lease = table::Lease::Take(snapshot.environment(), table::LeaseKind::kPin,
+                                  snapshot.version(), options.ttl);
+  if (lease.ok()) ARROW_RETURN_NOT_OK((*lease)->WaitForCleanups(snapshot.version(), options.stop));
+  ARROW_RETURN_NOT_OK(snapshot.CheckStillListed());
+  if (lease.ok()) return Pin(std::shared_ptr(lease.MoveValueUnsafe()));
+  return Pin(At(fmt::format("version {} is not pinned", snapshot.version()), lease.status()));
+}
+
+Result<Pin> Pin::TakeLatest(Table& table, const PinOptions& options) {
+  while (true) {
+    ARROW_RETURN_NOT_OK(options.stop.Poll());
+    ARROW_RETURN_NOT_OK(table.Refresh());
+    Result<Pin> pin = Take(table, options);
+    if (KindOf(pin.status()) != ErrorKind::kVersionNotFound) return pin;
+  }
+}
+
+Status Pin::status() const {
+  ARROW_RETURN_NOT_OK(lease_);
+  if (!(*lease_)->has_lapsed()) return Status::OK();
+  return Error(ErrorKind::kCommitConflict, "a pin could not be renewed in time; try again");
+}
+
+}  // namespace lance_nd

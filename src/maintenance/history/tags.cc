@@ -1,0 +1,42 @@
+#include "table/versions/tags.h"
+
+#include "lance_nd/versions.h"
+#include "read/table.h"
+#include "table/commit/lease.h"
+#include "table/snapshot.h"
+
+namespace lance_nd {
+
+Result<std::map<std::string, uint64_t>> Tags(const Table& table) {
+  return table::ReadTags(read::SnapshotOf(table)->store());
+}
+
+Status CreateTag(const Table& table, std::string_view name, const Control& control) {
+  const table::Snapshot& snapshot = *read::SnapshotOf(table);
+  store::Store& store = snapshot.store();
+  // A cleanup looks for pins before it reads the tags, so it finds one or the other.
+  ARROW_ASSIGN_OR_RAISE(const auto pin,
+                        table::Lease::Take(snapshot.environment(), table::LeaseKind::kPin,
+                                           table.version(), PinOptions().ttl));
+  const auto secure = [&] {
+    ARROW_RETURN_NOT_OK(
+        pin->WaitForCleanups(table.version(), control.stop, table::SilentCleanups::kRefuse));
+    return snapshot.CheckStillListed();
+  };
+  ARROW_RETURN_NOT_OK(secure());
+  ARROW_RETURN_NOT_OK(table::WriteTag(snapshot.environment(), name, table.version()));
+  if (!pin->has_lapsed()) return Status::OK();
+  Status secured = secure();
+  if (secured.ok()) return secured;
+  if (KindOf(secured) == ErrorKind::kVersionNotFound && table::RemoveTag(store, name).ok()) {
+    return secured;
+  }
+  return Error(ErrorKind::kCommitUnknown, "cannot tell whether the tag '{}' came in time: {}", name,
+               secured.message());
+}
+
+Status DeleteTag(const Table& table, std::string_view name) {
+  return table::RemoveTag(read::SnapshotOf(table)->store(), name);
+}
+
+}  // namespace lance_nd

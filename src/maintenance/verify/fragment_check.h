@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <arrow/util/cancel.h>
+
+#include "task/task.h"
+
+namespace lance_nd::maintenance {
+
+struct Damage {
+  std::string file;
+  std::string message;
+  /// The physical rows that cannot be trusted. There may be none, as with damaged padding.
+  Ranges rows;
+};
+
+struct Findings {
+  std::vector<Damage> damage;
+  int64_t files = 0;
+  int64_t bytes = 0;
+  int64_t files_without_checksums = 0;
+};
+
+/// Whether an error says that a file is damaged or missing, and not that it could not be reached.
+bool IsDamage(const Status& status);
+
+/// Checks all bytes of a fragment's data files, then decodes every row and checks its shapes and
+/// stats. It reports each file once.
+Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
+                                const Executor& executor, const arrow::StopToken& stop);
+
+Status RunCheckTask(const task::TaskCall& call);
+
+}  // namespace lance_nd::maintenance

@@ -1,0 +1,90 @@
+#include "model/values/subject.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/values/attribute_reader.h"
+#include "model/values/variable_reader.h"
+
+namespace lance_nd::model {
+
+Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use) {
+  Subject subject;
+  subject.spelling_ = reference.spelling;
+  subject.use_ = use;
+  Reference others = reference;
+  others.fields.clear();
+  for (const Field& field : reference.fields) {
+    if (!field.is_variable() && !field.is_values()) {
+      others.fields.push_back(field);
+    } else if (use == Use::kPresence) {
+      subject.sizes_.push_back({field.path[0], std::string(kDimSizes)});
+    } else {
+      const Field& column =
+          field.is_variable()
+              ? field
+              : *std::ranges::find(reference.owners, field.path[0],
+                                   [](const Field& owner) { return owner.path[0]; });
+      ARROW_ASSIGN_OR_RAISE(subject.readers_.emplace_back(),
+                            MakeVariableReader(names, column, use == Use::kTimes));
+      subject.is_variable_ = true;
+      if (field.is_values()) subject.spelling_.resize(reference.spelling.rfind('.'));
+    }
+  }
+  if (!others.fields.empty() || reference.fields.empty() ||
+      IsMovedByDecoding(reference.last_name)) {
+    subject.is_both_ = subject.is_variable_ && !others.fields.empty();
+    subject.readers_.push_back(MakeAttributeReader(names, others));
+  }
+  return subject;
+}
+
+bool Subject::has_stats() const { return std::ranges::any_of(LikelyForms(), &Form::has_bounds); }
+
+void Subject::AddColumns(Depth depth, std::vector<ColumnPath>& columns) const {
+  columns.insert(columns.end(), sizes_.begin(), sizes_.end());
+  for (const auto& reader : readers_) reader->AddColumns(depth, columns);
+}
+
+std::vector<Form> Subject::LikelyForms() const {
+  if (use_ == Use::kPresence) return {{Form::Kind::kValue, arrow::boolean()}};
+  std::vector<Form> forms;
+  for (const auto& reader : readers_) reader->AddLikelyForms(forms);
+  if (forms.empty()) forms.emplace_back();
+  return forms;
+}
+
+Result<Parts> Subject::Read(Rows& rows, Depth depth) const {
+  Parts parts;
+  Ranges open = Complement({}, rows.size());
+  for (const auto& reader : readers_) {
+    const size_t known = parts.size();
+    ARROW_RETURN_NOT_OK(reader->Read(rows, open, depth, parts));
+    for (size_t i = known; &reader != &readers_.back() && i < parts.size(); ++i) {
+      open = Intersection(open, Complement(parts[i].rows, rows.size()));
+    }
+  }
+  return use_ == Use::kPresence ? Presence(rows, parts) : parts;
+}
+
+Result<Parts> Subject::Presence(Rows& rows, const Parts& parts) const {
+  Ranges present;
+  for (const ColumnPath& path : sizes_) {
+    ARROW_ASSIGN_OR_RAISE(const Ranges having, rows.Having(path));
+    present = Union(present, having);
+  }
+  for (const Part& part : parts) {
+    Ranges having = Intersection(part.rows, ValidPositions(*part.values));
+    if (arrow::is_floating(part.form.type->id())) {
+      ARROW_RETURN_NOT_OK(ForEachRow(std::exchange(having, {}), [&](int64_t row) {
+        if (!std::isnan(*NumberAt(*part.values, row))) Extend(having, {row, row + 1});
+        return Status::OK();
+      }));
+    }
+    present = Union(present, having);
+  }
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr mask, MaskOf(present, rows.size()));
+  return Parts{{LikelyForms()[0], Complement({}, rows.size()), std::move(mask)}};
+}
+
+}  // namespace lance_nd::model

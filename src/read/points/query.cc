@@ -1,0 +1,14 @@
+#include "lance_nd/query.h"
+
+#include "read/points/points.h"
+#include "read/table.h"
+
+namespace lance_nd {
+
+Result<std::shared_ptr<arrow::RecordBatchReader>> Query(const Table& table,
+                                                        const QueryOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(read::SnapshotOf(table), options));
+  return read::ReadPoints(std::move(selector), {options.select, options.where, options.order_by});
+}
+
+}  // namespace lance_nd

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "lance_nd/dataset.h"
+#include "model/renames.h"
+#include "table/fragment_reader.h"
+#include "table/row_weights.h"
+
+namespace lance_nd::read {
+
+/// The dimensions of one variable in one fragment. They also tell which rows have the variable.
+class ShapeReader {
+ public:
+  static Result<ShapeReader> Open(table::FragmentReader& fragment, const file::Field& column);
+
+  struct Shapes {
+    /// The positions, among the rows asked for, of those that have the variable.
+    Ranges present;
+    /// One for each of those.
+    std::vector<std::vector<int64_t>> shapes;
+  };
+
+  Result<Shapes> Read(RangeSpan rows, const table::Prefetch* prefetch = nullptr) const;
+  const table::FieldReader& field() const { return sizes_; }
+
+ private:
+  table::FieldReader sizes_;
+};
+
+/// Turns rows of one fragment into datasets. Safe to share between threads.
+class RowReader {
+ public:
+  /// `columns` are the variables and global attributes to read; they must outlive the reader.
+  static Result<RowReader> Open(table::FragmentReader& fragment,
+                                std::span<const file::Field* const> columns, bool with_values);
+
+  /// Has the rows' records speak of variables by the names that they have today.
+  void FollowRenames(model::Renames renames) { renames_ = std::move(renames); }
+
+  void AddWeights(table::RowWeights& weights) const;
+  Result<std::vector<Dataset>> Read(RangeSpan rows) const;
+
+  /// For a caller that has more to fetch in the same round trip.
+  void AddTo(table::Prefetch& prefetch, RangeSpan rows) const;
+  Result<std::vector<Dataset>> Read(RangeSpan rows, const table::Prefetch& prefetch) const;
+
+ private:
+  struct AttributeReader {
+    const std::string* name;
+    table::FieldReader field;
+  };
+
+  struct VariableReader {
+    const file::Field* column;
+    ShapeReader shapes;
+    table::FieldReader dim_names;
+    table::FieldReader values;
+    std::vector<AttributeReader> attrs;
+  };
+
+  /// A variable's cells, and their positions among the rows asked for.
+  struct PlacedVariables {
+    Ranges positions;
+    std::vector<Variable> variables;
+  };
+
+  static Result<std::vector<AttributeReader>> OpenAttrs(table::FragmentReader& fragment,
+                                                        table::FieldPath parent);
+  Result<PlacedVariables> ReadCells(const VariableReader& variable, RangeSpan rows,
+                                    const table::Prefetch& prefetch) const;
+  template <typename Visit>
+  void ForEachField(const Visit& visit) const;
+
+  bool with_values_ = true;
+  model::Renames renames_;
+  std::vector<VariableReader> variables_;
+  std::vector<AttributeReader> global_attrs_;
+};
+
+}  // namespace lance_nd::read

@@ -1,0 +1,263 @@
+#include "sql/binding/stats.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "sql/functions/logic.h"
+#include "sql/functions/masks.h"
+
+namespace lance_nd::sql {
+namespace {
+
+using Kind = Syntax::Kind;
+using enum Comparison;
+
+/// A longer IN list rules out too little to be worth a test for each item.
+constexpr size_t kMaxItems = 1'000;
+
+/// A comparison of one subject with constants.
+struct Term {
+  const Syntax* subject;
+  /// For a plain comparison, with the subject on its left.
+  Comparison comparison = kEqual;
+  std::vector<const Syntax*> constants;
+  Kind kind = Kind::kCompare;
+};
+
+std::optional<Term> TermOf(const Syntax& syntax) {
+  if (syntax.kind != Kind::kCompare && syntax.kind != Kind::kBetween && syntax.kind != Kind::kIn) {
+    return std::nullopt;
+  }
+  Term term{.subject = syntax.children.data(), .kind = syntax.kind};
+  if (syntax.kind == Kind::kCompare) {
+    term.comparison = ComparisonOf(syntax.text);
+    if (IsConstant(*term.subject)) {
+      term.subject = &syntax.children[1];
+      term.comparison = Mirror(term.comparison);
+    }
+  }
+  for (const Syntax& child : syntax.children) {
+    if (&child == term.subject) continue;
+    if (!IsConstant(child) || term.constants.size() == kMaxItems) return std::nullopt;
+    term.constants.push_back(&child);
+  }
+  return term;
+}
+
+struct Bounds {
+  NodePtr min;
+  NodePtr max;
+};
+
+/// Whether some value within the bounds could compare so with `constant`.
+Result<NodePtr> MayCompare(const Bounds& bounds, Comparison comparison, const NodePtr& constant) {
+  // As numbers or times, texts have another order.
+  if (bounds.min->family() == Family::kText && constant->family() != Family::kText) {
+    return NullConstant(arrow::boolean());
+  }
+  if (comparison != kEqual && comparison != kNotEqual) {
+    const bool is_less = comparison == kLess || comparison == kLessEqual;
+    return Compare(comparison, is_less ? bounds.min : bounds.max, constant);
+  }
+  const bool equal = comparison == kEqual;
+  ARROW_ASSIGN_OR_RAISE(NodePtr low, Compare(equal ? kLessEqual : kLess, bounds.min, constant));
+  ARROW_ASSIGN_OR_RAISE(NodePtr high,
+                        Compare(equal ? kGreaterEqual : kGreater, bounds.max, constant));
+  return equal ? And({low, high}) : Or({low, high});
+}
+
+/// Builds tests that are true wherever a condition could have a given outcome. A null test stands
+/// for "unknown".
+class TestBuilder {
+ public:
+  using Rule = Result<NodePtr> (TestBuilder::*)(const Syntax&, bool);
+
+  TestBuilder(Binder& binder, bool is_prune)
+      : binder_(binder), scope_(binder.scope()), is_prune_(is_prune) {}
+
+  /// Those of the terms joined by AND that need no values make the gate, and the others the test.
+  Status AddTests(const Syntax& syntax, bool at_points, Binding& binding) {
+    const Binder::Findings of_condition = binder_.findings();
+    Nodes gates, tests;
+    ARROW_RETURN_NOT_OK(AddConjuncts(syntax, at_points, gates, tests));
+    if (!gates.empty()) ARROW_RETURN_NOT_OK(And(std::move(gates)).Value(&binding.gate));
+    if (!tests.empty()) ARROW_RETURN_NOT_OK(And(std::move(tests)).Value(&binding.stats_test));
+    binder_.findings() = of_condition;
+    return Status::OK();
+  }
+
+  /// Nothing is read that would tell which rows reach a term, so all that pass the gate do.
+  Result<NodePtr> Prune(const Syntax& syntax) {
+    Nodes gates, tests;
+    ARROW_RETURN_NOT_OK(AddConjuncts(syntax, false, gates, tests));
+    tests.push_back(BooleanConstant(true));
+    ARROW_ASSIGN_OR_RAISE(gates.emplace_back(), And(std::move(tests), Outcome::kTrue));
+    std::vector<Note> units = binder_.findings().notes;
+    std::erase_if(units, [](const Note& note) { return note.kind != Note::Kind::kUnits; });
+    if (!units.empty()) gates.back() = Noting(gates.back(), std::move(units));
+    return And(std::move(gates), Outcome::kTrue);
+  }
+
+ private:
+  Status AddConjuncts(const Syntax& syntax, bool at_points, Nodes& gates, Nodes& tests) {
+    if (syntax.kind == Kind::kAnd) {
+      for (const Syntax& child : syntax.children) {
+        ARROW_RETURN_NOT_OK(AddConjuncts(child, at_points, gates, tests));
+      }
+      return Status::OK();
+    }
+    NodePtr test;
+    if (!ReadsValues(syntax) && !(at_points && binder_.VariesByPoint(syntax))) {
+      ARROW_ASSIGN_OR_RAISE(test, Exact(syntax, true, at_points));
+      if (test) (test->fallible ? tests : gates).push_back(test);
+      if (test) return Status::OK();
+    }
+    ARROW_ASSIGN_OR_RAISE(test, at_points ? AtSomePoint(syntax, true) : InRow(syntax, true));
+    if (test) tests.push_back(std::move(test));
+    return Status::OK();
+  }
+
+  bool ReadsValues(const Syntax& syntax) const {
+    if (syntax.IsPath()) return syntax.kind == Kind::kField && SubjectOf(syntax).is_variable();
+    return ReductionOf(syntax) || std::ranges::any_of(syntax.children, [&](const Syntax& child) {
+             return ReadsValues(child);
+           });
+  }
+
+  const model::Subject& SubjectOf(const Syntax& path) const {
+    return scope_.subjects()[scope_.subjects().IndexOf(path)];
+  }
+
+  Result<NodePtr> InRow(const Syntax& syntax, bool outcome) {
+    if (!ReadsValues(syntax) && (is_prune_ || !IsLogic(syntax)))
+      return Exact(syntax, outcome, false);
+    if (is_prune_ && syntax.kind == Kind::kNot) return nullptr;
+    if (IsLogic(syntax)) return Logic(syntax, outcome, &TestBuilder::InRow);
+    if (const std::optional<Reduction> reduction = ReductionOf(syntax)) {
+      if (is_prune_) ARROW_RETURN_NOT_OK(binder_.Condition(syntax, Outcome::kBoth));
+      // nd_all is true only if some point holds, and false only if some point fails.
+      if (*reduction > Reduction::kAll || (*reduction == Reduction::kAny && !outcome))
+        return nullptr;
+      return AtSomePoint(syntax.children[0], outcome);
+    }
+    if (syntax.IsCall("array_has") && outcome && !is_prune_) return Has(syntax);
+    const std::optional<Term> term = TermOf(syntax);
+    if (!term) return nullptr;
+    if (term->subject->IsPath()) {
+      if (!is_prune_ || term->comparison == kNotEqual) return nullptr;
+      binder_.NoteUnits(BooleanConstant(true), *term->subject);
+      return OverBounds(*term->subject,
+                        [&](const Bounds& bounds) { return MayHold(*term, bounds, outcome); });
+    }
+    const std::optional<Reduction> reduction = ReductionOf(*term->subject);
+    if (!reduction) return nullptr;
+    if (is_prune_) ARROW_RETURN_NOT_OK(binder_.Condition(syntax, Outcome::kBoth));
+    return OfReduction(*reduction, *term, outcome);
+  }
+
+  Result<NodePtr> AtSomePoint(const Syntax& syntax, bool outcome) {
+    if (IsLogic(syntax)) return Logic(syntax, outcome, &TestBuilder::AtSomePoint);
+    if (!binder_.VariesByPoint(syntax)) {
+      return ReadsValues(syntax) ? NodePtr() : Exact(syntax, outcome, true);
+    }
+    const std::optional<Term> term = TermOf(syntax);
+    if (!term || term->subject->kind != Kind::kName) return nullptr;
+    return OverBounds(*term->subject,
+                      [&](const Bounds& bounds) { return MayHold(*term, bounds, outcome); });
+  }
+
+  Result<NodePtr> Logic(const Syntax& syntax, bool outcome, Rule rule) {
+    if (syntax.kind == Kind::kNot) return (this->*rule)(syntax.children[0], !outcome);
+    const bool needs_all = (syntax.kind == Kind::kAnd) == outcome;
+    Nodes tests;
+    for (const Syntax& child : syntax.children) {
+      ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), (this->*rule)(child, outcome));
+    }
+    const bool has_unknown = std::erase(tests, nullptr) > 0;
+    if (tests.empty() || (has_unknown && !needs_all)) return nullptr;
+    return needs_all ? And(std::move(tests)) : Or(std::move(tests));
+  }
+
+  Result<NodePtr> Exact(const Syntax& syntax, bool outcome, bool at_points) {
+    ARROW_ASSIGN_OR_RAISE(NodePtr condition, binder_.RowCondition(syntax, at_points));
+    // A term that can fail may rely on a guard that the test leaves out.
+    if (condition->fallible && (!is_prune_ || at_points)) return nullptr;
+    return outcome ? condition : Not(condition);
+  }
+
+  Result<NodePtr> OfReduction(Reduction reduction, const Term& term, bool outcome) {
+    const Syntax& argument = term.subject->children[0];
+    if (reduction == Reduction::kCount) {
+      // If a count of zero will not do, some point has to hold.
+      const NodePtr zero = Constant(Datum(int64_t{0}).scalar());
+      const Result<NodePtr> test = MayHold(term, {zero, zero}, outcome);
+      if (!test.ok() || !*test || IsTrue(DatumView((*test)->value), 0)) return nullptr;
+      return AtSomePoint(argument, true);
+    }
+    if (!IsExtreme(reduction) || argument.kind != Kind::kName) return nullptr;
+    return OverBounds(argument, [&](const Bounds& bounds) {
+      const NodePtr& extreme = reduction == Reduction::kMin ? bounds.min : bounds.max;
+      return MayHold(term, {extreme, extreme}, outcome);
+    });
+  }
+
+  Result<NodePtr> Has(const Syntax& call) {
+    if (call.children.size() != 2 || !call.children[0].IsPath() || !IsConstant(call.children[1])) {
+      return nullptr;
+    }
+    const Term term{.subject = call.children.data(), .constants = {&call.children[1]}};
+    return OverBounds(*term.subject,
+                      [&](const Bounds& bounds) { return MayHold(term, bounds, true); });
+  }
+
+  Result<NodePtr> MayHold(const Term& term, const Bounds& bounds, bool outcome) {
+    if (term.kind == Kind::kIn && !outcome) return nullptr;
+    Nodes tests;
+    for (const Syntax* written : term.constants) {
+      ARROW_ASSIGN_OR_RAISE(NodePtr constant, binder_.ConstantBeside(*written, bounds.min->type));
+      Comparison comparison = term.comparison;
+      if (term.kind == Kind::kBetween) comparison = tests.empty() ? kGreaterEqual : kLessEqual;
+      if (!outcome) comparison = Opposite(comparison);
+      ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), MayCompare(bounds, comparison, constant));
+    }
+    return term.kind == Kind::kBetween && outcome ? And(std::move(tests)) : Or(std::move(tests));
+  }
+
+  /// A row whose bounds are not known is kept.
+  Result<NodePtr> OverBounds(const Syntax& path,
+                             const std::function<Result<NodePtr>(const Bounds&)>& test) {
+    const size_t subject = scope_.subjects().IndexOf(path);
+    const Form& form = scope_.form(subject);
+    if (form.kind == Form::Kind::kAbsent && (!is_prune_ || SubjectOf(path).has_stats())) {
+      return BooleanConstant(false);
+    }
+    if (!form.has_bounds) return nullptr;
+    Bounds bounds;
+    ARROW_ASSIGN_OR_RAISE(bounds.min, NanAsNull(scope_.InputOf(subject, Scope::Slot::kMin)));
+    ARROW_ASSIGN_OR_RAISE(bounds.max, NanAsNull(scope_.InputOf(subject, Scope::Slot::kMax)));
+    // A constant of a type that does not compare leaves the term unknown.
+    const NodePtr passes = test(bounds).ValueOr(nullptr);
+    return passes && !passes->fallible ? Coalesce({passes, BooleanConstant(true)}) : NodePtr();
+  }
+
+  Binder& binder_;
+  Scope& scope_;
+  bool is_prune_;
+};
+
+}  // namespace
+
+Status AddTestsOfRows(const Syntax& syntax, Binder& binder, Binding& binding) {
+  return TestBuilder(binder, false).AddTests(syntax, false, binding);
+}
+
+Status AddTestsOfPoints(const Syntax& syntax, Binder& binder, Binding& binding) {
+  return TestBuilder(binder, false).AddTests(syntax, true, binding);
+}
+
+Result<NodePtr> PruneTest(const Syntax& syntax, Binder& binder) {
+  return TestBuilder(binder, true).Prune(syntax);
+}
+
+}  // namespace lance_nd::sql

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "sql/evaluation/datum_view.h"
+
+namespace lance_nd::sql {
+
+/// Points whose values lie `stride` apart in the source.
+struct Run {
+  static constexpr int64_t kAbsent = -1;
+
+  int64_t start;
+  int64_t length;
+  int64_t stride;
+};
+
+/// Collects the values of one input for a block of points, without a copy if it can.
+class Gatherer {
+ public:
+  explicit Gatherer(Datum source) : source_(std::move(source)) {}
+
+  void Add(Run run);
+  /// The `length` values that were added since the last call.
+  Result<Datum> Finish(int64_t length);
+
+  /// The most points for which repeated texts are sure to stay within a bounded size.
+  int64_t MaxPoints() const;
+
+ private:
+  using BufferPtr = std::shared_ptr<arrow::Buffer>;
+
+  Result<Datum> Gather(int64_t length) const;
+  template <typename Bits>
+  Result<Datum> Copy(int64_t length) const;
+  Result<Datum> Take(int64_t length) const;
+  /// Null if all values are valid.
+  Result<BufferPtr> Validity(int64_t length) const;
+
+  Datum source_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace lance_nd::sql

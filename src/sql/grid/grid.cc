@@ -1,0 +1,341 @@
+#include "sql/grid/grid.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/limits.h"
+#include "sql/grid/gatherer.h"
+#include "sql/limits.h"
+#include "sql/syntax/source.h"
+
+namespace lance_nd::sql {
+namespace {
+
+/// A block this long is worth ending, so that a gap between rows does not force a copy.
+constexpr int64_t kWorthwhilePoints = 2'048;
+
+/// Each input has its own copy of a block, so with more than this the blocks get shorter.
+constexpr int64_t kInputsOfAFullBlock = 32;
+
+struct Dimension {
+  std::string_view name;
+  int64_t size;
+};
+
+/// One variable in a batch of rows.
+struct VariableCells {
+  VariableCells(std::string_view name, const Datum& values, const Datum& names, const Datum& sizes)
+      : name(name),
+        values(values),
+        names(names),
+        sizes(sizes),
+        name_items(this->names.Items()),
+        size_items(this->sizes.Items()),
+        gatherer(this->values.Items()) {}
+
+  /// Reads the shape of a row's cell, and checks that its values fill it.
+  Status Load(int64_t row) {
+    dimensions.clear();
+    const auto [first_name, names_end] = names.Span(row);
+    const auto [first_size, sizes_end] = sizes.Span(row);
+    const auto [begin, end] = values.Span(row);
+    start = begin;
+    const int64_t rank = sizes_end - first_size;
+    bool valid = names_end - first_name == rank && rank <= limits::kRank;
+    Int128 count = 1;
+    for (int64_t i = 0; valid && i < rank; ++i) {
+      const Dimension dimension{name_items.Text(first_name + i),
+                                static_cast<int64_t>(size_items.Integer(first_size + i))};
+      valid = dimension.size >= 0 &&
+              std::ranges::count(dimensions, dimension.name, &Dimension::name) == 0;
+      dimensions.push_back(dimension);
+      count = std::min<Int128>(count * dimension.size, INT64_MAX);
+    }
+    if (valid && count == end - begin) return Status::OK();
+    return Error(ErrorKind::kInvalidTable, "the dimensions of {} do not describe its {} values",
+                 name, end - begin);
+  }
+
+  std::string_view name;
+  DatumView values, names, sizes, name_items, size_items;
+  Gatherer gatherer;
+  bool spans = true;
+
+  // For the current row.
+  /// False if it does not span the grid, and has no value for its points.
+  bool fits = true;
+  int64_t start = 0;
+  std::vector<Dimension> dimensions;
+  /// The grid's dimensions as this variable sees them, innermost first, with neighbours merged
+  /// where that makes longer runs.
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+  std::vector<Axis> axes;
+  /// Its dimensions that follow another one of the grid, as a station does an observation.
+  struct Follower {
+    const std::vector<int64_t>* positions;
+    /// Of the dimension that it follows: how many points one step passes, and its size.
+    int64_t points_per_step, steps;
+    int64_t stride;
+  };
+  std::vector<Follower> followers;
+
+  /// 0 if it does not vary along the dimension.
+  int64_t StrideOf(std::string_view dimension) const {
+    int64_t stride = 0;
+    for (const Dimension& own : dimensions) {
+      stride = own.name == dimension && own.size > 1 ? 1 : stride * own.size;
+    }
+    return stride;
+  }
+};
+
+class Walker final : public GridWalker {
+ public:
+  Walker(const Grid& grid, const Batch& rows)
+      : grid_(grid), evaluation_(*rows.evaluation), num_rows_(rows.length), wanted_(rows.wanted) {}
+
+  Status Load(const Batch& rows) {
+    for (const Grid::Variable& variable : grid_.variables) {
+      ARROW_ASSIGN_OR_RAISE(const Datum values, variable.values->Evaluate(rows));
+      ARROW_ASSIGN_OR_RAISE(const Datum names, variable.dim_names->Evaluate(rows));
+      ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
+      variables_.emplace_back(variable.name, values, names, sizes).spans = variable.spans;
+      if (grid_.variables.size() > 1) {
+        block_points_ = std::min(block_points_, variables_.back().gatherer.MaxPoints());
+      }
+    }
+    Holding holding(rows);
+    for (const Grid::Repeated& repeated : grid_.repeated) {
+      ARROW_ASSIGN_OR_RAISE(Datum values, repeated.in_row->Evaluate(rows));
+      ARROW_RETURN_NOT_OK(holding.Add(*repeated.in_row, values));
+      block_points_ =
+          std::min(block_points_, repeated_.emplace_back(std::move(values)).MaxPoints());
+    }
+    const int64_t inputs = std::ssize(variables_) + std::ssize(repeated_);
+    block_points_ = std::max<int64_t>(block_points_ / (1 + inputs / kInputsOfAFullBlock), 1);
+    return Status::OK();
+  }
+
+  bool Walks(int64_t row) const override {
+    return IsTrue(wanted_, row) && !std::ranges::binary_search(refused_, row);
+  }
+
+  Batch BatchOf(Block& block) const override {
+    return {block.length, &block.values, Datum(true), &evaluation_, &block.segments, &grid_.site};
+  }
+
+  void SkipRestOfRow() override {
+    if (next_point_ > 0) next_point_ = num_points_;
+  }
+
+  Result<Block> Next(int64_t end) override {
+    ARROW_RETURN_NOT_OK(evaluation_.Poll());
+    Block block;
+    while (block.length < block_points_) {
+      if (next_point_ == num_points_) {
+        if (row_ + 1 >= std::min(end, num_rows_)) break;
+        next_point_ = num_points_ = 0;
+        if (Walks(++row_)) {
+          ARROW_RETURN_NOT_OK(StartRow());
+        } else if (block.length >= kWorthwhilePoints) {
+          break;
+        }
+        continue;
+      }
+      const int64_t length = std::min(num_points_ - next_point_, block_points_ - block.length);
+      for (VariableCells& variable : variables_) AddRuns(variable, length);
+      for (Gatherer& repeated : repeated_) repeated.Add({row_, length, 0});
+      block.segments.push_back({row_, block.length, length});
+      block.length += length;
+      next_point_ += length;
+    }
+    if (block.length == 0) return block;
+    for (size_t i = 0; i < variables_.size(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(block.values[grid_.variables[i].at_point.get()],
+                            variables_[i].gatherer.Finish(block.length));
+    }
+    for (size_t i = 0; i < repeated_.size(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(block.values[grid_.repeated[i].at_point.get()],
+                            repeated_[i].Finish(block.length));
+    }
+    return block;
+  }
+
+ private:
+  /// The grid has the dimensions of the last variable of the highest rank, then all others.
+  Status StartRow() {
+    dimensions_.clear();
+    for (VariableCells& variable : variables_) {
+      ARROW_RETURN_NOT_OK(variable.Load(row_));
+      if (variable.spans && variable.dimensions.size() >= dimensions_.size()) {
+        dimensions_ = variable.dimensions;
+      }
+    }
+    const size_t spanned = dimensions_.size();
+    for (const VariableCells& variable : variables_) {
+      if (!variable.spans) continue;
+      for (const Dimension& dimension : variable.dimensions) {
+        const auto known = std::ranges::find(dimensions_, dimension.name, &Dimension::name);
+        if (known == dimensions_.end()) {
+          dimensions_.push_back(dimension);
+        } else if (known->size == 1) {
+          known->size = dimension.size;
+        } else if (dimension.size != 1 && dimension.size != known->size) {
+          return InvalidArgument("in one row, dimension {} has size {} in {} but {} elsewhere",
+                                 SqlName(dimension.name), dimension.size, variable.name,
+                                 known->size);
+        }
+      }
+    }
+    links_.clear();
+    if (dimensions_.size() > spanned) {
+      ARROW_ASSIGN_OR_RAISE(const bool is_joined, JoinDimensions());
+      if (!is_joined) return Status::OK();
+    }
+    Int128 count = 1;
+    for (const Dimension& dimension : dimensions_) {
+      count = std::min<Int128>(count * dimension.size, INT64_MAX);
+    }
+    if (count > kMaxGridPoints) return TooManyPoints();
+    num_points_ = static_cast<int64_t>(count);
+    for (VariableCells& variable : variables_) {
+      if (num_points_ == 0) continue;
+      if (!variable.spans) ARROW_RETURN_NOT_OK(FitToGrid(variable));
+    }
+    for (VariableCells& variable : variables_) {
+      if (num_points_ > 0) FindAxes(variable);
+    }
+    return Status::OK();
+  }
+
+  /// Takes those out of the grid that follow another. False if the row is refused.
+  Result<bool> JoinDimensions() {
+    std::vector<std::string_view> names(dimensions_.size());
+    std::ranges::transform(dimensions_, names.begin(), &Dimension::name);
+    ARROW_ASSIGN_OR_RAISE(auto links, evaluation_.Join(row_, names, grid_.site));
+    if (!links) {
+      refused_.push_back(row_);
+      return false;
+    }
+    links_ = std::move(*links);
+    std::erase_if(dimensions_, [&](const Dimension& dimension) {
+      return std::ranges::count(links_, dimension.name, &model::Link::dimension) > 0;
+    });
+    return true;
+  }
+
+  /// Links the dimensions of a variable that does not span the grid, where the row is ragged.
+  Status FitToGrid(VariableCells& variable) {
+    variable.fits = true;
+    for (const auto& [name, size] : variable.dimensions) {
+      const auto own = std::ranges::find(dimensions_, name, &Dimension::name);
+      variable.fits &= size > 0 && (own == dimensions_.end() || size == 1 || size == own->size);
+      if (own != dimensions_.end() || size <= 1) continue;
+      ARROW_ASSIGN_OR_RAISE(const model::Dimensions* all, evaluation_.dimensions());
+      for (const Dimension& along : dimensions_) {
+        if (std::ranges::count(links_, name, &model::Link::dimension) > 0) break;
+        auto links = all->Join(row_, {along.name, name}).ValueOr(std::vector<model::Link>());
+        if (!links.empty() && links[0].dimension == name) links_.push_back(std::move(links[0]));
+      }
+    }
+    return Status::OK();
+  }
+
+  Status TooManyPoints() const {
+    std::string shape;
+    for (const auto& [name, size] : dimensions_) {
+      shape += fmt::format("{}{}={}", shape.empty() ? "" : ", ", SqlName(name), size);
+    }
+    return InvalidArgument(
+        "in one row, the variables broadcast to ({}), which is more than {} points; ask about "
+        "variables on different dimensions separately",
+        Printable(shape), kMaxGridPoints);
+  }
+
+  void FindAxes(VariableCells& variable) const {
+    variable.axes.clear();
+    for (size_t i = dimensions_.size(); i-- > 0;) {
+      const Dimension& dimension = dimensions_[i];
+      if (dimension.size == 1) continue;
+      const int64_t stride = variable.StrideOf(dimension.name);
+      auto& axes = variable.axes;
+      if (!axes.empty() && axes.back().size * axes.back().stride == stride) {
+        axes.back().size *= dimension.size;
+      } else {
+        axes.push_back({dimension.size, stride});
+      }
+    }
+    if (variable.axes.empty()) variable.axes.push_back({1, 1});
+    variable.followers.clear();
+    for (const model::Link& link : links_) {
+      if (std::ranges::count(variable.dimensions, link.dimension, &Dimension::name) == 0) continue;
+      const auto along = std::ranges::find(dimensions_, link.along, &Dimension::name);
+      int64_t points_per_step = 1;
+      for (auto inner = along + 1; inner != dimensions_.end(); ++inner)
+        points_per_step *= inner->size;
+      variable.followers.push_back(
+          {&link.positions, points_per_step, along->size, variable.StrideOf(link.dimension)});
+    }
+  }
+
+  void AddRuns(VariableCells& variable, int64_t length) const {
+    const auto [inner_size, inner_stride] = variable.axes[0];
+    for (int64_t point = next_point_, end = point + length; point < end;) {
+      int64_t start = variable.start;
+      int64_t rest = point;
+      for (const auto& [size, stride] : variable.axes) {
+        start += rest % size * stride;
+        rest /= size;
+      }
+      int64_t count = std::min(end - point, inner_size - point % inner_size);
+      bool has_value = variable.fits;
+      for (const auto& [positions, points_per_step, steps, stride] : variable.followers) {
+        const int64_t step = point / points_per_step % steps;
+        const int64_t position = step < std::ssize(*positions) ? (*positions)[step] : -1;
+        has_value &= position >= 0;
+        start += position * stride;
+        count = std::min(count, points_per_step - point % points_per_step);
+      }
+      variable.gatherer.Add(has_value ? Run{start, count, inner_stride}
+                                      : Run{Run::kAbsent, count, 0});
+      point += count;
+    }
+  }
+
+  const Grid& grid_;
+  Evaluation& evaluation_;
+  int64_t num_rows_;
+  DatumView wanted_;
+  std::vector<int64_t> refused_;
+  std::vector<VariableCells> variables_;
+  std::vector<Gatherer> repeated_;
+  int64_t block_points_ = kBlockPoints;
+
+  int64_t row_ = -1;
+  std::vector<Dimension> dimensions_;
+  std::vector<model::Link> links_;
+  int64_t num_points_ = 0;
+  int64_t next_point_ = 0;
+};
+
+}  // namespace
+
+Nodes Grid::RowNodes() const {
+  Nodes nodes;
+  for (const Variable& variable : variables) {
+    nodes.insert(nodes.end(), {variable.values, variable.dim_names, variable.dim_sizes});
+  }
+  for (const Repeated& each : repeated) nodes.push_back(each.in_row);
+  return nodes;
+}
+
+Result<std::unique_ptr<GridWalker>> GridWalker::Make(const Grid& grid, const Batch& rows) {
+  auto walker = std::make_unique<Walker>(grid, rows);
+  ARROW_RETURN_NOT_OK(walker->Load(rows));
+  return walker;
+}
+
+}  // namespace lance_nd::sql

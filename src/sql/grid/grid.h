@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sql/evaluation/node.h"
+
+namespace lance_nd::sql {
+
+/// The variables that are broadcast against each other in each row. Nodes named `at_point` are the
+/// inputs of expressions on points; all others are evaluated for rows.
+struct Grid {
+  struct Variable {
+    size_t subject;
+    std::string name;
+    NodePtr values;
+    NodePtr dim_names;
+    NodePtr dim_sizes;
+    NodePtr at_point;
+    /// Else it adds no dimension to the grid, and is taken at the start of those that this lacks.
+    bool spans = true;
+  };
+  /// A value of the row, the same at each of its points.
+  struct Repeated {
+    NodePtr in_row;
+    NodePtr at_point;
+  };
+
+  Site site;
+  std::vector<Variable> variables;
+  std::vector<Repeated> repeated;
+
+  Nodes RowNodes() const;
+};
+
+/// Consecutive points, from one row or from many.
+struct Block {
+  int64_t length = 0;
+  std::vector<Segment> segments;
+  NodeValues values;
+};
+
+/// Walks the grids of some rows in blocks of bounded size, the last dimension varying fastest.
+/// Values that already lie in that order are not copied.
+class GridWalker {
+ public:
+  static constexpr int64_t kBlockPoints = 65'536;
+
+  /// `grid` must outlive the walker.
+  static Result<std::unique_ptr<GridWalker>> Make(const Grid& grid, const Batch& rows);
+  virtual ~GridWalker() = default;
+
+  /// Whether the row is wanted and has a grid, even an empty one. Ask after the walk.
+  virtual bool Walks(int64_t row) const = 0;
+  /// From the rows before `end`. An empty block means that those have no more.
+  virtual Result<Block> Next(int64_t end) = 0;
+  virtual Batch BatchOf(Block& block) const = 0;
+  /// Leaves out whatever is left of the last row in the latest block.
+  virtual void SkipRestOfRow() = 0;
+};
+
+}  // namespace lance_nd::sql

@@ -1,0 +1,183 @@
+#include "store/cloud/azure/azure_account.h"
+#include "store/cloud/bucket.h"
+#include "store/cloud/http/crypto.h"
+#include "store/cloud/http/protocol_text.h"
+#include "store/percent_coding.h"
+
+namespace lance_nd::store {
+namespace {
+
+const std::string kAzureWriteIdHeader = "x-ms-meta-" + kWriteIdField;
+
+/// What a Shared Key signature covers.
+std::string StatementOf(const Request& request, std::string_view account) {
+  Fields headers = request.headers;
+  if (!request.body.empty()) headers["content-length"] = std::to_string(request.body.size());
+  std::string text = request.method + "\n";
+  for (const char* name :
+       {"content-encoding", "content-language", "content-length", "content-md5", "content-type",
+        "date", "if-modified-since", "if-match", "if-none-match", "if-unmodified-since", "range"}) {
+    text += headers[name] + "\n";
+  }
+  for (const auto& [name, value] : headers) {
+    if (name.starts_with("x-ms-")) text += fmt::format("{}:{}\n", name, value);
+  }
+  text += fmt::format("/{}{}", account, PathOf(request.url));
+  for (const auto& [name, value] : request.query) text += fmt::format("\n{}:{}", name, value);
+  return text;
+}
+
+class AzureUpload : public Upload {
+ public:
+  AzureUpload(Bucket& bucket, std::string key, std::string write_id)
+      : bucket_(bucket), key_(std::move(key)), write_id_(std::move(write_id)) {}
+
+  Status Begin() override { return Status::OK(); }
+
+  Result<std::string> Send(const Part& part) override {
+    // The blocks of one blob need ids of one length.
+    const std::string id = Base64(fmt::format("{}-{:05}", write_id_, part.index));
+    ARROW_RETURN_NOT_OK(
+        bucket_.Call(ToPut({{"comp", "block"}, {"blockid", id}}, {}, part.content), "write", key_));
+    // "Latest" finds a committed block too, so the list can be sent twice.
+    return fmt::format("<Latest>{}</Latest>", id);
+  }
+
+  Status Complete(const std::vector<std::string>& receipts) override {
+    std::string body = R"(<?xml version="1.0" encoding="utf-8"?><BlockList>)";
+    for (const std::string& receipt : receipts) body += receipt;
+    body += "</BlockList>";
+    const Request request =
+        ToPut({{"comp", "blocklist"}}, {{kAzureWriteIdHeader, write_id_}}, body);
+    return bucket_.Call(request, "write", key_).status();
+  }
+
+  // Azure has no call for this, but writing a blob discards its loose blocks.
+  void Abort() override {
+    const auto emptied =
+        bucket_.Send(ToPut({}, {{"x-ms-blob-type", "BlockBlob"}, {"if-none-match", "*"}}, ""),
+                     Service::Patience::kBrief);
+    if (emptied.ok() && (emptied->ok() || emptied->sends > 1)) {
+      ARROW_UNUSED(bucket_.Send(bucket_.ToDelete(key_), Service::Patience::kBrief));
+    }
+  }
+
+ private:
+  Request ToPut(Fields query, Fields headers, std::string_view body) const {
+    return {"PUT", bucket_.ToGet(key_).url, std::move(query), std::move(headers), body};
+  }
+
+  Bucket& bucket_;
+  const std::string key_;
+  const std::string write_id_;
+};
+
+class AzureBucket : public Bucket {
+ public:
+  AzureBucket(ServiceConfig config, const std::string& account_url)
+      : Bucket(std::move(config), FindAzureCredential), url_(account_url + "/" + bucket_name()) {}
+
+  Request ToGet(const std::string& key) const override {
+    return {.url = "/" + PercentEncode(key, "/")};
+  }
+
+  bool has_suffix_ranges() const override { return false; }
+
+  Result<Response> Put(const PutQuery& put) override {
+    Request request{.method = "PUT",
+                    .url = ToGet(put.key).url,
+                    .headers = {{"x-ms-blob-type", "BlockBlob"}},
+                    .body = put.content};
+    if (!put.write_id.empty()) request.headers[kAzureWriteIdHeader] = put.write_id;
+    if (put.only_if_absent) request.headers["if-none-match"] = "*";
+    return Send(request);
+  }
+
+  bool SaysTaken(const Response& response) const override {
+    const std::string code = FaultOf(response).code;
+    return code == "BlobAlreadyExists" || code == "ConditionNotMet";
+  }
+
+  std::unique_ptr<Upload> NewUpload(const std::string& key, const std::string& write_id) override {
+    return std::make_unique<AzureUpload>(*this, key, write_id);
+  }
+
+  Result<std::optional<ObjectInfo>> Inspect(const std::string& key) override {
+    ARROW_ASSIGN_OR_RAISE(const auto head, Head(key));
+    // In an account with a hierarchical namespace, a folder is a blob.
+    if (!head || head->Header("x-ms-meta-hdi_isfolder") == "true") return std::nullopt;
+    ARROW_ASSIGN_OR_RAISE(const FileInfo info,
+                          InfoFrom(head->Header("content-length"), head->Header("last-modified"),
+                                   RevisionIn(*head), key));
+    return ObjectInfo{info, head->Header(kAzureWriteIdHeader)};
+  }
+
+  Result<ListPage> List(const ListQuery& query) override {
+    Request request{.query = {{"restype", "container"},
+                              {"comp", "list"},
+                              {"maxresults", std::to_string(query.limit)}}};
+    if (!query.prefix.empty()) request.query["prefix"] = query.prefix;
+    if (!query.recursive) request.query["delimiter"] = "/";
+    if (!query.after.empty()) request.query["marker"] = query.after;
+    ARROW_ASSIGN_OR_RAISE(const Response response, Call(request, "list", query.prefix));
+    const Node result = ParseXml(response.text()).value_or(Node{});
+    if (result.name != "EnumerationResults") return Malformed("list", query.prefix);
+    ListPage page{.next = result["NextMarker"].text};
+    for (const Node& entry : result["Blobs"].children) {
+      const Node& name = entry["Name"];
+      const bool encoded = !name.attributes.empty() && name.attributes[0].text == "true";
+      std::string key = encoded ? PercentDecode(name.text) : name.text;
+      const Node& properties = entry["Properties"];
+      if (entry.name == "BlobPrefix") {
+        page.folders.push_back(std::move(key));
+      } else if (properties["ResourceType"].text != "directory") {
+        ARROW_ASSIGN_OR_RAISE(
+            const FileInfo info,
+            InfoFrom(properties["Content-Length"].text, properties["Last-Modified"].text,
+                     RevisionOfEtag(properties["Etag"].text), key));
+        page.files.push_back({info, std::move(key)});
+      }
+    }
+    return page;
+  }
+
+ protected:
+  std::string BaseUrl() const override { return url_; }
+
+  void Authorize(Request& request, const Credential& credential) const override {
+    request.headers["x-ms-version"] = "2023-11-03";
+    request.headers["x-ms-date"] = FormatHttpTime(std::chrono::system_clock::now());
+    request.query.insert(credential.query.begin(), credential.query.end());
+    if (!credential.token.empty()) request.headers["authorization"] = "Bearer " + credential.token;
+    if (credential.secret.empty()) return;
+    const std::string& account = settings().Text("account_name");
+    request.headers["authorization"] =
+        fmt::format("SharedKey {}:{}", account,
+                    Base64(HmacSha256(credential.secret, StatementOf(request, account))));
+  }
+
+ private:
+  const std::string url_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Bucket>> OpenAzureBucket(ServiceConfig config) {
+  Settings& settings = config.settings;
+  ARROW_RETURN_NOT_OK(ChooseAzureAccount(settings));
+  const std::string& account = settings.Text("account_name");
+  if (account.empty() && (!settings.Has("endpoint") || settings.Has("account_key"))) {
+    return InvalidArgument("set the storage option account_name, or AZURE_STORAGE_ACCOUNT_NAME");
+  }
+  if (PercentEncode(account) != account) {
+    return InvalidArgument("account_name must be the bare name of a storage account");
+  }
+  const std::string usual = fmt::format(
+      "https://{}.blob.{}", account,
+      settings.Flag("use_fabric_endpoint") ? "fabric.microsoft.com" : "core.windows.net");
+  ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint, Endpoint::Parse(settings.Text("endpoint", usual),
+                                                                 settings.Flag("allow_http")));
+  return std::make_shared<AzureBucket>(std::move(config), endpoint.url());
+}
+
+}  // namespace lance_nd::store

@@ -1,0 +1,144 @@
+#include "table/versions/tags.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include <nlohmann/json.hpp>
+
+#include "table/versions/history.h"
+
+namespace lance_nd::table {
+namespace {
+
+constexpr std::string_view kTagSuffix = ".json";
+
+// Lance skips this key, and drops it when it moves the tag.
+constexpr const char* kChecksumKey = "lanceNdChecksum";
+
+// Lance allows names that we do not make, so we look for any that stays in the folder.
+bool CanBeFileName(std::string_view name) {
+  constexpr size_t kLongestFileName = 255;
+  return name.size() + kTagSuffix.size() <= kLongestFileName &&
+         name.find('/') == std::string_view::npos && store::IsSafeName(TagFileName(name));
+}
+
+std::string ChecksumOf(uint64_t version) {
+  return fmt::format("{:016x}", Checksum(AsBytes(std::to_string(version))));
+}
+
+// Empty for a tag on a branch.
+Result<std::optional<uint64_t>> ParseTag(ByteSpan content) {
+  const auto tag = nlohmann::json::parse(AsText(content), nullptr, false);
+  if (!tag.is_object() || !tag.contains("version") || !tag["version"].is_number_unsigned()) {
+    return Corrupt("it names no version");
+  }
+  const auto version = tag["version"].get<uint64_t>();
+  if (tag.contains(kChecksumKey) && tag[kChecksumKey] != ChecksumOf(version)) {
+    return Corrupt("it does not match its checksum");
+  }
+  if (tag.contains("branch") && !tag["branch"].is_null()) return std::nullopt;
+  return version;
+}
+
+Status CheckName(std::string_view name) {
+  constexpr size_t kLongestName = 200;
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  const auto is_allowed = [&](char c) {
+    return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '.' ||
+           c == '-' || c == '_';
+  };
+  if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_allowed) ||
+      name.starts_with('.') || name.ends_with('.') || name.ends_with(".lock") ||
+      name.find("..") != std::string_view::npos) {
+    return InvalidArgument(
+        "'{}' cannot be a tag; use up to {} letters, digits, '-', '_' and single inner dots, and "
+        "do not end with '.lock'",
+        name, kLongestName);
+  }
+  if (!std::ranges::all_of(name, is_digit)) return Status::OK();
+  return InvalidArgument("'{0}' would be taken for a version number; use a name like 'v{0}'", name);
+}
+
+Status Unsure(const store::Store& store, std::string_view name, std::string_view change,
+              const Status& error) {
+  if (KindOf(error) == ErrorKind::kInvalidArgument) return error;
+  return Error(
+      ErrorKind::kCommitUnknown,
+      "{}: cannot tell whether the tag '{}' was {} ({}); list the tags before trying again",
+      store.uri(), name, change, error.message());
+}
+
+}  // namespace
+
+std::string TagFileName(std::string_view name) {
+  return fmt::format("{}/{}{}", kTagFolder, name, kTagSuffix);
+}
+
+Result<std::vector<std::string>> ListTags(store::Store& store) {
+  ARROW_ASSIGN_OR_RAISE(auto names, store.List(kTagFolder));
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with(kTagSuffix); });
+  for (std::string& name : names) name.resize(name.size() - kTagSuffix.size());
+  return names;
+}
+
+Result<std::optional<uint64_t>> ReadTag(store::Store& store, std::string_view name) {
+  if (!CanBeFileName(name)) return std::nullopt;
+  const auto content = store::ReadFile(store, TagFileName(name));
+  if (store::IsNotFound(content.status())) return std::nullopt;
+  ARROW_RETURN_NOT_OK(content);
+  auto version = ParseTag(content->span());
+  if (version.ok()) return version;
+  return Corrupt("{}/{}: {}; delete the tag '{}' and make it again", store.uri(), TagFileName(name),
+                 version.status().message(), name);
+}
+
+Result<Tags> ReadTags(store::Store& store) {
+  ARROW_ASSIGN_OR_RAISE(const auto names, ListTags(store));
+  Tags tags;
+  std::mutex mutex;
+  ARROW_RETURN_NOT_OK(OverlapCalls(store, names.size(), [&](size_t index) -> Status {
+    const std::string& name = names[index];
+    ARROW_ASSIGN_OR_RAISE(const auto version, ReadTag(store, name));
+    const std::scoped_lock lock(mutex);
+    if (version) tags[name] = *version;
+    return Status::OK();
+  }));
+  return tags;
+}
+
+Status WriteTag(const Environment& environment, std::string_view name, uint64_t version) {
+  ARROW_RETURN_NOT_OK(CheckName(name));
+  store::Store& store = *environment.store;
+  ARROW_ASSIGN_OR_RAISE(const History history, History::List(store, History::kLatestOnly));
+  ARROW_ASSIGN_OR_RAISE(const auto manifest, store.Stat(history.ManifestName(version)));
+  if (!manifest) return history.NotFound(version);
+  const std::string now = FormatTime(environment.now());
+  const nlohmann::json tag = {{"branch", nullptr},
+                              {"version", version},
+                              {"manifestSize", manifest->size},
+                              {"createdAt", now},
+                              {"updatedAt", now},
+                              {"metadata", nlohmann::json::object()},
+                              {kChecksumKey, ChecksumOf(version)}};
+  // A first try may have died before it flushed the folder, or the tag.
+  ARROW_RETURN_NOT_OK(store.Flush(kTagFolder));
+  const Result<bool> is_new = store.PutIfAbsent(TagFileName(name), AsBytes(tag.dump()));
+  if (!is_new.ok()) return Unsure(store, name, "made", is_new.status());
+  if (*is_new) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto tagged, ReadTag(store, name));
+  if (tagged == version) return Status::OK();
+  return InvalidArgument("{} has a tag '{}' already{}; delete it first, or choose another name",
+                         store.uri(), name, tagged ? fmt::format(", on version {}", *tagged) : "");
+}
+
+Status RemoveTag(store::Store& store, std::string_view name) {
+  std::optional<store::FileInfo> file;
+  if (CanBeFileName(name)) {
+    ARROW_ASSIGN_OR_RAISE(file, store.Stat(TagFileName(name)));
+  }
+  if (!file) return Error(ErrorKind::kVersionNotFound, "{} has no tag '{}'", store.uri(), name);
+  const Status removed = store.Remove({TagFileName(name)});
+  return removed.ok() ? removed : Unsure(store, name, "deleted", removed);
+}
+
+}  // namespace lance_nd::table

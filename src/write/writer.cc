@@ -1,0 +1,280 @@
+#include "lance_nd/writer.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <tuple>
+
+#include <arrow/util/io_util.h>
+
+#include "model/columns.h"
+#include "read/table.h"
+#include "table/features.h"
+#include "write/merge.h"
+#include "write/routing/row_routing.h"
+#include "write/routing/validate.h"
+#include "write/settings.h"
+#include "write/writer.h"
+#include "write/writer_state.h"
+
+namespace lance_nd {
+namespace {
+
+using table::SnapshotPointer;
+
+Status CheckIsOpen(const write::WriterState* writer) {
+  if (writer == nullptr) return InvalidArgument("writer is closed");
+  if (!writer->is_inherited()) return Status::OK();
+  return InvalidArgument("this writer belongs to the process that opened it; open another here");
+}
+
+Status Exists(const store::Store& store) {
+  return Error(ErrorKind::kTableExists,
+               "there is a table at {} already; append to it, or overwrite it", store.uri());
+}
+
+// What a create that crashed may have left is fine. Anything else is someone's own.
+Status CheckFolderIsFree(store::Store& store) {
+  const auto names = store.List("");
+  if (arrow::internal::ErrnoFromStatus(names.status()) == ENOTDIR) {
+    return InvalidArgument("{}; a table needs a folder of its own", names.status().message());
+  }
+  ARROW_RETURN_NOT_OK(names);
+  for (const std::string& name : *names) {
+    bool is_ours = name == "_versions" || name == "_transactions" || name == "_nd" ||
+                   name == "lost+found" || (name.starts_with('.') && name.ends_with(".draft"));
+    if (name == "data") {
+      ARROW_ASSIGN_OR_RAISE(const auto files, store.List(name));
+      ARROW_ASSIGN_OR_RAISE(const auto as_file, store.Stat(name));
+      is_ours = !as_file && std::ranges::all_of(files, [](const std::string& file) {
+        return file.ends_with(".lance");
+      });
+    }
+    if (is_ours) continue;
+    return Error(ErrorKind::kInvalidTable,
+                 "{} is not a table, and holds '{}'; choose a folder that is empty or new",
+                 store.uri(), name);
+  }
+  return Status::OK();
+}
+
+Result<write::Router::Settings> SettingsFor(const WriteOptions& options,
+                                            const file::Schema& schema) {
+  write::Router::Settings settings{.casting = options.casting};
+  ARROW_ASSIGN_OR_RAISE(settings.column_defaults, model::ColumnDefaults(schema));
+  ARROW_ASSIGN_OR_RAISE(const auto wanted, write::EncodingKeys(options.column_defaults));
+  if (!wanted.empty() && wanted != settings.column_defaults) {
+    return InvalidArgument(
+        "compression and other column defaults are set when a table is created; "
+        "leave them out to append");
+  }
+  for (const auto& [name, column] : options.column_options) {
+    ColumnOptions complete = column;
+    // A level may go with the table's own zstd.
+    const std::string* inherited = proto::Get(settings.column_defaults, file::kCompressionKey);
+    if (!complete.compression && inherited != nullptr) complete.compression = *inherited;
+    ARROW_ASSIGN_OR_RAISE(settings.column_options[name], At(name, write::EncodingKeys(complete)));
+  }
+  return settings;
+}
+
+// What a new or overwritten table is built on: no rows, no columns, and the ids that are left.
+table::Manifest EmptyManifest(std::shared_ptr<const file::Schema> schema,
+                              const SnapshotPointer& latest) {
+  table::Manifest manifest{.schema = std::move(schema)};
+  if (!latest) return manifest;
+  manifest.writer_flags = latest->manifest().writer_flags;
+  manifest.max_fragment_id = latest->manifest().max_fragment_id;
+  manifest.table_metadata = latest->manifest().table_metadata;
+  manifest.other = latest->manifest().other;
+  return manifest;
+}
+
+}  // namespace
+
+write::WriterState::WriterState(SnapshotPointer base, WriteOptions options,
+                                write::Router::Settings settings)
+    : base_(std::move(base)),
+      is_raw_(model::IsRawTable(base_->schema())),
+      options_(std::move(options)),
+      settings_(std::move(settings)),
+      files_(base_->environment(), options_.executor),
+      router_(
+          base_->manifest().schema, base_->manifest().NextFieldId(), settings_,
+          [this](const write::Destination& destination, const write::TypePointer& to) {
+            return base_->Explain(write::BaseValuesFit(*base_, files_, router_, destination, to));
+          }),
+      fragments_(router_, files_, options_, table::FileMinorVersion(base_->manifest())) {}
+
+Status write::WriterState::Write(std::span<const Dataset> datasets, uint64_t stamp) {
+  ARROW_RETURN_NOT_OK(failure_);
+  ARROW_RETURN_NOT_OK(options_.stop.Poll());
+  std::deque<Dataset> normalized;
+  std::vector<const Dataset*> valid;
+  for (const Dataset& dataset : datasets) {
+    ARROW_RETURN_NOT_OK(write::Validate(dataset));
+    ARROW_RETURN_NOT_OK(write::CheckDecoding(dataset, is_raw_));
+    ARROW_ASSIGN_OR_RAISE(auto turned, write::Normalize(dataset));
+    valid.push_back(turned ? &normalized.emplace_back(std::move(*turned)) : &dataset);
+  }
+  const auto rounding =
+      options_.casting == Casting::kSameKind ? write::Rounding::kAllow : write::Rounding::kRefuse;
+  ARROW_ASSIGN_OR_RAISE(auto rows, write::RouteRows(router_, valid, rounding, records_));
+  for (write::RoutedRow& row : rows) row.stamp = stamp;
+  // If this throws, the columns are out of step, and the writer must not go on.
+  failure_ = Status::OutOfMemory("the writer ran out of memory");
+  failure_ = fragments_.Append(rows);
+  return failure_;
+}
+
+void write::WriterState::Adopt(write::NewFragment fragment) {
+  files_.Adopt(fragment.fragment.files[0]);
+  adopted_.push_back(std::move(fragment));
+}
+
+Result<std::vector<const write::NewFragment*>> write::WriterState::EndFragments() {
+  ARROW_RETURN_NOT_OK(failure_);
+  ARROW_RETURN_NOT_OK(fragments_.EndAll());
+  std::vector<const write::NewFragment*> all;
+  all.reserve(fragments_.finished().size() + adopted_.size());
+  for (const write::NewFragment& fragment : fragments_.finished()) all.push_back(&fragment);
+  for (const write::NewFragment& fragment : adopted_) all.push_back(&fragment);
+  return all;
+}
+
+Result<Table> write::WriterState::Finish(const write::Amend& amend) {
+  ARROW_ASSIGN_OR_RAISE(const auto added, EndFragments());
+  const bool is_append = options_.mode == WriteMode::kAppend;
+  if (added.empty() && !(is_append && amend)) {
+    if (is_append) return read::HandleOn(base_);
+    return InvalidArgument("{}: a new table needs at least one row", base_->store().uri());
+  }
+  const table::CommitOptions commit{.base = is_append ? base_ : nullptr, .stop = options_.stop};
+  const auto propose = [&](const SnapshotPointer& latest) {
+    auto proposal = Propose(latest, added);
+    return proposal.ok() && amend ? amend(latest, files_, std::move(**proposal)) : proposal;
+  };
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(base_->environment(), files_, commit, propose));
+  return read::HandleOn(std::move(committed));
+}
+
+Result<std::optional<table::Proposal>> write::WriterState::Propose(
+    const SnapshotPointer& latest, std::span<const write::NewFragment* const> added) {
+  if (latest && options_.mode == WriteMode::kCreate) return Exists(base_->store());
+  if (latest) ARROW_RETURN_NOT_OK(read::CheckLayout(*latest));
+  const bool is_append = options_.mode == WriteMode::kAppend;
+  const SnapshotPointer onto =
+      is_append ? latest
+                : std::make_shared<table::Snapshot>(
+                      base_->environment(), EmptyManifest(base_->manifest().schema, latest));
+  // The overwrite that did this may have been cleaned up already, and so passed unseen.
+  if (model::IsRawTable(onto->schema()) != is_raw() ||
+      onto->manifest().file_version != base_->manifest().file_version) {
+    return Error(ErrorKind::kCommitConflict, "{} was overwritten meanwhile; nothing has changed",
+                 base_->store().uri());
+  }
+  write::Merge merge(*onto, files_, settings_, options_.stop);
+  for (const write::NewFragment* fragment : added) ARROW_RETURN_NOT_OK(merge.Add(*fragment));
+  ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
+  proposal.manifest.operation = is_append ? table::Operation::kAppend
+                                : latest  ? table::Operation::kOverwrite
+                                          : table::Operation::kCreate;
+  if (is_append) return proposal;
+  write::RememberTarget(options_.target_fragment_bytes, proposal.manifest);
+  proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
+  if (latest) {
+    proposal.rows_replaced =
+        std::min(latest->manifest().CountRows(), proposal.manifest.CountRows());
+  }
+  return proposal;
+}
+
+namespace {
+
+Result<Writer> StartWriter(const table::Environment& environment, SnapshotPointer latest,
+                           WriteOptions options) {
+  const std::string& uri = environment.store->uri();
+  if (options.write_parallelism < 0)
+    return InvalidArgument("write_parallelism must not be negative");
+  if (latest && options.mode == WriteMode::kCreate) return Exists(*environment.store);
+  if (latest) ARROW_RETURN_NOT_OK(At(uri, table::CheckWritable(latest->manifest())));
+  const table::Manifest none;
+  options.target_fragment_bytes =
+      write::TargetBytes(latest ? latest->manifest() : none, options.target_fragment_bytes);
+  SnapshotPointer base = std::move(latest);
+  if (options.mode != WriteMode::kAppend) {
+    ARROW_ASSIGN_OR_RAISE(auto schema, write::NewTableSchema(options));
+    base = std::make_shared<table::Snapshot>(
+        environment, EmptyManifest(std::make_shared<file::Schema>(std::move(schema)), nullptr));
+  } else if (options.raw && !model::IsRawTable(base->schema())) {
+    return InvalidArgument("{} holds decoded values; raw is chosen when a table is created", uri);
+  }
+  ARROW_ASSIGN_OR_RAISE(auto settings, SettingsFor(options, base->schema()));
+  return write::WriterState::Start(std::move(base), std::move(options), std::move(settings));
+}
+
+}  // namespace
+
+Result<Writer> write::OpenWriter(const table::Environment& environment,
+                                 const WriteOptions& options) {
+  const Result<Table> existing = read::OpenTable(environment);
+  if (existing.ok()) return StartWriter(environment, read::SnapshotOf(*existing), options);
+  if (KindOf(existing.status()) != ErrorKind::kTableNotFound ||
+      options.mode == WriteMode::kAppend) {
+    return existing.status();
+  }
+  ARROW_RETURN_NOT_OK(CheckFolderIsFree(*environment.store));
+  return StartWriter(environment, nullptr, options);
+}
+
+Result<Casting> ParseCasting(std::string_view name) {
+  constexpr std::array<std::string_view, 5> kNames = {"no", "safe", "same_kind", "promote", "auto"};
+  const auto* const found = std::ranges::find(kNames, name);
+  if (found != kNames.end()) return static_cast<Casting>(found - kNames.begin());
+  return InvalidArgument("casting must be no, safe, same_kind, promote or auto, not '{}'", name);
+}
+
+Result<Writer> Writer::Open(std::string_view uri, const WriteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.storage));
+  return write::OpenWriter({std::move(store)}, options);
+}
+
+Result<Writer> Writer::Open(const Table& table, const WriteOptions& options) {
+  ARROW_ASSIGN_OR_RAISE(const SnapshotPointer snapshot, read::SnapshotToChange(table));
+  return StartWriter(snapshot->environment(), snapshot, options);
+}
+
+Writer::Writer(std::unique_ptr<write::WriterState> state) : state_(std::move(state)) {}
+Writer::Writer(Writer&&) noexcept = default;
+
+Writer& Writer::operator=(Writer&& other) noexcept {
+  if (this != &other) Abort();
+  state_ = std::move(other.state_);
+  return *this;
+}
+
+Writer::~Writer() { Abort(); }
+
+Status Writer::Write(std::span<const Dataset> rows) {
+  ARROW_RETURN_NOT_OK(CheckIsOpen(state_.get()));
+  return state_->Write(rows);
+}
+
+bool Writer::failed() const { return state_ && !state_->failure().ok(); }
+
+bool Writer::is_raw() const { return state_ && state_->is_raw(); }
+
+Result<Table> Writer::Finish() { return write::FinishAmended(*this, nullptr); }
+
+Result<Table> write::FinishAmended(Writer& writer, const Amend& amend) {
+  ARROW_RETURN_NOT_OK(CheckIsOpen(write::WriterState::Of(writer).get()));
+  const std::unique_ptr<write::WriterState> state = std::move(write::WriterState::Of(writer));
+  return state->Finish(amend);
+}
+
+void Writer::Abort() {
+  if (state_ && state_->is_inherited()) std::ignore = state_.release();
+  state_.reset();
+}
+
+}  // namespace lance_nd

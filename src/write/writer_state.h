@@ -1,0 +1,64 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <vector>
+
+#include "model/record.h"
+#include "write/fragments/open_fragments.h"
+#include "write/writer.h"
+
+namespace lance_nd::write {
+
+class WriterState {
+ public:
+  /// For an append, `base` is the table's latest version. Otherwise it is empty.
+  WriterState(table::SnapshotPointer base, WriteOptions options, Router::Settings settings);
+
+  /// Null once the writer is closed.
+  static std::unique_ptr<WriterState>& Of(Writer& writer) { return writer.state_; }
+  static Writer Start(table::SnapshotPointer base, WriteOptions options,
+                      Router::Settings settings) {
+    return Writer(
+        std::make_unique<WriterState>(std::move(base), std::move(options), std::move(settings)));
+  }
+
+  const table::Snapshot& base() const { return *base_; }
+  const WriteOptions& options() const { return options_; }
+  const Router::Settings& settings() const { return settings_; }
+  table::NewFiles& files() { return files_; }
+  const Status& failure() const { return failure_; }
+  bool is_raw() const { return is_raw_; }
+
+  /// In a forked child the files, the lease and the threads are the parent's.
+  bool is_inherited() const { return getpid() != process_; }
+
+  /// `stamp` is that of the rows' source file.
+  Status Write(std::span<const Dataset> datasets, uint64_t stamp = 0);
+
+  /// Adds a fragment that a task has written. It comes after those written here.
+  void Adopt(NewFragment fragment);
+
+  /// Ends the open fragments, and returns all.
+  Result<std::vector<const NewFragment*>> EndFragments();
+
+  Result<Table> Finish(const Amend& amend);
+
+ private:
+  Result<std::optional<table::Proposal>> Propose(const table::SnapshotPointer& latest,
+                                                 std::span<const NewFragment* const> added);
+
+  const pid_t process_ = getpid();
+  const table::SnapshotPointer base_;
+  const bool is_raw_;
+  const WriteOptions options_;
+  const Router::Settings settings_;
+  table::NewFiles files_;
+  model::RecordCache records_;
+  Router router_;
+  OpenFragments fragments_;
+  std::vector<NewFragment> adopted_;
+  Status failure_;
+};
+
+}  // namespace lance_nd::write
