@@ -48,8 +48,9 @@ Round PlanKeeping(std::span<const std::optional<Ranges>> rows_to_keep) {
 }
 
 // Finds the rewritten fragments in a version, by their files, since ids change. False if a rival
-// has rewritten or dropped one, in which case the draft is of no use.
-bool Replacement::FindSources(const table::Manifest& manifest) {
+// has rewritten or dropped one, or restored rows of one, in which case the draft is of no use.
+Result<bool> Replacement::FindSources(const table::Snapshot& latest) {
+  const table::Manifest& manifest = latest.manifest();
   const std::vector<Fragment>& sources = draft_->snapshot().manifest().fragments;
   std::vector<bool> stays(sources.size());
   for (const Draft::Lineage& lineage : draft_->lineages()) {
@@ -60,28 +61,23 @@ bool Replacement::FindSources(const table::Manifest& manifest) {
     position_of.emplace(manifest.fragments[position].files[0].path, position);
   }
   replaced_.clear();
+  deleted_now_.clear();
   for (size_t source = 0; source < sources.size(); ++source) {
     if (stays[source]) continue;
     const auto found = position_of.find(sources[source].files[0].path);
     if (found == position_of.end()) return false;
     const Fragment& now = manifest.fragments[found->second];
-    if (now.files != sources[source].files || now.deleted_rows() < sources[source].deleted_rows()) {
-      return false;
-    }
+    if (now.files != sources[source].files) return false;
     replaced_.emplace(source, found->second);
+    if (now.deletions == sources[source].deletions) continue;
+    ARROW_ASSIGN_OR_RAISE(deleted_now_[source], table::ReadDeletedRows(latest.store(), now));
+    const auto before = table::ReadDeletedRows(latest.store(), sources[source]);
+    // A cleanup may have removed the earlier deletion file.
+    if (store::IsNotFound(before.status())) return false;
+    ARROW_RETURN_NOT_OK(before);
+    if (Union(*before, deleted_now_[source]) != deleted_now_[source]) return false;
   }
   return true;
-}
-
-Result<std::map<size_t, Ranges>> Replacement::DeletedMeanwhile(
-    const table::Snapshot& latest) const {
-  std::map<size_t, Ranges> gone;
-  for (const auto& [source, position] : replaced_) {
-    const Fragment& now = latest.manifest().fragments[position];
-    if (now.deletions == draft_->snapshot().manifest().fragments[source].deletions) continue;
-    ARROW_ASSIGN_OR_RAISE(gone[source], table::ReadDeletedRows(latest.store(), now));
-  }
-  return gone;
 }
 
 // All fragments from position `first` on, with the new ones in place of their sources.
@@ -95,7 +91,6 @@ Result<std::vector<Replacement::Placed>> Replacement::PlaceTail(const table::Sna
   }
   std::vector<bool> is_replaced(fragments.size());
   for (const auto& [source, position] : replaced_) is_replaced[position] = true;
-  ARROW_ASSIGN_OR_RAISE(const auto gone, DeletedMeanwhile(latest));
 
   std::vector<Placed> tail;
   for (size_t position = first; position < fragments.size(); ++position) {
@@ -106,7 +101,7 @@ Result<std::vector<Replacement::Placed>> Replacement::PlaceTail(const table::Sna
     CountReplaced(fragments[position], result_);
     for (const size_t index : outputs_at[position]) {
       const Fragment& output = draft_->fragments()[index];
-      Ranges deleted = CarriedDeletions(draft_->lineages()[index], gone);
+      Ranges deleted = CarriedDeletions(draft_->lineages()[index], deleted_now_);
       if (Count(deleted) == output.physical_rows) continue;
       tail.push_back({output, std::move(deleted)});
       result_.files_added = ++result_.fragments_added;
@@ -160,12 +155,14 @@ Status Replacement::DropNames(const table::Snapshot& latest, table::Proposal& pr
 
 Result<std::optional<table::Proposal>> Replacement::Propose(const table::SnapshotPointer& latest) {
   ARROW_RETURN_NOT_OK(nd::CheckLayout(*latest));
-  if (!draft_ || replaced_.empty() || !FindSources(latest->manifest())) {
+  bool is_usable = draft_ && !replaced_.empty();
+  if (is_usable) ARROW_RETURN_NOT_OK(FindSources(*latest).Value(&is_usable));
+  if (!is_usable) {
     draft_.reset();
     Draft draft(latest);
     ARROW_RETURN_NOT_OK(rewrite_(draft));
     draft_ = std::move(draft);
-    FindSources(latest->manifest());
+    ARROW_RETURN_NOT_OK(FindSources(*latest));
   }
   result_ = {};
   if (replaced_.empty() && !draft_->drops_names()) return std::nullopt;

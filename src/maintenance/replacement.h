@@ -35,8 +35,7 @@ class Replacement {
 
   Result<table::Proposal> Replace(const table::Snapshot& latest);
   Status DropNames(const table::Snapshot& latest, table::Proposal& proposal) const;
-  bool FindSources(const table::Manifest& manifest);
-  Result<std::map<size_t, Ranges>> DeletedMeanwhile(const table::Snapshot& latest) const;
+  Result<bool> FindSources(const table::Snapshot& latest);
   Result<std::vector<Placed>> PlaceTail(const table::Snapshot& latest, size_t first);
 
   table::NewFiles& files_;
@@ -44,6 +43,8 @@ class Replacement {
   std::optional<Draft> draft_;
   /// From a rewritten fragment's position in the draft's version to that in the latest.
   std::map<size_t, size_t> replaced_;
+  /// The deleted rows of those that rivals have deleted from, by the first of these positions.
+  std::map<size_t, Ranges> deleted_now_;
   CompactResult result_;
 };
 

@@ -293,5 +293,19 @@ TEST_F(Races, APurgeAlsoTakesWhatARivalAddsMeanwhile) {
   EXPECT_EQ(VersionNumbers(), (std::vector<uint64_t>{2, 4}));
 }
 
+TEST_F(Races, APurgeKeepsTheRowsThatARivalRestoresMeanwhile) {
+  AddFragment(5);
+  RivalDelete("__global_attrs__.id = 2");
+  Table table = Open();
+  // As many rows are deleted as before, but not the same.
+  Before("Create", "data", [&] {
+    Table rival = Rival();
+    Must(Restore(rival, 1));
+    RivalDelete("__global_attrs__.id = 3");
+  });
+  Must(Purge(table, "__global_attrs__.id = 1"));
+  EXPECT_EQ(IdsOf(Rival()), (Ids{0, 2, 4}));
+}
+
 }  // namespace
 }  // namespace lance_nd
