@@ -35,6 +35,10 @@ class Committer {
       if (!proposal.ok()) {
         ARROW_ASSIGN_OR_RAISE(const bool overtaken, WasCleanedUp(history, proposal.status()));
         if (overtaken) continue;
+        // A change may read what it has written. If a cleanup took that, the table is not damaged.
+        if (store::IsNotFound(proposal.status()) ||
+            KindOf(proposal.status()) == ErrorKind::kCorrupt)
+          ARROW_RETURN_NOT_OK(files_.CheckNoneWasTaken());
         return latest_ ? latest_->Explain(proposal.status()) : proposal.status();
       }
       if (!proposal->has_value()) {

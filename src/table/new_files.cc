@@ -121,6 +121,16 @@ Status NewFiles::CheckStillThere(const Manifest& manifest, const arrow::StopToke
   if (lease_ && lease_->has_lapsed()) ARROW_RETURN_NOT_OK(lease_->OutwaitCleanups(0, stop));
   std::vector<std::string> ours = FileNames(manifest);
   std::erase_if(ours, [&](const std::string& name) { return !names_.contains(name); });
+  return CheckExist(ours);
+}
+
+Status NewFiles::CheckNoneWasTaken() {
+  const std::scoped_lock lock(mutex_);
+  if (!lease_ || !lease_->has_lapsed()) return Status::OK();
+  return CheckExist({names_.begin(), names_.end()});
+}
+
+Status NewFiles::CheckExist(const std::vector<std::string>& ours) const {
   const auto check = [&](size_t index) -> Status {
     ARROW_ASSIGN_OR_RAISE(const auto info, store().Stat(ours[index]));
     if (info) return Status::OK();

@@ -48,6 +48,8 @@ class NewFiles {
 
   /// Fails if a file of ours that `manifest` names has been removed by someone else.
   Status CheckStillThere(const Manifest& manifest, const arrow::StopToken& stop);
+  /// The same for all of our files, if the lease has lapsed.
+  Status CheckNoneWasTaken();
 
   /// Leaves the files that `manifest` names to the table.
   void HandOver(const Manifest& manifest);
@@ -57,6 +59,7 @@ class NewFiles {
  private:
   Result<std::string> LeaseId();
   Status AddStrays();
+  Status CheckExist(const std::vector<std::string>& ours) const;
 
   const Environment environment_;
   const Executor executor_;

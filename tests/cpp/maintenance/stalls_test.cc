@@ -56,6 +56,20 @@ TEST_F(Stalls, ADeadRestoreHoldsNothingAfterTheNextCommit) {
   EXPECT_TRUE(Must(table::ListLeases(*store_)).empty());
 }
 
+TEST_F(Stalls, APurgeWhoseFilesWereTakenDoesNotCallTheTableDamaged) {
+  Append(uri_, {FileRow(10), FileRow(11)});
+  Table table = Open();
+  BeforeOurPut([&] {
+    Freeze();
+    Table rival = Rival();
+    Must(Purge(rival, "__global_attrs__.id = 9"));
+  });
+  EXPECT_TRUE(Fails(Purge(table, "__global_attrs__.id = 10"), ErrorKind::kCommitConflict,
+                    "was removed before it could be committed"));
+  Must(Purge(table, "__global_attrs__.id = 10"));
+  EXPECT_EQ(IdsOf(Rival()), std::vector<int64_t>{11});
+}
+
 TEST_F(Stalls, APurgeShutsOutAFrozenWriterBeforeItTakesItsFiles) {
   BeforeOurPut([&] {
     Freeze();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -40,6 +41,9 @@ class Model {
   uint64_t latest() const { return rows_.size(); }
   /// Of any version that there ever was.
   const Ids& RowsOf(uint64_t version) const { return rows_.at(version); }
+  bool HasBeenEmpty() const {
+    return std::ranges::any_of(rows_, [](const auto& version) { return version.second.empty(); });
+  }
   bool Has(uint64_t version) const { return files_.contains(version); }
   /// With the numbers that a late writer has taken for a second time.
   std::vector<uint64_t> Listed() const;

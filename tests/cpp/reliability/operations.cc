@@ -284,7 +284,7 @@ constexpr Operation kOperations[] = {
 };
 
 // Rivals may get in the way, but must not make an operation report damage or a wrong row.
-bool IsExcusable(const Actor& actor, const Status& error) {
+bool IsExcusable(Actor& actor, const Status& error) {
   switch (KindOf(error)) {
     case ErrorKind::kCommitConflict:
     case ErrorKind::kCommitUnknown:
@@ -292,6 +292,9 @@ bool IsExcusable(const Actor& actor, const Status& error) {
     case ErrorKind::kTableExists:
       return true;
     case ErrorKind::kInvalidArgument:
+      // The names go with the last row, in the next compaction or purge.
+      if (error.message().find("there is no variable or global attribute") != std::string::npos)
+        return ModelOf(actor).HasBeenEmpty();
       return error.message().find("holds version") != std::string::npos ||
              error.message().find("has no variable") != std::string::npos;
     case ErrorKind::kOther:
