@@ -5,7 +5,7 @@
 #include "archive/export/names.h"
 #include "base/tasks.h"
 #include "maintenance/row_sources.h"
-#include "read/plan/selection.h"
+#include "read/plan/scan_plan.h"
 
 namespace lance_nd::archive {
 namespace {
@@ -15,15 +15,15 @@ struct Selected {
   std::vector<std::string> paths;
 };
 
-Result<Selected> Select(const read::Selector& selector, size_t fragment, bool skips_errors) {
-  ARROW_ASSIGN_OR_RAISE(const read::Selected found, selector.Select(fragment));
+Result<Selected> Select(const read::ScanPlan& scan, size_t fragment, bool skips_errors) {
+  ARROW_ASSIGN_OR_RAISE(const read::Selected found, scan.Select(fragment));
   Selected selected{found.rows};
   if (found.rows.empty()) return selected;
   const auto on_damage =
       skips_errors ? maintenance::OnDamage::kLeaveEmpty : maintenance::OnDamage::kFail;
-  ARROW_ASSIGN_OR_RAISE(const auto sources,
-                        maintenance::ReadSources(*selector.snapshot(), found.columns->reader(),
-                                                 found.rows, on_damage));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto sources,
+      maintenance::ReadSources(*scan.snapshot(), found.columns->reader(), found.rows, on_damage));
   selected.paths.reserve(sources.size());
   for (const model::Source& source : sources) {
     selected.paths.push_back(PlainPath(source.uri.empty() ? source.file : source.uri));
@@ -49,19 +49,19 @@ Result<Selected> SelectElsewhere(const table::Snapshot& snapshot, const table::F
 
 Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
                               const ExportOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(const auto selector,
-                        read::Selector::Make(snapshot, options.filter, "", options.control.stop));
+  ARROW_ASSIGN_OR_RAISE(const auto scan,
+                        read::ScanPlan::Make(snapshot, options.filter, "", options.control.stop));
   const std::vector<table::Fragment>& fragments = snapshot->manifest().fragments;
   std::vector<Selected> selected(fragments.size());
   const auto select = [&](size_t index) {
     ARROW_RETURN_NOT_OK(options.control.stop.Poll());
     return (options.executor ? SelectElsewhere(*snapshot, fragments[index], options)
-                             : Select(selector, index, options.skip_errors))
+                             : Select(scan, index, options.skip_errors))
         .Value(&selected[index]);
   };
   const int locally = ThreadsFor(snapshot->store().is_remote());
   ARROW_RETURN_NOT_OK(
-      selector.Explain(task::ForEachTask(options.executor, fragments.size(), select, locally)));
+      scan.Explain(task::ForEachTask(options.executor, fragments.size(), select, locally)));
   ExportPlan plan;
   plan.rows.reserve(selected.size());
   for (Selected& some : selected) {
@@ -74,10 +74,10 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
 
 Status RunSelectTask(const task::TaskCall& call) {
   ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
-  ARROW_ASSIGN_OR_RAISE(const auto selector,
-                        read::Selector::MakeUnchecked(snapshot, call.task.Text(), "", call.stop));
+  ARROW_ASSIGN_OR_RAISE(const auto scan,
+                        read::ScanPlan::MakeUnchecked(snapshot, call.task.Text(), "", call.stop));
   if (snapshot->manifest().fragments.empty()) return InvalidArgument("the task has no fragment");
-  ARROW_ASSIGN_OR_RAISE(const Selected selected, Select(selector, 0, call.task.Number() != 0));
+  ARROW_ASSIGN_OR_RAISE(const Selected selected, Select(scan, 0, call.task.Number() != 0));
   call.result.Add(selected.rows);
   for (const std::string& path : selected.paths) call.result.Add(path);
   return Status::OK();

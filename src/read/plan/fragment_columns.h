@@ -30,10 +30,10 @@ class FragmentColumns {
   Result<table::RowWeights> Weigh(std::span<const ColumnPath> paths);
   /// In their working types.
   Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths, RangeSpan rows);
-
- private:
+  /// It lives as long as this object.
   Result<const table::FieldReader*> Open(const ColumnPath& path);
 
+ private:
   const table::Snapshot& snapshot_;
   std::mutex mutex_;
   table::FragmentReader reader_;

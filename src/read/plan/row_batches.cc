@@ -1,5 +1,7 @@
 #include "read/plan/row_batches.h"
 
+#include <algorithm>
+
 namespace lance_nd::read {
 
 int BatchesAtOnce(const store::Store& store) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "base/tasks.h"
@@ -23,16 +22,5 @@ struct RowBatch {
 
 std::vector<RowBatch> CutIntoBatches(const table::RowWeights& weights, RangeSpan rows,
                                      int64_t max_rows, int64_t max_bytes);
-
-/// How many of the first `batches`, each with a `share` of a full one, to work on at once.
-template <typename Batches>
-size_t CountToStart(const store::Store& store, const Batches& batches) {
-  const size_t most = std::min<size_t>(ThreadsFor(store.is_remote()), batches.size());
-  size_t count = 0;
-  for (double held = 0; count < most && held < BatchesAtOnce(store); ++count) {
-    held += std::min(batches[count].share, 1.0);
-  }
-  return count;
-}
 
 }  // namespace lance_nd::read

@@ -68,9 +68,9 @@ std::vector<int64_t> Ranks(const std::vector<KeyValue>& keys, bool is_descending
   return ranks;
 }
 
-Result<std::vector<sql::RowPlace>> OrderRows(const Selector& selector,
+Result<std::vector<sql::RowPlace>> OrderRows(ScanPlan& plan,
                                              const std::vector<std::string>& texts) {
-  const table::Snapshot& snapshot = *selector.snapshot();
+  const table::Snapshot& snapshot = *plan.snapshot();
   ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot.ArrowSchema());
   std::vector<sql::SortKey> keys;
   for (const std::string& text : texts) {
@@ -84,19 +84,17 @@ Result<std::vector<sql::RowPlace>> OrderRows(const Selector& selector,
   };
   std::vector<Found> found(snapshot.manifest().fragments.size());
   std::vector<sql::Ledger> ledgers(keys.size());
-  ARROW_RETURN_NOT_OK(
-      selector.Explain(ForEachFragment(snapshot, selector.stop(), [&](size_t fragment) -> Status {
-        ARROW_ASSIGN_OR_RAISE(const Selected selected, selector.Select(fragment));
-        found[fragment] = {selected.rows,
-                           std::vector(keys.size(), std::vector<KeyValue>(Count(selected.rows)))};
-        for (size_t i = 0; i < keys.size() && !selected.rows.empty(); ++i) {
-          sql::Notes notes;
-          ARROW_RETURN_NOT_OK(ReadKeys(*selected.columns, selected.rows, keys[i], notes,
-                                       selector.stop(), found[fragment].values[i]));
-          ledgers[i].Add(fragment, notes);
-        }
-        return Status::OK();
-      })));
+  ARROW_RETURN_NOT_OK(plan.Settle([&](size_t fragment, const Selected& selected) -> Status {
+    found[fragment] = {selected.rows,
+                       std::vector(keys.size(), std::vector<KeyValue>(Count(selected.rows)))};
+    for (size_t i = 0; i < keys.size(); ++i) {
+      sql::Notes notes;
+      ARROW_RETURN_NOT_OK(ReadKeys(*selected.columns, selected.rows, keys[i], notes, plan.stop(),
+                                   found[fragment].values[i]));
+      ledgers[i].Add(fragment, notes);
+    }
+    return Status::OK();
+  }));
 
   // Each row with its ranks before it.
   std::vector<std::pair<std::vector<int64_t>, sql::RowPlace>> rows;

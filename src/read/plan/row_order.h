@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-#include "read/plan/selection.h"
+#include "read/plan/scan_plan.h"
 #include "sql/sort_key.h"
 
 namespace lance_nd::read {
@@ -30,8 +30,7 @@ Status ReadKeys(FragmentColumns& columns, RangeSpan rows, const sql::SortKey& ke
 std::vector<int64_t> Ranks(const std::vector<KeyValue>& keys, bool is_descending);
 
 /// The selected rows, by the first key and then by the next. Equal rows keep their order. The sets
-/// are fragments.
-Result<std::vector<sql::RowPlace>> OrderRows(const Selector& selector,
-                                             const std::vector<std::string>& keys);
+/// are fragments. It settles the plan.
+Result<std::vector<sql::RowPlace>> OrderRows(ScanPlan& plan, const std::vector<std::string>& keys);
 
 }  // namespace lance_nd::read

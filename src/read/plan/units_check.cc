@@ -4,22 +4,17 @@
 
 namespace lance_nd::read {
 
-UnitsCheck::UnitsCheck(const table::Snapshot& snapshot, const arrow::Schema& schema,
-                       std::string_view variable)
-    : snapshot_(snapshot),
-      names_(schema),
-      variable_(variable),
-      rows_(snapshot.manifest().fragments.size()) {
+UnitsCheck::UnitsCheck(const arrow::Schema& schema, std::string_view variable)
+    : names_(schema), variable_(variable) {
   for (const model::Field& column : names_.FindColumn(variable)) {
     for (const model::Field& units : names_.FindAttribute(column, "units"))
       paths_.push_back(units.path);
   }
 }
 
-Status UnitsCheck::Add(size_t fragment, const Selected& selected) {
-  rows_[fragment] = selected.rows;
+Status UnitsCheck::Add(const Selected& selected) {
   for (const ColumnPath& path : paths_) {
-    if (selected.rows.empty() || !selected.columns->Holds(path)) continue;
+    if (!selected.columns->Holds(path)) continue;
     ARROW_ASSIGN_OR_RAISE(const auto units, selected.columns->Read({&path, 1}, selected.rows));
     const std::scoped_lock lock(mutex_);
     for (int64_t row = 0; row < units[0]->length(); ++row) {
@@ -30,7 +25,7 @@ Status UnitsCheck::Add(size_t fragment, const Selected& selected) {
   return Status::OK();
 }
 
-Status UnitsCheck::Judge() {
+Status UnitsCheck::Judge(const ScanPlan& plan) {
   if (spellings_.size() < 2) return Status::OK();
   const model::Reference reference{SqlName(variable_), "", names_.FindColumn(variable_)};
   ARROW_ASSIGN_OR_RAISE(const auto subject,
@@ -47,14 +42,15 @@ Status UnitsCheck::Judge() {
     return Ranges();
   };
   sql::Ledger ledger(sql::Ledger::Advice::kLeaveOut);
-  ARROW_RETURN_NOT_OK(ForEachFragment(snapshot_, {}, [&](size_t fragment) -> Status {
-    FragmentColumns columns(snapshot_, snapshot_.manifest().fragments[fragment]);
-    sql::Notes notes;
-    ARROW_RETURN_NOT_OK(TestInBatches(columns, paths_, rows_[fragment], &notes, take_notes));
-    ledger.Add(fragment, notes);
-    return Status::OK();
-  }));
-  return ledger.Judge(NamerOf(snapshot_));
+  ARROW_RETURN_NOT_OK(
+      plan.ForEachSelected([&](size_t fragment, const Selected& selected) -> Status {
+        sql::Notes notes;
+        ARROW_RETURN_NOT_OK(
+            TestInBatches(*selected.columns, paths_, selected.rows, &notes, take_notes));
+        ledger.Add(fragment, notes);
+        return Status::OK();
+      }));
+  return ledger.Judge(NamerOf(*plan.snapshot()));
 }
 
 }  // namespace lance_nd::read

@@ -4,27 +4,24 @@
 #include <set>
 #include <string>
 
-#include "read/plan/selection.h"
+#include "read/plan/scan_plan.h"
 
 namespace lance_nd::read {
 
 /// Refuses to put the values of a variable side by side if their units differ.
 class UnitsCheck {
  public:
-  /// `snapshot` must outlive this object.
-  UnitsCheck(const table::Snapshot& snapshot, const arrow::Schema& schema,
-             std::string_view variable);
+  UnitsCheck(const arrow::Schema& schema, std::string_view variable);
 
   /// Threads may call it at once, each for its own fragments.
-  Status Add(size_t fragment, const Selected& selected);
-  Status Judge();
+  Status Add(const Selected& selected);
+  /// After all rows of the plan have been added.
+  Status Judge(const ScanPlan& plan);
 
  private:
-  const table::Snapshot& snapshot_;
   model::Names names_;
   const std::string variable_;
   std::vector<ColumnPath> paths_;
-  std::vector<Ranges> rows_;
   std::mutex mutex_;
   std::set<std::string, std::less<>> spellings_;
 };

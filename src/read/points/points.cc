@@ -7,7 +7,7 @@
 #include <arrow/table.h>
 
 #include "base/tasks.h"
-#include "read/plan/row_batches.h"
+#include "read/plan/batch_queue.h"
 #include "read/plan/row_names.h"
 #include "sql/evaluation/arrow_functions.h"
 
@@ -18,11 +18,12 @@ using Points = std::shared_ptr<arrow::RecordBatchReader>;
 
 class PointStream : public arrow::RecordBatchReader {
  public:
-  PointStream(Selector selector, sql::PointQuery query)
-      : selector_(std::move(selector)),
-        snapshot_(*selector_.snapshot()),
+  PointStream(ScanPlan plan, sql::PointQuery query)
+      : plan_(std::move(plan)),
+        snapshot_(*plan_.snapshot()),
         query_(std::move(query)),
-        candidates_(selector_.snapshot()) {}
+        candidates_(snapshot_.manifest().fragments.size()),
+        queue_(plan_, [this](size_t fragment) { return Cut(fragment); }) {}
 
   /// The types of the columns, and whether the query is refused, depend on all selected rows.
   Status Open() {
@@ -31,13 +32,16 @@ class PointStream : public arrow::RecordBatchReader {
     std::mutex mutex;
     const auto screen = [&](const StoredBatch& batch, sql::Notes* notes) {
       sql::PointQuery::Types own;
-      Result<Ranges> rows = query_.Screen(batch, notes, selector_.stop(), own);
+      Result<Ranges> rows = query_.Screen(batch, notes, plan_.stop(), own);
       const std::scoped_lock lock(mutex);
       types.Add(own);
       return rows;
     };
-    ARROW_RETURN_NOT_OK(
-        selector_.Explain(TestSelected(sql::Depth::kOutline, screen, ledger, &candidates_)));
+    ARROW_RETURN_NOT_OK(plan_.Settle([&](size_t fragment, Selected& selected) -> Status {
+      ARROW_RETURN_NOT_OK(Narrow(fragment, selected, sql::Depth::kOutline, screen, ledger));
+      candidates_[fragment] = selected.rows;
+      return Status::OK();
+    }));
     // Only the values tell whether the rows that gave cause do reach the term.
     if (!ledger.Judge(NamerOf(snapshot_)).ok()) ARROW_RETURN_NOT_OK(JudgeExactly());
     const auto schema = query_.SchemaFor(std::move(types));
@@ -66,40 +70,38 @@ class PointStream : public arrow::RecordBatchReader {
     Points rest;
   };
 
-  Status TestSelected(sql::Depth depth, const BatchTest& test, sql::Ledger& ledger,
-                      SelectedRows* kept) const {
-    return ForEachFragment(snapshot_, selector_.stop(), [&](size_t fragment) -> Status {
-      ARROW_ASSIGN_OR_RAISE(Selected selected, selector_.Select(fragment));
-      if (selected.rows.empty()) return Status::OK();
-      sql::Notes notes;
-      ARROW_ASSIGN_OR_RAISE(selected.rows, TestInBatches(*selected.columns, query_.columns(depth),
-                                                         selected.rows, &notes, test));
-      ledger.Add(fragment, notes);
-      if (kept != nullptr) kept->Put(fragment, std::move(selected));
-      return Status::OK();
-    });
+  Status Narrow(size_t fragment, Selected& selected, sql::Depth depth, const BatchTest& test,
+                sql::Ledger& ledger) const {
+    sql::Notes notes;
+    ARROW_ASSIGN_OR_RAISE(selected.rows, TestInBatches(*selected.columns, query_.columns(depth),
+                                                       selected.rows, &notes, test));
+    ledger.Add(fragment, notes);
+    return Status::OK();
   }
 
-  Status JudgeExactly() const {
+  /// The refusal that the notes of all selected rows amount to, if any.
+  Status Judge(sql::Depth depth, const BatchTest& take_notes) const {
     sql::Ledger ledger;
-    const auto walk = [&](const StoredBatch& batch, sql::Notes* notes) -> Result<Ranges> {
-      ARROW_RETURN_NOT_OK(query_.TakeNotes(batch, *notes, selector_.stop()));
-      return Ranges();
-    };
-    ARROW_RETURN_NOT_OK(
-        snapshot_.Explain(TestSelected(sql::Depth::kValues, walk, ledger, nullptr)));
+    ARROW_RETURN_NOT_OK(plan_.ForEachSelected([&](size_t fragment, Selected& selected) {
+      return Narrow(fragment, selected, depth, take_notes, ledger);
+    }));
     return ledger.Judge(NamerOf(snapshot_));
   }
 
-  Status Refuse(const sql::PointQuery::Misfit& misfit) const {
-    sql::Ledger ledger;
-    const auto note = [&](const StoredBatch& batch, sql::Notes* notes) -> Result<Ranges> {
-      ARROW_RETURN_NOT_OK(query_.Refuse(misfit, batch, *notes, selector_.stop()));
+  Status JudgeExactly() const {
+    const auto walk = [&](const StoredBatch& batch, sql::Notes* notes) -> Result<Ranges> {
+      ARROW_RETURN_NOT_OK(query_.TakeNotes(batch, *notes, plan_.stop()));
       return Ranges();
     };
-    ARROW_RETURN_NOT_OK(
-        snapshot_.Explain(TestSelected(sql::Depth::kOutline, note, ledger, nullptr)));
-    ARROW_RETURN_NOT_OK(ledger.Judge(NamerOf(snapshot_)));
+    return Judge(sql::Depth::kValues, walk);
+  }
+
+  Status Refuse(const sql::PointQuery::Misfit& misfit) const {
+    const auto note = [&](const StoredBatch& batch, sql::Notes* notes) -> Result<Ranges> {
+      ARROW_RETURN_NOT_OK(query_.Refuse(misfit, batch, *notes, plan_.stop()));
+      return Ranges();
+    };
+    ARROW_RETURN_NOT_OK(Judge(sql::Depth::kOutline, note));
     return InvalidArgument("{}", misfit.note.text);
   }
 
@@ -112,29 +114,23 @@ class PointStream : public arrow::RecordBatchReader {
 
   Status Advance(std::shared_ptr<arrow::RecordBatch>& batch) {
     for (batch = nullptr; !batch;) {
-      ARROW_RETURN_NOT_OK(selector_.stop().Poll());
-      if (!started_.empty()) {
-        batch = std::move(started_.front().first);
-        if (!batch) ARROW_RETURN_NOT_OK(started_.front().rest->ReadNext(&batch));
-        if (!batch) started_.pop_front();
-      } else if (next_fragment_ < snapshot_.manifest().fragments.size() &&
-                 std::ssize(planned_) < CoreCount()) {
-        ARROW_RETURN_NOT_OK(PlanFragments());
-      } else if (!planned_.empty()) {
-        ARROW_RETURN_NOT_OK(StartBatches());
-      } else {
-        break;
-      }
+      ARROW_RETURN_NOT_OK(plan_.stop().Poll());
+      if (started_.empty()) ARROW_RETURN_NOT_OK(StartBatches());
+      if (started_.empty()) break;
+      batch = std::move(started_.front().first);
+      if (!batch) ARROW_RETURN_NOT_OK(started_.front().rest->ReadNext(&batch));
+      if (!batch) started_.pop_front();
     }
     return Status::OK();
   }
 
-  Result<std::vector<Planned>> PlanFragment(size_t fragment) {
+  Result<std::vector<Planned>> Cut(size_t fragment) const {
     constexpr int64_t kBatchRows = 4096;
     constexpr int64_t kBatchBytes = 4 << 20;
-    const auto [columns, rows] = candidates_.Take(fragment);
+    const Ranges& rows = candidates_[fragment];
     std::vector<Planned> batches;
     if (rows.empty()) return batches;
+    const auto columns = plan_.Open(fragment);
     ARROW_ASSIGN_OR_RAISE(const auto weights, columns->Weigh(query_.columns(sql::Depth::kValues)));
     for (RowBatch& batch : CutIntoBatches(weights, rows, kBatchRows, kBatchBytes)) {
       batches.push_back({std::move(batch), columns});
@@ -142,41 +138,25 @@ class PointStream : public arrow::RecordBatchReader {
     return batches;
   }
 
-  Status PlanFragments() {
-    const int threads = ThreadsFor(snapshot_.store().is_remote());
-    std::vector<std::vector<Planned>> plans(
-        std::min<size_t>(threads, snapshot_.manifest().fragments.size() - next_fragment_));
-    const auto plan_one = [&](size_t index) {
-      return PlanFragment(next_fragment_ + index).Value(&plans[index]);
-    };
-    ARROW_RETURN_NOT_OK(ParallelFor(plans.size(), plan_one, threads));
-    next_fragment_ += plans.size();
-    for (std::vector<Planned>& plan : plans) std::ranges::move(plan, std::back_inserter(planned_));
-    return Status::OK();
-  }
-
   Status StartBatches() {
-    started_.resize(CountToStart(snapshot_.store(), planned_));
+    ARROW_ASSIGN_OR_RAISE(std::vector<Planned> planned, queue_.Next());
+    started_.resize(planned.size());
     const auto start = [&](size_t index) -> Status {
       Started& started = started_[index];
-      started.columns = planned_[index].columns;
-      auto rows = std::make_shared<StoredBatch>(*started.columns, std::move(planned_[index].rows));
-      ARROW_ASSIGN_OR_RAISE(started.rest,
-                            query_.Points(std::move(rows), schema_, selector_.stop()));
+      started.columns = planned[index].columns;
+      auto rows = std::make_shared<StoredBatch>(*started.columns, std::move(planned[index].rows));
+      ARROW_ASSIGN_OR_RAISE(started.rest, query_.Points(std::move(rows), schema_, plan_.stop()));
       return started.rest->ReadNext(&started.first);
     };
-    ARROW_RETURN_NOT_OK(ParallelFor(started_.size(), start, static_cast<int>(started_.size())));
-    planned_.erase(planned_.begin(), planned_.begin() + std::ssize(started_));
-    return Status::OK();
+    return ParallelFor(started_.size(), start, static_cast<int>(started_.size()));
   }
 
-  const Selector selector_;
+  ScanPlan plan_;
   const table::Snapshot& snapshot_;
   const sql::PointQuery query_;
-  SelectedRows candidates_;
+  std::vector<Ranges> candidates_;
+  BatchQueue<Planned> queue_;
   std::shared_ptr<arrow::Schema> schema_;
-  size_t next_fragment_ = 0;
-  std::deque<Planned> planned_;
   std::deque<Started> started_;
   Status failure_;
 };
@@ -198,13 +178,13 @@ Result<Points> Sorted(arrow::RecordBatchReader& points, const sql::PointQuery& q
 
 }  // namespace
 
-Result<Points> ReadPoints(Selector selector, const sql::PointQuery::Texts& texts) {
+Result<Points> ReadPoints(ScanPlan plan, const sql::PointQuery::Texts& texts) {
   // The first query of a process would wait some milliseconds for these.
   TaskGroup loading;
   loading.Spawn(sql::LoadArrowFunctions);
-  ARROW_ASSIGN_OR_RAISE(const auto schema, selector.snapshot()->ArrowSchema());
+  ARROW_ASSIGN_OR_RAISE(const auto schema, plan.snapshot()->ArrowSchema());
   ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, schema));
-  auto points = std::make_shared<PointStream>(std::move(selector), query);
+  auto points = std::make_shared<PointStream>(std::move(plan), query);
   ARROW_RETURN_NOT_OK(points->Open());
   if (texts.order_by.empty()) return points;
   return Sorted(*points, query, static_cast<int>(texts.select.size()));

@@ -7,8 +7,8 @@ namespace lance_nd {
 
 Result<std::shared_ptr<arrow::RecordBatchReader>> Query(const Table& table,
                                                         const QueryOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(read::SnapshotOf(table), options));
-  return read::ReadPoints(std::move(selector), {options.select, options.where, options.order_by});
+  ARROW_ASSIGN_OR_RAISE(auto plan, read::ScanPlan::Make(read::SnapshotOf(table), options));
+  return read::ReadPoints(std::move(plan), {options.select, options.where, options.order_by});
 }
 
 }  // namespace lance_nd

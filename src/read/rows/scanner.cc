@@ -4,48 +4,31 @@
 #include <atomic>
 #include <deque>
 #include <map>
-#include <set>
 
 #include "base/tasks.h"
 #include "model/columns.h"
-#include "read/plan/row_batches.h"
+#include "read/plan/batch_queue.h"
 #include "read/plan/row_order.h"
 #include "read/plan/stats_link.h"
 #include "read/rows/row_reader.h"
 #include "read/table.h"
 
 namespace lance_nd {
-namespace {
-
-Status CheckFragmentPositions(const Table& table, std::span<const int64_t> positions) {
-  std::set<int64_t> seen;
-  for (const int64_t position : positions) {
-    if (position < 0 || position >= table.num_fragments()) {
-      return InvalidArgument("there is no fragment {}; the table has {}, counted from 0", position,
-                             table.num_fragments());
-    }
-    if (!seen.insert(position).second)
-      return InvalidArgument("fragment {} is given twice", position);
-  }
-  return Status::OK();
-}
-
-}  // namespace
 
 class Scanner::Impl {
  public:
-  Impl(table::SnapshotPointer snapshot, ScanOptions options, read::Selector selector,
+  Impl(ScanOptions options, read::ScanPlan plan,
        std::optional<std::vector<const file::Field*>> projection)
-      : snapshot_(std::move(snapshot)),
+      : snapshot_(plan.snapshot()),
         options_(std::move(options)),
-        selector_(std::move(selector)),
+        plan_(std::move(plan)),
         projection_(std::move(projection)),
-        rows_to_plan_(options_.limit.value_or(INT64_MAX)) {}
+        queue_(plan_, [this](size_t fragment) { return Cut(fragment); }, options_.limit) {}
 
   Result<std::optional<Dataset>> Next() {
     // A scan that has failed must not go on as if those rows did not exist.
     if (failure_.ok() && ready_.empty())
-      failure_ = selector_.Explain(order_ ? DecodeInOrder() : DecodeMore());
+      failure_ = plan_.Explain(order_ ? DecodeInOrder() : DecodeMore());
     ARROW_RETURN_NOT_OK(failure_);
     if (ready_.empty()) return std::nullopt;
     address_ = ready_.front().first;
@@ -57,12 +40,9 @@ class Scanner::Impl {
   RowAddress address() const { return address_; }
 
   Status FindOrder() {
-    ARROW_ASSIGN_OR_RAISE(auto order, read::OrderRows(selector_, options_.order_by));
-    if (options_.fragments) {
-      const std::set<int64_t> wanted(options_.fragments->begin(), options_.fragments->end());
-      std::erase_if(order, [&](const sql::RowPlace& place) { return !wanted.contains(place.set); });
-    }
-    order_.emplace(order.begin(), order.begin() + std::min(std::ssize(order), rows_to_plan_));
+    ARROW_ASSIGN_OR_RAISE(auto order, read::OrderRows(plan_, options_.order_by));
+    const int64_t count = std::min(std::ssize(order), options_.limit.value_or(INT64_MAX));
+    order_.emplace(order.begin(), order.begin() + count);
     return Status::OK();
   }
 
@@ -95,59 +75,26 @@ class Scanner::Impl {
     return Opened{std::make_shared<const read::RowReader>(std::move(reader)), std::move(weights)};
   }
 
-  Result<std::vector<Batch>> PlanFragment(int64_t index) const {
-    ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector_.Select(index));
+  Result<std::vector<Batch>> Cut(size_t index) const {
+    ARROW_ASSIGN_OR_RAISE(const read::Selected selected, plan_.Select(index));
     std::vector<Batch> batches;
     if (selected.rows.empty()) return batches;
     ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(selected.columns->reader()));
     for (read::RowBatch& batch : read::CutIntoBatches(
              opened.weights, selected.rows, options_.batch_size, options_.batch_size_bytes)) {
-      batches.push_back({std::move(batch), index, opened.reader});
+      batches.push_back({std::move(batch), static_cast<int64_t>(index), opened.reader});
     }
     return batches;
   }
 
-  // Plans fragments until there is enough to keep the cores, or the network, busy.
-  Status PlanMore() {
-    const auto& chosen = options_.fragments;
-    const int64_t fragments =
-        chosen ? std::ssize(*chosen) : std::ssize(snapshot_->manifest().fragments);
-    const int threads = ThreadsFor(snapshot_->store().is_remote());
-    while (std::ssize(planned_) < read::BatchesAtOnce(snapshot_->store()) &&
-           next_fragment_ < fragments && rows_to_plan_ > 0) {
-      ARROW_RETURN_NOT_OK(options_.stop.Poll());
-      // The first fragments may well be enough for a limit.
-      const int64_t wanted = options_.limit ? 3 * next_fragment_ + 1 : threads;
-      std::vector<std::vector<Batch>> plans(
-          std::min<int64_t>({wanted, threads, fragments - next_fragment_}));
-      const auto plan_one = [&](size_t index) {
-        const int64_t turn = next_fragment_ + static_cast<int64_t>(index);
-        return PlanFragment(chosen ? (*chosen)[turn] : turn).Value(&plans[index]);
-      };
-      ARROW_RETURN_NOT_OK(ParallelFor(plans.size(), plan_one, threads));
-      next_fragment_ += std::ssize(plans);
-      for (std::vector<Batch>& plan : plans) {
-        for (Batch& batch : plan) {
-          if (rows_to_plan_ == 0) break;
-          const Range allowed{0, rows_to_plan_};
-          batch.rows = Pick(batch.rows, {&allowed, 1});
-          rows_to_plan_ -= Count(batch.rows);
-          planned_.push_back(std::move(batch));
-        }
-      }
-    }
-    return Status::OK();
-  }
-
   Status DecodeMore() {
-    ARROW_RETURN_NOT_OK(PlanMore());
-    return DecodePlanned(read::CountToStart(snapshot_->store(), planned_));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<Batch> batches, queue_.Next());
+    return Decode(batches);
   }
 
   // Takes the next rows that fill the batches, reads them fragment by fragment, and puts them back
   // in order.
   Status DecodeInOrder() {
-    const int threads = ThreadsFor(snapshot_->store().is_remote());
     if (std::ssize(open_) >= read::kMostOpenFragments) open_.clear();
     std::map<sql::RowPlace, size_t> window;
     double room =
@@ -157,71 +104,65 @@ class Scanner::Impl {
       const sql::RowPlace next = order_->front();
       if (!open_.contains(next.set)) {
         if (std::ssize(open_) >= read::kMostOpenFragments) break;
-        ARROW_RETURN_NOT_OK(OpenAhead(threads));
+        ARROW_RETURN_NOT_OK(OpenAhead());
       }
       room -= open_[next.set].second[next.row];
       window.emplace(next, window.size());
       order_->pop_front();
     }
+    std::vector<Batch> batches;
     for (const auto& [place, position] : window) {
-      if (planned_.empty() || planned_.back().fragment != place.set) {
-        planned_.push_back({{}, place.set, open_[place.set].first});
-      }
-      Extend(planned_.back().rows, {place.row, place.row + 1});
+      if (batches.empty() || batches.back().fragment != place.set)
+        batches.push_back({{}, place.set, open_[place.set].first});
+      Extend(batches.back().rows, {place.row, place.row + 1});
     }
-    ARROW_RETURN_NOT_OK(DecodePlanned(planned_.size()));
+    ARROW_RETURN_NOT_OK(Decode(batches));
     std::ranges::sort(ready_, {},
                       [&](const auto& row) { return window[{row.first.fragment, row.first.row}]; });
     return Status::OK();
   }
 
   // Opens some of the fragments that the next rows lie in.
-  Status OpenAhead(int threads) {
+  Status OpenAhead() {
     std::vector<int64_t> fresh;
     for (int64_t i = 0; i < std::min<int64_t>(std::ssize(*order_), read::kMostOpenFragments) &&
-                        std::ssize(fresh) < threads;
+                        std::ssize(fresh) < plan_.threads();
          ++i) {
       if (open_.try_emplace((*order_)[i].set).second) fresh.push_back((*order_)[i].set);
     }
     const auto open_one = [&](size_t index) -> Status {
-      table::FragmentReader source(snapshot_->store(),
-                                   snapshot_->manifest().fragments[fresh[index]]);
-      ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(source));
+      ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(plan_.Open(fresh[index])->reader()));
       open_.at(fresh[index]) = {opened.reader, opened.weights.PerRow()};
       return Status::OK();
     };
-    return ParallelFor(fresh.size(), open_one, threads);
+    return ParallelFor(fresh.size(), open_one, plan_.threads());
   }
 
-  Status DecodePlanned(size_t count) {
+  Status Decode(std::span<const Batch> batches) {
     ARROW_RETURN_NOT_OK(options_.stop.Poll());
-    std::vector<std::vector<Dataset>> decoded(count);
+    std::vector<std::vector<Dataset>> decoded(batches.size());
     const auto decode = [&](size_t index) {
-      return planned_[index].reader->Read(planned_[index].rows).Value(&decoded[index]);
+      return batches[index].reader->Read(batches[index].rows).Value(&decoded[index]);
     };
-    ARROW_RETURN_NOT_OK(ParallelFor(count, decode, ThreadsFor(snapshot_->store().is_remote())));
-    for (std::vector<Dataset>& datasets : decoded) {
-      auto next = datasets.begin();
-      for (const Range& range : planned_.front().rows) {
-        for (int64_t row = range.begin; row < range.end; ++row) {
-          ready_.emplace_back(RowAddress{planned_.front().fragment, row}, std::move(*next++));
-        }
+    ARROW_RETURN_NOT_OK(ParallelFor(batches.size(), decode, plan_.threads()));
+    for (size_t index = 0; index < batches.size(); ++index) {
+      auto next = decoded[index].begin();
+      for (const Range& range : batches[index].rows) {
+        for (int64_t row = range.begin; row < range.end; ++row)
+          ready_.emplace_back(RowAddress{batches[index].fragment, row}, std::move(*next++));
       }
-      planned_.pop_front();
     }
     return Status::OK();
   }
 
   const table::SnapshotPointer snapshot_;
   const ScanOptions options_;
-  const read::Selector selector_;
+  read::ScanPlan plan_;
   const std::optional<std::vector<const file::Field*>> projection_;
-  int64_t rows_to_plan_;
-  int64_t next_fragment_ = 0;
+  read::BatchQueue<Batch> queue_;
   /// For `order_by`: the rows still to come, and some fragments with the weights of their rows.
   std::optional<std::deque<sql::RowPlace>> order_;
   std::map<int64_t, std::pair<std::shared_ptr<const read::RowReader>, std::vector<double>>> open_;
-  std::deque<Batch> planned_;
   std::deque<std::pair<RowAddress, Dataset>> ready_;
   RowAddress address_;
   Status failure_;
@@ -229,15 +170,14 @@ class Scanner::Impl {
 
 Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) {
   if (options.limit && *options.limit < 0) return InvalidArgument("the limit must not be negative");
-  if (options.fragments) ARROW_RETURN_NOT_OK(CheckFragmentPositions(table, *options.fragments));
   std::optional<std::vector<const file::Field*>> projection;
   if (options.project) {
     ARROW_ASSIGN_OR_RAISE(projection,
                           read::ColumnsOfVariables(*read::SnapshotOf(table), *options.project));
   }
-  ARROW_ASSIGN_OR_RAISE(auto selector, read::Selector::Make(read::SnapshotOf(table), options));
-  auto impl = std::make_unique<Impl>(read::SnapshotOf(table), options, std::move(selector),
-                                     std::move(projection));
+  ARROW_ASSIGN_OR_RAISE(auto plan, read::ScanPlan::Make(read::SnapshotOf(table), options));
+  if (options.fragments) ARROW_RETURN_NOT_OK(plan.KeepOnly(*options.fragments));
+  auto impl = std::make_unique<Impl>(options, std::move(plan), std::move(projection));
   if (!options.order_by.empty()) ARROW_RETURN_NOT_OK(impl->FindOrder());
   return Scanner(std::move(impl));
 }
@@ -252,17 +192,13 @@ Result<std::optional<Dataset>> Scanner::Next() { return impl_->Next(); }
 RowAddress Scanner::address() const { return impl_->address(); }
 
 Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
-  ARROW_ASSIGN_OR_RAISE(const auto selector,
-                        read::Selector::Make(read::SnapshotOf(table), selection));
-  if (selector.selects_all()) return table.num_rows();
+  ARROW_ASSIGN_OR_RAISE(const auto plan, read::ScanPlan::Make(read::SnapshotOf(table), selection));
+  if (plan.selects_all()) return table.num_rows();
   std::atomic<int64_t> count = 0;
-  const auto count_in = [&](size_t fragment) -> Status {
-    ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector.Select(fragment));
-    count += Count(selected.rows);
+  ARROW_RETURN_NOT_OK(plan.ForEachSelected([&](size_t, read::Selected& selected) {
+    count += Count(std::exchange(selected.rows, {}));
     return Status::OK();
-  };
-  ARROW_RETURN_NOT_OK(
-      selector.Explain(read::ForEachFragment(*read::SnapshotOf(table), selection.stop, count_in)));
+  }));
   return count.load();
 }
 

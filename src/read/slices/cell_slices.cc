@@ -115,8 +115,8 @@ Result<Cells> Cells::Find(table::FragmentReader& fragment, const file::Field& co
   return cells;
 }
 
-Result<table::FieldReader> OpenValues(table::FragmentReader& fragment, const file::Field& column) {
-  return fragment.OpenField({&column, model::FindChild(column, model::kValues)});
+Result<const table::FieldReader*> OpenValues(FragmentColumns& fragment, const file::Field& column) {
+  return fragment.Open({column.name, std::string(model::kValues)});
 }
 
 Status ForEachSlice(const table::FieldReader& values, const Cells& cells,

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lance_nd/scanner.h"
-#include "table/fragment_reader.h"
+#include "read/plan/fragment_columns.h"
 
 /// Reads the same slice of many cells of one variable in one fragment.
 namespace lance_nd::read {
@@ -19,7 +19,7 @@ struct Cells {
                             RangeSpan rows, const table::Prefetch* prefetch = nullptr);
 };
 
-Result<table::FieldReader> OpenValues(table::FragmentReader& fragment, const file::Field& column);
+Result<const table::FieldReader*> OpenValues(FragmentColumns& fragment, const file::Field& column);
 
 /// Calls `take(i, values)`, on any thread, with the slice of each cell. `room_for(i)` is where the
 /// caller would like those values, or empty.

@@ -8,9 +8,7 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/util/bit_run_reader.h>
 
-#include "base/tasks.h"
 #include "model/columns.h"
-#include "read/plan/row_batches.h"
 #include "read/plan/row_order.h"
 #include "read/plan/stats_link.h"
 #include "read/plan/units_check.h"
@@ -55,23 +53,22 @@ class Stack::Impl {
     snapshot_ = read::SnapshotOf(table);
     name_ = variable;
     ARROW_ASSIGN_OR_RAISE(const auto columns, read::ColumnsOfVariables(*snapshot_, {&name_, 1}));
-    ARROW_ASSIGN_OR_RAISE(const auto selector, read::Selector::Make(snapshot_, selection));
+    ARROW_ASSIGN_OR_RAISE(plan_, read::ScanPlan::Make(snapshot_, selection));
     ARROW_ASSIGN_OR_RAISE(const auto schema, snapshot_->ArrowSchema());
-    read::UnitsCheck units(*snapshot_, *schema, name_);
+    read::UnitsCheck units(*schema, name_);
     parts_.resize(snapshot_->manifest().fragments.size());
-    ARROW_RETURN_NOT_OK(selector.Explain(
-        read::ForEachFragment(*snapshot_, selection.stop, [&](size_t index) -> Status {
-          ARROW_ASSIGN_OR_RAISE(const read::Selected selected, selector.Select(index));
-          if (selected.rows.empty()) return Status::OK();
-          ARROW_RETURN_NOT_OK(units.Add(index, selected));
-          return OpenPart(selected.columns->reader(), selected.rows, columns, parts_[index]);
-        })));
-    ARROW_RETURN_NOT_OK(snapshot_->Explain(units.Judge()));
+    ARROW_RETURN_NOT_OK(plan_->Settle([&](size_t fragment, const read::Selected& selected) {
+      ARROW_RETURN_NOT_OK(units.Add(selected));
+      return OpenPart(selected.columns->reader(), selected.rows, columns, parts_[fragment]);
+    }));
+    ARROW_RETURN_NOT_OK(units.Judge(*plan_));
     for (Part& part : parts_) {
       part.first_row = std::exchange(rows_, rows_ + std::ssize(part.cells.rows));
     }
-    return is_uniform_ && !selection.order_by.empty() ? FindPositions(selector, selection.order_by)
-                                                      : Status::OK();
+    if (is_uniform_ && !selection.order_by.empty())
+      ARROW_RETURN_NOT_OK(FindPositions(selection.order_by));
+    plan_->StopOn({});  // Each later call brings its own.
+    return Status::OK();
   }
 
   Result<bool> ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
@@ -85,25 +82,20 @@ class Stack::Impl {
     }
     if (out.empty()) return true;
     std::atomic<bool> is_complete = true;
-    const Status status = ForEachPart([&](size_t index) -> Status {
-      const Part& part = parts_[index];
-      if (part.cells.rows.empty()) return Status::OK();
-      std::optional<table::FieldReader> reopened;
-      if (!part.values) {
-        table::FragmentReader fragment = OpenFragment(index);
-        ARROW_ASSIGN_OR_RAISE(reopened, read::OpenValues(fragment, *column_));
-      }
+    const auto read_part = [&](const Part& part, read::FragmentColumns& fragment) -> Status {
+      ARROW_ASSIGN_OR_RAISE(const table::FieldReader* values, read::OpenValues(fragment, *column_));
       const auto room_for = [&, each = out.size() / rows_](int64_t i) {
         const int64_t row = part.first_row + i;
         return out.subspan((positions_.empty() ? row : positions_[row]) * each, each);
       };
-      return read::ForEachSlice(reopened ? *reopened : *part.values, part.cells, slices, stop,
-                                room_for,
-                                [&](int64_t i, const std::shared_ptr<arrow::Array>& values) {
-                                  if (!CopyNumbers(*values, room_for(i))) is_complete = false;
+      return read::ForEachSlice(*values, part.cells, slices, stop, room_for,
+                                [&](int64_t i, const std::shared_ptr<arrow::Array>& slice) {
+                                  if (!CopyNumbers(*slice, room_for(i))) is_complete = false;
                                 });
-    });
-    ARROW_RETURN_NOT_OK(snapshot_->Explain(At(fmt::format("variable '{}'", name_), status)));
+    };
+    ARROW_RETURN_NOT_OK(plan_->ForEachSelected([&](size_t index, const read::Selected& selected) {
+      return At(fmt::format("variable '{}'", name_), read_part(parts_[index], *selected.columns));
+    }));
     return is_complete.load();
   }
 
@@ -113,19 +105,10 @@ class Stack::Impl {
   struct Part {
     read::Cells cells;
     int64_t first_row = 0;
-    std::optional<table::FieldReader> values;
   };
 
-  Status ForEachPart(const std::function<Status(size_t)>& body) const {
-    return ParallelFor(parts_.size(), body, ThreadsFor(snapshot_->store().is_remote()));
-  }
-
-  table::FragmentReader OpenFragment(size_t index) const {
-    return {snapshot_->store(), snapshot_->manifest().fragments[index]};
-  }
-
-  Status FindPositions(const read::Selector& selector, const std::vector<std::string>& keys) {
-    ARROW_ASSIGN_OR_RAISE(const auto order, read::OrderRows(selector, keys));
+  Status FindPositions(const std::vector<std::string>& keys) {
+    ARROW_ASSIGN_OR_RAISE(const auto order, read::OrderRows(*plan_, keys));
     positions_.resize(order.size());
     for (int64_t position = 0; position < std::ssize(order); ++position) {
       const Part& part = parts_[order[position].set];
@@ -165,9 +148,6 @@ class Stack::Impl {
     ARROW_ASSIGN_OR_RAISE(part.cells, read::Cells::Find(fragment, *column, rows, &prefetch));
     if (std::ssize(part.cells.rows) < Count(rows)) is_uniform_ = false;
     if (!is_uniform_) return Status::OK();
-    if (open_fragments_++ < read::kMostOpenFragments) {
-      ARROW_ASSIGN_OR_RAISE(part.values, read::OpenValues(fragment, *column));
-    }
     model::Renames renames = read::RenamesIn(*snapshot_, fragment.fragment());
     std::erase_if(renames, [&](const model::Rename& one) { return one.now != column->name; });
     return AddSamples(outlines, records, prefetch, rows, part.cells, renames);
@@ -214,6 +194,7 @@ class Stack::Impl {
   }
 
   table::SnapshotPointer snapshot_;
+  std::optional<read::ScanPlan> plan_;
   std::string name_;
   const file::Field* column_ = nullptr;
   std::vector<Part> parts_;
@@ -221,7 +202,6 @@ class Stack::Impl {
   /// Where each row goes. Empty for row order.
   std::vector<int64_t> positions_;
   std::atomic<bool> is_uniform_ = true;
-  std::atomic<int> open_fragments_ = 0;
   std::mutex mutex_;
   std::set<std::string, std::less<>> records_;
   std::vector<Dataset> samples_;
