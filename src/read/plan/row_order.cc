@@ -106,8 +106,10 @@ Result<std::vector<sql::RowPlace>> OrderRows(ScanPlan& plan,
   for (size_t i = 0; i < keys.size(); ++i) {
     ARROW_RETURN_NOT_OK(ledgers[i].Judge(NamerOf(snapshot)));
     std::vector<KeyValue> all;
-    for (Found& some : found)
+    for (Found& some : found) {
+      if (some.rows.empty()) continue;
       std::ranges::move(std::exchange(some.values[i], {}), std::back_inserter(all));
+    }
     const std::vector<int64_t> ranks = Ranks(all, keys[i].is_descending());
     for (size_t row = 0; row < rows.size(); ++row) rows[row].first.push_back(ranks[row]);
   }
