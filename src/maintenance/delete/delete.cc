@@ -7,7 +7,7 @@
 #include "maintenance/row_sources.h"
 #include "model/columns.h"
 #include "read/plan/row_names.h"
-#include "read/plan/selection.h"
+#include "read/plan/scan_plan.h"
 #include "read/table.h"
 #include "table/commit/commit.h"
 #include "table/deletions.h"

@@ -10,7 +10,7 @@
 #include "maintenance/delete/field_names.h"
 #include "maintenance/delete/suspect_indices.h"
 #include "maintenance/row_sources.h"
-#include "read/plan/selection.h"
+#include "read/plan/scan_plan.h"
 #include "table/versions/history.h"
 
 namespace lance_nd::maintenance {

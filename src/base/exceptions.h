@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/errors.h"
+
+namespace lance_nd {
+
+/// For a `catch (...)` block: the exception as an error. It may come from a failed allocation, from
+/// a library, or from the caller's own callback.
+Status CaughtError();
+
+}  // namespace lance_nd
