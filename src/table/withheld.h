@@ -46,8 +46,19 @@ struct Ban {
 /// a version: a few entries stand in the manifest's metadata, and the rest in one file.
 namespace withheld {
 
-/// In Arrow's pool, where the many of a large delete cost no page faults.
-using Bans = std::vector<Ban, arrow::stl::allocator<Ban>>;
+/// In Arrow's pool, the many entries of a large delete cost no page faults.
+template <typename T>
+struct InPool : arrow::stl::allocator<T> {
+  // NOLINTBEGIN(readability-identifier-naming): the standard sets these names.
+  using is_always_equal = std::true_type;
+  template <typename Other>
+  struct rebind {
+    using other = InPool<Other>;
+  };
+  // NOLINTEND(readability-identifier-naming)
+};
+
+using Bans = std::vector<Ban, InPool<Ban>>;
 
 /// Ascending.
 Result<Bans> Read(store::Store& store, const Manifest& manifest);
