@@ -88,13 +88,13 @@ class Pin {
 };
 
 struct DiffOptions {
-  /// The global attribute that tells which rows are the same one. Rows that lack it, or share a
-  /// value, are told apart by their content.
+  /// What tells which rows are the same one: an attribute, a variable or an expression. Rows that
+  /// have no value for it, or share one, are told apart by their content.
   std::string key = "source_file";
   Control control;
 };
 
-/// A value of the key attribute; a null scalar for a row that has none.
+/// A value of the key; a null scalar for a row that has none.
 using RowKey = std::shared_ptr<arrow::Scalar>;
 
 struct ChangedRow {

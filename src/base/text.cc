@@ -33,24 +33,25 @@ std::string_view Trimmed(std::string_view text) {
 std::string_view Clipped(std::string_view text, size_t most_bytes) {
   constexpr int kMostContinuationBytes = 3;
   for (int i = 0; i < kMostContinuationBytes && most_bytes > 0 && most_bytes < text.size(); ++i) {
-    if (static_cast<uint8_t>(text[most_bytes]) >> 6U == 0b10) --most_bytes;
+    if (IsContinuationByte(text[most_bytes])) --most_bytes;
   }
   return text.substr(0, most_bytes);
+}
+
+size_t CharacterSize(std::string_view text) {
+  for (size_t size = 1; size <= 4; ++size) {
+    if (IsUtf8(text.substr(0, size))) return size;
+  }
+  return 0;
 }
 
 std::string EscapeInvalidUtf8(std::string_view text) {
   if (IsUtf8(text)) return std::string(text);
   std::string repaired;
   while (!text.empty()) {
-    size_t length = 1;
-    while (length <= 4 && !IsUtf8(text.substr(0, length))) ++length;
-    if (length <= 4) {
-      repaired += text.substr(0, length);
-    } else {
-      repaired += fmt::format("%{:02X}", static_cast<uint8_t>(text[0]));
-      length = 1;
-    }
-    text.remove_prefix(length);
+    const size_t size = CharacterSize(text);
+    repaired += size > 0 ? text.substr(0, size) : fmt::format("%{:02X}", uint8_t(text[0]));
+    text.remove_prefix(std::max<size_t>(size, 1));
   }
   return repaired;
 }

@@ -1,14 +1,30 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include <arrow/util/string.h>
+
 namespace lance_nd {
+
+using arrow::internal::AsciiToLower;
+using arrow::internal::AsciiToUpper;
+
+inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+inline bool IsLetterOrDigit(char c) {
+  return IsDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+inline bool IsAsciiByte(char byte) { return static_cast<uint8_t>(byte) < 0x80; }
+inline bool IsContinuationByte(char byte) { return static_cast<uint8_t>(byte) >> 6U == 0b10; }
 
 bool IsAscii(std::string_view text);
 bool IsUtf8(std::string_view text);
+
+/// The bytes in the UTF-8 character at the start of `text`, or 0 if it is not a valid one.
+size_t CharacterSize(std::string_view text);
 
 /// The text, with each byte that is not part of valid UTF-8 spelled "%XX".
 std::string EscapeInvalidUtf8(std::string_view text);

@@ -6,22 +6,32 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
-
 namespace lance_nd {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 120;
 constexpr size_t kMaxSuggestions = 3;
 
-/// Controls, and the marks that break lines or reorder the text around them.
-bool IsUnprintable(std::string_view character) {
-  return character < " " || (character >= "\x7f" && character <= "\xc2\x9f") ||
-         (character.starts_with("\xe2\x80") && character[2] >= '\xa8' && character[2] <= '\xae') ||
-         (character.starts_with("\xe2\x81") && character[2] >= '\xa6' && character[2] <= '\xa9');
+// The character at the start of valid UTF-8, if it is a control or turns the writing direction.
+std::optional<std::pair<uint32_t, size_t>> ControlAt(std::string_view text) {
+  const auto byte = [&](size_t i) { return static_cast<uint32_t>(static_cast<uint8_t>(text[i])); };
+  if (byte(0) < 0x20 || byte(0) == 0x7F) return std::pair(byte(0), 1);
+  if (byte(0) == 0xC2 && byte(1) < 0xA0) return std::pair(byte(1), 2);
+  if (byte(0) != 0xE2) return std::nullopt;
+  const uint32_t code = 0x2000 | ((byte(1) & 0x3F) << 6) | (byte(2) & 0x3F);
+  if ((code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069))
+    return std::pair(code, 3);
+  return std::nullopt;
 }
 
-/// Insertions, deletions, replacements and swaps of neighbours.
+std::string Quote(std::string_view text, char quote) {
+  std::string quoted(1, quote);
+  for (const char c : text) quoted.append(c == quote ? 2 : 1, c);
+  return quoted + quote;
+}
+
+}  // namespace
+
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> older(b.size() + 1), previous(b.size() + 1), row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -40,33 +50,20 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-}  // namespace
-
-size_t CharacterSize(std::string_view text) {
-  const auto first = static_cast<uint8_t>(text[0]);
-  if (first < 0x80) return 1;
-  if (first < 0xC2 || first > 0xF4) return 0;
-  const size_t size = first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
-  if (text.size() < size || !std::all_of(&text[1], text.data() + size, IsContinuationByte)) {
-    return 0;
-  }
-  const auto second = static_cast<uint8_t>(text[1]);
-  const bool overlong = (first == 0xE0 && second < 0xA0) || (first == 0xF0 && second < 0x90);
-  const bool no_character = (first == 0xED && second > 0x9F) || (first == 0xF4 && second > 0x8F);
-  return overlong || no_character ? 0 : size;
-}
-
 std::string Escape(std::string_view text) {
+  const std::string valid = EscapeInvalidUtf8(text);
   std::string escaped;
-  while (!text.empty()) {
-    const size_t size = CharacterSize(text);
-    const std::string_view character = text.substr(0, std::max<size_t>(size, 1));
-    if (size == 0 || IsUnprintable(character)) {
-      for (const char byte : character) escaped += fmt::format("\\x{:02x}", uint8_t(byte));
+  for (std::string_view rest = valid; !rest.empty();) {
+    const auto control = ControlAt(rest);
+    if (!control) {
+      escaped += rest[0];
+    } else if (control->first == '\n') {
+      escaped += "\\n";
     } else {
-      escaped += character;
+      escaped += control->second == 1 ? fmt::format("\\x{:02x}", control->first)
+                                      : fmt::format("\\u{:04x}", control->first);
     }
-    text.remove_prefix(character.size());
+    rest.remove_prefix(control ? control->second : 1);
   }
   return escaped;
 }
@@ -76,28 +73,21 @@ std::string Printable(std::string_view text) {
   return Escape(Clipped(text, kMaxQuotedBytes)) + "...";
 }
 
-std::string SqlName(std::string_view name) {
-  const auto is_plain = [](char c) {
-    return c == '_' || IsDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  };
+std::string SqlIdentifier(std::string_view name) {
   constexpr std::string_view kKeywords[] = {"and", "case", "false",  "not",  "null",
                                             "or",  "true", "select", "then", "when"};
-  if (!name.empty() && !IsDigit(name[0]) && std::ranges::all_of(name, is_plain) &&
-      std::ranges::count(kKeywords, AsciiToLower(name)) == 0) {
-    return Printable(name);
-  }
-  std::string quoted = "`";
-  for (const char c : Printable(name)) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + "`";
+  const bool is_plain = !name.empty() && !IsDigit(name[0]) && std::ranges::all_of(name, [](char c) {
+    return c == '_' || IsLetterOrDigit(c);
+  }) && std::ranges::count(kKeywords, AsciiToLower(name)) == 0;
+  return is_plain ? std::string(name) : Quote(name, '`');
 }
 
-std::string SqlText(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) quoted.append(c == '\'' ? 2 : 1, c);
-  return quoted + "'";
-}
+std::string SqlText(std::string_view text) { return Quote(text, '\''); }
 
-std::string DidYouMean(std::string_view name, const std::vector<std::string_view>& candidates) {
+std::string SqlName(std::string_view name) { return SqlIdentifier(Printable(name)); }
+
+std::string DidYouMean(std::string_view name, const std::vector<std::string_view>& candidates,
+                       std::string (*spell)(std::string_view)) {
   const std::string wanted = AsciiToLower(name.substr(0, kMaxQuotedBytes));
   std::vector<std::pair<size_t, std::string_view>> near;
   for (const std::string_view candidate : candidates) {
@@ -114,7 +104,7 @@ std::string DidYouMean(std::string_view name, const std::vector<std::string_view
   std::string text = "; did you mean ";
   for (size_t i = 0; i < near.size(); ++i) {
     if (i > 0) text += i + 1 == near.size() ? " or " : ", ";
-    text += SqlName(near[i].second);
+    text += spell(near[i].second);
   }
   return text + "?";
 }

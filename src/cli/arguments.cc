@@ -73,12 +73,12 @@ class Parser {
       const auto tied =
           TieOptionsToCloud(arguments_.storage, {arguments_.table, arguments_.folder});
       if (tied.ok()) return std::move(arguments_);
-      std::cerr << "ERROR " << Printable(tied.status().message()) << "\n";
+      std::cerr << "ERROR " << Escape(tied.status().message()) << "\n";
       return EXIT_FAILURE;
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       const auto chosen = app_.get_subcommands();
-      std::cerr << "ERROR " << Printable(error.what()) << "\nRun 'lance-nd "
+      std::cerr << "ERROR " << Escape(error.what()) << "\nRun 'lance-nd "
                 << (chosen.empty() ? "" : chosen.front()->get_name() + " ")
                 << "--help' for help.\n";
       return kUsageExitCode;

@@ -14,12 +14,12 @@ std::string Summarize(const PurgeResult& result, std::string_view tense) {
                   Counted(result.old_versions, "version"), FormatSize(result.bytes_removed));
   if (result.indices_dropped.empty()) return text;
   return fmt::format("{}; Lance's indices {} dropped, to be built again: {}", text, tense,
-                     Printable(Listed(result.indices_dropped)));
+                     Escape(Listed(result.indices_dropped)));
 }
 
 std::string DescribePlan(const PurgeResult& plan) {
   std::string text = Summarize(plan, "would be") + "\nVersions: " + Listed(plan.removed_versions);
-  if (!plan.source_files.empty()) text += "\nSource files: " + Printable(Listed(plan.source_files));
+  if (!plan.source_files.empty()) text += "\nSource files: " + Escape(Listed(plan.source_files));
   return text;
 }
 

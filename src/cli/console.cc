@@ -6,10 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include <arrow/util/string.h>
-
 #include "base/errors.h"
-#include "base/text.h"
 
 namespace lance_nd::cli {
 namespace {
@@ -27,47 +24,17 @@ size_t Width(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
 }
 
-// The character at the start of valid UTF-8, if it is a control or turns the writing direction.
-std::optional<std::pair<uint32_t, size_t>> ControlAt(std::string_view text) {
-  const auto byte = [&](size_t i) { return static_cast<uint32_t>(static_cast<uint8_t>(text[i])); };
-  if (byte(0) < 0x20 || byte(0) == 0x7F) return std::pair(byte(0), 1);
-  if (byte(0) == 0xC2 && byte(1) < 0xA0) return std::pair(byte(1), 2);
-  if (byte(0) != 0xE2) return std::nullopt;
-  const uint32_t code = 0x2000 | ((byte(1) & 0x3F) << 6) | (byte(2) & 0x3F);
-  if ((code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069))
-    return std::pair(code, 3);
-  return std::nullopt;
-}
-
 // A message may have several lines, as one with a caret has. Only its first starts at the margin.
-std::string PrintableLines(std::string_view text) {
+std::string EscapeLines(std::string_view text) {
   std::string lines;
   for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
-    lines += Printable(text.substr(0, end)) + "\n  ";
+    lines += Escape(text.substr(0, end)) + "\n  ";
     text.remove_prefix(end + 1);
   }
-  return lines + Printable(text);
+  return lines + Escape(text);
 }
 
 }  // namespace
-
-std::string Printable(std::string_view text) {
-  const std::string valid = EscapeInvalidUtf8(text);
-  std::string printable;
-  for (std::string_view rest = valid; !rest.empty();) {
-    const auto control = ControlAt(rest);
-    if (!control) {
-      printable += rest[0];
-    } else if (control->first == '\n') {
-      printable += "\\n";
-    } else {
-      printable += control->second == 1 ? fmt::format("\\x{:02x}", control->first)
-                                        : fmt::format("\\u{:04x}", control->first);
-    }
-    rest.remove_prefix(control ? control->second : 1);
-  }
-  return printable;
-}
 
 TextTable::TextTable(std::vector<std::string> headings) : widths_(headings.size()) {
   for (std::string& heading : headings) {
@@ -79,7 +46,7 @@ TextTable::TextTable(std::vector<std::string> headings) : widths_(headings.size(
 
 void TextTable::Add(std::vector<std::string> cells) {
   for (size_t i = 0; i < cells.size(); ++i) {
-    cells[i] = Printable(cells[i]);
+    cells[i] = Escape(cells[i]);
     widths_[i] = std::max(widths_[i], Width(cells[i]));
   }
   rows_.push_back(std::move(cells));
@@ -112,8 +79,8 @@ void Console::Print(std::string_view text) {
 }
 
 void Console::Report(std::string_view line) {
-  Print(Printable(line) + "\n");
-  Record(Level::kInfo, Printable(line));
+  Print(Escape(line) + "\n");
+  Record(Level::kInfo, Escape(line));
 }
 
 Status Console::Flush() {
@@ -127,7 +94,7 @@ void Console::Log(Level level, std::string_view message) {
                        : verbosity_ == Verbosity::kQuiet ? Level::kWarning
                                                          : Level::kInfo;
   if (level < lowest && !log_file_) return;
-  const std::string lines = PrintableLines(message);
+  const std::string lines = EscapeLines(message);
   Record(level, lines);
   if (level < lowest) return;
   ClearProgress();
@@ -155,7 +122,7 @@ bool Console::Confirm(std::string_view question) {
   }
   if (isatty(STDIN_FILENO) == 0 || !answer.ends_with('\n')) Put(stderr, "\n");
   std::erase_if(answer, [](char c) { return c == '\n' || c == '\r' || c == ' '; });
-  answer = arrow::internal::AsciiToLower(answer);
+  answer = AsciiToLower(answer);
   return !stop_.IsStopRequested() && (answer == "y" || answer == "yes");
 }
 

@@ -7,12 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/user_text.h"
 #include "cli/arguments.h"
 
 namespace lance_nd::cli {
-
-/// The text with all that could steer a terminal spelled out as escapes.
-std::string Printable(std::string_view text);
 
 /// Lines up columns. Cells are made printable.
 class TextTable {

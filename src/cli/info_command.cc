@@ -63,7 +63,7 @@ void PrintSummary(const Table& table, const TableInfo& info, Console& console) {
   if (!info.order_by.empty()) summary.Add({"Ordered by", Listed(info.order_by)});
   summary.Add({"Variables", fmt::format("{}: {}", info.variables.size(), Listed(info.variables))});
   console.Print(summary.Drain());
-  if (!info.siblings.empty()) console.Print("\n" + Printable(Describe(info.siblings)) + "\n");
+  if (!info.siblings.empty()) console.Print("\n" + Escape(Describe(info.siblings)) + "\n");
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ Status RunInfo(const Invocation& call) {
   PrintFragments(info, info.target_fragment_bytes, call.console);
   call.console.Print(info.advice.empty() ? "\nNo maintenance is needed.\n" : "\nNext:\n");
   for (const auto& [command, reason] : info.advice) {
-    call.console.Print(fmt::format("  {}  # {}\n", Printable(command), reason));
+    call.console.Print(fmt::format("  {}  # {}\n", Escape(command), reason));
   }
   return Status::OK();
 }

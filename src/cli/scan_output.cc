@@ -49,15 +49,15 @@ Result<std::string> InFull(int64_t number, const Dataset& row) {
   std::string text = fmt::format("{}Row {}\n", number == 0 ? "" : "\n", number);
   const auto add_attrs = [&](std::string_view indent, const std::vector<Attribute>& attrs) {
     for (const Attribute& attribute : attrs) {
-      text += Printable(fmt::format("{}{} = {}", indent, attribute.name, Show(*attribute.value))) +
-              "\n";
+      text +=
+          Escape(fmt::format("{}{} = {}", indent, attribute.name, Show(*attribute.value))) + "\n";
     }
   };
   add_attrs("  ", row.attrs);
   for (const Variable& variable : row.variables) {
     ARROW_ASSIGN_OR_RAISE(const std::string values, FirstValues(*variable.values));
-    text += Printable(fmt::format("  {} {} {}: {}", variable.values->type()->ToString(),
-                                  variable.name, Dimensions(variable), values));
+    text += Escape(fmt::format("  {} {} {}: {}", variable.values->type()->ToString(), variable.name,
+                               Dimensions(variable), values));
     text += '\n';
     add_attrs("    ", variable.attrs);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/user_text.h"
 #include "base/wording.h"
 #include "maintenance/cleanup/cleanup_plan.h"
 #include "maintenance/compact/plan.h"
@@ -12,14 +13,6 @@
 
 namespace lance_nd {
 namespace {
-
-std::string Quoted(std::string_view name) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  if (std::ranges::all_of(name, is_plain)) return std::string(name);
-  std::string quoted = "`";
-  for (const char c : name) quoted.append(c == '`' ? 2 : 1, c);
-  return quoted + "`";
-}
 
 // One word for a shell, whatever is in it.
 std::string ShellWord(std::string_view text) {
@@ -100,7 +93,7 @@ std::vector<Sibling> maintenance::FindSiblings(const file::Schema& schema) {
   const auto add_among = [&](const std::vector<file::Field>& fields, const std::string& parents) {
     for (const file::Field& field : fields) {
       if (model::IsSibling(field))
-        siblings.push_back({model::LogicalName(field), parents + Quoted(field.name)});
+        siblings.push_back({model::LogicalName(field), parents + SqlIdentifier(field.name)});
     }
   };
   add_among(schema.fields, "");
@@ -108,7 +101,7 @@ std::vector<Sibling> maintenance::FindSiblings(const file::Schema& schema) {
     if (column.name == model::kGlobalAttrs) {
       add_among(column.children, column.name + ".");
     } else if (const file::Field* attrs = model::FindChild(column, model::kAttrs)) {
-      add_among(attrs->children, Quoted(column.name) + ".attrs.");
+      add_among(attrs->children, SqlIdentifier(column.name) + ".attrs.");
     }
   }
   return siblings;

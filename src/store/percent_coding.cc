@@ -3,13 +3,14 @@
 #include <arrow/util/uri.h>
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace lance_nd::store {
 
 std::string PercentEncode(std::string_view text, std::string_view kept) {
   std::string encoded;
   for (const char c : text) {
-    const bool unreserved = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-                            (c >= '0' && c <= '9') || c == '-' || c == '.' || c == '_' || c == '~';
+    const bool unreserved = IsLetterOrDigit(c) || c == '-' || c == '.' || c == '_' || c == '~';
     if (unreserved || kept.find(c) != std::string_view::npos) {
       encoded += c;
     } else {

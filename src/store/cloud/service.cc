@@ -35,7 +35,7 @@ bool IsArchived(const Fault& fault) {
 /// Cloud Storage says so only in words.
 bool AsksForPayer(const Response& response) {
   return response.status == 400 &&
-         Lower(response.text()).find("requester pays") != std::string::npos;
+         AsciiToLower(response.text()).find("requester pays") != std::string::npos;
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 #include "store/cloud/settings.h"
 
 #include <algorithm>
-#include <charconv>
-#include <numeric>
 
+#include "base/quantities.h"
+#include "base/user_text.h"
 #include "store/cloud/http/protocol_text.h"
 #include "store/cloud/option_keys.h"
 
@@ -11,7 +11,7 @@ namespace lance_nd::store {
 namespace {
 
 std::optional<bool> ParseFlag(std::string_view text) {
-  const std::string word = Lower(text);
+  const std::string word = AsciiToLower(text);
   for (const std::string_view yes : {"true", "1", "on", "yes", "y"}) {
     if (word == yes) return true;
   }
@@ -19,42 +19,6 @@ std::optional<bool> ParseFlag(std::string_view text) {
     if (word == no) return false;
   }
   return std::nullopt;
-}
-
-/// Such as "30s", "1m 30s" or "500ms". A bare number is seconds.
-std::optional<std::chrono::milliseconds> ParseDuration(std::string_view text) {
-  static constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"ms", 1},    {"msec", 1},    {"millis", 1},   {"", 1e3},        {"s", 1e3},
-      {"sec", 1e3}, {"secs", 1e3},  {"second", 1e3}, {"seconds", 1e3}, {"m", 6e4},
-      {"min", 6e4}, {"mins", 6e4},  {"minute", 6e4}, {"minutes", 6e4}, {"h", 36e5},
-      {"hr", 36e5}, {"hour", 36e5}, {"hours", 36e5}, {"d", 864e5}};
-  double total = 0;
-  while (!text.empty()) {
-    double number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    if (error != std::errc() || !(number >= 0)) return std::nullopt;
-    text.remove_prefix(end - text.begin());
-    const size_t next = std::min(text.find_first_of("0123456789"), text.size());
-    const auto* unit = std::ranges::find(kUnits, Trim(text.substr(0, next)),
-                                         &std::pair<std::string_view, double>::first);
-    if (unit == std::end(kUnits)) return std::nullopt;
-    total += number * unit->second;
-    text.remove_prefix(next);
-  }
-  return std::chrono::milliseconds(static_cast<int64_t>(std::min(total, 2e9)));
-}
-
-size_t EditDistance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (c == to[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
 }
 
 std::string_view MainName(const OptionKey& key) { return Cut(key.names, ' ').first; }
@@ -116,7 +80,7 @@ Status CheckValue(const OptionKey& key, std::string_view name, std::string_view 
     case OptionKind::kCount:
       return expect(ParseCount(value).has_value(), "must be a whole number");
     case OptionKind::kDuration:
-      return expect(ParseDuration(value).has_value(), "must be a time such as 30s or 500ms");
+      return expect(ParseSeconds(value).ok(), "must be a time such as 30s or 500ms");
     case OptionKind::kUnsupported:
       return expect(!ParseFlag(value).value_or(true), "is not supported");
     default:
@@ -128,7 +92,7 @@ std::vector<std::string> VariablesOf(const CloudKeys& cloud, const OptionKey& ke
   std::vector<std::string> variables;
   for (const std::string_view name : Split(key.variables, ' ')) variables.emplace_back(name);
   for (const std::string_view name : Split(key.names, ' ')) {
-    variables.push_back(Upper(fmt::format("{}{}", cloud.prefix, name)));
+    variables.push_back(AsciiToUpper(fmt::format("{}{}", cloud.prefix, name)));
   }
   return variables;
 }
@@ -145,10 +109,10 @@ Result<Settings> Settings::Resolve(std::string_view scheme, const StorageOptions
   settings.scheme_ = scheme;
   std::map<std::string, std::string_view> given;
   for (const auto& [name, value] : options) {
-    if (FindKey(cloud, Lower(name)) == nullptr) {
-      ARROW_RETURN_NOT_OK(CheckUnknownKey(cloud, Lower(name)));
+    if (FindKey(cloud, AsciiToLower(name)) == nullptr) {
+      ARROW_RETURN_NOT_OK(CheckUnknownKey(cloud, AsciiToLower(name)));
     }
-    given[Lower(name)] = Trim(value);
+    given[AsciiToLower(name)] = Trimmed(value);
   }
   // The first of a key's names that has a value counts.
   const auto offer = [&](const OptionKey& key, std::string_view name, std::string_view value) {
@@ -168,7 +132,7 @@ Result<Settings> Settings::Resolve(std::string_view scheme, const StorageOptions
   for (const OptionKey& key : cloud.keys) {
     if (has_identity && NamesIdentity(key)) continue;
     for (const std::string& name : VariablesOf(cloud, key)) {
-      const std::string value(Trim(EnvironmentVariable(name)));
+      const std::string value(Trimmed(EnvironmentVariable(name)));
       if (!value.empty()) settings.ambient_.emplace(MainName(key), value);
       ARROW_RETURN_NOT_OK(offer(key, name + " (from the environment)", value));
     }
@@ -195,7 +159,10 @@ int64_t Settings::Count(std::string_view key, int64_t otherwise) const {
 
 std::chrono::milliseconds Settings::Duration(std::string_view key,
                                              std::chrono::milliseconds otherwise) const {
-  return Has(key) ? ParseDuration(Text(key)).value_or(otherwise) : otherwise;
+  constexpr std::chrono::milliseconds kLongest{2'000'000'000};  // libcurl counts in 32 bits.
+  const auto given = ParseSeconds(Text(key));
+  if (!given.ok()) return otherwise;
+  return std::min(std::chrono::floor<std::chrono::milliseconds>(*given), kLongest);
 }
 
 std::string_view Settings::FirstOf(std::initializer_list<std::string_view> keys) const {

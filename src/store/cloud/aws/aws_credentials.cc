@@ -39,7 +39,7 @@ class AwsChain {
   AwsChain(const Settings& settings, const HttpOptions& http) : settings_(settings), http_(http) {}
 
   Result<Credential> Find() const {
-    const std::string only = Lower(settings_.Text("provider_scheme"));
+    const std::string only = AsciiToLower(settings_.Text("provider_scheme"));
     if (only == "token") return FromKeys();
     if (only == "irsa") return FromWebIdentity();
     if (only == "ecs") return FromContainer();
@@ -123,7 +123,7 @@ class AwsChain {
   Result<Credential> FromCommandLine() const {
     Fields variables;
     for (const char* key : {"config_file", "shared_credentials_file", "endpoint_url_sts"}) {
-      if (settings_.IsGiven(key)) variables["AWS_" + Upper(key)] = settings_.Text(key);
+      if (settings_.IsGiven(key)) variables["AWS_" + AsciiToUpper(key)] = settings_.Text(key);
     }
     return KeysInJson(
         At("it needs 'aws configure export-credentials' of the AWS CLI, version 2",

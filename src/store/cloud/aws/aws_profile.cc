@@ -39,7 +39,7 @@ AwsSections ParseAwsSections(std::string_view text) {
   std::string parent;
   size_t parent_depth = 0;
   for (const std::string_view raw : Split(text, '\n')) {
-    const std::string_view line = Trim(raw);
+    const std::string_view line = Trimmed(raw);
     if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
     const size_t depth = raw.find(line);
     if (depth <= parent_depth) parent.clear();
@@ -50,9 +50,9 @@ AwsSections ParseAwsSections(std::string_view text) {
     }
     const auto [name, value] = Cut(line, line.find(':') < line.find('=') ? ':' : '=');
     if (!value.empty()) {
-      (*section)[parent + Lower(name)] = value;
+      (*section)[parent + AsciiToLower(name)] = value;
     } else if (parent.empty()) {
-      parent = Lower(name.substr(0, kMaxParentSize)) + ".";
+      parent = AsciiToLower(name.substr(0, kMaxParentSize)) + ".";
       parent_depth = depth;
     }
   }

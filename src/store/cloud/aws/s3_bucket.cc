@@ -199,7 +199,7 @@ class S3Bucket : public Bucket {
   void Authorize(Request& request, const Credential& credential) const override {
     if (credential.id.empty()) return;
     if (settings().Flag("request_payer") ||
-        Lower(settings().Text("request_payer")) == "requester") {
+        AsciiToLower(settings().Text("request_payer")) == "requester") {
       request.headers["x-amz-request-payer"] = "requester";
     }
     SignForAws(request, credential, Region());

@@ -16,7 +16,7 @@ Account ParseConnectionString(std::string_view text) {
   Fields fields;
   for (const std::string_view field : Split(text, ';')) {
     const auto [name, value] = Cut(field, '=');
-    fields[Lower(name)] = value;
+    fields[AsciiToLower(name)] = value;
   }
   const std::string& name = fields["accountname"];
   if (fields["blobendpoint"].empty() && !name.empty() && !fields["endpointsuffix"].empty()) {
@@ -31,7 +31,7 @@ Account ParseConnectionString(std::string_view text) {
 
 /// Empty if the endpoint does not tell, as with a custom domain.
 std::string AccountAt(std::string_view endpoint) {
-  const std::string host = Lower(HostOf(endpoint));
+  const std::string host = AsciiToLower(HostOf(endpoint));
   if (host.find(".blob.") != std::string::npos || host.find(".dfs.") != std::string::npos) {
     return host.substr(0, host.find_first_of(".-"));
   }
@@ -39,11 +39,11 @@ std::string AccountAt(std::string_view endpoint) {
   const auto path = Split(PathOf(endpoint), '/');
   const bool is_emulator = host.find(':') != std::string::npos ||
                            host.find_first_not_of("0123456789.") == std::string::npos;
-  return is_emulator && !path.empty() ? Lower(path.front()) : "";
+  return is_emulator && !path.empty() ? AsciiToLower(path.front()) : "";
 }
 
 bool Differ(std::string_view one, std::string_view other) {
-  return !one.empty() && !other.empty() && Lower(one) != Lower(other);
+  return !one.empty() && !other.empty() && AsciiToLower(one) != AsciiToLower(other);
 }
 
 /// Fills the gaps of `chosen`, unless `offer` is about another account.
@@ -93,7 +93,7 @@ Status ChooseAzureAccount(Settings& settings) {
   }
   Adopt(ambient, chosen);
   Adopt(ParseConnectionString(settings.Ambient("connection_string")), chosen);
-  chosen["account_name"] = Lower(chosen["account_name"]);
+  chosen["account_name"] = AsciiToLower(chosen["account_name"]);
   for (const char* key : kAccountKeys) settings.Set(key, chosen[key]);
   if (settings.Flag("use_emulator")) ApplyEmulator(settings);
   return Status::OK();

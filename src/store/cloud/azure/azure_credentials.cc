@@ -69,7 +69,7 @@ Status LeftToAz(std::string_view login) {
 /// App Service, Functions and Container Apps guard their endpoint with a secret.
 bool IsAppService(const Settings& settings) {
   return !EnvironmentVariable("IDENTITY_HEADER").empty() &&
-         settings.Text("msi_endpoint") == Trim(EnvironmentVariable("IDENTITY_ENDPOINT"));
+         settings.Text("msi_endpoint") == Trimmed(EnvironmentVariable("IDENTITY_ENDPOINT"));
 }
 
 /// Hosts with a protocol of their own, where the usual one may give another identity.
@@ -144,7 +144,7 @@ Result<Credential> FindAzureCredential(const Settings& settings, const HttpOptio
       {"managed_identity", "msi_resource_id", FromManagedIdentity},
       {"managed_identity", "object_id", FromManagedIdentity},
   };
-  const std::string only = Lower(settings.Text("credential_type", "auto"));
+  const std::string only = AsciiToLower(settings.Text("credential_type", "auto"));
   if (only == "managed_identity") return FromManagedIdentity(settings, http);
   if (only == "azure_cli") return FromAz(settings, http);
   for (const bool wants_option : {true, false}) {

@@ -58,8 +58,8 @@ Result<Credential> FromGcloud(const std::string& key_file) {
       const std::string token,
       At(key_file + " needs 'gcloud auth application-default print-access-token'",
          OutputOf({"gcloud", "auth", "application-default", "print-access-token"}, variables)));
-  if (Trim(token).empty()) return Status::IOError("gcloud printed no access token");
-  return Credential{.token = std::string(Trim(token)),
+  if (Trimmed(token).empty()) return Status::IOError("gcloud printed no access token");
+  return Credential{.token = std::string(Trimmed(token)),
                     .expires = std::chrono::system_clock::now() + kUnknownLife};
 }
 

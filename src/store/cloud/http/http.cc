@@ -80,7 +80,7 @@ struct Transfer {
     if (name.starts_with("HTTP/")) {
       self->response.headers.clear();
     } else if (!name.empty()) {
-      self->response.headers[Lower(name)] = value;
+      self->response.headers[AsciiToLower(name)] = value;
     }
     return size;
   }

@@ -6,23 +6,9 @@
 #include <cstdlib>
 #include <memory>
 
-#include <arrow/util/string.h>
 #include <curl/curl.h>
 
-#include "base/text.h"
-
 namespace lance_nd::store {
-
-std::string Lower(std::string_view text) { return arrow::internal::AsciiToLower(text); }
-
-std::string Upper(std::string_view text) { return arrow::internal::AsciiToUpper(text); }
-
-std::string_view Trim(std::string_view text) {
-  constexpr std::string_view kBlank = " \t\r\n";
-  const size_t begin = text.find_first_not_of(kBlank);
-  if (begin == std::string_view::npos) return "";
-  return text.substr(begin, text.find_last_not_of(kBlank) + 1 - begin);
-}
 
 std::vector<std::string_view> Split(std::string_view text, char separator) {
   auto pieces = arrow::internal::SplitString(text, separator);
@@ -32,7 +18,8 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
 
 std::pair<std::string_view, std::string_view> Cut(std::string_view text, char separator) {
   const size_t at = text.find(separator);
-  return {Trim(text.substr(0, at)), at == std::string_view::npos ? "" : Trim(text.substr(at + 1))};
+  return {Trimmed(text.substr(0, at)),
+          at == std::string_view::npos ? "" : Trimmed(text.substr(at + 1))};
 }
 
 std::optional<int64_t> ParseCount(std::string_view text) {
@@ -50,7 +37,7 @@ std::optional<TimePoint> ParseServerTime(const std::string& text) {
   if (rest != nullptr) {
     if (*rest == '.') {
       ++rest;
-      for (int64_t unit = 100'000'000; *rest >= '0' && *rest <= '9'; unit /= 10, ++rest) {
+      for (int64_t unit = 100'000'000; IsDigit(*rest); unit /= 10, ++rest) {
         fraction += chrono::nanoseconds((*rest - '0') * unit);
       }
     }
@@ -92,7 +79,7 @@ Result<std::string> ReadTextFile(const std::string& path) {
     }
   }
   if (std::ferror(file.get()) != 0) return failure();
-  return std::string(Trim(text));
+  return std::string(Trimmed(text));
 }
 
 std::string EnvironmentVariable(const std::string& name) {

@@ -7,14 +7,11 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "lance_nd/time_point.h"
 
 // The small pieces of text that protocols and configuration files are made of.
 namespace lance_nd::store {
-
-std::string Lower(std::string_view text);
-std::string Upper(std::string_view text);
-std::string_view Trim(std::string_view text);
 
 /// Leaves out empty pieces.
 std::vector<std::string_view> Split(std::string_view text, char separator);
