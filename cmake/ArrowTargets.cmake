@@ -2,18 +2,11 @@
 # if there is one, else from the libraries in the pyarrow wheel. The Python package shares a
 # process with pyarrow, so it always gets pyarrow's.
 
-include(${CMAKE_CURRENT_LIST_DIR}/PyarrowTargets.cmake)
-
-if(NOT LANCE_ND_PYTHON AND NOT LANCE_ND_PYARROW_DIR)
+if(NOT LANCE_ND_PYTHON)
   find_package(Arrow 21 CONFIG QUIET)
-  if(Arrow_FOUND)
-    find_package(ArrowCompute CONFIG REQUIRED)
-    find_package(Parquet CONFIG REQUIRED)
-    return()
-  endif()
 endif()
 
-if(NOT LANCE_ND_PYARROW_DIR)
+if(NOT Arrow_FOUND)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c
@@ -25,22 +18,23 @@ if(NOT LANCE_ND_PYARROW_DIR)
     message(FATAL_ERROR "${Python_EXECUTABLE} has no pyarrow, which supplies Arrow C++. "
                         "Run ./dev build, or: pip install pyarrow")
   endif()
-  list(POP_FRONT pyarrow_facts LANCE_ND_PYARROW_DIR pyarrow_version python_prefix)
-
-  # A pyarrow from conda has no libraries of its own; it uses those of its environment.
-  file(GLOB bundled_arrow "${LANCE_ND_PYARROW_DIR}/libarrow.so.*")
-  if(NOT bundled_arrow)
-    unset(LANCE_ND_PYARROW_DIR)
-    find_package(Arrow ${pyarrow_version} EXACT CONFIG REQUIRED HINTS ${python_prefix})
-    find_package(ArrowCompute CONFIG REQUIRED HINTS ${python_prefix})
-    find_package(Parquet CONFIG REQUIRED HINTS ${python_prefix})
-    return()
-  endif()
+  list(POP_FRONT pyarrow_facts pyarrow_folder pyarrow_version python_prefix)
+  file(GLOB bundled_arrow "${pyarrow_folder}/libarrow.so.*")
 endif()
 
-lance_nd_stable_path(arrow_headers arrow ${LANCE_ND_PYARROW_DIR}/include)
-lance_nd_import_from_pyarrow(Arrow::arrow_shared arrow ${LANCE_ND_PYARROW_DIR} ${arrow_headers})
-lance_nd_import_from_pyarrow(ArrowCompute::arrow_compute_shared arrow_compute
-  ${LANCE_ND_PYARROW_DIR} ${arrow_headers})
-lance_nd_import_from_pyarrow(Parquet::parquet_shared parquet
-  ${LANCE_ND_PYARROW_DIR} ${arrow_headers})
+if(bundled_arrow)
+  set(LANCE_ND_PYARROW_DIR ${pyarrow_folder})
+  include(${CMAKE_CURRENT_LIST_DIR}/PyarrowTargets.cmake)
+  lance_nd_stable_path(arrow_headers arrow ${pyarrow_folder}/include)
+  lance_nd_import_from_pyarrow(Arrow::arrow_shared arrow ${pyarrow_folder} ${arrow_headers})
+  lance_nd_import_from_pyarrow(ArrowCompute::arrow_compute_shared arrow_compute
+    ${pyarrow_folder} ${arrow_headers})
+  lance_nd_import_from_pyarrow(Parquet::parquet_shared parquet ${pyarrow_folder} ${arrow_headers})
+else()
+  # A pyarrow from conda has no libraries of its own; it uses those of its environment.
+  if(NOT Arrow_FOUND)
+    find_package(Arrow ${pyarrow_version} EXACT CONFIG REQUIRED HINTS ${python_prefix})
+  endif()
+  find_package(ArrowCompute CONFIG REQUIRED HINTS ${python_prefix})
+  find_package(Parquet CONFIG REQUIRED HINTS ${python_prefix})
+endif()

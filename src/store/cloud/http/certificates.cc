@@ -16,6 +16,7 @@ std::string SystemBundle() {
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     if (std::string path = EnvironmentVariable(variable); !path.empty()) return path;
   }
+  // Distributions differ, and the libcurl and OpenSSL in a wheel know only their builder's place.
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {

@@ -6,8 +6,7 @@
 
 namespace lance_nd::store {
 
-/// The file of the authorities to trust, or "" for libcurl's own choice. A wheel's libcurl knows
-/// only where that file was on the machine that built it.
+/// The file of the authorities to trust, or "" for libcurl's own choice.
 Result<std::string> FindCaBundle(const Settings& settings);
 
 }  // namespace lance_nd::store

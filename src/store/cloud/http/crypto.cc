@@ -8,6 +8,7 @@
 #include <openssl/pem.h>
 
 #include "base/bytes.h"
+#include "base/text.h"
 
 namespace lance_nd::store {
 namespace {
@@ -56,12 +57,7 @@ Result<std::string> SignRsaSha256(std::string_view private_key_pem, std::string_
   return signature;
 }
 
-std::string Hex(std::string_view data) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const uint8_t byte : AsBytes(data)) text += {kDigits[byte >> 4], kDigits[byte & 15]};
-  return text;
-}
+std::string Hex(std::string_view data) { return AsciiToLower(arrow::HexEncode(data)); }
 
 std::string Base64(std::string_view data) {
   std::string text(4 * ((data.size() + 2) / 3) + 1, '\0');
