@@ -1,58 +1,76 @@
 #pragma once
 
-#include <chrono>
-#include <optional>
-#include <string>
-#include <variant>
-#include <vector>
+#include <CLI/CLI.hpp>
 
-#include "lance_nd/lance_nd.h"
+#include "cli/invocation.h"
 
 namespace lance_nd::cli {
 
-enum class Verbosity { kQuiet, kNormal, kVerbose };
+/// A command binds each of its arguments to the variable that gets the value. A `name` without
+/// dashes is positional, and `type` stands for the value in the help.
+class Arguments {
+ public:
+  Arguments(CLI::App& command, Invocation& call, std::function<void()> parse)
+      : command_(command), call_(call), parse_(std::move(parse)) {}
 
-/// All that a command line can say. Each command reads the parts that are its own.
-struct Arguments {
-  std::string command;
-  std::string table;
-  StorageOptions storage;
-  std::string scheduler;
-  bool json = false;
-  bool dry_run = false;
-  Verbosity verbosity = Verbosity::kNormal;
-  std::string log_file;
+  CLI::Option* Flag(const char* name, bool& is_given, const char* help);
+  CLI::Option* Flag(const char* name, const char* help, const std::function<void()>& when_given);
 
-  std::vector<std::string> files;
-  SyncOptions ingest;
-  std::optional<std::chrono::nanoseconds> interval;
+  template <typename T>
+  CLI::Option* Value(const char* name, const char* type, T& value, const char* help) {
+    return command_.add_option(name, value, help)->type_name(type);
+  }
 
-  /// Also the second version of `diff`.
-  std::optional<std::string> at;
-  bool pin = false;
-  ScanOptions scan;
-  bool with_values = false;
-  std::string folder;
-  std::vector<std::string> select;
-  std::string where;
-  std::string output;
-  VerifyOptions verify;
+  template <typename T>
+  CLI::Option* Value(const char* name, const char* type, std::optional<T>& value,
+                     const char* help) {
+    const auto store = [&value](const T& given) { value = given; };
+    return command_.add_option_function<T>(name, store, help)->type_name(type);
+  }
 
-  std::string predicate;
-  bool is_confirmed = false;
-  CompactOptions compact;
-  CleanupOptions cleanup;
+  /// A `take` that refuses the text throws `CLI::ValidationError`.
+  CLI::Option* Text(const char* name, const char* type, const char* help,
+                    const std::function<void(const std::string&)>& take);
 
-  std::optional<std::string> version;
-  std::optional<std::string> tag;
-  bool deletes_tag = false;
-  std::string key = DiffOptions().key;
+  template <typename T>
+  CLI::Option* Parsed(const char* name, const char* type, T& value,
+                      Result<T> (*parse)(std::string_view), const char* help) {
+    return Text(name, type, help, [name, &value, parse](const std::string& text) {
+      const Status parsed = parse(text).Value(&value);
+      if (!parsed.ok()) throw CLI::ValidationError(name, parsed.message());
+    });
+  }
 
-  /// Whether the command's work is something other than what it prints.
-  bool has_effects() const;
+  /// These may be repeated. A list also takes several items with commas between.
+  CLI::Option* List(const char* name, std::vector<std::string>& items, const char* help);
+  CLI::Option* Pairs(const char* name, StorageOptions& pairs, const char* help);
+
+  /// The options of every command that works on a table. The next two include them.
+  void Common();
+  void Table();
+  void TableAtVersion();
+  void DryRun();
+  void Scheduler();
+  void Jobs(int& jobs);
+  void TargetSize(int64_t& bytes);
+
+  /// Says that the command's only work is what it prints, unless that argument is given.
+  void OnlyPrints(const char* unless = "") { only_prints_unless_ = unless; }
+
+  /// Fills in the variables, calls `then`, opens the log and connects to the scheduler. After a
+  /// usage error, or a request for help or completion, an exception of CLI11 ends the command here.
+  Status Parse(const std::function<void()>& then = [] {});
+
+ private:
+  CLI::App& command_;
+  Invocation& call_;
+  std::function<void()> parse_;
+  std::optional<std::string> only_prints_unless_;
 };
 
-/// Returns the exit code instead if there is nothing to run: after `--help`, or a usage error.
-std::variant<Arguments, int> ParseArguments(int argc, char** argv);
+CLI::Validator AtLeast(int64_t least);
+
+/// Refuses nothing, but has a shell offer these words, as `CLI::IsMember` does too.
+CLI::Validator Offering(const std::vector<std::string_view>& words);
 
 }  // namespace lance_nd::cli

@@ -4,9 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <utility>
 
 #include "base/errors.h"
+#include "lance_nd/time_point.h"
 
 namespace lance_nd::cli {
 namespace {
@@ -65,9 +68,6 @@ std::string TextTable::Drain() {
   return text;
 }
 
-Console::Console(Verbosity verbosity, arrow::StopToken stop)
-    : verbosity_(verbosity), stop_(std::move(stop)) {}
-
 Status Console::OpenLogFile(const std::string& path) {
   log_file_.reset(std::fopen(path.c_str(), "ae"));
   return log_file_ ? Status::OK() : SystemError(errno, "open the log file", path);
@@ -90,13 +90,10 @@ Status Console::Flush() {
 }
 
 void Console::Log(Level level, std::string_view message) {
-  const Level lowest = verbosity_ == Verbosity::kVerbose ? Level::kDebug
-                       : verbosity_ == Verbosity::kQuiet ? Level::kWarning
-                                                         : Level::kInfo;
-  if (level < lowest && !log_file_) return;
+  if (level < lowest_ && !log_file_) return;
   const std::string lines = EscapeLines(message);
   Record(level, lines);
-  if (level < lowest) return;
+  if (level < lowest_) return;
   ClearProgress();
   Put(stderr, fmt::format("{} {}\n", kLevelNames[static_cast<size_t>(level)], lines));
 }
@@ -128,7 +125,7 @@ bool Console::Confirm(std::string_view question) {
 
 Control Console::Watch(std::string label) {
   Control control{.stop = stop_};
-  if (verbosity_ == Verbosity::kQuiet || isatty(STDERR_FILENO) == 0) return control;
+  if (lowest_ > Level::kInfo || isatty(STDERR_FILENO) == 0) return control;
   started_ = steady_clock::now();
   next_draw_ = started_ + milliseconds(200);
   control.progress = [this, label = std::move(label)](int64_t done, int64_t total) {

@@ -7,8 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include <arrow/status.h>
+
 #include "base/user_text.h"
-#include "cli/arguments.h"
+#include "lance_nd/control.h"
 
 namespace lance_nd::cli {
 
@@ -35,8 +37,10 @@ enum class Level { kDebug, kInfo, kWarning, kError };
 /// Results go to stdout; logs, and progress if it is a terminal, to stderr.
 class Console {
  public:
-  Console(Verbosity verbosity, arrow::StopToken stop);
+  explicit Console(arrow::StopToken stop) : stop_(std::move(stop)) {}
 
+  /// Messages below this level go only to the log file. Above `kInfo`, no progress is shown.
+  void set_lowest_level(Level level) { lowest_ = level; }
   arrow::Status OpenLogFile(const std::string& path);
 
   void Print(std::string_view text);
@@ -58,7 +62,7 @@ class Console {
   void DrawProgress(std::string_view label, int64_t done, int64_t total);
   void ClearProgress();
 
-  const Verbosity verbosity_;
+  Level lowest_ = Level::kInfo;
   const arrow::StopToken stop_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> log_file_{nullptr, std::fclose};
   std::chrono::steady_clock::time_point started_, next_draw_;

@@ -82,39 +82,39 @@ std::vector<std::string> InBrief(int64_t number, const Dataset& row) {
 
 }  // namespace
 
-Status PrintRows(Scanner& scanner, const Arguments& arguments, Console& console) {
+Status PrintRows(Scanner& scanner, bool with_values, const Invocation& call) {
   TextTable table({">Row", "<Source file", ">Variables", "<"});
   int64_t number = 0;
   for (;; ++number) {
-    ARROW_RETURN_NOT_OK(arguments.scan.stop.Poll());
+    ARROW_RETURN_NOT_OK(call.stop.Poll());
     ARROW_ASSIGN_OR_RAISE(const auto row, scanner.Next());
     if (!row) break;
-    if (arguments.json) {
-      console.Print((number == 0 ? "[" : ",\n") + Dump(ToJson(*row, arguments.with_values)));
-    } else if (arguments.with_values) {
+    if (call.json) {
+      call.console.Print((number == 0 ? "[" : ",\n") + Dump(ToJson(*row, with_values)));
+    } else if (with_values) {
       ARROW_ASSIGN_OR_RAISE(const std::string text, InFull(number, *row));
-      console.Print(text);
+      call.console.Print(text);
     } else {
       table.Add(InBrief(number, *row));
-      if (table.size() >= kLinesAtOnce) console.Print(table.Drain());
+      if (table.size() >= kLinesAtOnce) call.console.Print(table.Drain());
     }
   }
-  if (arguments.json) {
-    console.Print(number == 0 ? "[]\n" : "]\n");
-  } else if (!arguments.with_values) {
-    console.Print(table.Drain());
+  if (call.json) {
+    call.console.Print(number == 0 ? "[]\n" : "]\n");
+  } else if (!with_values) {
+    call.console.Print(table.Drain());
   }
   return Status::OK();
 }
 
-Status PrintPoints(arrow::RecordBatchReader& points, const Arguments& arguments, Console& console) {
+Status PrintPoints(arrow::RecordBatchReader& points, const Invocation& call) {
   const arrow::FieldVector& fields = points.schema()->fields();
   std::vector<std::string> headings;
   for (const auto& field : fields) {
     headings.push_back((arrow::is_numeric(field->type()->id()) ? ">" : "<") + field->name());
   }
   TextTable table(headings);
-  if (arguments.json) console.Print(R"({"points":[)");
+  if (call.json) call.console.Print(R"({"points":[)");
   int64_t count = 0;
   for (const auto& batch : points) {
     ARROW_RETURN_NOT_OK(batch);
@@ -123,21 +123,21 @@ Status PrintPoints(arrow::RecordBatchReader& points, const Arguments& arguments,
       std::vector<std::string> cells;
       for (int column = 0; column < std::ssize(fields); ++column) {
         ARROW_ASSIGN_OR_RAISE(const auto value, (*batch)->column(column)->GetScalar(row));
-        if (arguments.json) {
+        if (call.json) {
           object[fields[column]->name()] = ToJson(*value);
         } else {
           cells.push_back(Show(*value));
         }
       }
-      if (arguments.json) {
-        console.Print((count == 0 ? "" : ",\n") + Dump(object));
+      if (call.json) {
+        call.console.Print((count == 0 ? "" : ",\n") + Dump(object));
         continue;
       }
       table.Add(std::move(cells));
-      if (table.size() >= kLinesAtOnce) console.Print(table.Drain());
+      if (table.size() >= kLinesAtOnce) call.console.Print(table.Drain());
     }
   }
-  console.Print(arguments.json ? fmt::format("],\"rows\":{}}}\n", count) : table.Drain());
+  call.console.Print(call.json ? fmt::format("],\"rows\":{}}}\n", count) : table.Drain());
   return Status::OK();
 }
 

@@ -19,8 +19,6 @@ from programs import BIN, cli, fail, run, succeed
 from tables import assert_lance_agrees, files_in, make_table, our_ids, write_file
 
 ID = "__global_attrs__.id"
-COMMANDS = """create append sync info count scan query export verify delete purge compact cleanup
-    versions restore tag diff"""
 
 
 def test_the_main_job(tmp_path):
@@ -285,29 +283,6 @@ def test_options_of_the_rust_command_line(tmp_path):
     assert cli("scan", tmp_path / "t")[0]["attrs"] == {"id": 0}
 
 
-@pytest.mark.parametrize("command", COMMANDS.split())
-def test_help_has_an_example(command):
-    assert f"Example:\n  lance-nd {command} " in succeed(command, "--help")
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "",
-        "frobnicate",
-        "create only-one",
-        "compact t --target-size big",
-        "cleanup t --older-than 7",
-        "cleanup t --older-than 6M",
-        "cleanup t --keep 0",
-        "scan t --limit -1",
-        "create a t --casting maybe",
-    ],
-)
-def test_usage_errors_exit_with_2(line):
-    assert "--help" in fail(*line.split(), code=2)
-
-
 def test_export_stays_in_its_folder_and_never_overwrites(tmp_path):
     first = write_file(tmp_path / "in/a/x.nc", 0)
     hostile = write_file(tmp_path / "hostile.nc", 1)
@@ -362,16 +337,3 @@ def test_similar_rows_can_be_put_together(tmp_path):
     ids = our_ids(table)
     assert sorted(ids) == list(range(20)) != ids
     assert_lance_agrees(table)
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("synk in/ t", "no command 'synk'"),
-        ("count t --where x", "no option '--where'"),
-        ("delete t id = 4", "'=' is one argument too many"),
-        ("cleanup t --keep 0", "from 1 upwards"),
-    ],
-)
-def test_a_usage_error_names_the_first_wrong_word(line, message):
-    assert message in fail(*line.split(), code=2)

@@ -100,7 +100,8 @@ def test_a_tutorial_runs_and_draws_its_plot(tmp_path, subject):
 
 def test_the_reference_has_the_commands_and_flags_of_the_help(helps):
     page = (DOCS / "cli.md").read_text()
-    assert set(re.findall(r"^\| `([a-z-]+) (?:FILES|TABLE)", page, re.MULTILINE)) == set(helps)
+    rows = re.findall(r"^\| `([a-z-]+) \[?(?:FILES|TABLE|COMMAND|SHELL)", page, re.MULTILINE)
+    assert set(rows) == set(helps)
     flag = re.compile(r"--[a-z][a-z-]+")
     assert set(flag.findall(page)) == set(flag.findall("".join(helps.values())))
 

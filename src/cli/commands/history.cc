@@ -3,7 +3,7 @@
 #include <arrow/scalar.h>
 
 #include "base/wording.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "report/results.h"
 
 namespace lance_nd::cli {
@@ -26,17 +26,15 @@ std::string DescribeChange(const ChangedRow& row) {
   return text + (row.variables.empty() ? "" : ";") + " attributes " + Listed(row.attributes);
 }
 
-Result<Table> OpenAt(const Invocation& call, const std::optional<std::string>& version) {
-  const Arguments& arguments = call.arguments;
-  return version ? Table::Open(arguments.table, *version, arguments.storage) : call.Open();
-}
-
 }  // namespace
 
-Status RunVersions(const Invocation& call) {
+Status RunVersions(Arguments& args, Invocation& call) {
+  args.Table();
+  args.OnlyPrints();
+  ARROW_RETURN_NOT_OK(args.Parse());
   ARROW_ASSIGN_OR_RAISE(const Table table, call.Open());
   ARROW_ASSIGN_OR_RAISE(const auto versions, Versions(table));
-  if (call.arguments.json) {
+  if (call.json) {
     return call.Answer(report::AsJson(versions), Counted(std::ssize(versions), "version"));
   }
   TextTable text({">Version", "<Time (UTC)", "<Operation", "<Change", ">Rows", "<Tags"});
@@ -51,50 +49,71 @@ Status RunVersions(const Invocation& call) {
   return Status::OK();
 }
 
-Status RunRestore(const Invocation& call) {
-  const bool dry_run = call.arguments.dry_run;
+Status RunRestore(Arguments& args, Invocation& call) {
+  std::string version;
+  args.Table();
+  args.Value("VERSION", "", version, "A version, tag or time")->required();
+  args.DryRun();
+  ARROW_RETURN_NOT_OK(args.Parse());
   // Not through the latest version, which may be damaged.
-  ARROW_ASSIGN_OR_RAISE(Table table, OpenAt(call, call.arguments.version));
-  ARROW_ASSIGN_OR_RAISE(const auto result, Restore(table, table.version(),
-                                                   {call.console.Watch("Fragments"), dry_run}));
+  ARROW_ASSIGN_OR_RAISE(Table table, call.OpenAt(version));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto result,
+      Restore(table, table.version(), {call.console.Watch("Fragments"), call.dry_run}));
   return call.Answer(
       report::AsJson(result),
       fmt::format("Version {} {}restored as version {}, with {}", result.restored_version,
-                  dry_run ? "would be " : "", result.version, Counted(result.rows, "row")));
+                  call.dry_run ? "would be " : "", result.version, Counted(result.rows, "row")));
 }
 
-Status RunTag(const Invocation& call) {
-  const Arguments& arguments = call.arguments;
-  ARROW_ASSIGN_OR_RAISE(const Table table, OpenAt(call, arguments.version));
+Status RunTag(Arguments& args, Invocation& call) {
+  std::optional<std::string> name, version;
+  bool deletes = false;
+  args.Table();
+  args.Value("NAME", "", name, "Letters, digits, '.', '-' and '_'");
+  args.Value("VERSION", "", version, "A version, tag or time (default: the latest)");
+  args.Flag("--delete", deletes, "Delete the tag")->needs("NAME")->excludes("VERSION");
+  args.OnlyPrints(/*unless=*/"NAME");
+  ARROW_RETURN_NOT_OK(args.Parse());
+  ARROW_ASSIGN_OR_RAISE(const Table table, call.OpenAt(version));
   std::string done;
-  if (arguments.deletes_tag) {
-    ARROW_RETURN_NOT_OK(DeleteTag(table, *arguments.tag));
-    done = fmt::format("The tag {} is deleted", *arguments.tag);
-  } else if (arguments.tag) {
-    ARROW_RETURN_NOT_OK(CreateTag(table, *arguments.tag, {arguments.scan.stop}));
-    done = fmt::format("Version {} is tagged {}", table.version(), *arguments.tag);
+  if (deletes) {
+    ARROW_RETURN_NOT_OK(DeleteTag(table, *name));
+    done = fmt::format("The tag {} is deleted", *name);
+  } else if (name) {
+    ARROW_RETURN_NOT_OK(CreateTag(table, *name, {call.stop}));
+    done = fmt::format("Version {} is tagged {}", table.version(), *name);
   }
   const auto listed = Tags(table);
-  if (!listed.ok() && arguments.tag) {
+  if (!listed.ok() && name) {
     call.console.Log(Level::kWarning, fmt::format("{}, but the tags cannot be listed: {}", done,
                                                   listed.status().message()));
     std::map<std::string, uint64_t> known;
-    if (!arguments.deletes_tag) known[*arguments.tag] = table.version();
+    if (!deletes) known[*name] = table.version();
     return call.Answer(report::AsJson(known), done);
   }
   ARROW_ASSIGN_OR_RAISE(const auto tags, listed);
-  if (arguments.json || arguments.tag) return call.Answer(report::AsJson(tags), done);
+  if (call.json || name) return call.Answer(report::AsJson(tags), done);
   TextTable text({"<Tag", ">Version"});
-  for (const auto& [name, version] : tags) text.Add({name, std::to_string(version)});
+  for (const auto& [tag, tagged] : tags) text.Add({tag, std::to_string(tagged)});
   call.console.Print(tags.empty() ? "No tags\n" : text.Drain());
   return Status::OK();
 }
 
-Status RunDiff(const Invocation& call) {
-  ARROW_ASSIGN_OR_RAISE(const Table from, OpenAt(call, call.arguments.version));
-  ARROW_ASSIGN_OR_RAISE(const Table to, call.Open());
+Status RunDiff(Arguments& args, Invocation& call) {
+  std::optional<std::string> first, second;
+  DiffOptions options;
+  args.Table();
+  args.Value("FROM", "", first, "A version, tag or time")->required();
+  args.Value("TO", "", second, "Another (default: the latest)");
+  args.Value("--key", "KEY", options.key,
+             "The attribute, variable or expression that identifies a row (default source_file)");
+  args.OnlyPrints();
+  ARROW_RETURN_NOT_OK(args.Parse());
+  ARROW_ASSIGN_OR_RAISE(const Table from, call.OpenAt(first));
+  ARROW_ASSIGN_OR_RAISE(const Table to, call.OpenAt(second));
   ARROW_ASSIGN_OR_RAISE(const auto result,
-                        Diff(from, to, {call.arguments.key, call.console.Watch("Rows")}));
+                        Diff(from, to, {options.key, call.console.Watch("Rows")}));
   for (const RowKey& key : result.added) call.Add("+ " + KeyText(key));
   for (const RowKey& key : result.removed) call.Add("- " + KeyText(key));
   for (const ChangedRow& row : result.changed) call.Add("~ " + DescribeChange(row));

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "base/wording.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "report/results.h"
 
 namespace lance_nd::cli {
@@ -68,12 +68,15 @@ void PrintSummary(const Table& table, const TableInfo& info, Console& console) {
 
 }  // namespace
 
-Status RunInfo(const Invocation& call) {
+Status RunInfo(Arguments& args, Invocation& call) {
+  int64_t target_bytes = kTablesFragmentBytes;
+  args.TableAtVersion();
+  args.TargetSize(target_bytes);
+  args.OnlyPrints();
+  ARROW_RETURN_NOT_OK(args.Parse());
   ARROW_ASSIGN_OR_RAISE(const Table table, call.Open());
-  ARROW_ASSIGN_OR_RAISE(const TableInfo info,
-                        Info(table, call.arguments.compact.target_fragment_bytes));
-  if (call.arguments.json)
-    return call.Answer(report::AsJson(table, info), Counted(info.rows, "row"));
+  ARROW_ASSIGN_OR_RAISE(const TableInfo info, Info(table, target_bytes));
+  if (call.json) return call.Answer(report::AsJson(table, info), Counted(info.rows, "row"));
   PrintSummary(table, info, call.console);
   PrintFragments(info, info.target_fragment_bytes, call.console);
   call.console.Print(info.advice.empty() ? "\nNo maintenance is needed.\n" : "\nNext:\n");

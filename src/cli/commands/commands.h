@@ -1,0 +1,53 @@
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace lance_nd::cli {
+
+/// Declares the command's arguments, calls `args.Parse()`, and only then does the work.
+using Run = Status(Arguments& args, Invocation& call);
+
+Run RunCreate, RunAppend, RunSync, RunInfo, RunCount, RunScan, RunQuery, RunExport, RunDelete,
+    RunPurge, RunCompact, RunCleanup, RunVerify, RunAddStats, RunVersions, RunRestore, RunTag,
+    RunDiff, RunCompletion, RunHelp;
+
+struct Command {
+  std::string_view name;
+  Run* run;
+  const char* summary;
+  const char* example;
+};
+
+inline constexpr Command kCommands[] = {
+    {"create", RunCreate, "Make a table from NetCDF files", "argo/ argo.lance"},
+    {"append", RunAppend, "Add NetCDF files to a table", "'incoming/**/*.nc' argo.lance"},
+    {"sync", RunSync, "Make a table match files: add, replace and remove rows",
+     "argo/ argo.lance --min-age 60"},
+    {"info", RunInfo, "Show a table's size and shape, and what to run next", "argo.lance --at 3"},
+    {"count", RunCount, "Count rows", "argo.lance --filter \"TEMP IS NOT NULL\""},
+    {"scan", RunScan, "List rows", "argo.lance --project TEMP,PRES --limit 3 --values"},
+    {"query", RunQuery, "List or save matching points as a flat table",
+     "argo.lance --select LATITUDE,PRES,TEMP --where \"TEMP > 25\" -o warm.parquet"},
+    {"export", RunExport, "Write rows back as NetCDF files",
+     "argo.lance out/ --filter \"DOXY IS NOT NULL\""},
+    {"verify", RunVerify, "Check every byte, and say what is damaged", "argo.lance"},
+    {"delete", RunDelete, "Remove the rows for which a predicate is true",
+     "argo.lance \"__global_attrs__.source_file LIKE '%13857%'\" --dry-run"},
+    {"purge", RunPurge, "Remove rows for good, with every version that holds them",
+     "argo.lance \"__global_attrs__.source_file LIKE '%13857%'\" --dry-run"},
+    {"compact", RunCompact, "Merge small fragments, split large ones, drop deleted rows",
+     "argo.lance --target-size 256MiB"},
+    {"add-stats", RunAddStats, "Compute each row's minimum and maximum where they are missing",
+     "argo.lance"},
+    {"cleanup", RunCleanup, "Remove old versions and free their space",
+     "argo.lance --older-than 7d"},
+    {"versions", RunVersions, "List a table's versions, and what each did", "argo.lance"},
+    {"restore", RunRestore, "Make an earlier version the latest again", "argo.lance 3"},
+    {"tag", RunTag, "List tags, or name a version and keep it from cleanups",
+     "argo.lance release-2026.1"},
+    {"diff", RunDiff, "List the rows added, removed and changed between versions",
+     "argo.lance release-2026.1"},
+    {"completion", RunCompletion, "Print the script that sets up a shell's completion", "bash"},
+    {"help", RunHelp, "Show a command's options and an example", "sync"}};
+
+}  // namespace lance_nd::cli
