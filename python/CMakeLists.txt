@@ -15,9 +15,10 @@ target_compile_definitions(_native PRIVATE LANCE_ND_VERSION="${PROJECT_VERSION}"
 # With these links, <build>/python on sys.path gives the package, and an edit needs no rebuild.
 set(package ${PROJECT_BINARY_DIR}/python/lance_nd)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/lance_nd CONFIGURE_DEPENDS
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/lance_nd CONFIGURE_DEPENDS
   lance_nd/*.py lance_nd/*.pyi lance_nd/py.typed)
 foreach(name ${sources})
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/lance_nd/${name} ${package}/${name} SYMBOLIC)
 endforeach()

@@ -15,13 +15,13 @@ from ._errors import (
     TableNotFoundError,
     VersionNotFoundError,
 )
-from ._ingest import ingest, sync
 from ._native import __version__
-from ._pin import Pin
-from ._rows import NdArray, NdRecordBatch
-from ._table import Scanner, Table, verify
+from ._rows.rows import NdArray, NdRecordBatch
+from ._table.ingest import ingest, sync
+from ._table.pin import Pin
+from ._table.table import Scanner, Table, verify
+from ._table.writer import Writer, append, create
 from ._typing import ArrowData, Casting, ColumnOptions, Mode, OnDrop
-from ._writer import Writer, append, create
 
 open = Table.open
 

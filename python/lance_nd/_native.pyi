@@ -1,11 +1,14 @@
 import enum
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
-from ._dask import Runner
 from ._typing import NumpyArray
 
 __version__: str
+
+class Runner(Protocol):
+    slots: int
+    def run(self, task: bytes, is_stopped: Callable[[], bool]) -> tuple[bool, bytes]: ...
 
 class Array:
     @property

@@ -9,38 +9,44 @@ from typing import Any
 import xarray as xr
 from xarray.backends import BackendEntrypoint
 
-from . import _combine, _decode, _options
+from . import _options
+from ._cube import combine
+from ._cube.tiled_array import TiledArray
 from ._errors import InvalidArgumentError
-from ._fields import View, source_of
-from ._mosaic import Mosaic, outline
-from ._table import Table
+from ._snapshot import Snapshot
+from ._table.table import Table
 from ._typing import At
-from ._views import view_of
+from ._views.fields import View, source_of
+from ._views.of_row import view_of
+from ._xarray.decode import assemble, decode
 
 
 def _datasets(
-    table: Table, filter: str, group: str | None, drop: list[str], only_one: bool, decoding: Any
+    snapshot: Snapshot,
+    filter: str,
+    group: str | None,
+    drop: list[str],
+    only_one: bool,
+    decoding: Any,
 ) -> list[View]:
     """The matching rows, with chunks joined into the datasets that they were cut from."""
     pieces: dict[object, list[View]] = {}
-    for address, row, label in outline(table, None, filter):
+    for address, row, label in snapshot.rows_without_values(None, filter):
         view = view_of(row, group, drop)
         view.label, view.source = label, source_of(row.attrs)
         pieces_of_dataset = pieces.setdefault(view.chunk.dataset if view.chunk else address, [])
         if only_one and len(pieces) > 1:
             raise InvalidArgumentError(
-                f"{table.count_rows(filter)} rows match; choose one with filter=, or put them "
-                "together with concat_dim="
+                f"{snapshot.native.count_rows(filter, '')} rows match; choose one with filter=, "
+                "or put them together with concat_dim="
             )
         for field in view.fields.values():
-            field.data = Mosaic.of_cell(table, address, field)
-        pieces_of_dataset.append(_decode.decode(view, **decoding))
+            field.data = TiledArray.of_variable(snapshot, address, field)
+        pieces_of_dataset.append(decode(view, **decoding))
     if not pieces:
         reason = f"no row matches {filter!r}" if filter else "there are no rows"
-        raise InvalidArgumentError(f"{table.uri}: {reason}")
-    return [
-        _combine.join_chunks(views) if views[0].chunk else views[0] for views in pieces.values()
-    ]
+        raise InvalidArgumentError(f"{os.fsdecode(snapshot.native.uri)}: {reason}")
+    return [combine.join_chunks(views) if views[0].chunk else views[0] for views in pieces.values()]
 
 
 class LanceNdBackend(BackendEntrypoint):
@@ -80,7 +86,7 @@ class LanceNdBackend(BackendEntrypoint):
         The source is a path or a `Table`. The decoding options need a raw table.
         """
         if isinstance(filename_or_obj, Table):
-            table = filename_or_obj._fixed() if at is None else filename_or_obj.checkout(at)
+            table = filename_or_obj if at is None else filename_or_obj.checkout(at)
         else:
             table = Table.open(filename_or_obj, storage_options, at)
         decoding = {
@@ -102,10 +108,10 @@ class LanceNdBackend(BackendEntrypoint):
         # The coordinate gives the order even if it is not wanted.
         unread = [name for name in drop if name != concat_dim]
         views = _datasets(
-            table, _options.condition(filter), group, unread, not concat_dim, decoding
+            table._snapshot(), _options.condition(filter), group, unread, not concat_dim, decoding
         )
         view = (
-            _combine.concatenate(views, concat_dim, concat_dim in drop) if concat_dim else views[0]
+            combine.concatenate(views, concat_dim, concat_dim in drop) if concat_dim else views[0]
         )
         if "source_file" in drop:
             view.fields.pop("source_file", None)
@@ -115,4 +121,4 @@ class LanceNdBackend(BackendEntrypoint):
                 dim: along if len(along) > 1 else max(along[0], 1)
                 for dim, along in zip(field.dims, sizes, strict=True)
             }
-        return _decode.assemble(view, with_indexes=False)
+        return assemble(view, with_indexes=False)

@@ -101,7 +101,7 @@ class Bridge {
 
  private:
   Status Spawn(const FileDescriptor& input) {
-    std::array<std::string, 3> words = {FindPython(), "-m", "lance_nd._bridge"};
+    std::array<std::string, 3> words = {FindPython(), "-m", "lance_nd._dask.bridge"};
     const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data()};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

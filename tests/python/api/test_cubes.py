@@ -10,7 +10,7 @@ import xarray as xr
 from api_support import assert_same_dataset, ids, open_rows, profile, write
 
 import lance_nd
-from lance_nd import _combine
+from lance_nd._cube import combine
 
 
 def grid(day):
@@ -100,7 +100,7 @@ def test_rows_that_do_not_fit_are_named(tmp_path, case):
 
 
 def test_a_large_coordinate_is_checked_when_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(_combine, "_MAX_COMPARED_AT_OPEN", 8)
+    monkeypatch.setattr(combine, "_MAX_COMPARED_AT_OPEN", 8)
     rows = [grid(day).assign_coords(depth=("lat", [1, 2, 3, 4 + day % 2])) for day in range(3)]
     depth = open_rows(write(tmp_path / "t", *rows), concat_dim="time")["depth"]
     assert depth[:3].values.tolist() == [1, 2, 3]

@@ -1,0 +1,1 @@
+"""`NdArray` and `NdRecordBatch`: rows in memory."""

@@ -1,0 +1,1 @@
+"""`Table`, and all that reads or changes one."""

@@ -1,0 +1,493 @@
+"""A handle on one version of a table."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, cast
+
+import pyarrow as pa
+
+from .. import _dask, _display, _native, _options
+from .._errors import InvalidArgumentError, LanceNdError
+from .._location import Location, native_path
+from .._rows.rows import NdRecordBatch
+from .._snapshot import Snapshot
+from .._typing import At, ColumnOptions, NumpyArray, PathLike
+from .pin import Pin
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def _moment(nanoseconds: int) -> datetime:
+    # Rounded up, so that opening the table at this time gives this version.
+    return _EPOCH + timedelta(microseconds=-(-nanoseconds // 1000))
+
+
+def _parse(report: str) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(report)
+    return result
+
+
+class Scanner:
+    """One pass over the rows of a scan."""
+
+    def __init__(self, stream: _native.RowStream) -> None:
+        self._stream = stream
+        self._ready: deque[_native.Row] = deque()
+        self._lock = threading.Lock()
+
+    def __iter__(self) -> Scanner:
+        return self
+
+    def __next__(self) -> NdRecordBatch:
+        with self._lock:
+            if not self._ready:
+                self._ready.extend(row for _, row in self._stream.next_rows())
+            if not self._ready:
+                raise StopIteration
+            return NdRecordBatch(self._ready.popleft())
+
+
+class Table:
+    """One version of a table. A change makes a new version and moves this handle to it.
+
+    `lance_nd.open` gives one. Threads may share it. A pickled one comes back at the same version.
+    """
+
+    def __init__(self, native: _native.Table, location: Location) -> None:
+        self._native = native
+        self._location = location
+        self._changing = threading.Lock()
+
+    @staticmethod
+    def open(
+        uri: PathLike, storage_options: Mapping[str, str] | None = None, at: At | None = None
+    ) -> Table:
+        """Opens the latest version, or read-only the one `at` a number, a tag or a time.
+
+        A time without a zone is in UTC.
+        """
+        location = Location.of(uri, storage_options)
+        version = None if at is None else _options.version_ref(at)
+        return Table(
+            _native.Table.open(native_path(uri), dict(location.storage), version), location
+        )
+
+    @property
+    def uri(self) -> str:
+        return os.fsdecode(self._native.uri)
+
+    @property
+    def version(self) -> int:
+        return self._native.version
+
+    @property
+    def timestamp(self) -> datetime:
+        """When this version was committed."""
+        return _moment(self._native.timestamp_ns)
+
+    @property
+    def has_stats(self) -> bool:
+        """Whether each row has the minimum and maximum of its variables."""
+        return self._native.has_stats
+
+    @property
+    def is_raw(self) -> bool:
+        """Whether values are stored as they lie in their NetCDF files, not CF-decoded."""
+        return self._native.is_raw
+
+    @property
+    def num_fragments(self) -> int:
+        return self._native.num_fragments
+
+    def count_rows(self, filter: str | None = None, prune: str | None = None) -> int:
+        """The number of rows, or of those that a scan with `filter` and `prune` would give."""
+        if filter is None and prune is None:
+            return self._native.num_rows
+        return self._native.count_rows(_options.condition(filter), _options.condition(prune))
+
+    def variables(self) -> list[str]:
+        """The names of the variables, in column order."""
+        return self._native.variables()
+
+    def info(self, target_fragment_bytes: int | None = None) -> dict[str, Any]:
+        """What `lance-nd info --json` reports."""
+        native = self._native
+        target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
+        return _parse(native.info(target)) | {"timestamp": _moment(native.timestamp_ns)}
+
+    def scan(
+        self,
+        project: Iterable[str] | None = None,
+        filter: str | None = None,
+        prune: str | None = None,
+        limit: int | None = None,
+        batch_size: int | None = None,
+        batch_size_bytes: int | None = None,
+        *,
+        order_by: str | Iterable[str] | None = None,
+    ) -> Scanner:
+        """Reads rows in row order, or by the keys in `order_by`, such as "time" or "id DESC".
+
+        `project` names the variables to read. `filter` is exact, while `prune` is tested against
+        the stats and may keep rows that do not match. The batch sizes only bound memory.
+        """
+        return Scanner(
+            self._native.scan(
+                _options.names(project),
+                _options.condition(filter),
+                _options.condition(prune),
+                _options.optional_count("limit", limit),
+                True,
+                _options.optional_count("batch_size", batch_size),
+                _options.optional_count("batch_size_bytes", batch_size_bytes),
+                _options.names(order_by) or [],
+            )
+        )
+
+    def read(
+        self,
+        variable: str,
+        index: object = (),
+        filter: str | None = None,
+        *,
+        order_by: str | Iterable[str] | None = None,
+    ) -> NumpyArray:
+        """`variable[index]` of each matching row, stacked along a new first axis.
+
+        `index` holds integers, slices, `...` and `None`, as in NumPy. Only those values are read.
+        `order_by` is as in `scan`.
+        """
+        from .read import Selection, read
+
+        rows = Selection(
+            self._snapshot(), _options.condition(filter), _options.names(order_by) or []
+        )
+        return read(rows, _options.text("variable", variable), index)
+
+    def query(
+        self,
+        select: Iterable[str],
+        where: str | None = None,
+        filter: str | None = None,
+        prune: str | None = None,
+        *,
+        order_by: str | Iterable[str] | None = None,
+    ) -> pa.RecordBatchReader:
+        """The points of the matching rows at which `where` holds, as a flat table.
+
+        `select` names variables, which broadcast by dimension name, attributes, and expressions of
+        those. `order_by` sorts the points, which takes memory for all of them.
+        """
+        points = _native.PointStream(
+            self._native,
+            _options.names(select) or [],
+            _options.condition(where),
+            _options.condition(filter),
+            _options.condition(prune),
+            _options.names(order_by) or [],
+        )
+        return pa.RecordBatchReader.from_batches(
+            pa.record_batch(points.empty_batch()).schema,
+            map(pa.record_batch, iter(points.next_batch, None)),
+        )
+
+    def export(
+        self,
+        folder: PathLike,
+        filter: str | None = None,
+        project: Iterable[str] | None = None,
+        *,
+        jobs: int | None = None,
+        skip_errors: bool = False,
+        client: Client | None = None,
+    ) -> dict[str, Any]:
+        """Writes each matching row as a NetCDF file below `folder`. Never overwrites.
+
+        After a failure, the same call goes on where it stopped.
+        """
+        report = self._native.export(
+            native_path(folder),
+            _options.condition(filter),
+            _options.names(project),
+            _options.count("jobs", jobs or 0),
+            dict(self._location.storage),
+            _dask.runner(client, self._location),
+            bool(skip_errors),
+        )
+        result = _parse(report)
+        for file in result.get("skipped", ()):
+            warnings.warn(f"skipped {file['file']}: {file['reason']}", stacklevel=2)
+        return result
+
+    def widen(self, variable: str, to: pa.DataType) -> None:
+        """Changes a variable's column to a type that holds all its values."""
+        if not hasattr(to, "__arrow_c_schema__"):
+            raise TypeError(f"`to` must be a pyarrow type, not {to!r}")
+        with self._changing:
+            self._native = self._native.widen(_options.text("variable", variable), to)
+
+    def column_defaults(self) -> ColumnOptions:
+        """The encoding that new columns get."""
+        stored = self._native.column_defaults()
+        values = {key: getattr(stored, key) for key in ColumnOptions.__annotations__}
+        return cast(ColumnOptions, {key: one for key, one in values.items() if one is not None})
+
+    def set_column_defaults(self, defaults: ColumnOptions) -> None:
+        """Replaces those in a new version. Existing columns keep their encoding."""
+        options = _options.column(defaults)
+        with self._changing:
+            self._native = self._native.set_column_defaults(options)
+
+    def add_stats(self) -> None:
+        """Computes the stats of all rows. Later appends keep them up."""
+        with self._changing:
+            self._native = self._native.add_stats()
+
+    def delete(self, predicate: str, dry_run: bool = False) -> int:
+        """Removes the rows for which the predicate is true, and returns their number."""
+        sql = _options.text("predicate", predicate)
+        result = self._change(lambda native: native.delete(sql, bool(dry_run), False))
+        return int(result["rows_deleted"])
+
+    def preview_delete(self, predicate: str) -> dict[str, Any]:
+        """What `lance-nd delete --dry-run --json` reports: also the rows' source files."""
+        return _parse(self._native.delete(_options.text("predicate", predicate), True, True)[1])
+
+    def compact(
+        self,
+        target_fragment_bytes: int | None = None,
+        deleted_fraction: float | None = None,
+        cluster: bool = False,
+        memory_limit: int | None = None,
+        *,
+        small_fraction: float | None = None,
+        large_factor: float | None = None,
+        sort_by: str | Iterable[str] | None = None,
+        order_by: str | Iterable[str] | None = None,
+        dry_run: bool = False,
+        client: Client | None = None,
+    ) -> dict[str, int]:
+        """Rewrites fragments that are too small, too large or full of deleted rows.
+
+        Rows keep their order, unless `order_by` or `sort_by` orders them by keys, or `cluster`
+        merges fragments by their variables. The table remembers the keys until `sort_by=[]`. Sizes
+        are in bytes, and what is not given is as in `lance-nd compact --help`. If rows are left
+        outside an index of Lance's, the result counts them as `rows_unindexed`.
+        """
+        memory = _options.optional_count("memory_limit", memory_limit)
+        target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
+        runner = _dask.runner(client, self._location)
+        keys = _options.names(sort_by), _options.names(order_by) or []
+        deleted = _options.optional_number("deleted_fraction", deleted_fraction)
+        small = _options.optional_number("small_fraction", small_fraction)
+        large = _options.optional_number("large_factor", large_factor)
+        result = self._change(
+            lambda native: native.compact(
+                target, deleted, small, large, bool(cluster), memory, *keys, bool(dry_run), runner
+            )
+        )
+        counts = ("fragments_removed", "fragments_added", "files_removed", "files_added")
+        unindexed = ("rows_unindexed",) if result["rows_unindexed"] else ()
+        return {key: result[key] for key in (*counts, *unindexed)}
+
+    def cleanup_old_versions(
+        self,
+        older_than: timedelta | str | None = None,
+        keep: int | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Removes old versions, and the files that only they need, for good.
+
+        A version goes if it was replaced more than `older_than` ago and is not among the newest
+        `keep`. The age is 14 days by default, or zero if only `keep` is given. If tags, pins or
+        branches spared any, the result lists them as `held_versions`.
+        """
+        if not isinstance(older_than, timedelta | str | None):
+            raise TypeError(f"older_than must be a timedelta or like '7d', not {older_than!r}")
+        age = None if older_than is None else _options.nanoseconds("older_than", older_than)
+        newest = _options.optional_count("keep", keep)
+        result = _parse(self._native.cleanup(age, newest, bool(dry_run)))
+        return {key: value for key, value in result.items() if value != []}
+
+    def purge(
+        self,
+        predicate: str,
+        *,
+        dry_run: bool = False,
+        confirm: Callable[[dict[str, Any]], bool] | None = None,
+    ) -> dict[str, Any]:
+        """Removes the matching rows for good, with every version that holds them.
+
+        This cannot be undone. `confirm` is asked first, with what a dry run reports.
+        """
+        sql = _options.text("predicate", predicate)
+        if confirm and not dry_run and not confirm(self.purge(predicate, dry_run=True)):
+            raise LanceNdError("the purge was not confirmed, so nothing has changed")
+        result = self._change(lambda native: native.purge(sql, bool(dry_run)))
+        if result["unchecked_files"]:
+            unread = _display.listed(result["unchecked_files"], 5)
+            message = f"not read or removed, since a writer may be running: {unread}"
+            warnings.warn(message, stacklevel=2)
+        return result
+
+    def verify(
+        self,
+        *,
+        all_versions: bool = False,
+        drop_damaged: bool = False,
+        client: Client | None = None,
+    ) -> dict[str, Any]:
+        """Checks every byte of this version, and reports like `lance-nd verify --json`.
+
+        `drop_damaged` commits a version without the damaged rows, which a sync then brings back.
+        """
+        runner = _dask.runner(client, self._location)
+        return self._change(
+            lambda native: native.verify(bool(all_versions), bool(drop_damaged), runner)
+        )
+
+    def versions(self) -> list[tuple[int, datetime]]:
+        """The number and commit time of each version, oldest first."""
+        return [(entry[0], _moment(entry[1])) for entry in self._native.history()]
+
+    def history(self) -> list[dict[str, Any]]:
+        """What `lance-nd versions --json` reports."""
+        return [
+            {
+                "version": version,
+                "timestamp": _moment(time),
+                "operation": operation,
+                "rows": rows,
+                "rows_added": added,
+                "rows_removed": removed,
+                "restored_version": source or None,
+                "tags": tags,
+            }
+            for version, time, operation, rows, added, removed, source, tags in (
+                self._native.history()
+            )
+        ]
+
+    def tags(self) -> dict[str, int]:
+        """The version of each tag."""
+        return _parse(self._native.tags())
+
+    def tag(self, name: str, version: At | None = None, *, delete: bool = False) -> dict[str, int]:
+        """Names this version, or another, and keeps it from cleanups. Returns all tags."""
+        _options.text("name", name)
+        if delete and version is not None:
+            raise InvalidArgumentError("a tag is deleted by its name alone")
+        tagged = self if version is None else self.checkout(version)
+        if delete:
+            self._native.delete_tag(name)
+        else:
+            tagged._native.create_tag(name)
+        try:
+            return self.tags()
+        except LanceNdError as error:
+            done = f"the tag {name!r} is {'deleted' if delete else 'made'}"
+            warnings.warn(f"{done}, but the tags cannot be listed: {error}", stacklevel=2)
+            return {} if delete else {name: tagged.version}
+
+    def diff(
+        self, from_version: At, to_version: At | None = None, key: str = "source_file"
+    ) -> dict[str, Any]:
+        """The rows added, removed and changed between two versions, by default up to this one."""
+        later = self if to_version is None else self.checkout(to_version)
+        return _parse(
+            self.checkout(from_version)._native.diff(later._native, _options.text("key", key))
+        )
+
+    def pin(self, ttl: timedelta | float | str = 60, *, latest: bool = False) -> Pin:
+        """Holds this version against cleanups in any process: `with table.pin(): ...`.
+
+        The pin is renewed while this process lives, and expires `ttl` (a duration, or seconds)
+        after its death. With `latest`, the handle first moves to the latest version, so that no
+        cleanup can get in between. Whoever cannot write to the table gets a warning, and no hold.
+        """
+        seconds = math.ceil(_options.nanoseconds("ttl", ttl) / 1e9)
+        with self._changing:
+            self._native, native = self._native.pin(seconds, bool(latest))
+            pin = Pin(native, self.version)
+        if native.problem:
+            warnings.warn(native.problem.decode(errors="replace"), stacklevel=2)
+        return pin
+
+    def checkout(self, version: At) -> Table:
+        """A read-only handle on another version."""
+        return Table(self._native.checkout(_options.version_ref(version)), self._location)
+
+    def restore(self, version: At, dry_run: bool = False) -> dict[str, Any] | None:
+        """Commits the content of an earlier version as a new one.
+
+        A dry run returns what `lance-nd restore --dry-run --json` reports.
+        """
+        source = _options.version_ref(version)
+        result = self._change(lambda native: native.restore(source, bool(dry_run)))
+        return result if dry_run else None
+
+    def refresh(self) -> None:
+        """Moves this handle to the latest version."""
+        with self._changing:
+            self._native = self._native.latest()
+
+    def _change(self, call: Callable[[_native.Table], tuple[_native.Table, str]]) -> dict[str, Any]:
+        with self._changing:
+            self._native, report = call(self._native)
+        return _parse(report)
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self._native, self._location)
+
+    def _facts(self, most_variables: int) -> dict[str, str]:
+        variables = self.variables()
+        return {
+            "version": f"{self.version}, of {self.timestamp:%Y-%m-%d %H:%M:%S} UTC",
+            "rows": str(self.count_rows()),
+            "fragments": str(self.num_fragments),
+            "values": "raw" if self.is_raw else "CF-decoded",
+            "stats": "yes" if self.has_stats else "no",
+            "variables": f"({len(variables)}) {_display.listed(variables, most_variables)}",
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        snapshot = self._snapshot()
+        return _unpickle, (snapshot, snapshot.native.is_checked_out)
+
+    def __repr__(self) -> str:
+        return _display.as_text(self.uri, self._facts(most_variables=12))
+
+    def _repr_html_(self) -> str:
+        return _display.as_html(self.uri, self._facts(most_variables=200))
+
+
+def verify(
+    uri: PathLike,
+    *,
+    all_versions: bool = False,
+    drop_damaged: bool = False,
+    storage_options: Mapping[str, str] | None = None,
+    client: Client | None = None,
+) -> dict[str, Any]:
+    """`Table.verify` for the latest version, even if that is too damaged to open."""
+    location = Location.of(uri, storage_options)
+    storage, runner = dict(location.storage), _dask.runner(client, location)
+    return _parse(
+        _native.verify(native_path(uri), storage, bool(all_versions), bool(drop_damaged), runner)
+    )
+
+
+def _unpickle(snapshot: Snapshot, is_checked_out: bool) -> Table:
+    native = snapshot.native
+    return Table(native if is_checked_out else native.changeable(), snapshot.location)

@@ -1,0 +1,1 @@
+"""Values and attributes between NumPy and Arrow."""

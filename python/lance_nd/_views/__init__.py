@@ -1,0 +1,1 @@
+"""What xarray is to see of a row, going by its encoding record. No values are read here."""
