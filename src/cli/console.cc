@@ -24,7 +24,7 @@ void Put(std::FILE* stream, std::string_view text) {
 }
 
 size_t Width(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xC0) != 0x80; });
+  return text.size() - std::ranges::count_if(text, IsContinuationByte);
 }
 
 // A message may have several lines, as one with a caret has. Only its first starts at the margin.

@@ -26,11 +26,8 @@ Result<int> RunGuarded(const std::vector<std::string>& words, Invocation& call) 
 
 // A file that took the number of a closed stream would get our messages. These take no writes.
 void FillClosedStreams() {
-  for (int number = open("/dev/null", O_RDONLY); number >= 0;
-       number = open("/dev/null", O_RDONLY)) {
-    if (number <= STDERR_FILENO) continue;
-    close(number);
-    break;
+  for (int number = 0; number <= STDERR_FILENO; ++number) {
+    if (fcntl(number, F_GETFD) < 0) open("/dev/null", O_RDONLY);  // It gets the lowest free number.
   }
 }
 

@@ -81,6 +81,7 @@ Result<int> RunCommandLine(const std::vector<std::string>& words, Invocation& ca
   }
   try {
     for (const std::string& word : words) {
+      if (word == "--") break;  // CLI11 does not check the arguments of a command after it.
       const Command* command = std::ranges::find(kCommands, word, &Command::name);
       if (command == std::end(kCommands)) continue;
       Arguments args(*program.get_subcommand(word), call, [&] { ParseWords(program, words); });

@@ -35,6 +35,7 @@ def test_all_commands_are_listed_and_completed():
     [
         "",
         "frobnicate",
+        "-- delete t x --dryrun",
         "create only-one",
         "compact t --target-size big",
         "cleanup t --older-than 7",
