@@ -85,9 +85,11 @@ std::string VerifyAt(const nb::bytes& uri, const StorageOptions& storage, bool a
 nb::list History(const Table& table) {
   nb::list history;
   for (const VersionInfo& info : Call([&](const StopToken&) { return Versions(table); })) {
-    history.append(nb::make_tuple(info.version, Nanos(info.timestamp), info.operation, info.rows,
-                                  info.rows_added, info.rows_removed, info.restored_version,
-                                  info.tags));
+    nb::dict entry;
+    report::ForEachKey(info, Nanos(info.timestamp), [&](const char* key, const auto& value) {
+      entry[nb::steal(PyUnicode_InternFromString(key))] = value;
+    });
+    history.append(entry);
   }
   return history;
 }

@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 #include <nanobind/ndarray.h>
 
+#include "base/user_text.h"
 #include "bindings.h"
 #include "calls.h"
 #include "lance_nd/stack.h"
@@ -58,6 +59,7 @@ bool ReadInto(const Stack& stack, const std::vector<std::array<int64_t, 3>>& run
 }  // namespace
 
 void BindQuery(nb::module_& module) {
+  module.def("sql_name", [](const std::string& name) { return SqlName(name); });
   nb::class_<PointStream>(module, "PointStream")
       .def(nb::init<const Table&, std::vector<std::string>, std::string, std::string, std::string,
                     std::vector<std::string>>())

@@ -139,15 +139,9 @@ std::string AsJson(const RestoreResult& result) {
 
 std::string AsJson(const std::vector<VersionInfo>& versions) {
   return Dump(ListOf(versions, [](const VersionInfo& info) {
-    return Json{
-        {"version", info.version},
-        {"timestamp", FormatTime(info.timestamp)},
-        {"operation", info.operation},
-        {"rows", info.rows},
-        {"rows_added", info.rows_added},
-        {"rows_removed", info.rows_removed},
-        {"restored_version", info.restored_version > 0 ? Json(info.restored_version) : Json()},
-        {"tags", info.tags}};
+    Json entry;
+    ForEachKey(info, FormatTime(info.timestamp), [&](auto key, auto value) { entry[key] = value; });
+    return entry;
   }));
 }
 

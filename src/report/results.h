@@ -7,6 +7,21 @@
 /// The result of each command as one JSON document.
 namespace lance_nd::report {
 
+/// Calls `add(key, value)` for all that is reported of a version. Python makes its dictionaries
+/// from this, since parsing JSON would slow down a long history.
+template <typename Time, typename Add>
+void ForEachKey(const VersionInfo& info, const Time& timestamp, const Add& add) {
+  add("version", info.version);
+  add("timestamp", timestamp);
+  add("operation", info.operation);
+  add("rows", info.rows);
+  add("rows_added", info.rows_added);
+  add("rows_removed", info.rows_removed);
+  const auto source = info.restored_version;
+  source > 0 ? add("restored_version", source) : add("restored_version", nullptr);
+  add("tags", info.tags);
+}
+
 std::string AsJson(const char* key, int64_t number);
 std::string AsJson(const IngestResult& result);
 std::string AsJson(const SyncResult& result);

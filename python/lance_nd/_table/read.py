@@ -72,9 +72,9 @@ def _fields(rows: Selection, variable: str) -> list[tuple[str, Field]]:
         found = list(snapshot.rows_without_values([variable, *others], rows.filter, rows.order_by))
     for (address, row, label), own in zip(found, stored, strict=True):
         if not own:
-            quoted = variable.replace("`", "``")
+            name = _native.sql_name(variable)
             raise InvalidArgumentError(
-                f"{label} has no variable {variable!r}; add `{quoted}` IS NOT NULL to the filter"
+                f"{label} has no variable {variable!r}; add {name} IS NOT NULL to the filter"
             )
         field = field_of(row, own[0])
         field.data = TiledArray.of_variable(snapshot, address, field)

@@ -359,25 +359,14 @@ class Table:
 
     def versions(self) -> list[tuple[int, datetime]]:
         """The number and commit time of each version, oldest first."""
-        return [(entry[0], _moment(entry[1])) for entry in self._native.history()]
+        return [(entry["version"], entry["timestamp"]) for entry in self.history()]
 
     def history(self) -> list[dict[str, Any]]:
         """What `lance-nd versions --json` reports."""
-        return [
-            {
-                "version": version,
-                "timestamp": _moment(time),
-                "operation": operation,
-                "rows": rows,
-                "rows_added": added,
-                "rows_removed": removed,
-                "restored_version": source or None,
-                "tags": tags,
-            }
-            for version, time, operation, rows, added, removed, source, tags in (
-                self._native.history()
-            )
-        ]
+        entries = self._native.history()
+        for entry in entries:
+            entry["timestamp"] = _moment(entry["timestamp"])
+        return entries
 
     def tags(self) -> dict[str, int]:
         """The version of each tag."""
