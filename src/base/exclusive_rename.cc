@@ -1,5 +1,4 @@
 #include "base/exclusive_rename.h"
-#include "read/plan/stats_link.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
