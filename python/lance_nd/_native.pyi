@@ -1,11 +1,14 @@
 import enum
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
-from ._dask import Runner
 from ._typing import NumpyArray
 
 __version__: str
+
+class Runner(Protocol):
+    slots: int
+    def run(self, task: bytes, is_stopped: Callable[[], bool]) -> tuple[bool, bytes]: ...
 
 class Array:
     @property
@@ -109,7 +112,7 @@ class Table:
         /,
     ) -> list[Array]: ...
     def info(self, target: int | None, /) -> str: ...
-    def history(self) -> list[tuple[int, int, str, int, int, int, int, list[str]]]: ...
+    def history(self) -> list[dict[str, Any]]: ...
     def export(
         self,
         folder: bytes,
@@ -235,6 +238,7 @@ class LoadOptions:
     def __init__(self, write: WriteOptions, jobs: int, file_attribute: str, /) -> None: ...
     def exclude(self, glob: bytes, /) -> None: ...
 
+def sql_name(name: str, /) -> str: ...
 def parse_age(text: str, /) -> int: ...
 def ingest(
     files: Sequence[bytes], uri: bytes, options: LoadOptions, runner: Runner | None, /
