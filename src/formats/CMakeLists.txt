@@ -1,6 +1,6 @@
 # What the library links: it starts workers and talks to them.
 set(client
-  worker/channel.cc worker/message.cc worker/protocol.cc worker/read_files.cc
+  worker/channel.cc worker/protocol.cc worker/read_files.cc
   worker/worker_process.cc worker/write_files.cc)
 lance_nd_layer(formats_client SOURCES ${client} USES lance_nd_base)
 

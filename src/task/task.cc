@@ -3,111 +3,100 @@
 #include <algorithm>
 #include <future>
 
+#include <arrow/buffer.h>
+
 #include "base/tasks.h"
 
 namespace lance_nd::task {
+namespace {
 
-Message::Message(TaskKind kind, std::string_view lease) {
-  Add(LANCE_ND_VERSION).Add(static_cast<int64_t>(kind)).Add(lease);
+struct Header {
+  std::string_view release;
+  std::string_view name;
+  std::string lease;
+
+  auto Fields() { return std::tie(release, name, lease); }
+};
+
+// A task holds positions and sizes that it trusts, so a checksum at its end vouches for them.
+std::string Seal(const MessageWriter& message) {
+  std::string bytes;
+  for (const std::string_view piece : message.Pieces()) bytes += piece;
+  const uint64_t checksum = Checksum(AsBytes(bytes));
+  return bytes.append(reinterpret_cast<const char*>(&checksum), sizeof checksum);
 }
 
-Message& Message::Add(int64_t number) {
-  proto::Writer(bytes_).add_int64(1, number);
-  return *this;
+Result<MessageReader> Unseal(std::string_view what, std::string bytes) {
+  const ByteSpan all = AsBytes(bytes);
+  const size_t size = all.size() - sizeof(uint64_t);
+  if (all.size() < sizeof(uint64_t) || Checksum(all.first(size)) != Load<uint64_t>(&all[size])) {
+    return Corrupt("{} is malformed, or from another release of lance-nd-cpp", what);
+  }
+  bytes.resize(size);
+  return MessageReader(arrow::Buffer::FromString(std::move(bytes)));
 }
 
-Message& Message::Add(std::string_view text) {
-  proto::Writer writer(bytes_);
-  proto::WriteText(writer, 1, text);
-  return *this;
-}
-
-Message& Message::Add(RangeSpan rows) {
-  Add(std::ssize(rows));
-  for (const Range& range : rows) Add(range.begin).Add(range.size());
-  return *this;
-}
-
-Message& Message::AddOutcome(const Status& status) {
-  Add(static_cast<int64_t>(status.code()));
-  if (status.ok()) return *this;
-  return Add(static_cast<int64_t>(KindOf(status)))
-      .Add(store::IsNotFound(status) ? 1 : 0)
-      .Add(status.message());
-}
-
-Message& Message::Add(const file::Field& field) {
-  return Add({.schema = std::make_shared<file::Schema>(file::Schema{{field}})}, {});
-}
-
-Message& Message::Add(const table::Manifest& version, std::vector<table::Fragment> fragments) {
-  const Bytes excerpt = table::SerializeManifest({.version = version.version,
-                                                  .schema = version.schema,
-                                                  .fragments = std::move(fragments),
-                                                  .file_version = version.file_version});
-  return Add(AsText(excerpt.span()));
-}
-
-Message& Message::Add(const table::Fragment& fragment) {
-  return Add({.schema = std::make_shared<file::Schema>()}, {fragment});
-}
-
-proto::Reader& MessageReader::Next() {
-  if (!reader_.Next()) throw protozero::end_of_buffer_exception();
-  return reader_;
-}
-
-Result<TaskKind> MessageReader::Start(std::string& lease) {
-  if (const std::string release = Text(); release != LANCE_ND_VERSION) {
+Status RunInto(MessageWriter& reply, std::span<const Kind> kinds, std::string_view task,
+               std::string_view uri, const StorageOptions& storage, const arrow::StopToken& stop) {
+  ARROW_ASSIGN_OR_RAISE(MessageReader message, Unseal("the task", std::string(task)));
+  const auto header = message.Get<Header>();
+  if (header.release != LANCE_ND_VERSION) {
     return InvalidArgument(
         "a worker has lance-nd-cpp {}, but its task comes from {}; install the same",
-        LANCE_ND_VERSION, release);
+        LANCE_ND_VERSION, header.release);
   }
-  const auto kind = static_cast<TaskKind>(Number());
-  lease = Text();
-  return kind;
-}
-
-int64_t MessageReader::Number() { return static_cast<int64_t>(Next().Integer()); }
-
-std::string MessageReader::Text() { return std::string(Next().Text()); }
-
-Ranges MessageReader::Rows() {
-  Ranges rows;
-  for (int64_t count = Number(); count > 0; --count) {
-    const int64_t begin = Number();
-    rows.push_back({begin, begin + Number()});
+  const auto kind = std::ranges::find(kinds, header.name, &Kind::name);
+  if (kind == kinds.end()) return InvalidArgument("this is no task of lance-nd-cpp");
+  table::Environment environment;
+  ARROW_ASSIGN_OR_RAISE(environment.store, store::OpenStore(uri, storage));
+  // On a disk of its own, a worker would write files that nobody finds, or call sound ones lost.
+  ARROW_ASSIGN_OR_RAISE(const bool is_shared, table::SeesTable(*environment.store, header.lease));
+  if (!is_shared) {
+    return InvalidArgument(
+        "a worker does not see {}; put the table in a bucket, or on a disk that all workers have "
+        "at the same path",
+        uri);
   }
-  return rows;
+  table::NewFiles files(environment);
+  files.Borrow(header.lease);
+  ARROW_RETURN_NOT_OK(kind->run(message, {environment, storage, header.lease, files, stop}, reply));
+  files.HandOverAll();
+  return Status::OK();
 }
 
-Status MessageReader::Outcome() {
-  const auto code = static_cast<arrow::StatusCode>(Number());
-  if (code == arrow::StatusCode::OK) return Status::OK();
-  const auto kind = static_cast<ErrorKind>(Number());
-  if (Number() != 0) return SystemError(ENOENT, "", "").WithMessage(Text());
-  return kind == ErrorKind::kOther ? Status(code, Text()) : MakeError(kind, Text());
+}  // namespace
+
+table::Manifest Excerpt(const table::Snapshot& snapshot) {
+  const table::Manifest& whole = snapshot.manifest();
+  return {.version = whole.version, .schema = whole.schema, .file_version = whole.file_version};
 }
 
-Result<table::Manifest> MessageReader::Version() {
-  return table::ParseManifest(AsBytes(Next().Text()));
-}
-
-Result<file::Field> MessageReader::OneField() {
-  ARROW_ASSIGN_OR_RAISE(const table::Manifest excerpt, Version());
-  if (excerpt.schema->fields.size() != 1) return Corrupt("a task lacks its field");
-  return excerpt.schema->fields[0];
-}
-
-Result<table::Fragment> MessageReader::OneFragment() {
-  ARROW_ASSIGN_OR_RAISE(table::Manifest excerpt, Version());
-  if (excerpt.fragments.size() != 1) return Corrupt("a task lacks its fragment");
-  return std::move(excerpt.fragments[0]);
-}
-
-Result<table::SnapshotPointer> TaskCall::Version() const {
-  ARROW_ASSIGN_OR_RAISE(table::Manifest excerpt, task.Version());
+table::SnapshotPointer Context::Open(table::Manifest excerpt,
+                                     std::vector<table::Fragment> fragments) const {
+  excerpt.fragments = std::move(fragments);
   return std::make_shared<table::Snapshot>(environment, std::move(excerpt));
+}
+
+std::string Run(std::span<const Kind> kinds, std::string_view task, std::string_view uri,
+                const StorageOptions& storage, const arrow::StopToken& stop) {
+  MessageWriter reply;
+  if (const Status status = RunInto(reply, kinds, task, uri, storage, stop); !status.ok()) {
+    reply.Clear();
+    reply.Put(status);
+  }
+  return Seal(reply);
+}
+
+MessageWriter StartMessage(std::string_view name, const std::string& lease) {
+  MessageWriter message;
+  message.Put(Header{LANCE_ND_VERSION, name, lease});
+  return message;
+}
+
+Result<MessageReader> Exchange(const Executor& executor, const MessageWriter& task,
+                               const arrow::StopToken& stop) {
+  ARROW_ASSIGN_OR_RAISE(std::string reply, executor.run(Seal(task), stop));
+  return Unseal("a task's result", std::move(reply));
 }
 
 Status ForEachTask(const Executor& executor, size_t count,

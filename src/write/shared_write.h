@@ -1,38 +1,33 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <mutex>
 #include <vector>
 
-#include "lance_nd/writer.h"
 #include "task/task.h"
 #include "write/writer_state.h"
 
 namespace lance_nd::write {
 
-/// Lets tasks write the rows of one writer. Each grows a schema of its own; the writer's commit
-/// routes their files by name and type, as it does after a rival's. Safe to share between threads.
-class SharedWrite {
- public:
-  explicit SharedWrite(Writer& writer) : writer_(*WriterState::Of(writer)) {}
+/// What a task needs to write some of a writer's rows. Each task grows a schema of its own; the
+/// writer's commit routes their files by name and type, as it does after a rival's.
+struct SharedWrite {
+  table::Manifest excerpt;
+  WriteOptions options;
+  Router::Settings settings;
 
-  /// The caller adds what the task is to write.
-  Result<task::Message> StartTask(task::TaskKind kind);
+  static SharedWrite Of(const WriterState& writer) {
+    return {task::Excerpt(writer.base()), writer.options(), writer.settings()};
+  }
 
-  /// The task's side. `fill` reads the rest of the task, and may add to the result first.
-  static Status RunTask(const task::TaskCall& call, const std::function<Status(Writer&)>& fill);
+  auto Fields() {
+    return std::tie(excerpt, options.casting, options.target_fragment_bytes,
+                    options.group_variables, options.group_memory_bytes, options.write_parallelism,
+                    settings.casting, settings.column_defaults, settings.column_options);
+  }
 
-  /// Reads the rest of a result. `position` orders the rows of the tasks.
-  Status TakeResult(size_t position, task::MessageReader& result);
-
-  /// Gives all fragments to the writer.
-  void Finish();
-
- private:
-  WriterState& writer_;
-  std::mutex mutex_;
-  std::multimap<size_t, NewFragment> fragments_;
+  /// The task's side. It returns what `fill` has written, for the first writer to `Adopt`.
+  Result<std::vector<NewFragment>> Write(const task::Context& context,
+                                         const std::function<Status(Writer&)>& fill) const;
 };
 
 }  // namespace lance_nd::write

@@ -161,54 +161,61 @@ Status FlushFolders(const std::string& folder, const std::vector<std::string>& n
   return Status::OK();
 }
 
+struct ExportTask {
+  static constexpr std::string_view kName = "export";
+  table::Manifest excerpt;
+  table::Fragment fragment;
+  Ranges rows;
+  /// One for each row.
+  std::vector<std::string> names;
+  std::string folder;
+  std::optional<std::vector<std::string>> project;
+  bool skips_errors = false;
+
+  auto Fields() { return std::tie(excerpt, fragment, rows, names, folder, project, skips_errors); }
+
+  /// Why it passed over some names.
+  Result<std::map<std::string, Status>> Run(const task::Context& context) const {
+    // The names were free when the export began, so a file that is there is from an earlier try.
+    std::vector<std::string> missing_names;
+    Ranges missing;
+    for (int64_t position = 0; position < std::ssize(names); ++position) {
+      std::error_code ignored;
+      if (!store::IsRemoteUri(folder) && fs::exists(fs::path(folder) / names[position], ignored))
+        continue;
+      missing_names.push_back(names[position]);
+      Extend(missing, {position, position + 1});
+    }
+    ExportOptions options{.jobs = 1, .control = {context.stop}, .storage = context.storage};
+    options.project = project;
+    options.skip_errors = skips_errors;
+    const Part part{&fragment, Pick(rows, missing), missing_names};
+    ProgressMeter meter(options.control, std::ssize(missing_names));
+    Skipped skipped(skips_errors);
+    ARROW_RETURN_NOT_OK(
+        Write(*context.Open(excerpt, {fragment}), {&part, 1}, folder, options, meter, skipped));
+    return skipped.reasons();
+  }
+};
+
 Status WriteElsewhere(const table::Snapshot& snapshot, const Part& part, const std::string& folder,
                       const ExportOptions& options, Skipped& skipped) {
-  task::Message task(task::TaskKind::kExport);
-  task.Add(snapshot.manifest(), {*part.fragment}).Add(SourceUri(folder)).Add(part.rows);
-  for (const std::string& name : part.names) task.Add(name);
-  task.Add(options.project ? std::ssize(*options.project) : -1);
-  for (const std::string& name : options.project.value_or(std::vector<std::string>()))
-    task.Add(name);
-  task.Add(options.skip_errors ? 1 : 0);
-  return task::Delegate(options.executor, task, options.control.stop,
-                        [&](task::MessageReader& result) {
-                          for (int64_t count = result.Number(); count > 0; --count) {
-                            const std::string name = result.Text();
-                            ARROW_RETURN_NOT_OK(skipped.Add(name, result.Outcome()));
-                          }
-                          return Status::OK();
-                        });
+  const ExportTask task{task::Excerpt(snapshot),
+                        *part.fragment,
+                        part.rows,
+                        {part.names.begin(), part.names.end()},
+                        SourceUri(folder),
+                        options.project,
+                        options.skip_errors};
+  ARROW_ASSIGN_OR_RAISE(const auto reasons,
+                        task::Delegate(options.executor, task, options.control.stop));
+  for (const auto& [name, reason] : reasons) ARROW_RETURN_NOT_OK(skipped.Add(name, reason));
+  return Status::OK();
 }
 
 }  // namespace
 
-Status RunExportTask(const task::TaskCall& call) {
-  ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
-  const std::string folder = call.task.Text();
-  const Ranges all_rows = call.task.Rows();
-  // The names were free when the export began, so a file that is there is from an earlier try.
-  std::vector<std::string> names;
-  Ranges missing;
-  for (int64_t position = 0, count = Count(all_rows); position < count; ++position) {
-    std::string name = call.task.Text();
-    std::error_code ignored;
-    if (!store::IsRemoteUri(folder) && fs::exists(fs::path(folder) / name, ignored)) continue;
-    names.push_back(std::move(name));
-    Extend(missing, {position, position + 1});
-  }
-  ExportOptions options{.jobs = 1, .control = {call.stop}, .storage = call.storage};
-  if (const int64_t count = call.task.Number(); count >= 0) {
-    for (std::string& name : options.project.emplace(count)) name = call.task.Text();
-  }
-  const Part part{&snapshot->manifest().fragments.at(0), Pick(all_rows, missing), names};
-  ProgressMeter meter(options.control, std::ssize(names));
-  options.skip_errors = call.task.Number() != 0;
-  Skipped skipped(options.skip_errors);
-  ARROW_RETURN_NOT_OK(Write(*snapshot, {&part, 1}, folder, options, meter, skipped));
-  call.result.Add(std::ssize(skipped.reasons()));
-  for (const auto& [name, reason] : skipped.reasons()) call.result.Add(name).AddOutcome(reason);
-  return Status::OK();
-}
+const task::Kind kExportTask = task::Kind::Of<ExportTask>();
 
 }  // namespace archive
 

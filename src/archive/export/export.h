@@ -4,6 +4,6 @@
 
 namespace lance_nd::archive {
 
-Status RunExportTask(const task::TaskCall& call);
+extern const task::Kind kExportTask;
 
 }  // namespace lance_nd::archive

@@ -13,6 +13,8 @@ namespace {
 struct Selected {
   Ranges rows;
   std::vector<std::string> paths;
+
+  auto Fields() { return std::tie(rows, paths); }
 };
 
 Result<Selected> Select(const read::Selector& selector, size_t fragment, bool skips_errors) {
@@ -32,18 +34,22 @@ Result<Selected> Select(const read::Selector& selector, size_t fragment, bool sk
 }
 
 // The filter may read arrays, so this is work for the workers too.
-Result<Selected> SelectElsewhere(const table::Snapshot& snapshot, const table::Fragment& fragment,
-                                 const ExportOptions& options) {
-  task::Message task(task::TaskKind::kSelect);
-  task.Add(snapshot.manifest(), {fragment}).Add(options.filter).Add(options.skip_errors ? 1 : 0);
-  return task::Delegate(options.executor, task, options.control.stop,
-                        [](task::MessageReader& result) -> Result<Selected> {
-                          Selected selected{result.Rows()};
-                          selected.paths.resize(Count(selected.rows));
-                          for (std::string& path : selected.paths) path = result.Text();
-                          return selected;
-                        });
-}
+struct SelectTask {
+  static constexpr std::string_view kName = "select";
+  table::Manifest excerpt;
+  table::Fragment fragment;
+  std::string filter;
+  bool skips_errors = false;
+
+  auto Fields() { return std::tie(excerpt, fragment, filter, skips_errors); }
+
+  Result<Selected> Run(const task::Context& context) const {
+    const auto snapshot = context.Open(excerpt, {fragment});
+    ARROW_ASSIGN_OR_RAISE(const auto selector,
+                          read::Selector::MakeUnchecked(snapshot, filter, "", context.stop));
+    return Select(selector, 0, skips_errors);
+  }
+};
 
 }  // namespace
 
@@ -55,9 +61,11 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
   std::vector<Selected> selected(fragments.size());
   const auto select = [&](size_t index) {
     ARROW_RETURN_NOT_OK(options.control.stop.Poll());
-    return (options.executor ? SelectElsewhere(*snapshot, fragments[index], options)
-                             : Select(selector, index, options.skip_errors))
-        .Value(&selected[index]);
+    if (!options.executor)
+      return Select(selector, index, options.skip_errors).Value(&selected[index]);
+    const SelectTask task{task::Excerpt(*snapshot), fragments[index], options.filter,
+                          options.skip_errors};
+    return task::Delegate(options.executor, task, options.control.stop).Value(&selected[index]);
   };
   const int locally = ThreadsFor(snapshot->store().is_remote());
   ARROW_RETURN_NOT_OK(
@@ -72,15 +80,6 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
   return plan;
 }
 
-Status RunSelectTask(const task::TaskCall& call) {
-  ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
-  ARROW_ASSIGN_OR_RAISE(const auto selector,
-                        read::Selector::MakeUnchecked(snapshot, call.task.Text(), "", call.stop));
-  if (snapshot->manifest().fragments.empty()) return InvalidArgument("the task has no fragment");
-  ARROW_ASSIGN_OR_RAISE(const Selected selected, Select(selector, 0, call.task.Number() != 0));
-  call.result.Add(selected.rows);
-  for (const std::string& path : selected.paths) call.result.Add(path);
-  return Status::OK();
-}
+const task::Kind kSelectTask = task::Kind::Of<SelectTask>();
 
 }  // namespace lance_nd::archive

@@ -17,6 +17,6 @@ struct ExportPlan {
 
 Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot, const ExportOptions& options);
 
-Status RunSelectTask(const task::TaskCall& call);
+extern const task::Kind kSelectTask;
 
 }  // namespace lance_nd::archive

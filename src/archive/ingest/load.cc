@@ -12,7 +12,6 @@
 #include "base/text.h"
 #include "model/columns.h"
 #include "write/shared_write.h"
-#include "write/writer_state.h"
 
 namespace lance_nd::archive {
 namespace {
@@ -96,58 +95,85 @@ std::vector<std::span<const FoundFile>> Share(std::span<const FoundFile> files,
   return shares;
 }
 
-using Outcomes = std::vector<Result<Source>>;
+struct LoadTask {
+  /// What reading a file adds to what its listing said.
+  struct Content {
+    std::optional<int64_t> mtime, size;
+    std::string checksum;
 
-Result<Outcomes> LoadShare(std::span<const FoundFile> files, size_t position,
-                           const IngestOptions& options, write::SharedWrite& write) {
-  ARROW_ASSIGN_OR_RAISE(task::Message task, write.StartTask(task::TaskKind::kLoad));
-  task.Add(options.file_attribute).Add(options.jobs).Add(std::ssize(files));
-  for (const FoundFile& file : files) AddFile(file, task);
-  const auto read = [&](task::MessageReader& result) -> Result<Outcomes> {
-    Outcomes outcomes;
-    outcomes.reserve(files.size());
-    for (const FoundFile& file : files) {
-      const Status outcome = result.Outcome();
-      if (outcome.ok()) {
-        Source source = file.AsSource();
-        source.mtime = result.Number();
-        source.size = result.Number();
-        source.checksum = result.Text();
-        outcomes.emplace_back(std::move(source));
-      } else {
-        outcomes.emplace_back(outcome);
-      }
-    }
-    ARROW_RETURN_NOT_OK(write.TakeResult(position, result));
-    return outcomes;
+    auto Fields() { return std::tie(mtime, size, checksum); }
   };
-  return task::Delegate(options.write.executor, task, options.control.stop, read);
+
+  struct Reply {
+    /// One for each file.
+    std::vector<Result<Content>> outcomes;
+    std::vector<write::NewFragment> fragments;
+
+    auto Fields() { return std::tie(outcomes, fragments); }
+  };
+
+  static constexpr std::string_view kName = "load";
+  write::SharedWrite writer;
+  std::string file_attribute;
+  int jobs = 0;
+  std::vector<FoundFile> files;
+
+  auto Fields() { return std::tie(writer, file_attribute, jobs, files); }
+
+  Result<Reply> Run(const task::Context& context) const {
+    IngestOptions options{.write = {.storage = OptionsOfSources(context.storage)},
+                          .control = {context.stop}};
+    options.file_attribute = file_attribute;
+    options.jobs = std::max(jobs, 1);  // A worker has other tasks for its other cores.
+    Reply reply;
+    const auto note = [&](size_t, const Result<Source>& row) {
+      reply.outcomes.push_back(
+          row.ok() ? Result<Content>(Content{row->mtime, row->size, row->checksum}) : row.status());
+      return Status::OK();
+    };
+    const auto fill = [&](Writer& own) { return LoadHere(files, options, own, note); };
+    ARROW_ASSIGN_OR_RAISE(reply.fragments, writer.Write(context, fill));
+    return reply;
+  }
+};
+
+Result<Source> SourceOf(const FoundFile& file, const Result<LoadTask::Content>& content) {
+  ARROW_RETURN_NOT_OK(content);
+  Source source = file.AsSource();
+  source.mtime = content->mtime;
+  source.size = content->size;
+  source.checksum = content->checksum;
+  return source;
 }
 
 Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
                      const OnLoaded& on_loaded) {
   ARROW_RETURN_NOT_OK(AttrsToAdd(options));
-  const auto shares = Share(files, write::WriterState::Of(writer)->options());
-  write::SharedWrite write(writer);
+  write::WriterState& state = *write::WriterState::Of(writer);
+  const auto shares = Share(files, state.options());
   std::mutex mutex;
-  std::map<size_t, Outcomes> early;
+  std::map<size_t, LoadTask::Reply> early;
   size_t next_share = 0;
   size_t next_file = 0;
-  const auto load = [&](size_t index) -> Status {
-    ARROW_ASSIGN_OR_RAISE(Outcomes outcomes, LoadShare(shares[index], index, options, write));
+  return task::ForEachTask(options.write.executor, shares.size(), [&](size_t index) -> Status {
+    const LoadTask task{write::SharedWrite::Of(state),
+                        options.file_attribute,
+                        options.jobs,
+                        {shares[index].begin(), shares[index].end()}};
+    ARROW_ASSIGN_OR_RAISE(auto reply, task::Delegate(state.files(), task, options.control.stop));
+    if (reply.outcomes.size() != task.files.size()) return GarbledMessage();
     const std::scoped_lock lock(mutex);
-    early[index] = std::move(outcomes);
-    while (const auto ready = early.extract(next_share)) {
-      for (Result<Source>& outcome : ready.mapped()) {
-        ARROW_RETURN_NOT_OK(on_loaded(next_file++, std::move(outcome)));
+    early[index] = std::move(reply);
+    for (; const auto ready = early.extract(next_share); ++next_share) {
+      for (write::NewFragment& fragment : ready.mapped().fragments)
+        state.Adopt(std::move(fragment));
+      for (const auto& outcome : ready.mapped().outcomes) {
+        ARROW_RETURN_NOT_OK(on_loaded(next_file, SourceOf(files[next_file], outcome)));
+        ++next_file;
       }
-      ++next_share;
     }
     return Status::OK();
-  };
-  ARROW_RETURN_NOT_OK(task::ForEachTask(options.write.executor, shares.size(), load));
-  write.Finish();
-  return Status::OK();
+  });
 }
 
 }  // namespace
@@ -188,24 +214,6 @@ Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options,
   return (options.write.executor ? LoadElsewhere : LoadHere)(files, options, writer, on_loaded);
 }
 
-Status RunLoadTask(const task::TaskCall& call) {
-  return write::SharedWrite::RunTask(call, [&](Writer& writer) {
-    IngestOptions options{.write = {.storage = OptionsOfSources(call.storage)},
-                          .control = {call.stop}};
-    options.file_attribute = call.task.Text();
-    // A worker has other tasks for its other cores.
-    options.jobs = std::max(static_cast<int>(call.task.Number()), 1);
-    std::vector<FoundFile> files(call.task.Number());
-    for (FoundFile& file : files) file = ReadFile(call.task);
-    return LoadHere(files, options, writer, [&](size_t, const Result<Source>& outcome) {
-      call.result.AddOutcome(outcome.status());
-      if (outcome.ok())
-        call.result.Add(outcome->mtime.value_or(0))
-            .Add(outcome->size.value_or(0))
-            .Add(outcome->checksum);
-      return Status::OK();
-    });
-  });
-}
+const task::Kind kLoadTask = task::Kind::Of<LoadTask>();
 
 }  // namespace lance_nd::archive

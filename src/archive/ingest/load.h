@@ -21,6 +21,6 @@ using OnLoaded = std::function<Status(size_t index, Result<model::Source> outcom
 Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
                  const OnLoaded& on_loaded);
 
-Status RunLoadTask(const task::TaskCall& call);
+extern const task::Kind kLoadTask;
 
 }  // namespace lance_nd::archive

@@ -71,19 +71,34 @@ Status ReadHere(std::span<const FoundFile* const> files, const IngestOptions& op
                      ThreadsFor(std::ranges::any_of(files, &FoundFile::is_remote)));
 }
 
+struct ChecksumTask {
+  static constexpr std::string_view kName = "checksum";
+  std::vector<FoundFile> files;
+
+  auto Fields() { return std::tie(files); }
+
+  Result<Checksums> Run(const task::Context& context) const {
+    const StorageOptions storage = OptionsOfSources(context.storage);
+    Buckets buckets(storage);
+    Checksums checksums;
+    for (const FoundFile& file : files) {
+      ARROW_RETURN_NOT_OK(context.stop.Poll());
+      checksums.push_back(ChecksumOf(file, buckets, context.stop));
+      ARROW_RETURN_NOT_OK(UnlessBucketFails(file, checksums.back().status()));
+    }
+    return checksums;
+  }
+};
+
 Status ReadElsewhere(std::span<const FoundFile* const> files, const IngestOptions& options,
                      std::span<Result<std::string>> checksums) {
-  task::Message task(task::TaskKind::kChecksum);
-  task.Add(std::ssize(files));
-  for (const FoundFile* file : files) AddFile(*file, task);
-  return task::Delegate(options.write.executor, task, options.control.stop,
-                        [&](task::MessageReader& result) {
-                          for (Result<std::string>& checksum : checksums) {
-                            const Status outcome = result.Outcome();
-                            checksum = outcome.ok() ? Result<std::string>(result.Text()) : outcome;
-                          }
-                          return Status::OK();
-                        });
+  ChecksumTask task;
+  for (const FoundFile* file : files) task.files.push_back(*file);
+  ARROW_ASSIGN_OR_RAISE(Checksums found,
+                        task::Delegate(options.write.executor, task, options.control.stop));
+  if (found.size() != files.size()) return GarbledMessage();
+  std::ranges::move(found, checksums.begin());
+  return Status::OK();
 }
 
 }  // namespace
@@ -112,18 +127,6 @@ Result<Checksums> ReadChecksums(std::span<const FoundFile* const> files,
   return checksums;
 }
 
-Status RunChecksumTask(const task::TaskCall& call) {
-  const StorageOptions storage = OptionsOfSources(call.storage);
-  Buckets buckets(storage);
-  for (int64_t count = call.task.Number(); count > 0; --count) {
-    ARROW_RETURN_NOT_OK(call.stop.Poll());
-    const FoundFile file = ReadFile(call.task);
-    const Result<std::string> checksum = ChecksumOf(file, buckets, call.stop);
-    ARROW_RETURN_NOT_OK(UnlessBucketFails(file, checksum.status()));
-    call.result.AddOutcome(checksum.status());
-    if (checksum.ok()) call.result.Add(*checksum);
-  }
-  return Status::OK();
-}
+const task::Kind kChecksumTask = task::Kind::Of<ChecksumTask>();
 
 }  // namespace lance_nd::archive

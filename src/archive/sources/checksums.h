@@ -14,6 +14,6 @@ namespace lance_nd::archive {
 Result<std::vector<Result<std::string>>> ReadChecksums(std::span<const FoundFile* const> files,
                                                        const IngestOptions& options);
 
-Status RunChecksumTask(const task::TaskCall& call);
+extern const task::Kind kChecksumTask;
 
 }  // namespace lance_nd::archive

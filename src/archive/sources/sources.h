@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -38,6 +39,8 @@ struct FoundFile {
   bool is_remote() const;
   /// What a row from it would record, but for the checksum.
   model::Source AsSource() const;
+  /// What a task needs to read it.
+  auto Fields() { return std::tie(path, uri, fault, size, modified, stamp, revision); }
 };
 
 /// Looks at one location. A file that is not there has a `fault`.

@@ -54,22 +54,6 @@ Result<std::unique_ptr<store::InputFile>> Buckets::Open(const FoundFile& file) {
   return store->OpenAsListed(uri.path, {file.size, file.modified, file.revision});
 }
 
-void AddFile(const FoundFile& file, task::Message& task) {
-  task.Add(file.path).Add(file.uri).AddOutcome(file.fault);
-  task.Add(file.size).Add(file.modified.time_since_epoch().count());
-  task.Add(static_cast<int64_t>(file.stamp)).Add(static_cast<int64_t>(file.revision));
-}
-
-FoundFile ReadFile(task::MessageReader& task) {
-  return {.path = task.Text(),
-          .uri = task.Text(),
-          .fault = task.Outcome(),
-          .size = task.Number(),
-          .modified = TimePoint(std::chrono::nanoseconds(task.Number())),
-          .stamp = static_cast<uint64_t>(task.Number()),
-          .revision = static_cast<uint64_t>(task.Number())};
-}
-
 Result<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Make() {
   std::error_code error;
   std::string path = std::filesystem::temp_directory_path(error) / "lance-nd-XXXXXX";

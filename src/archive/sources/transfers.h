@@ -12,7 +12,6 @@
 
 #include "archive/sources/sources.h"
 #include "store/remote.h"
-#include "task/task.h"
 
 /// libnetcdf knows no buckets, so objects pass through a temporary folder.
 namespace lance_nd::archive {
@@ -52,10 +51,6 @@ bool IsAboutOneObject(const Status& status);
 
 Status ReadInSteps(const store::InputFile& input, const arrow::StopToken& stop,
                    const std::function<Status(ByteSpan)>& take);
-
-/// A file on its way to a task.
-void AddFile(const FoundFile& file, task::Message& task);
-FoundFile ReadFile(task::MessageReader& task);
 
 /// Copies these files from below `folder`.
 Status Upload(const std::filesystem::path& folder, std::span<const std::string> names,

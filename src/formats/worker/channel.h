@@ -7,8 +7,7 @@
 #include <memory>
 #include <utility>
 
-#include "base/errors.h"
-#include "formats/worker/message.h"
+#include "base/message.h"
 
 namespace lance_nd::netcdf {
 

@@ -52,8 +52,6 @@ constexpr uint8_t kIpcTag = 255;
 
 enum class ScalarForm : uint8_t { kText, kList, kOnlyItem };
 
-Status Garbled() { return Status::IOError("a message between processes is garbled"); }
-
 uint8_t TagOf(const arrow::DataType& type) {
   const arrow::DataTypeVector& types = FlatTypes();
   for (size_t tag = 0; tag < types.size(); ++tag) {
@@ -80,7 +78,7 @@ Result<ArrayPointer> GetIpc(MessageReader& message) {
   const auto stream = std::make_shared<arrow::io::BufferReader>(message.GetBuffer());
   ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ipc::RecordBatchStreamReader::Open(stream, options));
   ARROW_ASSIGN_OR_RAISE(auto batch, reader->Next());
-  if (!batch || batch->num_columns() != 1) return Garbled();
+  if (!batch || batch->num_columns() != 1) return GarbledMessage();
   ARROW_RETURN_NOT_OK(batch->Validate());
   return batch->column(0);
 }
@@ -132,7 +130,7 @@ Status PutArray(const ArrayPointer& values, MessageWriter& message) {
 Result<ArrayPointer> GetArray(MessageReader& message) {
   const auto tag = message.Get<uint8_t>();
   if (tag == kIpcTag) return GetIpc(message);
-  if (tag >= FlatTypes().size()) return Garbled();
+  if (tag >= FlatTypes().size()) return GarbledMessage();
   const auto& type = FlatTypes()[tag];
   const auto length = message.Get<int64_t>();
   const auto null_count = message.Get<int64_t>();
@@ -141,11 +139,12 @@ Result<ArrayPointer> GetArray(MessageReader& message) {
   for (size_t i = null_count == 0 ? 1 : 0; i < buffers.size(); ++i) {
     buffers[i] = message.GetBuffer();
   }
-  if (!message.ok() || length < 0 || length > buffers[1]->size() * 8) return Garbled();
+  if (!message.status().ok() || length < 0 || length > buffers[1]->size() * 8)
+    return GarbledMessage();
   const int64_t bits = strings ? (length + 1) * 32 : length * type->bit_width();
   if (buffers[1]->size() * 8 < bits || (buffers[0] && buffers[0]->size() * 8 < length) ||
       (strings && buffers[1]->data_as<int32_t>()[length] != buffers[2]->size())) {
-    return Garbled();
+    return GarbledMessage();
   }
   return arrow::MakeArray(arrow::ArrayData::Make(type, length, std::move(buffers), null_count));
 }
@@ -154,7 +153,7 @@ Status PutScalar(const arrow::Scalar& scalar, MessageWriter& message) {
   const arrow::Type::type id = scalar.type->id();
   if (scalar.is_valid && id == arrow::Type::STRING) {
     message.Put(ScalarForm::kText);
-    message.PutText(static_cast<const arrow::StringScalar&>(scalar).view());
+    message.Put(static_cast<const arrow::StringScalar&>(scalar).view());
     return Status::OK();
   }
   if (scalar.is_valid && arrow::is_list(id)) {
@@ -179,7 +178,7 @@ Status PutScalar(const arrow::Scalar& scalar, MessageWriter& message) {
 Result<std::shared_ptr<arrow::Scalar>> GetScalar(MessageReader& message) {
   const auto form = message.Get<ScalarForm>();
   if (form == ScalarForm::kText) {
-    return std::make_shared<arrow::StringScalar>(std::string(message.GetText()));
+    return std::make_shared<arrow::StringScalar>(message.Get<std::string>());
   }
   ARROW_ASSIGN_OR_RAISE(ArrayPointer array, GetArray(message));
   if (form == ScalarForm::kList) return std::make_shared<arrow::ListScalar>(std::move(array));
@@ -192,33 +191,18 @@ Status PutAttributes(const std::vector<Attribute>& attrs, MessageWriter& scratch
   scratch.Clear();
   scratch.Put<uint32_t>(attrs.size());
   for (const Attribute& attr : attrs) {
-    scratch.PutText(attr.name);
+    scratch.Put(attr.name);
     ARROW_RETURN_NOT_OK(PutScalar(*attr.value, scratch));
   }
-  message.PutText(scratch);
+  message.PutMessage(scratch);
   return Status::OK();
 }
 
 }  // namespace
 
-void PutStatus(const Status& status, MessageWriter& message) {
-  message.Put(status.code());
-  if (status.ok()) return;
-  message.Put(KindOf(status));
-  message.PutText(status.message());
-}
-
-Status GetStatus(MessageReader& message) {
-  const auto code = message.Get<arrow::StatusCode>();
-  if (code == arrow::StatusCode::OK) return message.ok() ? Status::OK() : Garbled();
-  const auto kind = message.Get<ErrorKind>();
-  std::string text(message.GetText());
-  return kind == ErrorKind::kOther ? Status(code, text) : MakeError(kind, std::move(text));
-}
-
 Status PutDataset(const Dataset& dataset, MessageWriter& message) {
   MessageWriter scratch;
-  message.PutText(dataset.encoding);
+  message.Put(dataset.encoding);
   ARROW_RETURN_NOT_OK(PutAttributes(dataset.attrs, scratch, message));
   message.Put<uint32_t>(dataset.variables.size());
   for (const Variable& variable : dataset.variables) {
@@ -226,13 +210,10 @@ Status PutDataset(const Dataset& dataset, MessageWriter& message) {
       return InvalidArgument("variable '{}' lacks values, or a size for each dimension",
                              variable.name);
     }
-    message.PutText(variable.name);
-    message.Put<uint8_t>(variable.raw);
-    message.Put<uint32_t>(variable.dims.size());
-    for (size_t axis = 0; axis < variable.dims.size(); ++axis) {
-      message.PutText(variable.dims[axis]);
-      message.Put(variable.shape[axis]);
-    }
+    message.Put(variable.name);
+    message.Put(variable.raw);
+    message.Put(variable.dims);
+    message.Put(variable.shape);
     ARROW_RETURN_NOT_OK(PutAttributes(variable.attrs, scratch, message));
     ARROW_RETURN_NOT_OK(PutArray(variable.values, message));
   }
@@ -240,7 +221,7 @@ Status PutDataset(const Dataset& dataset, MessageWriter& message) {
 }
 
 Result<std::vector<Attribute>> DatasetReader::GetAttributes(MessageReader& message) {
-  const std::string_view bytes = message.GetText();
+  const auto bytes = message.Get<std::string_view>();
   if (const auto known = known_lists_.find(bytes); known != known_lists_.end()) {
     return known->second.attrs;
   }
@@ -253,10 +234,10 @@ Result<std::vector<Attribute>> DatasetReader::GetAttributes(MessageReader& messa
   MessageReader list(copy);
   std::vector<Attribute> attrs(list.GetCount());
   for (Attribute& attr : attrs) {
-    attr.name = list.GetText();
+    list.Get(attr.name);
     ARROW_ASSIGN_OR_RAISE(attr.value, GetScalar(list));
   }
-  if (!list.ok()) return Garbled();
+  ARROW_RETURN_NOT_OK(list.status());
   known_bytes_ += bytes.size() + (attrs.size() + 1) * kBytesPerKnown;
   known_lists_.emplace(std::string_view(*copy), AttributeList{copy, attrs});
   return attrs;
@@ -264,22 +245,19 @@ Result<std::vector<Attribute>> DatasetReader::GetAttributes(MessageReader& messa
 
 Result<Dataset> DatasetReader::Get(MessageReader& message) {
   Dataset dataset;
-  dataset.encoding = message.GetText();
+  message.Get(dataset.encoding);
   ARROW_ASSIGN_OR_RAISE(dataset.attrs, GetAttributes(message));
   dataset.variables.resize(message.GetCount());
   for (Variable& variable : dataset.variables) {
-    variable.name = message.GetText();
-    variable.raw = message.Get<uint8_t>() != 0;
-    variable.dims.resize(message.GetCount());
-    variable.shape.resize(variable.dims.size());
-    for (size_t axis = 0; axis < variable.dims.size(); ++axis) {
-      variable.dims[axis] = message.GetText();
-      variable.shape[axis] = message.Get<int64_t>();
-    }
+    message.Get(variable.name);
+    message.Get(variable.raw);
+    message.Get(variable.dims);
+    message.Get(variable.shape);
+    if (variable.dims.size() != variable.shape.size()) return GarbledMessage();
     ARROW_ASSIGN_OR_RAISE(variable.attrs, GetAttributes(message));
     ARROW_ASSIGN_OR_RAISE(variable.values, GetArray(message));
   }
-  if (!message.ok()) return Garbled();
+  ARROW_RETURN_NOT_OK(message.status());
   return dataset;
 }
 

@@ -7,8 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/errors.h"
-#include "formats/worker/message.h"
+#include "base/message.h"
 #include "lance_nd/dataset.h"
 
 /// A worker talks over the socket that is its standard input. It sends `kGreeting`, then answers
@@ -16,13 +15,28 @@
 namespace lance_nd::netcdf {
 
 /// Changes whenever a message does, so that a worker from another release is noticed.
-inline constexpr std::string_view kGreeting = "lance-nd-worker 3";
+inline constexpr std::string_view kGreeting = "lance-nd-worker 4";
 
-enum class Request : uint8_t {
-  /// Path, raw, displaced attributes. The answer has mtime, size and a dataset.
-  kRead,
-  /// Path, `ExportJob::folder_bytes`, a name to use until the file is whole, a dataset.
-  kWrite,
+/// Comes first in a request, and says which of the two follows.
+enum class Request : uint8_t { kRead, kWrite };
+
+/// The answer is a `SourceFile`, followed by its dataset.
+struct ReadRequest {
+  std::string path;
+  bool raw = false;
+  std::vector<std::string> displaced_attrs;
+
+  auto Fields() { return std::tie(path, raw, displaced_attrs); }
+};
+
+/// The dataset follows. See `ExportJob`.
+struct WriteRequest {
+  std::string path;
+  uint64_t folder_bytes = 0;
+  /// The name to use until the file is whole.
+  std::string partial_name;
+
+  auto Fields() { return std::tie(path, folder_bytes, partial_name); }
 };
 
 /// Exit codes by which a worker says why it gave up in the middle of a file.
@@ -34,9 +48,6 @@ inline constexpr int kExitBlocked = 72;
 inline constexpr int64_t kProcessorSeconds = 20;
 inline constexpr int64_t kProcessorSecondsPerMegabyte = 10;
 inline constexpr int kBlockedSeconds = 10;
-
-void PutStatus(const Status& status, MessageWriter& message);
-Status GetStatus(MessageReader& message);
 
 Status PutDataset(const Dataset& dataset, MessageWriter& message);
 

@@ -148,10 +148,7 @@ class Feeder {
   void Ask(size_t index) {
     request_.Clear();
     request_.Put(Request::kRead);
-    request_.PutText(paths_[index]);
-    request_.Put<uint8_t>(options_.raw);
-    request_.Put<uint32_t>(options_.displaced_attrs.size());
-    for (const std::string& name : options_.displaced_attrs) request_.PutText(name);
+    request_.Put(ReadRequest{paths_[index], options_.raw, options_.displaced_attrs});
     // A dead worker shows when its answer is due, after those that it did give.
     ARROW_UNUSED(worker_->channel().Send(request_));
   }
@@ -178,11 +175,7 @@ class Feeder {
 
   Result<SourceFile> Parse(const std::shared_ptr<arrow::Buffer>& answer) {
     MessageReader message(answer);
-    ARROW_RETURN_NOT_OK(GetStatus(message));
-    SourceFile file;
-    file.mtime_ns = message.Get<int64_t>();
-    file.size = message.Get<int64_t>();
-    file.checksum = message.GetText();
+    ARROW_ASSIGN_OR_RAISE(SourceFile file, message.Get<Result<SourceFile>>());
     ARROW_ASSIGN_OR_RAISE(file.dataset, datasets_.Get(message));
     return file;
   }

@@ -23,6 +23,7 @@
 #include "formats/worker/publish.h"
 #include "formats/worker/resource_limits.h"
 #include "formats/worker/source_bytes.h"
+#include "formats/worker/workers.h"
 
 namespace lance_nd::netcdf {
 namespace {
@@ -38,13 +39,26 @@ Result<File> Parse(const SourceBytes& source) {
 
 class Worker {
  public:
-  void Answer(MessageReader& request, MessageWriter& answer) {
-    const auto kind = request.Get<Request>();
-    const std::string path(request.GetText());
+  void Answer(MessageReader& message, MessageWriter& answer) {
+    if (message.Get<Request>() == Request::kRead) {
+      const auto request = message.Get<ReadRequest>();
+      Attempt(request.path, answer, [&] { return At(request.path, Read(request, answer)); });
+    } else {
+      const auto request = message.Get<WriteRequest>();
+      Attempt(request.path, answer, [&] { return Write(request, message, answer); });
+    }
+  }
+
+  /// HDF5 does not tidy up after it has run out of memory, so the next file needs a new process.
+  bool is_spent() const { return is_spent_; }
+
+ private:
+  // If `work` fails, its error takes the place of the answer.
+  void Attempt(const std::string& path, MessageWriter& answer,
+               const std::function<Status()>& work) {
     Status status;
     try {
-      status = kind == Request::kRead ? At(path, Read(path, request, answer))
-                                      : Write(path, request, answer);
+      status = work();
     } catch (const std::bad_alloc&) {
       status = Status::OutOfMemory("");
     } catch (const std::length_error&) {
@@ -57,44 +71,34 @@ class Worker {
           "{}: the file needs more memory than there is, or than one of its size may take", path);
     }
     answer.Clear();
-    PutStatus(status, answer);
+    // The host would take a missing file for one that its table has lost.
+    answer.Put(KindOf(status) == ErrorKind::kOther ? status.WithDetail(nullptr) : status);
   }
 
-  /// HDF5 does not tidy up after it has run out of memory, so the next file needs a new process.
-  bool is_spent() const { return is_spent_; }
-
- private:
-  Status Read(const std::string& path, MessageReader& request, MessageWriter& answer) {
-    const bool raw = request.Get<uint8_t>() != 0;
-    std::vector<std::string> displaced_attrs(request.GetCount());
-    for (std::string& name : displaced_attrs) name = request.GetText();
-
+  Status Read(const ReadRequest& request, MessageWriter& answer) {
     Result<File> file;
     {
-      ARROW_ASSIGN_OR_RAISE(const SourceBytes source, SourceBytes::Open(path));
+      ARROW_ASSIGN_OR_RAISE(const SourceBytes source, SourceBytes::Open(request.path));
       file = Parse(source);
       const std::string checksum = file.ok() ? source.Checksum() : "";
       // First, since a file that is still being written also looks damaged.
       ARROW_RETURN_NOT_OK(source.CheckUnchanged());
       ARROW_RETURN_NOT_OK(file);
-      PutStatus(Status::OK(), answer);
-      answer.Put(source.mtime_ns());
-      answer.Put(source.size_on_disk());
-      answer.PutText(checksum);
+      answer.Put<Result<SourceFile>>(SourceFile{
+          .mtime_ns = source.mtime_ns(), .size = source.size_on_disk(), .checksum = checksum});
     }
-    ARROW_ASSIGN_OR_RAISE(const Dataset dataset,
-                          Decode(std::move(*file), raw, displaced_attrs, attributes_));
+    ARROW_ASSIGN_OR_RAISE(const Dataset dataset, Decode(std::move(*file), request.raw,
+                                                        request.displaced_attrs, attributes_));
     return PutDataset(dataset, answer);
   }
 
-  Status Write(const std::string& path, MessageReader& request, MessageWriter& answer) {
-    const auto folder_bytes = request.Get<uint64_t>();
-    const std::string partial_name(request.GetText());
-    ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets_.Get(request));
+  Status Write(const WriteRequest& request, MessageReader& message, MessageWriter& answer) {
+    const auto& [path, folder_bytes, partial_name] = request;
+    ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets_.Get(message));
     ARROW_ASSIGN_OR_RAISE(const File file, At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
                                                                              : Rebuild(dataset)));
     ARROW_RETURN_NOT_OK(Publish(file, path, folder_bytes, partial_name));
-    PutStatus(Status::OK(), answer);
+    answer.Put(Status::OK());
     return Status::OK();
   }
 
@@ -117,7 +121,7 @@ int Serve() {
   DetachFromHost();
   Channel channel{Descriptor(STDIN_FILENO)};
   MessageWriter answer;
-  answer.PutText(kGreeting);
+  answer.Put(kGreeting);
   if (!channel.Send(answer).ok()) {
     std::fputs("lance-nd-worker is started by lance-nd; there is no need to run it.\n", stderr);
     return 2;

@@ -95,7 +95,7 @@ Result<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::atomic<bo
   if (!greeting.ok()) {
     return Status::IOError(fmt::format("cannot start {}: {}", program, DescribeEnd(worker->End())));
   }
-  if (MessageReader(*greeting).GetText() != kGreeting) {
+  if (MessageReader(*greeting).Get<std::string_view>() != kGreeting) {
     return Status::IOError(fmt::format("{} belongs to another release; reinstall", program));
   }
   return worker;

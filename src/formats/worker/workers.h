@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <arrow/util/cancel.h>
@@ -21,6 +22,8 @@ struct SourceFile {
   int64_t mtime_ns = 0;
   int64_t size = 0;
   std::string checksum;
+
+  auto Fields() { return std::tie(mtime_ns, size, checksum); }
 };
 
 struct ReadOptions {

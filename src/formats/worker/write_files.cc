@@ -82,7 +82,8 @@ Status Ask(const MessageWriter& request, const std::string& path, WorkerProcess&
         fmt::format("cannot write {}: the writer crashed ({})", path, DescribeEnd(worker.End())));
   }
   MessageReader message(*answer);
-  return GetStatus(message);
+  const auto outcome = message.Get<Status>();
+  return message.status() & outcome;
 }
 
 Status Write(const ExportJob& job, WorkerProcess& worker) {
@@ -90,9 +91,7 @@ Status Write(const ExportJob& job, WorkerProcess& worker) {
   const std::string partial_name = fmt::format(".lance-nd-{:08x}{:08x}.part", random(), random());
   MessageWriter request;
   request.Put(Request::kWrite);
-  request.PutText(job.path);
-  request.Put<uint64_t>(job.folder_bytes);
-  request.PutText(partial_name);
+  request.Put(WriteRequest{job.path, job.folder_bytes, partial_name});
   ARROW_RETURN_NOT_OK(At(job.path, PutDataset(job.dataset, request)));
 
   Status status = Ask(request, job.path, worker);

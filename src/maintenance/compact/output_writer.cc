@@ -83,25 +83,36 @@ class OutputWriter {
   ProgressMeter& meter_;
 };
 
+struct RewriteTask {
+  static constexpr std::string_view kName = "rewrite";
+  table::Manifest excerpt;
+  uint64_t memory = 0;
+  std::vector<Fragment> sources;
+  /// Their positions are in `sources`.
+  std::vector<Origin> parts;
+
+  auto Fields() { return std::tie(excerpt, memory, sources, parts); }
+
+  Result<Fragment> Run(const task::Context& context) const {
+    const Control control{context.stop};
+    ProgressMeter meter(control, 0);
+    const auto snapshot = context.Open(excerpt, sources);
+    return OutputWriter(*snapshot, sources, context.files, memory, meter).Write({.parts = parts});
+  }
+};
+
 Result<Fragment> WriteElsewhere(const table::Snapshot& snapshot,
                                 std::span<const Fragment> fragments, const Output& output,
                                 table::NewFiles& files, size_t memory,
                                 const arrow::StopToken& stop) {
-  std::map<size_t, int64_t> positions;
-  std::vector<Fragment> sources;
-  for (const Origin& part : output.parts) {
-    if (!positions.emplace(part.fragment, sources.size()).second) continue;
-    sources.push_back(fragments[part.fragment]);
+  RewriteTask task{task::Excerpt(snapshot), memory};
+  std::map<size_t, size_t> positions;
+  for (const auto& [source, rows] : output.parts) {
+    if (positions.emplace(source, task.sources.size()).second)
+      task.sources.push_back(fragments[source]);
+    task.parts.push_back({positions[source], rows});
   }
-  ARROW_ASSIGN_OR_RAISE(const std::string lease, files.Lend());
-  task::Message task(task::TaskKind::kRewrite, lease);
-  task.Add(snapshot.manifest(), std::move(sources));
-  task.Add(static_cast<int64_t>(memory)).Add(std::ssize(output.parts));
-  for (const auto& [source, rows] : output.parts) task.Add(positions[source]).Add(rows);
-  ARROW_ASSIGN_OR_RAISE(Fragment written, task::Delegate(files.executor(), task, stop,
-                                                         [](task::MessageReader& result) {
-                                                           return result.OneFragment();
-                                                         }));
+  ARROW_ASSIGN_OR_RAISE(Fragment written, task::Delegate(files, task, stop));
   files.Adopt(written.files[0]);
   return written;
 }
@@ -134,19 +145,6 @@ Result<Fragment> WriteOutput(const table::Snapshot& snapshot, std::span<const Fr
   return written;
 }
 
-Status RunRewriteTask(const task::TaskCall& call) {
-  ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
-  const size_t memory = call.task.Number();
-  Output output{.parts = std::vector<Origin>(call.task.Number())};
-  for (Origin& part : output.parts)
-    part = {static_cast<size_t>(call.task.Number()), call.task.Rows()};
-  const Control control{call.stop};
-  ProgressMeter meter(control, 0);
-  ARROW_ASSIGN_OR_RAISE(const Fragment written,
-                        WriteOutput(*snapshot, snapshot->manifest().fragments, output, call.files,
-                                    memory, meter, call.stop));
-  call.result.Add(written);
-  return Status::OK();
-}
+const task::Kind kRewriteTask = task::Kind::Of<RewriteTask>();
 
 }  // namespace lance_nd::maintenance

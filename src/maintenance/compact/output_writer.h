@@ -17,6 +17,6 @@ Result<table::Fragment> WriteOutput(const table::Snapshot& snapshot,
                                     const Output& output, table::NewFiles& files, size_t memory,
                                     ProgressMeter& meter, const arrow::StopToken& stop);
 
-Status RunRewriteTask(const task::TaskCall& call);
+extern const task::Kind kRewriteTask;
 
 }  // namespace lance_nd::maintenance

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "lance_nd/maintenance.h"
@@ -12,6 +13,8 @@ namespace lance_nd::maintenance {
 struct Origin {
   size_t fragment;
   Ranges rows;
+
+  auto Fields() { return std::tie(fragment, rows); }
 };
 
 struct Output {

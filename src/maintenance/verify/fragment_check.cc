@@ -201,6 +201,18 @@ class FragmentChecker {
   Findings findings_;
 };
 
+struct CheckTask {
+  static constexpr std::string_view kName = "check";
+  table::Manifest excerpt;
+  table::Fragment fragment;
+
+  auto Fields() { return std::tie(excerpt, fragment); }
+
+  Result<Findings> Run(const task::Context& context) const {
+    return CheckDataFiles(*context.Open(excerpt, {fragment}), fragment, {}, context.stop);
+  }
+};
+
 }  // namespace
 
 bool IsDamage(const Status& status) {
@@ -210,26 +222,9 @@ bool IsDamage(const Status& status) {
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
                                 const Executor& executor, const arrow::StopToken& stop) {
   if (!executor) return FragmentChecker(snapshot, fragment, stop).Run();
-  task::Message task(task::TaskKind::kCheck);
-  task.Add(snapshot.manifest(), {fragment});
-  return task::Delegate(executor, task, stop, [](task::MessageReader& result) -> Result<Findings> {
-    Findings findings{std::vector<Damage>(result.Number()), result.Number(), result.Number(),
-                      result.Number()};
-    for (Damage& damage : findings.damage) damage = {result.Text(), result.Text(), result.Rows()};
-    return findings;
-  });
+  return task::Delegate(executor, CheckTask{task::Excerpt(snapshot), fragment}, stop);
 }
 
-Status RunCheckTask(const task::TaskCall& call) {
-  ARROW_ASSIGN_OR_RAISE(const auto snapshot, call.Version());
-  ARROW_ASSIGN_OR_RAISE(
-      const Findings findings,
-      CheckDataFiles(*snapshot, snapshot->manifest().fragments.at(0), {}, call.stop));
-  call.result.Add(std::ssize(findings.damage)).Add(findings.files).Add(findings.bytes);
-  call.result.Add(findings.files_without_checksums);
-  for (const auto& [file, message, rows] : findings.damage)
-    call.result.Add(file).Add(message).Add(rows);
-  return Status::OK();
-}
+const task::Kind kCheckTask = task::Kind::Of<CheckTask>();
 
 }  // namespace lance_nd::maintenance

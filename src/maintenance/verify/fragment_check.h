@@ -14,6 +14,8 @@ struct Damage {
   std::string message;
   /// The physical rows that cannot be trusted. There may be none, as with damaged padding.
   Ranges rows;
+
+  auto Fields() { return std::tie(file, message, rows); }
 };
 
 struct Findings {
@@ -21,6 +23,8 @@ struct Findings {
   int64_t files = 0;
   int64_t bytes = 0;
   int64_t files_without_checksums = 0;
+
+  auto Fields() { return std::tie(damage, files, bytes, files_without_checksums); }
 };
 
 /// Whether an error says that a file is damaged or missing, and not that it could not be reached.
@@ -31,6 +35,6 @@ bool IsDamage(const Status& status);
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
                                 const Executor& executor, const arrow::StopToken& stop);
 
-Status RunCheckTask(const task::TaskCall& call);
+extern const task::Kind kCheckTask;
 
 }  // namespace lance_nd::maintenance

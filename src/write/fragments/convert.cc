@@ -1,7 +1,6 @@
 #include "write/fragments/convert.h"
 
 #include <algorithm>
-#include <deque>
 
 #include <arrow/type.h>
 
@@ -38,25 +37,67 @@ Field Chain(std::span<const Field* const> path) {
   return field;
 }
 
+struct FitTask {
+  static constexpr std::string_view kName = "fit";
+  table::Fragment fragment;
+  Field chain;
+  /// As Lance spells it.
+  std::string item_type;
+
+  auto Fields() { return std::tie(fragment, chain, item_type); }
+
+  Result<bool> Run(const task::Context& context) const {
+    ARROW_ASSIGN_OR_RAISE(const TypePointer to, file::LeafType(item_type));
+    return StoredValuesFit(context.files, fragment, {&chain}, to);
+  }
+};
+
+struct ConvertTask {
+  /// A `Conversion` that owns its fields.
+  struct Chains {
+    Field from, to;
+    std::optional<Field> stats;
+
+    auto Fields() { return std::tie(from, to, stats); }
+  };
+
+  static constexpr std::string_view kName = "convert";
+  table::Fragment fragment;
+  int minor_version = 0;
+  Rounding rounding = Rounding::kRefuse;
+  std::vector<Chains> chains;
+
+  auto Fields() { return std::tie(fragment, minor_version, rounding, chains); }
+
+  /// A fragment with just the new data file.
+  Result<table::Fragment> Run(const task::Context& context) const {
+    std::vector<Conversion> conversions;
+    conversions.reserve(chains.size());
+    for (const auto& [from, to, stats] : chains)
+      conversions.push_back({ToLeaf({&from}), ToLeaf({&to}), stats ? &*stats : nullptr});
+    ARROW_ASSIGN_OR_RAISE(auto file, WriteConverted(context.files, fragment, conversions,
+                                                    {minor_version, rounding, context.stop}));
+    return table::Fragment{.files = {std::move(file)}};
+  }
+};
+
 Result<table::DataFile> ConvertElsewhere(table::NewFiles& files, const table::Fragment& fragment,
                                          std::span<const Conversion> conversions,
                                          const ConvertOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(const std::string lease, files.Lend());
-  task::Message task(task::TaskKind::kConvert, lease);
-  task.Add(fragment).Add(options.minor_version).Add(static_cast<int64_t>(options.rounding));
-  task.Add(std::ssize(conversions));
+  ConvertTask task{fragment, options.minor_version, options.rounding};
   for (const auto& [from, to, stats] : conversions) {
-    task.Add(Chain(from)).Add(Chain(to)).Add(stats != nullptr ? 1 : 0);
-    if (stats != nullptr) task.Add(*stats);
+    task.chains.push_back({Chain(from), Chain(to)});
+    if (stats != nullptr) task.chains.back().stats = *stats;
   }
-  const auto read = [](task::MessageReader& result) { return result.OneFragment(); };
-  ARROW_ASSIGN_OR_RAISE(const table::Fragment holder,
-                        task::Delegate(files.executor(), task, options.stop, read));
+  ARROW_ASSIGN_OR_RAISE(const table::Fragment holder, task::Delegate(files, task, options.stop));
   files.Adopt(holder.files[0]);
   return holder.files[0];
 }
 
 }  // namespace
+
+const task::Kind kFitTask = task::Kind::Of<FitTask>();
+const task::Kind kConvertTask = task::Kind::Of<ConvertTask>();
 
 table::FieldPath ToLeaf(table::FieldPath path) {
   while (!path.back()->children.empty()) path.push_back(&path.back()->children[0]);
@@ -68,11 +109,7 @@ Result<bool> StoredValuesFit(const table::NewFiles& files, const table::Fragment
   const table::FieldPath leaf_path = ToLeaf(path);
   if (files.executor()) {
     ARROW_ASSIGN_OR_RAISE(const Field item, file::FromArrow(*arrow::field("item", ItemType(to))));
-    task::Message task(task::TaskKind::kFit);
-    task.Add(fragment).Add(Chain(leaf_path)).Add(item.type);
-    return task::Delegate(files.executor(), task, {}, [](task::MessageReader& result) {
-      return Result<bool>(result.Number() != 0);
-    });
+    return task::Delegate(files.executor(), FitTask{fragment, Chain(leaf_path), item.type}, {});
   }
   ARROW_ASSIGN_OR_RAISE(const auto leaf,
                         table::FragmentReader(files.store(), fragment).OpenLeaf(leaf_path));
@@ -117,36 +154,6 @@ Result<table::DataFile> WriteConverted(table::NewFiles& files, const table::Frag
            ForEachConvertedPage(leaf, *conversion.from.back(), type, options.rounding, write)));
   }
   return schema.Finish(file, fragment.physical_rows);
-}
-
-Status RunFitTask(const task::TaskCall& call) {
-  ARROW_ASSIGN_OR_RAISE(const table::Fragment fragment, call.task.OneFragment());
-  ARROW_ASSIGN_OR_RAISE(const Field chain, call.task.OneField());
-  ARROW_ASSIGN_OR_RAISE(const TypePointer to, file::LeafType(call.task.Text()));
-  ARROW_ASSIGN_OR_RAISE(const bool fits, StoredValuesFit(call.files, fragment, {&chain}, to));
-  call.result.Add(fits ? 1 : 0);
-  return Status::OK();
-}
-
-Status RunConvertTask(const task::TaskCall& call) {
-  ARROW_ASSIGN_OR_RAISE(table::Fragment fragment, call.task.OneFragment());
-  const ConvertOptions options{static_cast<int>(call.task.Number()),
-                               static_cast<Rounding>(call.task.Number()), call.stop};
-  std::vector<Conversion> conversions(call.task.Number());
-  std::deque<Field> fields;
-  for (Conversion& conversion : conversions) {
-    for (table::FieldPath* path : {&conversion.from, &conversion.to}) {
-      ARROW_ASSIGN_OR_RAISE(fields.emplace_back(), call.task.OneField());
-      *path = ToLeaf({&fields.back()});
-    }
-    if (call.task.Number() == 0) continue;
-    ARROW_ASSIGN_OR_RAISE(fields.emplace_back(), call.task.OneField());
-    conversion.stats = &fields.back();
-  }
-  ARROW_ASSIGN_OR_RAISE(auto file, WriteConverted(call.files, fragment, conversions, options));
-  fragment.files = {std::move(file)};
-  call.result.Add(fragment);
-  return Status::OK();
 }
 
 }  // namespace lance_nd::write

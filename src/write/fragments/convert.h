@@ -39,7 +39,7 @@ Result<table::DataFile> WriteConverted(table::NewFiles& files, const table::Frag
                                        std::span<const Conversion> conversions,
                                        const ConvertOptions& options);
 
-Status RunFitTask(const task::TaskCall& call);
-Status RunConvertTask(const task::TaskCall& call);
+extern const task::Kind kFitTask;
+extern const task::Kind kConvertTask;
 
 }  // namespace lance_nd::write

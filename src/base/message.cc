@@ -1,10 +1,12 @@
-#include "formats/worker/message.h"
+#include "base/message.h"
 
+#include <cerrno>
 #include <utility>
 
 #include <arrow/buffer.h>
+#include <arrow/util/io_util.h>
 
-namespace lance_nd::netcdf {
+namespace lance_nd {
 namespace {
 
 constexpr int64_t kLargeBuffer = 16 * 1024;
@@ -30,8 +32,8 @@ void MessageWriter::PutBuffer(const std::shared_ptr<arrow::Buffer>& buffer, int6
   borrowed_bytes_ += size;
 }
 
-void MessageWriter::PutText(const MessageWriter& inner) {
-  if (inner.borrowed_.empty()) return PutText(inner.bytes_);
+void MessageWriter::PutMessage(const MessageWriter& inner) {
+  if (inner.borrowed_.empty()) return Put(inner.bytes_);
   Put<uint64_t>(inner.size());
   for (const std::string_view piece : inner.Pieces()) bytes_.append(piece);
 }
@@ -67,8 +69,32 @@ std::shared_ptr<arrow::Buffer> MessageReader::GetBuffer() {
 
 uint32_t MessageReader::GetCount() {
   const auto count = Get<uint32_t>();
-  ok_ = ok_ && count <= rest_.size();
-  return ok_ ? count : 0;
+  if (count > rest_.size()) Fail(GarbledMessage());
+  return status_.ok() ? count : 0;
 }
 
-}  // namespace lance_nd::netcdf
+void MessageReader::Fail(const Status& reason) {
+  if (status_.ok()) status_ = reason;
+}
+
+Status GarbledMessage() { return Status::IOError("a message between processes is garbled"); }
+
+void ToMessage(const Status& status, MessageWriter& message) {
+  message.Put(status.code());
+  if (status.ok()) return;
+  message.Put(KindOf(status));
+  message.Put(arrow::internal::ErrnoFromStatus(status) == ENOENT);
+  message.Put(status.message());
+}
+
+void FromMessage(MessageReader& message, Status& status) {
+  const auto code = message.Get<arrow::StatusCode>();
+  if (code == arrow::StatusCode::OK) return;
+  const auto kind = message.Get<ErrorKind>();
+  const bool is_missing_file = message.Get<bool>();
+  const auto text = message.Get<std::string>();
+  status = kind == ErrorKind::kOther ? Status(code, text) : MakeError(kind, text);
+  if (is_missing_file) status = status.WithDetail(arrow::internal::StatusDetailFromErrno(ENOENT));
+}
+
+}  // namespace lance_nd
