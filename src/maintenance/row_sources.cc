@@ -98,7 +98,7 @@ struct Columns {
     return static_cast<uint64_t>(stamp.Integer(row).value_or(0));
   }
 
-  table::Ban BanOf(std::string_view path, int64_t row, model::PlaceFinder& places) const {
+  Ban BanOf(std::string_view path, int64_t row, model::PlaceFinder& places) const {
     const uint64_t content = model::ContentFingerprint(checksum.Text(row));
     const std::optional<int64_t> bytes = size.Integer(row);
     return {places.Of(path), content,
@@ -138,7 +138,7 @@ Result<SourceList> SourceList::Read(const table::Snapshot& snapshot,
     const std::string_view file = all.file.Text(row);
     const std::string_view uri = all.uri.Text(row);
     if (file.empty() && uri.empty()) continue;
-    const table::Ban ban =
+    const Ban ban =
         uri.empty() ? all.BanOf(model::NormalPath(file), row, places) : all.BanOf(uri, row, places);
     if (ban.content != 0 || ban.state != 0) list.bans.push_back(ban);
     if (with_names == Names::kWith) list.names.emplace_back(file.empty() ? uri : file);

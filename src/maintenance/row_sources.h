@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "maintenance/withheld.h"
 #include "model/source.h"
 #include "table/fragment_reader.h"
 #include "table/snapshot.h"
-#include "table/withheld.h"
 
 /// The files that rows came from, as their global attributes tell.
 namespace lance_nd::maintenance {
@@ -21,7 +21,7 @@ Result<std::vector<model::Source>> ReadSources(const table::Snapshot& snapshot,
 /// The names of the sources of some rows, and the entries that would keep them away as deleted.
 struct SourceList {
   std::vector<std::string> names;
-  table::withheld::Bans bans;
+  withheld::Bans bans;
 
   enum class Names { kWith, kWithout };
   static Result<SourceList> Read(const table::Snapshot& snapshot, table::FragmentReader& fragment,

@@ -9,8 +9,6 @@
 /// fragments that it lists by id, and Lance scans all others. So new ids need no care.
 namespace lance_nd::table {
 
-inline constexpr std::string_view kIndexFolder = "_indices";
-
 struct Index {
   std::string name;
   /// Holds all its files.

@@ -305,7 +305,7 @@ std::string SerializeMessage(const Manifest& manifest) {
 }  // namespace
 
 std::string DeletionFile::name(uint64_t fragment_id) const {
-  return fmt::format("{}_deletions/{}-{}-{}.{}", place.root, fragment_id, read_version, id,
+  return fmt::format("{}{}/{}-{}-{}.{}", place.root, kDeletionFolder, fragment_id, read_version, id,
                      is_bitmap ? "bin" : "arrow");
 }
 

@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "file/schema.h"
 #include "lance_nd/time_point.h"
+#include "table/folders.h"
 
 namespace lance_nd::table {
 
@@ -37,7 +38,7 @@ struct DataFile {
   std::string other;
   Place place;
 
-  std::string name() const { return place.root + "data/" + path; }
+  std::string name() const { return place.root + kDataFolder + "/" + path; }
   bool operator==(const DataFile&) const = default;
 };
 

@@ -5,9 +5,9 @@
 #include <arrow/type.h>
 
 #include "table/features.h"
+#include "table/side_record.h"
 #include "table/versions/history.h"
 #include "table/versions/lineage.h"
-#include "table/withheld.h"
 
 namespace lance_nd::table {
 
@@ -32,7 +32,7 @@ Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
 }
 
 Result<SnapshotPointer> Snapshot::Of(const Environment& environment, Manifest stored) {
-  ARROW_RETURN_NOT_OK(withheld::CatchUp(*environment.store, stored));
+  ARROW_RETURN_NOT_OK(side_record::CatchUp(*environment.store, stored));
   return std::make_shared<Snapshot>(environment, std::move(stored));
 }
 

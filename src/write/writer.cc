@@ -40,9 +40,10 @@ Status CheckFolderIsFree(store::Store& store) {
   }
   ARROW_RETURN_NOT_OK(names);
   for (const std::string& name : *names) {
-    bool is_ours = name == "_versions" || name == "_transactions" || name == "_nd" ||
-                   name == "lost+found" || (name.starts_with('.') && name.ends_with(".draft"));
-    if (name == "data") {
+    bool is_ours = name == table::kVersionFolder || name == table::kTransactionFolder ||
+                   name == table::kOwnFolder || name == "lost+found" ||
+                   (name.starts_with('.') && name.ends_with(".draft"));
+    if (name == table::kDataFolder) {
       ARROW_ASSIGN_OR_RAISE(const auto files, store.List(name));
       ARROW_ASSIGN_OR_RAISE(const auto as_file, store.Stat(name));
       is_ours = !as_file && std::ranges::all_of(files, [](const std::string& file) {

@@ -7,11 +7,11 @@
 #include <arrow/scalar.h>
 
 #include "lance_nd/lance_nd.h"
+#include "maintenance/withheld.h"
 #include "read/table.h"
 #include "storage_checks.h"
 #include "storage_mutator.h"
 #include "store/memory_store.h"
-#include "table/withheld.h"
 #include "write/writer.h"
 
 namespace lance_nd::fuzz {
@@ -107,8 +107,8 @@ Status LookBack(const Table& table) {
   ARROW_UNUSED(Tags(table));
   ARROW_UNUSED(Info(table));
   ARROW_UNUSED(Checkout(table, table.timestamp()));
-  ARROW_UNUSED(
-      table::withheld::Read(read::SnapshotOf(table)->store(), read::SnapshotOf(table)->manifest()));
+  ARROW_UNUSED(maintenance::withheld::Read(read::SnapshotOf(table)->store(),
+                                           read::SnapshotOf(table)->manifest()));
   ARROW_ASSIGN_OR_RAISE(const Table tagged, Checkout(table, "first"));
   return tagged.num_rows() > kFewRows ? Status::OK() : Diff(tagged, table, {.key = "id"}).status();
 }

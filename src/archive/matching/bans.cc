@@ -16,15 +16,15 @@ void BanChanges::Replace(const Ban& before, const Ban& after) {
 
 Status BanChanges::Apply(table::NewFiles& files, table::Manifest& next) const {
   if (empty()) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(auto bans, table::withheld::Read(files.store(), next));
+  ARROW_ASSIGN_OR_RAISE(auto bans, maintenance::withheld::Read(files.store(), next));
   std::erase_if(bans, [&](const Ban& ban) { return removed.contains(ban); });
   bans.insert(bans.end(), added.begin(), added.end());
-  return table::withheld::Write(std::move(bans), files, next);
+  return maintenance::withheld::Write(std::move(bans), files, next);
 }
 
 Result<BanIndex> BanIndex::Read(store::Store& store, const table::Manifest& manifest) {
   BanIndex index;
-  auto bans = table::withheld::Read(store, manifest);
+  auto bans = maintenance::withheld::Read(store, manifest);
   if (KindOf(bans.status()) == ErrorKind::kCorrupt) {
     return lance_nd::At("the record of what was deleted or purged is damaged; see 'verify'",
                         bans.status());

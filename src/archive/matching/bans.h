@@ -6,11 +6,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "table/withheld.h"
+#include "maintenance/withheld.h"
 
 namespace lance_nd::archive {
 
-using table::Ban;
+using maintenance::Ban;
 
 /// A change to the record, which can be made on top of a rival's.
 struct BanChanges {
@@ -32,7 +32,7 @@ class BanIndex {
   BanIndex& operator=(BanIndex&&) = default;
   static Result<BanIndex> Read(store::Store& store, const table::Manifest& manifest);
 
-  const table::withheld::Bans& all() const { return bans_; }
+  const maintenance::withheld::Bans& all() const { return bans_; }
 
   /// Returns the entries that record it.
   std::vector<Ban> AddMovedFolder(std::string_view before, std::string_view now);
@@ -56,7 +56,7 @@ class BanIndex {
   /// Its fingerprint, and those that it had before the folders above it moved.
   std::vector<uint64_t> PlacesOf(std::string_view path) const;
 
-  table::withheld::Bans bans_;
+  maintenance::withheld::Bans bans_;
   Index by_place_, by_content_, by_time_;
   std::unordered_set<uint32_t> sizes_;
   std::unordered_multimap<uint64_t, uint64_t> earlier_folders_;

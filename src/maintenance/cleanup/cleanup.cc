@@ -4,8 +4,8 @@
 
 #include "maintenance/cleanup/lost_files.h"
 #include "read/table.h"
+#include "table/side_record.h"
 #include "table/snapshot.h"
-#include "table/withheld.h"
 
 namespace lance_nd {
 namespace maintenance {
@@ -126,7 +126,7 @@ Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOption
   ARROW_ASSIGN_OR_RAISE(auto plan, maintenance::PlanCleanup(environment, options));
   // Only its content tells whether the record of what stays away is whole.
   const bool has_record_file =
-      table::withheld::FileName(read::SnapshotOf(table)->manifest()).has_value();
+      table::side_record::FileName(read::SnapshotOf(table)->manifest()).has_value();
   if (plan.may_have_losses || has_record_file) {
     ARROW_RETURN_NOT_OK(
         maintenance::CheckKeptVersions(environment, plan.history, [&](uint64_t version) {

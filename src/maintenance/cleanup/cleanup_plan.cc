@@ -11,7 +11,6 @@
 #include "table/indices.h"
 #include "table/versions/side_versions.h"
 #include "table/versions/tags.h"
-#include "table/withheld.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -70,11 +69,11 @@ Status CollectNames(store::Store& store, const History& history, std::span<const
 // Only what is listed in Lance's own folders with Lance's own endings can ever be removed.
 Result<std::vector<Folder>> FoldersToSweep(store::Store& store) {
   std::vector<Folder> folders = {
-      {table::kVersionFolder, {".draft"}}, {"data", {".lance"}},
-      {"_transactions", {".txn"}},         {"_deletions", {".arrow", ".bin"}},
-      {table::kTagFolder, {".draft"}},     {table::kWithheldFolder, {".bans", ".ids"}},
-      {table::kPurgedFolder, {".draft"}}};
-  ARROW_ASSIGN_OR_RAISE(const auto indices, store.List(std::string(kIndexFolder)));
+      {table::kVersionFolder, {".draft"}},   {table::kDataFolder, {".lance"}},
+      {table::kTransactionFolder, {".txn"}}, {table::kDeletionFolder, {".arrow", ".bin"}},
+      {table::kTagFolder, {".draft"}},       {table::kSideRecordFolder, {".bans", ".ids"}},
+      {table::kCheckpointFolder, {".draft"}}};
+  ARROW_ASSIGN_OR_RAISE(const auto indices, store.List(kIndexFolder));
   constexpr size_t kUuidLength = 36;
   for (const std::string& index : indices) {
     if (index.size() != kUuidLength) continue;
@@ -185,7 +184,7 @@ Status CleanupPlan::Spare(const table::Manifest& manifest) {
 }
 
 void CleanupPlan::SpareRunningWriters(const LeaseListing& listing) {
-  constexpr std::string_view kDataFolder = "data/";
+  const std::string data_prefix = fmt::format("{}/", table::kDataFolder);
   std::unordered_set<std::string_view> running;
   for (const table::LeaseFile& lease : listing.leases) {
     if (lease.state != LeaseState::kDead) running.insert(lease.id);
@@ -194,9 +193,9 @@ void CleanupPlan::SpareRunningWriters(const LeaseListing& listing) {
   std::erase_if(files, [&](const auto& entry) {
     const auto& [name, file] = entry;
     if (!file.is_leftover) return false;
-    const bool is_data = name.starts_with(kDataFolder);
+    const bool is_data = name.starts_with(data_prefix);
     const std::string_view writer =
-        is_data ? table::WriterOf(std::string_view(name).substr(kDataFolder.size())) : "";
+        is_data ? table::WriterOf(std::string_view(name).substr(data_prefix.size())) : "";
     const bool has_grace = grace == Grace::kForAll || writer.empty();
     const bool stays = running.contains(writer) ||
                        (has_grace && listing.now - file.modified <= table::kLongestStall);

@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "maintenance/verify/fragment_check.h"
-#include "table/withheld.h"
+#include "maintenance/withheld.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -36,7 +36,7 @@ class LossFinder {
       ARROW_RETURN_NOT_OK(snapshot->CheckStillListed());
       return Corrupt("{} {}", name, info ? "has the wrong size" : "is missing");
     }
-    return snapshot->Explain(table::withheld::Read(store, snapshot->manifest()).status());
+    return snapshot->Explain(withheld::Read(store, snapshot->manifest()).status());
   }
 
  private:

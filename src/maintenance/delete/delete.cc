@@ -103,11 +103,13 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
     table::Manifest next = latest->manifest();
     next.operation = table::Operation::kDelete;
     table::Deletions deletions;
-    // The two touch different parts of the manifest, and both mostly wait for a flush.
+    table::Manifest with_bans{.table_metadata = next.table_metadata};
+    // Both mostly wait for a flush.
     ARROW_RETURN_NOT_OK(ParallelFor(2, [&](size_t step) {
       if (step == 0) return table::DeleteRows(files, plan.rows, next).Value(&deletions);
-      return table::withheld::Add(std::move(plan.sources.bans), files, next);
+      return maintenance::withheld::Add(std::move(plan.sources.bans), files, with_bans);
     }));
+    next.table_metadata = std::move(with_bans.table_metadata);
     return table::Proposal{std::move(next), table::Transaction::Delete(deletions)};
   };
   ARROW_ASSIGN_OR_RAISE(auto committed,

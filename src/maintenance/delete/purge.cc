@@ -192,8 +192,8 @@ class Purger {
 
   // What a live row still has, its place or its content, is not banned.
   Status RecordBans(table::NewFiles& files, table::Manifest& next) const {
-    using table::Ban;
-    table::withheld::Bans bans = search_.sources().bans;
+    using maintenance::Ban;
+    maintenance::withheld::Bans bans = search_.sources().bans;
     if (bans.empty()) return Status::OK();
     const table::Snapshot left(environment_, next);
     std::vector<maintenance::SourceList> live(next.fragments.size());
@@ -214,7 +214,7 @@ class Purger {
       if (ban.content != 0 && in_use.contains(ban.content)) ban.flags |= Ban::kOnlyHere;
     }
     std::erase_if(bans, [](const Ban& ban) { return ban.place == 0 && ban.Is(Ban::kOnlyHere); });
-    return table::withheld::Add(std::move(bans), files, next);
+    return maintenance::withheld::Add(std::move(bans), files, next);
   }
 
   Status MarkIfNamesAreGone(const Numbers& versions, table::Manifest& next) const {
@@ -265,7 +265,7 @@ class Purger {
       if (!proposal) proposal = {base->manifest(), table::Transaction::Delete({})};
       table::Manifest& next = proposal->manifest;
       if (is_altered) proposal->transaction = table::Transaction::Merge(next);
-      table::withheld::MarkPurge(latest->version() + 1, next);
+      table::side_record::MarkCheckpoint(latest->version() + 1, next);
       next.operation = table::Operation::kPurge;
       rows_deleted = latest->manifest().CountRows() - next.CountRows();
       ARROW_RETURN_NOT_OK(RecordBans(files, next));
@@ -282,7 +282,7 @@ class Purger {
 
   Status Remove(Findings found) {
     ARROW_RETURN_NOT_OK(
-        table::withheld::KeepCopyOfPurges(store_, read::SnapshotOf(table_)->manifest()));
+        maintenance::withheld::KeepCopyOfPurges(store_, read::SnapshotOf(table_)->manifest()));
     std::erase(found.versions, found.history.latest());
     ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(std::move(found.history), found.versions));
     ARROW_RETURN_NOT_OK(maintenance::RunCleanup(environment_, plan, options_.control.stop));
@@ -308,7 +308,7 @@ class Purger {
           store_.uri(), folder);
     }
     // An interrupted purge may have removed them without a flush.
-    ARROW_RETURN_NOT_OK(store_.Flush("data"));
+    ARROW_RETURN_NOT_OK(store_.Flush(table::kDataFolder));
     result_.version = table_.version();
     return std::move(result_);
   }

@@ -89,7 +89,7 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version,
     const std::scoped_lock lock(mutex);
     searched_[binding.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
     if (found.empty()) return Status::OK();
-    std::erase_if(sources.bans, [&](const table::Ban& ban) {
+    std::erase_if(sources.bans, [&](const Ban& ban) {
       return ban.content != 0 &&
              found_in_.try_emplace(ban.content, version.version()).first->second >
                  version.version();

@@ -2,16 +2,14 @@
 
 #include "base/tasks.h"
 #include "lance_nd/versions.h"
+#include "maintenance/withheld.h"
 #include "read/table.h"
 #include "table/commit/commit.h"
 #include "table/features.h"
 #include "table/versions/history.h"
-#include "table/withheld.h"
 
 namespace lance_nd {
 namespace {
-
-using table::Ban;
 
 // Lance's own cleanup knows nothing of pins, and a file may also have been lost.
 Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
@@ -23,21 +21,6 @@ Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
     }
     return meter.Advance(1);
   }));
-}
-
-// Going back undoes deletes, but must not let a sync bring back what was withdrawn.
-Status CarryPurges(const table::Snapshot& latest, table::NewFiles& files, table::Manifest& next) {
-  ARROW_ASSIGN_OR_RAISE(auto bans, table::withheld::Salvage(latest.store(), latest.manifest()));
-  std::erase_if(bans, [](const Ban& ban) { return !ban.outlasts_restore(); });
-  table::withheld::CarryPurgeMark(latest.manifest(), next);
-  // The rows go back to their old folders, from which the places of later purges must be found.
-  ARROW_ASSIGN_OR_RAISE(auto restored, table::withheld::Salvage(latest.store(), next));
-  std::ranges::sort(restored);
-  for (const Ban& ban : table::withheld::Bans(bans)) {
-    if (ban.Is(Ban::kMovedFolder) && !std::ranges::binary_search(restored, ban))
-      bans.push_back({.place = ban.content, .content = ban.place, .flags = ban.flags});
-  }
-  return table::withheld::Add(std::move(bans), files, next);
 }
 
 }  // namespace
@@ -71,7 +54,8 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
     // Ids are never used twice, even those of fragments that this takes back.
     proposal.manifest.max_fragment_id =
         std::max(source.manifest().max_fragment_id, latest->manifest().max_fragment_id);
-    ARROW_RETURN_NOT_OK(CarryPurges(*latest, files, proposal.manifest));
+    ARROW_RETURN_NOT_OK(
+        maintenance::withheld::CarryPurges(latest->manifest(), files, proposal.manifest));
     if (!lease->has_lapsed()) return proposal;
     return Error(ErrorKind::kCommitConflict,
                  "the restore of {} stalled for too long to go on safely; run it again",

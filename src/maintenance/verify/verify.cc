@@ -132,8 +132,8 @@ class Verifier {
       return Status::OK();
     };
     ARROW_RETURN_NOT_OK(note(TransactionName(manifest), table::CheckTransaction(store_, manifest)));
-    if (const auto file = table::withheld::FileName(manifest)) {
-      ARROW_RETURN_NOT_OK(note(*file, table::withheld::Read(store_, manifest).status()));
+    if (const auto file = table::side_record::FileName(manifest)) {
+      ARROW_RETURN_NOT_OK(note(*file, maintenance::withheld::Read(store_, manifest).status()));
     }
     return damage;
   }
@@ -229,10 +229,10 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
     ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
     if (!proposal) proposal = {latest->manifest(), table::Transaction::Delete({})};
     proposal->manifest.operation = table::Operation::kRepair;
-    if (IsDamage(table::withheld::Read(latest->store(), latest->manifest()).status())) {
+    if (IsDamage(maintenance::withheld::Read(latest->store(), latest->manifest()).status())) {
       ARROW_ASSIGN_OR_RAISE(auto left,
-                            table::withheld::Salvage(latest->store(), latest->manifest()));
-      ARROW_RETURN_NOT_OK(table::withheld::Write(std::move(left), files, proposal->manifest));
+                            maintenance::withheld::Salvage(latest->store(), latest->manifest()));
+      ARROW_RETURN_NOT_OK(maintenance::withheld::Write(std::move(left), files, proposal->manifest));
     }
     result.rows_dropped = latest->manifest().CountRows() - proposal->manifest.CountRows();
     return proposal;

@@ -5,9 +5,9 @@
 #include "base/random.h"
 #include "table/features.h"
 #include "table/indices.h"
+#include "table/side_record.h"
 #include "table/versions/history.h"
 #include "table/versions/lineage.h"
-#include "table/withheld.h"
 
 namespace lance_nd::table {
 namespace {
@@ -126,10 +126,11 @@ class Committer {
       return std::ranges::any_of(manifest.fragments, &Fragment::has_deletion_file);
     };
     if (has_deletions(next) && !has_deletions(latest_->manifest())) {
-      ARROW_RETURN_NOT_OK(store_.Flush("_deletions"));
+      ARROW_RETURN_NOT_OK(store_.Flush(kDeletionFolder));
     }
-    const bool is_first = withheld::FileName(next) && !withheld::FileName(latest_->manifest());
-    return is_first ? store_.Flush(kWithheldFolder) : Status::OK();
+    const bool is_first =
+        side_record::FileName(next) && !side_record::FileName(latest_->manifest());
+    return is_first ? store_.Flush(kSideRecordFolder) : Status::OK();
   }
 
   // Returns false if a rival took the version.

@@ -11,6 +11,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
+#include "table/folders.h"
 #include "table/versions/history.h"
 
 namespace lance_nd::table {

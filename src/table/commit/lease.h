@@ -15,8 +15,6 @@
 /// How running work and cleanups learn of each other. See docs/architecture.md.
 namespace lance_nd::table {
 
-inline constexpr const char* kLeaseFolder = "_nd/leases";
-
 enum class LeaseKind {
   /// Holds `version`.
   kPin,

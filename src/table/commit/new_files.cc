@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "file/container.h"
 #include "table/commit/transaction.h"
-#include "table/withheld.h"
+#include "table/side_record.h"
 
 namespace lance_nd::table {
 namespace {
@@ -37,7 +37,7 @@ Result<bool> SeesTable(store::Store& store, std::string_view lease) {
   if (store.is_remote()) return true;
   if (lease.empty()) {
     ARROW_ASSIGN_OR_RAISE(const auto names, store.List(""));
-    return std::ranges::count(names, "_versions") + std::ranges::count(names, "_nd") > 0;
+    return std::ranges::count(names, kVersionFolder) + std::ranges::count(names, kOwnFolder) > 0;
   }
   ARROW_ASSIGN_OR_RAISE(const auto leases, ListLeases(store));
   return std::ranges::count(leases, lease, &LeaseFile::id) > 0;
@@ -45,7 +45,7 @@ Result<bool> SeesTable(store::Store& store, std::string_view lease) {
 
 // The files of tasks that failed, died or ran twice.
 Status NewFiles::AddStrays() {
-  ARROW_ASSIGN_OR_RAISE(const auto paths, store().List("data"));
+  ARROW_ASSIGN_OR_RAISE(const auto paths, store().List(kDataFolder));
   for (const std::string& path : paths) {
     std::string name = DataFile{path}.name();
     if (WriterOf(path) == lease_id_ && !handed_over_.contains(name)) names_.insert(std::move(name));
@@ -184,7 +184,7 @@ std::vector<std::string> FileNames(const Manifest& manifest) {
     for (std::string& name : fragment.FileNames()) names.push_back(std::move(name));
   }
   if (!manifest.transaction_file.empty()) names.push_back(TransactionName(manifest));
-  if (auto name = withheld::FileName(manifest)) names.push_back(std::move(*name));
+  if (auto name = side_record::FileName(manifest)) names.push_back(std::move(*name));
   return names;
 }
 

@@ -39,7 +39,7 @@ struct Transaction {
 };
 
 inline std::string TransactionName(const Manifest& manifest) {
-  return "_transactions/" + manifest.transaction_file;
+  return fmt::format("{}/{}", kTransactionFolder, manifest.transaction_file);
 }
 
 /// Checks the transaction file of a version that we wrote against its checksum.

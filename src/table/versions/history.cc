@@ -61,8 +61,9 @@ uint64_t History::VersionOf(std::string_view file_name) {
 bool History::Has(uint64_t version) const { return std::ranges::binary_search(versions_, version); }
 
 std::string History::ManifestName(uint64_t version) const {
-  return counts_up_ ? fmt::format("_versions/{}{}", version, kManifestSuffix)
-                    : fmt::format("_versions/{:020}{}", UINT64_MAX - version, kManifestSuffix);
+  return counts_up_
+             ? fmt::format("{}/{}{}", kVersionFolder, version, kManifestSuffix)
+             : fmt::format("{}/{:020}{}", kVersionFolder, UINT64_MAX - version, kManifestSuffix);
 }
 
 Result<Manifest> History::Checked(uint64_t version, Result<Manifest> manifest) const {

@@ -9,7 +9,6 @@
 
 namespace lance_nd::table {
 
-inline constexpr const char* kVersionFolder = "_versions";
 inline constexpr std::string_view kManifestSuffix = ".manifest";
 
 /// The versions that a table had at one moment.

@@ -8,10 +8,11 @@
 namespace lance_nd::table {
 namespace {
 
-constexpr std::string_view kBranchFolder = "_refs/branches";
 constexpr std::string_view kBranchSuffix = ".json";
 
-std::string RootOfBranch(std::string_view name) { return fmt::format("tree/{}/", name); }
+std::string RootOfBranch(std::string_view name) {
+  return fmt::format("{}/{}/", kBranchRootFolder, name);
+}
 
 // For each base path that is the table or one of its branches, its folder in the table. Lance
 // spells the table's own path as it was given, so only the end of a path says anything.
@@ -62,7 +63,7 @@ Result<Manifest> ReadSideManifest(store::Store& store, const std::string& root,
 }  // namespace
 
 Result<std::map<std::string, uint64_t>> ReadBranches(store::Store& store) {
-  ARROW_ASSIGN_OR_RAISE(const auto files, store.List(std::string(kBranchFolder)));
+  ARROW_ASSIGN_OR_RAISE(const auto files, store.List(kBranchFolder));
   std::map<std::string, uint64_t> branches;
   for (const std::string_view file : files) {
     if (!file.ends_with(kBranchSuffix)) continue;

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "table/folders.h"
 #include "table/versions/history.h"
 
 namespace lance_nd::table {

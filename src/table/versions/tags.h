@@ -10,8 +10,6 @@
 /// Lance's names for versions.
 namespace lance_nd::table {
 
-inline constexpr const char* kTagFolder = "_refs/tags";
-
 using Tags = std::map<std::string, uint64_t>;
 
 std::string TagFileName(std::string_view name);

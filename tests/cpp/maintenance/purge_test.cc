@@ -32,9 +32,10 @@ class Purging : public MaintenanceTest {
   }
 
   bool IsWithheld(int64_t id) {
-    const auto bans = Must(table::withheld::Read(*store_, read::SnapshotOf(Rival())->manifest()));
+    const auto bans =
+        Must(maintenance::withheld::Read(*store_, read::SnapshotOf(Rival())->manifest()));
     const uint64_t fingerprint = model::TimeFingerprint(fmt::format("/in/{}.nc", id), 1, 2);
-    return std::ranges::count(bans, fingerprint, &table::Ban::state) > 0;
+    return std::ranges::count(bans, fingerprint, &maintenance::Ban::state) > 0;
   }
 };
 
