@@ -27,8 +27,8 @@ Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter
     if (proposal) proposal->manifest.operation = table::Operation::kAlter;
     return proposal;
   };
-  ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(base->environment(), files,
-                                                      {.base = base, .stop = stop}, propose));
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(files, {.base = base, .stop = stop}, propose));
   table = read::HandleOn(std::move(committed));
   return Status::OK();
 }

@@ -16,7 +16,7 @@ struct SharedWrite {
   Router::Settings settings;
 
   static SharedWrite Of(const WriterState& writer) {
-    return {task::Excerpt(writer.base()), writer.options(), writer.settings()};
+    return {task::Excerpt(*writer.base()), writer.options(), writer.settings()};
   }
 
   auto Fields() {

@@ -14,7 +14,6 @@
 #include "write/routing/validate.h"
 #include "write/settings.h"
 #include "write/writer.h"
-#include "write/writer_state.h"
 
 namespace lance_nd {
 namespace {
@@ -142,46 +141,45 @@ Result<std::vector<const write::NewFragment*>> write::WriterState::EndFragments(
   return all;
 }
 
-Result<Table> write::WriterState::Finish(const write::Amend& amend) {
-  ARROW_ASSIGN_OR_RAISE(const auto added, EndFragments());
-  const bool is_append = options_.mode == WriteMode::kAppend;
-  if (added.empty() && !(is_append && amend)) {
-    if (is_append) return read::HandleOn(base_);
-    return InvalidArgument("{}: a new table needs at least one row", base_->store().uri());
-  }
-  const table::CommitOptions commit{.base = is_append ? base_ : nullptr, .stop = options_.stop};
-  const auto propose = [&](const SnapshotPointer& latest) {
-    auto proposal = Propose(latest, added);
-    return proposal.ok() && amend ? amend(latest, files_, std::move(**proposal)) : proposal;
-  };
-  ARROW_ASSIGN_OR_RAISE(auto committed,
-                        table::Commit(base_->environment(), files_, commit, propose));
-  return read::HandleOn(std::move(committed));
+Result<write::WrittenRows> write::WrittenRows::TakeFrom(Writer& writer) {
+  ARROW_RETURN_NOT_OK(CheckIsOpen(WriterState::Of(writer).get()));
+  WrittenRows rows;
+  rows.writer_ = std::move(WriterState::Of(writer));
+  ARROW_ASSIGN_OR_RAISE(rows.fragments_, rows.writer_->EndFragments());
+  if (!rows.empty() || rows.writer_->options().mode == WriteMode::kAppend) return rows;
+  return InvalidArgument("{}: a new table needs at least one row", rows.files().store().uri());
 }
 
-Result<std::optional<table::Proposal>> write::WriterState::Propose(
-    const SnapshotPointer& latest, std::span<const write::NewFragment* const> added) {
-  if (latest && options_.mode == WriteMode::kCreate) return Exists(base_->store());
+table::CommitOptions write::WrittenRows::commit_options() const {
+  const WriteOptions& options = writer_->options();
+  return {.base = options.mode == WriteMode::kAppend ? writer_->base() : nullptr,
+          .stop = options.stop};
+}
+
+Result<table::Proposal> write::WrittenRows::ProposeOn(const SnapshotPointer& latest) const {
+  const table::Snapshot& base = *writer_->base();
+  const WriteOptions& options = writer_->options();
+  if (latest && options.mode == WriteMode::kCreate) return Exists(base.store());
   if (latest) ARROW_RETURN_NOT_OK(read::CheckLayout(*latest));
-  const bool is_append = options_.mode == WriteMode::kAppend;
+  const bool is_append = options.mode == WriteMode::kAppend;
   const SnapshotPointer onto =
       is_append ? latest
-                : std::make_shared<table::Snapshot>(
-                      base_->environment(), EmptyManifest(base_->manifest().schema, latest));
+                : std::make_shared<table::Snapshot>(base.environment(),
+                                                    EmptyManifest(base.manifest().schema, latest));
   // The overwrite that did this may have been cleaned up already, and so passed unseen.
-  if (model::IsRawTable(onto->schema()) != is_raw() ||
-      onto->manifest().file_version != base_->manifest().file_version) {
+  if (model::IsRawTable(onto->schema()) != writer_->is_raw() ||
+      onto->manifest().file_version != base.manifest().file_version) {
     return Error(ErrorKind::kCommitConflict, "{} was overwritten meanwhile; nothing has changed",
-                 base_->store().uri());
+                 base.store().uri());
   }
-  write::Merge merge(*onto, files_, settings_, options_.stop);
-  for (const write::NewFragment* fragment : added) ARROW_RETURN_NOT_OK(merge.Add(*fragment));
+  write::Merge merge(*onto, files(), writer_->settings(), options.stop);
+  for (const write::NewFragment* fragment : fragments_) ARROW_RETURN_NOT_OK(merge.Add(*fragment));
   ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, merge.Finish());
   proposal.manifest.operation = is_append ? table::Operation::kAppend
                                 : latest  ? table::Operation::kOverwrite
                                           : table::Operation::kCreate;
   if (is_append) return proposal;
-  write::RememberTarget(options_.target_fragment_bytes, proposal.manifest);
+  write::RememberTarget(options.target_fragment_bytes, proposal.manifest);
   proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
   if (latest) {
     proposal.rows_replaced =
@@ -265,12 +263,13 @@ bool Writer::failed() const { return state_ && !state_->failure().ok(); }
 
 bool Writer::is_raw() const { return state_ && state_->is_raw(); }
 
-Result<Table> Writer::Finish() { return write::FinishAmended(*this, nullptr); }
-
-Result<Table> write::FinishAmended(Writer& writer, const Amend& amend) {
-  ARROW_RETURN_NOT_OK(CheckIsOpen(write::WriterState::Of(writer).get()));
-  const std::unique_ptr<write::WriterState> state = std::move(write::WriterState::Of(writer));
-  return state->Finish(amend);
+Result<Table> Writer::Finish() {
+  ARROW_ASSIGN_OR_RAISE(const auto rows, write::WrittenRows::TakeFrom(*this));
+  if (rows.empty()) return read::HandleOn(rows.commit_options().base);
+  const auto propose = [&](const SnapshotPointer& latest) { return rows.ProposeOn(latest); };
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(rows.files(), rows.commit_options(), propose));
+  return read::HandleOn(std::move(committed));
 }
 
 void Writer::Abort() {

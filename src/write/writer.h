@@ -1,19 +1,31 @@
 #pragma once
 
-#include "lance_nd/writer.h"
 #include "table/commit/commit.h"
+#include "write/writer_state.h"
 
 namespace lance_nd::write {
 
 /// For callers that bring their own store, clock or retry delay.
 Result<Writer> OpenWriter(const table::Environment& environment, const WriteOptions& options);
 
-/// Turns a writer's proposal, in which its fragments follow those of `latest`, into the one to
-/// commit, or into none. `latest` is null for a new table.
-using Amend = std::function<Result<std::optional<table::Proposal>>(
-    const table::SnapshotPointer& latest, table::NewFiles& files, table::Proposal proposal)>;
+/// What a writer has written, for a caller that commits it, perhaps with changes of its own.
+class WrittenRows {
+ public:
+  /// Closes the writer. Only an append may have no rows.
+  static Result<WrittenRows> TakeFrom(Writer& writer);
 
-/// Like `Writer::Finish`, with further changes in the same commit. An append needs no rows then.
-Result<Table> FinishAmended(Writer& writer, const Amend& amend);
+  bool empty() const { return fragments_.empty(); }
+
+  /// These two are for `table::Commit`.
+  table::NewFiles& files() const { return writer_->files(); }
+  table::CommitOptions commit_options() const;
+
+  /// In an append, the new fragments follow those of `latest`, which is null for a new table.
+  Result<table::Proposal> ProposeOn(const table::SnapshotPointer& latest) const;
+
+ private:
+  std::unique_ptr<WriterState> writer_;
+  std::vector<const NewFragment*> fragments_;
+};
 
 }  // namespace lance_nd::write

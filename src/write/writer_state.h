@@ -4,9 +4,9 @@
 
 #include <vector>
 
+#include "lance_nd/writer.h"
 #include "model/record.h"
 #include "write/fragments/open_fragments.h"
-#include "write/writer.h"
 
 namespace lance_nd::write {
 
@@ -23,7 +23,7 @@ class WriterState {
         std::make_unique<WriterState>(std::move(base), std::move(options), std::move(settings)));
   }
 
-  const table::Snapshot& base() const { return *base_; }
+  const table::SnapshotPointer& base() const { return base_; }
   const WriteOptions& options() const { return options_; }
   const Router::Settings& settings() const { return settings_; }
   table::NewFiles& files() { return files_; }
@@ -42,12 +42,7 @@ class WriterState {
   /// Ends the open fragments, and returns all.
   Result<std::vector<const NewFragment*>> EndFragments();
 
-  Result<Table> Finish(const Amend& amend);
-
  private:
-  Result<std::optional<table::Proposal>> Propose(const table::SnapshotPointer& latest,
-                                                 std::span<const NewFragment* const> added);
-
   const pid_t process_ = getpid();
   const table::SnapshotPointer base_;
   const bool is_raw_;

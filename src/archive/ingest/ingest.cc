@@ -108,15 +108,19 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
     return InvalidArgument("none of the {} files could be written; the first: {}",
                            result.skipped.size(), result.skipped.front().reason);
   }
-  const auto amend = [&](const table::SnapshotPointer& latest, table::NewFiles& new_files,
-                         table::Proposal proposal) -> Result<std::optional<table::Proposal>> {
-    if (changes.written.empty()) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(const auto written, write::WrittenRows::TakeFrom(writer));
+  const auto propose =
+      [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+    ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, written.ProposeOn(latest));
+    if (written.empty()) return std::nullopt;
     if (latest)
       ARROW_RETURN_NOT_OK(archive::AmendProposal(*latest, changes, options.file_attribute, rows,
-                                                 new_files, proposal));
+                                                 written.files(), proposal));
     return proposal;
   };
-  ARROW_ASSIGN_OR_RAISE(const Table table, write::FinishAmended(writer, amend));
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(written.files(), written.commit_options(), propose));
+  const Table table = read::HandleOn(std::move(committed));
   result.version = table.version();
   result.siblings = NewSiblings(is_append ? before : Status::Invalid("no table"), table);
   return result;

@@ -139,10 +139,16 @@ class Pass {
                                            options_, writer, on_loaded));
     if (!table_ && changes.written.empty()) return Status::OK();
     Remove(doomed, changes);
+    ARROW_ASSIGN_OR_RAISE(const auto written, write::WrittenRows::TakeFrom(writer));
+    return Publish(written, changes);
+  }
+
+  Status Publish(const write::WrittenRows& written, const RowChanges& changes) {
     bool commits = false;
     uint64_t next_id = 0;
-    const auto amend = [&](const SnapshotPointer& latest, table::NewFiles& files,
-                           table::Proposal proposal) -> Result<std::optional<table::Proposal>> {
+    const auto propose =
+        [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+      ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, written.ProposeOn(latest));
       proposal.manifest.operation = table::Operation::kSync;
       commits = !changes.written.empty();
       if (!latest) return proposal;
@@ -153,11 +159,13 @@ class Pass {
           proposal.manifest);
       ARROW_ASSIGN_OR_RAISE(const bool is_amended,
                             archive::AmendProposal(*latest, changes, options_.file_attribute, rows_,
-                                                   files, proposal));
+                                                   written.files(), proposal));
       commits |= is_amended;
       return commits ? std::optional(std::move(proposal)) : std::nullopt;
     };
-    ARROW_ASSIGN_OR_RAISE(table_, write::FinishAmended(writer, amend));
+    ARROW_ASSIGN_OR_RAISE(auto committed,
+                          table::Commit(written.files(), written.commit_options(), propose));
+    table_ = read::HandleOn(std::move(committed));
     plan_.result.has_committed |= commits;
     if (!first_new_id_) first_new_id_ = next_id;
     return Status::OK();

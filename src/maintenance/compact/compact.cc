@@ -174,9 +174,8 @@ Result<CompactResult> CommitRewrite(
     if (options.cluster) proto::Set(next.table_metadata, kClusteredKey, ClusterMark(next, options));
     return proposal;
   };
-  ARROW_ASSIGN_OR_RAISE(auto committed,
-                        table::Commit(base->environment(), files,
-                                      {.base = base, .stop = options.control.stop}, propose));
+  ARROW_ASSIGN_OR_RAISE(
+      auto committed, table::Commit(files, {.base = base, .stop = options.control.stop}, propose));
   CompactResult result = replacement.result();
   result.version = committed->version();
   // The change has landed, so a damaged index is no failure of it.

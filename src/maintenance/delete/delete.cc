@@ -112,9 +112,8 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
     next.table_metadata = std::move(with_bans.table_metadata);
     return table::Proposal{std::move(next), table::Transaction::Delete(deletions)};
   };
-  ARROW_ASSIGN_OR_RAISE(auto committed,
-                        table::Commit(base->environment(), files,
-                                      {.base = base, .stop = options.control.stop}, propose));
+  ARROW_ASSIGN_OR_RAISE(
+      auto committed, table::Commit(files, {.base = base, .stop = options.control.stop}, propose));
   const uint64_t version = committed->version() + (options.dry_run && plan.count > 0 ? 1 : 0);
   if (!options.dry_run) table = read::HandleOn(std::move(committed));
   return DeleteResult{version, plan.count, std::move(plan.sources.names)};

@@ -272,8 +272,7 @@ class Purger {
       ARROW_RETURN_NOT_OK(MarkIfNamesAreGone(versions, next));
       return proposal;
     };
-    ARROW_ASSIGN_OR_RAISE(auto committed,
-                          table::Commit(environment_, files, CommitOptions(), propose));
+    ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(files, CommitOptions(), propose));
     table_ = read::HandleOn(std::move(committed));
     result_.rows_deleted += rows_deleted;
     std::ranges::move(indices_dropped, std::back_inserter(result_.indices_dropped));

@@ -65,7 +65,7 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
                                     .needs_same_lineage = false,
                                     .passes_damage = true,
                                     .stop = options.control.stop};
-  auto committed = table::Commit(environment, files, commit, propose);
+  auto committed = table::Commit(files, commit, propose);
   if (KindOf(committed.status()) == ErrorKind::kCommitUnknown) lease->Leave();
   ARROW_RETURN_NOT_OK(committed);
   table = read::HandleOn(committed.MoveValueUnsafe());

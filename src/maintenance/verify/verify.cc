@@ -237,9 +237,8 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
     result.rows_dropped = latest->manifest().CountRows() - proposal->manifest.CountRows();
     return proposal;
   };
-  ARROW_ASSIGN_OR_RAISE(
-      auto committed,
-      table::Commit(base->environment(), files, {.base = base, .stop = control.stop}, propose));
+  ARROW_ASSIGN_OR_RAISE(auto committed,
+                        table::Commit(files, {.base = base, .stop = control.stop}, propose));
   table = read::HandleOn(std::move(committed));
   result.version = table.version();
   result.repaired = true;

@@ -18,9 +18,9 @@ enum class Landing { kLanded, kLost, kStranded };
 
 class Committer {
  public:
-  Committer(const Environment& environment, NewFiles& files, const CommitOptions& options)
-      : environment_(environment),
-        store_(*environment.store),
+  Committer(NewFiles& files, const CommitOptions& options)
+      : environment_(files.environment()),
+        store_(files.store()),
         files_(files),
         options_(options),
         latest_(options.base),
@@ -236,15 +236,15 @@ class Committer {
 
 }  // namespace
 
-Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
-                               const CommitOptions& options, const Propose& propose) {
-  return Committer(environment, files, options).Run(propose);
+Result<SnapshotPointer> Commit(NewFiles& files, const CommitOptions& options,
+                               const Propose& propose) {
+  return Committer(files, options).Run(propose);
 }
 
 Result<SnapshotPointer> LatestToChange(const Environment& environment,
                                        const CommitOptions& options) {
   NewFiles none(environment);
-  return Commit(environment, none, options, [](const SnapshotPointer&) { return std::nullopt; });
+  return Commit(none, options, [](const SnapshotPointer&) { return std::nullopt; });
 }
 
 }  // namespace lance_nd::table

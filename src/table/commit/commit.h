@@ -36,8 +36,8 @@ struct CommitOptions {
 
 /// The one way in which a table changes. Returns the new version, or the latest if nothing was
 /// proposed. On success all is on disk. On any error but `CommitUnknown` the table is unchanged.
-Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
-                               const CommitOptions& options, const Propose& propose);
+Result<SnapshotPointer> Commit(NewFiles& files, const CommitOptions& options,
+                               const Propose& propose);
 
 /// The latest version, if `Commit` would propose a change on it. For dry runs.
 Result<SnapshotPointer> LatestToChange(const Environment& environment,

@@ -22,6 +22,7 @@ class NewFiles {
   NewFiles& operator=(const NewFiles&) = delete;
   ~NewFiles();
 
+  const Environment& environment() const { return environment_; }
   store::Store& store() const { return *environment_.store; }
 
   /// If set, the change's data files are to be written by tasks.

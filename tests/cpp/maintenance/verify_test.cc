@@ -130,7 +130,7 @@ class VerifyingSense : public Verifying {
  protected:
   void Edit(const std::function<void(table::Fragment&)>& edit) {
     table::NewFiles files(Environment());
-    Must(table::Commit(Environment(), files, {}, [&](const table::SnapshotPointer& latest) {
+    Must(table::Commit(files, {}, [&](const table::SnapshotPointer& latest) {
       table::Proposal proposal{latest->manifest(), table::Transaction::Merge(latest->manifest())};
       edit(proposal.manifest.fragments[0]);
       return proposal;

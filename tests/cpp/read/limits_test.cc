@@ -27,7 +27,7 @@ class Limits : public ::testing::Test {
       change(next, *schema);
       return table::Proposal{next, table::Transaction::Merge(next)};
     };
-    return table::Commit(environment, files, {}, propose).status();
+    return table::Commit(files, {}, propose).status();
   }
 
   Result<Manifest> Reparsed(const std::function<void(Manifest&)>& change) const {

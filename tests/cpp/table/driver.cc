@@ -68,7 +68,7 @@ Status Write(const std::string& arrow_file, const std::string& uri, const std::s
   const auto propose = [&](const SnapshotPointer&) -> Result<std::optional<Proposal>> {
     return Proposal{manifest, Transaction::Overwrite(manifest)};
   };
-  return Commit({store}, files, {}, propose).status();
+  return Commit(files, {}, propose).status();
 }
 
 Status Read(const std::string& uri, const std::string& arrow_file) {
