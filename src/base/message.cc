@@ -69,30 +69,26 @@ std::shared_ptr<arrow::Buffer> MessageReader::GetBuffer() {
 
 uint32_t MessageReader::GetCount() {
   const auto count = Get<uint32_t>();
-  if (count > rest_.size()) Fail(GarbledMessage());
-  return status_.ok() ? count : 0;
-}
-
-void MessageReader::Fail(const Status& reason) {
-  if (status_.ok()) status_ = reason;
+  ok_ = ok_ && count <= rest_.size();
+  return ok_ ? count : 0;
 }
 
 Status GarbledMessage() { return Status::IOError("a message between processes is garbled"); }
 
-void ToMessage(const Status& status, MessageWriter& message) {
-  message.Put(status.code());
+void MessageWriter::Put(const Status& status) {
+  Put(status.code());
   if (status.ok()) return;
-  message.Put(KindOf(status));
-  message.Put(arrow::internal::ErrnoFromStatus(status) == ENOENT);
-  message.Put(status.message());
+  Put(KindOf(status));
+  Put(arrow::internal::ErrnoFromStatus(status) == ENOENT);
+  Put(status.message());
 }
 
-void FromMessage(MessageReader& message, Status& status) {
-  const auto code = message.Get<arrow::StatusCode>();
+void MessageReader::Get(Status& status) {
+  const auto code = Get<arrow::StatusCode>();
   if (code == arrow::StatusCode::OK) return;
-  const auto kind = message.Get<ErrorKind>();
-  const bool is_missing_file = message.Get<bool>();
-  const auto text = message.Get<std::string>();
+  const auto kind = Get<ErrorKind>();
+  const bool is_missing_file = Get<bool>();
+  const auto text = Get<std::string>();
   status = kind == ErrorKind::kOther ? Status(code, text) : MakeError(kind, text);
   if (is_missing_file) status = status.WithDetail(arrow::internal::StatusDetailFromErrno(ENOENT));
 }

@@ -7,23 +7,53 @@
 
 #include "base/bytes.h"
 #include "base/errors.h"
-#include "base/range.h"
 #include "lance_nd/time_point.h"
 
 /// The one codec for values that go to another process of the same release. Nothing in it is
-/// stored. It takes numbers, texts, vectors, maps, pairs, optionals and results, and two more sorts
-/// of type: a struct whose `Fields()` ties its members, and any that has a `ToMessage` and a
-/// `FromMessage`, like `Status`.
+/// stored. It takes numbers, texts, statuses, vectors, maps, optionals, results, and plain structs
+/// of those. A struct that is to send only some of its members ties them in a method `Fields()`.
 namespace lance_nd {
 
 template <typename T>
-concept SentAsItLies = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Range> ||
-                       std::is_same_v<T, TimePoint>;
+concept SentAsItLies = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, TimePoint>;
 
 template <typename T, template <typename...> typename Template>
 inline constexpr bool kIsA = false;
 template <template <typename...> typename Template, typename... Arguments>
 inline constexpr bool kIsA<Template<Arguments...>, Template> = true;
+
+/// Calls `visit` with all fields of a struct. C++ tells how many there are only by how many
+/// initialisers the struct takes. One with too many does not compile.
+template <typename T, typename Visit>
+void VisitFields(T& value, const Visit& visit) {
+  if constexpr (requires { value.Fields(); }) {
+    std::apply(visit, value.Fields());
+  } else if constexpr (requires { T{{}, {}, {}, {}, {}, {}, {}, {}}; }) {
+    auto& [a, b, c, d, e, f, g, h] = value;
+    visit(a, b, c, d, e, f, g, h);
+  } else if constexpr (requires { T{{}, {}, {}, {}, {}, {}, {}}; }) {
+    auto& [a, b, c, d, e, f, g] = value;
+    visit(a, b, c, d, e, f, g);
+  } else if constexpr (requires { T{{}, {}, {}, {}, {}, {}}; }) {
+    auto& [a, b, c, d, e, f] = value;
+    visit(a, b, c, d, e, f);
+  } else if constexpr (requires { T{{}, {}, {}, {}, {}}; }) {
+    auto& [a, b, c, d, e] = value;
+    visit(a, b, c, d, e);
+  } else if constexpr (requires { T{{}, {}, {}, {}}; }) {
+    auto& [a, b, c, d] = value;
+    visit(a, b, c, d);
+  } else if constexpr (requires { T{{}, {}, {}}; }) {
+    auto& [a, b, c] = value;
+    visit(a, b, c);
+  } else if constexpr (kIsA<T, std::pair> || requires { T{{}, {}}; }) {
+    auto& [a, b] = value;
+    visit(a, b);
+  } else {
+    auto& [a] = value;
+    visit(a);
+  }
+}
 
 Status GarbledMessage();
 
@@ -39,23 +69,19 @@ class MessageWriter {
     } else if constexpr (kIsA<T, std::vector> || kIsA<T, std::map>) {
       Put<uint32_t>(value.size());
       for (const auto& item : value) Put(item);
-    } else if constexpr (kIsA<T, std::pair>) {
-      Put(value.first);
-      Put(value.second);
     } else if constexpr (kIsA<T, std::optional>) {
       Put(value.has_value());
       if (value) Put(*value);
     } else if constexpr (kIsA<T, arrow::Result>) {
       Put(value.status());
       if (value.ok()) Put(*value);
-    } else if constexpr (requires(T one) { one.Fields(); }) {
-      // One list serves both directions, so it cannot be const.
-      std::apply([this](const auto&... field) { (Put(field), ...); },
-                 const_cast<T&>(value).Fields());
     } else {
-      ToMessage(value, *this);
+      // `Fields()` serves both directions, so it is not const.
+      VisitFields(const_cast<T&>(value), [this](const auto&... field) { (Put(field), ...); });
     }
   }
+  /// An error keeps its code, kind and text, and whether it is about a missing file.
+  void Put(const Status& status);
   /// A whole message as one text.
   void PutMessage(const MessageWriter& inner);
   /// Aligned in the message. A large range is sent from where it lies instead of being copied.
@@ -78,8 +104,7 @@ class MessageWriter {
   int64_t borrowed_bytes_ = 0;
 };
 
-/// After a failure, such as a read past the end, it gives zeros and empty values. So look at
-/// `status` before you use what it gave.
+/// Reading past the end gives zeros and empty values, and makes `status` an error.
 class MessageReader {
  public:
   explicit MessageReader(std::shared_ptr<arrow::Buffer> message);
@@ -97,20 +122,16 @@ class MessageReader {
       for (auto& item : value) Get(item);
     } else if constexpr (kIsA<T, std::map>) {
       for (uint32_t left = GetCount(); left > 0; --left) Get(value[Get<typename T::key_type>()]);
-    } else if constexpr (kIsA<T, std::pair>) {
-      Get(value.first);
-      Get(value.second);
     } else if constexpr (kIsA<T, std::optional>) {
       if (Get<bool>()) value = Get<typename T::value_type>();
     } else if constexpr (kIsA<T, arrow::Result>) {
       const auto outcome = Get<Status>();
       value = outcome.ok() ? T(Get<typename T::ValueType>()) : T(outcome);
-    } else if constexpr (requires { value.Fields(); }) {
-      std::apply([this](auto&... field) { (Get(field), ...); }, value.Fields());
     } else {
-      FromMessage(*this, value);
+      VisitFields(value, [this](auto&... field) { (Get(field), ...); });
     }
   }
+  void Get(Status& status);
   template <typename T>
   T Get() {
     T value{};
@@ -122,23 +143,17 @@ class MessageReader {
   /// The number of items that follow, each of at least a byte.
   uint32_t GetCount();
 
-  const Status& status() const { return status_; }
-  /// Keeps the first reason that is an error.
-  void Fail(const Status& reason);
+  Status status() const { return ok_ ? Status::OK() : GarbledMessage(); }
 
  private:
   std::string_view Take(uint64_t size) {
-    if (size > rest_.size()) Fail(GarbledMessage());
-    return status_.ok() ? std::exchange(rest_, rest_.substr(size)).substr(0, size) : "";
+    ok_ = ok_ && size <= rest_.size();
+    return ok_ ? std::exchange(rest_, rest_.substr(size)).substr(0, size) : "";
   }
 
   std::shared_ptr<arrow::Buffer> message_;
   std::string_view rest_;
-  Status status_;
+  bool ok_ = true;
 };
-
-/// An error keeps its code, kind and text, and whether it is about a missing file.
-void ToMessage(const Status& status, MessageWriter& message);
-void FromMessage(MessageReader& message, Status& status);
 
 }  // namespace lance_nd

@@ -14,8 +14,6 @@ struct Header {
   std::string_view release;
   std::string_view name;
   std::string lease;
-
-  auto Fields() { return std::tie(release, name, lease); }
 };
 
 // A task holds positions and sizes that it trusts, so a checksum at its end vouches for them.
@@ -66,15 +64,12 @@ Status RunInto(MessageWriter& reply, std::span<const Kind> kinds, std::string_vi
 
 }  // namespace
 
-table::Manifest Excerpt(const table::Snapshot& snapshot) {
-  const table::Manifest& whole = snapshot.manifest();
-  return {.version = whole.version, .schema = whole.schema, .file_version = whole.file_version};
-}
-
-table::SnapshotPointer Context::Open(table::Manifest excerpt,
-                                     std::vector<table::Fragment> fragments) const {
-  excerpt.fragments = std::move(fragments);
-  return std::make_shared<table::Snapshot>(environment, std::move(excerpt));
+table::SnapshotPointer Context::Open(const Excerpt& excerpt) const {
+  return std::make_shared<table::Snapshot>(
+      environment, table::Manifest{.version = excerpt.version,
+                                   .schema = std::make_shared<file::Schema>(excerpt.schema),
+                                   .fragments = excerpt.fragments,
+                                   .file_version = excerpt.file_version});
 }
 
 std::string Run(std::span<const Kind> kinds, std::string_view task, std::string_view uri,

@@ -7,25 +7,22 @@
 #include "table/commit/new_files.h"
 #include "table/snapshot.h"
 
-namespace lance_nd {
+/// Work that an `Executor` takes to another process. A task is a plain struct with a `kName` of its
+/// own and a method `Result<Reply> Run(const Context&) const`.
+namespace lance_nd::task {
 
-/// These travel in the form that a manifest gives them.
-void ToMessage(const table::Manifest& manifest, MessageWriter& message);
-void ToMessage(const table::Fragment& fragment, MessageWriter& message);
-void ToMessage(const file::Schema& schema, MessageWriter& message);
-void ToMessage(const file::Field& field, MessageWriter& message);
-void FromMessage(MessageReader& message, table::Manifest& manifest);
-void FromMessage(MessageReader& message, table::Fragment& fragment);
-void FromMessage(MessageReader& message, file::Schema& schema);
-void FromMessage(MessageReader& message, file::Field& field);
+/// A version with only the fragments that a task needs, so that its cost does not grow with the
+/// table.
+struct Excerpt {
+  uint64_t version = 0;
+  file::Schema schema;
+  std::string file_version;
+  std::vector<table::Fragment> fragments;
 
-/// Work that an `Executor` takes to another process. A task is a struct with a `kName` of its own,
-/// its `Fields()`, and a method `Result<Reply> Run(const Context&) const`.
-namespace task {
-
-/// The number and schema of a version. A task carries this and only the fragments that it needs, so
-/// its cost does not grow with the table.
-table::Manifest Excerpt(const table::Snapshot& snapshot);
+  static Excerpt Of(const table::Snapshot& whole, std::vector<table::Fragment> fragments = {}) {
+    return {whole.version(), whole.schema(), whole.manifest().file_version, std::move(fragments)};
+  }
+};
 
 /// What a task finds in the process that runs it.
 struct Context {
@@ -37,8 +34,7 @@ struct Context {
   table::NewFiles& files;
   const arrow::StopToken& stop;
 
-  table::SnapshotPointer Open(table::Manifest excerpt,
-                              std::vector<table::Fragment> fragments) const;
+  table::SnapshotPointer Open(const Excerpt& excerpt) const;
 };
 
 /// How a layer offers a task to `Run`.
@@ -93,5 +89,4 @@ ResultOf<Task> Delegate(table::NewFiles& files, const Task& task, const arrow::S
 Status ForEachTask(const Executor& executor, size_t count,
                    const std::function<Status(size_t)>& body, int threads = 0);
 
-}  // namespace task
-}  // namespace lance_nd
+}  // namespace lance_nd::task

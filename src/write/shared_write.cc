@@ -6,7 +6,7 @@ Result<std::vector<NewFragment>> SharedWrite::Write(
     const task::Context& context, const std::function<Status(Writer&)>& fill) const {
   WriteOptions stoppable = options;
   stoppable.stop = context.stop;
-  Writer writer = WriterState::Start(context.Open(excerpt, {}), std::move(stoppable), settings);
+  Writer writer = WriterState::Start(context.Open(excerpt), std::move(stoppable), settings);
   WriterState& state = *WriterState::Of(writer);
   state.files().Borrow(context.lease);
   ARROW_RETURN_NOT_OK(fill(writer));

@@ -11,12 +11,12 @@ namespace lance_nd::write {
 /// What a task needs to write some of a writer's rows. Each task grows a schema of its own; the
 /// writer's commit routes their files by name and type, as it does after a rival's.
 struct SharedWrite {
-  table::Manifest excerpt;
+  task::Excerpt excerpt;
   WriteOptions options;
   Router::Settings settings;
 
   static SharedWrite Of(const WriterState& writer) {
-    return {task::Excerpt(*writer.base()), writer.options(), writer.settings()};
+    return {task::Excerpt::Of(*writer.base()), writer.options(), writer.settings()};
   }
 
   auto Fields() {

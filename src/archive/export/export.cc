@@ -163,16 +163,13 @@ Status FlushFolders(const std::string& folder, const std::vector<std::string>& n
 
 struct ExportTask {
   static constexpr std::string_view kName = "export";
-  table::Manifest excerpt;
-  table::Fragment fragment;
+  task::Excerpt excerpt;
   Ranges rows;
   /// One for each row.
   std::vector<std::string> names;
   std::string folder;
   std::optional<std::vector<std::string>> project;
   bool skips_errors = false;
-
-  auto Fields() { return std::tie(excerpt, fragment, rows, names, folder, project, skips_errors); }
 
   /// Why it passed over some names.
   Result<std::map<std::string, Status>> Run(const task::Context& context) const {
@@ -189,19 +186,17 @@ struct ExportTask {
     ExportOptions options{.jobs = 1, .control = {context.stop}, .storage = context.storage};
     options.project = project;
     options.skip_errors = skips_errors;
-    const Part part{&fragment, Pick(rows, missing), missing_names};
+    const Part part{&excerpt.fragments[0], Pick(rows, missing), missing_names};
     ProgressMeter meter(options.control, std::ssize(missing_names));
     Skipped skipped(skips_errors);
-    ARROW_RETURN_NOT_OK(
-        Write(*context.Open(excerpt, {fragment}), {&part, 1}, folder, options, meter, skipped));
+    ARROW_RETURN_NOT_OK(Write(*context.Open(excerpt), {&part, 1}, folder, options, meter, skipped));
     return skipped.reasons();
   }
 };
 
 Status WriteElsewhere(const table::Snapshot& snapshot, const Part& part, const std::string& folder,
                       const ExportOptions& options, Skipped& skipped) {
-  const ExportTask task{task::Excerpt(snapshot),
-                        *part.fragment,
+  const ExportTask task{task::Excerpt::Of(snapshot, {*part.fragment}),
                         part.rows,
                         {part.names.begin(), part.names.end()},
                         SourceUri(folder),

@@ -13,8 +13,6 @@ namespace {
 struct Selected {
   Ranges rows;
   std::vector<std::string> paths;
-
-  auto Fields() { return std::tie(rows, paths); }
 };
 
 Result<Selected> Select(const read::Selector& selector, size_t fragment, bool skips_errors) {
@@ -36,17 +34,14 @@ Result<Selected> Select(const read::Selector& selector, size_t fragment, bool sk
 // The filter may read arrays, so this is work for the workers too.
 struct SelectTask {
   static constexpr std::string_view kName = "select";
-  table::Manifest excerpt;
-  table::Fragment fragment;
+  task::Excerpt excerpt;
   std::string filter;
   bool skips_errors = false;
 
-  auto Fields() { return std::tie(excerpt, fragment, filter, skips_errors); }
-
   Result<Selected> Run(const task::Context& context) const {
-    const auto snapshot = context.Open(excerpt, {fragment});
-    ARROW_ASSIGN_OR_RAISE(const auto selector,
-                          read::Selector::MakeUnchecked(snapshot, filter, "", context.stop));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto selector,
+        read::Selector::MakeUnchecked(context.Open(excerpt), filter, "", context.stop));
     return Select(selector, 0, skips_errors);
   }
 };
@@ -63,7 +58,7 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
     ARROW_RETURN_NOT_OK(options.control.stop.Poll());
     if (!options.executor)
       return Select(selector, index, options.skip_errors).Value(&selected[index]);
-    const SelectTask task{task::Excerpt(*snapshot), fragments[index], options.filter,
+    const SelectTask task{task::Excerpt::Of(*snapshot, {fragments[index]}), options.filter,
                           options.skip_errors};
     return task::Delegate(options.executor, task, options.control.stop).Value(&selected[index]);
   };

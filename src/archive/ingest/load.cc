@@ -96,20 +96,10 @@ std::vector<std::span<const FoundFile>> Share(std::span<const FoundFile> files,
 }
 
 struct LoadTask {
-  /// What reading a file adds to what its listing said.
-  struct Content {
-    std::optional<int64_t> mtime, size;
-    std::string checksum;
-
-    auto Fields() { return std::tie(mtime, size, checksum); }
-  };
-
   struct Reply {
     /// One for each file.
-    std::vector<Result<Content>> outcomes;
+    std::vector<Result<Source>> outcomes;
     std::vector<write::NewFragment> fragments;
-
-    auto Fields() { return std::tie(outcomes, fragments); }
   };
 
   static constexpr std::string_view kName = "load";
@@ -118,17 +108,14 @@ struct LoadTask {
   int jobs = 0;
   std::vector<FoundFile> files;
 
-  auto Fields() { return std::tie(writer, file_attribute, jobs, files); }
-
   Result<Reply> Run(const task::Context& context) const {
     IngestOptions options{.write = {.storage = OptionsOfSources(context.storage)},
                           .control = {context.stop}};
     options.file_attribute = file_attribute;
     options.jobs = std::max(jobs, 1);  // A worker has other tasks for its other cores.
     Reply reply;
-    const auto note = [&](size_t, const Result<Source>& row) {
-      reply.outcomes.push_back(
-          row.ok() ? Result<Content>(Content{row->mtime, row->size, row->checksum}) : row.status());
+    const auto note = [&](size_t, Result<Source> outcome) {
+      reply.outcomes.push_back(std::move(outcome));
       return Status::OK();
     };
     const auto fill = [&](Writer& own) { return LoadHere(files, options, own, note); };
@@ -136,15 +123,6 @@ struct LoadTask {
     return reply;
   }
 };
-
-Result<Source> SourceOf(const FoundFile& file, const Result<LoadTask::Content>& content) {
-  ARROW_RETURN_NOT_OK(content);
-  Source source = file.AsSource();
-  source.mtime = content->mtime;
-  source.size = content->size;
-  source.checksum = content->checksum;
-  return source;
-}
 
 Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
                      const OnLoaded& on_loaded) {
@@ -167,10 +145,8 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
     for (; const auto ready = early.extract(next_share); ++next_share) {
       for (write::NewFragment& fragment : ready.mapped().fragments)
         state.Adopt(std::move(fragment));
-      for (const auto& outcome : ready.mapped().outcomes) {
-        ARROW_RETURN_NOT_OK(on_loaded(next_file, SourceOf(files[next_file], outcome)));
-        ++next_file;
-      }
+      for (Result<Source>& outcome : ready.mapped().outcomes)
+        ARROW_RETURN_NOT_OK(on_loaded(next_file++, std::move(outcome)));
     }
     return Status::OK();
   });

@@ -75,8 +75,6 @@ struct ChecksumTask {
   static constexpr std::string_view kName = "checksum";
   std::vector<FoundFile> files;
 
-  auto Fields() { return std::tie(files); }
-
   Result<Checksums> Run(const task::Context& context) const {
     const StorageOptions storage = OptionsOfSources(context.storage);
     Buckets buckets(storage);

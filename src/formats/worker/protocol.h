@@ -25,8 +25,6 @@ struct ReadRequest {
   std::string path;
   bool raw = false;
   std::vector<std::string> displaced_attrs;
-
-  auto Fields() { return std::tie(path, raw, displaced_attrs); }
 };
 
 /// The dataset follows. See `ExportJob`.
@@ -35,8 +33,6 @@ struct WriteRequest {
   uint64_t folder_bytes = 0;
   /// The name to use until the file is whole.
   std::string partial_name;
-
-  auto Fields() { return std::tie(path, folder_bytes, partial_name); }
 };
 
 /// Exit codes by which a worker says why it gave up in the middle of a file.

@@ -23,6 +23,7 @@ struct SourceFile {
   int64_t size = 0;
   std::string checksum;
 
+  /// The dataset has a form of its own in a message.
   auto Fields() { return std::tie(mtime_ns, size, checksum); }
 };
 

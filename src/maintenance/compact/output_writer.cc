@@ -85,19 +85,16 @@ class OutputWriter {
 
 struct RewriteTask {
   static constexpr std::string_view kName = "rewrite";
-  table::Manifest excerpt;
+  task::Excerpt excerpt;
   uint64_t memory = 0;
-  std::vector<Fragment> sources;
-  /// Their positions are in `sources`.
+  /// Their positions are in the excerpt.
   std::vector<Origin> parts;
-
-  auto Fields() { return std::tie(excerpt, memory, sources, parts); }
 
   Result<Fragment> Run(const task::Context& context) const {
     const Control control{context.stop};
     ProgressMeter meter(control, 0);
-    const auto snapshot = context.Open(excerpt, sources);
-    return OutputWriter(*snapshot, sources, context.files, memory, meter).Write({.parts = parts});
+    return OutputWriter(*context.Open(excerpt), excerpt.fragments, context.files, memory, meter)
+        .Write({.parts = parts});
   }
 };
 
@@ -105,11 +102,11 @@ Result<Fragment> WriteElsewhere(const table::Snapshot& snapshot,
                                 std::span<const Fragment> fragments, const Output& output,
                                 table::NewFiles& files, size_t memory,
                                 const arrow::StopToken& stop) {
-  RewriteTask task{task::Excerpt(snapshot), memory};
+  RewriteTask task{task::Excerpt::Of(snapshot), memory};
   std::map<size_t, size_t> positions;
   for (const auto& [source, rows] : output.parts) {
-    if (positions.emplace(source, task.sources.size()).second)
-      task.sources.push_back(fragments[source]);
+    if (positions.emplace(source, task.excerpt.fragments.size()).second)
+      task.excerpt.fragments.push_back(fragments[source]);
     task.parts.push_back({positions[source], rows});
   }
   ARROW_ASSIGN_OR_RAISE(Fragment written, task::Delegate(files, task, stop));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <tuple>
 #include <vector>
 
 #include "lance_nd/maintenance.h"
@@ -13,8 +12,6 @@ namespace lance_nd::maintenance {
 struct Origin {
   size_t fragment;
   Ranges rows;
-
-  auto Fields() { return std::tie(fragment, rows); }
 };
 
 struct Output {

@@ -203,13 +203,10 @@ class FragmentChecker {
 
 struct CheckTask {
   static constexpr std::string_view kName = "check";
-  table::Manifest excerpt;
-  table::Fragment fragment;
-
-  auto Fields() { return std::tie(excerpt, fragment); }
+  task::Excerpt excerpt;
 
   Result<Findings> Run(const task::Context& context) const {
-    return CheckDataFiles(*context.Open(excerpt, {fragment}), fragment, {}, context.stop);
+    return CheckDataFiles(*context.Open(excerpt), excerpt.fragments[0], {}, context.stop);
   }
 };
 
@@ -222,7 +219,7 @@ bool IsDamage(const Status& status) {
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
                                 const Executor& executor, const arrow::StopToken& stop) {
   if (!executor) return FragmentChecker(snapshot, fragment, stop).Run();
-  return task::Delegate(executor, CheckTask{task::Excerpt(snapshot), fragment}, stop);
+  return task::Delegate(executor, CheckTask{task::Excerpt::Of(snapshot, {fragment})}, stop);
 }
 
 const task::Kind kCheckTask = task::Kind::Of<CheckTask>();

@@ -14,8 +14,6 @@ struct Damage {
   std::string message;
   /// The physical rows that cannot be trusted. There may be none, as with damaged padding.
   Ranges rows;
-
-  auto Fields() { return std::tie(file, message, rows); }
 };
 
 struct Findings {
@@ -23,8 +21,6 @@ struct Findings {
   int64_t files = 0;
   int64_t bytes = 0;
   int64_t files_without_checksums = 0;
-
-  auto Fields() { return std::tie(damage, files, bytes, files_without_checksums); }
 };
 
 /// Whether an error says that a file is damaged or missing, and not that it could not be reached.

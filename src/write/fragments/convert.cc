@@ -44,8 +44,6 @@ struct FitTask {
   /// As Lance spells it.
   std::string item_type;
 
-  auto Fields() { return std::tie(fragment, chain, item_type); }
-
   Result<bool> Run(const task::Context& context) const {
     ARROW_ASSIGN_OR_RAISE(const TypePointer to, file::LeafType(item_type));
     return StoredValuesFit(context.files, fragment, {&chain}, to);
@@ -57,8 +55,6 @@ struct ConvertTask {
   struct Chains {
     Field from, to;
     std::optional<Field> stats;
-
-    auto Fields() { return std::tie(from, to, stats); }
   };
 
   static constexpr std::string_view kName = "convert";
@@ -67,17 +63,13 @@ struct ConvertTask {
   Rounding rounding = Rounding::kRefuse;
   std::vector<Chains> chains;
 
-  auto Fields() { return std::tie(fragment, minor_version, rounding, chains); }
-
-  /// A fragment with just the new data file.
-  Result<table::Fragment> Run(const task::Context& context) const {
+  Result<table::DataFile> Run(const task::Context& context) const {
     std::vector<Conversion> conversions;
     conversions.reserve(chains.size());
     for (const auto& [from, to, stats] : chains)
       conversions.push_back({ToLeaf({&from}), ToLeaf({&to}), stats ? &*stats : nullptr});
-    ARROW_ASSIGN_OR_RAISE(auto file, WriteConverted(context.files, fragment, conversions,
-                                                    {minor_version, rounding, context.stop}));
-    return table::Fragment{.files = {std::move(file)}};
+    return WriteConverted(context.files, fragment, conversions,
+                          {minor_version, rounding, context.stop});
   }
 };
 
@@ -89,9 +81,9 @@ Result<table::DataFile> ConvertElsewhere(table::NewFiles& files, const table::Fr
     task.chains.push_back({Chain(from), Chain(to)});
     if (stats != nullptr) task.chains.back().stats = *stats;
   }
-  ARROW_ASSIGN_OR_RAISE(const table::Fragment holder, task::Delegate(files, task, options.stop));
-  files.Adopt(holder.files[0]);
-  return holder.files[0];
+  ARROW_ASSIGN_OR_RAISE(table::DataFile written, task::Delegate(files, task, options.stop));
+  files.Adopt(written);
+  return written;
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -40,8 +39,6 @@ struct RoutedRow {
 struct NewFragment {
   file::Schema schema;
   table::Fragment fragment;
-
-  auto Fields() { return std::tie(schema, fragment); }
 };
 
 /// Writes rows into one data file. A column costs nothing for the rows that lack it: those are
