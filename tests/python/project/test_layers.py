@@ -78,3 +78,13 @@ def test_only_the_codec_knows_libnetcdf():
         str(Path(file).parent) for file, name in found if re.fullmatch(r"(netcdf|hdf5)\w*\.h", name)
     }
     assert folders == {"src/formats/netcdf"}
+
+
+def test_the_table_s_folders_are_spelled_in_one_place():
+    home = ROOT / "src/table/folders.h"
+    folders = "|".join(set(re.findall(r'= "(\w+)', home.read_text())))
+    spelling = re.compile(rf'"(\{{\}}/?)?({folders})["/]')
+    layers = ("table", "task", "read", "write", "maintenance", "archive")
+    sources = [path for layer in layers for path in (ROOT / "src" / layer).rglob("*.[ch]*")]
+    code = {path: re.sub("//.*", "", path.read_text()) for path in sources}
+    assert [path for path in sources if spelling.search(code[path])] == [home]
