@@ -13,15 +13,13 @@
 namespace lance_nd {
 namespace {
 
-// Gives the next version's content, or nothing if there is nothing to change.
-using Alteration = std::function<Result<std::optional<table::Proposal>>(
-    const table::SnapshotPointer& latest, table::NewFiles& files)>;
+using Alteration =
+    std::function<table::Proposed(const table::SnapshotPointer& latest, table::NewFiles& files)>;
 
 Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter) {
   ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
   table::NewFiles files(base->environment());
-  const auto propose =
-      [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const table::SnapshotPointer& latest) -> table::Proposed {
     ARROW_RETURN_NOT_OK(read::CheckLayout(*latest));
     ARROW_ASSIGN_OR_RAISE(auto proposal, alter(latest, files));
     if (proposal) proposal->manifest.operation = table::Operation::kAlter;
@@ -81,7 +79,7 @@ table::SnapshotPointer MarkedAsHavingStats(const table::SnapshotPointer& snapsho
 Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arrow::DataType>& to,
              const arrow::StopToken& stop) {
   const auto widen = [&](const table::SnapshotPointer& latest,
-                         table::NewFiles& files) -> Result<std::optional<table::Proposal>> {
+                         table::NewFiles& files) -> table::Proposed {
     write::Merge merge(*latest, files, {}, stop);
     ARROW_ASSIGN_OR_RAISE(const bool is_changed,
                           Retype(*latest, files, merge.router(), variable, to));
@@ -108,7 +106,7 @@ Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
                          const arrow::StopToken& stop) {
   ARROW_ASSIGN_OR_RAISE(const auto keys, write::EncodingKeys(defaults));
   const auto replace = [&](const table::SnapshotPointer& latest,
-                           table::NewFiles&) -> Result<std::optional<table::Proposal>> {
+                           table::NewFiles&) -> table::Proposed {
     // Defaults that cannot be parsed are replaced like any others.
     const auto stored = model::ColumnDefaults(latest->schema());
     if (stored.ok() && *stored == keys) return std::nullopt;
@@ -123,7 +121,7 @@ Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
 
 Status AddStats(Table& table, const arrow::StopToken& stop) {
   const auto add = [&](const table::SnapshotPointer& latest,
-                       table::NewFiles& files) -> Result<std::optional<table::Proposal>> {
+                       table::NewFiles& files) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(const auto next,
                           write::WithTrueStats(MarkedAsHavingStats(latest), {&files, stop}));
     if (next == latest) return std::nullopt;

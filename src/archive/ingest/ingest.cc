@@ -109,8 +109,7 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
                            result.skipped.size(), result.skipped.front().reason);
   }
   ARROW_ASSIGN_OR_RAISE(const auto written, write::WrittenRows::TakeFrom(writer));
-  const auto propose =
-      [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const table::SnapshotPointer& latest) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, written.ProposeOn(latest));
     if (written.empty()) return std::nullopt;
     if (latest)

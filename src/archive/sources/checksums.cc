@@ -5,10 +5,11 @@
 
 #include <algorithm>
 
+#include <arrow/util/io_util.h>
+
 #include "archive/sources/source_options.h"
 #include "archive/sources/transfers.h"
 #include "base/tasks.h"
-#include "formats/worker/channel.h"
 
 namespace lance_nd::archive {
 namespace {
@@ -18,14 +19,14 @@ using Checksums = std::vector<Result<std::string>>;
 Status ReadLocal(const FoundFile& file, const arrow::StopToken& stop, RunningChecksum& checksum) {
   constexpr int64_t kBufferBytes = 256 << 10;
   // Without O_NONBLOCK, opening a FIFO waits for a writer.
-  const netcdf::Descriptor input(
+  const arrow::internal::FileDescriptor input(
       open(file.uri.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  if (!input.valid()) return SystemError(errno, "read", file.path);
+  if (input.closed()) return SystemError(errno, "read", file.path);
   Bytes buffer;
   buffer.Extend(std::min(file.size, kBufferBytes));
   for (int64_t left = file.size; left > 0;) {
     ARROW_RETURN_NOT_OK(stop.Poll());
-    const ssize_t count = ::read(input.get(), buffer.data(), std::min(left, kBufferBytes));
+    const ssize_t count = ::read(input.fd(), buffer.data(), std::min(left, kBufferBytes));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return SystemError(errno, "read", file.path);
     if (count == 0)

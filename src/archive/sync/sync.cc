@@ -146,8 +146,7 @@ class Pass {
   Status Publish(const write::WrittenRows& written, const RowChanges& changes) {
     bool commits = false;
     uint64_t next_id = 0;
-    const auto propose =
-        [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+    const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
       ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, written.ProposeOn(latest));
       proposal.manifest.operation = table::Operation::kSync;
       commits = !changes.written.empty();

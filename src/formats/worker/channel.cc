@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -21,14 +22,14 @@ constexpr size_t kLendFromBytes = 256 * 1024;
 
 }  // namespace
 
-Channel::Channel(Descriptor socket, const std::atomic<bool>* cancelled)
+Channel::Channel(FileDescriptor socket, const std::atomic<bool>* cancelled)
     : socket_(std::move(socket)), cancelled_(cancelled) {
   const int buffer_bytes = 4 * 1024 * 1024;  // The system grants what it allows.
-  setsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
+  setsockopt(socket_.fd(), SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof buffer_bytes);
   if (cancelled_ == nullptr) return;
   const timeval patience{.tv_sec = 0, .tv_usec = 20'000};
-  setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  setsockopt(socket_.fd(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  setsockopt(socket_.fd(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
 }
 
 Status Channel::Check(ssize_t result) const {
@@ -41,28 +42,28 @@ Status Channel::Check(ssize_t result) const {
 void Channel::LendPages() {
   int ends[2];
   int unread = 0;
-  if (ioctl(socket_.get(), SIOCOUTQ, &unread) != 0 || pipe2(ends, O_CLOEXEC) != 0) return;
-  pipe_out_ = Descriptor(ends[0]);
-  pipe_in_ = Descriptor(ends[1]);
-  fcntl(pipe_in_.get(), F_SETPIPE_SZ, 1024 * 1024);  // A smaller one only takes more steps.
+  if (ioctl(socket_.fd(), SIOCOUTQ, &unread) != 0 || pipe2(ends, O_CLOEXEC) != 0) return;
+  pipe_out_ = FileDescriptor(ends[0]);
+  pipe_in_ = FileDescriptor(ends[1]);
+  fcntl(pipe_in_.fd(), F_SETPIPE_SZ, 1024 * 1024);  // A smaller one only takes more steps.
 }
 
 ssize_t Channel::Lend(const iovec& piece) {
   has_lent_ = true;
-  const ssize_t piped = vmsplice(pipe_in_.get(), &piece, 1, SPLICE_F_NONBLOCK);
+  const ssize_t piped = vmsplice(pipe_in_.fd(), &piece, 1, SPLICE_F_NONBLOCK);
   ssize_t sent = 0;
   while (sent < piped) {
-    const ssize_t moved = splice(pipe_out_.get(), nullptr, socket_.get(), nullptr, piped - sent, 0);
+    const ssize_t moved = splice(pipe_out_.fd(), nullptr, socket_.fd(), nullptr, piped - sent, 0);
     if (moved <= 0) break;
     sent += moved;
   }
-  if (sent == 0 || sent < piped) pipe_in_ = Descriptor();
+  if (sent == 0 || sent < piped) pipe_in_ = FileDescriptor();
   return sent;
 }
 
 void Channel::AwaitDelivery() {
   int unread = 0;
-  while (has_lent_ && ioctl(socket_.get(), SIOCOUTQ, &unread) == 0 && unread > 0) usleep(500);
+  while (has_lent_ && ioctl(socket_.fd(), SIOCOUTQ, &unread) == 0 && unread > 0) usleep(500);
   has_lent_ = false;
 }
 
@@ -73,7 +74,7 @@ Status Channel::Send(const MessageWriter& message) {
     if (!piece.empty()) pieces.push_back({const_cast<char*>(piece.data()), piece.size()});
   }
   const auto is_lent = [&](const iovec& piece) {
-    return pipe_in_.valid() && piece.iov_len >= kLendFromBytes;
+    return !pipe_in_.closed() && piece.iov_len >= kLendFromBytes;
   };
   for (size_t next = 0; next < pieces.size();) {
     ssize_t sent = 0;
@@ -85,7 +86,7 @@ Status Channel::Send(const MessageWriter& message) {
       header.msg_iov = copied.data();
       header.msg_iovlen =
           std::min<size_t>(std::ranges::find_if(copied, is_lent) - copied.begin(), IOV_MAX);
-      sent = sendmsg(socket_.get(), &header, MSG_NOSIGNAL);
+      sent = sendmsg(socket_.fd(), &header, MSG_NOSIGNAL);
       ARROW_RETURN_NOT_OK(Check(sent));
     }
     while (sent > 0) {
@@ -101,7 +102,7 @@ Status Channel::Send(const MessageWriter& message) {
 
 Status Channel::ReceiveExactly(void* out, size_t size) {
   for (size_t done = 0; done < size;) {
-    const ssize_t received = recv(socket_.get(), static_cast<char*>(out) + done, size - done, 0);
+    const ssize_t received = recv(socket_.fd(), static_cast<char*>(out) + done, size - done, 0);
     ARROW_RETURN_NOT_OK(Check(received));
     done += std::max<ssize_t>(received, 0);
   }

@@ -1,41 +1,23 @@
 #pragma once
 
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <memory>
-#include <utility>
+
+#include <arrow/util/io_util.h>
 
 #include "base/message.h"
 
 namespace lance_nd::netcdf {
 
-/// Owns a file descriptor.
-class Descriptor {
- public:
-  explicit Descriptor(int fd = -1) : fd_(fd) {}
-  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~Descriptor() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  int get() const { return fd_; }
-  bool valid() const { return fd_ >= 0; }
-
- private:
-  int fd_;
-};
+using arrow::internal::FileDescriptor;
 
 /// Carries messages over a stream socket. An `IOError` means that the other end has gone.
 class Channel {
  public:
   /// A call that waits gives up with `Cancelled` soon after `*cancelled` is set.
-  explicit Channel(Descriptor socket, const std::atomic<bool>* cancelled = nullptr);
+  explicit Channel(FileDescriptor socket, const std::atomic<bool>* cancelled = nullptr);
 
   /// From now on `Send` hands the system the pages of a large buffer, which saves a copy. A message
   /// must then stay as it is until `AwaitDelivery`, and a closed socket may raise SIGPIPE.
@@ -53,11 +35,11 @@ class Channel {
   /// OK if a transfer that returned `result` can go on.
   Status Check(ssize_t result) const;
 
-  Descriptor socket_;
+  FileDescriptor socket_;
   const std::atomic<bool>* cancelled_;
   // Pages reach a socket only through a pipe.
-  Descriptor pipe_out_;
-  Descriptor pipe_in_;
+  FileDescriptor pipe_out_;
+  FileDescriptor pipe_in_;
   bool has_lent_ = false;
 };
 

@@ -26,26 +26,13 @@ constexpr size_t kBytesPerKnown = 256;
 
 /// Arrays of these types travel as their buffers, tagged with the type's place in this list.
 const arrow::DataTypeVector& FlatTypes() {
-  using arrow::TimeUnit;
-  static const arrow::DataTypeVector types = {arrow::utf8(),
-                                              arrow::float32(),
-                                              arrow::float64(),
-                                              arrow::int32(),
-                                              arrow::int16(),
-                                              arrow::int8(),
-                                              arrow::int64(),
-                                              arrow::uint8(),
-                                              arrow::uint16(),
-                                              arrow::uint32(),
-                                              arrow::uint64(),
-                                              arrow::binary(),
-                                              arrow::boolean(),
-                                              arrow::timestamp(TimeUnit::NANO),
-                                              arrow::timestamp(TimeUnit::MICRO),
-                                              arrow::duration(TimeUnit::NANO),
-                                              arrow::duration(TimeUnit::MICRO),
-                                              arrow::duration(TimeUnit::MILLI),
-                                              arrow::duration(TimeUnit::SECOND)};
+  static const arrow::DataTypeVector types = [] {
+    arrow::DataTypeVector all = arrow::NumericTypes();
+    all.insert(all.end(), {arrow::utf8(), arrow::binary(), arrow::boolean()});
+    for (const auto unit : arrow::TimeUnit::values())
+      all.insert(all.end(), {arrow::timestamp(unit), arrow::duration(unit)});
+    return all;
+  }();
   return types;
 }
 constexpr uint8_t kIpcTag = 255;

@@ -60,9 +60,9 @@ Result<SourceBytes> SourceBytes::Open(const std::string& path) {
   if (path.find('\0') != std::string::npos) return InvalidArgument("no such file");
   SourceBytes source;
   // Without O_NONBLOCK, opening a FIFO waits for a writer.
-  source.file_ = Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  if (!source.file_.valid() && errno == ENOENT) return InvalidArgument("no such file");
-  if (!source.file_.valid() || fstat(source.file_.get(), &source.opened_) != 0) return Unreadable();
+  source.file_ = FileDescriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (source.file_.closed() && errno == ENOENT) return InvalidArgument("no such file");
+  if (source.file_.closed() || fstat(source.file_.fd(), &source.opened_) != 0) return Unreadable();
   const mode_t mode = source.opened_.st_mode;
   if (!S_ISREG(mode)) {
     return InvalidArgument("is a {}, not a file", S_ISDIR(mode)    ? "folder"
@@ -70,7 +70,7 @@ Result<SourceBytes> SourceBytes::Open(const std::string& path) {
                                                                    : "device");
   }
   if (source.size_on_disk() == 0) return InvalidArgument("the file is empty");
-  ARROW_ASSIGN_OR_RAISE(source.content_, Load(source.file_.get(), source.size_on_disk()));
+  ARROW_ASSIGN_OR_RAISE(source.content_, Load(source.file_.fd(), source.size_on_disk()));
   if (LooksGzipped(source.bytes())) {
     source.checksum_ = source.Checksum();
     // Half, since it stays in memory beside its values.
@@ -94,7 +94,7 @@ int64_t SourceBytes::mtime_ns() const { return MtimeNanos(opened_); }
 
 Status SourceBytes::CheckUnchanged() const {
   struct stat now{};
-  if (fstat(file_.get(), &now) != 0) return Unreadable();
+  if (fstat(file_.fd(), &now) != 0) return Unreadable();
   return now.st_size == opened_.st_size && MtimeNanos(now) == mtime_ns() ? Status::OK() : Changed();
 }
 

@@ -31,7 +31,7 @@ class SourceBytes {
   Status CheckUnchanged() const;
 
  private:
-  Descriptor file_;
+  FileDescriptor file_;
   struct stat opened_{};
   std::shared_ptr<arrow::Buffer> content_;
   /// Set if the bytes on disk were let go after inflating.

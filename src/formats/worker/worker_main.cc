@@ -119,7 +119,7 @@ void DetachFromHost() {
 
 int Serve() {
   DetachFromHost();
-  Channel channel{Descriptor(STDIN_FILENO)};
+  Channel channel{FileDescriptor(STDIN_FILENO)};
   MessageWriter answer;
   answer.Put(kGreeting);
   if (!channel.Send(answer).ok()) {

@@ -86,8 +86,8 @@ Result<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::atomic<bo
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     return SystemError(errno, "start", program);
   }
-  Descriptor ours(ends[0]);
-  ARROW_ASSIGN_OR_RAISE(const pid_t pid, Spawn(program, Descriptor(ends[1]).get()));
+  FileDescriptor ours(ends[0]);
+  ARROW_ASSIGN_OR_RAISE(const pid_t pid, Spawn(program, FileDescriptor(ends[1]).fd()));
   auto worker = std::make_unique<WorkerProcess>(pid, Channel(std::move(ours), &cancelled));
 
   auto greeting = worker->channel().Receive();

@@ -157,8 +157,7 @@ Result<CompactResult> CommitRewrite(
   const SnapshotPointer base = read::SnapshotOf(table);
   table::NewFiles files(base->environment(), options.executor);
   maintenance::Replacement replacement(files, [&](Draft& draft) { return rewrite(draft, files); });
-  const auto propose =
-      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
     SnapshotPointer renewed = latest;
     if (stale_stats == StaleStats::kRenewAll) {
       ARROW_RETURN_NOT_OK(read::CheckLayout(*latest));

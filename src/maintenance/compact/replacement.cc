@@ -154,7 +154,7 @@ Status Replacement::DropNames(const table::Snapshot& latest, table::Proposal& pr
   return Status::OK();
 }
 
-Result<std::optional<table::Proposal>> Replacement::Propose(const table::SnapshotPointer& latest) {
+table::Proposed Replacement::Propose(const table::SnapshotPointer& latest) {
   ARROW_RETURN_NOT_OK(read::CheckLayout(*latest));
   bool is_usable = draft_ && !replaced_.empty();
   if (is_usable) ARROW_RETURN_NOT_OK(FindSources(*latest).Value(&is_usable));

@@ -21,7 +21,7 @@ class Replacement {
       : files_(files), rewrite_(std::move(rewrite)) {}
 
   /// The manifest has no `operation` yet.
-  Result<std::optional<table::Proposal>> Propose(const table::SnapshotPointer& latest);
+  table::Proposed Propose(const table::SnapshotPointer& latest);
 
   /// Of the last proposal, and without its version.
   const CompactResult& result() const { return result_; }

@@ -96,8 +96,7 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
   table::NewFiles files(base->environment());
   DeletePlanner planner(std::move(make_predicate), options);
   DeletePlan plan;
-  const auto propose =
-      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(plan, planner.Plan(*latest));
     if (plan.count == 0 || options.dry_run) return std::nullopt;
     table::Manifest next = latest->manifest();

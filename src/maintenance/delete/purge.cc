@@ -252,8 +252,7 @@ class Purger {
     });
     int64_t rows_deleted = 0;
     std::vector<std::string> indices_dropped;
-    const auto propose =
-        [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+    const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
       if (!latest) return Error(ErrorKind::kTableNotFound, "{} was removed", store_.uri());
       // Indices and the stats of dropped variables have the rows' values too.
       table::Manifest bare = latest->manifest();

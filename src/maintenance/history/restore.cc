@@ -45,8 +45,7 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
   ARROW_RETURN_NOT_OK(CheckFilesExist(source, options.control));
 
   table::NewFiles files(environment);
-  const auto propose =
-      [&](const table::SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const table::SnapshotPointer& latest) -> table::Proposed {
     if (!latest) return Error(ErrorKind::kTableNotFound, "{} was removed meanwhile", table.uri());
     table::Proposal proposal{source.manifest(), table::Transaction::Restore(source.version())};
     proposal.restored_version = source.version();

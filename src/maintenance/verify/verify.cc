@@ -224,8 +224,7 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
     return draft.Apply(maintenance::PlanKeeping(sound), files, CompactOptions().memory_limit,
                        control);
   });
-  const auto propose =
-      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
     if (!proposal) proposal = {latest->manifest(), table::Transaction::Delete({})};
     proposal->manifest.operation = table::Operation::kRepair;

@@ -70,7 +70,7 @@ class Committer {
     return !before.empty() && !now.Has(before.latest());
   }
 
-  Result<std::optional<Proposal>> ProposeOnLatest(const History& history, const Propose& propose) {
+  Proposed ProposeOnLatest(const History& history, const Propose& propose) {
     if (history.empty()) {
       if (options_.base && options_.needs_same_lineage) return history.NotFound(0);
       latest_ = nullptr;

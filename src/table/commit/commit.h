@@ -20,9 +20,12 @@ struct Proposal {
   uint64_t restored_version = 0;
 };
 
+/// Empty if there is nothing to change.
+using Proposed = Result<std::optional<Proposal>>;
+
 /// Works out a change on top of `latest`, which is null if there is no table yet. It is called
-/// again whenever a rival commits first. It returns nothing if there is nothing to change.
-using Propose = std::function<Result<std::optional<Proposal>>(const SnapshotPointer& latest)>;
+/// again whenever a rival commits first.
+using Propose = std::function<Proposed(const SnapshotPointer& latest)>;
 
 struct CommitOptions {
   /// The version that the change started from, if any. It is not read again while it is the latest.

@@ -44,8 +44,8 @@ Status History::Add(const std::vector<std::string>& names) {
   }
   if (counts_down && counts_up_) {
     return Error(ErrorKind::kInvalidTable,
-                 "{}/_versions mixes two naming schemes; finish the migration with Lance",
-                 store_->uri());
+                 "{}/{} mixes two naming schemes; finish the migration with Lance", store_->uri(),
+                 kVersionFolder);
   }
   std::ranges::sort(versions_);
   return Status::OK();
