@@ -5,10 +5,11 @@
 
 #include <algorithm>
 
+#include <arrow/util/io_util.h>
+
 #include "archive/sources/source_options.h"
 #include "archive/sources/transfers.h"
 #include "base/tasks.h"
-#include "formats/worker/channel.h"
 
 namespace lance_nd::archive {
 namespace {
@@ -18,14 +19,14 @@ using Checksums = std::vector<Result<std::string>>;
 Status ReadLocal(const FoundFile& file, const arrow::StopToken& stop, RunningChecksum& checksum) {
   constexpr int64_t kBufferBytes = 256 << 10;
   // Without O_NONBLOCK, opening a FIFO waits for a writer.
-  const netcdf::Descriptor input(
+  const arrow::internal::FileDescriptor input(
       open(file.uri.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  if (!input.valid()) return SystemError(errno, "read", file.path);
+  if (input.closed()) return SystemError(errno, "read", file.path);
   Bytes buffer;
   buffer.Extend(std::min(file.size, kBufferBytes));
   for (int64_t left = file.size; left > 0;) {
     ARROW_RETURN_NOT_OK(stop.Poll());
-    const ssize_t count = ::read(input.get(), buffer.data(), std::min(left, kBufferBytes));
+    const ssize_t count = ::read(input.fd(), buffer.data(), std::min(left, kBufferBytes));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return SystemError(errno, "read", file.path);
     if (count == 0)
@@ -71,19 +72,32 @@ Status ReadHere(std::span<const FoundFile* const> files, const IngestOptions& op
                      ThreadsFor(std::ranges::any_of(files, &FoundFile::is_remote)));
 }
 
+struct ChecksumTask {
+  static constexpr std::string_view kName = "checksum";
+  std::vector<FoundFile> files;
+
+  Result<Checksums> Run(const task::Context& context) const {
+    const StorageOptions storage = OptionsOfSources(context.storage);
+    Buckets buckets(storage);
+    Checksums checksums;
+    for (const FoundFile& file : files) {
+      ARROW_RETURN_NOT_OK(context.stop.Poll());
+      checksums.push_back(ChecksumOf(file, buckets, context.stop));
+      ARROW_RETURN_NOT_OK(UnlessBucketFails(file, checksums.back().status()));
+    }
+    return checksums;
+  }
+};
+
 Status ReadElsewhere(std::span<const FoundFile* const> files, const IngestOptions& options,
                      std::span<Result<std::string>> checksums) {
-  task::Message task(task::TaskKind::kChecksum);
-  task.Add(std::ssize(files));
-  for (const FoundFile* file : files) AddFile(*file, task);
-  return task::Delegate(options.write.executor, task, options.control.stop,
-                        [&](task::MessageReader& result) {
-                          for (Result<std::string>& checksum : checksums) {
-                            const Status outcome = result.Outcome();
-                            checksum = outcome.ok() ? Result<std::string>(result.Text()) : outcome;
-                          }
-                          return Status::OK();
-                        });
+  ChecksumTask task;
+  for (const FoundFile* file : files) task.files.push_back(*file);
+  ARROW_ASSIGN_OR_RAISE(Checksums found,
+                        task::Delegate(options.write.executor, task, options.control.stop));
+  if (found.size() != files.size()) return GarbledMessage();
+  std::ranges::move(found, checksums.begin());
+  return Status::OK();
 }
 
 }  // namespace
@@ -112,18 +126,6 @@ Result<Checksums> ReadChecksums(std::span<const FoundFile* const> files,
   return checksums;
 }
 
-Status RunChecksumTask(const task::TaskCall& call) {
-  const StorageOptions storage = OptionsOfSources(call.storage);
-  Buckets buckets(storage);
-  for (int64_t count = call.task.Number(); count > 0; --count) {
-    ARROW_RETURN_NOT_OK(call.stop.Poll());
-    const FoundFile file = ReadFile(call.task);
-    const Result<std::string> checksum = ChecksumOf(file, buckets, call.stop);
-    ARROW_RETURN_NOT_OK(UnlessBucketFails(file, checksum.status()));
-    call.result.AddOutcome(checksum.status());
-    if (checksum.ok()) call.result.Add(*checksum);
-  }
-  return Status::OK();
-}
+const task::Kind kChecksumTask = task::Kind::Of<ChecksumTask>();
 
 }  // namespace lance_nd::archive

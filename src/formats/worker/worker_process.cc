@@ -86,8 +86,8 @@ Result<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::atomic<bo
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     return SystemError(errno, "start", program);
   }
-  Descriptor ours(ends[0]);
-  ARROW_ASSIGN_OR_RAISE(const pid_t pid, Spawn(program, Descriptor(ends[1]).get()));
+  FileDescriptor ours(ends[0]);
+  ARROW_ASSIGN_OR_RAISE(const pid_t pid, Spawn(program, FileDescriptor(ends[1]).fd()));
   auto worker = std::make_unique<WorkerProcess>(pid, Channel(std::move(ours), &cancelled));
 
   auto greeting = worker->channel().Receive();
@@ -95,7 +95,7 @@ Result<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const std::atomic<bo
   if (!greeting.ok()) {
     return Status::IOError(fmt::format("cannot start {}: {}", program, DescribeEnd(worker->End())));
   }
-  if (MessageReader(*greeting).GetText() != kGreeting) {
+  if (MessageReader(*greeting).Get<std::string_view>() != kGreeting) {
     return Status::IOError(fmt::format("{} belongs to another release; reinstall", program));
   }
   return worker;

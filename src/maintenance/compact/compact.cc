@@ -157,8 +157,7 @@ Result<CompactResult> CommitRewrite(
   const SnapshotPointer base = read::SnapshotOf(table);
   table::NewFiles files(base->environment(), options.executor);
   maintenance::Replacement replacement(files, [&](Draft& draft) { return rewrite(draft, files); });
-  const auto propose =
-      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
     SnapshotPointer renewed = latest;
     if (stale_stats == StaleStats::kRenewAll) {
       ARROW_RETURN_NOT_OK(read::CheckLayout(*latest));
@@ -174,9 +173,8 @@ Result<CompactResult> CommitRewrite(
     if (options.cluster) proto::Set(next.table_metadata, kClusteredKey, ClusterMark(next, options));
     return proposal;
   };
-  ARROW_ASSIGN_OR_RAISE(auto committed,
-                        table::Commit(base->environment(), files,
-                                      {.base = base, .stop = options.control.stop}, propose));
+  ARROW_ASSIGN_OR_RAISE(
+      auto committed, table::Commit(files, {.base = base, .stop = options.control.stop}, propose));
   CompactResult result = replacement.result();
   result.version = committed->version();
   // The change has landed, so a damaged index is no failure of it.

@@ -96,23 +96,23 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
   table::NewFiles files(base->environment());
   DeletePlanner planner(std::move(make_predicate), options);
   DeletePlan plan;
-  const auto propose =
-      [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+  const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(plan, planner.Plan(*latest));
     if (plan.count == 0 || options.dry_run) return std::nullopt;
     table::Manifest next = latest->manifest();
     next.operation = table::Operation::kDelete;
     table::Deletions deletions;
-    // The two touch different parts of the manifest, and both mostly wait for a flush.
+    table::Manifest with_bans{.table_metadata = next.table_metadata};
+    // Both mostly wait for a flush.
     ARROW_RETURN_NOT_OK(ParallelFor(2, [&](size_t step) {
       if (step == 0) return table::DeleteRows(files, plan.rows, next).Value(&deletions);
-      return table::withheld::Add(std::move(plan.sources.bans), files, next);
+      return maintenance::withheld::Add(std::move(plan.sources.bans), files, with_bans);
     }));
+    next.table_metadata = std::move(with_bans.table_metadata);
     return table::Proposal{std::move(next), table::Transaction::Delete(deletions)};
   };
-  ARROW_ASSIGN_OR_RAISE(auto committed,
-                        table::Commit(base->environment(), files,
-                                      {.base = base, .stop = options.control.stop}, propose));
+  ARROW_ASSIGN_OR_RAISE(
+      auto committed, table::Commit(files, {.base = base, .stop = options.control.stop}, propose));
   const uint64_t version = committed->version() + (options.dry_run && plan.count > 0 ? 1 : 0);
   if (!options.dry_run) table = read::HandleOn(std::move(committed));
   return DeleteResult{version, plan.count, std::move(plan.sources.names)};

@@ -192,8 +192,8 @@ class Purger {
 
   // What a live row still has, its place or its content, is not banned.
   Status RecordBans(table::NewFiles& files, table::Manifest& next) const {
-    using table::Ban;
-    table::withheld::Bans bans = search_.sources().bans;
+    using maintenance::Ban;
+    maintenance::withheld::Bans bans = search_.sources().bans;
     if (bans.empty()) return Status::OK();
     const table::Snapshot left(environment_, next);
     std::vector<maintenance::SourceList> live(next.fragments.size());
@@ -214,7 +214,7 @@ class Purger {
       if (ban.content != 0 && in_use.contains(ban.content)) ban.flags |= Ban::kOnlyHere;
     }
     std::erase_if(bans, [](const Ban& ban) { return ban.place == 0 && ban.Is(Ban::kOnlyHere); });
-    return table::withheld::Add(std::move(bans), files, next);
+    return maintenance::withheld::Add(std::move(bans), files, next);
   }
 
   Status MarkIfNamesAreGone(const Numbers& versions, table::Manifest& next) const {
@@ -252,8 +252,7 @@ class Purger {
     });
     int64_t rows_deleted = 0;
     std::vector<std::string> indices_dropped;
-    const auto propose =
-        [&](const SnapshotPointer& latest) -> Result<std::optional<table::Proposal>> {
+    const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
       if (!latest) return Error(ErrorKind::kTableNotFound, "{} was removed", store_.uri());
       // Indices and the stats of dropped variables have the rows' values too.
       table::Manifest bare = latest->manifest();
@@ -265,15 +264,14 @@ class Purger {
       if (!proposal) proposal = {base->manifest(), table::Transaction::Delete({})};
       table::Manifest& next = proposal->manifest;
       if (is_altered) proposal->transaction = table::Transaction::Merge(next);
-      table::withheld::MarkPurge(latest->version() + 1, next);
+      table::side_record::MarkCheckpoint(latest->version() + 1, next);
       next.operation = table::Operation::kPurge;
       rows_deleted = latest->manifest().CountRows() - next.CountRows();
       ARROW_RETURN_NOT_OK(RecordBans(files, next));
       ARROW_RETURN_NOT_OK(MarkIfNamesAreGone(versions, next));
       return proposal;
     };
-    ARROW_ASSIGN_OR_RAISE(auto committed,
-                          table::Commit(environment_, files, CommitOptions(), propose));
+    ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(files, CommitOptions(), propose));
     table_ = read::HandleOn(std::move(committed));
     result_.rows_deleted += rows_deleted;
     std::ranges::move(indices_dropped, std::back_inserter(result_.indices_dropped));
@@ -282,7 +280,7 @@ class Purger {
 
   Status Remove(Findings found) {
     ARROW_RETURN_NOT_OK(
-        table::withheld::KeepCopyOfPurges(store_, read::SnapshotOf(table_)->manifest()));
+        maintenance::withheld::KeepCopyOfPurges(store_, read::SnapshotOf(table_)->manifest()));
     std::erase(found.versions, found.history.latest());
     ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(std::move(found.history), found.versions));
     ARROW_RETURN_NOT_OK(maintenance::RunCleanup(environment_, plan, options_.control.stop));
@@ -308,7 +306,7 @@ class Purger {
           store_.uri(), folder);
     }
     // An interrupted purge may have removed them without a flush.
-    ARROW_RETURN_NOT_OK(store_.Flush("data"));
+    ARROW_RETURN_NOT_OK(store_.Flush(table::kDataFolder));
     result_.version = table_.version();
     return std::move(result_);
   }

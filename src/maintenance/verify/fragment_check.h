@@ -31,6 +31,6 @@ bool IsDamage(const Status& status);
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
                                 const Executor& executor, const arrow::StopToken& stop);
 
-Status RunCheckTask(const task::TaskCall& call);
+extern const task::Kind kCheckTask;
 
 }  // namespace lance_nd::maintenance

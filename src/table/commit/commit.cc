@@ -5,9 +5,9 @@
 #include "base/random.h"
 #include "table/features.h"
 #include "table/indices.h"
+#include "table/side_record.h"
 #include "table/versions/history.h"
 #include "table/versions/lineage.h"
-#include "table/withheld.h"
 
 namespace lance_nd::table {
 namespace {
@@ -18,9 +18,9 @@ enum class Landing { kLanded, kLost, kStranded };
 
 class Committer {
  public:
-  Committer(const Environment& environment, NewFiles& files, const CommitOptions& options)
-      : environment_(environment),
-        store_(*environment.store),
+  Committer(NewFiles& files, const CommitOptions& options)
+      : environment_(files.environment()),
+        store_(files.store()),
         files_(files),
         options_(options),
         latest_(options.base),
@@ -70,7 +70,7 @@ class Committer {
     return !before.empty() && !now.Has(before.latest());
   }
 
-  Result<std::optional<Proposal>> ProposeOnLatest(const History& history, const Propose& propose) {
+  Proposed ProposeOnLatest(const History& history, const Propose& propose) {
     if (history.empty()) {
       if (options_.base && options_.needs_same_lineage) return history.NotFound(0);
       latest_ = nullptr;
@@ -126,10 +126,11 @@ class Committer {
       return std::ranges::any_of(manifest.fragments, &Fragment::has_deletion_file);
     };
     if (has_deletions(next) && !has_deletions(latest_->manifest())) {
-      ARROW_RETURN_NOT_OK(store_.Flush("_deletions"));
+      ARROW_RETURN_NOT_OK(store_.Flush(kDeletionFolder));
     }
-    const bool is_first = withheld::FileName(next) && !withheld::FileName(latest_->manifest());
-    return is_first ? store_.Flush(kWithheldFolder) : Status::OK();
+    const bool is_first =
+        side_record::FileName(next) && !side_record::FileName(latest_->manifest());
+    return is_first ? store_.Flush(kSideRecordFolder) : Status::OK();
   }
 
   // Returns false if a rival took the version.
@@ -235,15 +236,15 @@ class Committer {
 
 }  // namespace
 
-Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
-                               const CommitOptions& options, const Propose& propose) {
-  return Committer(environment, files, options).Run(propose);
+Result<SnapshotPointer> Commit(NewFiles& files, const CommitOptions& options,
+                               const Propose& propose) {
+  return Committer(files, options).Run(propose);
 }
 
 Result<SnapshotPointer> LatestToChange(const Environment& environment,
                                        const CommitOptions& options) {
   NewFiles none(environment);
-  return Commit(environment, none, options, [](const SnapshotPointer&) { return std::nullopt; });
+  return Commit(none, options, [](const SnapshotPointer&) { return std::nullopt; });
 }
 
 }  // namespace lance_nd::table

@@ -20,9 +20,12 @@ struct Proposal {
   uint64_t restored_version = 0;
 };
 
+/// Empty if there is nothing to change.
+using Proposed = Result<std::optional<Proposal>>;
+
 /// Works out a change on top of `latest`, which is null if there is no table yet. It is called
-/// again whenever a rival commits first. It returns nothing if there is nothing to change.
-using Propose = std::function<Result<std::optional<Proposal>>(const SnapshotPointer& latest)>;
+/// again whenever a rival commits first.
+using Propose = std::function<Proposed(const SnapshotPointer& latest)>;
 
 struct CommitOptions {
   /// The version that the change started from, if any. It is not read again while it is the latest.
@@ -36,8 +39,8 @@ struct CommitOptions {
 
 /// The one way in which a table changes. Returns the new version, or the latest if nothing was
 /// proposed. On success all is on disk. On any error but `CommitUnknown` the table is unchanged.
-Result<SnapshotPointer> Commit(const Environment& environment, NewFiles& files,
-                               const CommitOptions& options, const Propose& propose);
+Result<SnapshotPointer> Commit(NewFiles& files, const CommitOptions& options,
+                               const Propose& propose);
 
 /// The latest version, if `Commit` would propose a change on it. For dry runs.
 Result<SnapshotPointer> LatestToChange(const Environment& environment,

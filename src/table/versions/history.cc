@@ -44,8 +44,8 @@ Status History::Add(const std::vector<std::string>& names) {
   }
   if (counts_down && counts_up_) {
     return Error(ErrorKind::kInvalidTable,
-                 "{}/_versions mixes two naming schemes; finish the migration with Lance",
-                 store_->uri());
+                 "{}/{} mixes two naming schemes; finish the migration with Lance", store_->uri(),
+                 kVersionFolder);
   }
   std::ranges::sort(versions_);
   return Status::OK();
@@ -61,8 +61,9 @@ uint64_t History::VersionOf(std::string_view file_name) {
 bool History::Has(uint64_t version) const { return std::ranges::binary_search(versions_, version); }
 
 std::string History::ManifestName(uint64_t version) const {
-  return counts_up_ ? fmt::format("_versions/{}{}", version, kManifestSuffix)
-                    : fmt::format("_versions/{:020}{}", UINT64_MAX - version, kManifestSuffix);
+  return counts_up_
+             ? fmt::format("{}/{}{}", kVersionFolder, version, kManifestSuffix)
+             : fmt::format("{}/{:020}{}", kVersionFolder, UINT64_MAX - version, kManifestSuffix);
 }
 
 Result<Manifest> History::Checked(uint64_t version, Result<Manifest> manifest) const {

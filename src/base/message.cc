@@ -1,10 +1,12 @@
-#include "formats/worker/message.h"
+#include "base/message.h"
 
+#include <cerrno>
 #include <utility>
 
 #include <arrow/buffer.h>
+#include <arrow/util/io_util.h>
 
-namespace lance_nd::netcdf {
+namespace lance_nd {
 namespace {
 
 constexpr int64_t kLargeBuffer = 16 * 1024;
@@ -30,8 +32,8 @@ void MessageWriter::PutBuffer(const std::shared_ptr<arrow::Buffer>& buffer, int6
   borrowed_bytes_ += size;
 }
 
-void MessageWriter::PutText(const MessageWriter& inner) {
-  if (inner.borrowed_.empty()) return PutText(inner.bytes_);
+void MessageWriter::PutMessage(const MessageWriter& inner) {
+  if (inner.borrowed_.empty()) return Put(inner.bytes_);
   Put<uint64_t>(inner.size());
   for (const std::string_view piece : inner.Pieces()) bytes_.append(piece);
 }
@@ -71,4 +73,24 @@ uint32_t MessageReader::GetCount() {
   return ok_ ? count : 0;
 }
 
-}  // namespace lance_nd::netcdf
+Status GarbledMessage() { return Status::IOError("a message between processes is garbled"); }
+
+void MessageWriter::Put(const Status& status) {
+  Put(status.code());
+  if (status.ok()) return;
+  Put(KindOf(status));
+  Put(arrow::internal::ErrnoFromStatus(status) == ENOENT);
+  Put(status.message());
+}
+
+void MessageReader::Get(Status& status) {
+  const auto code = Get<arrow::StatusCode>();
+  if (code == arrow::StatusCode::OK) return;
+  const auto kind = Get<ErrorKind>();
+  const bool is_missing_file = Get<bool>();
+  const auto text = Get<std::string>();
+  status = kind == ErrorKind::kOther ? Status(code, text) : MakeError(kind, text);
+  if (is_missing_file) status = status.WithDetail(arrow::internal::StatusDetailFromErrno(ENOENT));
+}
+
+}  // namespace lance_nd

@@ -1,19 +1,12 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
 #include <vector>
 
 #include <arrow/stl_allocator.h>
 
-#include "table/commit/new_files.h"
+#include "table/side_record.h"
 
-namespace lance_nd::table {
-
-inline constexpr const char* kWithheldFolder = "_nd/withheld";
-inline constexpr const char* kPurgedFolder = "_nd/purged";
+namespace lance_nd::maintenance {
 
 /// One entry of the record of what stays away, as it is stored. See docs/format.md.
 struct Ban {
@@ -42,8 +35,8 @@ struct Ban {
   auto operator<=>(const Ban&) const = default;
 };
 
-/// What users have deleted or purged, so that nothing brings it back unasked. The record is part of
-/// a version: a few entries stand in the manifest's metadata, and the rest in one file.
+/// What users have deleted or purged, so that nothing brings it back unasked. It is kept in a
+/// version's side record.
 namespace withheld {
 
 /// In Arrow's pool, the many entries of a large delete cost no page faults.
@@ -61,28 +54,21 @@ struct InPool : arrow::stl::allocator<T> {
 using Bans = std::vector<Ban, InPool<Ban>>;
 
 /// Ascending.
-Result<Bans> Read(store::Store& store, const Manifest& manifest);
+Result<Bans> Read(store::Store& store, const table::Manifest& manifest);
 
 /// A part that is missing or damaged gives an entry that says so.
-Result<Bans> Salvage(store::Store& store, const Manifest& manifest);
+Result<Bans> Salvage(store::Store& store, const table::Manifest& manifest);
 
-Status Write(Bans all, NewFiles& files, Manifest& manifest);
+Status Write(Bans all, table::NewFiles& files, table::Manifest& manifest);
 
 /// Does not read the file while the manifest has room.
-Status Add(Bans bans, NewFiles& files, Manifest& manifest);
+Status Add(Bans bans, table::NewFiles& files, table::Manifest& manifest);
 
-/// Lance's restore goes back to a manifest that knows nothing of later purges. So a purge marks its
-/// version, and then keeps a copy of its entries outside all versions.
-void MarkPurge(uint64_t version, Manifest& next);
-void CarryPurgeMark(const Manifest& latest, Manifest& next);
-Status KeepCopyOfPurges(store::Store& store, const Manifest& latest);
+/// Going back undoes deletes, but must not let a sync bring back what was purged.
+Status CarryPurges(const table::Manifest& latest, table::NewFiles& files, table::Manifest& next);
 
-/// Mends a version that Lance has made, in memory. It gets the purges that it lacks, and if it is a
-/// clone that was made without our file, an entry that says so.
-Status CatchUp(store::Store& store, Manifest& manifest);
-
-/// The file that the version needs for this, if any.
-std::optional<std::string> FileName(const Manifest& manifest);
+/// Saves the checkpoint that a purge has marked, since Lance's restore carries nothing along.
+Status KeepCopyOfPurges(store::Store& store, const table::Manifest& latest);
 
 }  // namespace withheld
-}  // namespace lance_nd::table
+}  // namespace lance_nd::maintenance
