@@ -1,10 +1,23 @@
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from ._typing import NumpyArray
 
 __version__: str
+MAX_VALUES: int
+GLOBAL_ATTRS: str
+STATS_PREFIX: str
+ENCODING_ATTRIBUTE: str
+CELL_PARTS: tuple[str, str, str, str]
+NAME_KEY: bytes
+RAW_KEY: bytes
+EXTENSION_NAME_KEY: bytes
+VARIABLE_EXTENSION: bytes
+GLOBAL_ATTRS_EXTENSION: bytes
+EXTENSION_METADATA_KEY: bytes
+EXTENSION_METADATA: bytes
+RECORD_VERSION: int
 
 class Runner(Protocol):
     slots: int
@@ -51,6 +64,71 @@ class Row:
     @property
     def record(self) -> str: ...
 
+# The encoding record, read-only. A type is the name of an atomic one, or a place in `File.types`.
+# An attribute that is just a name is text, which the row holds.
+class FileAttribute:
+    name: str
+    type: str | int
+    place: Literal["row", "encoding", "record", "hidden"]
+    padding: int
+    is_literal: bool
+    packed: bytes
+    def strings(self) -> list[str]: ...
+    def name_in_row(self, path: str, /) -> str: ...
+
+class Group:
+    attrs: list[str | FileAttribute]
+
+class Dimension:
+    name: str
+    group: int
+    size: int
+    unlimited: bool
+
+class Member:
+    name: str
+    type: str | int
+    value: bytes
+    shape: list[int]
+
+class UserType:
+    name: str
+    kind: Literal["enum", "opaque", "vlen", "compound"]
+    base: str | int
+    size: int
+    members: list[Member]
+
+class Coding:
+    dtype: str
+    bounds_of: int | None
+    raw: bool
+    joined: bool
+    is_time: bool
+
+class FileVariable:
+    name: str
+    type: str | int
+    group: int
+    dims: list[int]
+    attrs: list[str | FileAttribute]
+    coding: Coding
+    chunks: list[int]
+    big_endian: bool
+    filters: dict[int, list[int]]
+
+class File:
+    is_hdf5: bool
+    raw: bool
+    groups: list[Group]
+    dims: list[Dimension]
+    types: list[UserType]
+    variables: list[FileVariable]
+    def group_path(self, group: int, /) -> str: ...
+    def names_in_row(self) -> list[str]: ...
+
+def read_record(text: str, /) -> File: ...
+def is_raw_record(text: str, /) -> bool: ...
+def restore_numbers(values: object, variable: FileVariable, /) -> Array: ...
 def are_same_units(
     variable: str, first: dict[str, str], second: dict[str, str], /
 ) -> bool | None: ...

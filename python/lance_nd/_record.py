@@ -1,21 +1,24 @@
-"""Parses the encoding record: docs/encoding-record.md."""
+"""The two parts of an encoding record: docs/encoding-record.md.
+
+The native module reads the part that describes a file. The key `xarray` is this package's own.
+"""
 
 import functools
 import json
-import struct
 from typing import Any, TypeAlias
 
-from ._errors import CorruptError, InvalidTableError
-
-ATTRIBUTE = "lance_nd_encoding"
-VERSION = 1
+from . import _native
+from ._errors import CorruptError, InvalidTableError, LanceNdError
 
 Json: TypeAlias = dict[str, Any]
+
+# HDF5's numbers for its filters.
+DEFLATE, SHUFFLE, FLETCHER32, BZIP2, ZSTD = 1, 2, 3, 307, 32015
 
 # What Python, NumPy and Arrow raise when they are given the wrong thing from a record.
 FAULTS = (
     *(ArithmeticError, AttributeError, LookupError, NotImplementedError, RecursionError),
-    *(SyntaxError, TypeError, ValueError, struct.error),
+    *(SyntaxError, TypeError, ValueError),
 )
 
 
@@ -24,11 +27,10 @@ def misfit(error: Exception) -> CorruptError:
 
 
 @functools.lru_cache(maxsize=32)
-def parse(text: str) -> Json:
-    """Rows of one structure share the result, so it must not be changed."""
+def _as_json(text: str) -> Json:
     try:
         record: Json = json.loads(text)
-        is_newer = record["v"] > VERSION
+        is_newer = record["v"] > _native.RECORD_VERSION
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise CorruptError(f"a row's encoding record is damaged: {error}") from None
     if is_newer:
@@ -38,5 +40,14 @@ def parse(text: str) -> Json:
     return record
 
 
-def is_raw(text: str) -> bool:
-    return '"raw"' in text and bool(parse(text).get("raw"))
+def xarray_section(text: str) -> Json | None:
+    """Rows of one structure share the result, so it must not be changed."""
+    return _as_json(text).get("xarray") if '"xarray"' in text else None
+
+
+def described_file(text: str) -> _native.File:
+    try:
+        return _native.read_record(text)
+    except LanceNdError as error:
+        _as_json(text)  # A record of a later release is not damaged.
+        raise CorruptError(f"a row cannot be read: {error}") from None

@@ -11,6 +11,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
@@ -49,6 +50,7 @@ Executor ToExecutor(const Runner& runner);
 void BindMaintenance(nb::module_& module, nb::class_<Table>& type);
 void BindMeaning(nb::module_& module);
 void BindQuery(nb::module_& module);
+void BindRecord(nb::module_& module);
 void BindRows(nb::module_& module);
 void BindTable(nb::module_& module);
 void BindTasks(nb::module_& module);

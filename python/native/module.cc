@@ -5,6 +5,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = LANCE_ND_VERSION;
   lance_nd::python::BindRows(module);
+  lance_nd::python::BindRecord(module);
   lance_nd::python::BindMeaning(module);
   lance_nd::python::BindTable(module);
   lance_nd::python::BindQuery(module);

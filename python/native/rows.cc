@@ -6,9 +6,11 @@
 #include <arrow/type_traits.h>
 #include <nanobind/ndarray.h>
 
+#include "base/limits.h"
 #include "bindings.h"
 #include "calls.h"
 #include "lance_nd/dataset.h"
+#include "model/layout.h"
 
 namespace lance_nd::python {
 namespace {
@@ -100,6 +102,23 @@ std::vector<Attribute> ToAttributes(const nb::dict& source) {
   return attrs;
 }
 
+void BindLayout(nb::module_& module) {
+  const auto as_key = [](std::string_view text) { return nb::bytes(text.data(), text.size()); };
+  module.attr("MAX_VALUES") = limits::kValues;
+  module.attr("GLOBAL_ATTRS") = model::kGlobalAttrs;
+  module.attr("STATS_PREFIX") = model::kStatsPrefix;
+  module.attr("ENCODING_ATTRIBUTE") = model::kEncodingAttribute;
+  module.attr("CELL_PARTS") =
+      nb::make_tuple(model::kValues, model::kDimNames, model::kDimSizes, model::kAttrs);
+  module.attr("NAME_KEY") = as_key(model::kNameKey);
+  module.attr("RAW_KEY") = as_key(model::kRawKey);
+  module.attr("EXTENSION_NAME_KEY") = as_key(model::kExtensionNameKey);
+  module.attr("VARIABLE_EXTENSION") = as_key(model::kVariableExtension);
+  module.attr("GLOBAL_ATTRS_EXTENSION") = as_key(model::kGlobalAttrsExtension);
+  module.attr("EXTENSION_METADATA_KEY") = as_key(model::kExtensionMetadataKey);
+  module.attr("EXTENSION_METADATA") = as_key(model::kExtensionMetadata);
+}
+
 }  // namespace
 
 std::shared_ptr<arrow::Array> ImportArray(nb::handle source) {
@@ -114,6 +133,7 @@ std::shared_ptr<arrow::DataType> ImportType(nb::handle source) {
 }
 
 void BindRows(nb::module_& module) {
+  BindLayout(module);
   nb::class_<Array>(module, "Array")
       .def("__arrow_c_array__", ExportArray, nb::arg("requested_schema") = nb::none())
       .def("writable_bytes", WritableBytes)

@@ -9,12 +9,11 @@ find_package(HDF5 REQUIRED COMPONENTS C HL)
 lance_nd_layer(formats HOT
   EXCEPT ${client} worker/worker_main.cc
   USES
-    lance_nd_model_time lance_nd_formats_client hdf5::hdf5 hdf5::hdf5_hl
-    nlohmann_json::nlohmann_json PkgConfig::netcdf PkgConfig::zstd ZLIB::ZLIB)
+    lance_nd_model_record lance_nd_formats_client hdf5::hdf5 hdf5::hdf5_hl
+    PkgConfig::netcdf PkgConfig::zstd ZLIB::ZLIB)
 
 # These hold the loops over all values, which -O2 does not vectorise.
-set_source_files_properties(
-  cf/decode_numbers.cc cf/restore_numbers.cc netcdf/classic_reader.cc netcdf/text.cc
+set_source_files_properties(cf/decode_numbers.cc netcdf/classic_reader.cc
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 
 add_library(lance_nd_worker_main OBJECT worker/worker_main.cc)

@@ -14,7 +14,6 @@ namespace {
 constexpr std::string_view kFormatKey = "lance_nd:format";
 constexpr std::string_view kStatsKey = "lance_nd:stats";
 constexpr std::string_view kDefaultsPrefix = "lance_nd.column_defaults.";
-constexpr std::string_view kExtensionMetadataKey = "ARROW:extension:metadata";
 
 bool Says(const proto::StringMap& metadata, std::string_view key, std::string_view value) {
   const std::string* found = proto::Get(metadata, key);
@@ -24,7 +23,7 @@ bool Says(const proto::StringMap& metadata, std::string_view key, std::string_vi
 file::Field Extension(std::string name, std::string_view extension) {
   file::Field field{.name = std::move(name), .type = "struct"};
   proto::Set(field.metadata, kExtensionNameKey, extension);
-  proto::Set(field.metadata, kExtensionMetadataKey, R"({"version":1})");
+  proto::Set(field.metadata, kExtensionMetadataKey, kExtensionMetadata);
   return field;
 }
 
@@ -197,7 +196,7 @@ Result<file::Field> NewVariableColumn(std::string name,
 }
 
 file::Field NewGlobalAttrsColumn() {
-  return Extension(std::string(kGlobalAttrs), "nd_arrow.global_attributes");
+  return Extension(std::string(kGlobalAttrs), kGlobalAttrsExtension);
 }
 
 file::Field NewStatsColumn(const file::Field& variable) {

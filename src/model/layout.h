@@ -32,6 +32,9 @@ inline constexpr std::string_view kStatsOfKey = "lance_nd:stats_of";
 inline constexpr std::string_view kFormerNamePrefix = "lance_nd:former_name.";
 inline constexpr std::string_view kExtensionNameKey = "ARROW:extension:name";
 inline constexpr std::string_view kVariableExtension = "nd_arrow.array";
+inline constexpr std::string_view kGlobalAttrsExtension = "nd_arrow.global_attributes";
+inline constexpr std::string_view kExtensionMetadataKey = "ARROW:extension:metadata";
+inline constexpr std::string_view kExtensionMetadata = R"({"version":1})";
 
 inline std::string StatsColumnName(std::string_view column) {
   return std::string(kStatsOfPrefix).append(column);

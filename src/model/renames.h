@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/record.h"
+#include "model/values/record_summary.h"
 
 /// Lance can rename a column, and leaves the old name in the encoding records of its rows.
 namespace lance_nd::model {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "model/record.h"
+#include "model/values/record_summary.h"
 #include "write/fragments/open_fragments.h"
 #include "write/writer.h"
 

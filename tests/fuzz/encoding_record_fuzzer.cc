@@ -5,8 +5,8 @@
 #include <random>
 
 #include "base/bytes.h"
-#include "formats/cf/record.h"
-#include "formats/netcdf/packed.h"
+#include "model/record/packed.h"
+#include "model/record/record.h"
 #include "model/renames.h"
 #include "netcdf_round_trip.h"
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .. import _native, _options, _record
+from .. import _native, _options
 from .._errors import InvalidArgumentError
 from .._typing import Attrs, NumpyArray, Sizes
 from .._values import literals
@@ -52,7 +52,7 @@ def attributes(attrs: Attrs | None) -> dict[str, Any]:
         raise TypeError(f"attributes are a dict, not a {type(attrs).__name__}")
     held: dict[str, Any] = {}
     for key, value in (attrs or {}).items():
-        if name("an attribute", key) == _record.ATTRIBUTE:
+        if name("an attribute", key) == _native.ENCODING_ATTRIBUTE:
             raise InvalidArgumentError(f"the attribute {key!r} is reserved; rename it")
         if _is_empty_list(value):
             warnings.warn(f"the attribute {key!r} is empty, and is left out", stacklevel=3)

@@ -5,16 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from .. import _native, _record
+from .. import _native
 from .._errors import InvalidArgumentError, SchemaMismatchError
 
-_GLOBAL_ATTRS = "__global_attrs__"
-_STATS_PREFIX = "__stats__"
-_EXTENSION = b"ARROW:extension:name"
-_VERSION = b"ARROW:extension:metadata"
-_ARRAY = b"nd_arrow.array"
-_NAME = b"lance_nd:name"
-_RAW = b"lance_nd:raw"
+_VALUES, _DIM_NAMES, _DIM_SIZES, _ATTRS = _native.CELL_PARTS
 
 
 def is_arrow(data: object) -> bool:
@@ -31,7 +25,7 @@ def batches(data: object) -> Iterable[pa.RecordBatch]:
 
 
 def _logical_name(field: pa.Field) -> str:
-    name: bytes = (field.metadata or {}).get(_NAME, field.name.encode())
+    name: bytes = (field.metadata or {}).get(_native.NAME_KEY, field.name.encode())
     return name.decode()
 
 
@@ -43,27 +37,28 @@ def _attributes(structs: pa.StructArray, row: int) -> dict[str, Any]:
 
 
 def _is_variable(field: pa.Field) -> bool:
-    if (field.metadata or {}).get(_EXTENSION) != _ARRAY or not pa.types.is_struct(field.type):
+    extension = (field.metadata or {}).get(_native.EXTENSION_NAME_KEY)
+    if extension != _native.VARIABLE_EXTENSION or not pa.types.is_struct(field.type):
         return False
     parts = {child.name: child.type for child in field.type}
-    lists = (parts.get(name, pa.null()) for name in ("values", "dim_names", "dim_sizes"))
+    lists = (parts.get(name, pa.null()) for name in (_VALUES, _DIM_NAMES, _DIM_SIZES))
     return all(map(pa.types.is_list, lists)) and pa.types.is_struct(
-        parts.get("attrs", pa.struct([]))
+        parts.get(_ATTRS, pa.struct([]))
     )
 
 
 def _variable(field: pa.Field, cells: pa.StructArray, row: int) -> _native.Variable:
     cell = cells[row]
     dims, shape, values = (
-        cell["dim_names"].as_py(),
-        cell["dim_sizes"].as_py(),
-        cell["values"].values,
+        cell[_DIM_NAMES].as_py(),
+        cell[_DIM_SIZES].as_py(),
+        cell[_VALUES].values,
     )
     if dims is None or shape is None or values is None or None in dims or None in shape:
         raise InvalidArgumentError(f"variable {field.name!r}: a list of its cell {row} is null")
-    attrs = _attributes(cells.field("attrs"), row) if "attrs" in cell else {}
+    attrs = _attributes(cells.field(_ATTRS), row) if _ATTRS in cell else {}
     return _native.Variable(
-        _logical_name(field), dims, shape, values, attrs, _RAW in field.metadata
+        _logical_name(field), dims, shape, values, attrs, _native.RAW_KEY in field.metadata
     )
 
 
@@ -76,13 +71,13 @@ def to_rows(batch: pa.RecordBatch) -> list[_native.Row]:
             for row, own in enumerate(variables):
                 if column[row].is_valid:
                     own.append(_variable(field, column, row))
-        elif field.name == _GLOBAL_ATTRS and pa.types.is_struct(field.type):
+        elif field.name == _native.GLOBAL_ATTRS and pa.types.is_struct(field.type):
             attrs = [_attributes(column, row) for row in range(batch.num_rows)]
-        elif not field.name.startswith(_STATS_PREFIX):
+        elif not field.name.startswith(_native.STATS_PREFIX):
             raise SchemaMismatchError(f"the column {field.name!r} is not an nd-arrow array")
     rows = []
     for own_attrs, own in zip(attrs, variables, strict=True):
-        record = own_attrs.pop(_record.ATTRIBUTE, None)
+        record = own_attrs.pop(_native.ENCODING_ATTRIBUTE, None)
         rows.append(_native.Row(own_attrs, own, "" if record is None else str(record[0])))
     return rows
 
@@ -98,12 +93,12 @@ def _cell(variable: _native.Variable) -> pa.StructArray:
 
     values = pa.array(variable.values)
     parts = {
-        "values": pa.ListArray.from_arrays(pa.array([0, len(values)], pa.int32()), values),
-        "dim_names": pa.array([variable.dims], required_items(pa.string())),
-        "dim_sizes": pa.array([variable.shape], required_items(pa.uint32())),
+        _VALUES: pa.ListArray.from_arrays(pa.array([0, len(values)], pa.int32()), values),
+        _DIM_NAMES: pa.array([variable.dims], required_items(pa.string())),
+        _DIM_SIZES: pa.array([variable.shape], required_items(pa.uint32())),
     }
     if attrs := variable.attrs:
-        parts["attrs"] = _struct(attrs)
+        parts[_ATTRS] = _struct(attrs)
     fields = [pa.field(name, part.type, nullable=False) for name, part in parts.items()]
     return pa.StructArray.from_arrays(list(parts.values()), fields=fields)
 
@@ -111,20 +106,23 @@ def _cell(variable: _native.Variable) -> pa.StructArray:
 def as_column(variable: _native.Variable) -> tuple[pa.Field, pa.StructArray]:
     """One row of an nd-arrow column."""
     cell = _cell(variable)
-    marks = {_RAW: b"true"} if variable.raw else {}
-    return _field(variable.name, cell, {_EXTENSION: _ARRAY} | marks), cell
+    marks = {_native.RAW_KEY: b"true"} if variable.raw else {}
+    return _field(
+        variable.name, cell, {_native.EXTENSION_NAME_KEY: _native.VARIABLE_EXTENSION} | marks
+    ), cell
 
 
 def _field(name: str, column: pa.Array, metadata: dict[bytes, bytes]) -> pa.Field:
-    return pa.field(name, column.type, metadata=metadata | {_VERSION: b'{"version":1}'})
+    version = {_native.EXTENSION_METADATA_KEY: _native.EXTENSION_METADATA}
+    return pa.field(name, column.type, metadata=metadata | version)
 
 
 def from_row(row: _native.Row) -> pa.RecordBatch:
     columns = [as_column(variable) for variable in row.variables]
-    if attrs := row.attrs | ({_record.ATTRIBUTE: row.record} if row.record else {}):
+    if attrs := row.attrs | ({_native.ENCODING_ATTRIBUTE: row.record} if row.record else {}):
         values = _struct(attrs)
-        marks = {_EXTENSION: b"nd_arrow.global_attributes"}
-        columns.append((_field(_GLOBAL_ATTRS, values, marks), values))
+        marks = {_native.EXTENSION_NAME_KEY: _native.GLOBAL_ATTRS_EXTENSION}
+        columns.append((_field(_native.GLOBAL_ATTRS, values, marks), values))
     if not columns:
         return pa.RecordBatch.from_struct_array(pa.array([{}], pa.struct([])))
     fields, arrays = zip(*columns, strict=True)

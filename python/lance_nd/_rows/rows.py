@@ -144,7 +144,7 @@ def _as_variable(name: str, array: NdArray) -> _native.Variable:
     by_hand.name("a variable", name)
     if not isinstance(array, NdArray):
         raise TypeError(f"variable {name!r} must be an NdArray, not a {type(array).__name__}")
-    if _record.is_raw(array._row_record):
+    if _native.is_raw_record(array._row_record):
         raise InvalidArgumentError(
             f"variable {name!r} comes from a raw table, and only its row can decode it; "
             "use row.to_xarray()"
@@ -207,7 +207,7 @@ class NdRecordBatch:
             self._row = _native.Row(by_hand.attributes(attrs), self._row.variables, "")
             return
         # The record lists the attributes too, so it must be made anew.
-        section = _record.parse(self._row.record).get("xarray")
+        section = _record.xarray_section(self._row.record)
         if section is None:
             raise InvalidArgumentError(
                 "this row stands for a NetCDF file; change and write row.to_xarray() instead"

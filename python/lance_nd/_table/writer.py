@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeGuard
 
-from .. import _native, _options, _record
+from .. import _native, _options
 from .._errors import LanceNdError, SchemaMismatchError, TableNotFoundError
 from .._location import Location, native_path
 from .._rows import nd_arrow
@@ -138,7 +138,7 @@ class Writer:
     def _write_rows(self, rows: list[_native.Row]) -> None:
         with self._lock:
             sink = self._open_sink()
-            if any(_record.is_raw(row.record) != sink.is_raw for row in rows):
+            if any(_native.is_raw_record(row.record) != sink.is_raw for row in rows):
                 raise SchemaMismatchError(
                     "a table holds raw NetCDF values or decoded ones, never both; "
                     + ("add files with ingest()" if sink.is_raw else "write row.to_xarray()")

@@ -4,197 +4,142 @@ from __future__ import annotations
 
 import functools
 import math
-import struct
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .. import _native, _record
 from .._errors import InvalidArgumentError
-from .._record import Json
+from .._native import FileAttribute, FileVariable
+from .._record import BZIP2, DEFLATE, FLETCHER32, SHUFFLE, ZSTD
 from .._typing import Dtype
 from .._values.to_numpy import Decoder, attribute, typed_attribute
 from .fields import Field, View, plain_field
 
-_NULL_POINTER = 0xFFFFFFFF
-_DEFLATE, _SHUFFLE, _FLETCHER32, _SZIP, _BZIP2, _ZSTD = 1, 2, 3, 4, 307, 32015
-_ATOMIC_TYPES = {"char": np.dtype("S1"), "string": np.dtype("U")} | {
-    name: np.dtype(name) for name in ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
-}
-# As in docs/limits.md.
-_MAX_GROUP_DEPTH, _MAX_PATH, _MAX_MEMBERS, _MAX_VALUES = 64, 32_769, 1_000_000, 2**31 - 1
+_TEXT_TYPES: dict[str, Dtype] = {"char": np.dtype("S1"), "string": np.dtype("U")}
+_TIME_KEYS = ("units", "calendar")
 
-Item = TypeVar("Item")
+Attributes = dict[str, Any]
 
 
-def _bytes(text: Any) -> bytes:
-    return text.encode() if isinstance(text, str) else bytes.fromhex(text["hex"])
+def _name_in_row(attr: str | FileAttribute, path: str) -> str:
+    return path + attr if isinstance(attr, str) else attr.name_in_row(path)
 
 
-def _text(text: Any) -> str:
-    return text if isinstance(text, str) else _bytes(text).decode(errors="replace")
-
-
-def _entry(json: Any) -> Json:
-    """An attribute or dimension with nothing else to say is just its name."""
-    return json if isinstance(json, dict) and "name" in json else {"name": json}
-
-
-def _unnamed(entries: list[Any], held: Json) -> Json:
-    """The attributes that another writer has added or renamed."""
-    named = {"coordinates"} | {
-        entry.get("as", _text(entry["name"])) for entry in map(_entry, entries)
-    }
-    return {name: attribute(held[name]) for name in held if name not in named}
-
-
-def _unpack_strings(packed: bytes) -> list[str]:
-    strings, position = [], 0
-    while position < len(packed):
-        (size,) = struct.unpack_from("<I", packed, position)
-        start = position + 4
-        position = start + (0 if size == _NULL_POINTER else size)
-        strings.append(packed[start:position].decode(errors="replace"))
-    return strings
-
-
-def _storage(form: Json) -> dict[str, Any]:
-    filters = {number: parameters for number, *parameters in form.get("filters", [])}
-    levels = [filters[number] for number in (_DEFLATE, _ZSTD, _BZIP2) if filters.get(number)]
+def _storage(variable: FileVariable) -> dict[str, Any]:
+    filters, chunks = variable.filters, tuple(variable.chunks)
+    levels = [filters[number] for number in (DEFLATE, ZSTD, BZIP2) if filters.get(number)]
     return {
-        "zlib": _DEFLATE in filters,
+        "zlib": DEFLATE in filters,
         "szip": False,
-        "zstd": _ZSTD in filters,
-        "bzip2": _BZIP2 in filters,
+        "zstd": ZSTD in filters,
+        "bzip2": BZIP2 in filters,
         "blosc": False,
-        "shuffle": _SHUFFLE in filters,
+        "shuffle": SHUFFLE in filters,
         "complevel": levels[0][0] if levels else 0,
-        "fletcher32": _FLETCHER32 in filters,
-        "contiguous": "chunks" not in form,
-        "chunksizes": tuple(form["chunks"]) if "chunks" in form else None,
+        "fletcher32": FLETCHER32 in filters,
+        "contiguous": not chunks,
+        "chunksizes": chunks or None,
     }
-
-
-def _at(items: Sequence[Item], index: int) -> Item:
-    if index < 0:  # Python would count from the end.
-        raise IndexError(f"the index {index} is negative")
-    return items[index]
-
-
-def _check_types(types: list[Json]) -> None:
-    """Types share their parts, so a few lines can define one with billions of members."""
-    sizes: list[int] = []
-    for user_type in types:
-        parts = [one["type"] for one in [user_type, *user_type.get("members", [])] if "type" in one]
-        sizes.append(sum(1 if isinstance(part, str) else 1 + _at(sizes, part) for part in parts))
-        if sizes[-1] > _MAX_MEMBERS:
-            raise ValueError(f"a type has more than {_MAX_MEMBERS} members")
 
 
 class FileRecord:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._record = record = _record.parse(text)
-        self._groups = [record, *record.get("groups", [])]
-        self._paths = [""]
-        for group in self._groups[1:]:
-            self._paths.append(f"{_at(self._paths, group.get('group', 0))}{_text(group['name'])}/")
-            if len(self._paths[-1]) > _MAX_PATH or self._paths[-1].count("/") > _MAX_GROUP_DEPTH:
-                raise ValueError("the path of a group is past the limits")
-        _check_types(record.get("types", []))
-        self._dims = [_entry(dim) for dim in record.get("dims", [])]
-        # By the name in the row: the place in the file, the name, the dimensions and the form.
-        self._variables: dict[str, tuple[int, str, list[Json], Json]] = {}
-        self._names: list[str] = []
-        for place, (name, dims, form_index, *_) in enumerate(record.get("vars", [])):
-            form = _at(record["forms"], form_index)
-            in_row = form.get("as", _at(self._paths, form.get("group", 0)) + _text(name))
-            own_dims = [_at(self._dims, dim) for dim in dims]
-            self._variables[in_row] = place, _text(name), own_dims, form
-            self._names.append(in_row)
+        self._file = file = _record.described_file(text)
+        # The native module makes these lists anew whenever it is asked.
+        self._groups, self._dims, self._types = file.groups, file.dims, file.types
+        self._variables, self._names = file.variables, file.names_in_row()
+        self._paths = [file.group_path(index) for index in range(len(self._groups))]
+        self._places = {name: place for place, name in enumerate(self._names)}
 
     def view(self, row: _native.Row, variables: list[_native.Variable], group: str | None) -> View:
         """Of those of the row's variables."""
-        index, attrs = self._group_index(group), row.attrs
-        places = self._variables
+        index, attrs, places = self._group_index(group), row.attrs, self._places
         known = sorted(
-            (one for one in variables if one.name in places), key=lambda v: places[v.name][0]
+            (one for one in variables if one.name in places), key=lambda v: places[v.name]
         )
-        fields = [
-            self.field(row, one) for one in known if places[one.name][3].get("group", 0) == index
-        ]
+        fields = [self.field(row, one) for one in known if self._variable(one.name).group == index]
         for name in [one.stored.name for one in fields if self._is_unsupported(one.stored.name)]:
             message = f"xarray has no type for {name!r}; get it with Table.read() or row[name]"
             warnings.warn(message, stacklevel=2)
             fields = [one for one in fields if one.stored.name != name]
-        entries = self._groups[index].get("attrs", [])
-        shown, _, hidden = self._attributes(entries, attrs, self._paths[index])
+        shown, _, hidden = self._attributes(self._groups[index].attrs, attrs, self._paths[index])
         if index == 0:
             fields += [plain_field(one) for one in variables if one.name not in places]
             added = {key: value for key, value in attrs.items() if key not in self._named_attrs}
             shown |= {key: attribute(added[key]) for key in added if key not in shown}
-        own_dims = [dim for dim in self._dims if dim.get("group", 0) == index]
-        unlimited = {_text(dim["name"]) for dim in own_dims if dim.get("unlimited")}
+        unlimited = {dim.name for dim in self._dims if dim.unlimited and dim.group == index}
         view = View({one.name: one for one in fields}, shown, {"unlimited_dims": unlimited})
-        view.is_raw = bool(self._record.get("raw"))
+        view.is_raw = self._file.raw
         for owner in [hidden, *(one.encoding for one in fields)]:
             if isinstance(owner.get("coordinates"), str):
                 view.mark_coords(owner["coordinates"])
         return view
 
     def field(self, row: _native.Row, variable: _native.Variable) -> Field:
-        if variable.name not in self._variables:
+        if variable.name not in self._places:
             return plain_field(variable)
-        _, name, dims, form = self._variables[variable.name]
-        held = variable.attrs
-        attrs, encoding, _ = self._attributes(form.get("attrs", []), held, "")
-        if held.keys() - attrs.keys() - {"coordinates"}:
-            attrs |= _unnamed(form.get("attrs", []), held)
-        is_encoded = bool(form.get("raw") or self._record.get("raw"))
-        if "bounds_of" in form:
-            self._inherit_time_units(row, variable.name, attrs if is_encoded else encoding)
+        in_file, held = self._variable(variable.name), variable.attrs
+        name, kind, coding = in_file.name, in_file.type, in_file.coding
+        attrs, encoding, _ = self._attributes(in_file.attrs, held, "")
+        if (
+            held.keys() - attrs.keys() - {"coordinates"}
+        ):  # Another writer has added or renamed some.
+            named = {"coordinates", *(_name_in_row(attr, "") for attr in in_file.attrs)}
+            attrs |= {key: attribute(held[key]) for key in held if key not in named}
+        is_encoded = coding.raw or self._file.raw
+        if axis := self.axis_of(variable.name):
+            self._inherit_time_units(row, axis, attrs if is_encoded else encoding)
         if "least_significant_digit" in attrs:
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
-        stored = self._stored_dtype(form["type"])
-        is_swapped = form.get("big_endian") and isinstance(form["type"], str)
+        stored = self._stored_dtype(kind)
+        is_swapped = in_file.big_endian and isinstance(kind, str)
         encoding.setdefault("dtype", stored.newbyteorder(">") if is_swapped else stored)
-        if self._record["format"].startswith("netcdf4") and form["type"] != "string":
-            encoding |= _storage(form)
-        names, shape, width = [_text(dim["name"]) for dim in dims], variable.shape, 1
-        if form.get("joined"):
-            encoding["char_dim_name"], width = names.pop(), dims[-1]["size"]
+        if self._file.is_hdf5 and kind != "string":
+            encoding |= _storage(in_file)
+        dims = [self._dims[place] for place in in_file.dims]
+        names, shape, width = [dim.name for dim in dims], variable.shape, 1
+        if coding.joined:
+            encoding["char_dim_name"], width = names.pop(), dims[-1].size
             shape.append(width)
-            if math.prod(shape) > _MAX_VALUES:
-                raise ValueError(f"{name!r} would have more than {_MAX_VALUES} chars")
+            if math.prod(shape) > _native.MAX_VALUES:
+                raise ValueError(f"{name!r} would have more than {_native.MAX_VALUES} chars")
         encoding["original_shape"] = tuple(shape)
-        decoder = self._decoder(form, max(width, 1), encoding)
-        if "epoch" in form and stored.kind in "iu" and variable.values.type.startswith("timestamp"):
-            decoder = replace(
-                decoder, unwritten=tuple(_native.unwritten_times(variable, self._text))
-            )
+        decoder = self._decoder(kind, coding.dtype, max(width, 1), encoding)
+        if coding.is_time and stored.kind in "iu" and variable.values.type.startswith("timestamp"):
+            unwritten = _native.unwritten_times(variable, self._text)
+            decoder = replace(decoder, unwritten=tuple(unwritten))
         return Field(variable, name, tuple(names), attrs, encoding, decoder, is_encoded=is_encoded)
+
+    def axis_of(self, bounds: str) -> str | None:
+        """The time axis whose units these bounds share."""
+        place = self._variable(bounds).coding.bounds_of if bounds in self._places else None
+        return None if place is None else self._names[place]
+
+    def _variable(self, name_in_row: str) -> FileVariable:
+        return self._variables[self._places[name_in_row]]
 
     @functools.cached_property
     def _named_attrs(self) -> set[str]:
         """The row's global attributes that stand for something in the file."""
         return {"coordinates"} | {
-            entry.get("as", path + _text(entry["name"]))
+            _name_in_row(attr, path)
             for path, group in zip(self._paths, self._groups, strict=True)
-            for entry in map(_entry, group.get("attrs", []))
+            for attr in group.attrs
         }
 
     def _is_unsupported(self, name: str) -> bool:
         """Whether netCDF4, and so xarray, passes over the variable."""
-        kind = self._variables[name][3]["type"]
+        kind = self._variable(name).type
         if isinstance(kind, str):
             return False
-        user_type = self._record["types"][kind]
-        if user_type["class"] == "vlen":
-            return not isinstance(user_type["type"], str)
-        return user_type["class"] == "opaque" or self._dtype(kind).hasobject
+        user_type = self._types[kind]
+        if user_type.kind == "vlen":
+            return not isinstance(user_type.base, str)
+        return user_type.kind == "opaque" or self._dtype(kind).hasobject
 
     def _group_index(self, group: str | None) -> int:
         path = "".join(f"{part}/" for part in (group or "").split("/") if part)
@@ -203,106 +148,96 @@ class FileRecord:
             raise InvalidArgumentError(f"the row has no group {group!r}, only {groups}")
         return self._paths.index(path)
 
-    def axis_of(self, bounds: str) -> str | None:
-        """The time axis whose units these bounds share."""
-        place = self._variables[bounds][3].get("bounds_of") if bounds in self._variables else None
-        return None if place is None else _at(self._names, place)
-
-    def _inherit_time_units(self, row: _native.Row, bounds: str, target: dict[str, Any]) -> None:
-        axis = self.axis_of(bounds) or ""
-        form = self._variables[axis][3]
-        for entry in map(_entry, form.get("attrs", [])):
-            if entry["name"] in ("units", "calendar") and "value" in entry:
-                target.setdefault(entry["name"], self._literal(entry))
+    def _inherit_time_units(self, row: _native.Row, axis: str, target: Attributes) -> None:
+        in_file = self._variable(axis)
+        for attr in in_file.attrs:
+            if not isinstance(attr, str) and attr.name in _TIME_KEYS and attr.is_literal:
+                target.setdefault(attr.name, self._literal(attr))
         # An axis that is stored as numbers has its attributes in the row.
-        for held in (
-            (one.attrs for one in row.variables if one.name == axis) if form.get("raw") else ()
-        ):
-            for key in held.keys() & {"units", "calendar"}:
-                target.setdefault(key, attribute(held[key]))
+        if in_file.coding.raw:
+            for held in (one.attrs for one in row.variables if one.name == axis):
+                for key in held.keys() & _TIME_KEYS:
+                    target.setdefault(key, attribute(held[key]))
 
     def _dtype(self, kind: str | int) -> Dtype:
         if isinstance(kind, str):
-            return _ATOMIC_TYPES[kind]
-        user_type = _at(self._record["types"], kind)
-        if user_type["class"] == "enum":
-            return self._dtype(user_type["type"])
-        if user_type["class"] == "opaque":
-            return np.dtype(f"V{user_type['size']}")
-        if user_type["class"] == "vlen":
+            return _TEXT_TYPES[kind] if kind in _TEXT_TYPES else np.dtype(kind)
+        user_type = self._types[kind]
+        if user_type.kind == "enum":
+            return self._dtype(user_type.base)
+        if user_type.kind == "opaque":
+            return np.dtype(f"V{user_type.size}")
+        if user_type.kind == "vlen":
             return np.dtype(object)
-        members = []
-        for member in user_type["members"]:
-            dtype = np.dtype(object) if member["type"] == "string" else self._dtype(member["type"])
-            members.append((_text(member["name"]), dtype, tuple(member.get("shape", ()))))
+        members = [
+            (one.name, object if one.type == "string" else self._dtype(one.type), tuple(one.shape))
+            for one in user_type.members
+        ]
         return np.dtype(members, align=True)
 
     def _stored_dtype(self, kind: str | int) -> Dtype:
-        user_type = self._record["types"][kind] if isinstance(kind, int) else {}
-        if user_type.get("class") == "vlen":
-            return self._dtype(user_type["type"])
-        dtype = self._dtype(kind)
-        if user_type.get("class") != "enum":
+        if isinstance(kind, str):
+            return self._dtype(kind)
+        user_type = self._types[kind]
+        dtype = self._dtype(user_type.base if user_type.kind == "vlen" else kind)
+        if user_type.kind != "enum":
             return dtype
-        members = {
-            _text(member["name"]): np.frombuffer(bytes.fromhex(member["value"]), dtype).item()
-            for member in user_type["members"]
-        }
-        return np.dtype(dtype, metadata={"enum": members, "enum_name": _text(user_type["name"])})
+        members = {one.name: np.frombuffer(one.value, dtype).item() for one in user_type.members}
+        return np.dtype(dtype, metadata={"enum": members, "enum_name": user_type.name})
 
-    def _decoder(self, form: Json, width: int, encoding: dict[str, Any]) -> Decoder:
-        decoded = form.get("dtype")
+    def _decoder(self, kind: str | int, decoded: str, width: int, encoding: Attributes) -> Decoder:
         if decoded == "cftime":
             calendar = _native.calendar_name(str(encoding.get("calendar", "standard")))
             return Decoder(np.dtype(object), "cftime", calendar)
-        if decoded in ("object:str", "object:bytes"):
-            return Decoder(np.dtype(object), decoded.removeprefix("object:"))
-        if form["type"] == "char":
+        if decoded.startswith("object:"):
+            return Decoder(np.dtype(object), "str" if decoded == "object:str" else "bytes")
+        if kind == "char":
             return Decoder(np.dtype(f"S{width}"))
-        return Decoder(np.dtype(decoded) if decoded else self._dtype(form["type"]))
+        return Decoder(np.dtype(decoded) if decoded else self._dtype(kind))
 
-    def _attributes(self, entries: list[Any], held: Json, path: str) -> tuple[Json, Json, Json]:
+    def _attributes(
+        self, attrs: list[str | FileAttribute], held: Attributes, path: str
+    ) -> tuple[Attributes, Attributes, Attributes]:
         """Those that xarray shows, those that it moves to `.encoding`, and those it discards."""
-        shown: Json = {}
-        places: dict[str, Json] = {"encoding": {}, "hidden": {}}
-        for json in entries:
-            if isinstance(json, str) and json != "_FillValue" and path + json in held:
-                shown[json] = attribute(held[path + json])
+        shown: Attributes = {}
+        places: dict[str, Attributes] = {"encoding": {}, "hidden": {}}
+        for attr in attrs:
+            if isinstance(attr, str):
+                if path + attr in held:
+                    shown[attr] = attribute(held[path + attr])
                 continue
-            entry = _entry(json)
-            name = _text(entry["name"])
-            value = None if "in" in entry else held.get(entry.get("as", path + name))
+            value = held.get(attr.name_in_row(path)) if attr.place == "row" else None
             if value is not None:
-                shown[name] = self._held(entry, value)
-            elif "value" in entry:
-                places.get(entry.get("in", ""), shown)[name] = self._literal(entry)
+                shown[attr.name] = self._held(attr, value)
+            elif attr.is_literal:
+                places.get(attr.place, shown)[attr.name] = self._literal(attr)
         return shown, places["encoding"], places["hidden"]
 
-    def _held(self, entry: Json, value: Any) -> Any:
-        kind = entry.get("type", "char")
-        if kind == "char" and entry["name"] == "_FillValue":
-            return self._literal({"value": value + "\0" * entry.get("pad", 0)} | entry)
-        if kind in ("char", "string"):
-            text = attribute(value)
-            return text.tolist() if isinstance(text, np.ndarray) else text
-        return typed_attribute(value, self._dtype(kind))
+    def _held(self, attr: FileAttribute, value: Any) -> Any:
+        kind = attr.type
+        if kind == "char" and attr.name == "_FillValue":
+            return np.bytes_(
+                attr.packed if attr.is_literal else value.encode() + bytes(attr.padding)
+            )
+        if kind not in _TEXT_TYPES:
+            return typed_attribute(value, self._dtype(kind))
+        text = attribute(value)
+        return text.tolist() if isinstance(text, np.ndarray) else text
 
-    def _literal(self, entry: Json) -> Any:
+    def _literal(self, attr: FileAttribute) -> Any:
         """The value as netCDF4 reads it."""
-        kind = entry.get("type", "char")
-        if kind == "char":
-            if entry["name"] == "_FillValue":
-                return np.bytes_(_bytes(entry["value"]))
-            return _text(entry["value"]).replace("\0", "")
-        packed = bytearray.fromhex(entry["value"])
+        if attr.type == "char":
+            if attr.name == "_FillValue":
+                return np.bytes_(attr.packed)
+            return attr.packed.decode(errors="replace").replace("\0", "")
         items: Any
-        if kind == "string":
-            items = _unpack_strings(bytes(packed))
+        if attr.type == "string":
+            items = attr.strings()
         else:
             from numpy.lib.recfunctions import repack_fields
 
-            dtype = repack_fields(self._dtype(kind), recurse=True)
-            items = np.frombuffer(packed, np.uint8 if dtype.hasobject else dtype)
+            dtype = repack_fields(self._dtype(attr.type), recurse=True)
+            items = np.frombuffer(bytearray(attr.packed), np.uint8 if dtype.hasobject else dtype)
         return items[0] if len(items) == 1 else items
 
 

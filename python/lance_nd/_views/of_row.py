@@ -44,7 +44,7 @@ def view_of(row: _native.Row, group: str | None = None, drop: Collection[str] = 
     text, path = row.record, "".join(f"{part}/" for part in (group or "").split("/") if part)
     dropped = {path + name for name in drop}
     variables = [variable for variable in row.variables if variable.name not in dropped]
-    section = _record.parse(text).get("xarray") if text else None
+    section = _record.xarray_section(text)
     if path and (section is not None or not text):
         raise InvalidArgumentError(f"the row has no group {group!r}")
     if not text:
@@ -63,7 +63,8 @@ def axis_of(row: _native.Row, variable: _native.Variable) -> str | None:
     if not variable.raw or not row.record or "units" in variable.attrs:
         return None
     with _reading_record():
-        return from_file.load(row.record).axis_of(variable.name)
+        is_from_file = _record.xarray_section(row.record) is None
+        return from_file.load(row.record).axis_of(variable.name) if is_from_file else None
 
 
 def field_of(row: _native.Row, variable: _native.Variable) -> Field:
@@ -72,7 +73,7 @@ def field_of(row: _native.Row, variable: _native.Variable) -> Field:
     if not text:
         return plain_view([variable], {}).fields[variable.name]
     with _reading_record():
-        if section := _record.parse(text).get("xarray"):
+        if section := _record.xarray_section(text):
             field = from_xarray.view(section, [variable], {}).fields[variable.name]
         else:
             field = from_file.load(text).field(row, variable)

@@ -12,16 +12,15 @@ import numpy as np
 import xarray as xr
 from xarray.indexes import PandasMultiIndex
 
-from .. import _native, _record
+from .. import _native
 from .._errors import InvalidArgumentError
+from .._native import MAX_VALUES
 from .._record import Json
 from .._typing import NumpyArray
 from .._values import literals
 from .._values.from_numpy import store
 from .._values.stored_attrs import store_attrs
 from .export_record import ExportRecord, unused_name
-
-MAX_VALUES = 2**31 - 1
 
 
 @contextmanager
@@ -126,7 +125,7 @@ def encode(dataset: xr.Dataset, chunk: Json | None = None) -> _native.Row:
         return {"coordinates": coordinates[name]} if name in coordinates else {}
 
     with _about("the dataset"):
-        own = store_attrs(dataset.attrs, ("coordinates", _record.ATTRIBUTE))
+        own = store_attrs(dataset.attrs, ("coordinates", _native.ENCODING_ATTRIBUTE))
     section = {"attrs": own.entries, "vars": []} | _dump_encoding(dataset.encoding, "the dataset")
     export = ExportRecord(dataset, own, listing(None))
     variables, coords = [], set(dataset.coords)

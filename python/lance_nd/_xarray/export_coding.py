@@ -6,6 +6,7 @@ Otherwise the values are stored as they are.
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -15,11 +16,13 @@ import numpy as np
 import xarray as xr
 from xarray import conventions
 
+from .. import _native
+from .._errors import CorruptError
 from .._record import Json
 from .._typing import Dtype, NumpyArray
 from .._values import calendars
 from .._values.from_numpy import Stored
-from .._values.to_numpy import LEAST_INT64, same_values
+from .._values.to_numpy import LEAST_INT64, Decoder, same_values
 
 NUMBER_TYPES = ("i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8")
 
@@ -66,24 +69,15 @@ def _requested(encoding: Mapping[Any, Any], default: Dtype) -> Coding:
     return Coding(form, attrs)
 
 
-def _way_back(numbers: NumpyArray, gaps: NumpyArray, form: Json) -> NumpyArray:
-    """Steps 2 to 4 of the way back in docs/encoding-record.md."""
-    stored = np.dtype(form["type"])
-    if "scale" in form:
-        numbers = (numbers.astype(np.float64) - form["offset"]) / form["scale"]
-    if numbers.dtype.kind == "f" and stored.kind != "f":
-        numbers = np.rint(numbers).astype(np.int64)
-    numbers = numbers.astype(stored)
-    if "missing" in form:
-        numbers[gaps] = np.frombuffer(bytes.fromhex(form["missing"]), stored)[0]
-    return numbers
-
-
-def _survives(values: NumpyArray, coding: Coding, pack: Callable[[slice], NumpyArray]) -> bool:
+def _survives(values: NumpyArray, stored: Stored, coding: Coding) -> bool:
+    """Whether xarray reads the same values from the numbers that export will write."""
+    record = {"format": "netcdf4", "forms": [coding.form], "vars": [["", [], 0]]}
+    (variable,) = _native.read_record(json.dumps(record | {"v": _native.RECORD_VERSION})).variables
     times = xr.coders.CFDatetimeCoder(use_cftime=True if values.dtype == object else None)
     for start in range(0, len(values), _BLOCK):
         block = slice(start, start + _BLOCK)
-        packed = xr.Variable("n", pack(block), dict(coding.attrs))
+        numbers = Decoder()(_native.restore_numbers(stored.values[block], variable))
+        packed = xr.Variable("n", numbers, dict(coding.attrs))
         decoded = conventions.decode_cf_variable("", packed, decode_times=times).values
         if not same_values(decoded, values[block]):
             return False
@@ -96,11 +90,11 @@ def _attempt(choose: Callable[[], Coding | None]) -> Coding | None:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             return choose()
-    except (TypeError, ValueError, OverflowError, LookupError, AttributeError):
+    except (TypeError, ValueError, OverflowError, LookupError, AttributeError, CorruptError):
         return None
 
 
-def for_numbers(values: NumpyArray, encoding: Mapping[Any, Any]) -> Coding:
+def for_numbers(values: NumpyArray, stored: Stored, encoding: Mapping[Any, Any]) -> Coding:
     plain = Coding({"type": number_type(values.dtype)})
     if values.dtype == bool:
         return Coding(plain.form, {"dtype": "bool"})
@@ -111,37 +105,22 @@ def for_numbers(values: NumpyArray, encoding: Mapping[Any, Any]) -> Coding:
             # Nothing is converted, so only a value that equals a fill value could be misread.
             fills = [fill for one in coding.attrs.values() for fill in np.ravel(one)]
             return None if any((values == fill).any() for fill in fills if fill == fill) else coding
-
-        def pack(block: slice) -> NumpyArray:
-            return _way_back(values[block], np.isnan(values[block]), coding.form)
-
-        return coding if _survives(values, coding, pack) else None
+        return coding if _survives(values, stored, coding) else None
 
     return (_attempt(choose) if encoding else None) or plain
 
 
-def _ticks(times: NumpyArray) -> tuple[NumpyArray, NumpyArray, str]:
-    """The times as counts of a unit, where they are missing, and that unit."""
-    if times.dtype != object:
-        gaps = np.isnat(times)
-        return np.where(gaps, 0, times.astype(np.int64)), gaps, np.datetime_data(times.dtype)[0]
-    gaps = np.array([not hasattr(time, "calendar") for time in times])
-    ticks = np.zeros(len(times), np.int64)
-    ticks[~gaps] = calendars.to_ticks(times[~gaps])
-    return ticks, gaps, "us"
+def _unit_of(times: NumpyArray) -> str:
+    return "us" if times.dtype == object else np.datetime_data(times.dtype)[0]
 
 
-def _steps(nanos: NumpyArray, step: int, as_integers: bool) -> NumpyArray:
-    """Step 1 of the way back."""
-    if as_integers:
-        return np.asarray((nanos + step // 2) // step, np.int64)
-    quotient = np.where(nanos < 0, -(-nanos // step), nanos // step)
-    far = quotient.astype(np.float64) + (nanos - quotient * step).astype(np.float64) / step
-    return np.where(abs(nanos) < 2**53, nanos.astype(np.float64) / step, far)
+def _nanoseconds(times: NumpyArray) -> list[int]:
+    ticks = calendars.to_ticks(times) if times.dtype == object else times.astype(np.int64)
+    return [int(tick) * _UNITS[_unit_of(times)][1] for tick in ticks]
 
 
 def for_times(values: NumpyArray, stored: Stored, encoding: Mapping[Any, Any]) -> Coding:
-    ticks, gaps, unit = _ticks(values)
+    unit, has_gaps = _unit_of(values), stored.values.null_count > 0
     unit_name, unit_nanos = _UNITS[unit]
     calendar = stored.facts.get("calendar", "proleptic_gregorian")
     if values.dtype.kind == "m":
@@ -165,30 +144,20 @@ def for_times(values: NumpyArray, stored: Stored, encoding: Mapping[Any, Any]) -
             own["dtype"] = attrs["dtype"]
         coding.attrs |= own
         probe = conventions.decode_cf_variable("", xr.Variable("n", [0, 1], own)).values
-        probe_ticks, _, probe_unit = _ticks(probe)
-        epoch, after_one = (int(tick) * _UNITS[probe_unit][1] for tick in probe_ticks)
+        epoch, after_one = _nanoseconds(probe)
         step = after_one - epoch
         if not 0 < step < 2**63 or (stored.raw and "scale" in coding.form):
             return None
         as_integers = coding.form["type"][0] != "f" and "scale" not in coding.form
         coding.form |= scale(step, epoch)
-        if gaps.any() and "missing" not in coding.form:
+        if has_gaps and "missing" not in coding.form:
             nothing = np.array(LEAST_INT64 if as_integers else np.nan).astype(coding.form["type"])
             coding.form["missing"] = nothing.tobytes().hex()
-
-        def pack(block: slice) -> NumpyArray:
-            numbers = ticks[block]
-            if not stored.raw:
-                is_far = int(np.abs(numbers).max()) * unit_nanos + abs(epoch) + step >= 2**63
-                nanos = numbers.astype(object if is_far else np.int64) * unit_nanos - epoch
-                numbers = _steps(nanos, step, as_integers)
-            return _way_back(numbers, gaps[block], coding.form)
-
-        return coding if _survives(values, coding, pack) else None
+        return coding if _survives(values, stored, coding) else None
 
     if "units" in encoding and (chosen := _attempt(choose)):
         return chosen
     missing = np.int64(LEAST_INT64)
     form = {"type": "i8", "missing": missing.tobytes().hex()}
     form |= {} if stored.raw else scale(unit_nanos, 0)
-    return Coding(form, attrs | ({"_FillValue": missing} if gaps.any() else {}))
+    return Coding(form, attrs | ({"_FillValue": missing} if has_gaps else {}))

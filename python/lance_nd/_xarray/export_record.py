@@ -11,15 +11,14 @@ import numpy as np
 import pyarrow as pa
 import xarray as xr
 
-from .. import _record
-from .._record import Json
+from .. import _native
+from .._record import DEFLATE, FLETCHER32, SHUFFLE, ZSTD, Json
 from .._typing import Dtype, NumpyArray
 from .._values import literals
 from .._values.from_numpy import Stored
 from .._values.stored_attrs import StoredAttrs
 from .export_coding import NUMBER_TYPES, Coding, for_numbers, for_times, number_type
 
-_DEFLATE, _SHUFFLE, _FLETCHER32, _ZSTD = 1, 2, 3, 32015
 _VLEN_SIZE = 16
 
 
@@ -74,16 +73,16 @@ def _storage(variable: xr.Variable) -> Json:
     encoding, storage = variable.encoding, {}
     level = encoding.get("complevel", 4)
     level = int(level) if isinstance(level, int | np.integer) and level > 0 else 0
-    methods = {"zlib": [_DEFLATE, min(level, 9)], "zstd": [_ZSTD, level]}
+    methods = {"zlib": [DEFLATE, min(level, 9)], "zstd": [ZSTD, level]}
     filters = [
         method
         for name, method in methods.items()
         if level and (encoding.get(name) or encoding.get("compression") == name)
     ][:1]
     if filters and encoding.get("shuffle", True):
-        filters.insert(0, [_SHUFFLE])
+        filters.insert(0, [SHUFFLE])
     if encoding.get("fletcher32"):
-        filters.insert(0, [_FLETCHER32])
+        filters.insert(0, [FLETCHER32])
     sizes = encoding.get("chunksizes")
     if not variable.ndim or not variable.size:
         return {}
@@ -122,7 +121,7 @@ class ExportRecord:
         """A variable that NetCDF has no type for is left out, and export then refuses it."""
         dims, item = list(variable.dims), stored.facts.get("item")
         if values.dtype.kind in "biuf":
-            coding = for_numbers(values, variable.encoding)
+            coding = for_numbers(values, stored, variable.encoding)
         elif values.dtype.kind in "Mm" or item == "cftime":
             coding = for_times(values, stored, variable.encoding)
         elif values.dtype.kind in "SU" or item in ("str", "bytes"):
@@ -150,7 +149,7 @@ class ExportRecord:
 
     def finish(self) -> Json:
         return {
-            "v": _record.VERSION,
+            "v": _native.RECORD_VERSION,
             "format": "netcdf4",
             "attrs": self._attrs,
             "dims": list(self._dims.values()),

@@ -9,8 +9,8 @@
 #include "formats/cf/cf_attributes.h"
 #include "formats/cf/nested.h"
 #include "formats/cf/strings.h"
-#include "formats/netcdf/packed.h"
-#include "formats/netcdf/text.h"
+#include "model/record/packed.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "base/errors.h"
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 /// Between a file's attributes and the scalars of a row.
 namespace lance_nd::netcdf {

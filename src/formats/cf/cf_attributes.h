@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 #include "model/time/time_units.h"
 
 namespace lance_nd::netcdf {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "formats/cf/cf_attributes.h"
-#include "formats/netcdf/file.h"
 #include "lance_nd/dataset.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 

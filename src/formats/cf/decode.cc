@@ -12,13 +12,13 @@
 #include "base/limits.h"
 #include "formats/cf/cf_attributes.h"
 #include "formats/cf/coordinates.h"
-#include "formats/cf/fixes.h"
 #include "formats/cf/nested.h"
 #include "formats/cf/numbers.h"
-#include "formats/cf/record.h"
 #include "formats/cf/strings.h"
 #include "formats/netcdf/file_limits.h"
-#include "formats/netcdf/text.h"
+#include "model/record/fixes.h"
+#include "model/record/record.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/errors.h"
 #include "formats/cf/attributes.h"
-#include "formats/netcdf/file.h"
 #include "lance_nd/dataset.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 

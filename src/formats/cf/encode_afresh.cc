@@ -14,8 +14,8 @@
 #include "formats/cf/rebuild.h"
 #include "formats/cf/strings.h"
 #include "formats/netcdf/file_limits.h"
-#include "formats/netcdf/packed.h"
-#include "formats/netcdf/text.h"
+#include "model/record/packed.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

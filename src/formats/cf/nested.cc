@@ -8,8 +8,8 @@
 
 #include "base/limits.h"
 #include "formats/cf/strings.h"
-#include "formats/netcdf/packed.h"
-#include "formats/netcdf/text.h"
+#include "model/record/packed.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "base/errors.h"
 #include "formats/cf/cf_attributes.h"
-#include "formats/netcdf/file.h"
+#include "model/record/restore_numbers.h"
 #include "model/time/ticks.h"
 
 /// Between stored numbers and the numbers, booleans and times of a row.
@@ -19,17 +19,6 @@ using model::kNotATime;
 using model::NanosPerTick;
 using model::WithNulls;
 using Values = std::shared_ptr<arrow::ArrayData>;
-
-/// Loops work through this many values at a time, in the processor's first cache.
-inline constexpr int64_t kBlock = 1024;
-
-template <typename Wide>
-void Widen(TypeId type, const void* values, int64_t begin, int64_t count, Wide* out) {
-  VisitNumber(type, [&]<typename T>(T) {
-    // NOLINTNEXTLINE(bugprone-signed-char-misuse): these are numbers, not characters.
-    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Wide>(LoadAt<T>(values, begin + i));
-  });
-}
 
 /// Without decoding or a copy.
 Values NumbersAsStored(TypeId type, std::shared_ptr<arrow::Buffer> packed);
@@ -47,18 +36,8 @@ Result<Values> DecodeTimes(const Values& numbers, const CfAttributes& cf, Coding
 Result<Values> DecodeDurations(const Values& numbers, int64_t step_ns, std::string_view dtype,
                                Coding& coding);
 
-/// The stored values. `values` may have been promoted to another number type or time unit.
-/// Given the type as which readers take them, null if that would round or wrap a value.
-Result<std::shared_ptr<arrow::Buffer>> RestoreNumbers(const arrow::ArrayData& values, TypeId stored,
-                                                      const Coding& coding,
-                                                      std::optional<TypeId> read_as = {});
-
 /// Sets the variable's stored values. It becomes a plain float if its type or packing would round
 /// or wrap one.
 Status StoreNumbers(const arrow::ArrayData& values, TypeId stored, FileVariable& variable);
-
-/// Runs the way back, and completes `coding` so that it gives exactly `packed`.
-Status FindNumberFixes(const arrow::ArrayData& values, TypeId stored, std::string_view packed,
-                       Coding& coding);
 
 }  // namespace lance_nd::netcdf

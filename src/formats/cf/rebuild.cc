@@ -11,13 +11,14 @@
 #include <arrow/scalar.h>
 
 #include "formats/cf/attributes.h"
-#include "formats/cf/fixes.h"
 #include "formats/cf/nested.h"
 #include "formats/cf/numbers.h"
-#include "formats/cf/record.h"
 #include "formats/cf/strings.h"
-#include "formats/netcdf/packed.h"
-#include "formats/netcdf/text.h"
+#include "model/layout.h"
+#include "model/record/fixes.h"
+#include "model/record/packed.h"
+#include "model/record/record.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {
@@ -38,7 +39,7 @@ class AttributeFiller {
   Status Fill(const std::string& prefix, std::vector<FileAttribute>& attrs) {
     for (FileAttribute& attr : std::exchange(attrs, {})) {
       if (!attr.literal) {
-        const std::string name = attr.row_name.empty() ? prefix + attr.name : attr.row_name;
+        const std::string name = attr.NameInRow(prefix);
         const auto held = held_.find(name);
         lacks_some_ |= held == held_.end();
         if (held == held_.end() || !held->second->is_valid) continue;
@@ -53,8 +54,9 @@ class AttributeFiller {
 
   /// If the row lacks one that its record names, it may have it under another name.
   std::vector<Attribute> Renamed(std::vector<Attribute> row) const {
-    constexpr std::string_view kOfSource[] = {"source_file", "source_uri", "source_mtime",
-                                              "source_size", "source_checksum"};
+    constexpr std::string_view kOfSource[] = {model::kSourceFile, model::kSourceUri,
+                                              model::kSourceMtime, model::kSourceSize,
+                                              model::kSourceChecksum};
     const std::set<std::string_view> taken(taken_.begin(), taken_.end());
     std::erase_if(row, [&](const Attribute& attr) {
       return taken.contains(attr.name) || std::ranges::count(kOfSource, attr.name) > 0;
@@ -137,9 +139,7 @@ Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, File
   for (const Variable& row : dataset.variables) unclaimed.emplace(row.name, &row);
   std::vector<const Variable*> partners;
   for (FileVariable& variable : std::exchange(file.variables, {})) {
-    const auto row =
-        unclaimed.extract(variable.row_name.empty() ? file.GroupPath(variable.group) + variable.name
-                                                    : variable.row_name);
+    const auto row = unclaimed.extract(file.NameInRow(variable));
     if (!row) continue;
     ARROW_RETURN_NOT_OK(InVariable(*row.mapped(), TakeSizes(*row.mapped(), variable, file)));
     partners.push_back(row.mapped());

@@ -3,9 +3,9 @@
 #include <span>
 
 #include "base/errors.h"
-#include "formats/netcdf/file.h"
 #include "formats/netcdf/file_limits.h"
 #include "lance_nd/dataset.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 

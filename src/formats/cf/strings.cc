@@ -9,9 +9,9 @@
 #include <arrow/util/string.h>
 
 #include "base/limits.h"
-#include "formats/cf/fixes.h"
-#include "formats/netcdf/packed.h"
-#include "formats/netcdf/text.h"
+#include "model/record/fixes.h"
+#include "model/record/packed.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/errors.h"
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 /// The classic formats CDF-1, CDF-2 and CDF-5. libnetcdf makes up the values that a truncated file
 /// lacks, refuses to write some names and attributes that it reads, and takes longer to open a

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/errors.h"
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 

@@ -6,7 +6,7 @@
 
 #include <netcdf.h>
 
-#include "formats/netcdf/text.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/errors.h"
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 /// NetCDF-4, through libnetcdf. Only for the worker.
 namespace lance_nd::netcdf {

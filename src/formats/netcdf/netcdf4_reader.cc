@@ -14,9 +14,9 @@
 #include "formats/netcdf/file_limits.h"
 #include "formats/netcdf/hdf5_view.h"
 #include "formats/netcdf/netcdf4.h"
-#include "formats/netcdf/packed.h"
 #include "formats/netcdf/signatures.h"
-#include "formats/netcdf/text.h"
+#include "model/record/packed.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

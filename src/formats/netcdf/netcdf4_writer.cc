@@ -12,8 +12,8 @@
 #include "formats/netcdf/hdf5_view.h"
 #include "formats/netcdf/legal_names.h"
 #include "formats/netcdf/netcdf4.h"
-#include "formats/netcdf/packed.h"
-#include "formats/netcdf/text.h"
+#include "model/record/packed.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <arrow/util/string.h>
 
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/errors.h"
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 

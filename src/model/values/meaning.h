@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "model/record.h"
 #include "model/time/time_units.h"
 #include "model/units.h"
 #include "model/values/attributes.h"
+#include "model/values/record_summary.h"
 
 /// What the stored values of one variable in one row stand for.
 namespace lance_nd::model {

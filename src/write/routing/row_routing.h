@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "model/record.h"
+#include "model/values/record_summary.h"
 #include "write/fragments/fragment_builder.h"
 
 namespace lance_nd::write {

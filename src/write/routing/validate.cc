@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "model/columns.h"
+#include "model/record/record.h"
 #include "sql/evaluation/arrow_functions.h"
 #include "write/routing/casts.h"
 
@@ -228,11 +229,8 @@ Status Validate(const Dataset& dataset) {
 }
 
 Status CheckDecoding(const Dataset& dataset, bool is_raw_table) {
-  const std::string_view record = dataset.encoding;
-  // The flag stands before the record's first list or object, so nothing need be parsed.
-  const bool is_raw = record.substr(0, record.find_first_of("[{", 1)).find("\"raw\":true") !=
-                      std::string_view::npos;
-  if (record.empty() || is_raw == is_raw_table) return Status::OK();
+  const bool is_raw = netcdf::IsRawRecord(dataset.encoding);
+  if (dataset.encoding.empty() || is_raw == is_raw_table) return Status::OK();
   return Error(ErrorKind::kSchemaMismatch,
                "a table holds raw NetCDF values or decoded ones, never both; this row is {}",
                is_raw ? "raw" : "decoded");

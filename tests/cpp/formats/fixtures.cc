@@ -15,7 +15,7 @@
 #include <arrow/datum.h>
 #include <arrow/scalar.h>
 
-#include "formats/netcdf/text.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

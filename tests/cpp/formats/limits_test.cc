@@ -12,7 +12,7 @@
 #include "formats/cf/decode.h"
 #include "formats/cf/rebuild.h"
 #include "formats/fixtures.h"
-#include "formats/netcdf/text.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -12,7 +12,7 @@ namespace {
 /// The record of a file whose one variable, `v`, has this form.
 Record RecordOf(std::string_view form) {
   return ParseRecord(
-      fmt::format(R"({{"v":1,"format":"cdf1","forms":[{}],"vars":[["v",[],0]]}})", form));
+      fmt::format(R"({{"v":1,"format":"netcdf4","forms":[{}],"vars":[["v",[],0]]}})", form));
 }
 
 std::string Meant(const TypePtr& type, std::string_view stored, const Record& record,
@@ -80,15 +80,17 @@ TEST(Record, IsPlainIfTheRowSaysAll) {
 TEST(Record, SaysWhatIsWrongWithIt) {
   EXPECT_EQ(ParseRecord(R"({"v":2})").fault,
             "its encoding record is of a later release; upgrade lance-nd");
-  for (const std::string& text : {std::string("{"), std::string(R"({"v":1,"vars":[["v",[],0]]})"),
-                                  std::string(1'000'000, '[')}) {
+  for (const std::string& text :
+       {std::string("{"), std::string(R"({"v":1,"format":"cdf1","vars":[["v",[],0]]})"),
+        std::string(1'000'000, '[')}) {
     EXPECT_EQ(ParseRecord(text).fault, "its encoding record is damaged");
   }
 }
 
 TEST(Record, IsParsedOnceForFilesOfOneStructure) {
   RecordCache cache;
-  constexpr const char* kStart = R"({"v":1,"forms":[{"type":"f4"}],"vars":[["v",[],0,)";
+  constexpr const char* kStart =
+      R"({"v":1,"format":"cdf1","forms":[{"type":"f4"}],"vars":[["v",[],0,)";
   const auto first = cache.Get(std::string(kStart) + R"("AAEC"]]})");
   EXPECT_NE(first->Find("v"), nullptr);
   EXPECT_EQ(cache.Get(std::string(kStart) + R"("AAID"]]})"), first);

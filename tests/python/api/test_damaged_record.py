@@ -107,3 +107,10 @@ def test_any_change_to_a_record_gives_a_dataset_or_a_clear_error(rows):
 def test_what_is_no_record_is_corrupt(rows, text):
     with pytest.raises(lance_nd.CorruptError, match="encoding record"):
         with_record(rows[0], text).to_xarray()
+
+
+@pytest.mark.parametrize("which", [0, -1], ids=["from a file", "from xarray"])
+def test_a_record_of_a_later_release_asks_for_an_upgrade(rows, which):
+    text = json.dumps(json.loads(rows[which]._row.record) | {"v": 2})
+    with pytest.raises(lance_nd.InvalidTableError, match="version 2; upgrade lance-nd"):
+        with_record(rows[which], text).to_xarray()

@@ -1,6 +1,9 @@
-// The way back from a row to stored numbers. Fixes in existing tables are relative to what this
-// computes, so its results must never change; docs/encoding-record.md defines them.
+// Fixes in existing tables are relative to what this computes, so its results must never change;
+// docs/encoding-record.md defines them.
 
+#include "model/record/restore_numbers.h"
+
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -9,8 +12,8 @@
 #include <arrow/util/bit_util.h>
 #include <arrow/util/float16.h>
 
-#include "formats/cf/fixes.h"
-#include "formats/cf/numbers.h"
+#include "model/record/fixes.h"
+#include "model/time/ticks.h"
 
 namespace lance_nd::netcdf {
 namespace {
@@ -146,7 +149,7 @@ class Restorer {
 
   Status LoadTimes(int64_t begin, int64_t count, bool integral) {
     const auto [step, epoch, calendar] = *coding_.time;
-    const int64_t nanos_per_tick = NanosPerTick(*values_.type);
+    const int64_t nanos_per_tick = model::NanosPerTick(*values_.type);
     const int64_t* ticks = values_.GetValues<int64_t>(1) + begin;
     for (int64_t i = 0; i < count; ++i) {
       const Int128 nanos = IsNull(begin + i) ? 0 : Int128{ticks[i]} * nanos_per_tick;

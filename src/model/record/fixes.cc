@@ -1,11 +1,11 @@
-#include "formats/cf/fixes.h"
+#include "model/record/fixes.h"
 
 #include <cstring>
 #include <utility>
 
 #include <zstd.h>
 
-#include "formats/netcdf/packed.h"
+#include "model/record/packed.h"
 
 namespace lance_nd::netcdf {
 namespace {

@@ -1,4 +1,4 @@
-#include "model/record.h"
+#include "model/values/record_summary.h"
 
 #include <span>
 #include <stdexcept>
@@ -9,7 +9,8 @@
 #include <arrow/util/string.h>
 #include <nlohmann/json.hpp>
 
-#include "base/limits.h"
+#include "model/record/packed.h"
+#include "model/record/record.h"
 #include "model/values/meaning.h"
 
 // Like the JSON library, the functions here throw at the first fault; `ParseRecord` catches.
@@ -32,22 +33,17 @@ std::string FromHex(const std::string& digits) {
   return bytes;
 }
 
-std::string BytesOfText(const Json& text) {
-  return text.is_object() ? FromHex(text.at("hex").get<std::string>()) : text.get<std::string>();
+/// From "f4" or NumPy's "<f4". Null for anything that is no number.
+TypePtr NumberTypeNamed(std::string_view name) {
+  if (name.find_first_of("<>|=") == 0) name.remove_prefix(1);
+  for (netcdf::TypeId type = netcdf::kByte; type <= netcdf::kUInt64; ++type) {
+    if (netcdf::TypeName(type) == name) return netcdf::ArrowTypeOf(type);
+  }
+  return name == "f2" ? arrow::float16() : nullptr;
 }
 
-/// From "f4" or NumPy's "<f4". Null for anything that is no number.
-TypePtr NumberTypeNamed(const Json& json) {
-  static const std::map<std::string_view, TypePtr> types = {
-      {"i1", arrow::int8()},    {"u1", arrow::uint8()},  {"i2", arrow::int16()},
-      {"u2", arrow::uint16()},  {"i4", arrow::int32()},  {"u4", arrow::uint32()},
-      {"i8", arrow::int64()},   {"u8", arrow::uint64()}, {"f2", arrow::float16()},
-      {"f4", arrow::float32()}, {"f8", arrow::float64()}};
-  if (!json.is_string()) return nullptr;
-  std::string_view name = json.get_ref<const std::string&>();
-  if (name.find_first_of("<>|=") == 0) name.remove_prefix(1);
-  const auto found = types.find(name);
-  return found == types.end() ? nullptr : found->second;
+TypePtr NumberTypeOfDtype(const Json& dtype) {
+  return dtype.is_string() ? NumberTypeNamed(dtype.get_ref<const std::string&>()) : nullptr;
 }
 
 ScalarPtr OneOrList(const ArrayPtr& items) {
@@ -69,104 +65,81 @@ ScalarPtr TextScalar(std::string text) {
   return std::make_shared<arrow::StringScalar>(std::move(text));
 }
 
-class FileRecordReader {
- public:
-  explicit FileRecordReader(const Json& json) : json_(json) {}
+/// Null for anything that is no number. An enum counts as its integers.
+TypePtr NumberTypeIn(const netcdf::File& file, netcdf::TypeId type) {
+  type = file.Underlying(type);
+  return netcdf::IsNumber(type) ? netcdf::ArrowTypeOf(type) : nullptr;
+}
 
-  Record Read() {
-    Record record{.is_from_file = true};
-    ReadAttributes(json_, "", record.attribute_types, nullptr);
-    for (const Json& group : ListAt(json_, "groups")) {
-      paths_.push_back(PathOf(group) + BytesOfText(group.at("name")) + "/");
-      if (paths_.back().size() > limits::kNameBytes + 1) throw std::length_error("a path is long");
-      ReadAttributes(group, paths_.back(), record.attribute_types, nullptr);
-    }
-    std::vector<std::shared_ptr<const VariableRecord>> forms;
-    for (const Json& form : ListAt(json_, "forms")) forms.push_back(ReadForm(form));
-    for (const Json& variable : ListAt(json_, "vars")) {
-      const auto index = variable.at(2).get<size_t>();
-      const Json& form = json_.at("forms").at(index);
-      record.variables.emplace(NameInRow(form, PathOf(form), variable.at(0)), forms[index]);
-    }
-    return record;
+ScalarPtr ValueOfAttribute(const netcdf::File& file, const netcdf::FileAttribute& attr) {
+  if (attr.type == netcdf::kChar) return TextScalar(attr.packed);
+  if (attr.type != netcdf::kString)
+    return PackedNumbers(NumberTypeIn(file, attr.type), attr.packed);
+  return TextScalar(std::string(netcdf::PackedReader(attr.packed).String().value_or("")));
+}
+
+Attributes MovedAttributes(const netcdf::File& file, const netcdf::FileVariable& variable) {
+  Attributes moved;
+  for (const netcdf::FileAttribute& attr : variable.attrs) {
+    if (attr.place == netcdf::Place::kRow) continue;
+    if (ScalarPtr value = ValueOfAttribute(file, attr))
+      moved.emplace(attr.NameInRow(""), std::move(value));
   }
+  return moved;
+}
 
- private:
-  const std::string& PathOf(const Json& object) const {
-    return paths_.at(object.value("group", size_t{0}));
+void AddAttributeTypes(const netcdf::File& file, std::span<const netcdf::FileAttribute> attrs,
+                       const std::string& path, AttributeTypes& types) {
+  for (const netcdf::FileAttribute& attr : attrs) {
+    const TypePtr type = NumberTypeIn(file, attr.type);
+    if (type && attr.place == netcdf::Place::kRow) types.emplace(attr.NameInRow(path), type);
   }
+}
 
-  static std::string NameInRow(const Json& object, const std::string& path, const Json& name) {
-    return object.contains("as") ? BytesOfText(object["as"]) : path + BytesOfText(name);
+/// The coding names only model calendars. Bounds may leave theirs to the axis.
+std::optional<Calendar> CalendarOfDates(const netcdf::File& file, const netcdf::Coding& coding,
+                                        const Attributes& moved) {
+  if (IsModelCalendar(coding.time->calendar)) return coding.time->calendar;
+  ScalarPtr name = FindAttribute(moved, "calendar");
+  if (!name && coding.bounds_of) {
+    name = FindAttribute(MovedAttributes(file, file.variables[*coding.bounds_of]), "calendar");
   }
+  return ParseCalendar(TextOf(name));
+}
 
-  /// An enum counts as its integers.
-  TypePtr NumberType(const Json& type) const {
-    if (type.is_string()) return NumberTypeNamed(type);
-    const Json& user_type = json_.at("types").at(type.get<size_t>());
-    return user_type.at("class") == "enum" ? NumberTypeNamed(user_type.at("type")) : nullptr;
+VariableRecord SummarizeVariable(const netcdf::File& file, const netcdf::FileVariable& variable) {
+  const netcdf::Coding& coding = variable.coding;
+  const TypePtr stored_type = NumberTypeIn(file, variable.type);
+  VariableRecord summary{
+      .stored_type = stored_type,
+      .own_type = coding.dtype.empty() ? stored_type : NumberTypeNamed(coding.dtype),
+      .is_string = variable.type == netcdf::kString,
+      .is_undecoded = coding.raw || file.raw,
+      .moved_attributes = MovedAttributes(file, variable)};
+  AddAttributeTypes(file, variable.attrs, "", summary.attribute_types);
+  if (!coding.time) return summary;
+  summary.time = {coding.time->step_ns, coding.time->epoch_ns};
+  if (coding.dtype == "cftime")
+    summary.calendar = CalendarOfDates(file, coding, summary.moved_attributes);
+  return summary;
+}
+
+Record SummarizeFile(const Json& json) {
+  const Result<netcdf::File> file = netcdf::ReadParsedRecord(json);
+  if (!file.ok()) throw std::invalid_argument(file.status().message());
+  Record record{.is_from_file = true};
+  for (int group = 0; group < std::ssize(file->groups); ++group) {
+    AddAttributeTypes(*file, file->groups[group].attrs, file->GroupPath(group),
+                      record.attribute_types);
   }
-
-  ScalarPtr ValueOf(const Json& attribute) const {
-    const Json& value = attribute.at("value");
-    if (!attribute.contains("type")) return TextScalar(BytesOfText(value));
-    std::string packed = FromHex(value.get<std::string>());
-    if (attribute["type"] != "string") {
-      return PackedNumbers(NumberType(attribute["type"]), std::move(packed));
-    }
-    uint32_t size = 0;
-    packed.copy(reinterpret_cast<char*>(&size), sizeof(size));
-    return TextScalar(packed.substr(std::min(packed.size(), sizeof(size)), size));
+  std::map<int, std::shared_ptr<const VariableRecord>> by_form;
+  for (const netcdf::FileVariable& variable : file->variables) {
+    std::shared_ptr<const VariableRecord>& summary = by_form[variable.form];
+    if (!summary) summary = std::make_shared<VariableRecord>(SummarizeVariable(*file, variable));
+    record.variables.emplace(file->NameInRow(variable), summary);
   }
-
-  void ReadAttributes(const Json& owner, const std::string& path, AttributeTypes& types,
-                      Attributes* moved) const {
-    for (const Json& attribute : ListAt(owner, "attrs")) {
-      if (!attribute.contains("name")) continue;
-      const std::string name = NameInRow(attribute, path, attribute["name"]);
-      if (attribute.contains("in")) {
-        const ScalarPtr value = moved != nullptr ? ValueOf(attribute) : nullptr;
-        if (value) moved->emplace(name, value);
-      } else if (attribute.contains("type")) {
-        if (TypePtr type = NumberType(attribute["type"])) types.emplace(name, std::move(type));
-      }
-    }
-  }
-
-  std::shared_ptr<const VariableRecord> ReadForm(const Json& form) const {
-    const auto variable = std::make_shared<VariableRecord>();
-    variable->stored_type = NumberType(form.at("type"));
-    variable->own_type =
-        form.contains("dtype") ? NumberTypeNamed(form["dtype"]) : variable->stored_type;
-    variable->is_string = form["type"] == "string";
-    variable->is_undecoded = form.value("raw", false) || json_.value("raw", false);
-    ReadAttributes(form, "", variable->attribute_types, &variable->moved_attributes);
-    if (!form.contains("step")) return variable;
-    const Json& epoch = form.at("epoch");
-    variable->time = {
-        form["step"].get<int64_t>(),
-        Int128{epoch.at(0).get<int64_t>()} * kNanosPerDay + epoch.at(1).get<int64_t>()};
-    if (form.value("dtype", "") == "cftime") variable->calendar = CalendarOfForm(form, *variable);
-    return variable;
-  }
-
-  /// The form names only model calendars. Bounds may leave theirs to the axis.
-  std::optional<Calendar> CalendarOfForm(const Json& form, const VariableRecord& variable) const {
-    if (form.contains("calendar")) return ParseCalendar(form["calendar"].get<std::string>());
-    ScalarPtr name = FindAttribute(variable.moved_attributes, "calendar");
-    if (!name && form.contains("bounds_of")) {
-      const Json& axis = json_.at("vars").at(form["bounds_of"].get<size_t>());
-      AttributeTypes ignored;
-      Attributes moved;
-      ReadAttributes(json_.at("forms").at(axis.at(2).get<size_t>()), "", ignored, &moved);
-      name = FindAttribute(moved, "calendar");
-    }
-    return ParseCalendar(TextOf(name));
-  }
-
-  const Json& json_;
-  std::vector<std::string> paths_ = {""};
-};
+  return record;
+}
 
 /// Text and numbers only.
 ScalarPtr ValueOfLiteral(const Json& literal) {
@@ -180,25 +153,25 @@ ScalarPtr ValueOfLiteral(const Json& literal) {
   const Json& array = literal["numpy"];
   std::string bytes = FromHex(array[2].get<std::string>());
   if (array[0] == "|S1") return TextScalar(std::move(bytes));
-  return PackedNumbers(NumberTypeNamed(array[0]), std::move(bytes));
+  return PackedNumbers(NumberTypeOfDtype(array[0]), std::move(bytes));
 }
 
 AttributeTypes TypesOfEntries(const Json& owner) {
   AttributeTypes types;
   for (const Json& entry : ListAt(owner, "attrs")) {
     if (!entry.is_array() || entry.size() != 2) continue;
-    if (TypePtr type = NumberTypeNamed(entry[1])) types.emplace(entry[0], std::move(type));
+    if (TypePtr type = NumberTypeOfDtype(entry[1])) types.emplace(entry[0], std::move(type));
   }
   return types;
 }
 
-Record ReadXarraySection(const Json& section) {
+Record SummarizeXarraySection(const Json& section) {
   Record record{.attribute_types = TypesOfEntries(section)};
   for (const Json& entry : ListAt(section, "vars")) {
     const auto variable = std::make_shared<VariableRecord>();
     const Json& dtype = entry.at("dtype");
     const std::string item = entry.value("item", "");
-    variable->own_type = NumberTypeNamed(dtype);
+    variable->own_type = NumberTypeOfDtype(dtype);
     variable->is_string = item == "str" || (dtype.is_string() && dtype.dump().find('U') == 2);
     variable->attribute_types = TypesOfEntries(entry);
     if (item == "cftime") variable->calendar = ParseCalendar(entry.value("calendar", ""));
@@ -236,14 +209,13 @@ std::string WithoutFixes(std::string_view text) {
 }  // namespace
 
 Record ParseRecord(std::string_view text) {
-  constexpr int kNewestVersion = 1;
   try {
     const Json json = Json::parse(text);
-    if (json.at("v").get<int64_t>() > kNewestVersion) {
+    if (json.at("v").get<int64_t>() > netcdf::kRecordVersion) {
       return {.fault = "its encoding record is of a later release; upgrade lance-nd"};
     }
     Record record =
-        json.contains("xarray") ? ReadXarraySection(json["xarray"]) : FileRecordReader(json).Read();
+        json.contains("xarray") ? SummarizeXarraySection(json["xarray"]) : SummarizeFile(json);
     record.is_plain = IsPlain(record);
     return record;
   } catch (const std::exception&) {

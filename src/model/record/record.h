@@ -3,8 +3,10 @@
 #include <string>
 #include <string_view>
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "base/errors.h"
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 /// The encoding record, a stored format: docs/encoding-record.md.
 namespace lance_nd::netcdf {
@@ -22,5 +24,10 @@ std::string WriteRecord(const File& file);
 /// The file without what the row holds: values, most attribute values and most sizes. Every
 /// reference in it is checked. Safe on any text.
 Result<File> ReadRecord(std::string_view record);
+/// For a caller that has parsed the JSON already.
+Result<File> ReadParsedRecord(const nlohmann::json& record);
+
+/// Whether the row was made without CF decoding. Parses nothing.
+bool IsRawRecord(std::string_view record);
 
 }  // namespace lance_nd::netcdf

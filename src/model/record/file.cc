@@ -1,4 +1,4 @@
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 #include <arrow/type.h>
 
@@ -51,6 +51,10 @@ std::string File::GroupPath(int group) const {
   std::string path;
   for (; group != 0; group = groups[group].parent) path.insert(0, groups[group].name + '/');
   return path;
+}
+
+std::string File::NameInRow(const FileVariable& variable) const {
+  return variable.row_name.empty() ? GroupPath(variable.group) + variable.name : variable.row_name;
 }
 
 int64_t File::CountOf(const FileVariable& variable) const {

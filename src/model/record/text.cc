@@ -1,4 +1,4 @@
-#include "formats/netcdf/text.h"
+#include "model/record/text.h"
 
 #include <cstdint>
 

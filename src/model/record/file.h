@@ -132,6 +132,10 @@ struct FileAttribute {
   bool literal = false;
   /// NULs after the row's text.
   size_t padding = 0;
+
+  std::string NameInRow(const std::string& path) const {
+    return row_name.empty() ? path + name : row_name;
+  }
 };
 
 struct Group {
@@ -236,6 +240,8 @@ struct FileVariable {
   /// Empty if it is the name after the path of the group.
   std::string row_name;
   Coding coding;
+  /// Once read from a record: variables of one form differ only in name, dimensions and fixes.
+  int form = 0;
 };
 
 struct File {
@@ -253,6 +259,7 @@ struct File {
   TypeId Underlying(TypeId type) const;
   /// "outer/inner/", and "" for the root.
   std::string GroupPath(int group) const;
+  std::string NameInRow(const FileVariable& variable) const;
   /// The product of the sizes, or the largest `int64_t` if that overflows.
   int64_t CountOf(const FileVariable& variable) const;
 };

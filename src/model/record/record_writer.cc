@@ -5,8 +5,8 @@
 
 #include <arrow/util/base64.h>
 
-#include "formats/cf/record.h"
-#include "formats/netcdf/text.h"
+#include "model/record/record.h"
+#include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {

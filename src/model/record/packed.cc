@@ -1,4 +1,4 @@
-#include "formats/netcdf/packed.h"
+#include "model/record/packed.h"
 
 namespace lance_nd::netcdf {
 

@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "formats/netcdf/file.h"
+#include "model/record/file.h"
 
 namespace lance_nd::netcdf {
 
-/// Walks packed values; see `model.h`. Reading past the end gives nothing, and clears `ok`.
+/// Walks packed values; see `file.h`. Reading past the end gives nothing, and clears `ok`.
 class PackedReader {
  public:
   explicit PackedReader(std::string_view packed) : rest_(packed) {}

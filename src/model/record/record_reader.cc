@@ -7,12 +7,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
-#include "formats/cf/record.h"
-#include "formats/netcdf/file_limits.h"
-#include "formats/netcdf/packed.h"
-#include "formats/netcdf/text.h"
+#include "model/record/packed.h"
+#include "model/record/record.h"
+#include "model/record/structure_limits.h"
+#include "model/record/text.h"
 
-// Like the JSON library, the functions here throw at the first fault; `ReadRecord` catches.
+// Like the JSON library, the functions here throw at the first fault; `ReadParsedRecord` catches.
 namespace lance_nd::netcdf {
 namespace {
 
@@ -69,6 +69,30 @@ std::string Hex(const Json& json) {
 
 std::string Text(const Json& json) { return json.is_object() ? Hex(json.at("hex")) : String(json); }
 
+/// The result outlives the JSON.
+std::string_view DecodedType(const Json& json) {
+  static constexpr std::string_view kWords[] = {"i1",
+                                                "u1",
+                                                "i2",
+                                                "u2",
+                                                "i4",
+                                                "u4",
+                                                "i8",
+                                                "u8",
+                                                "f4",
+                                                "f8",
+                                                "bool",
+                                                "cftime",
+                                                "datetime64[ns]",
+                                                "object:str",
+                                                "object:bytes",
+                                                "timedelta64[s]",
+                                                "timedelta64[ms]",
+                                                "timedelta64[us]",
+                                                "timedelta64[ns]"};
+  return kWords[Word<size_t>(json, kWords)];
+}
+
 /// Attributes and dimensions with nothing else to say are just their names.
 bool IsBareName(const Json& json) { return !json.contains("name"); }
 
@@ -92,6 +116,7 @@ class RecordParser {
       ARROW_RETURN_NOT_OK(structure.AddGroupAttributes(i));
     }
     if (Items(record, "forms").size() > kMaxDefinitions) return PastLimit(kMaxDefinitions, "forms");
+    num_variables_ = Items(record, "vars").size();
     std::vector<FileVariable> forms;
     for (const Json& form : Items(record, "forms")) forms.push_back(ParseForm(form));
     for (const Json& entry : Items(record, "vars")) {
@@ -214,6 +239,8 @@ class RecordParser {
   Coding ParseCoding(const Json& form, TypeId type) const {
     Coding coding{
         .raw = Flag(form, "raw"), .joined = Flag(form, "joined"), .latin1 = Flag(form, "latin1")};
+    if (form.contains("dtype")) coding.dtype = DecodedType(form["dtype"]);
+    if (form.contains("bounds_of")) coding.bounds_of = Index(form["bounds_of"], num_variables_);
     if (form.contains("missing")) coding.missing = Hex(form["missing"]);
     if (form.contains("scale")) coding.packing = {form["scale"], form.at("offset")};
     if (form.contains("step")) coding.time = ParseTimeScale(form);
@@ -235,7 +262,9 @@ class RecordParser {
   }
 
   FileVariable ParseVariable(const Json& entry, const std::vector<FileVariable>& forms) const {
-    FileVariable variable = forms[Index(entry.at(2), forms.size())];
+    const int form = Index(entry.at(2), forms.size());
+    FileVariable variable = forms[form];
+    variable.form = form;
     variable.name = Name(entry[0]);
     for (const Json& dim : Items(entry[1])) {
       variable.dims.push_back(Index(dim, file_.dims.size()));
@@ -260,24 +289,41 @@ class RecordParser {
   }
 
   File file_;
+  size_t num_variables_ = 0;
 };
+
+Status DamagedRecord(const std::exception& error) {
+  return Corrupt("its encoding record is damaged: {}", ToUtf8(error.what()));
+}
 
 }  // namespace
 
 Result<File> ReadRecord(std::string_view record) {
   try {
-    const Json json = Json::parse(record);
-    const int64_t version = Integer(json.at("v"), 1, kLargest);
+    return ReadParsedRecord(Json::parse(record));
+  } catch (const Json::exception& error) {
+    return DamagedRecord(error);
+  }
+}
+
+Result<File> ReadParsedRecord(const Json& record) {
+  try {
+    const int64_t version = Integer(record.at("v"), 1, kLargest);
     if (version > kRecordVersion) {
       return InvalidArgument("its encoding record has version {}; upgrade lance-nd to export it",
                              version);
     }
-    return At("its encoding record", RecordParser().Parse(json));
+    return At("its encoding record", RecordParser().Parse(record));
   } catch (const Json::exception& error) {
-    return Corrupt("its encoding record is damaged: {}", ToUtf8(error.what()));
+    return DamagedRecord(error);
   } catch (const std::invalid_argument& error) {
-    return Corrupt("its encoding record is damaged: {}", error.what());
+    return DamagedRecord(error);
   }
+}
+
+bool IsRawRecord(std::string_view record) {
+  // The flag stands before the record's first list or object.
+  return record.substr(0, record.find_first_of("[{", 1)).find(R"("raw":true)") != record.npos;
 }
 
 }  // namespace lance_nd::netcdf
