@@ -6,7 +6,7 @@ import functools
 import math
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,21 @@ _TEXT_TYPES: dict[str, Dtype] = {"char": np.dtype("S1"), "string": np.dtype("U")
 _TIME_KEYS = ("units", "calendar")
 
 Attributes = dict[str, Any]
+
+
+class _Template(NamedTuple):
+    """What a variable has in every row with this record."""
+
+    name: str
+    dims: tuple[str, ...]
+    attrs: list[str | FileAttribute]
+    encoding: Attributes
+    decoder: Decoder
+    is_encoded: bool
+    axis: str | None
+    # The length of its strings, if they were joined from chars.
+    width: int | None
+    has_integer_times: bool
 
 
 def _name_in_row(attr: str | FileAttribute, path: str) -> str:
@@ -54,6 +69,7 @@ class FileRecord:
         self._variables, self._names = file.variables, file.names_in_row()
         self._paths = [file.group_path(index) for index in range(len(self._groups))]
         self._places = {name: place for place, name in enumerate(self._names)}
+        self._templates: dict[str, _Template] = {}
 
     def view(self, row: _native.Row, variables: list[_native.Variable], group: str | None) -> View:
         """Of those of the row's variables."""
@@ -82,37 +98,58 @@ class FileRecord:
     def field(self, row: _native.Row, variable: _native.Variable) -> Field:
         if variable.name not in self._places:
             return plain_field(variable)
-        in_file, held = self._variable(variable.name), variable.attrs
-        name, kind, coding = in_file.name, in_file.type, in_file.coding
-        attrs, encoding, _ = self._attributes(in_file.attrs, held, "")
-        if (
-            held.keys() - attrs.keys() - {"coordinates"}
-        ):  # Another writer has added or renamed some.
-            named = {"coordinates", *(_name_in_row(attr, "") for attr in in_file.attrs)}
+        template, held = self._template(variable.name), variable.attrs
+        name, decoder, is_encoded = template.name, template.decoder, template.is_encoded
+        attrs, encoding, _ = self._attributes(template.attrs, held, "")
+        if held.keys() - attrs.keys() - {"coordinates"}:  # Another writer added or renamed some.
+            named = {"coordinates", *(_name_in_row(attr, "") for attr in template.attrs)}
             attrs |= {key: attribute(held[key]) for key in held if key not in named}
-        is_encoded = coding.raw or self._file.raw
-        if axis := self.axis_of(variable.name):
-            self._inherit_time_units(row, axis, attrs if is_encoded else encoding)
+        if template.axis:
+            self._inherit_time_units(row, template.axis, attrs if is_encoded else encoding)
         if "least_significant_digit" in attrs:
             encoding["least_significant_digit"] = attrs.pop("least_significant_digit")
-        stored = self._stored_dtype(kind)
-        is_swapped = in_file.big_endian and isinstance(kind, str)
-        encoding.setdefault("dtype", stored.newbyteorder(">") if is_swapped else stored)
-        if self._file.is_hdf5 and kind != "string":
-            encoding |= _storage(in_file)
-        dims = [self._dims[place] for place in in_file.dims]
-        names, shape, width = [dim.name for dim in dims], variable.shape, 1
-        if coding.joined:
-            encoding["char_dim_name"], width = names.pop(), dims[-1].size
-            shape.append(width)
+        encoding |= template.encoding | (
+            {"dtype": encoding["dtype"]} if "dtype" in encoding else {}
+        )
+        shape = variable.shape
+        if template.width is not None:
+            shape.append(template.width)
             if math.prod(shape) > _native.MAX_VALUES:
                 raise ValueError(f"{name!r} would have more than {_native.MAX_VALUES} chars")
         encoding["original_shape"] = tuple(shape)
-        decoder = self._decoder(kind, coding.dtype, max(width, 1), encoding)
-        if coding.is_time and stored.kind in "iu" and variable.values.type.startswith("timestamp"):
+        if decoder.item == "cftime":
+            calendar = _native.calendar_name(str(encoding.get("calendar", "standard")))
+            decoder = replace(decoder, calendar=calendar)
+        if template.has_integer_times and variable.values.type.startswith("timestamp"):
             unwritten = _native.unwritten_times(variable, self._text)
             decoder = replace(decoder, unwritten=tuple(unwritten))
-        return Field(variable, name, tuple(names), attrs, encoding, decoder, is_encoded=is_encoded)
+        return Field(variable, name, template.dims, attrs, encoding, decoder, is_encoded=is_encoded)
+
+    def _template(self, name_in_row: str) -> _Template:
+        if known := self._templates.get(name_in_row):
+            return known
+        variable = self._variable(name_in_row)
+        kind, coding = variable.type, variable.coding
+        stored, is_swapped = self._stored_dtype(kind), variable.big_endian and isinstance(kind, str)
+        encoding: Attributes = {"dtype": stored.newbyteorder(">") if is_swapped else stored}
+        if self._file.is_hdf5 and kind != "string":
+            encoding |= _storage(variable)
+        dims, width = [self._dims[place] for place in variable.dims], None
+        if coding.joined:
+            chars = dims.pop()
+            encoding["char_dim_name"], width = chars.name, chars.size
+        template = self._templates[name_in_row] = _Template(
+            variable.name,
+            tuple(dim.name for dim in dims),
+            variable.attrs,
+            encoding,
+            self._decoder(kind, coding.dtype, width or 1),
+            is_encoded=coding.raw or self._file.raw,
+            axis=self.axis_of(name_in_row),
+            width=width,
+            has_integer_times=coding.is_time and stored.kind in "iu",
+        )
+        return template
 
     def axis_of(self, bounds: str) -> str | None:
         """The time axis whose units these bounds share."""
@@ -185,10 +222,9 @@ class FileRecord:
         members = {one.name: np.frombuffer(one.value, dtype).item() for one in user_type.members}
         return np.dtype(dtype, metadata={"enum": members, "enum_name": user_type.name})
 
-    def _decoder(self, kind: str | int, decoded: str, width: int, encoding: Attributes) -> Decoder:
+    def _decoder(self, kind: str | int, decoded: str, width: int) -> Decoder:
         if decoded == "cftime":
-            calendar = _native.calendar_name(str(encoding.get("calendar", "standard")))
-            return Decoder(np.dtype(object), "cftime", calendar)
+            return Decoder(np.dtype(object), "cftime")
         if decoded.startswith("object:"):
             return Decoder(np.dtype(object), "str" if decoded == "object:str" else "bytes")
         if kind == "char":
