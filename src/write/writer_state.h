@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lance_nd/writer.h"
-#include "model/record.h"
+#include "model/values/record_summary.h"
 #include "write/fragments/open_fragments.h"
 
 namespace lance_nd::write {
