@@ -47,6 +47,8 @@ function(lance_nd_shared_library)
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
   target_compile_features(lance_nd PUBLIC cxx_std_20)
   # Calls within the library need no lookup when it is loaded.
-  target_link_options(lance_nd PRIVATE LINKER:-Bsymbolic-functions ${lance_nd_no_undefined})
-  set_target_properties(lance_nd PROPERTIES LINKER_LANGUAGE CXX)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(lance_nd PRIVATE
+    LINKER:-Bsymbolic-functions LINKER:--version-script=${exports} ${lance_nd_no_undefined})
+  set_target_properties(lance_nd PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
 endfunction()

@@ -5,7 +5,7 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   native/calls.cc native/maintenance.cc native/meaning.cc native/module.cc native/query.cc
   native/record.cc native/rows.cc native/table.cc native/tasks.cc native/writer.cc)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
-target_link_libraries(_native PRIVATE lance_nd_report)
+target_link_libraries(_native PRIVATE lance_nd_report lance_nd_model)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers)
 target_compile_definitions(_native PRIVATE LANCE_ND_VERSION="${PROJECT_VERSION}")
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -34,5 +35,9 @@ class Stack {
   class Impl;
   std::shared_ptr<const Impl> impl_;
 };
+
+/// Whether the attributes of two variables give the same units, however they are spelled. Empty if
+/// that is not known.
+arrow::Result<std::optional<bool>> HaveSameUnits(const Variable& first, const Variable& second);
 
 }  // namespace lance_nd

@@ -1,6 +1,7 @@
 // What the engine asks the model, so that its times and units follow the rules of predicates.
 
 #include "model/values/meaning.h"
+#include "lance_nd/stack.h"
 
 #include <arrow/array/array_base.h>
 #include <arrow/scalar.h>
@@ -8,7 +9,6 @@
 #include "bindings.h"
 #include "calls.h"
 #include "model/values/values.h"
-#include "model/values/variable_reader.h"
 
 namespace lance_nd::python {
 namespace {
@@ -49,10 +49,13 @@ std::vector<int64_t> UnwrittenTimes(const Variable& variable, const std::string&
 /// None if that is not known.
 std::optional<bool> AreSameUnits(const std::string& variable, const Texts& first,
                                  const Texts& second) {
-  const model::UnitsRelation relation = Check(CompareUnits(
-      model::UnitsOf(variable, ToModel({}, first)), model::UnitsOf(variable, ToModel({}, second))));
-  if (relation == model::UnitsRelation::kUnknown) return std::nullopt;
-  return relation == model::UnitsRelation::kSame;
+  const auto with = [&](const Texts& texts) {
+    Variable named{.name = variable};
+    for (const auto& [name, text] : texts) named.attrs.push_back({name, arrow::MakeScalar(text)});
+    return named;
+  };
+  // UDUNITS is not thread-safe, so only the library may call it.
+  return Check(HaveSameUnits(with(first), with(second)));
 }
 
 }  // namespace

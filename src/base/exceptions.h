@@ -8,4 +8,12 @@ namespace lance_nd {
 /// a library, or from the caller's own callback.
 Status CaughtError();
 
+/// For the body of a thread, from which an exception would end the process.
+template <typename Body>
+Status RunCatching(const Body& body) try {
+  return body();
+} catch (...) {
+  return CaughtError();
+}
+
 }  // namespace lance_nd

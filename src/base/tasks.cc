@@ -7,7 +7,7 @@
 
 #include <arrow/util/thread_pool.h>
 
-#include "base/memory.h"
+#include "base/exceptions.h"
 
 namespace lance_nd {
 namespace {
@@ -63,7 +63,7 @@ struct TaskGroup::State {
     queue.pop_front();
     const bool dropped = !error.ok();
     lock.unlock();
-    const Status status = dropped ? Status::OK() : CatchOutOfMemory(task.run);
+    const Status status = dropped ? Status::OK() : RunCatching(task.run);
     task.run = nullptr;
     lock.lock();
     error &= status;
@@ -131,11 +131,11 @@ Status ParallelFor(size_t count, const std::function<Status(size_t)>& body, int 
     return Status::OK();
   };
   const size_t workers = std::min<size_t>(count, threads > 0 ? threads : CoreCount());
-  if (workers <= 1) return CatchOutOfMemory(drain);
+  if (workers <= 1) return RunCatching(drain);
   TaskGroup group;
   group.AllowThreads(threads);
   for (size_t worker = 1; worker < workers; ++worker) group.Spawn(drain);
-  const Status own = CatchOutOfMemory(drain);
+  const Status own = RunCatching(drain);
   return own & group.Wait();
 }
 

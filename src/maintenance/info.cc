@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/exceptions.h"
 #include "base/user_text.h"
 #include "base/wording.h"
 #include "maintenance/cleanup/cleanup_plan.h"
@@ -107,7 +108,7 @@ std::vector<Sibling> maintenance::FindSiblings(const file::Schema& schema) {
   return siblings;
 }
 
-Result<TableInfo> Info(const Table& table, int64_t target_fragment_bytes) {
+Result<TableInfo> Info(const Table& table, int64_t target_fragment_bytes) try {
   ARROW_RETURN_NOT_OK(maintenance::Validate({target_fragment_bytes}));
   TableInfo info{table.version(), table.num_rows(), table.variables(),
                  maintenance::FindSiblings(read::SnapshotOf(table)->schema())};
@@ -118,6 +119,8 @@ Result<TableInfo> Info(const Table& table, int64_t target_fragment_bytes) {
   ARROW_RETURN_NOT_OK(DescribeFragments(table, info.target_fragment_bytes, info));
   ARROW_RETURN_NOT_OK(DescribeOldVersions(table, info));
   return info;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -8,6 +8,7 @@
 #include <arrow/scalar.h>
 #include <arrow/type.h>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "model/columns.h"
 #include "read/table.h"
@@ -116,15 +117,19 @@ Result<std::vector<const file::Field*>> read::ColumnsOfVariables(
   return columns;
 }
 
-Result<Table> Table::Open(std::string_view uri, const StorageOptions& storage) {
+Result<Table> Table::Open(std::string_view uri, const StorageOptions& storage) try {
   ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, storage));
   return read::OpenTable({std::move(store)});
+} catch (...) {
+  return CaughtError();
 }
 
 Result<Table> Table::Open(std::string_view uri, const VersionRef& at,
-                          const StorageOptions& storage) {
+                          const StorageOptions& storage) try {
   ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, storage));
   return read::OpenTable({std::move(store)}, at);
+} catch (...) {
+  return CaughtError();
 }
 
 const std::string& Table::uri() const { return snapshot_->store().uri(); }
@@ -151,12 +156,22 @@ std::vector<std::string> Table::variables() const {
   return names;
 }
 
-Result<std::shared_ptr<arrow::Schema>> Table::schema() const { return snapshot_->ArrowSchema(); }
+Result<std::shared_ptr<arrow::Schema>> Table::schema() const try {
+  return snapshot_->ArrowSchema();
+} catch (...) {
+  return CaughtError();
+}
 
-Status Table::Refresh() { return read::OpenTable(snapshot_->environment()).Value(this); }
+Status Table::Refresh() try {
+  return read::OpenTable(snapshot_->environment()).Value(this);
+} catch (...) {
+  return CaughtError();
+}
 
-Result<Table> Checkout(const Table& table, const VersionRef& version) {
+Result<Table> Checkout(const Table& table, const VersionRef& version) try {
   return read::OpenTable(read::SnapshotOf(table)->environment(), version);
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -1,6 +1,7 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "file/encodings/encoding_options.h"
 #include "lance_nd/writer.h"
@@ -77,7 +78,7 @@ table::SnapshotPointer MarkedAsHavingStats(const table::SnapshotPointer& snapsho
 }  // namespace
 
 Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arrow::DataType>& to,
-             const arrow::StopToken& stop) {
+             const arrow::StopToken& stop) try {
   const auto widen = [&](const table::SnapshotPointer& latest,
                          table::NewFiles& files) -> table::Proposed {
     write::Merge merge(*latest, files, {}, stop);
@@ -87,9 +88,11 @@ Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arro
     return merge.Finish();
   };
   return Alter(table, stop, widen);
+} catch (...) {
+  return CaughtError();
 }
 
-Result<ColumnOptions> ColumnDefaults(const Table& table) {
+Result<ColumnOptions> ColumnDefaults(const Table& table) try {
   ARROW_ASSIGN_OR_RAISE(const auto keys, model::ColumnDefaults(read::SnapshotOf(table)->schema()));
   ColumnOptions options;
   for (const auto& [key, value] : keys) {
@@ -100,10 +103,12 @@ Result<ColumnOptions> ColumnDefaults(const Table& table) {
     if (key == file::kStructuralEncodingKey) options.structural_encoding = value;
   }
   return options;
+} catch (...) {
+  return CaughtError();
 }
 
 Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
-                         const arrow::StopToken& stop) {
+                         const arrow::StopToken& stop) try {
   ARROW_ASSIGN_OR_RAISE(const auto keys, write::EncodingKeys(defaults));
   const auto replace = [&](const table::SnapshotPointer& latest,
                            table::NewFiles&) -> table::Proposed {
@@ -117,9 +122,11 @@ Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
     return table::Proposal{next, table::Transaction::Merge(next)};
   };
   return Alter(table, stop, replace);
+} catch (...) {
+  return CaughtError();
 }
 
-Status AddStats(Table& table, const arrow::StopToken& stop) {
+Status AddStats(Table& table, const arrow::StopToken& stop) try {
   const auto add = [&](const table::SnapshotPointer& latest,
                        table::NewFiles& files) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(const auto next,
@@ -128,6 +135,8 @@ Status AddStats(Table& table, const arrow::StopToken& stop) {
     return table::Proposal{next->manifest(), table::Transaction::Merge(next->manifest())};
   };
   return Alter(table, stop, add);
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -6,6 +6,7 @@
 
 #include <arrow/util/io_util.h>
 
+#include "base/exceptions.h"
 #include "model/columns.h"
 #include "read/table.h"
 #include "table/features.h"
@@ -226,21 +227,27 @@ Result<Writer> write::OpenWriter(const table::Environment& environment,
   return StartWriter(environment, nullptr, options);
 }
 
-Result<Casting> ParseCasting(std::string_view name) {
+Result<Casting> ParseCasting(std::string_view name) try {
   constexpr std::array<std::string_view, 5> kNames = {"no", "safe", "same_kind", "promote", "auto"};
   const auto* const found = std::ranges::find(kNames, name);
   if (found != kNames.end()) return static_cast<Casting>(found - kNames.begin());
   return InvalidArgument("casting must be no, safe, same_kind, promote or auto, not '{}'", name);
+} catch (...) {
+  return CaughtError();
 }
 
-Result<Writer> Writer::Open(std::string_view uri, const WriteOptions& options) {
+Result<Writer> Writer::Open(std::string_view uri, const WriteOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.storage));
   return write::OpenWriter({std::move(store)}, options);
+} catch (...) {
+  return CaughtError();
 }
 
-Result<Writer> Writer::Open(const Table& table, const WriteOptions& options) {
+Result<Writer> Writer::Open(const Table& table, const WriteOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(const SnapshotPointer snapshot, read::SnapshotToChange(table));
   return StartWriter(snapshot->environment(), snapshot, options);
+} catch (...) {
+  return CaughtError();
 }
 
 Writer::Writer(std::unique_ptr<write::WriterState> state) : state_(std::move(state)) {}
@@ -254,22 +261,26 @@ Writer& Writer::operator=(Writer&& other) noexcept {
 
 Writer::~Writer() { Abort(); }
 
-Status Writer::Write(std::span<const Dataset> rows) {
+Status Writer::Write(std::span<const Dataset> rows) try {
   ARROW_RETURN_NOT_OK(CheckIsOpen(state_.get()));
   return state_->Write(rows);
+} catch (...) {
+  return CaughtError();
 }
 
 bool Writer::failed() const { return state_ && !state_->failure().ok(); }
 
 bool Writer::is_raw() const { return state_ && state_->is_raw(); }
 
-Result<Table> Writer::Finish() {
+Result<Table> Writer::Finish() try {
   ARROW_ASSIGN_OR_RAISE(const auto rows, write::WrittenRows::TakeFrom(*this));
   if (rows.empty()) return read::HandleOn(rows.commit_options().base);
   const auto propose = [&](const SnapshotPointer& latest) { return rows.ProposeOn(latest); };
   ARROW_ASSIGN_OR_RAISE(auto committed,
                         table::Commit(rows.files(), rows.commit_options(), propose));
   return read::HandleOn(std::move(committed));
+} catch (...) {
+  return CaughtError();
 }
 
 void Writer::Abort() {

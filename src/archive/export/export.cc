@@ -8,6 +8,7 @@
 
 #include "archive/export/journal.h"
 #include "archive/sources/transfers.h"
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "formats/worker/workers.h"
 #include "maintenance/verify/fragment_check.h"
@@ -215,7 +216,7 @@ const task::Kind kExportTask = task::Kind::Of<ExportTask>();
 }  // namespace archive
 
 Result<ExportResult> Export(const Table& table, std::string_view folder,
-                            const ExportOptions& options) {
+                            const ExportOptions& options) try {
   if (folder.empty()) return InvalidArgument("the export folder has no name");
   const table::Snapshot& snapshot = *read::SnapshotOf(table);
   if (options.project) ARROW_RETURN_NOT_OK(read::ColumnsOfVariables(snapshot, *options.project));
@@ -246,6 +247,8 @@ Result<ExportResult> Export(const Table& table, std::string_view folder,
   for (const auto& [name, reason] : skipped.reasons())
     result.skipped->push_back({name, reason.message()});
   return result;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

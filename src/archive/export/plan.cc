@@ -39,9 +39,8 @@ struct SelectTask {
   bool skips_errors = false;
 
   Result<Selected> Run(const task::Context& context) const {
-    ARROW_ASSIGN_OR_RAISE(
-        const auto scan,
-        read::ScanPlan::MakeUnchecked(context.Open(excerpt), filter, "", context.stop));
+    ARROW_ASSIGN_OR_RAISE(const auto scan, read::ScanPlan::MakeUnchecked(context.Open(excerpt),
+                                                                         filter, "", context.stop));
     return Select(scan, 0, skips_errors);
   }
 };
@@ -56,8 +55,7 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
   std::vector<Selected> selected(fragments.size());
   const auto select = [&](size_t index) {
     ARROW_RETURN_NOT_OK(options.control.stop.Poll());
-    if (!options.executor)
-      return Select(scan, index, options.skip_errors).Value(&selected[index]);
+    if (!options.executor) return Select(scan, index, options.skip_errors).Value(&selected[index]);
     const SelectTask task{task::Excerpt::Of(*snapshot, {fragments[index]}), options.filter,
                           options.skip_errors};
     return task::Delegate(options.executor, task, options.control.stop).Value(&selected[index]);

@@ -5,6 +5,7 @@
 #include "archive/ingest/load.h"
 #include "archive/matching/matching.h"
 #include "archive/sources/source_options.h"
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "lance_nd/netcdf.h"
 #include "maintenance/info.h"
@@ -59,7 +60,7 @@ Result<std::vector<archive::FoundFile>> ChooseFiles(archive::Matching& matching,
 }  // namespace
 
 Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
-                            const IngestOptions& given) {
+                            const IngestOptions& given) try {
   IngestOptions options = given;
   ARROW_ASSIGN_OR_RAISE(options.write.storage,
                         archive::OptionsOfSources(given.write.storage, sources, uri));
@@ -123,6 +124,8 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
   result.version = table.version();
   result.siblings = NewSiblings(is_append ? before : Status::Invalid("no table"), table);
   return result;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

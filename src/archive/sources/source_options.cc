@@ -6,6 +6,7 @@
 #include <arrow/util/string.h>
 #include <fmt/ranges.h>
 
+#include "base/exceptions.h"
 #include "base/text.h"
 #include "lance_nd/netcdf.h"
 
@@ -57,7 +58,7 @@ StorageOptions WithSourceOptions(StorageOptions table, const StorageOptions& sou
 }
 
 Result<StorageOptions> TieOptionsToCloud(const StorageOptions& storage,
-                                         const std::vector<std::string>& uris) {
+                                         const std::vector<std::string>& uris) try {
   StorageOptions tied = storage;
   for (const auto& [key, value] : storage) {
     const auto readings = ReadingsOf(arrow::internal::AsciiToLower(key), uris);
@@ -72,6 +73,8 @@ Result<StorageOptions> TieOptionsToCloud(const StorageOptions& storage,
     tied[readings.front()] = value;
   }
   return tied;
+} catch (...) {
+  return CaughtError();
 }
 
 StorageOptions archive::OptionsOfSources(const StorageOptions& storage) {

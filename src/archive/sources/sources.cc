@@ -10,6 +10,7 @@
 #include <span>
 
 #include "archive/sources/source_options.h"
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "store/remote.h"
@@ -338,7 +339,7 @@ std::string RealPath(const std::string& uri) {
 }  // namespace archive
 
 Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources,
-                                                 const StorageOptions& storage) {
+                                                 const StorageOptions& storage) try {
   IngestOptions options;
   ARROW_ASSIGN_OR_RAISE(options.write.storage, archive::OptionsOfSources(storage, sources, ""));
   ARROW_ASSIGN_OR_RAISE(auto listing, archive::FindFiles(sources, options));
@@ -348,6 +349,8 @@ Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>&
   paths.reserve(listing.files.size());
   for (archive::FoundFile& file : listing.files) paths.push_back(std::move(file.path));
   return paths;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -6,6 +6,7 @@
 #include "archive/ingest/load.h"
 #include "archive/sources/source_options.h"
 #include "archive/sync/plan.h"
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "base/wording.h"
@@ -256,9 +257,11 @@ Result<SyncResult> archive::SyncTable(const table::Environment& environment,
 }
 
 Result<SyncResult> Sync(const std::vector<std::string>& sources, std::string_view uri,
-                        const SyncOptions& options) {
+                        const SyncOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.write.storage));
   return archive::SyncTable({std::move(store)}, sources, options);
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -10,6 +10,7 @@
 
 #include <arrow/buffer.h>
 
+#include "base/exceptions.h"
 #include "formats/worker/protocol.h"
 #include "formats/worker/worker_process.h"
 #include "formats/worker/workers.h"
@@ -202,7 +203,7 @@ Status ReadFiles(const std::vector<std::string>& paths, const ReadOptions& optio
   threads.reserve(workers);
   for (size_t i = 0; i < workers; ++i) {
     threads.emplace_back([&] {
-      const Status status = Feeder(paths, options, outcomes).Run();
+      const Status status = RunCatching([&] { return Feeder(paths, options, outcomes).Run(); });
       if (!status.ok()) outcomes.End(status);
     });
   }

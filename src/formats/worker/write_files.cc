@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/exceptions.h"
 #include "formats/worker/protocol.h"
 #include "formats/worker/worker_process.h"
 #include "formats/worker/workers.h"
@@ -136,7 +137,7 @@ Status WriteFiles(const std::function<Result<std::optional<ExportJob>>()>& next,
     if (!job) return handover.WaitUntilFinished(stop);
     if (threads.size() < workers) {
       threads.emplace_back([&] {
-        const Status status = Serve(handover, on_unwritable);
+        const Status status = RunCatching([&] { return Serve(handover, on_unwritable); });
         if (!status.ok()) handover.End(status);
       });
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/exceptions.h"
 #include "maintenance/cleanup/lost_files.h"
 #include "read/table.h"
 #include "table/side_record.h"
@@ -121,7 +122,7 @@ Status RunCleanup(const table::Environment& environment, CleanupPlan& plan,
 
 }  // namespace maintenance
 
-Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOptions& options) {
+Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOptions& options) try {
   const table::Environment& environment = read::SnapshotOf(table)->environment();
   ARROW_ASSIGN_OR_RAISE(auto plan, maintenance::PlanCleanup(environment, options));
   // Only its content tells whether the record of what stays away is whole.
@@ -138,10 +139,15 @@ Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOption
     ARROW_RETURN_NOT_OK(maintenance::RunCleanup(environment, plan, options.control.stop));
   }
   return CleanupResult{std::ssize(plan.old_versions), plan.bytes(), std::move(plan.held_versions)};
+} catch (...) {
+  return CaughtError();
 }
 
-Result<CleanupResult> CleanupOldVersions(const Table& table, std::chrono::nanoseconds older_than) {
+Result<CleanupResult> CleanupOldVersions(const Table& table,
+                                         std::chrono::nanoseconds older_than) try {
   return CleanupOldVersions(table, CleanupOptions{.older_than = older_than});
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/exceptions.h"
 #include "maintenance/compact/output_writer.h"
 #include "maintenance/compact/plan.h"
 #include "maintenance/compact/replacement.h"
@@ -185,7 +186,7 @@ Result<CompactResult> CommitRewrite(
 
 }  // namespace
 
-Result<CompactResult> Compact(Table& table, const CompactOptions& options) {
+Result<CompactResult> Compact(Table& table, const CompactOptions& options) try {
   ARROW_RETURN_NOT_OK(maintenance::Validate(options));
   ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
   if (options.dry_run) {
@@ -197,6 +198,8 @@ Result<CompactResult> Compact(Table& table, const CompactOptions& options) {
   return CommitRewrite(
       table, options, StaleStats::kRenewAll,
       [&](Draft& draft, table::NewFiles& files) { return Rewrite(draft, files, options); });
+} catch (...) {
+  return CaughtError();
 }
 
 Result<CompactResult> maintenance::CompactInTiers(Table& table, const CompactOptions& options,

@@ -2,6 +2,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "lance_nd/maintenance.h"
 #include "maintenance/row_sources.h"
@@ -121,15 +122,19 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
 }  // namespace
 
 Result<DeleteResult> Delete(Table& table, std::string_view predicate,
-                            const DeleteOptions& options) {
+                            const DeleteOptions& options) try {
   const auto parse = [&](const auto& schema) { return sql::Predicate::Parse(predicate, schema); };
   return DeleteWhere(table, parse, options);
+} catch (...) {
+  return CaughtError();
 }
 
 Result<DeleteResult> Delete(Table& table, const arrow::compute::Expression& predicate,
-                            const DeleteOptions& options) {
+                            const DeleteOptions& options) try {
   const auto bind = [&](const auto& schema) { return sql::Predicate::Bind(predicate, schema); };
   return DeleteWhere(table, bind, options);
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/exceptions.h"
 #include "maintenance/cleanup/cleanup.h"
 #include "maintenance/cleanup/lost_files.h"
 #include "maintenance/compact/replacement.h"
@@ -323,9 +324,12 @@ class Purger {
 
 }  // namespace
 
-Result<PurgeResult> Purge(Table& table, std::string_view predicate, const PurgeOptions& options) {
+Result<PurgeResult> Purge(Table& table, std::string_view predicate,
+                          const PurgeOptions& options) try {
   ARROW_RETURN_NOT_OK(read::SnapshotToChange(table));
   return Purger(table, predicate, options).Run();
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

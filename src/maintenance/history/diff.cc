@@ -8,6 +8,7 @@
 #include <arrow/scalar.h>
 
 #include "base/bytes.h"
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "lance_nd/versions.h"
 #include "maintenance/history/row_digest.h"
@@ -238,7 +239,7 @@ std::vector<RowKey> KeysOf(const std::vector<Row*>& rows) {
 
 }  // namespace
 
-Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& options) {
+Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& options) try {
   Side before(*read::SnapshotOf(from), options.key);
   Side after(*read::SnapshotOf(to), options.key);
   if (!before.key_status().ok()) {
@@ -284,6 +285,8 @@ Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& o
                               Differing(old.attributes, row->digest.attributes)});
   }
   return result;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

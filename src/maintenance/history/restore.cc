@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "lance_nd/versions.h"
 #include "maintenance/withheld.h"
@@ -26,7 +27,7 @@ Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
 }  // namespace
 
 Result<RestoreResult> Restore(Table& table, const VersionRef& version,
-                              const RestoreOptions& options) {
+                              const RestoreOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(const Table earlier, Checkout(table, version));
   const table::Snapshot& source = *read::SnapshotOf(earlier);
   const table::Environment& environment = source.environment();
@@ -69,6 +70,8 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
   ARROW_RETURN_NOT_OK(committed);
   table = read::HandleOn(committed.MoveValueUnsafe());
   return RestoreResult{table.version(), earlier.version(), earlier.num_rows()};
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

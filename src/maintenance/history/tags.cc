@@ -1,5 +1,6 @@
 #include "table/versions/tags.h"
 
+#include "base/exceptions.h"
 #include "lance_nd/versions.h"
 #include "read/table.h"
 #include "table/commit/lease.h"
@@ -7,11 +8,13 @@
 
 namespace lance_nd {
 
-Result<std::map<std::string, uint64_t>> Tags(const Table& table) {
+Result<std::map<std::string, uint64_t>> Tags(const Table& table) try {
   return table::ReadTags(read::SnapshotOf(table)->store());
+} catch (...) {
+  return CaughtError();
 }
 
-Status CreateTag(const Table& table, std::string_view name, const Control& control) {
+Status CreateTag(const Table& table, std::string_view name, const Control& control) try {
   const table::Snapshot& snapshot = *read::SnapshotOf(table);
   store::Store& store = snapshot.store();
   // A cleanup looks for pins before it reads the tags, so it finds one or the other.
@@ -33,10 +36,14 @@ Status CreateTag(const Table& table, std::string_view name, const Control& contr
   }
   return Error(ErrorKind::kCommitUnknown, "cannot tell whether the tag '{}' came in time: {}", name,
                secured.message());
+} catch (...) {
+  return CaughtError();
 }
 
-Status DeleteTag(const Table& table, std::string_view name) {
+Status DeleteTag(const Table& table, std::string_view name) try {
   return table::RemoveTag(read::SnapshotOf(table)->store(), name);
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

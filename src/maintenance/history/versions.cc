@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/exceptions.h"
 #include "read/table.h"
 #include "table/snapshot.h"
 #include "table/versions/history.h"
@@ -9,7 +10,7 @@
 
 namespace lance_nd {
 
-Result<std::vector<VersionInfo>> Versions(const Table& table) {
+Result<std::vector<VersionInfo>> Versions(const Table& table) try {
   store::Store& store = read::SnapshotOf(table)->store();
   ARROW_ASSIGN_OR_RAISE(const auto history, table::History::List(store));
   if (history.empty()) return history.NotFound(0);
@@ -45,6 +46,8 @@ Result<std::vector<VersionInfo>> Versions(const Table& table) {
     if (found != versions.end() && found->version == version) found->tags.push_back(name);
   }
   return versions;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

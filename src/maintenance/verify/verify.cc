@@ -6,6 +6,7 @@
 #include <ranges>
 #include <unordered_map>
 
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "maintenance/compact/replacement.h"
 #include "maintenance/row_sources.h"
@@ -246,7 +247,7 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
 
 }  // namespace
 
-Result<VerifyResult> Verify(Table& table, const VerifyOptions& options) {
+Result<VerifyResult> Verify(Table& table, const VerifyOptions& options) try {
   if (options.drop_damaged) ARROW_RETURN_NOT_OK(read::SnapshotToChange(table));
   Verifier verifier(read::SnapshotOf(table)->environment(), options);
   ARROW_ASSIGN_OR_RAISE(VerifyResult result, verifier.Run(table.version()));
@@ -257,10 +258,12 @@ Result<VerifyResult> Verify(Table& table, const VerifyOptions& options) {
     ARROW_RETURN_NOT_OK(read::SnapshotOf(table)->store().Flush(table::kVersionFolder));
   }
   return result;
+} catch (...) {
+  return CaughtError();
 }
 
 Result<VerifyResult> Verify(std::string_view uri, const VerifyOptions& options,
-                            const StorageOptions& storage) {
+                            const StorageOptions& storage) try {
   while (true) {
     Result<Table> table = Table::Open(uri, storage);
     if (KindOf(table.status()) == ErrorKind::kCorrupt) {
@@ -272,6 +275,8 @@ Result<VerifyResult> Verify(std::string_view uri, const VerifyOptions& options,
     Result<VerifyResult> result = Verify(*table, options);
     if (KindOf(result.status()) != ErrorKind::kVersionNotFound) return result;
   }
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

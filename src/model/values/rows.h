@@ -8,7 +8,6 @@
 #include "base/range.h"
 #include "model/names.h"
 #include "model/renames.h"
-#include "read/plan/stats_link.h"
 
 namespace lance_nd::model {
 

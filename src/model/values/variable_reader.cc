@@ -10,7 +10,6 @@
 #include "model/values/missing.h"
 #include "model/values/types.h"
 #include "model/values/values.h"
-#include "read/plan/stats_link.h"
 
 namespace lance_nd::model {
 namespace {

@@ -6,6 +6,7 @@
 #include <arrow/compute/api_vector.h>
 #include <arrow/table.h>
 
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "read/plan/batch_queue.h"
 #include "read/plan/row_names.h"
@@ -54,7 +55,7 @@ class PointStream : public arrow::RecordBatchReader {
 
   Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     // A query that has failed must not go on as if those points did not exist.
-    if (failure_.ok()) failure_ = Explain(Advance(*batch));
+    if (failure_.ok()) failure_ = RunCatching([&] { return Explain(Advance(*batch)); });
     return failure_;
   }
 

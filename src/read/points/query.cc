@@ -1,14 +1,17 @@
 #include "lance_nd/query.h"
 
+#include "base/exceptions.h"
 #include "read/points/points.h"
 #include "read/table.h"
 
 namespace lance_nd {
 
 Result<std::shared_ptr<arrow::RecordBatchReader>> Query(const Table& table,
-                                                        const QueryOptions& options) {
+                                                        const QueryOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(auto plan, read::ScanPlan::Make(read::SnapshotOf(table), options));
   return read::ReadPoints(std::move(plan), {options.select, options.where, options.order_by});
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

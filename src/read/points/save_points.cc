@@ -12,6 +12,7 @@
 #include <arrow/util/string.h>
 #include <parquet/arrow/writer.h>
 
+#include "base/exceptions.h"
 #include "lance_nd/query.h"
 #include "sql/evaluation/arrow_functions.h"
 #include "store/store.h"
@@ -108,7 +109,7 @@ Result<int64_t> SaveParquet(arrow::RecordBatchReader& points,
 
 }  // namespace
 
-Result<int64_t> SavePoints(arrow::RecordBatchReader& points, std::string_view path) {
+Result<int64_t> SavePoints(arrow::RecordBatchReader& points, std::string_view path) try {
   const std::filesystem::path target(path);
   const std::string ending = arrow::internal::AsciiToLower(target.extension().native());
   if (ending != ".parquet" && ending != ".csv") {
@@ -123,6 +124,8 @@ Result<int64_t> SavePoints(arrow::RecordBatchReader& points, std::string_view pa
                         ending == ".csv" ? SaveCsv(points, stream) : SaveParquet(points, stream));
   ARROW_RETURN_NOT_OK(file->Finish());
   return count;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "model/columns.h"
 #include "read/plan/batch_queue.h"
@@ -28,7 +29,8 @@ class Scanner::Impl {
   Result<std::optional<Dataset>> Next() {
     // A scan that has failed must not go on as if those rows did not exist.
     if (failure_.ok() && ready_.empty())
-      failure_ = plan_.Explain(order_ ? DecodeInOrder() : DecodeMore());
+      failure_ =
+          RunCatching([&] { return plan_.Explain(order_ ? DecodeInOrder() : DecodeMore()); });
     ARROW_RETURN_NOT_OK(failure_);
     if (ready_.empty()) return std::nullopt;
     address_ = ready_.front().first;
@@ -168,7 +170,7 @@ class Scanner::Impl {
   Status failure_;
 };
 
-Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) {
+Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) try {
   if (options.limit && *options.limit < 0) return InvalidArgument("the limit must not be negative");
   std::optional<std::vector<const file::Field*>> projection;
   if (options.project) {
@@ -180,6 +182,8 @@ Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) {
   auto impl = std::make_unique<Impl>(options, std::move(plan), std::move(projection));
   if (!options.order_by.empty()) ARROW_RETURN_NOT_OK(impl->FindOrder());
   return Scanner(std::move(impl));
+} catch (...) {
+  return CaughtError();
 }
 
 Scanner::Scanner(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -187,11 +191,13 @@ Scanner::Scanner(Scanner&&) noexcept = default;
 Scanner& Scanner::operator=(Scanner&&) noexcept = default;
 Scanner::~Scanner() = default;
 
-Result<std::optional<Dataset>> Scanner::Next() { return impl_->Next(); }
+Result<std::optional<Dataset>> Scanner::Next() try { return impl_->Next(); } catch (...) {
+  return CaughtError();
+}
 
 RowAddress Scanner::address() const { return impl_->address(); }
 
-Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
+Result<int64_t> CountRows(const Table& table, const RowSelection& selection) try {
   ARROW_ASSIGN_OR_RAISE(const auto plan, read::ScanPlan::Make(read::SnapshotOf(table), selection));
   if (plan.selects_all()) return table.num_rows();
   std::atomic<int64_t> count = 0;
@@ -200,6 +206,8 @@ Result<int64_t> CountRows(const Table& table, const RowSelection& selection) {
     return Status::OK();
   }));
   return count.load();
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

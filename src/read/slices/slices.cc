@@ -1,5 +1,6 @@
 #include <map>
 
+#include "base/exceptions.h"
 #include "lance_nd/scanner.h"
 #include "model/columns.h"
 #include "read/plan/scan_plan.h"
@@ -37,7 +38,7 @@ Status ReadFromFragment(const Request& request, const read::Selected& selected,
 
 Result<arrow::ArrayVector> ReadSlices(const Table& table, std::span<const RowAddress> rows,
                                       std::string_view variable, std::span<const Slice> slices,
-                                      const arrow::StopToken& stop) {
+                                      const arrow::StopToken& stop) try {
   const table::Snapshot& snapshot = *read::SnapshotOf(table);
   const auto& fragments = snapshot.manifest().fragments;
   const std::string name(variable);
@@ -71,6 +72,8 @@ Result<arrow::ArrayVector> ReadSlices(const Table& table, std::span<const RowAdd
     }
   }
   return results;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

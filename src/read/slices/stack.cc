@@ -8,7 +8,9 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/util/bit_run_reader.h>
 
+#include "base/exceptions.h"
 #include "model/columns.h"
+#include "model/values/variable_reader.h"
 #include "read/plan/row_order.h"
 #include "read/plan/stats_link.h"
 #include "read/plan/units_check.h"
@@ -208,12 +210,14 @@ class Stack::Impl {
 };
 
 Result<Stack> Stack::Open(const Table& table, std::string_view variable,
-                          const RowSelection& selection) {
+                          const RowSelection& selection) try {
   auto impl = std::make_shared<Impl>();
   ARROW_RETURN_NOT_OK(impl->Open(table, variable, selection));
   Stack stack;
   stack.impl_ = std::move(impl);
   return stack;
+} catch (...) {
+  return CaughtError();
 }
 
 int64_t Stack::rows() const { return impl_->rows_; }
@@ -231,8 +235,23 @@ std::vector<std::vector<int64_t>> Stack::shapes() const {
 }
 
 Result<bool> Stack::ReadInto(std::span<const Slice> slices, std::span<uint8_t> out,
-                             const arrow::StopToken& stop) const {
+                             const arrow::StopToken& stop) const try {
   return impl_->ReadInto(slices, out, stop);
+} catch (...) {
+  return CaughtError();
+}
+
+Result<std::optional<bool>> HaveSameUnits(const Variable& first, const Variable& second) try {
+  const auto units_of = [](const Variable& variable) {
+    model::Attributes attributes;
+    for (const Attribute& attribute : variable.attrs) attributes[attribute.name] = attribute.value;
+    return model::UnitsOf(variable.name, attributes);
+  };
+  ARROW_ASSIGN_OR_RAISE(const auto relation, CompareUnits(units_of(first), units_of(second)));
+  if (relation == model::UnitsRelation::kUnknown) return std::nullopt;
+  return relation == model::UnitsRelation::kSame;
+} catch (...) {
+  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -147,5 +147,15 @@ TEST_F(Compacting, StopsWithoutATrace) {
   EXPECT_EQ(FilesIn(uri_), before);
 }
 
+TEST_F(Compacting, AnExceptionOfTheCallersBecomesAnError) {
+  AddFragment(2);
+  Table table = AddFragment(2);
+  CompactOptions options;
+  options.control.progress = [](int64_t, int64_t) { throw std::runtime_error("no display"); };
+  EXPECT_TRUE(Fails(Compact(table, options), ErrorKind::kOther, "no display"));
+  EXPECT_EQ(Rival().version(), 2);
+  EXPECT_EQ(Must(Compact(table)).fragments_removed, 2);
+}
+
 }  // namespace
 }  // namespace lance_nd
