@@ -140,7 +140,8 @@ std::string AsJson(const RestoreResult& result) {
 std::string AsJson(const std::vector<VersionInfo>& versions) {
   return Dump(ListOf(versions, [](const VersionInfo& info) {
     Json entry;
-    ForEachKey(info, FormatTime(info.timestamp), [&](auto key, auto value) { entry[key] = value; });
+    ForEachKey(info, FormatTime(info.timestamp),
+               [&](auto key, const auto& value) { entry[key] = value; });
     return entry;
   }));
 }

@@ -63,9 +63,10 @@ def fuzzers():
 
 
 def sanitizers():
+    threaded = ["store", "read", "write", "maintenance"]
     suites = {
-        "address": "store file model sql read write maintenance formats simulation".split(),
-        "thread": ["store", "read", "write", "maintenance", "threads"],
+        "address": [*threaded, "file", "model", "sql", "task", "formats", "simulation"],
+        "thread": [*threaded, "threads"],
     }
     for preset, names in suites.items():
         call("cmake", "--build", "--preset", preset, "--target", *(f"{n}_test" for n in names))

@@ -1,4 +1,4 @@
-"""The library exports the functions of its public headers, and none of them lets an exception out."""
+"""The library exports what its public headers declare, and lets no exception out."""
 
 import re
 import subprocess
