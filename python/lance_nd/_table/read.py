@@ -17,7 +17,7 @@ from .._snapshot import Snapshot
 from .._typing import Dtype, NumpyArray
 from .._values.to_numpy import Decoder
 from .._views.fields import Field
-from .._views.of_row import axis_of, field_of
+from .._views.of_row import axis_of, field_of, is_decoded_as
 
 
 class Selection(NamedTuple):
@@ -94,7 +94,10 @@ def _plain_dtype(snapshot: Snapshot, samples: list[_native.Row]) -> Dtype | None
     if dtype.kind not in "iuf":
         return None
     for row in samples:
-        field = field_of(row, row.variables[0])
+        (variable,) = row.variables
+        if is_decoded_as(row, variable, dtype.str[1:]):
+            continue
+        field = field_of(row, variable)
         wanted, _ = field.decoder.expected_dtype(field.stored.values)
         if wanted != dtype or (field.is_encoded and not snapshot.native.is_raw):
             return None
