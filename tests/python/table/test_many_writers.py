@@ -102,7 +102,8 @@ def test_every_acknowledged_change_is_there_exactly_once(tmp_path):
 
     def start(number):
         command = [sys.executable, __file__, table, tmp_path, str(number)]
-        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        return json.loads(subprocess.check_output(command, env=environment))
 
     with ThreadPoolExecutor(WRITERS) as pool:
         expected = [0, *(n for live in pool.map(start, range(1, WRITERS + 1)) for n in live)]
