@@ -1,0 +1,129 @@
+#include "read/cube/batch_kinds.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <arrow/array/array_base.h>
+
+#include "model/columns.h"
+#include "read/cube/cell_bytes.h"
+
+namespace lance_nd::read {
+namespace {
+
+// The names tell what some units mean, as "C" beside a temperature.
+constexpr std::string_view kDecidingAttributes[] = {
+    "units",         "calendar",  "standard_name", "long_name",   "scale_factor",
+    "add_offset",    "_Unsigned", "_Encoding",     "_FillValue",  "missing_value",
+    "dtype",         "bounds",    "climatology",   "coordinates"};
+
+Result<arrow::ArrayVector> ReadFields(FragmentColumns& fragment,
+                                      const std::vector<OutlineField>& fields, RangeSpan rows) {
+  std::vector<ColumnPath> paths(fields.size());
+  std::ranges::transform(fields, paths.begin(), &OutlineField::path);
+  return fragment.Read(paths, rows);
+}
+
+std::string KeyOf(const std::vector<OutlineField>& fields, const arrow::ArrayVector& arrays,
+                  int64_t position) {
+  std::string key;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    if (arrays[i]->IsNull(position)) continue;
+    key.append(reinterpret_cast<const char*>(&fields[i].field->id), sizeof fields[i].field->id);
+    AppendItem(*arrays[i], position, key);
+  }
+  return key;
+}
+
+// Gives the position of each kind's first row.
+std::vector<int64_t> SortIntoKinds(const std::vector<OutlineField>& fields,
+                                   const arrow::ArrayVector& arrays, BatchKinds& batch) {
+  std::vector<bool> differs(batch.kind_of_row.size());
+  differs[0] = true;
+  for (const auto& array : arrays) {
+    for (const int64_t position : FindChanges(*array)) differs[position] = true;
+  }
+  std::unordered_map<std::string, int64_t> known;
+  std::vector<int64_t> firsts;
+  for (int64_t position = 0, kind = 0; position < std::ssize(differs); ++position) {
+    if (differs[position]) {
+      const auto [entry, is_new] = known.emplace(KeyOf(fields, arrays, position), known.size());
+      if (is_new) {
+        batch.kinds.push_back({entry->first});
+        firsts.push_back(position);
+      }
+      kind = entry->second;
+    }
+    batch.kind_of_row[position] = kind;
+  }
+  return firsts;
+}
+
+void AddIfShared(const OutlineField& field, const arrow::Array& values,
+                 const std::vector<int64_t>& firsts, BatchKinds& batch) {
+  std::vector<bool> varies(firsts.size());
+  if (!IsConstant(values)) {
+    for (int64_t position = 0; position < values.length(); ++position) {
+      const int64_t kind = batch.kind_of_row[position];
+      if (!varies[kind]) varies[kind] = !AreSameItems(values, firsts[kind], position);
+    }
+  }
+  for (size_t kind = 0; kind < firsts.size(); ++kind) {
+    if (varies[kind] || values.IsNull(firsts[kind])) continue;
+    batch.kinds[kind].shared.push_back({field.column, field.field});
+    AppendItem(values, firsts[kind], batch.kinds[kind].shared.back().value);
+  }
+}
+
+}  // namespace
+
+bool DecidesKind(std::string_view attribute, bool is_global) {
+  if (is_global) return attribute == model::kEncodingAttribute || attribute == "coordinates";
+  return std::ranges::count(kDecidingAttributes, attribute) != 0;
+}
+
+OutlineFields OutlineFields::Of(FragmentColumns& fragment) {
+  const table::Snapshot& snapshot = fragment.snapshot();
+  OutlineFields fields;
+  const auto add = [&](const file::Field& column, ColumnPath path, const file::Field* field,
+                       bool decides) {
+    if (field == nullptr || !fragment.reader().Has(*field)) return;
+    path.push_back(field->name);
+    (decides ? fields.deciding : fields.describing).push_back({std::move(path), &column, field});
+  };
+  for (const size_t position : snapshot.ColumnsOf(fragment.reader().fragment())) {
+    const file::Field& column = snapshot.schema().fields[position];
+    const bool is_global = column.name == model::kGlobalAttrs;
+    if (!is_global && !model::IsVariable(column)) continue;
+    ColumnPath path = {column.name};
+    if (!is_global) {
+      add(column, path, model::FindChild(column, model::kDimNames), true);
+      add(column, path, model::FindChild(column, model::kDimSizes), true);
+      path.emplace_back(model::kAttrs);
+    }
+    const file::Field* attrs = is_global ? &column : model::FindChild(column, model::kAttrs);
+    if (attrs == nullptr) continue;
+    for (const file::Field& attribute : attrs->children) {
+      add(column, path, &attribute, DecidesKind(model::LogicalName(attribute), is_global));
+    }
+  }
+  return fields;
+}
+
+Result<BatchKinds> BatchKinds::Find(FragmentColumns& fragment, const OutlineFields& fields,
+                                    RangeSpan rows) {
+  BatchKinds batch{.kind_of_row = std::vector<int64_t>(Count(rows))};
+  ARROW_ASSIGN_OR_RAISE(auto arrays, ReadFields(fragment, fields.deciding, rows));
+  const std::vector<int64_t> firsts = SortIntoKinds(fields.deciding, arrays, batch);
+  ARROW_ASSIGN_OR_RAISE(arrays, ReadFields(fragment, fields.describing, rows));
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    AddIfShared(fields.describing[i], *arrays[i], firsts, batch);
+  }
+  for (size_t kind = 0; kind < firsts.size(); ++kind) {
+    batch.kinds[kind].first_row = Pick(rows, Ranges{{firsts[kind], firsts[kind] + 1}})[0].begin;
+    std::ranges::sort(batch.kinds[kind].shared);
+  }
+  return batch;
+}
+
+}  // namespace lance_nd::read
