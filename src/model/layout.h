@@ -19,6 +19,8 @@ inline constexpr std::string_view kSourceUri = "source_uri";
 inline constexpr std::string_view kSourceMtime = "source_mtime";
 inline constexpr std::string_view kSourceSize = "source_size";
 inline constexpr std::string_view kSourceChecksum = "source_checksum";
+inline constexpr std::string_view kSourceAttributes[] = {kSourceFile, kSourceMtime, kSourceSize,
+                                                         kSourceUri, kSourceChecksum};
 
 inline constexpr std::string_view kValues = "values";
 inline constexpr std::string_view kDimNames = "dim_names";

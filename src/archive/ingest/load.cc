@@ -22,10 +22,9 @@ using netcdf::SourceFile;
 Result<std::vector<std::string>> AttrsToAdd(const IngestOptions& options) {
   const std::string& name = options.file_attribute;
   if (name.empty()) return std::vector<std::string>();
-  std::vector<std::string> names = {name};
-  for (const std::string_view fixed :
-       {model::kSourceMtime, model::kSourceSize, model::kSourceUri, model::kSourceChecksum})
-    names.emplace_back(fixed);
+  std::vector<std::string> names(std::begin(model::kSourceAttributes),
+                                 std::end(model::kSourceAttributes));
+  names[0] = name;
   if (std::ranges::count(names, name) == 1 && name != model::kEncodingAttribute) return names;
   return InvalidArgument("'{}' is taken; choose another name for the file attribute", name);
 }

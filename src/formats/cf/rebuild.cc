@@ -54,12 +54,10 @@ class AttributeFiller {
 
   /// If the row lacks one that its record names, it may have it under another name.
   std::vector<Attribute> Renamed(std::vector<Attribute> row) const {
-    constexpr std::string_view kOfSource[] = {model::kSourceFile, model::kSourceUri,
-                                              model::kSourceMtime, model::kSourceSize,
-                                              model::kSourceChecksum};
     const std::set<std::string_view> taken(taken_.begin(), taken_.end());
     std::erase_if(row, [&](const Attribute& attr) {
-      return taken.contains(attr.name) || std::ranges::count(kOfSource, attr.name) > 0;
+      return taken.contains(attr.name) ||
+             std::ranges::count(model::kSourceAttributes, attr.name) > 0;
     });
     return row;
   }

@@ -100,10 +100,6 @@ class Hasher {
   uint64_t state_ = 0;
 };
 
-constexpr std::string_view kOfSource[] = {model::kSourceFile, model::kSourceUri,
-                                          model::kSourceMtime, model::kSourceSize,
-                                          model::kSourceChecksum};
-
 using Checksums = std::map<std::string, uint64_t>;
 
 Checksums ChecksumsOf(const std::vector<Attribute>& attrs) {
@@ -145,7 +141,8 @@ RowDigest Digester::Digest(const Dataset& row) {
     parts.reserve(checksums.size());
     for (const auto& [name, checksum] : checksums) {
       parts.emplace_back(&*names_.insert(name).first, checksum);
-      if (&checksums == &attributes && std::ranges::count(kOfSource, name) > 0) continue;
+      if (&checksums == &attributes && std::ranges::count(model::kSourceAttributes, name) > 0)
+        continue;
       whole.Add(name);
       whole.Add(checksum);
     }

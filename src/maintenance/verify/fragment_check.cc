@@ -154,18 +154,17 @@ class FragmentChecker {
   }
 
   Status CheckColumn(const Field& column) {
-    table::RowWeights weights(fragment_.physical_rows);
     if (!model::IsVariable(column)) {
       // Another writer's column may be of a type that we cannot read.
       if (!model::IsReservedName(column.name) && !file::ToArrow(column).ok()) return Status::OK();
       ARROW_ASSIGN_OR_RAISE(const auto field, reader_.OpenField({&column}));
+      table::RowWeights weights(fragment_.physical_rows);
       weights.AddDecoded(field);
       return CheckInBatches(column, weights,
                             [&](RangeSpan rows) { return field.Read(rows).status(); });
     }
     const std::array columns = {&column};
     ARROW_ASSIGN_OR_RAISE(const auto cells, read::RowReader::Open(reader_, columns, true));
-    cells.AddWeights(weights);
     std::vector<table::FieldReader> bounds;
     const Field* stats = read::FindTrueStats(snapshot_, reader_, column.name);
     for (const char* name : {"min", "max"}) {
@@ -173,7 +172,7 @@ class FragmentChecker {
       if (bound == nullptr) continue;
       ARROW_ASSIGN_OR_RAISE(bounds.emplace_back(), reader_.OpenField({stats, bound}));
     }
-    return CheckInBatches(column, weights, [&](RangeSpan rows) -> Status {
+    return CheckInBatches(column, cells.Weigh(), [&](RangeSpan rows) -> Status {
       ARROW_ASSIGN_OR_RAISE(const std::vector<Dataset> datasets, cells.Read(rows));
       return bounds.size() == 2 ? CheckStats(datasets, bounds, rows) : Status::OK();
     });

@@ -4,6 +4,7 @@
 
 #include <arrow/array/array_base.h>
 
+#include "model/columns.h"
 #include "read/plan/row_batches.h"
 #include "sql/functions/casts.h"
 
@@ -11,11 +12,8 @@ namespace lance_nd::read {
 
 table::FieldPath FindField(const table::Snapshot& snapshot, const ColumnPath& path) {
   table::FieldPath fields = {snapshot.FindColumn(path[0])};
-  for (size_t i = 1; i < path.size() && fields.back() != nullptr; ++i) {
-    const std::vector<file::Field>& children = fields.back()->children;
-    const auto child = std::ranges::find(children, path[i], &file::Field::name);
-    fields.push_back(child == children.end() ? nullptr : &*child);
-  }
+  for (size_t i = 1; i < path.size() && fields.back() != nullptr; ++i)
+    fields.push_back(model::FindChild(*fields.back(), path[i]));
   return fields.back() == nullptr ? table::FieldPath() : fields;
 }
 

@@ -26,8 +26,8 @@ std::vector<std::string> NotedNames(const Field& variable) {
 }  // namespace
 
 const Field* FindValueField(const Field& variable) {
-  const auto values = std::ranges::find(variable.children, model::kValues, &Field::name);
-  const bool is_list = values != variable.children.end() && values->children.size() == 1;
+  const Field* values = model::FindChild(variable, model::kValues);
+  const bool is_list = values != nullptr && values->children.size() == 1;
   return is_list && model::IsVariable(variable) ? values->children.data() : nullptr;
 }
 

@@ -9,6 +9,8 @@
 #include "base/limits.h"
 #include "base/tasks.h"
 #include "model/columns.h"
+#include "read/plan/stats_link.h"
+#include "read/table.h"
 
 namespace lance_nd::read {
 namespace {
@@ -120,6 +122,7 @@ Result<std::vector<RowReader::AttributeReader>> RowReader::OpenAttrs(
 Result<RowReader> RowReader::Open(table::FragmentReader& fragment,
                                   std::span<const Field* const> columns, bool with_values) {
   RowReader reader;
+  reader.physical_rows_ = fragment.fragment().physical_rows;
   reader.with_values_ = with_values;
   for (const Field* column : columns) {
     if (!model::IsVariable(*column)) {
@@ -139,6 +142,25 @@ Result<RowReader> RowReader::Open(table::FragmentReader& fragment,
   return reader;
 }
 
+Result<Projection> Project(const table::Snapshot& snapshot,
+                           const std::optional<std::vector<std::string>>& names) {
+  return names ? Result<Projection>(ColumnsOfVariables(snapshot, *names)) : Projection();
+}
+
+Result<RowReader> RowReader::Open(const table::Snapshot& snapshot, table::FragmentReader& fragment,
+                                  const Projection& projection, bool with_values) {
+  std::vector<const Field*> columns;
+  for (const size_t position : snapshot.ColumnsOf(fragment.fragment())) {
+    const Field& column = snapshot.schema().fields[position];
+    const bool is_wanted = !projection || std::ranges::binary_search(*projection, &column);
+    if (column.name == model::kGlobalAttrs || (is_wanted && model::IsVariable(column)))
+      columns.push_back(&column);
+  }
+  ARROW_ASSIGN_OR_RAISE(RowReader reader, Open(fragment, columns, with_values));
+  reader.renames_ = RenamesIn(snapshot, fragment.fragment());
+  return reader;
+}
+
 template <typename Visit>
 void RowReader::ForEachField(const Visit& visit) const {
   for (const AttributeReader& attribute : global_attrs_) visit(attribute.field);
@@ -150,8 +172,10 @@ void RowReader::ForEachField(const Visit& visit) const {
   }
 }
 
-void RowReader::AddWeights(table::RowWeights& weights) const {
+table::RowWeights RowReader::Weigh() const {
+  table::RowWeights weights(physical_rows_);
   ForEachField([&](const table::FieldReader& field) { weights.AddDecoded(field); });
+  return weights;
 }
 
 Result<RowReader::PlacedVariables> RowReader::ReadCells(const VariableReader& reader,

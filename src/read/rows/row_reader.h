@@ -8,6 +8,7 @@
 #include "model/renames.h"
 #include "table/fragment_reader.h"
 #include "table/row_weights.h"
+#include "table/snapshot.h"
 
 namespace lance_nd::read {
 
@@ -30,6 +31,12 @@ class ShapeReader {
   table::FieldReader sizes_;
 };
 
+/// Columns of variables in schema order, or nothing for all.
+using Projection = std::optional<std::vector<const file::Field*>>;
+
+Result<Projection> Project(const table::Snapshot& snapshot,
+                           const std::optional<std::vector<std::string>>& names);
+
 /// Turns rows of one fragment into datasets. Safe to share between threads.
 class RowReader {
  public:
@@ -37,10 +44,12 @@ class RowReader {
   static Result<RowReader> Open(table::FragmentReader& fragment,
                                 std::span<const file::Field* const> columns, bool with_values);
 
-  /// Has the rows' records speak of variables by the names that they have today.
-  void FollowRenames(model::Renames renames) { renames_ = std::move(renames); }
+  /// The global attributes and these variables, or all. The rows' records then speak of variables
+  /// by the names that they have today.
+  static Result<RowReader> Open(const table::Snapshot& snapshot, table::FragmentReader& fragment,
+                                const Projection& projection, bool with_values);
 
-  void AddWeights(table::RowWeights& weights) const;
+  table::RowWeights Weigh() const;
   Result<std::vector<Dataset>> Read(RangeSpan rows) const;
 
   /// For a caller that has more to fetch in the same round trip.
@@ -74,6 +83,7 @@ class RowReader {
   template <typename Visit>
   void ForEachField(const Visit& visit) const;
 
+  int64_t physical_rows_ = 0;
   bool with_values_ = true;
   model::Renames renames_;
   std::vector<VariableReader> variables_;

@@ -7,10 +7,8 @@
 
 #include "base/exceptions.h"
 #include "base/tasks.h"
-#include "model/columns.h"
 #include "read/plan/batch_queue.h"
 #include "read/plan/row_order.h"
-#include "read/plan/stats_link.h"
 #include "read/rows/row_reader.h"
 #include "read/table.h"
 
@@ -18,10 +16,8 @@ namespace lance_nd {
 
 class Scanner::Impl {
  public:
-  Impl(ScanOptions options, read::ScanPlan plan,
-       std::optional<std::vector<const file::Field*>> projection)
-      : snapshot_(plan.snapshot()),
-        options_(std::move(options)),
+  Impl(ScanOptions options, read::ScanPlan plan, read::Projection projection)
+      : options_(std::move(options)),
         plan_(std::move(plan)),
         projection_(std::move(projection)),
         queue_(plan_, [this](size_t fragment) { return Cut(fragment); }, options_.limit) {}
@@ -54,37 +50,20 @@ class Scanner::Impl {
     std::shared_ptr<const read::RowReader> reader;
   };
 
-  bool IsWanted(const file::Field& column) const {
-    if (!model::IsVariable(column)) return column.name == model::kGlobalAttrs;
-    return !projection_ || std::ranges::binary_search(*projection_, &column);
-  }
-
-  struct Opened {
-    std::shared_ptr<const read::RowReader> reader;
-    table::RowWeights weights{0};
-  };
-
-  Result<Opened> Open(table::FragmentReader& source) const {
-    std::vector<const file::Field*> columns;
-    for (const size_t position : snapshot_->ColumnsOf(source.fragment())) {
-      const file::Field& column = snapshot_->schema().fields[position];
-      if (IsWanted(column)) columns.push_back(&column);
-    }
-    ARROW_ASSIGN_OR_RAISE(auto reader, read::RowReader::Open(source, columns, options_.values));
-    reader.FollowRenames(read::RenamesIn(*snapshot_, source.fragment()));
-    table::RowWeights weights(source.fragment().physical_rows);
-    reader.AddWeights(weights);
-    return Opened{std::make_shared<const read::RowReader>(std::move(reader)), std::move(weights)};
+  Result<std::shared_ptr<const read::RowReader>> Open(read::FragmentColumns& columns) const {
+    ARROW_ASSIGN_OR_RAISE(auto reader, read::RowReader::Open(columns.snapshot(), columns.reader(),
+                                                             projection_, options_.values));
+    return std::make_shared<const read::RowReader>(std::move(reader));
   }
 
   Result<std::vector<Batch>> Cut(size_t index) const {
     ARROW_ASSIGN_OR_RAISE(const read::Selected selected, plan_.Select(index));
     std::vector<Batch> batches;
     if (selected.rows.empty()) return batches;
-    ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(selected.columns->reader()));
+    ARROW_ASSIGN_OR_RAISE(const auto reader, Open(*selected.columns));
     for (read::RowBatch& batch : read::CutIntoBatches(
-             opened.weights, selected.rows, options_.batch_size, options_.batch_size_bytes)) {
-      batches.push_back({std::move(batch), static_cast<int64_t>(index), opened.reader});
+             reader->Weigh(), selected.rows, options_.batch_size, options_.batch_size_bytes)) {
+      batches.push_back({std::move(batch), static_cast<int64_t>(index), reader});
     }
     return batches;
   }
@@ -99,8 +78,8 @@ class Scanner::Impl {
   Status DecodeInOrder() {
     if (std::ssize(open_) >= read::kMostOpenFragments) open_.clear();
     std::map<sql::RowPlace, size_t> window;
-    double room =
-        static_cast<double>(options_.batch_size_bytes) * read::BatchesAtOnce(snapshot_->store());
+    double room = static_cast<double>(options_.batch_size_bytes) *
+                  read::BatchesAtOnce(plan_.snapshot()->store());
     while (!order_->empty() &&
            (window.empty() || (room > 0 && std::ssize(window) < options_.batch_size))) {
       const sql::RowPlace next = order_->front();
@@ -133,8 +112,8 @@ class Scanner::Impl {
       if (open_.try_emplace((*order_)[i].set).second) fresh.push_back((*order_)[i].set);
     }
     const auto open_one = [&](size_t index) -> Status {
-      ARROW_ASSIGN_OR_RAISE(const Opened opened, Open(plan_.Open(fresh[index])->reader()));
-      open_.at(fresh[index]) = {opened.reader, opened.weights.PerRow()};
+      ARROW_ASSIGN_OR_RAISE(const auto reader, Open(*plan_.Open(fresh[index])));
+      open_.at(fresh[index]) = {reader, reader->Weigh().PerRow()};
       return Status::OK();
     };
     return ParallelFor(fresh.size(), open_one, plan_.threads());
@@ -157,10 +136,9 @@ class Scanner::Impl {
     return Status::OK();
   }
 
-  const table::SnapshotPointer snapshot_;
   const ScanOptions options_;
   read::ScanPlan plan_;
-  const std::optional<std::vector<const file::Field*>> projection_;
+  const read::Projection projection_;
   read::BatchQueue<Batch> queue_;
   /// For `order_by`: the rows still to come, and some fragments with the weights of their rows.
   std::optional<std::deque<sql::RowPlace>> order_;
@@ -172,11 +150,7 @@ class Scanner::Impl {
 
 Result<Scanner> Scanner::Open(const Table& table, const ScanOptions& options) try {
   if (options.limit && *options.limit < 0) return InvalidArgument("the limit must not be negative");
-  std::optional<std::vector<const file::Field*>> projection;
-  if (options.project) {
-    ARROW_ASSIGN_OR_RAISE(projection,
-                          read::ColumnsOfVariables(*read::SnapshotOf(table), *options.project));
-  }
+  ARROW_ASSIGN_OR_RAISE(auto projection, read::Project(*read::SnapshotOf(table), options.project));
   ARROW_ASSIGN_OR_RAISE(auto plan, read::ScanPlan::Make(read::SnapshotOf(table), options));
   if (options.fragments) ARROW_RETURN_NOT_OK(plan.KeepOnly(*options.fragments));
   auto impl = std::make_unique<Impl>(options, std::move(plan), std::move(projection));
