@@ -19,7 +19,6 @@
 #include "base/exclusive_rename.h"
 #include "base/random.h"
 #include "base/tasks.h"
-#include "store/checks.h"
 #include "store/permissions.h"
 
 namespace lance_nd::store {

@@ -4,8 +4,6 @@
 #include <map>
 #include <mutex>
 
-#include "store/checks.h"
-
 namespace lance_nd::store {
 namespace {
 

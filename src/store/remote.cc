@@ -77,4 +77,15 @@ std::string FormatRemoteUri(const RemoteUri& uri) {
   return text;
 }
 
+Result<std::string> Keys::OfFile(const std::string& name) const {
+  ARROW_RETURN_NOT_OK(CheckName(name, uri_));
+  return prefix_ + name;
+}
+
+Result<std::string> Keys::OfFolder(const std::string& folder) const {
+  if (folder.empty()) return prefix_;
+  ARROW_RETURN_NOT_OK(CheckName(folder, uri_));
+  return prefix_ + folder + "/";
+}
+
 }  // namespace lance_nd::store

@@ -27,6 +27,22 @@ Result<RemoteUri> ParseRemoteUri(std::string_view uri);
 /// The inverse of `ParseRemoteUri`.
 std::string FormatRemoteUri(const RemoteUri& uri);
 
+/// Checks a store's names, and turns them into the keys of its bucket.
+class Keys {
+ public:
+  explicit Keys(const RemoteUri& root)
+      : uri_(FormatRemoteUri(root)), prefix_(root.path.empty() ? "" : root.path + "/") {}
+
+  const std::string& uri() const { return uri_; }
+  Result<std::string> OfFile(const std::string& name) const;
+  /// What the keys in that folder start with.
+  Result<std::string> OfFolder(const std::string& folder) const;
+
+ private:
+  std::string uri_;
+  std::string prefix_;
+};
+
 /// A store whose names are flat keys, so that a folder is only a prefix.
 class RemoteStore : public Store {
  public:

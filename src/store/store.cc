@@ -60,6 +60,16 @@ bool IsSafeName(std::string_view name) {
   return true;
 }
 
+Status CheckName(std::string_view name, std::string_view store_uri) {
+  if (IsSafeName(name)) return Status::OK();
+  return Corrupt("{}: the name '{}' leads outside the table", store_uri, name);
+}
+
+Status CheckRange(Range range, int64_t size, std::string_view path) {
+  if (range.begin >= 0 && range.begin <= range.end && range.end <= size) return Status::OK();
+  return Corrupt("{} has {} bytes, but should reach to byte {}", path, size, range.end);
+}
+
 Result<Bytes> ReadFile(Store& store, const std::string& name) {
   // One request is enough for nearly all files. The size of any other is checked first.
   constexpr int64_t kFirstRead = 64 << 20;

@@ -110,6 +110,12 @@ bool IsNotFound(const Status& status);
 /// False for names that could lead outside the root.
 bool IsSafeName(std::string_view name);
 
+/// `Corrupt` unless `IsSafeName` holds.
+Status CheckName(std::string_view name, std::string_view store_uri);
+
+/// `Corrupt` unless the range lies within a file of this size.
+Status CheckRange(Range range, int64_t size, std::string_view path);
+
 Result<Bytes> ReadFile(Store& store, const std::string& name);
 
 }  // namespace lance_nd::store

@@ -1,8 +1,7 @@
 # A module that is loaded when the first bucket is opened. libcurl brings thirty libraries with it,
 # which would slow down the start of every command.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-add_library(lance_nd_cloud MODULE ${sources}
-  ../checks.cc ../percent_coding.cc ../remote.cc ../store.cc)
+add_library(lance_nd_cloud MODULE ${sources} ../percent_coding.cc ../remote.cc ../store.cc)
 target_link_libraries(lance_nd_cloud PRIVATE
   lance_nd_base CURL::libcurl EXPAT::EXPAT OpenSSL::Crypto nlohmann_json::nlohmann_json)
 target_link_options(lance_nd_cloud PRIVATE LINKER:-Bsymbolic-functions ${lance_nd_no_undefined})

@@ -2,8 +2,17 @@
 
 #include "base/tasks.h"
 #include "store/cloud/http/protocol_text.h"
+#include "store/percent_coding.h"
 
 namespace lance_nd::store {
+
+Result<Response> Upload::Call(const Request& request) {
+  return bucket_.Call(request, "write", key_);
+}
+
+Request Bucket::ToGet(const std::string& key) const {
+  return {.url = "/" + PercentEncode(key, "/")};
+}
 
 Request Bucket::ToDelete(const std::string& key) const {
   return {.method = "DELETE", .url = ToGet(key).url};
@@ -44,8 +53,16 @@ Status Bucket::PutFailure(const Response& response, std::string_view action,
   return Failure(response, action, key);
 }
 
-Result<std::optional<Response>> Bucket::Head(const std::string& key) {
-  return Find({.method = "HEAD", .url = ToGet(key).url}, "inspect", key);
+Result<std::optional<ObjectInfo>> Bucket::Head(const std::string& key,
+                                               std::string_view write_id_header,
+                                               bool (*is_folder)(const Response&)) {
+  ARROW_ASSIGN_OR_RAISE(const auto head,
+                        Find({.method = "HEAD", .url = ToGet(key).url}, "inspect", key));
+  if (!head || is_folder(*head)) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(const FileInfo info,
+                        InfoFrom(head->Header("content-length"), head->Header("last-modified"),
+                                 RevisionIn(*head), key));
+  return ObjectInfo{info, head->Header(write_id_header)};
 }
 
 Result<FileInfo> Bucket::InfoFrom(std::string_view size, const std::string& time, uint64_t revision,

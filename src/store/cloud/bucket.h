@@ -51,18 +51,30 @@ struct Part {
   bool is_last = false;
 };
 
+class Bucket;
+
 /// One object on its way, in parts whose sizes are multiples of 1 MiB but for the last.
 class Upload {
  public:
+  Upload(Bucket& bucket, std::string key, std::string write_id)
+      : bucket_(bucket), key_(std::move(key)), write_id_(std::move(write_id)) {}
   virtual ~Upload() = default;
   /// Whether a part must have arrived before the next is sent.
   virtual bool is_sequential() const { return false; }
-  virtual Status Begin() = 0;
+  virtual Status Begin() { return Status::OK(); }
   /// Returns what `Complete` needs to know of the part.
   virtual Result<std::string> Send(const Part& part) = 0;
-  virtual Status Complete(const std::vector<std::string>& receipts) = 0;
+  /// Gets the receipts of all parts, joined in their order.
+  virtual Status Complete(std::string_view /*receipts*/) { return Status::OK(); }
   /// Frees the parts, if the server can be reached.
   virtual void Abort() = 0;
+
+ protected:
+  Result<Response> Call(const Request& request);
+
+  Bucket& bucket_;
+  const std::string key_;
+  const std::string write_id_;
 };
 
 /// What differs between the clouds. Safe to share between threads.
@@ -70,7 +82,7 @@ class Bucket : public Service {
  public:
   using Service::Service;
 
-  virtual Request ToGet(const std::string& key) const = 0;
+  virtual Request ToGet(const std::string& key) const;
   virtual Request ToDelete(const std::string& key) const;
   /// `ToGet` for one revision, as far as the server can be asked for that.
   virtual Request ToGetRevision(const std::string& key, uint64_t /*revision*/) const {
@@ -105,8 +117,9 @@ class Bucket : public Service {
   Status PutFailure(const Response& response, std::string_view action, const std::string& key);
 
  protected:
-  /// A HEAD request, and the size and time in its reply.
-  Result<std::optional<Response>> Head(const std::string& key);
+  /// `Inspect` by a HEAD request.
+  Result<std::optional<ObjectInfo>> Head(const std::string& key, std::string_view write_id_header,
+                                         bool (*is_folder)(const Response&));
   Result<FileInfo> InfoFrom(std::string_view size, const std::string& time, uint64_t revision,
                             std::string_view key) const;
   /// 0 for none.

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "store/checks.h"
 #include "store/cloud/conditional_put.h"
 #include "store/cloud/download.h"
 #include "store/cloud/module.h"
@@ -31,7 +30,7 @@ class CloudStore : public RemoteStore {
   Result<std::unique_ptr<InputFile>> OpenAsListed(const std::string& name,
                                                   const FileInfo& listed) override {
     ARROW_ASSIGN_OR_RAISE(std::string key, keys_.OfFile(name));
-    return OpenRevision(bucket_, std::move(key), listed);
+    return OpenObject(bucket_, std::move(key), listed.size, listed.revision);
   }
 
   Result<Bytes> ReadTail(const std::string& name, int64_t size) override {

@@ -36,6 +36,9 @@ Result<Credential> FindAwsCredential(const Settings& settings, const HttpOptions
 Result<Credential> FindGoogleCredential(const Settings& settings, const HttpOptions& http);
 Result<Credential> FindAzureCredential(const Settings& settings, const HttpOptions& http);
 
+/// Adds AWS Signature Version 4. It covers the body, unless x-amz-content-sha256 is set already.
+void SignForAws(Request& request, const Credential& credential, std::string_view region);
+
 /// The JSON key that the settings or gcloud's folder hold, if any.
 Result<std::optional<Node>> ReadGoogleKey(const Settings& settings);
 

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "base/tasks.h"
-#include "store/checks.h"
 #include "store/cloud/http/protocol_text.h"
 
 namespace lance_nd::store {
@@ -136,12 +135,12 @@ std::vector<Fetch> PlanFetches(RangeSpan ranges, int64_t max_gap) {
 class ObjectInput : public InputFile {
  public:
   ObjectInput(std::shared_ptr<Bucket> bucket, std::string key, int64_t size,
-              std::unique_ptr<Revision> revision = nullptr)
+              std::optional<uint64_t> revision)
       : bucket_(std::move(bucket)),
         key_(std::move(key)),
         uri_(bucket_->UriOf(key_)),
         size_(size),
-        revision_(std::move(revision)) {}
+        revision_(revision ? std::make_unique<Revision>(*revision) : nullptr) {}
 
   int64_t size() const override { return size_; }
 
@@ -188,15 +187,9 @@ class ObjectInput : public InputFile {
 
 }  // namespace
 
-std::unique_ptr<InputFile> OpenObject(std::shared_ptr<Bucket> bucket, std::string key,
-                                      int64_t size) {
-  return std::make_unique<ObjectInput>(std::move(bucket), std::move(key), size);
-}
-
-std::unique_ptr<InputFile> OpenRevision(std::shared_ptr<Bucket> bucket, std::string key,
-                                        const FileInfo& listed) {
-  return std::make_unique<ObjectInput>(std::move(bucket), std::move(key), listed.size,
-                                       std::make_unique<Revision>(listed.revision));
+std::unique_ptr<InputFile> OpenObject(std::shared_ptr<Bucket> bucket, std::string key, int64_t size,
+                                      std::optional<uint64_t> revision) {
+  return std::make_unique<ObjectInput>(std::move(bucket), std::move(key), size, revision);
 }
 
 Result<Bytes> ReadObjectTail(Bucket& bucket, const std::string& key, int64_t size) {

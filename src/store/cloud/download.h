@@ -7,13 +7,10 @@
 
 namespace lance_nd::store {
 
-/// Makes no request. A read fails if the object turns out to have another size.
-std::unique_ptr<InputFile> OpenObject(std::shared_ptr<Bucket> bucket, std::string key,
-                                      int64_t size);
-
-/// See `RemoteStore::OpenAsListed`.
-std::unique_ptr<InputFile> OpenRevision(std::shared_ptr<Bucket> bucket, std::string key,
-                                        const FileInfo& listed);
+/// Makes no request. A read fails if the object turns out to have another size. With a `revision`,
+/// see `RemoteStore::OpenAsListed`.
+std::unique_ptr<InputFile> OpenObject(std::shared_ptr<Bucket> bucket, std::string key, int64_t size,
+                                      std::optional<uint64_t> revision = std::nullopt);
 
 /// See `Store::ReadTail`.
 Result<Bytes> ReadObjectTail(Bucket& bucket, const std::string& key, int64_t size);

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include <arrow/util/string.h>
+
 #include "base/random.h"
 #include "base/tasks.h"
 
@@ -57,7 +59,7 @@ class ObjectOutput : public OutputFile {
   Status FinishUpload() {
     ARROW_RETURN_NOT_OK(SendBuffer(/*is_last=*/true));
     Status status = senders_->Wait();
-    if (status.ok()) status = upload_->Complete(receipts_);
+    if (status.ok()) status = upload_->Complete(arrow::internal::JoinStrings(receipts_, ""));
     if (status.ok()) return status;
     // If the reply to the last step was lost, the upload is unknown when we ask again.
     const auto object = bucket_->Inspect(key_);

@@ -14,6 +14,8 @@ struct ServiceConfig {
   RemoteUri bucket;
   Settings settings;
   HttpOptions http;
+  /// Where requests go. It holds no secret.
+  std::string url;
 };
 
 /// What a server says about an error.
@@ -44,18 +46,18 @@ class Service {
   Status Malformed(std::string_view action, std::string_view key) const;
 
   std::string UriOf(std::string_view key) const;
+  const std::string& bucket_name() const { return config_.bucket.bucket; }
   const Settings& settings() const { return config_.settings; }
 
  protected:
-  /// Where requests go. It holds no secret.
-  virtual std::string BaseUrl() const = 0;
+  virtual std::string BaseUrl() const { return configured_url(); }
   virtual void Authorize(Request& request, const Credential& credential) const = 0;
   virtual Fault FaultOf(const Response& response) const;
 
   /// For what the status alone does not tell. It may correct the status.
   virtual bool AsksForRetry(const Request& /*request*/, Response& /*response*/) { return false; }
 
-  const std::string& bucket_name() const { return config_.bucket.bucket; }
+  const std::string& configured_url() const { return config_.url; }
   bool bucket_seen() const { return bucket_seen_; }
 
  private:

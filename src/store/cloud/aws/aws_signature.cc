@@ -1,5 +1,4 @@
-#include "store/cloud/aws/aws_signature.h"
-
+#include "store/cloud/credentials.h"
 #include "store/cloud/http/crypto.h"
 
 namespace lance_nd::store {

@@ -4,7 +4,6 @@
 #include "base/tasks.h"
 #include "base/text.h"
 #include "store/cloud/aws/aws_profile.h"
-#include "store/cloud/aws/aws_signature.h"
 #include "store/cloud/bucket.h"
 #include "store/cloud/http/crypto.h"
 #include "store/cloud/http/protocol_text.h"
@@ -55,8 +54,7 @@ Fields ObjectHeaders(const Settings& settings, const std::string& write_id) {
 
 class S3Upload : public Upload {
  public:
-  S3Upload(Bucket& bucket, std::string key, std::string write_id)
-      : bucket_(bucket), key_(std::move(key)), write_id_(std::move(write_id)) {}
+  using Upload::Upload;
 
   Status Begin() override {
     ARROW_ASSIGN_OR_RAISE(const Response response,
@@ -80,10 +78,9 @@ class S3Upload : public Upload {
                        EscapeXml(response.Header("etag")));
   }
 
-  Status Complete(const std::vector<std::string>& receipts) override {
-    std::string body = "<CompleteMultipartUpload>";
-    for (const std::string& receipt : receipts) body += receipt;
-    body += "</CompleteMultipartUpload>";
+  Status Complete(std::string_view receipts) override {
+    const std::string body =
+        fmt::format("<CompleteMultipartUpload>{}</CompleteMultipartUpload>", receipts);
     return Call({.method = "POST",
                  .url = S3Path(key_),
                  .query = {{"uploadId", id_}},
@@ -100,21 +97,12 @@ class S3Upload : public Upload {
   }
 
  private:
-  Result<Response> Call(const Request& request) { return bucket_.Call(request, "write", key_); }
-
-  Bucket& bucket_;
-  const std::string key_;
-  const std::string write_id_;
   std::string id_;
 };
 
 class S3Bucket : public Bucket {
  public:
-  /// An empty `url` stands for Amazon's own, which depends on the region.
-  S3Bucket(ServiceConfig config, std::string url)
-      : Bucket(std::move(config), FindAwsCredential), url_(std::move(url)) {}
-
-  Request ToGet(const std::string& key) const override { return {.url = S3Path(key)}; }
+  using Bucket::Bucket;
 
   Result<Response> Put(const PutQuery& put) override {
     Fields headers = ObjectHeaders(settings(), put.write_id);
@@ -128,15 +116,10 @@ class S3Bucket : public Bucket {
   }
 
   Result<std::optional<ObjectInfo>> Inspect(const std::string& key) override {
-    ARROW_ASSIGN_OR_RAISE(const auto head, Head(key));
     // Servers that keep real folders answer for those too.
-    if (!head || head->Header("content-type").find("directory") != std::string::npos) {
-      return std::nullopt;
-    }
-    ARROW_ASSIGN_OR_RAISE(const FileInfo info,
-                          InfoFrom(head->Header("content-length"), head->Header("last-modified"),
-                                   RevisionIn(*head), key));
-    return ObjectInfo{info, head->Header(kS3WriteIdHeader)};
+    return Head(key, kS3WriteIdHeader, [](const Response& head) {
+      return head.Header("content-type").find("directory") != std::string::npos;
+    });
   }
 
   Result<ListPage> List(const ListQuery& query) override {
@@ -185,8 +168,9 @@ class S3Bucket : public Bucket {
   }
 
  protected:
+  /// An empty URL stands for Amazon's own, which depends on the region.
   std::string BaseUrl() const override {
-    if (!url_.empty()) return url_;
+    if (!configured_url().empty()) return configured_url();
     const std::string region = Region();
     const std::string host =
         fmt::format("s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "");
@@ -224,7 +208,7 @@ class S3Bucket : public Bucket {
     const bool is_news = region != Region();
     auto& known = PerProcess<KnownRegions>();
     const std::scoped_lock lock(known.mutex);
-    known.by_bucket[url_ + bucket_name()] = region;
+    known.by_bucket[configured_url() + bucket_name()] = region;
     // Another thread may have learnt the region since this request was signed.
     return is_news || response.status == 301 || code == "AuthorizationHeaderMalformed";
   }
@@ -233,7 +217,7 @@ class S3Bucket : public Bucket {
   std::string Region() const {
     auto& known = PerProcess<KnownRegions>();
     const std::scoped_lock lock(known.mutex);
-    const auto entry = known.by_bucket.find(url_ + bucket_name());
+    const auto entry = known.by_bucket.find(configured_url() + bucket_name());
     return entry != known.by_bucket.end() ? entry->second : settings().Text("region", "us-east-1");
   }
 
@@ -267,8 +251,6 @@ class S3Bucket : public Bucket {
     }
     return Bucket::Delete(left);
   }
-
-  const std::string url_;
 };
 
 }  // namespace
@@ -283,7 +265,7 @@ Result<std::shared_ptr<Bucket>> OpenS3Bucket(ServiceConfig config) {
   if (!IsRegion(settings.Text("region", "us-east-1"))) {
     return InvalidArgument("the region must be a name such as eu-west-1");
   }
-  std::string url;
+  std::string& url = config.url;
   if (settings.Has("endpoint")) {
     ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint,
                           Endpoint::Parse(settings.Text("endpoint"), settings.Flag("allow_http")));
@@ -294,7 +276,7 @@ Result<std::shared_ptr<Bucket>> OpenS3Bucket(ServiceConfig config) {
       url.insert(url.find("://") + 3, name + ".");
     }
   }
-  return std::make_shared<S3Bucket>(std::move(config), std::move(url));
+  return std::make_shared<S3Bucket>(std::move(config), FindAwsCredential);
 }
 
 }  // namespace lance_nd::store

@@ -29,27 +29,20 @@ std::string StatementOf(const Request& request, std::string_view account) {
 
 class AzureUpload : public Upload {
  public:
-  AzureUpload(Bucket& bucket, std::string key, std::string write_id)
-      : bucket_(bucket), key_(std::move(key)), write_id_(std::move(write_id)) {}
-
-  Status Begin() override { return Status::OK(); }
+  using Upload::Upload;
 
   Result<std::string> Send(const Part& part) override {
     // The blocks of one blob need ids of one length.
     const std::string id = Base64(fmt::format("{}-{:05}", write_id_, part.index));
-    ARROW_RETURN_NOT_OK(
-        bucket_.Call(ToPut({{"comp", "block"}, {"blockid", id}}, {}, part.content), "write", key_));
+    ARROW_RETURN_NOT_OK(Call(ToPut({{"comp", "block"}, {"blockid", id}}, {}, part.content)));
     // "Latest" finds a committed block too, so the list can be sent twice.
     return fmt::format("<Latest>{}</Latest>", id);
   }
 
-  Status Complete(const std::vector<std::string>& receipts) override {
-    std::string body = R"(<?xml version="1.0" encoding="utf-8"?><BlockList>)";
-    for (const std::string& receipt : receipts) body += receipt;
-    body += "</BlockList>";
-    const Request request =
-        ToPut({{"comp", "blocklist"}}, {{kAzureWriteIdHeader, write_id_}}, body);
-    return bucket_.Call(request, "write", key_).status();
+  Status Complete(std::string_view receipts) override {
+    const std::string body =
+        fmt::format(R"(<?xml version="1.0" encoding="utf-8"?><BlockList>{}</BlockList>)", receipts);
+    return Call(ToPut({{"comp", "blocklist"}}, {{kAzureWriteIdHeader, write_id_}}, body)).status();
   }
 
   // Azure has no call for this, but writing a blob discards its loose blocks.
@@ -66,20 +59,11 @@ class AzureUpload : public Upload {
   Request ToPut(Fields query, Fields headers, std::string_view body) const {
     return {"PUT", bucket_.ToGet(key_).url, std::move(query), std::move(headers), body};
   }
-
-  Bucket& bucket_;
-  const std::string key_;
-  const std::string write_id_;
 };
 
 class AzureBucket : public Bucket {
  public:
-  AzureBucket(ServiceConfig config, const std::string& account_url)
-      : Bucket(std::move(config), FindAzureCredential), url_(account_url + "/" + bucket_name()) {}
-
-  Request ToGet(const std::string& key) const override {
-    return {.url = "/" + PercentEncode(key, "/")};
-  }
+  using Bucket::Bucket;
 
   bool has_suffix_ranges() const override { return false; }
 
@@ -103,13 +87,10 @@ class AzureBucket : public Bucket {
   }
 
   Result<std::optional<ObjectInfo>> Inspect(const std::string& key) override {
-    ARROW_ASSIGN_OR_RAISE(const auto head, Head(key));
     // In an account with a hierarchical namespace, a folder is a blob.
-    if (!head || head->Header("x-ms-meta-hdi_isfolder") == "true") return std::nullopt;
-    ARROW_ASSIGN_OR_RAISE(const FileInfo info,
-                          InfoFrom(head->Header("content-length"), head->Header("last-modified"),
-                                   RevisionIn(*head), key));
-    return ObjectInfo{info, head->Header(kAzureWriteIdHeader)};
+    return Head(key, kAzureWriteIdHeader, [](const Response& head) {
+      return head.Header("x-ms-meta-hdi_isfolder") == "true";
+    });
   }
 
   Result<ListPage> List(const ListQuery& query) override {
@@ -142,8 +123,6 @@ class AzureBucket : public Bucket {
   }
 
  protected:
-  std::string BaseUrl() const override { return url_; }
-
   void Authorize(Request& request, const Credential& credential) const override {
     request.headers["x-ms-version"] = "2023-11-03";
     request.headers["x-ms-date"] = FormatHttpTime(std::chrono::system_clock::now());
@@ -155,9 +134,6 @@ class AzureBucket : public Bucket {
         fmt::format("SharedKey {}:{}", account,
                     Base64(HmacSha256(credential.secret, StatementOf(request, account))));
   }
-
- private:
-  const std::string url_;
 };
 
 }  // namespace
@@ -177,7 +153,8 @@ Result<std::shared_ptr<Bucket>> OpenAzureBucket(ServiceConfig config) {
       settings.Flag("use_fabric_endpoint") ? "fabric.microsoft.com" : "core.windows.net");
   ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint, Endpoint::Parse(settings.Text("endpoint", usual),
                                                                  settings.Flag("allow_http")));
-  return std::make_shared<AzureBucket>(std::move(config), endpoint.url());
+  config.url = endpoint.url() + "/" + config.bucket.bucket;
+  return std::make_shared<AzureBucket>(std::move(config), FindAzureCredential);
 }
 
 }  // namespace lance_nd::store

@@ -8,6 +8,10 @@
 namespace lance_nd::store {
 namespace {
 
+std::string ObjectsOf(const Bucket& bucket) {
+  return "/storage/v1/b/" + bucket.bucket_name() + "/o";
+}
+
 std::string Description(const std::string& key, const std::string& write_id) {
   return fmt::format(R"({{"name":{},"metadata":{{"{}":"{}"}}}})", QuoteJson(key), kWriteIdField,
                      write_id);
@@ -16,23 +20,18 @@ std::string Description(const std::string& key, const std::string& write_id) {
 /// A resumable upload. The server passes over bytes that it has, so a part can be sent again.
 class GoogleUpload : public Upload {
  public:
-  GoogleUpload(Bucket& bucket, std::string url, std::string key, std::string write_id)
-      : bucket_(bucket),
-        url_(std::move(url)),
-        key_(std::move(key)),
-        write_id_(std::move(write_id)) {}
+  using Upload::Upload;
 
   bool is_sequential() const override { return true; }
 
   Status Begin() override {
     const std::string body = Description(key_, write_id_);
     ARROW_ASSIGN_OR_RAISE(const Response response,
-                          bucket_.Call({.method = "POST",
-                                        .url = url_,
-                                        .query = {{"uploadType", "resumable"}, {"name", key_}},
-                                        .headers = {{"content-type", "application/json"}},
-                                        .body = body},
-                                       "write", key_));
+                          Call({.method = "POST",
+                                .url = url_,
+                                .query = {{"uploadType", "resumable"}, {"name", key_}},
+                                .headers = {{"content-type", "application/json"}},
+                                .body = body}));
     session_ = Cut(response.Header("location"), '?').second;
     return session_.empty() ? bucket_.Malformed("write", key_) : Status::OK();
   }
@@ -67,8 +66,6 @@ class GoogleUpload : public Upload {
     return "";
   }
 
-  Status Complete(const std::vector<std::string>& /*receipts*/) override { return Status::OK(); }
-
   void Abort() override {
     if (session_.empty()) return;
     ARROW_UNUSED(bucket_.Send(
@@ -77,20 +74,14 @@ class GoogleUpload : public Upload {
   }
 
  private:
-  Bucket& bucket_;
-  const std::string url_;
-  const std::string key_;
-  const std::string write_id_;
+  const std::string url_ = "/upload" + ObjectsOf(bucket_);
   /// The query of the session's URL.
   std::string session_;
 };
 
 class GoogleBucket : public Bucket {
  public:
-  GoogleBucket(ServiceConfig config, std::string url)
-      : Bucket(std::move(config), FindGoogleCredential),
-        url_(std::move(url)),
-        objects_(fmt::format("/storage/v1/b/{}/o", bucket_name())) {}
+  using Bucket::Bucket;
 
   Request ToGet(const std::string& key) const override {
     // Without the header, an object that is stored as gzip comes inflated, and whole.
@@ -125,7 +116,7 @@ class GoogleBucket : public Bucket {
   }
 
   std::unique_ptr<Upload> NewUpload(const std::string& key, const std::string& write_id) override {
-    return std::make_unique<GoogleUpload>(*this, "/upload" + objects_, key, write_id);
+    return std::make_unique<GoogleUpload>(*this, key, write_id);
   }
 
   Result<std::optional<ObjectInfo>> Inspect(const std::string& key) override {
@@ -158,8 +149,6 @@ class GoogleBucket : public Bucket {
   }
 
  protected:
-  std::string BaseUrl() const override { return url_; }
-
   void Authorize(Request& request, const Credential& credential) const override {
     if (!credential.token.empty()) request.headers["authorization"] = "Bearer " + credential.token;
     const std::string& payer = settings().Text("user_project");
@@ -190,8 +179,7 @@ class GoogleBucket : public Bucket {
     return info;
   }
 
-  const std::string url_;
-  const std::string objects_;
+  const std::string objects_ = ObjectsOf(*this);
 };
 
 }  // namespace
@@ -214,7 +202,8 @@ Result<std::shared_ptr<Bucket>> OpenGoogleBucket(ServiceConfig config) {
   ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint,
                         Endpoint::Parse(settings.Text("endpoint", "https://storage.googleapis.com"),
                                         settings.Flag("allow_http")));
-  return std::make_shared<GoogleBucket>(std::move(config), endpoint.url());
+  config.url = endpoint.url();
+  return std::make_shared<GoogleBucket>(std::move(config), FindGoogleCredential);
 }
 
 }  // namespace lance_nd::store

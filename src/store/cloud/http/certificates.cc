@@ -1,11 +1,10 @@
-#include "store/cloud/http/certificates.h"
-
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <mutex>
 
+#include "store/cloud/http/http.h"
 #include "store/cloud/http/protocol_text.h"
 #include "store/cloud/per_process.h"
 

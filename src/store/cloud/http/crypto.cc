@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include <arrow/util/base64.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/pem.h>
@@ -59,11 +60,7 @@ Result<std::string> SignRsaSha256(std::string_view private_key_pem, std::string_
 
 std::string Hex(std::string_view data) { return AsciiToLower(arrow::HexEncode(data)); }
 
-std::string Base64(std::string_view data) {
-  std::string text(4 * ((data.size() + 2) / 3) + 1, '\0');
-  text.resize(EVP_EncodeBlock(Writable(text), AsBytes(data).data(), static_cast<int>(data.size())));
-  return text;
-}
+std::string Base64(std::string_view data) { return arrow::util::base64_encode(data); }
 
 std::string Base64Url(std::string_view data) {
   std::string text = Base64(data);

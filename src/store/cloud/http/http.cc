@@ -6,7 +6,6 @@
 
 #include <curl/curl.h>
 
-#include "store/cloud/http/certificates.h"
 #include "store/cloud/http/protocol_text.h"
 #include "store/cloud/per_process.h"
 #include "store/percent_coding.h"

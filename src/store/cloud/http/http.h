@@ -50,6 +50,9 @@ struct Response {
   std::string Header(std::string_view name) const;
 };
 
+/// The file of the authorities to trust, or "" for libcurl's own choice.
+Result<std::string> FindCaBundle(const Settings& settings);
+
 struct HttpOptions {
   static Result<HttpOptions> From(const Settings& settings);
 
