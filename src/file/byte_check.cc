@@ -1,8 +1,7 @@
-#include "file/byte_check.h"
-
 #include <algorithm>
 #include <numeric>
 
+#include "file/file_bytes.h"
 #include "file/pages/stored_page.h"
 
 namespace lance_nd::file {

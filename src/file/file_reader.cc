@@ -3,7 +3,6 @@
 #include <unordered_set>
 
 #include "base/memory.h"
-#include "file/byte_check.h"
 #include "file/container.h"
 #include "file/pages/page_decoder.h"
 
@@ -41,25 +40,22 @@ Result<StoredPage> ParsePage(std::string_view message, int64_t first_row, int64_
   std::vector<uint64_t> sizes;
   uint64_t rows = 0;
   for (proto::Reader reader(message); reader.Next();) {
-    if (reader.number() == 1) {
-      reader.Integers(positions);
-    } else if (reader.number() == 2) {
-      reader.Integers(sizes);
-    } else if (reader.number() == 3) {
-      rows = reader.Integer();
-    } else if (reader.number() == 4) {
+    if (reader.Is(1)) reader.Integers(positions);
+    if (reader.Is(2)) reader.Integers(sizes);
+    if (reader.Is(3)) rows = reader.Integer();
+    if (reader.Is(4)) {
       const std::string_view any = proto::TextField(proto::TextField(reader.Text(), 2), 1);
       page.layout = proto::TextField(any, 2);
-    } else if (reader.number() == kPageChecksumsField) {
+    }
+    if (reader.Is(kPageChecksumsField)) {
       const ByteSpan packed = AsBytes(reader.Text());
       page.checksums.reserve(packed.size() / 4);
       for (size_t at = 0; at + 4 <= packed.size(); at += 4) {
         page.checksums.push_back(Load<uint32_t>(packed.data() + at));
       }
-    } else if (reader.number() == kPageDecodedBytesField) {
+    }
+    if (reader.Is(kPageDecodedBytesField)) {
       page.decoded_bytes = static_cast<int64_t>(reader.Integer() % (uint64_t{1} << 48));
-    } else {
-      reader.Skip();
     }
   }
   if (positions.size() != sizes.size() || rows > UINT32_MAX ||
@@ -80,11 +76,7 @@ Result<StoredPage> ParsePage(std::string_view message, int64_t first_row, int64_
 Result<ColumnPages> ParsePages(ByteSpan message, int64_t file_size) {
   return proto::Parse("a column's metadata", [&]() -> Result<ColumnPages> {
     ColumnPages pages;
-    for (proto::Reader reader(AsText(message)); reader.Next();) {
-      if (reader.number() != 2) {
-        reader.Skip();
-        continue;
-      }
+    for (proto::Reader reader(AsText(message)); reader.Next(2);) {
       const int64_t first_row = pages.empty() ? 0 : pages.back().rows.end;
       ARROW_ASSIGN_OR_RAISE(StoredPage page, ParsePage(reader.Text(), first_row, file_size));
       if (page.rows.size() > 0) pages.push_back(std::move(page));

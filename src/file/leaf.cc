@@ -82,8 +82,7 @@ Ranges RowsPresentAt(const LeafShape& shape, const LeafData& data, size_t depth)
   int64_t row = 0;
   for (const Run& run : data.runs) {
     if (run.rep != shape.max_rep) continue;
-    const bool is_empty_list = layer.is_list && run.def == layer.null_def + 1;
-    if (run.def < layer.null_def || is_empty_list) Extend(present, {row, row + run.count});
+    if (layer.IsValid(run.def)) Extend(present, {row, row + run.count});
     row += run.count;
   }
   return present;

@@ -22,6 +22,9 @@ struct LeafShape {
   struct Layer {
     bool is_list = false;
     uint16_t null_def = 0;
+
+    /// Whether the field is not null at a level with this def. An empty list is not null.
+    bool IsValid(uint16_t def) const { return def < null_def || (is_list && def == null_def + 1); }
   };
 
   std::vector<Layer> layers;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 
 #include "base/tasks.h"
@@ -11,13 +12,22 @@ namespace lance_nd::file {
 /// their way to the store at once. Call it from one thread at a time.
 class ParallelWrites {
  public:
-  explicit ParallelWrites(int count);
+  // The calling thread is one of those that encode. Files beyond the threads would only hold
+  // memory.
+  explicit ParallelWrites(int count)
+      : most_files_(std::min(count, ThreadsFor(/*waits_for_round_trips=*/true))),
+        spare_threads_(std::make_shared<SpareThreads>(count - 1)) {
+    finishing_.AllowThreads(most_files_);
+  }
 
   const std::shared_ptr<SpareThreads>& spare_threads() const { return spare_threads_; }
 
   /// Finishes the file on another thread, and returns once there is room for the next one.
   /// An error may be that of an earlier file.
-  Status Finish(std::unique_ptr<store::OutputFile> output);
+  Status Finish(std::unique_ptr<store::OutputFile> output) {
+    finishing_.Spawn([file = std::shared_ptr(std::move(output))] { return file->Finish(); });
+    return finishing_.WaitUntilWeight(most_files_ - 1);
+  }
 
   /// After this, all finished files survive a power loss.
   Status Wait() { return finishing_.Wait(); }

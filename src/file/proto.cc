@@ -1,7 +1,5 @@
 #include "file/proto.h"
 
-#include <array>
-
 namespace lance_nd::proto {
 
 const std::string* Get(const StringMap& map, std::string_view key) {
@@ -34,39 +32,24 @@ void Write(Writer& message, uint32_t number, const StringMap& map) {
 }
 
 void Reader::MapEntry(StringMap& out) {
-  std::array<std::string_view, 2> parts;
+  std::string_view key;
+  std::string_view value;
   for (Reader entry(Text()); entry.Next();) {
-    // Without NDEBUG, protozero forgets the number once the value is read.
-    if (const uint32_t number = entry.number(); number <= parts.size()) {
-      parts[number - 1] = entry.Text();
-    } else {
-      entry.Skip();
-    }
+    if (entry.Is(1)) key = entry.Text();
+    if (entry.Is(2)) value = entry.Text();
   }
-  out.emplace_back(parts[0], parts[1]);
+  out.emplace_back(key, value);
 }
 
 std::string_view TextField(std::string_view message, uint32_t number) {
   std::string_view text;
-  for (Reader reader(message); reader.Next();) {
-    if (reader.number() == number) {
-      text = reader.Text();
-    } else {
-      reader.Skip();
-    }
-  }
+  for (Reader reader(message); reader.Next(number);) text = reader.Text();
   return text;
 }
 
 uint64_t IntegerField(std::string_view message, uint32_t number) {
   uint64_t value = 0;
-  for (Reader reader(message); reader.Next();) {
-    if (reader.number() == number) {
-      value = reader.Integer();
-    } else {
-      reader.Skip();
-    }
-  }
+  for (Reader reader(message); reader.Next(number);) value = reader.Integer();
   return value;
 }
 

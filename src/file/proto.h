@@ -27,18 +27,32 @@ void Write(Writer& message, uint32_t number, const StringMap& map);
 
 /// Walks the fields of a message. Throws `protozero::exception` on malformed input, including a
 /// field of another wire type than the one asked for; use it inside `Parse`.
+/// A field's value can be read once. `Next` passes over a value that was not read.
 class Reader {
  public:
   explicit Reader(std::string_view message) : reader_(message.data(), message.size()) {}
 
   bool Next() {
+    Skip();
     field_start_ = reader_.data().data();
-    return reader_.next();
+    if (reader_.next()) number_ = reader_.tag();
+    return number_ != 0;
   }
-  uint32_t number() const { return reader_.tag(); }
+
+  /// Moves to the next field that has this number.
+  bool Next(uint32_t number) {
+    while (Next()) {
+      if (Is(number)) return true;
+    }
+    return false;
+  }
+
+  /// 0 once the value is read.
+  uint32_t number() const { return number_; }
+  bool Is(uint32_t number) const { return number_ == number; }
 
   uint64_t Integer() {
-    Expect(protozero::pbf_wire_type::varint);
+    StartValue(protozero::pbf_wire_type::varint);
     return reader_.get_uint64();
   }
 
@@ -48,7 +62,7 @@ class Reader {
   }
 
   std::string_view Text() {
-    Expect(protozero::pbf_wire_type::length_delimited);
+    StartValue(protozero::pbf_wire_type::length_delimited);
     const protozero::data_view view = reader_.get_view();
     return {view.data(), view.size()};
   }
@@ -60,6 +74,7 @@ class Reader {
       out.push_back(static_cast<T>(Integer()));
       return;
     }
+    StartValue(protozero::pbf_wire_type::length_delimited);
     const auto values = reader_.get_packed_uint64();
     out.reserve(out.size() + values.size());
     for (const uint64_t value : values) out.push_back(static_cast<T>(value));
@@ -67,21 +82,27 @@ class Reader {
 
   void MapEntry(StringMap& out);
 
-  void Skip() { reader_.skip(); }
+  void Skip() {
+    if (std::exchange(number_, 0) != 0) reader_.skip();
+  }
 
-  /// Appends the field as it is, so that it can be written back without being understood.
+  /// Unless its value was read, appends the field as it is, so that it can be written back without
+  /// being understood.
   void Keep(std::string& out) {
-    reader_.skip();
+    if (number_ == 0) return;
+    Skip();
     out.append(field_start_, reader_.data().data());
   }
 
  private:
-  void Expect(protozero::pbf_wire_type type) const {
+  void StartValue(protozero::pbf_wire_type type) {
     if (reader_.wire_type() != type) throw protozero::unknown_pbf_wire_type_exception();
+    number_ = 0;
   }
 
   protozero::pbf_reader reader_;
   const char* field_start_ = nullptr;
+  uint32_t number_ = 0;
 };
 
 /// The last field `number` of a message, or an empty text.

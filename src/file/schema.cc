@@ -124,29 +124,16 @@ int32_t ParseField(std::string_view message, Field& field) {
   constexpr size_t kUsualEntries = 2;
   int32_t parent = 0;
   for (proto::Reader reader(message); reader.Next();) {
-    switch (reader.number()) {
-      case 2:
-        field.name = reader.Text();
-        break;
-      case 3:
-        field.id = static_cast<int32_t>(reader.Integer());
-        break;
-      case 4:
-        parent = static_cast<int32_t>(reader.Integer());
-        break;
-      case 5:
-        field.type = reader.Text();
-        break;
-      case 6:
-        field.nullable = reader.Integer() != 0;
-        break;
-      case 10:
-        field.metadata.reserve(kUsualEntries);
-        reader.MapEntry(field.metadata);
-        break;
-      default:
-        reader.Keep(field.other);
+    if (reader.Is(2)) field.name = reader.Text();
+    if (reader.Is(3)) field.id = static_cast<int32_t>(reader.Integer());
+    if (reader.Is(4)) parent = static_cast<int32_t>(reader.Integer());
+    if (reader.Is(5)) field.type = reader.Text();
+    if (reader.Is(6)) field.nullable = reader.Integer() != 0;
+    if (reader.Is(10)) {
+      field.metadata.reserve(kUsualEntries);
+      reader.MapEntry(field.metadata);
     }
+    reader.Keep(field.other);
   }
   return parent;
 }

@@ -29,9 +29,7 @@ class Entries {
   }
 
   bool StartsEntries(const Run& run) const { return run.rep >= min_rep_ && run.def < def_limit_; }
-  bool IsValid(const Run& run) const {
-    return run.def < layer_.null_def || (layer_.is_list && run.def == layer_.null_def + 1);
-  }
+  bool IsValid(const Run& run) const { return layer_.IsValid(run.def); }
 
  private:
   LeafShape::Layer layer_;

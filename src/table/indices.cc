@@ -28,13 +28,7 @@ Result<Index> ParseIndex(std::string_view message) {
   for (size_t i = 0; i < uuid.size(); ++i) {
     index.folder += fmt::format("{}{:02x}", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
   }
-  for (proto::Reader reader(message); reader.Next();) {
-    if (reader.number() == 2) {
-      reader.Integers(index.fields);
-    } else {
-      reader.Skip();
-    }
-  }
+  for (proto::Reader reader(message); reader.Next(2);) reader.Integers(index.fields);
   return index;
 }
 
@@ -42,11 +36,7 @@ Result<Index> ParseIndex(std::string_view message) {
 void SetFragments(std::span<const uint32_t> ids, Index& index) {
   std::string message;
   for (proto::Reader reader(index.message); reader.Next();) {
-    if (reader.number() == kCoverageField) {
-      reader.Skip();
-    } else {
-      reader.Keep(message);
-    }
+    if (!reader.Is(kCoverageField)) reader.Keep(message);
   }
   proto::Writer writer(message);
   proto::WriteText(writer, kCoverageField, SerializeBitmap(ids));
@@ -110,12 +100,8 @@ Result<std::vector<uint32_t>> Index::Fragments() const {
 Result<std::vector<Index>> ReadIndices(const Manifest& manifest) {
   return proto::Parse("the list of indices", [&]() -> Result<std::vector<Index>> {
     std::vector<Index> indices;
-    for (proto::Reader reader(manifest.index_section); reader.Next();) {
-      if (reader.number() == 1) {
-        ARROW_ASSIGN_OR_RAISE(indices.emplace_back(), ParseIndex(reader.Text()));
-      } else {
-        reader.Skip();
-      }
+    for (proto::Reader reader(manifest.index_section); reader.Next(1);) {
+      ARROW_ASSIGN_OR_RAISE(indices.emplace_back(), ParseIndex(reader.Text()));
     }
     return indices;
   });

@@ -39,31 +39,14 @@ Status CheckRows(const Fragment& fragment) {
 Result<DataFile> ParseDataFile(std::string_view message) {
   DataFile file;
   for (proto::Reader reader(message); reader.Next();) {
-    switch (reader.number()) {
-      case 1:
-        file.path = reader.Text();
-        break;
-      case 2:
-        reader.Integers(file.fields);
-        break;
-      case 3:
-        reader.Integers(file.columns);
-        break;
-      case 4:
-        file.major_version = static_cast<int>(reader.Integer());
-        break;
-      case 5:
-        file.minor_version = static_cast<int>(reader.Integer());
-        break;
-      case 6:
-        file.size = reader.Count(kLargestCount);
-        break;
-      case 7:
-        file.place.base_id = reader.Count(UINT32_MAX);
-        break;
-      default:
-        reader.Keep(file.other);
-    }
+    if (reader.Is(1)) file.path = reader.Text();
+    if (reader.Is(2)) reader.Integers(file.fields);
+    if (reader.Is(3)) reader.Integers(file.columns);
+    if (reader.Is(4)) file.major_version = static_cast<int>(reader.Integer());
+    if (reader.Is(5)) file.minor_version = static_cast<int>(reader.Integer());
+    if (reader.Is(6)) file.size = reader.Count(kLargestCount);
+    if (reader.Is(7)) file.place.base_id = reader.Count(UINT32_MAX);
+    reader.Keep(file.other);
   }
   if (file.path.empty() || !IsUtf8(file.path) ||
       (!file.fields.empty() && std::ranges::max(file.fields) > limits::kFieldId)) {
@@ -75,28 +58,13 @@ Result<DataFile> ParseDataFile(std::string_view message) {
 DeletionFile ParseDeletionFile(std::string_view message) {
   DeletionFile file;
   for (proto::Reader reader(message); reader.Next();) {
-    switch (reader.number()) {
-      case 1:
-        file.is_bitmap = reader.Integer() == 1;
-        break;
-      case 2:
-        file.read_version = reader.Integer();
-        break;
-      case 3:
-        file.id = reader.Integer();
-        break;
-      case 4:
-        file.count = reader.Count(kLargestCount);
-        break;
-      case 7:
-        file.place.base_id = reader.Count(UINT32_MAX);
-        break;
-      case 8:
-        file.in_manifest = reader.Text();
-        break;
-      default:
-        reader.Keep(file.other);
-    }
+    if (reader.Is(1)) file.is_bitmap = reader.Integer() == 1;
+    if (reader.Is(2)) file.read_version = reader.Integer();
+    if (reader.Is(3)) file.id = reader.Integer();
+    if (reader.Is(4)) file.count = reader.Count(kLargestCount);
+    if (reader.Is(7)) file.place.base_id = reader.Count(UINT32_MAX);
+    if (reader.Is(8)) file.in_manifest = reader.Text();
+    reader.Keep(file.other);
   }
   return file;
 }
@@ -104,22 +72,13 @@ DeletionFile ParseDeletionFile(std::string_view message) {
 Result<Fragment> ParseFragment(std::string_view message) {
   Fragment fragment;
   for (proto::Reader reader(message); reader.Next();) {
-    switch (reader.number()) {
-      case 1:
-        fragment.id = reader.Integer();
-        break;
-      case 2:
-        ARROW_RETURN_NOT_OK(ParseDataFile(reader.Text()).Value(&fragment.files.emplace_back()));
-        break;
-      case 3:
-        fragment.deletions = ParseDeletionFile(reader.Text());
-        break;
-      case 4:
-        fragment.physical_rows = reader.Count(kLargestCount);
-        break;
-      default:
-        reader.Keep(fragment.other);
+    if (reader.Is(1)) fragment.id = reader.Integer();
+    if (reader.Is(2)) {
+      ARROW_ASSIGN_OR_RAISE(fragment.files.emplace_back(), ParseDataFile(reader.Text()));
     }
+    if (reader.Is(3)) fragment.deletions = ParseDeletionFile(reader.Text());
+    if (reader.Is(4)) fragment.physical_rows = reader.Count(kLargestCount);
+    reader.Keep(fragment.other);
   }
   ARROW_RETURN_NOT_OK(CheckRows(fragment));
   if (fragment.files.empty() || fragment.live_rows() < 0) {
@@ -185,63 +144,33 @@ Result<std::string_view> MessageOf(ByteSpan content) {
 
 // Empty at the end.
 std::string_view NextFragment(proto::Reader& manifest) {
-  for (; manifest.Next(); manifest.Skip()) {
-    if (manifest.number() == 2) return manifest.Text();
-  }
-  return {};
+  return manifest.Next(2) ? manifest.Text() : std::string_view();
 }
 
 Status ParseField(proto::Reader& reader, ByteSpan body, Manifest& manifest, file::Schema& schema,
                   std::vector<std::string_view>& fields) {
-  switch (reader.number()) {
-    case 1:
-      fields.push_back(reader.Text());
-      break;
-    case 3:
-      manifest.version = reader.Integer();
-      break;
-    case 5:
-      reader.MapEntry(schema.metadata);
-      break;
-    case 6:
-      return SectionAt(body, reader.Integer()).Value(&manifest.index_section);
-    case 7: {
-      const std::string_view time = reader.Text();
-      manifest.timestamp =
-          TimePoint(seconds(std::min<uint64_t>(proto::IntegerField(time, 1), kLatestSecond)) +
-                    nanoseconds(proto::IntegerField(time, 2) % 1'000'000'000));
-      break;
-    }
-    case 9:
-      manifest.reader_flags = reader.Integer();
-      break;
-    case 10:
-      manifest.writer_flags = reader.Integer();
-      break;
-    case 11:
-      manifest.max_fragment_id = reader.Count(kLargestCount);
-      break;
-    case 12:
-      manifest.transaction_file = reader.Text();
-      break;
-    case 15:
-      manifest.file_version = proto::TextField(reader.Text(), 2);
-      break;
-    case 19:
-      reader.MapEntry(manifest.table_metadata);
-      break;
-    case 21:  // The field moved between Lance releases.
-    case 23:
-      return SectionAt(body, reader.Integer()).Value(&manifest.inline_transaction);
-    case 14:  // Next row id, configuration, base paths and branch.
-    case 16:
-    case 18:
-    case 20:
-      reader.Keep(manifest.other);
-      break;
-    default:
-      reader.Skip();
+  if (reader.Is(1)) fields.push_back(reader.Text());
+  if (reader.Is(3)) manifest.version = reader.Integer();
+  if (reader.Is(5)) reader.MapEntry(schema.metadata);
+  if (reader.Is(6)) return SectionAt(body, reader.Integer()).Value(&manifest.index_section);
+  if (reader.Is(7)) {
+    const std::string_view time = reader.Text();
+    manifest.timestamp =
+        TimePoint(seconds(std::min<uint64_t>(proto::IntegerField(time, 1), kLatestSecond)) +
+                  nanoseconds(proto::IntegerField(time, 2) % 1'000'000'000));
   }
+  if (reader.Is(9)) manifest.reader_flags = reader.Integer();
+  if (reader.Is(10)) manifest.writer_flags = reader.Integer();
+  if (reader.Is(11)) manifest.max_fragment_id = reader.Count(kLargestCount);
+  if (reader.Is(12)) manifest.transaction_file = reader.Text();
+  if (reader.Is(15)) manifest.file_version = proto::TextField(reader.Text(), 2);
+  if (reader.Is(19)) reader.MapEntry(manifest.table_metadata);
+  // The field moved between Lance releases.
+  if (reader.Is(21) || reader.Is(23)) {
+    return SectionAt(body, reader.Integer()).Value(&manifest.inline_transaction);
+  }
+  // Next row id, configuration, base paths and branch.
+  if (reader.Is(14) || reader.Is(16) || reader.Is(18) || reader.Is(20)) reader.Keep(manifest.other);
   return Status::OK();
 }
 
@@ -419,7 +348,7 @@ Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan 
     std::vector<std::string_view> fields;
     proto::Reader known_fragments(known_message);
     for (proto::Reader reader(message); reader.Next();) {
-      if (reader.number() != 2) {
+      if (!reader.Is(2)) {
         ARROW_RETURN_NOT_OK(ParseField(reader, body, manifest, *schema, fields));
       } else if (const auto fragment = reader.Text();
                  fragment != NextFragment(known_fragments) || fragment.empty()) {

@@ -1,5 +1,3 @@
-#include "file/pages/mini_block_encoder.h"
-
 #include <cmath>
 
 #include "file/encodings/codec_choice.h"
@@ -7,6 +5,7 @@
 #include "file/encodings/kernels.h"
 #include "file/encodings/value_codecs.h"
 #include "file/pages/levels.h"
+#include "file/pages/page_encoder.h"
 
 namespace lance_nd::file {
 namespace {

@@ -97,86 +97,38 @@ void WriteLayers(proto::Writer& message, uint32_t number, const std::vector<Laye
 constexpr int64_t kMaxCount = int64_t{1} << 48;
 
 Status ParseMiniBlockField(proto::Reader& reader, PageLayout& layout) {
-  switch (reader.number()) {
-    case 1:
-      return ParseCodec(reader.Text(), layout.rep);
-    case 2:
-      return ParseCodec(reader.Text(), layout.def);
-    case 3:
-      return ParseCodec(reader.Text(), layout.values);
-    case 4:
-      return ParseCodec(reader.Text(), layout.dictionary);
-    case 5:
-      layout.dictionary_size = reader.Count(kMaxCount);
-      break;
-    case 6:
-      reader.Integers(layout.layers);
-      break;
-    case 8:
-      layout.repetition_index_depth = Bits(reader.Integer());
-      break;
-    case 9:
-      layout.slots = reader.Count(kMaxCount);
-      break;
-    case 10:
-      layout.large_chunks = reader.Integer() != 0;
-      break;
-    default:
-      reader.Skip();
-  }
+  if (reader.Is(1)) return ParseCodec(reader.Text(), layout.rep);
+  if (reader.Is(2)) return ParseCodec(reader.Text(), layout.def);
+  if (reader.Is(3)) return ParseCodec(reader.Text(), layout.values);
+  if (reader.Is(4)) return ParseCodec(reader.Text(), layout.dictionary);
+  if (reader.Is(5)) layout.dictionary_size = reader.Count(kMaxCount);
+  if (reader.Is(6)) reader.Integers(layout.layers);
+  if (reader.Is(8)) layout.repetition_index_depth = Bits(reader.Integer());
+  if (reader.Is(9)) layout.slots = reader.Count(kMaxCount);
+  if (reader.Is(10)) layout.large_chunks = reader.Integer() != 0;
   return Status::OK();
 }
 
 Status ParseConstantField(proto::Reader& reader, PageLayout& layout) {
-  switch (reader.number()) {
-    case 5:
-      reader.Integers(layout.layers);
-      break;
-    case 6:
-      layout.constant = reader.Text();
-      break;
-    case 7:
-      return ParseCodec(reader.Text(), layout.rep);
-    case 8:
-      return ParseCodec(reader.Text(), layout.def);
-    case 9:
-    case 10:
-      layout.levels = std::max(layout.levels, reader.Count(kMaxCount));
-      break;
-    default:
-      reader.Skip();
+  if (reader.Is(5)) reader.Integers(layout.layers);
+  if (reader.Is(6)) layout.constant = reader.Text();
+  if (reader.Is(7)) return ParseCodec(reader.Text(), layout.rep);
+  if (reader.Is(8)) return ParseCodec(reader.Text(), layout.def);
+  if (reader.Is(9) || reader.Is(10)) {
+    layout.levels = std::max(layout.levels, reader.Count(kMaxCount));
   }
   return Status::OK();
 }
 
 Status ParseFullZipField(proto::Reader& reader, PageLayout& layout) {
-  switch (reader.number()) {
-    case 1:
-      layout.rep_bits = Bits(reader.Integer());
-      break;
-    case 2:
-      layout.def_bits = Bits(reader.Integer());
-      break;
-    case 3:
-      layout.value_bits = Bits(reader.Integer());
-      break;
-    case 4:
-      layout.length_bits = Bits(reader.Integer());
-      break;
-    case 5:
-      layout.levels = reader.Count(kMaxCount);
-      break;
-    case 6:
-      layout.slots = reader.Count(kMaxCount);
-      break;
-    case 7:
-      return ParseCodec(reader.Text(), layout.values);
-    case 8:
-      reader.Integers(layout.layers);
-      break;
-    default:
-      reader.Skip();
-  }
+  if (reader.Is(1)) layout.rep_bits = Bits(reader.Integer());
+  if (reader.Is(2)) layout.def_bits = Bits(reader.Integer());
+  if (reader.Is(3)) layout.value_bits = Bits(reader.Integer());
+  if (reader.Is(4)) layout.length_bits = Bits(reader.Integer());
+  if (reader.Is(5)) layout.levels = reader.Count(kMaxCount);
+  if (reader.Is(6)) layout.slots = reader.Count(kMaxCount);
+  if (reader.Is(7)) return ParseCodec(reader.Text(), layout.values);
+  if (reader.Is(8)) reader.Integers(layout.layers);
   return Status::OK();
 }
 

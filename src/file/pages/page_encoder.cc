@@ -2,7 +2,6 @@
 
 #include "file/pages/full_zip.h"
 #include "file/pages/levels.h"
-#include "file/pages/mini_block_encoder.h"
 
 namespace lance_nd::file {
 namespace {

@@ -33,4 +33,14 @@ struct PageFormat {
 /// Appends the pages that hold `data`: one, unless long stretches of it are absent.
 Status EncodePages(const PageFormat& format, const LeafData& data, std::vector<EncodedPage>& pages);
 
+enum class MiniBlockOutcome {
+  kEncoded,
+  /// No chunk can hold the levels between two values, or the dictionary's key type its entries.
+  kTooManyRows,
+  kValueTooLarge,
+};
+
+/// Sets the layout and buffers of `page`. `data` must have at least one value.
+MiniBlockOutcome EncodeMiniBlock(const PageFormat& format, const LeafData& data, EncodedPage& page);
+
 }  // namespace lance_nd::file

@@ -38,7 +38,7 @@ Transaction WholeTable(Field number, const Manifest& next) {
 }
 
 Operation OperationOf(std::string_view transaction, uint64_t version) {
-  for (proto::Reader reader(transaction); reader.Next(); reader.Skip()) {
+  for (proto::Reader reader(transaction); reader.Next();) {
     switch (reader.number()) {
       case kAppend:
         return Operation::kAppend;

@@ -19,11 +19,7 @@ std::string RootOfBranch(std::string_view name) {
 std::map<uint32_t, std::string> RootsOfBases(const Manifest& manifest) {
   constexpr uint32_t kBasePathField = 18;
   std::map<uint32_t, std::string> roots;
-  for (proto::Reader reader(manifest.other); reader.Next();) {
-    if (reader.number() != kBasePathField) {
-      reader.Skip();
-      continue;
-    }
+  for (proto::Reader reader(manifest.other); reader.Next(kBasePathField);) {
     const std::string_view base = reader.Text();
     const bool is_table = proto::IntegerField(base, 3) != 0;
     if (!is_table) continue;

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "table/folders.h"
 #include "table/versions/history.h"
 
@@ -43,10 +44,8 @@ Result<std::optional<uint64_t>> ParseTag(ByteSpan content) {
 
 Status CheckName(std::string_view name) {
   constexpr size_t kLongestName = 200;
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  const auto is_allowed = [&](char c) {
-    return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '.' ||
-           c == '-' || c == '_';
+  const auto is_allowed = [](char c) {
+    return IsLetterOrDigit(c) || c == '.' || c == '-' || c == '_';
   };
   if (name.empty() || name.size() > kLongestName || !std::ranges::all_of(name, is_allowed) ||
       name.starts_with('.') || name.ends_with('.') || name.ends_with(".lock") ||
@@ -56,7 +55,7 @@ Status CheckName(std::string_view name) {
         "do not end with '.lock'",
         name, kLongestName);
   }
-  if (!std::ranges::all_of(name, is_digit)) return Status::OK();
+  if (!std::ranges::all_of(name, IsDigit)) return Status::OK();
   return InvalidArgument("'{0}' would be taken for a version number; use a name like 'v{0}'", name);
 }
 
