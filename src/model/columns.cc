@@ -142,9 +142,8 @@ bool IsReservedName(std::string_view name) {
 }
 
 bool IsVariable(const file::Field& column) {
-  const std::string* extension = proto::Get(column.metadata, kExtensionNameKey);
-  return extension != nullptr && *extension == kVariableExtension && column.name != kGlobalAttrs &&
-         !column.name.starts_with(kStatsPrefix);
+  return Says(column.metadata, kExtensionNameKey, kVariableExtension) &&
+         !IsReservedName(column.name);
 }
 
 const std::string& LogicalName(const file::Field& field) {

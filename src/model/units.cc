@@ -1,7 +1,6 @@
 #include "model/units.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <memory>
 #include <mutex>

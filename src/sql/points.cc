@@ -1,15 +1,122 @@
 #include "sql/points.h"
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 
-#include "sql/binding/screening.h"
+#include <arrow/array/array_primitive.h>
+
 #include "sql/binding/stats.h"
 #include "sql/grid/point_columns.h"
-#include "sql/grid/point_reader.h"
 #include "sql/sort_key.h"
 
 namespace lance_nd::sql {
+namespace {
+
+/// The walk over the rows of one group.
+class GroupWalk {
+ public:
+  Status Start(Group group) {
+    group_ = std::move(group);
+    outputs_ = group_.binding->outputs;
+    ARROW_ASSIGN_OR_RAISE(group_.rows, group_.Where(group_.binding->gate, group_.rows));
+    ARROW_ASSIGN_OR_RAISE(const Batch batch, group_.BatchOf(group_.rows));
+    return rows().empty() ? Status::OK()
+                          : GridWalker::Make(*group_.binding->grid, batch).Value(&walker_);
+  }
+
+  Status ConvertTo(const arrow::Schema& schema) {
+    for (int i = 0; i < schema.num_fields(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(outputs_[i], InColumnType(outputs_[i], schema.field(i)->type()));
+    }
+    return Status::OK();
+  }
+
+  const Ranges& rows() const { return group_.rows; }
+
+  /// The columns of some more matching points in the rows before `end`. None if there are no more.
+  Result<arrow::ArrayVector> Next(int64_t end) {
+    arrow::ArrayVector columns;
+    while (walker_ && columns.empty()) {
+      ARROW_ASSIGN_OR_RAISE(Block block, walker_->Next(end));
+      if (block.length == 0) break;
+      ARROW_ASSIGN_OR_RAISE(columns, Matching(walker_->BatchOf(block)));
+    }
+    return columns;
+  }
+
+ private:
+  Result<arrow::ArrayVector> Matching(Batch points) const {
+    arrow::ArrayVector columns;
+    ARROW_ASSIGN_OR_RAISE(const Datum holds, group_.binding->condition->Evaluate(points));
+    ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(holds, points.length));
+    const int64_t count = static_cast<const arrow::BooleanArray&>(*mask).true_count();
+    if (count == 0) return columns;
+    if (count < points.length) points.wanted = mask;
+    for (const NodePtr& output : outputs_) {
+      ARROW_ASSIGN_OR_RAISE(Datum values, output->Evaluate(points));
+      if (values.is_array() && count < points.length) {
+        ARROW_ASSIGN_OR_RAISE(values, CallArrow("array_filter", {values, mask}));
+      }
+      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ToArray(values, count));
+    }
+    return columns;
+  }
+
+  Group group_;
+  Nodes outputs_;
+  std::unique_ptr<GridWalker> walker_;
+};
+
+class PointsOfRows final : public arrow::RecordBatchReader {
+ public:
+  PointsOfRows(std::shared_ptr<const Program> program,
+               std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema)
+      : program_(std::move(program)), rows_(std::move(rows)), schema_(std::move(schema)) {}
+
+  Status Start(const arrow::StopToken& stop) {
+    ARROW_ASSIGN_OR_RAISE(auto groups, program_->Split(*rows_, Depth::kValues, nullptr, stop));
+    for (Group& group : groups) {
+      GroupWalk& walk = walks_.emplace_back();
+      ARROW_RETURN_NOT_OK(walk.Start(std::move(group)));
+      if (!walk.rows().empty()) ARROW_RETURN_NOT_OK(walk.ConvertTo(*schema_));
+      for (const Range& range : walk.rows()) turns_.push_back({range.end, &walk});
+    }
+    std::ranges::sort(turns_, {}, &Turn::end);
+    // A group goes on without a break until another has a row.
+    for (size_t i = 0; i + 1 < turns_.size(); ++i) {
+      if (turns_[i].walk == turns_[i + 1].walk) turns_[i].walk = nullptr;
+    }
+    std::erase_if(turns_, [](const Turn& turn) { return turn.walk == nullptr; });
+    return Status::OK();
+  }
+
+  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
+
+  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    for (*batch = nullptr; !turns_.empty(); turns_.pop_front()) {
+      ARROW_ASSIGN_OR_RAISE(const auto columns, turns_.front().walk->Next(turns_.front().end));
+      if (columns.empty()) continue;
+      *batch = arrow::RecordBatch::Make(schema_, columns[0]->length(), columns);
+      break;
+    }
+    return Status::OK();
+  }
+
+ private:
+  struct Turn {
+    int64_t end;
+    GroupWalk* walk;
+  };
+
+  const std::shared_ptr<const Program> program_;
+  const std::shared_ptr<const model::StoredRows> rows_;
+  const std::shared_ptr<arrow::Schema> schema_;
+  std::deque<GroupWalk> walks_;
+  std::deque<Turn> turns_;
+};
+
+}  // namespace
 
 static_assert(GridWalker::kBlockPoints <= PointQuery::kMaxBatchRows);
 
@@ -138,7 +245,7 @@ class PointQuery::Plan {
       ARROW_ASSIGN_OR_RAISE(binding.condition,
                             binder.Condition(where_->syntax, Outcome::kTrue, &grid));
       if (!binder.is_trial())
-        ARROW_RETURN_NOT_OK(AddTestsOfPoints(where_->syntax, binder, binding));
+        ARROW_RETURN_NOT_OK(AddTests(where_->syntax, /*at_points=*/true, binder, binding));
     }
     for (const Column& column : columns) {
       if (!column.is_key) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, binding));
@@ -186,16 +293,14 @@ const std::vector<arrow::compute::SortKey>& PointQuery::order() const { return p
 
 Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
                                   const arrow::StopToken& stop, Types& types) const {
-  const auto evaluation = plan_->program.Start(rows, notes, stop);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups,
-                        plan_->program.Split(*evaluation, Depth::kOutline));
+  ARROW_ASSIGN_OR_RAISE(auto groups, plan_->program.Split(rows, Depth::kOutline, notes, stop));
   Ranges candidates;
   for (Group& group : groups) {
-    ARROW_ASSIGN_OR_RAISE(Ranges some, NoteWhatMayBeReached(group, *evaluation));
+    ARROW_ASSIGN_OR_RAISE(Ranges some, group.NoteWhatMayBeReached());
     if (some.empty()) continue;
     const Nodes& outputs = group.binding->outputs;
     for (size_t i = 0; i < outputs.size(); ++i) types.Add(i, {outputs[i]->type, Count(some)});
-    ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, *evaluation, some));
+    ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, some));
     candidates = Union(candidates, some);
   }
   return candidates;
@@ -203,7 +308,16 @@ Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
 
 Status PointQuery::TakeNotes(const model::StoredRows& rows, Notes& notes,
                              const arrow::StopToken& stop) const {
-  return WalkPoints(plan_->program, rows, notes, stop);
+  ARROW_ASSIGN_OR_RAISE(auto groups, plan_->program.Split(rows, Depth::kValues, &notes, stop));
+  for (Group& group : groups) {
+    GroupWalk walk;
+    ARROW_RETURN_NOT_OK(walk.Start(std::move(group)));
+    for (bool has_more = true; has_more;) {
+      ARROW_ASSIGN_OR_RAISE(const auto points, walk.Next(rows.size()));
+      has_more = !points.empty();
+    }
+  }
+  return Status::OK();
 }
 
 std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::SchemaFor(
@@ -236,18 +350,14 @@ std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::Sch
 
 Status PointQuery::Refuse(const Misfit& misfit, const model::StoredRows& rows, Notes& notes,
                           const arrow::StopToken& stop) const {
-  const auto evaluation = plan_->program.Start(rows, nullptr, stop);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups,
-                        plan_->program.Split(*evaluation, Depth::kOutline));
+  ARROW_ASSIGN_OR_RAISE(auto groups, plan_->program.Split(rows, Depth::kOutline, nullptr, stop));
   for (Group& group : groups) {
-    const Family family = FamilyOf(group.binding->outputs[misfit.column]->type);
+    const TypePtr& type = group.binding->outputs[misfit.column]->type;
+    const Family family = FamilyOf(type);
     const Family refused = FamilyOf(misfit.type);
     if (family != refused && !(IsNumeric(family) && IsNumeric(refused))) continue;
-    if (family >= Family::kList &&
-        !group.binding->outputs[misfit.column]->type->Equals(misfit.type))
-      continue;
-    ARROW_ASSIGN_OR_RAISE(const Ranges some,
-                          group.Where(group.binding->gate, *evaluation, group.rows));
+    if (family >= Family::kList && !type->Equals(misfit.type)) continue;
+    ARROW_ASSIGN_OR_RAISE(const Ranges some, group.Where(group.binding->gate, group.rows));
     AddNote(notes, misfit.note, some);
   }
   return Status::OK();
@@ -256,7 +366,10 @@ Status PointQuery::Refuse(const Misfit& misfit, const model::StoredRows& rows, N
 Result<std::shared_ptr<arrow::RecordBatchReader>> PointQuery::Points(
     std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema,
     const arrow::StopToken& stop) const {
-  return ReadPoints({plan_, &plan_->program}, std::move(rows), std::move(schema), stop);
+  const std::shared_ptr<const Program> program(plan_, &plan_->program);
+  auto reader = std::make_shared<PointsOfRows>(program, std::move(rows), std::move(schema));
+  ARROW_RETURN_NOT_OK(reader->Start(stop));
+  return reader;
 }
 
 }  // namespace lance_nd::sql

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "sql/binding/screening.h"
 #include "sql/binding/stats.h"
 #include "sql/program.h"
 #include "sql/syntax/arrow_expression.h"
@@ -10,56 +9,52 @@
 namespace lance_nd::sql {
 namespace {
 
-Status MakeFilter(Syntax syntax, std::shared_ptr<const std::string> source, Program& program) {
-  ARROW_ASSIGN_OR_RAISE(const Statement* filter,
-                        program.Add(std::move(syntax), std::move(source), false));
-  return program.Finish([filter, &program](Binder& binder, Binding& binding) -> Status {
-    binder.SetText(filter->site);
-    ARROW_ASSIGN_OR_RAISE(binding.condition, binder.Condition(filter->syntax, Outcome::kTrue));
-    if (binder.is_trial() || !program.has_variables()) return Status::OK();
-    return AddTestsOfRows(filter->syntax, binder, binding);
-  });
+Result<const Statement*> AddCondition(std::string_view text, Program& program) {
+  ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
+  return program.Add(std::move(syntax), std::make_shared<std::string>(text), false);
 }
 
-Status MakePrune(Syntax syntax, std::shared_ptr<const std::string> source, Program& program) {
-  ARROW_ASSIGN_OR_RAISE(const Statement* prune,
-                        program.Add(std::move(syntax), std::move(source), false));
-  return program.Finish([prune](Binder& binder, Binding& binding) {
-    binder.SetText(prune->site);
-    return PruneTest(prune->syntax, binder).Value(&binding.condition);
-  });
+Result<const Statement*> AddCondition(const arrow::compute::Expression& expression,
+                                      Program& program) {
+  ARROW_ASSIGN_OR_RAISE(Syntax syntax, SyntaxOf(expression, program.schema(), program.names()));
+  return program.Add(std::move(syntax), nullptr, false);
 }
 
 }  // namespace
 
-Result<Predicate> Predicate::Parse(std::string_view text, SchemaPtr schema) {
-  ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
+template <typename Source>
+Result<Predicate> Predicate::Make(const Source& source, SchemaPtr schema, Depth depth) {
   const auto program = std::make_shared<Program>(std::move(schema));
-  ARROW_RETURN_NOT_OK(MakeFilter(std::move(syntax), std::make_shared<std::string>(text), *program));
-  return Predicate(program, Depth::kValues);
+  ARROW_ASSIGN_OR_RAISE(const Statement* statement, AddCondition(source, *program));
+  const auto bind = [statement, depth, owner = program.get()](Binder& binder,
+                                                              Binding& binding) -> Status {
+    const Syntax& syntax = statement->syntax;
+    binder.SetText(statement->site);
+    if (depth == Depth::kOutline) return PruneTest(syntax, binder).Value(&binding.condition);
+    ARROW_ASSIGN_OR_RAISE(binding.condition, binder.Condition(syntax, Outcome::kTrue));
+    if (binder.is_trial() || !owner->has_variables()) return Status::OK();
+    return AddTests(syntax, /*at_points=*/false, binder, binding);
+  };
+  ARROW_RETURN_NOT_OK(program->Finish(bind));
+  return Predicate(program, depth);
+}
+
+Result<Predicate> Predicate::Parse(std::string_view text, SchemaPtr schema) {
+  return Make(text, std::move(schema), Depth::kValues);
 }
 
 Result<Predicate> Predicate::Bind(const arrow::compute::Expression& expression,
                                   const SchemaPtr& schema) {
-  const auto program = std::make_shared<Program>(schema);
-  ARROW_ASSIGN_OR_RAISE(Syntax syntax, SyntaxOf(expression, *schema, program->names()));
-  ARROW_RETURN_NOT_OK(MakeFilter(std::move(syntax), nullptr, *program));
-  return Predicate(program, Depth::kValues);
+  return Make(expression, schema, Depth::kValues);
 }
 
 Result<Predicate> Predicate::ParsePrune(std::string_view text, SchemaPtr schema) {
-  ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
-  const auto program = std::make_shared<Program>(std::move(schema));
-  ARROW_RETURN_NOT_OK(MakePrune(std::move(syntax), std::make_shared<std::string>(text), *program));
-  return Predicate(program, Depth::kOutline);
+  return Make(text, std::move(schema), Depth::kOutline);
 }
 
 Result<Predicate> Predicate::BindPrune(const arrow::compute::Expression& expression,
                                        const SchemaPtr& schema) {
-  const auto program = std::make_shared<Program>(schema);
-  ARROW_ASSIGN_OR_RAISE(Syntax syntax, SyntaxOf(expression, *schema, program->names()));
-  ARROW_RETURN_NOT_OK(MakePrune(std::move(syntax), nullptr, *program));
-  return Predicate(program, Depth::kOutline);
+  return Make(expression, schema, Depth::kOutline);
 }
 
 bool Predicate::reads_values() const {
@@ -76,12 +71,10 @@ const std::vector<ColumnPath>& Predicate::outline_columns() const {
 
 Result<Ranges> Predicate::Match(const model::StoredRows& rows, Notes* notes,
                                 const arrow::StopToken& stop) const {
-  const auto evaluation = program_->Start(rows, notes, stop);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, program_->Split(*evaluation, depth_));
+  ARROW_ASSIGN_OR_RAISE(auto groups, program_->Split(rows, depth_, notes, stop));
   Ranges matches;
   for (Group& group : groups) {
-    ARROW_ASSIGN_OR_RAISE(const Ranges some,
-                          group.Where(group.binding->condition, *evaluation, group.rows));
+    ARROW_ASSIGN_OR_RAISE(const Ranges some, group.Where(group.binding->condition, group.rows));
     matches = Union(matches, some);
   }
   return matches;
@@ -89,12 +82,11 @@ Result<Ranges> Predicate::Match(const model::StoredRows& rows, Notes* notes,
 
 Result<Ranges> Predicate::Screen(const model::StoredRows& rows, Notes* notes,
                                  const arrow::StopToken& stop) const {
-  const auto evaluation = program_->Start(rows, notes, stop);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, program_->Split(*evaluation, Depth::kOutline));
+  ARROW_ASSIGN_OR_RAISE(auto groups, program_->Split(rows, Depth::kOutline, notes, stop));
   Ranges candidates;
   for (Group& group : groups) {
-    ARROW_ASSIGN_OR_RAISE(Ranges some, NoteWhatMayBeReached(group, *evaluation));
-    ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, *evaluation, some));
+    ARROW_ASSIGN_OR_RAISE(Ranges some, group.NoteWhatMayBeReached());
+    ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, some));
     candidates = Union(candidates, some);
   }
   return candidates;

@@ -51,6 +51,10 @@ class Predicate {
   Predicate(std::shared_ptr<const Program> program, model::Depth depth)
       : program_(std::move(program)), depth_(depth) {}
 
+  /// From a text or an expression. What reads only outlines is a prune test.
+  template <typename Source>
+  static Result<Predicate> Make(const Source& source, SchemaPtr schema, model::Depth depth);
+
   std::shared_ptr<const Program> program_;
   model::Depth depth_;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/values/values.h"
+
 namespace lance_nd::sql {
 namespace {
 
@@ -32,20 +34,49 @@ std::vector<Group> SplitFurther(std::vector<Group> groups, const model::Parts& p
   return result;
 }
 
+/// Has the model judge each row in which none of the variables spans the dimensions of the others.
+Status CheckDimensions(const Group& group, const Site& site, const std::vector<size_t>& subjects,
+                       RangeSpan rows) {
+  std::vector<std::pair<DatumView, DatumView>> lists;
+  bool are_alike = true;
+  for (const size_t subject : subjects) {
+    are_alike = are_alike && model::IsSameInAll(*group.parts[subject].dim_names, rows);
+    const DatumView names(group.parts[subject].dim_names);
+    lists.emplace_back(names, DatumView(names.Items()));
+  }
+  std::vector<std::string_view> all;
+  const auto needs_joining = [&](int64_t row) {
+    int64_t highest_rank = 0;
+    all.clear();
+    for (const auto& [names, items] : lists) {
+      const auto [begin, end] = names.Span(row);
+      highest_rank = std::max(highest_rank, end - begin);
+      for (int64_t i = begin; i < end; ++i) {
+        if (std::ranges::find(all, items.Text(i)) == all.end()) all.push_back(items.Text(i));
+      }
+    }
+    return std::ssize(all) > highest_rank;
+  };
+  if (rows.empty() || (are_alike && !needs_joining(rows[0].begin))) return Status::OK();
+  return model::ForEachRow(rows, [&](int64_t row) {
+    return needs_joining(row) ? group.evaluation->Join(row, all, site).status() : Status::OK();
+  });
+}
+
 }  // namespace
 
-Result<Batch> Group::BatchOf(Evaluation& evaluation, RangeSpan wanted) {
-  Batch batch{.length = evaluation.rows().size(), .known = &inputs, .evaluation = &evaluation};
+Result<Batch> Group::BatchOf(RangeSpan wanted) {
+  Batch batch{
+      .length = evaluation->rows().size(), .known = &inputs, .evaluation = evaluation.get()};
   if (Count(wanted) < batch.length) {
     ARROW_ASSIGN_OR_RAISE(batch.wanted, model::MaskOf(wanted, batch.length));
   }
   return batch;
 }
 
-Result<Ranges> Group::Where(const NodePtr& condition, Evaluation& evaluation,
-                            const Ranges& wanted) {
+Result<Ranges> Group::Where(const NodePtr& condition, const Ranges& wanted) {
   if (!condition || wanted.empty()) return wanted;
-  ARROW_ASSIGN_OR_RAISE(Batch batch, BatchOf(evaluation, wanted));
+  ARROW_ASSIGN_OR_RAISE(Batch batch, BatchOf(wanted));
   // What is shared in this evaluation is right only for these rows.
   NodeValues known = inputs;
   batch.known = &known;
@@ -54,11 +85,23 @@ Result<Ranges> Group::Where(const NodePtr& condition, Evaluation& evaluation,
   return Intersection(model::TruePositions(*mask), wanted);
 }
 
+Result<Ranges> Group::NoteWhatMayBeReached() {
+  ARROW_ASSIGN_OR_RAISE(Ranges passed, Where(binding->gate, rows));
+  if (!evaluation->takes_notes()) return passed;
+  for (const Note& note : binding->findings.notes) {
+    ARROW_RETURN_NOT_OK(evaluation->Add(note, passed));
+  }
+  for (const auto& [site, subjects] : binding->findings.grids) {
+    ARROW_RETURN_NOT_OK(CheckDimensions(*this, site, subjects, passed));
+  }
+  return passed;
+}
+
 Result<const Statement*> Program::Add(Syntax syntax, std::shared_ptr<const std::string> source,
                                       bool at_points, model::Subject::Use use) {
   const Site site{std::move(source), static_cast<uint32_t>(statements_.size())};
   const Statement& statement = statements_.emplace_back(Statement{std::move(syntax), site});
-  ARROW_RETURN_NOT_OK(subjects_.Add(statement.syntax, site, names_, at_points, use));
+  ARROW_RETURN_NOT_OK(subjects_.Add(statement.syntax, site, names_, {at_points, at_points, use}));
   return &statement;
 }
 
@@ -137,17 +180,14 @@ Result<std::span<const model::VariableFields>> Program::AllVariables() const {
   return std::span<const model::VariableFields>(*all_variables_);
 }
 
-std::unique_ptr<Evaluation> Program::Start(const model::StoredRows& rows, Notes* notes,
-                                           const arrow::StopToken& stop) const {
-  return std::make_unique<Evaluation>(
-      rows, records_, [this] { return AllVariables(); }, notes, stop);
-}
-
-Result<std::vector<Group>> Program::Split(Evaluation& evaluation, Depth depth) const {
-  model::Rows& rows = evaluation.rows();
+Result<std::vector<Group>> Program::Split(const model::StoredRows& stored, Depth depth,
+                                          Notes* notes, const arrow::StopToken& stop) const {
+  const auto evaluation = std::make_shared<Evaluation>(
+      stored, records_, [this] { return AllVariables(); }, notes, stop);
+  model::Rows& rows = evaluation->rows();
   std::vector<Group> groups;
   if (rows.size() == 0) return groups;
-  ARROW_RETURN_NOT_OK(evaluation.Poll());
+  ARROW_RETURN_NOT_OK(evaluation->Poll());
   ARROW_RETURN_NOT_OK(rows.Load(columns(depth)));
   groups.push_back({.rows = Complement({}, rows.size())});
   for (size_t i = 0; i < subjects_.size(); ++i) {
@@ -155,6 +195,7 @@ Result<std::vector<Group>> Program::Split(Evaluation& evaluation, Depth depth) c
     groups = SplitFurther(std::move(groups), parts, rows.size());
   }
   for (Group& group : groups) {
+    group.evaluation = evaluation;
     ARROW_ASSIGN_OR_RAISE(group.binding, FindBinding(group.parts));
     group.inputs = group.binding->scope.Load(group.parts);
   }

@@ -36,6 +36,8 @@ struct Binding {
 
 /// The rows of a batch that share a binding.
 struct Group {
+  /// The same for all groups of the batch.
+  std::shared_ptr<Evaluation> evaluation;
   std::shared_ptr<const Binding> binding;
   Ranges rows;
   /// One for each subject.
@@ -43,9 +45,12 @@ struct Group {
   NodeValues inputs;
 
   /// Wants just these rows. The group must stay where it is meanwhile.
-  Result<Batch> BatchOf(Evaluation& evaluation, RangeSpan wanted);
+  Result<Batch> BatchOf(RangeSpan wanted);
   /// Those of `wanted` for which a condition on rows is true, or all if there is none.
-  Result<Ranges> Where(const NodePtr& condition, Evaluation& evaluation, const Ranges& wanted);
+  Result<Ranges> Where(const NodePtr& condition, const Ranges& wanted);
+  /// For a group that was read in outline: takes all the notes that its values could give rise to,
+  /// whatever they are, and returns the rows that pass its gate. So stats never hide a refusal.
+  Result<Ranges> NoteWhatMayBeReached();
 };
 
 /// Binds a question anew for each combination of forms that rows turn out to have. After `Finish`
@@ -57,7 +62,7 @@ class Program {
   explicit Program(SchemaPtr schema) : schema_(std::move(schema)), names_(*schema_) {}
 
   model::Names& names() { return names_; }
-  const Subjects& subjects() const { return subjects_; }
+  const arrow::Schema& schema() const { return *schema_; }
 
   /// `source` is null for a C++ expression. The statement lives as long as the program.
   Result<const Statement*> Add(Syntax syntax, std::shared_ptr<const std::string> source,
@@ -80,10 +85,9 @@ class Program {
     return depth == Depth::kOutline ? outline_columns_ : value_columns_;
   }
 
-  /// The arguments must outlive the result.
-  std::unique_ptr<Evaluation> Start(const model::StoredRows& rows, Notes* notes,
-                                    const arrow::StopToken& stop) const;
-  Result<std::vector<Group>> Split(Evaluation& evaluation, Depth depth) const;
+  /// The program, `stored` and `notes` must outlive the result.
+  Result<std::vector<Group>> Split(const model::StoredRows& stored, Depth depth, Notes* notes,
+                                   const arrow::StopToken& stop) const;
 
  private:
   Result<std::shared_ptr<const Binding>> MakeBinding(std::vector<Form> forms, bool is_trial) const;

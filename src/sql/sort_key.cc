@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "sql/binding/screening.h"
 #include "sql/functions/masks.h"
 
 namespace lance_nd::sql {
@@ -121,8 +120,7 @@ Result<SortKey> SortKey::Parse(std::string_view text, SchemaPtr schema, Manner m
 
 Result<Ranges> SortKey::Read(const model::StoredRows& rows, Depth depth, Notes* notes,
                              const arrow::StopToken& stop, const Visit& visit) const {
-  const auto evaluation = program_->Start(rows, notes, stop);
-  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, program_->Split(*evaluation, depth));
+  ARROW_ASSIGN_OR_RAISE(std::vector<Group> groups, program_->Split(rows, depth, notes, stop));
   Ranges open;
   for (Group& group : groups) {
     const Nodes& outputs = group.binding->outputs;
@@ -130,10 +128,10 @@ Result<Ranges> SortKey::Read(const model::StoredRows& rows, Depth depth, Notes* 
         depth == Depth::kOutline && std::ranges::any_of(group.parts, [](const model::Part& part) {
           return part.form.kind == Form::Kind::kVariable;
         });
-    if (lacks_values) ARROW_RETURN_NOT_OK(NoteWhatMayBeReached(group, *evaluation));
+    if (lacks_values) ARROW_RETURN_NOT_OK(group.NoteWhatMayBeReached());
     Ranges told;
     if (!lacks_values || outputs.size() > 1) {
-      ARROW_ASSIGN_OR_RAISE(const Batch batch, group.BatchOf(*evaluation, group.rows));
+      ARROW_ASSIGN_OR_RAISE(const Batch batch, group.BatchOf(group.rows));
       ARROW_ASSIGN_OR_RAISE(const Datum result, outputs[lacks_values ? 1 : 0]->Evaluate(batch));
       ARROW_ASSIGN_OR_RAISE(const auto values, ToArray(result, batch.length));
       told = Intersection(group.rows, model::ValidPositions(*values));

@@ -81,7 +81,6 @@ Status ForEachFix(std::string_view fixes, int64_t most_bytes, Apply apply) {
 void FixWriter::AddIndex(int64_t index) {
   PutVarint(index - next_index_, gaps_);
   next_index_ = index + 1;
-  ++count_;
 }
 
 void FixWriter::CompareNumbers(std::string_view stored, const char* restored, int width,
@@ -111,7 +110,7 @@ void FixWriter::CompareStrings(std::string_view stored, std::string_view restore
 }
 
 std::string FixWriter::Finish() const {
-  if (count_ == 0) return {};
+  if (empty()) return {};
   std::string plain(1, kPlain);
   PutVarint(gaps_.size(), plain);
   plain.append(gaps_).append(changes_);

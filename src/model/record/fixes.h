@@ -19,7 +19,7 @@ class FixWriter {
   /// The same for whole arrays of packed strings.
   void CompareStrings(std::string_view stored, std::string_view restored);
 
-  int64_t count() const { return count_; }
+  bool empty() const { return gaps_.empty(); }
   /// Empty if there is nothing to fix.
   std::string Finish() const;
 
@@ -29,7 +29,6 @@ class FixWriter {
   // Kept apart since each compresses well alone: a second fill value is one change, repeated.
   std::string gaps_;
   std::string changes_;
-  int64_t count_ = 0;
   int64_t next_index_ = 0;
 };
 

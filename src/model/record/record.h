@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,10 @@ std::string WriteRecord(const File& file);
 Result<File> ReadRecord(std::string_view record);
 /// For a caller that has parsed the JSON already.
 Result<File> ReadParsedRecord(const nlohmann::json& record);
+
+/// For readers of a record's JSON, which throw at the first fault. An absent list is an empty one.
+std::span<const nlohmann::json> ListAt(const nlohmann::json& object, std::string_view key);
+std::string BytesFromHex(const nlohmann::json& json);
 
 /// Whether the row was made without CF decoding. Parses nothing.
 bool IsRawRecord(std::string_view record);

@@ -29,9 +29,10 @@ const std::string& String(const Json& json) { return json.get_ref<const std::str
 
 const Json::array_t& Items(const Json& json) { return json.get_ref<const Json::array_t&>(); }
 
-/// An absent list is an empty one.
-std::span<const Json> Items(const Json& object, const char* key) {
-  return object.contains(key) ? Items(object[key]) : std::span<const Json>();
+/// Null if there is none.
+const Json* Entry(const Json& object, std::string_view key) {
+  const auto found = object.find(key);
+  return found == object.end() ? nullptr : &*found;
 }
 
 int64_t Integer(const Json& json, int64_t min, int64_t max) {
@@ -54,20 +55,9 @@ Enum Word(const Json& json, std::span<const std::string_view> words) {
   return static_cast<Enum>(word - words.begin());
 }
 
-std::string Hex(const Json& json) {
-  const std::string& digits = String(json);
-  Require(digits.size() % 2 == 0, "hex digits are not in pairs");
-  std::string bytes(digits.size() / 2, '\0');
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    const char* pair = &digits[2 * i];
-    uint8_t byte = 0;
-    Require(std::from_chars(pair, pair + 2, byte, 16).ptr == pair + 2, "a hex digit is not one");
-    bytes[i] = static_cast<char>(byte);
-  }
-  return bytes;
+std::string Text(const Json& json) {
+  return json.is_object() ? BytesFromHex(json.at("hex")) : String(json);
 }
-
-std::string Text(const Json& json) { return json.is_object() ? Hex(json.at("hex")) : String(json); }
 
 /// The result outlives the JSON.
 std::string_view DecodedType(const Json& json) {
@@ -102,11 +92,11 @@ class RecordParser {
   Result<File> Parse(const Json& record) {
     file_.format = Word<Format>(record.at("format"), kFormatWords);
     file_.raw = Flag(record, "raw");
-    const std::span<const Json> groups = Items(record, "groups");
+    const std::span<const Json> groups = ListAt(record, "groups");
     for (const Json& group : groups)
       file_.groups.push_back({Text(group.at("name")), GroupOf(group)});
-    for (const Json& dim : Items(record, "dims")) file_.dims.push_back(ParseDimension(dim));
-    for (const Json& type : Items(record, "types")) file_.types.push_back(ParseUserType(type));
+    for (const Json& dim : ListAt(record, "dims")) file_.dims.push_back(ParseDimension(dim));
+    for (const Json& type : ListAt(record, "types")) file_.types.push_back(ParseUserType(type));
     Require(IsHdf5(file_.format) || (groups.empty() && file_.types.empty()),
             "a classic file has groups or types");
     StructureCheck structure(file_);
@@ -115,11 +105,12 @@ class RecordParser {
       file_.groups[i].attrs = ParseAttributes(i == 0 ? record : groups[i - 1]);
       ARROW_RETURN_NOT_OK(structure.AddGroupAttributes(i));
     }
-    if (Items(record, "forms").size() > kMaxDefinitions) return PastLimit(kMaxDefinitions, "forms");
-    num_variables_ = Items(record, "vars").size();
+    if (ListAt(record, "forms").size() > kMaxDefinitions)
+      return PastLimit(kMaxDefinitions, "forms");
+    num_variables_ = ListAt(record, "vars").size();
     std::vector<FileVariable> forms;
-    for (const Json& form : Items(record, "forms")) forms.push_back(ParseForm(form));
-    for (const Json& entry : Items(record, "vars")) {
+    for (const Json& form : ListAt(record, "forms")) forms.push_back(ParseForm(form));
+    for (const Json& entry : ListAt(record, "vars")) {
       ARROW_RETURN_NOT_OK(
           structure.AddVariable(file_.variables.emplace_back(ParseVariable(entry, forms))));
     }
@@ -136,7 +127,8 @@ class RecordParser {
   }
 
   int GroupOf(const Json& object) const {
-    return object.contains("group") ? Index(object["group"], file_.groups.size()) : 0;
+    const Json* group = Entry(object, "group");
+    return group != nullptr ? Index(*group, file_.groups.size()) : 0;
   }
 
   TypeId ParseType(const Json& json) const {
@@ -157,13 +149,13 @@ class RecordParser {
   UserType::Member ParseMember(const Json& json, const UserType& type) const {
     UserType::Member member{.name = Text(json.at("name"))};
     if (type.type_class == Class::kEnum) {
-      member.value = Hex(json.at("value"));
+      member.value = BytesFromHex(json.at("value"));
       Require(member.value.size() == WidthOf(type.base), "an enum's member has the wrong size");
       return member;
     }
     member.type = ParseType(json.at("type"));
     member.offset = Index(json.at("offset"), type.size);
-    for (const Json& size : Items(json, "shape"))
+    for (const Json& size : ListAt(json, "shape"))
       member.shape.push_back(Integer(size, 1, limits::kValues));
     Require(member.shape.size() <= limits::kRank, "a member has too many dimensions");
     Require(SaturatingProduct(member.Count(), MemorySize(file_, member.type)) <=
@@ -179,7 +171,7 @@ class RecordParser {
     if (is_enum || type.type_class == Class::kVlen) type.base = ParseType(json.at("type"));
     Require(!is_enum || IsInteger(type.base), "an enum is not of integers");
     int64_t member_bytes = 0;
-    for (const Json& entry : Items(json, "members")) {
+    for (const Json& entry : ListAt(json, "members")) {
       const UserType::Member& member = type.members.emplace_back(ParseMember(entry, type));
       if (!is_enum) member_bytes += member.Count() * MemorySize(file_, member.type);
     }
@@ -192,12 +184,13 @@ class RecordParser {
   FileAttribute ParseAttribute(const Json& json) const {
     if (IsBareName(json)) return {Name(json)};
     FileAttribute attr{Name(json["name"])};
-    if (json.contains("type")) attr.type = ParseType(json["type"]);
-    if (json.contains("as")) attr.row_name = String(json["as"]);
-    if (json.contains("pad")) attr.padding = Integer(json["pad"], 0, UINT32_MAX);
-    if (json.contains("in")) attr.place = Word<Place>(json["in"], kPlaceWords);
+    if (const Json* type = Entry(json, "type")) attr.type = ParseType(*type);
+    if (const Json* as = Entry(json, "as")) attr.row_name = String(*as);
+    if (const Json* pad = Entry(json, "pad")) attr.padding = Integer(*pad, 0, UINT32_MAX);
+    if (const Json* in = Entry(json, "in")) attr.place = Word<Place>(*in, kPlaceWords);
     attr.literal = json.contains("value");
-    if (attr.literal) attr.packed = attr.type == kChar ? Text(json["value"]) : Hex(json["value"]);
+    if (attr.literal)
+      attr.packed = attr.type == kChar ? Text(json["value"]) : BytesFromHex(json["value"]);
     Require(CountPacked(file_, attr.type, attr.packed).has_value(),
             "a value does not fit its type");
     return attr;
@@ -205,7 +198,7 @@ class RecordParser {
 
   std::vector<FileAttribute> ParseAttributes(const Json& owner) const {
     std::vector<FileAttribute> attrs;
-    for (const Json& attr : Items(owner, "attrs")) attrs.push_back(ParseAttribute(attr));
+    for (const Json& attr : ListAt(owner, "attrs")) attrs.push_back(ParseAttribute(attr));
     return attrs;
   }
 
@@ -213,9 +206,9 @@ class RecordParser {
     Storage storage{.compact = Flag(form, "compact"),
                     .no_fill = Flag(form, "nofill"),
                     .big_endian = Flag(form, "big_endian")};
-    for (const Json& size : Items(form, "chunks"))
+    for (const Json& size : ListAt(form, "chunks"))
       storage.chunks.push_back(Integer(size, 0, kLargest));
-    for (const Json& filter : Items(form, "filters")) {
+    for (const Json& filter : ListAt(form, "filters")) {
       std::vector<unsigned> numbers;
       for (const Json& number : Items(filter)) numbers.push_back(Integer(number, 0, UINT32_MAX));
       Require(!numbers.empty(), "a filter has no id");
@@ -239,9 +232,9 @@ class RecordParser {
   Coding ParseCoding(const Json& form, TypeId type) const {
     Coding coding{
         .raw = Flag(form, "raw"), .joined = Flag(form, "joined"), .latin1 = Flag(form, "latin1")};
-    if (form.contains("dtype")) coding.dtype = DecodedType(form["dtype"]);
+    if (const Json* dtype = Entry(form, "dtype")) coding.dtype = DecodedType(*dtype);
     if (form.contains("bounds_of")) coding.bounds_of = Index(form["bounds_of"], num_variables_);
-    if (form.contains("missing")) coding.missing = Hex(form["missing"]);
+    if (const Json* missing = Entry(form, "missing")) coding.missing = BytesFromHex(*missing);
     if (form.contains("scale")) coding.packing = {form["scale"], form.at("offset")};
     if (form.contains("step")) coding.time = ParseTimeScale(form);
     type = file_.Underlying(type);
@@ -297,6 +290,24 @@ Status DamagedRecord(const std::exception& error) {
 }
 
 }  // namespace
+
+std::span<const Json> ListAt(const Json& object, std::string_view key) {
+  const Json* list = Entry(object, key);
+  return list != nullptr ? Items(*list) : std::span<const Json>();
+}
+
+std::string BytesFromHex(const Json& json) {
+  const std::string& digits = String(json);
+  Require(digits.size() % 2 == 0, "hex digits are not in pairs");
+  std::string bytes(digits.size() / 2, '\0');
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const char* pair = &digits[2 * i];
+    uint8_t byte = 0;
+    Require(std::from_chars(pair, pair + 2, byte, 16).ptr == pair + 2, "a hex digit is not one");
+    bytes[i] = static_cast<char>(byte);
+  }
+  return bytes;
+}
 
 Result<File> ReadRecord(std::string_view record) {
   try {

@@ -281,7 +281,7 @@ Status FindNumberFixes(const arrow::ArrayData& values, TypeId stored, std::strin
   ARROW_RETURN_NOT_OK(restorer.CheckType());
   const int width = WidthOf(stored);
   ARROW_ASSIGN_OR_RAISE(FixWriter fixes, Compare(restorer, width, packed));
-  if (fixes.count() != 0 && coding.missing) {
+  if (!fixes.empty() && coding.missing) {
     const std::string_view common = CommonMissing(restorer, width, packed);
     if (!common.empty() && common != *coding.missing) {
       coding.missing = common;

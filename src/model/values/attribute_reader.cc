@@ -1,5 +1,3 @@
-#include "model/values/attribute_reader.h"
-
 #include <algorithm>
 #include <map>
 
@@ -8,6 +6,7 @@
 #include <arrow/scalar.h>
 
 #include "model/values/missing.h"
+#include "model/values/subject.h"
 #include "model/values/types.h"
 #include "model/values/values.h"
 
@@ -124,15 +123,10 @@ class AttributeReader final : public PartReader {
     if (!values) return Ranges();
     Ranges doubtful = Intersection(ValidPositions(*values), Complement(plain, rows.size()));
     if (IsList(field.type)) return doubtful;
-    Ranges narrow;
-    ARROW_RETURN_NOT_OK(ForEachRow(doubtful, [&](int64_t row) {
-      if (FitInto(*values, {row, row + 1}, *arrow::float32()) ||
-          FitInto(*values, {row, row + 1}, *arrow::int64())) {
-        Extend(narrow, {row, row + 1});
-      }
-      return Status::OK();
-    }));
-    return narrow;
+    return RowsWhere(doubtful, [&](int64_t row) {
+      return FitInto(*values, {row, row + 1}, *arrow::float32()) ||
+             FitInto(*values, {row, row + 1}, *arrow::int64());
+    });
   }
 
   /// Null if the row has none.

@@ -1,7 +1,6 @@
 #include "model/values/meaning.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include <arrow/scalar.h>
@@ -123,13 +122,14 @@ class Interpreter {
     if (record_ == nullptr) return;
     if (record_->calendar) meaning_.type = TimeType(*record_->calendar);
     if (!record_->time || !is_decoded_file_) return;
-    const auto [step, epoch] = *record_->time;
-    meaning_.rounds_to_micros = unit == arrow::TimeUnit::NANO && step >= 1'000;
+    const netcdf::TimeScale& time = *record_->time;
+    meaning_.rounds_to_micros = unit == arrow::TimeUnit::NANO && time.step_ns >= 1'000;
     // Tables of 0.1 have a date for an unwritten step, if there is one.
     meaning_.unpacking = Unpacking::Of(record_->stored_type, all_);
     const std::optional<Number> unwritten = DefaultFill(*record_->stored_type);
     if (!unwritten || all_.contains("_FillValue")) return;
-    const Number nanos = meaning_.unpacking.Scale(*unwritten, *arrow::float64()) * step + epoch;
+    const Number nanos =
+        meaning_.unpacking.Scale(*unwritten, *arrow::float64()) * time.step_ns + time.epoch_ns;
     if (!(std::abs(nanos) < 0x1p63L * NanosPerTick(column_))) return;
     std::optional<Int128> instant = static_cast<Int128>(nanos);
     if (record_->calendar && IsModelCalendar(*record_->calendar)) {

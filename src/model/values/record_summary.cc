@@ -6,7 +6,6 @@
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
 #include <arrow/scalar.h>
-#include <arrow/util/string.h>
 #include <nlohmann/json.hpp>
 
 #include "model/record/packed.h"
@@ -18,20 +17,8 @@ namespace lance_nd::model {
 namespace {
 
 using Json = nlohmann::json;
-
-std::span<const Json> ListAt(const Json& object, const char* key) {
-  const auto found = object.find(key);
-  return found == object.end() ? std::span<const Json>() : found->get_ref<const Json::array_t&>();
-}
-
-std::string FromHex(const std::string& digits) {
-  std::string bytes(digits.size() / 2, '\0');
-  const std::string upper = arrow::internal::AsciiToUpper(digits);
-  if (!arrow::ParseHexValues(upper, reinterpret_cast<uint8_t*>(bytes.data())).ok()) {
-    throw std::invalid_argument("a value is not hexadecimal");
-  }
-  return bytes;
-}
+using netcdf::BytesFromHex;
+using netcdf::ListAt;
 
 /// From "f4" or NumPy's "<f4". Null for anything that is no number.
 TypePtr NumberTypeNamed(std::string_view name) {
@@ -46,18 +33,15 @@ TypePtr NumberTypeOfDtype(const Json& dtype) {
   return dtype.is_string() ? NumberTypeNamed(dtype.get_ref<const std::string&>()) : nullptr;
 }
 
-ScalarPtr OneOrList(const ArrayPtr& items) {
-  return items->length() == 1 ? items->GetScalar(0).ValueOr(nullptr)
-                              : std::make_shared<arrow::ListScalar>(items);
-}
-
 ScalarPtr PackedNumbers(const TypePtr& type, std::string_view packed) {
   if (!type || packed.empty()) return nullptr;
   const int64_t count = std::ssize(packed) / type->byte_width();
   std::vector<uint64_t> aligned((packed.size() + 7) / 8);
   packed.copy(reinterpret_cast<char*>(aligned.data()), packed.size());
-  return OneOrList(arrow::MakeArray(arrow::ArrayData::Make(
-      type, count, {nullptr, arrow::Buffer::FromVector(std::move(aligned))}, 0)));
+  const ArrayPtr items = arrow::MakeArray(arrow::ArrayData::Make(
+      type, count, {nullptr, arrow::Buffer::FromVector(std::move(aligned))}, 0));
+  if (count == 1) return items->GetScalar(0).ValueOr(nullptr);
+  return std::make_shared<arrow::ListScalar>(items);
 }
 
 ScalarPtr TextScalar(std::string text) {
@@ -115,11 +99,10 @@ VariableRecord SummarizeVariable(const netcdf::File& file, const netcdf::FileVar
       .own_type = coding.dtype.empty() ? stored_type : NumberTypeNamed(coding.dtype),
       .is_string = variable.type == netcdf::kString,
       .is_undecoded = coding.raw || file.raw,
+      .time = coding.time,
       .moved_attributes = MovedAttributes(file, variable)};
   AddAttributeTypes(file, variable.attrs, "", summary.attribute_types);
-  if (!coding.time) return summary;
-  summary.time = {coding.time->step_ns, coding.time->epoch_ns};
-  if (coding.dtype == "cftime")
+  if (coding.time && coding.dtype == "cftime")
     summary.calendar = CalendarOfDates(file, coding, summary.moved_attributes);
   return summary;
 }
@@ -148,10 +131,10 @@ ScalarPtr ValueOfLiteral(const Json& literal) {
   if (literal.is_number()) return arrow::MakeScalar(literal.get<double>());
   if (literal.contains("float"))
     return arrow::MakeScalar(std::stod(literal["float"].get<std::string>()));
-  if (literal.contains("bytes")) return TextScalar(FromHex(literal["bytes"].get<std::string>()));
+  if (literal.contains("bytes")) return TextScalar(BytesFromHex(literal["bytes"]));
   if (!literal.contains("numpy") || !literal["numpy"].at(2).is_string()) return nullptr;
   const Json& array = literal["numpy"];
-  std::string bytes = FromHex(array[2].get<std::string>());
+  std::string bytes = BytesFromHex(array[2]);
   if (array[0] == "|S1") return TextScalar(std::move(bytes));
   return PackedNumbers(NumberTypeOfDtype(array[0]), std::move(bytes));
 }
@@ -176,7 +159,7 @@ Record SummarizeXarraySection(const Json& section) {
     variable->attribute_types = TypesOfEntries(entry);
     if (item == "cftime") variable->calendar = ParseCalendar(entry.value("calendar", ""));
     // Its nanoseconds are its own, and no float's noise.
-    if (dtype == "<M8[ns]" || dtype == ">M8[ns]") variable->time = VariableRecord::TimeScale();
+    if (dtype == "<M8[ns]" || dtype == ">M8[ns]") variable->time = netcdf::TimeScale();
     const auto encoding = entry.find("encoding");
     for (const Json& pair :
          encoding == entry.end() ? std::span<const Json>() : ListAt(*encoding, "dict")) {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "model/time/calendar.h"
+#include "model/record/file.h"
 #include "model/values/attributes.h"
 
 /// What a row's encoding record says about the meaning of its values: docs/encoding-record.md.
@@ -27,13 +27,7 @@ struct VariableRecord {
   bool is_undecoded = false;
   /// Set if its times are no `datetime64`.
   std::optional<Calendar> calendar;
-
-  /// A stored number `n` stands for the time `epoch_ns + n * step_ns`.
-  struct TimeScale {
-    int64_t step_ns = 1;
-    Int128 epoch_ns = 0;
-  };
-  std::optional<TimeScale> time;
+  std::optional<netcdf::TimeScale> time;
 
   /// Those that decoding took out of the row.
   Attributes moved_attributes;

@@ -84,4 +84,16 @@ Status ForEachRow(RangeSpan rows, const Visit& visit) {
   return Status::OK();
 }
 
+/// The members for which `holds` is true.
+template <typename Holds>
+Ranges RowsWhere(RangeSpan rows, const Holds& holds) {
+  Ranges kept;
+  for (const Range& range : rows) {
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      if (holds(row)) Extend(kept, {row, row + 1});
+    }
+  }
+  return kept;
+}
+
 }  // namespace lance_nd::model

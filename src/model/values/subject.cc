@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/values/attribute_reader.h"
 #include "model/values/variable_reader.h"
 
 namespace lance_nd::model {
@@ -76,10 +75,8 @@ Result<Parts> Subject::Presence(Rows& rows, const Parts& parts) const {
   for (const Part& part : parts) {
     Ranges having = Intersection(part.rows, ValidPositions(*part.values));
     if (arrow::is_floating(part.form.type->id())) {
-      ARROW_RETURN_NOT_OK(ForEachRow(std::exchange(having, {}), [&](int64_t row) {
-        if (!std::isnan(*NumberAt(*part.values, row))) Extend(having, {row, row + 1});
-        return Status::OK();
-      }));
+      const auto is_number = [&](int64_t row) { return !std::isnan(*NumberAt(*part.values, row)); };
+      having = RowsWhere(having, is_number);
     }
     present = Union(present, having);
   }

@@ -70,6 +70,10 @@ class PartReader {
   virtual Status Read(Rows& rows, RangeSpan open, Depth depth, Parts& parts) const = 0;
 };
 
+/// Reads fields that hold one value in each row, such as an attribute with its siblings. Those that
+/// decoding moved come from the record, and the limits of a packed variable are unpacked.
+std::shared_ptr<const PartReader> MakeAttributeReader(Names& names, const Reference& reference);
+
 /// A name in a question. Immutable, and safe to share between threads.
 class Subject {
  public:

@@ -86,9 +86,7 @@ class VariableReader final : public PartReader {
 
   void AddLikelyForms(std::vector<Form>& forms) const override {
     forms.push_back(FormOf({.type = fields.item_type}));
-    const bool may_be_times = times == Evidence::Times::kAlways ||
-                              (times == Evidence::Times::kWhereMeant && fields.column.is_raw);
-    if (may_be_times && arrow::is_numeric(fields.item_type->id())) {
+    if (times == Evidence::Times::kAlways) {
       forms.push_back(FormOf({.type = TimeType(Calendar::kProleptic), .time_units = TimeUnits()}));
     }
   }
@@ -139,14 +137,10 @@ class VariableReader final : public PartReader {
     if (present.empty()) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr names, rows.Get(fields.dim_names));
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, GetValues(rows));
-    Ranges blanks;
-    for (const Range& range : present) {
-      for (int64_t row = range.begin; row < range.end; ++row) {
-        const Range one{row, row + 1};
-        if (ItemsOfRows(*names, one).size() == 0 && ItemsOfRows(*values, one).size() == 0)
-          Extend(blanks, one);
-      }
-    }
+    const Ranges blanks = RowsWhere(present, [&](int64_t row) {
+      const Range one{row, row + 1};
+      return ItemsOfRows(*names, one).size() == 0 && ItemsOfRows(*values, one).size() == 0;
+    });
     if (!blanks.empty()) present = Intersection(present, Complement(blanks, rows.size()));
     return Status::OK();
   }
@@ -160,13 +154,9 @@ class VariableReader final : public PartReader {
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr lists, GetValues(rows));
     const arrow::Array& items = *ItemsOfLists(*lists);
     if (!LooksUnwritten(items, {0, items.length()})) return marked;
-    Ranges plain;
-    ARROW_RETURN_NOT_OK(ForEachRow(marked, [&](int64_t row) {
-      if (!LooksUnwritten(items, ItemsOfRows(*lists, {row, row + 1})))
-        Extend(plain, {row, row + 1});
-      return Status::OK();
-    }));
-    return plain;
+    return RowsWhere(marked, [&](int64_t row) {
+      return !LooksUnwritten(items, ItemsOfRows(*lists, {row, row + 1}));
+    });
   }
 
   /// Stretches of rows, not of items. A row nearly always means what the one before it does.

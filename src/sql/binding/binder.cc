@@ -79,7 +79,7 @@ Result<NodePtr> ExplainIfArray(Result<NodePtr> result, const Syntax& syntax, con
   for (size_t i = 0; !result.ok() && i < syntax.children.size(); ++i) {
     const Syntax& child = syntax.children[i];
     if (child.kind == Kind::kField && scope.FormOf(child).kind == Form::Kind::kVariable) {
-      const std::string& variable = scope.subjects()[scope.subjects().IndexOf(child)].spelling();
+      const std::string& variable = scope.SubjectOf(child).spelling();
       return ExplainArrays(variable + ".values", variable, scope.FormOf(child).type);
     }
   }
@@ -147,11 +147,10 @@ NodePtr Binder::AddRefusal(const Syntax& term, const Site& site, const Status& e
 }
 
 NodePtr Binder::NoteUnits(NodePtr node, const Syntax& path) {
-  const size_t subject = scope_.subjects().IndexOf(path);
-  const Form& form = scope_.form(subject);
+  const Form& form = scope_.FormOf(path);
   if (form.units.spelling.empty()) return node;
   findings_.notes.push_back(
-      {Note::Kind::kUnits, SiteOf(path), scope_.subjects()[subject].spelling(), form.units});
+      {Note::Kind::kUnits, SiteOf(path), scope_.SubjectOf(path).spelling(), form.units});
   return Noting(std::move(node), {findings_.notes.back()});
 }
 
@@ -239,20 +238,15 @@ Result<NodePtr> Binder::BindKind(const Syntax& syntax, Context context) {
       return BindCall(syntax, context);
     case Kind::kArrowCall: {
       context.meets_number &= !ForgetsMagnitude(syntax);
-      ARROW_ASSIGN_OR_RAISE(Nodes arguments, BindChildren(syntax, context));
+      Nodes arguments;
+      for (const Syntax& child : syntax.children) {
+        ARROW_ASSIGN_OR_RAISE(arguments.emplace_back(), Bind(child, context.Inner()));
+      }
       return CallInArrow(*syntax.origin, std::move(arguments));
     }
     default:
       return BindLiteral(syntax);
   }
-}
-
-Result<Nodes> Binder::BindChildren(const Syntax& syntax, Context context) {
-  Nodes nodes(syntax.children.size());
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    ARROW_ASSIGN_OR_RAISE(nodes[i], Bind(syntax.children[i], context.Inner()));
-  }
-  return nodes;
 }
 
 Result<Nodes> Binder::BindSides(const Syntax& syntax, Context context) {
@@ -310,8 +304,7 @@ Result<NodePtr> Binder::BindPath(const Syntax& syntax, Context context) {
 Result<NodePtr> Binder::BindIsNull(const Syntax& syntax, Context context) {
   const Syntax& operand = syntax.children[0];
   ARROW_ASSIGN_OR_RAISE(NodePtr value, Bind(operand, context.Meeting(false)));
-  const bool is_presence =
-      operand.IsPath() && scope_.subjects()[scope_.subjects().IndexOf(operand)].is_presence();
+  const bool is_presence = operand.IsPath() && scope_.SubjectOf(operand).is_presence();
   return is_presence ? Not(std::move(value)) : IsNull(std::move(value));
 }
 
@@ -440,7 +433,7 @@ Result<NodePtr> Binder::BindInUnits(const Syntax& syntax, Context context) {
   if (converter && !wanted.spelling.empty()) return ConvertUnits(std::move(values), *converter);
   ARROW_ASSIGN_OR_RAISE(const bool is_known, model::AreKnownUnits(wanted));
   if (!is_known) return InvalidArgument("the units '{}' are unknown", Printable(wanted.spelling));
-  const std::string& spelling = scope_.subjects()[scope_.subjects().IndexOf(*name)].spelling();
+  const std::string& spelling = scope_.SubjectOf(*name).spelling();
   if (form.units.spelling.empty())
     return InvalidArgument("{} has no units to convert from", spelling);
   return InvalidArgument("{} cannot be converted from '{}' to '{}'", spelling,

@@ -93,7 +93,6 @@ class Binder {
   Result<NodePtr> BindCondition(const Syntax& syntax, Context context);
   Result<NodePtr> Bind(const Syntax& syntax, Context context);
   Result<NodePtr> BindKind(const Syntax& syntax, Context context);
-  Result<Nodes> BindChildren(const Syntax& syntax, Context context);
   /// The constants come last, and are worked out in the calendar of what they meet.
   Result<Nodes> BindSides(const Syntax& syntax, Context context);
   Result<NodePtr> BindLogic(const Syntax& syntax, Context context);

@@ -1,6 +1,5 @@
 #include "sql/binding/literals.h"
 
-#include <charconv>
 #include <utility>
 
 #include <arrow/compute/expression.h>
@@ -14,14 +13,8 @@ using Kind = Syntax::Kind;
 
 template <typename Number>
 NodePtr ParseAs(std::string_view digits) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-  return error == std::errc{} && end == digits.end() ? Constant(Datum(value).scalar()) : nullptr;
-}
-
-Result<NodePtr> BindNumber(const std::string& digits) {
-  if (NodePtr number = SpelledNumber(digits)) return number;
-  return Cast(Constant(Datum(digits).scalar()), arrow::float64());
+  const std::optional<Number> value = ParseNumber<Number>(digits);
+  return value ? Constant(Datum(*value).scalar()) : nullptr;
 }
 
 Result<NodePtr> ToFloat(const NodePtr& number, const TypePtr& type) {
@@ -39,7 +32,8 @@ Result<NodePtr> ToFloat(const NodePtr& number, const TypePtr& type) {
 Result<NodePtr> BindLiteral(const Syntax& literal) {
   switch (literal.kind) {
     case Kind::kNumber:
-      return BindNumber(literal.text);
+      if (NodePtr number = SpelledNumber(literal.text)) return number;
+      return Cast(Constant(Datum(literal.text).scalar()), arrow::float64());
     case Kind::kBoolean:
       return BooleanConstant(literal.text == "true");
     case Kind::kString:
@@ -68,11 +62,10 @@ NodePtr SpelledNumber(std::string_view text) {
 
 Result<NodePtr> TextAsNumber(const NodePtr& text) {
   if (!text->value || text->is_null()) {
-    return Map(arrow::float64(), {text},
-               [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-                 const NodePtr number = SpelledNumber(in[0].Text(row));
-                 number ? out.Real(DatumView(number->value).Real(0)) : out.Null();
-               });
+    return Map(arrow::float64(), {text}, [](Views in, int64_t row, CellWriter& out) {
+      const NodePtr number = SpelledNumber(in[0].Text(row));
+      number ? out.Real(DatumView(number->value).Real(0)) : out.Null();
+    });
   }
   const NodePtr number = SpelledNumber(DatumView(text->value).Text(0));
   return number ? number : NullConstant(arrow::null());

@@ -58,51 +58,42 @@ Result<model::Reference> Resolve(const Syntax& path, const Site& text, model::Na
   return reference.ok() ? reference : text.At(path.offset).Locate(reference.status());
 }
 
-Status Subjects::Add(const Syntax& root, const Site& text, model::Names& names, bool at_points,
-                     Use root_use) {
-  struct Place {
-    bool at_points, in_call;
-    Use use;
-  };
-  const auto visit = [&](const auto& self, const Syntax& syntax, Place place) -> Status {
-    if (syntax.kind == Syntax::Kind::kString && syntax.quoted && names.Knows(syntax.text)) {
-      return text.At(syntax.offset)
-          .Locate(InvalidArgument("double quotes make a text, and not a name; write the name bare "
-                                  "or in `backticks`, or the "
-                                  "text as {}",
-                                  Escape(SqlText(syntax.text))));
+Status Subjects::Add(const Syntax& syntax, const Site& text, model::Names& names, Place place) {
+  if (syntax.kind == Syntax::Kind::kString && syntax.quoted && names.Knows(syntax.text)) {
+    return text.At(syntax.offset)
+        .Locate(InvalidArgument("double quotes make a text, and not a name; write the name bare "
+                                "or in `backticks`, or the text as {}",
+                                Escape(SqlText(syntax.text))));
+  }
+  if (syntax.kind == Syntax::Kind::kName || syntax.kind == Syntax::Kind::kField) {
+    ARROW_ASSIGN_OR_RAISE(const auto reference, Resolve(syntax, text, names, place.in_call));
+    const auto has_numbers = [&](const model::Field& field) {
+      const model::Fields values =
+          field.is_values() ? model::Fields{field} : names.FindChild({field}, model::kValues);
+      return !values.empty() && values[0].type->id() == arrow::Type::LIST &&
+             arrow::is_numeric(ItemType(values[0].type)->id());
+    };
+    if (place.use == Use::kTimes && std::ranges::none_of(reference.fields, has_numbers)) {
+      place.use = Use::kValues;
     }
-    if (syntax.kind == Syntax::Kind::kName || syntax.kind == Syntax::Kind::kField) {
-      ARROW_ASSIGN_OR_RAISE(const auto reference, Resolve(syntax, text, names, place.in_call));
-      const auto has_numbers = [&](const model::Field& field) {
-        const model::Fields values =
-            field.is_values() ? model::Fields{field} : names.FindChild({field}, model::kValues);
-        return !values.empty() && values[0].type->id() == arrow::Type::LIST &&
-               arrow::is_numeric(ItemType(values[0].type)->id());
-      };
-      if (place.use == Use::kTimes && std::ranges::none_of(reference.fields, has_numbers)) {
-        place.use = Use::kValues;
-      }
-      const auto [entry, is_new] =
-          index_of_spelling_.try_emplace({reference.key, place.use}, subjects_.size());
-      if (is_new) {
-        ARROW_ASSIGN_OR_RAISE(subjects_.emplace_back(),
-                              model::Subject::Make(names, reference, place.use));
-      }
-      index_of_path_[&syntax] = entry->second;
-      return Status::OK();
+    const auto [entry, is_new] =
+        index_of_spelling_.try_emplace({reference.key, place.use}, subjects_.size());
+    if (is_new) {
+      ARROW_ASSIGN_OR_RAISE(subjects_.emplace_back(),
+                            model::Subject::Make(names, reference, place.use));
     }
-    // At a point, a bare name stands for one value.
-    if (syntax.kind == Syntax::Kind::kIsNull && syntax.children[0].IsPath() &&
-        !(place.at_points && syntax.children[0].kind == Syntax::Kind::kName)) {
-      return self(self, syntax.children[0], {place.at_points, place.in_call, Use::kPresence});
-    }
-    const Place inner{ReductionOf(syntax) || place.at_points, place.in_call || EntersCall(syntax),
-                      UseOfChildren(syntax, place.use)};
-    for (const Syntax& child : syntax.children) ARROW_RETURN_NOT_OK(self(self, child, inner));
+    index_of_path_[&syntax] = entry->second;
     return Status::OK();
-  };
-  return visit(visit, root, {at_points, at_points, root_use});
+  }
+  // At a point, a bare name stands for one value.
+  if (syntax.kind == Syntax::Kind::kIsNull && syntax.children[0].IsPath() &&
+      !(place.at_points && syntax.children[0].kind == Syntax::Kind::kName)) {
+    return Add(syntax.children[0], text, names, {place.at_points, place.in_call, Use::kPresence});
+  }
+  const Place inner{ReductionOf(syntax) || place.at_points, place.in_call || EntersCall(syntax),
+                    UseOfChildren(syntax, place.use)};
+  for (const Syntax& child : syntax.children) ARROW_RETURN_NOT_OK(Add(child, text, names, inner));
+  return Status::OK();
 }
 
 NodePtr Scope::InputOf(size_t subject, Slot slot) {

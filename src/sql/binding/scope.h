@@ -17,10 +17,16 @@ using model::Form;
 /// The names that a question uses.
 class Subjects {
  public:
-  /// Resolves each name in `syntax`, which must then stay where it is. `at_points` makes the case
-  /// of a name matter.
-  Status Add(const Syntax& syntax, const Site& text, model::Names& names, bool at_points,
-             model::Subject::Use use = model::Subject::Use::kValues);
+  /// Where an expression stands.
+  struct Place {
+    bool at_points;
+    /// The case of a name matters there.
+    bool in_call;
+    model::Subject::Use use;
+  };
+
+  /// Resolves each name in `syntax`, which must then stay where it is.
+  Status Add(const Syntax& syntax, const Site& text, model::Names& names, Place place);
 
   size_t size() const { return subjects_.size(); }
   const model::Subject& operator[](size_t index) const { return subjects_[index]; }
@@ -50,6 +56,9 @@ class Scope {
   const std::vector<Form>& forms() const { return forms_; }
   const Form& form(size_t subject) const { return forms_[subject]; }
   const Form& FormOf(const Syntax& path) const { return forms_[subjects_.IndexOf(path)]; }
+  const model::Subject& SubjectOf(const Syntax& path) const {
+    return subjects_[subjects_.IndexOf(path)];
+  }
 
   NodePtr InputOf(size_t subject, Slot slot);
 

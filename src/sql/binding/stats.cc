@@ -11,6 +11,7 @@ namespace lance_nd::sql {
 namespace {
 
 using Kind = Syntax::Kind;
+using Slot = Scope::Slot;
 using enum Comparison;
 
 /// A longer IN list rules out too little to be worth a test for each item.
@@ -119,14 +120,11 @@ class TestBuilder {
   }
 
   bool ReadsValues(const Syntax& syntax) const {
-    if (syntax.IsPath()) return syntax.kind == Kind::kField && SubjectOf(syntax).is_variable();
+    if (syntax.IsPath())
+      return syntax.kind == Kind::kField && scope_.SubjectOf(syntax).is_variable();
     return ReductionOf(syntax) || std::ranges::any_of(syntax.children, [&](const Syntax& child) {
              return ReadsValues(child);
            });
-  }
-
-  const model::Subject& SubjectOf(const Syntax& path) const {
-    return scope_.subjects()[scope_.subjects().IndexOf(path)];
   }
 
   Result<NodePtr> InRow(const Syntax& syntax, bool outcome) {
@@ -147,8 +145,7 @@ class TestBuilder {
     if (term->subject->IsPath()) {
       if (!is_prune_ || term->comparison == kNotEqual) return nullptr;
       binder_.NoteUnits(BooleanConstant(true), *term->subject);
-      return OverBounds(*term->subject,
-                        [&](const Bounds& bounds) { return MayHold(*term, bounds, outcome); });
+      return OverBounds(*term->subject, *term, outcome);
     }
     const std::optional<Reduction> reduction = ReductionOf(*term->subject);
     if (!reduction) return nullptr;
@@ -163,8 +160,7 @@ class TestBuilder {
     }
     const std::optional<Term> term = TermOf(syntax);
     if (!term || term->subject->kind != Kind::kName) return nullptr;
-    return OverBounds(*term->subject,
-                      [&](const Bounds& bounds) { return MayHold(*term, bounds, outcome); });
+    return OverBounds(*term->subject, *term, outcome);
   }
 
   Result<NodePtr> Logic(const Syntax& syntax, bool outcome, Rule rule) {
@@ -196,10 +192,8 @@ class TestBuilder {
       return AtSomePoint(argument, true);
     }
     if (!IsExtreme(reduction) || argument.kind != Kind::kName) return nullptr;
-    return OverBounds(argument, [&](const Bounds& bounds) {
-      const NodePtr& extreme = reduction == Reduction::kMin ? bounds.min : bounds.max;
-      return MayHold(term, {extreme, extreme}, outcome);
-    });
+    const Slot extreme = reduction == Reduction::kMin ? Slot::kMin : Slot::kMax;
+    return OverBounds(argument, term, outcome, extreme, extreme);
   }
 
   Result<NodePtr> Has(const Syntax& call) {
@@ -207,8 +201,7 @@ class TestBuilder {
       return nullptr;
     }
     const Term term{.subject = call.children.data(), .constants = {&call.children[1]}};
-    return OverBounds(*term.subject,
-                      [&](const Bounds& bounds) { return MayHold(term, bounds, true); });
+    return OverBounds(*term.subject, term, true);
   }
 
   Result<NodePtr> MayHold(const Term& term, const Bounds& bounds, bool outcome) {
@@ -224,20 +217,20 @@ class TestBuilder {
     return term.kind == Kind::kBetween && outcome ? And(std::move(tests)) : Or(std::move(tests));
   }
 
-  /// A row whose bounds are not known is kept.
-  Result<NodePtr> OverBounds(const Syntax& path,
-                             const std::function<Result<NodePtr>(const Bounds&)>& test) {
+  /// `MayHold` between two bounds of a variable. A row whose bounds are not known is kept.
+  Result<NodePtr> OverBounds(const Syntax& path, const Term& term, bool outcome,
+                             Slot low = Slot::kMin, Slot high = Slot::kMax) {
     const size_t subject = scope_.subjects().IndexOf(path);
     const Form& form = scope_.form(subject);
-    if (form.kind == Form::Kind::kAbsent && (!is_prune_ || SubjectOf(path).has_stats())) {
+    if (form.kind == Form::Kind::kAbsent && (!is_prune_ || scope_.SubjectOf(path).has_stats())) {
       return BooleanConstant(false);
     }
     if (!form.has_bounds) return nullptr;
     Bounds bounds;
-    ARROW_ASSIGN_OR_RAISE(bounds.min, NanAsNull(scope_.InputOf(subject, Scope::Slot::kMin)));
-    ARROW_ASSIGN_OR_RAISE(bounds.max, NanAsNull(scope_.InputOf(subject, Scope::Slot::kMax)));
+    ARROW_ASSIGN_OR_RAISE(bounds.min, NanAsNull(scope_.InputOf(subject, low)));
+    ARROW_ASSIGN_OR_RAISE(bounds.max, NanAsNull(scope_.InputOf(subject, high)));
     // A constant of a type that does not compare leaves the term unknown.
-    const NodePtr passes = test(bounds).ValueOr(nullptr);
+    const NodePtr passes = MayHold(term, bounds, outcome).ValueOr(nullptr);
     return passes && !passes->fallible ? Coalesce({passes, BooleanConstant(true)}) : NodePtr();
   }
 
@@ -248,12 +241,8 @@ class TestBuilder {
 
 }  // namespace
 
-Status AddTestsOfRows(const Syntax& syntax, Binder& binder, Binding& binding) {
-  return TestBuilder(binder, false).AddTests(syntax, false, binding);
-}
-
-Status AddTestsOfPoints(const Syntax& syntax, Binder& binder, Binding& binding) {
-  return TestBuilder(binder, false).AddTests(syntax, true, binding);
+Status AddTests(const Syntax& syntax, bool at_points, Binder& binder, Binding& binding) {
+  return TestBuilder(binder, false).AddTests(syntax, at_points, binding);
 }
 
 Result<NodePtr> PruneTest(const Syntax& syntax, Binder& binder) {

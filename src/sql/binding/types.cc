@@ -4,7 +4,6 @@
 
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
-#include <arrow/util/float16.h>
 
 #include "sql/syntax/source.h"
 
@@ -136,11 +135,6 @@ int64_t NanosPerTick(const TypePtr& type) {
     default:
       return model::NanosPerTick(*type);
   }
-}
-
-double RoundTo(const TypePtr& type, double value) {
-  if (type->id() == Type::HALF_FLOAT) return arrow::util::Float16::FromDouble(value).ToDouble();
-  return type->id() == Type::FLOAT ? static_cast<float>(value) : value;
 }
 
 std::string TypeName(const TypePtr& type) {

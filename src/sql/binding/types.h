@@ -60,9 +60,6 @@ IntegerRange RangeOf(const TypePtr& type);
 /// For instants and durations.
 int64_t NanosPerTick(const TypePtr& type);
 
-/// The nearest value that a float type holds.
-double RoundTo(const TypePtr& type, double value);
-
 /// For messages.
 std::string TypeName(const TypePtr& type);
 

@@ -122,8 +122,10 @@ Result<NodePtr> Apply(TypePtr type, Nodes operands, Kernel kernel, bool fallible
 Result<NodePtr> ApplyArrow(TypePtr type, std::string function, Nodes operands,
                            std::shared_ptr<const arrow::compute::FunctionOptions> options = {});
 
+/// The values of a function's operands.
+using Views = const std::vector<DatumView>&;
 /// Writes the one cell for `row`.
-using CellFunction = std::function<void(const std::vector<DatumView>&, int64_t row, CellWriter&)>;
+using CellFunction = std::function<void(Views, int64_t row, CellWriter&)>;
 
 struct MapOptions {
   bool fallible = false;

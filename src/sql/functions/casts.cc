@@ -22,10 +22,9 @@ using arrow::Type;
 std::optional<Int128> ParseInteger(std::string_view text) {
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
-  uint64_t magnitude = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), magnitude);
-  if (error != std::errc{} || end != text.end()) return std::nullopt;
-  return negative ? -Int128{magnitude} : Int128{magnitude};
+  const std::optional<uint64_t> magnitude = ParseNumber<uint64_t>(text);
+  if (!magnitude) return std::nullopt;
+  return negative ? -Int128{*magnitude} : Int128{*magnitude};
 }
 
 template <typename Float>
@@ -203,8 +202,7 @@ Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure) {
   const bool always_works = to == Family::kText || type == WideInteger() ||
                             (from == to && type == model::TimeType(model::Calendar::kAnyDate)) ||
                             (to == Family::kFloat && from != Family::kText);
-  const auto cast = [type, on_failure](const std::vector<DatumView>& in, int64_t row,
-                                       CellWriter& out) {
+  const auto cast = [type, on_failure](Views in, int64_t row, CellWriter& out) {
     if (CastCell(in[0], row, type, out)) return;
     if (on_failure == OnFailure::kNull) return out.Null();
     out.Refuse(
@@ -215,12 +213,10 @@ Result<NodePtr> Cast(NodePtr node, const TypePtr& type, OnFailure on_failure) {
 }
 
 Result<NodePtr> NumberAsText(NodePtr number) {
-  return Map(
-      arrow::utf8(), {std::move(number)},
-      [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-        const std::string text = FormatCell(in[0], row);
-        out.Text(std::string_view(text).substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)));
-      });
+  return Map(arrow::utf8(), {std::move(number)}, [](Views in, int64_t row, CellWriter& out) {
+    const std::string text = FormatCell(in[0], row);
+    out.Text(std::string_view(text).substr(0, text.size() - (text.ends_with(".0") ? 2 : 0)));
+  });
 }
 
 Result<TypePtr> TypeFromSql(std::string_view name, bool in_call) {

@@ -262,7 +262,7 @@ Result<NodePtr> In(NodePtr subject, Nodes items) {
     ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), Compare(kEqual, subject, item));
   }
   if (tests.size() < items.size()) {
-    const auto look_up = [set](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
+    const auto look_up = [set](Views in, int64_t row, CellWriter& out) {
       out.Boolean(set->Has(in[0], row));
     };
     ARROW_ASSIGN_OR_RAISE(NodePtr found, Map(arrow::boolean(), {subject}, look_up));

@@ -82,23 +82,11 @@ std::optional<double> Extreme(std::span<const T> values, const uint8_t* validity
   return sign * *std::max_element(lanes, lanes + hn::Lanes(d));
 }
 
-void Compare32(std::span<const float> values, float bound, Outcomes wanted, uint8_t* bitmap) {
-  Compare(values, bound, wanted, bitmap);
-}
-
-void Compare64(std::span<const double> values, double bound, Outcomes wanted, uint8_t* bitmap) {
-  Compare(values, bound, wanted, bitmap);
-}
-
-std::optional<double> Extreme32(std::span<const float> values, const uint8_t* validity,
-                                int64_t first_bit, bool greatest) {
-  return Extreme(values, validity, first_bit, greatest);
-}
-
-std::optional<double> Extreme64(std::span<const double> values, const uint8_t* validity,
-                                int64_t first_bit, bool greatest) {
-  return Extreme(values, validity, first_bit, greatest);
-}
+// Highway exports functions by their plain names.
+constexpr auto& Compare32 = Compare<float>;
+constexpr auto& Compare64 = Compare<double>;
+constexpr auto& Extreme32 = Extreme<float>;
+constexpr auto& Extreme64 = Extreme<double>;
 
 }  // namespace lance_nd::sql::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

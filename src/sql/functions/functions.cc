@@ -25,7 +25,7 @@ Result<NodePtr> Extreme(const Nodes& arguments, int direction) {
   ARROW_ASSIGN_OR_RAISE(const Nodes values, Unify(arguments));
   if (values[0]->family() == Family::kList) return InvalidArgument("lists have no order");
   return Map(values[0]->type, values,
-             [direction](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
+             [direction](Views in, int64_t row, CellWriter& out) {
                const DatumView* best = in.data();
                for (const DatumView& next : in) {
                  if (next.IsNull(row)) continue;

@@ -49,14 +49,13 @@ Status CheckItems(const NodePtr& list) {
 
 Result<NodePtr> Element(const Nodes& arguments) {
   ARROW_RETURN_NOT_OK(CheckItems(arguments[0]));
-  return Map(ItemType(arguments[0]->type), arguments,
-             [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               const List list(in[0], row);
-               const Int128 position = in[1].Integer(row);
-               const Int128 index = position < 0 ? list.end + position : list.begin + position - 1;
-               if (index < list.begin || index >= list.end) return out.Null();
-               out.Copy(list.items, static_cast<int64_t>(index));
-             });
+  return Map(ItemType(arguments[0]->type), arguments, [](Views in, int64_t row, CellWriter& out) {
+    const List list(in[0], row);
+    const Int128 position = in[1].Integer(row);
+    const Int128 index = position < 0 ? list.end + position : list.begin + position - 1;
+    if (index < list.begin || index >= list.end) return out.Null();
+    out.Copy(list.items, static_cast<int64_t>(index));
+  });
 }
 
 /// Gives two lists one type, as `=` would give their items.
@@ -103,7 +102,7 @@ Result<NodePtr> FirstEqual(NodePtr list, NodePtr value) {
     ARROW_ASSIGN_OR_RAISE(value, Element({lists[1], Constant(Datum(int64_t{1}).scalar())}));
   }
   return Map(arrow::uint64(), {std::move(list), std::move(value)},
-             [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
+             [](Views in, int64_t row, CellWriter& out) {
                const List items(in[0], row);
                const int64_t index = items.Find(in[1], row);
                out.Integer(index == items.end ? 0 : index - items.begin + 1);
@@ -137,47 +136,43 @@ Result<NodePtr> HasSeveral(const Nodes& arguments, bool all) {
     return BooleanConstant(all);
   }
   ARROW_ASSIGN_OR_RAISE(Nodes lists, MeetAsLists(arguments));
-  return Map(arrow::boolean(), std::move(lists),
-             [all](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               const List list(in[0], row);
-               const List wanted(in[1], row);
-               for (int64_t i = wanted.begin; i < wanted.end; ++i) {
-                 if ((list.Find(wanted.items, i) < list.end) != all) return out.Boolean(!all);
-               }
-               out.Boolean(all);
-             });
+  return Map(arrow::boolean(), std::move(lists), [all](Views in, int64_t row, CellWriter& out) {
+    const List list(in[0], row);
+    const List wanted(in[1], row);
+    for (int64_t i = wanted.begin; i < wanted.end; ++i) {
+      if ((list.Find(wanted.items, i) < list.end) != all) return out.Boolean(!all);
+    }
+    out.Boolean(all);
+  });
 }
 
 Result<NodePtr> Position(const Nodes& arguments) {
   ARROW_ASSIGN_OR_RAISE(NodePtr position, FirstEqual(arguments[0], arguments[1]));
-  return Map(arrow::uint64(), {std::move(position)},
-             [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               in[0].Integer(row) == 0 ? out.Null() : out.Copy(in[0], row);
-             });
+  return Map(arrow::uint64(), {std::move(position)}, [](Views in, int64_t row, CellWriter& out) {
+    in[0].Integer(row) == 0 ? out.Null() : out.Copy(in[0], row);
+  });
 }
 
 Result<NodePtr> Length(const Nodes& arguments) {
   ARROW_RETURN_NOT_OK(CheckItems(arguments[0]));
-  return Map(arrow::uint64(), arguments,
-             [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               if (in.size() > 1 && in[1].Integer(row) != 1) return out.Null();
-               const auto [begin, end] = in[0].Span(row);
-               out.Integer(end - begin);
-             });
+  return Map(arrow::uint64(), arguments, [](Views in, int64_t row, CellWriter& out) {
+    if (in.size() > 1 && in[1].Integer(row) != 1) return out.Null();
+    const auto [begin, end] = in[0].Span(row);
+    out.Integer(end - begin);
+  });
 }
 
 Result<NodePtr> Empty(const Nodes& arguments) {
-  return Map(arrow::boolean(), arguments,
-             [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               const auto [begin, end] = in[0].Span(row);
-               out.Boolean(begin == end);
-             });
+  return Map(arrow::boolean(), arguments, [](Views in, int64_t row, CellWriter& out) {
+    const auto [begin, end] = in[0].Span(row);
+    out.Boolean(begin == end);
+  });
 }
 
 Result<NodePtr> ListExtreme(const Nodes& arguments, int direction) {
   ARROW_RETURN_NOT_OK(CheckItems(arguments[0]));
   return Map(ItemType(arguments[0]->type), arguments,
-             [direction](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
+             [direction](Views in, int64_t row, CellWriter& out) {
                const List list(in[0], row);
                int64_t best = -1;
                for (int64_t i = list.begin; i < list.end; ++i) {
@@ -195,20 +190,19 @@ Result<NodePtr> Join(const Nodes& arguments) {
   if (family != Family::kText && family != Family::kInteger && family != Family::kNull) {
     return InvalidArgument("array_to_string needs a list of text or of integers");
   }
-  return Map(arrow::utf8(), arguments,
-             [family](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               const List list(in[0], row);
-               std::string joined;
-               std::string_view separator;
-               for (int64_t i = list.begin; i < list.end; ++i) {
-                 if (list.items.IsNull(i)) continue;
-                 joined += std::exchange(separator, in[1].Text(row));
-                 joined += family == Family::kText ? std::string(list.items.Text(i))
-                                                   : fmt::format("{}", list.items.Integer(i));
-                 if (!out.AdmitsText(joined.size())) return;
-               }
-               out.Text(joined);
-             });
+  return Map(arrow::utf8(), arguments, [family](Views in, int64_t row, CellWriter& out) {
+    const List list(in[0], row);
+    std::string joined;
+    std::string_view separator;
+    for (int64_t i = list.begin; i < list.end; ++i) {
+      if (list.items.IsNull(i)) continue;
+      joined += std::exchange(separator, in[1].Text(row));
+      joined += family == Family::kText ? std::string(list.items.Text(i))
+                                        : fmt::format("{}", list.items.Integer(i));
+      if (!out.AdmitsText(joined.size())) return;
+    }
+    out.Text(joined);
+  });
 }
 
 Result<NodePtr> MakeList(const Nodes& arguments) {
@@ -281,16 +275,15 @@ Result<NodePtr> AsList(const NodePtr& value) {
 
 Result<NodePtr> ListsEqual(Nodes lists) {
   ARROW_ASSIGN_OR_RAISE(lists, MeetAsLists(std::move(lists)));
-  return Map(arrow::boolean(), std::move(lists),
-             [](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               const List a(in[0], row);
-               const List b(in[1], row);
-               bool equal = a.size() == b.size();
-               for (int64_t i = 0; equal && i < a.size(); ++i) {
-                 equal = a.Matches(a.begin + i, b.items, b.begin + i);
-               }
-               out.Boolean(equal);
-             });
+  return Map(arrow::boolean(), std::move(lists), [](Views in, int64_t row, CellWriter& out) {
+    const List a(in[0], row);
+    const List b(in[1], row);
+    bool equal = a.size() == b.size();
+    for (int64_t i = 0; equal && i < a.size(); ++i) {
+      equal = a.Matches(a.begin + i, b.items, b.begin + i);
+    }
+    out.Boolean(equal);
+  });
 }
 
 }  // namespace lance_nd::sql

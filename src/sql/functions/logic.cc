@@ -91,10 +91,6 @@ Result<NodePtr> IsNull(NodePtr node) {
   return ApplyArrow(arrow::boolean(), "is_null", {std::move(node)});
 }
 
-Result<NodePtr> IsPresent(NodePtr node) {
-  return ApplyArrow(arrow::boolean(), "is_valid", {std::move(node)});
-}
-
 Result<NodePtr> Case(Nodes operands) {
   Nodes results = {operands.back()};
   for (size_t i = 1; i < operands.size(); i += 2) results.push_back(operands[i]);
@@ -112,7 +108,8 @@ Result<NodePtr> Coalesce(Nodes operands) {
   Nodes cases;
   for (size_t i = 0; i + 1 < operands.size(); ++i) {
     const NodePtr operand = Shared(std::move(operands[i]));
-    ARROW_ASSIGN_OR_RAISE(const NodePtr present, IsPresent(operand));
+    ARROW_ASSIGN_OR_RAISE(const NodePtr present,
+                          ApplyArrow(arrow::boolean(), "is_valid", {operand}));
     cases.insert(cases.end(), {present, operand});
   }
   cases.push_back(operands.back());

@@ -28,7 +28,6 @@ Result<NodePtr> Not(NodePtr condition);
 /// Never null.
 Result<NodePtr> Is(NodePtr condition, bool value);
 Result<NodePtr> IsNull(NodePtr node);
-Result<NodePtr> IsPresent(NodePtr node);
 
 /// Takes pairs of condition and result, then the result for all other rows.
 Result<NodePtr> Case(Nodes operands);

@@ -15,7 +15,6 @@
 namespace lance_nd::sql {
 namespace {
 
-using Row = const std::vector<DatumView>&;
 using arrow::Type;
 
 /// False on an overflow. `op` is one of + - * %.
@@ -62,7 +61,7 @@ Result<NodePtr> IntegerArithmetic(char op, NodePtr left, NodePtr right) {
   const IntegerRange divisors = RangeOfValues(*right);
   const bool may_divide_by_zero = (op == '/' || op == '%') && divisors.Holds(0);
   if (op == '/') {
-    const auto divide = [](Row in, int64_t row, CellWriter& out) {
+    const auto divide = [](Views in, int64_t row, CellWriter& out) {
       if (in[1].Integer(row) == 0) return out.Refuse("division by zero");
       out.Real(in[0].Real(row) / in[1].Real(row));
     };
@@ -75,7 +74,7 @@ Result<NodePtr> IntegerArithmetic(char op, NodePtr left, NodePtr right) {
   }
   const bool is_wide = std::max(RangeOf(left->type).max, RangeOf(right->type).max) > INT64_MAX;
   const TypePtr type = is_wide ? WideInteger() : arrow::int64();
-  const auto work_out = [op, range = RangeOf(type)](Row in, int64_t row, CellWriter& out) {
+  const auto work_out = [op, range = RangeOf(type)](Views in, int64_t row, CellWriter& out) {
     if (op == '%' && in[1].Integer(row) == 0) return out.Refuse("division by zero");
     Int128 result = 0;
     const bool fits =
@@ -105,7 +104,7 @@ Result<NodePtr> Negate(const Nodes& arguments) {
 Result<NodePtr> Abs(const Nodes& arguments) {
   if (arguments[0]->family() == Family::kFloat) return ApplyToFloats("abs", arguments);
   const TypePtr type = arguments[0]->type == WideInteger() ? WideInteger() : arrow::uint64();
-  return Map(type, arguments, [](Row in, int64_t row, CellWriter& out) {
+  return Map(type, arguments, [](Views in, int64_t row, CellWriter& out) {
     out.Integer(std::max(in[0].Integer(row), -in[0].Integer(row)));
   });
 }
@@ -124,7 +123,7 @@ Result<NodePtr> FloatFunction(const char* kernel, const Nodes& arguments) {
 Result<NodePtr> Truncate(const Nodes& arguments) {
   ARROW_ASSIGN_OR_RAISE(NodePtr number, AsFloat(arguments[0]));
   // Adding zero turns -0.0 into 0.0, as Lance does here.
-  return Map(number->type, {number}, [](Row in, int64_t row, CellWriter& out) {
+  return Map(number->type, {number}, [](Views in, int64_t row, CellWriter& out) {
     out.Real(std::trunc(in[0].Real(row) + 0.0));
   });
 }
@@ -139,10 +138,13 @@ Result<NodePtr> Round(const Nodes& arguments) {
   if (arguments[0]->family() == Family::kInteger && arguments.size() == 1) return arguments[0];
   Nodes operands = arguments;
   ARROW_ASSIGN_OR_RAISE(operands[0], AsFloat(arguments[0]));
-  return Map(operands[0]->type, operands, [](Row in, int64_t row, CellWriter& out) {
-    const TypePtr& type = in[0].type();
-    const double scale = RoundTo(type, std::pow(10.0, in.size() > 1 ? in[1].Real(row) : 0));
-    out.Real(std::round(RoundTo(type, in[0].Real(row) * scale)) / scale);
+  return Map(operands[0]->type, operands, [](Views in, int64_t row, CellWriter& out) {
+    const bool is_narrow = in[0].type()->id() == Type::FLOAT;
+    const auto in_type = [&](double value) {
+      return is_narrow ? static_cast<float>(value) : value;
+    };
+    const double scale = in_type(std::pow(10.0, in.size() > 1 ? in[1].Real(row) : 0));
+    out.Real(std::round(in_type(in[0].Real(row) * scale)) / scale);
   });
 }
 
@@ -187,7 +189,7 @@ Result<NodePtr> Arithmetic(char op, NodePtr left, NodePtr right) {
   ARROW_ASSIGN_OR_RAISE(Nodes operands, Unify({std::move(left), std::move(right)}));
   if (op != '%') return ApplyToFloats(KernelOf(op), std::move(operands));
   const TypePtr type = operands[0]->type;
-  return Map(type, std::move(operands), [](Row in, int64_t row, CellWriter& out) {
+  return Map(type, std::move(operands), [](Views in, int64_t row, CellWriter& out) {
     out.Real(std::fmod(in[0].Real(row), in[1].Real(row)));
   });
 }

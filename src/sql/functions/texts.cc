@@ -13,7 +13,6 @@
 namespace lance_nd::sql {
 namespace {
 
-using Row = const std::vector<DatumView>&;
 constexpr size_t kNowhere = std::string_view::npos;
 
 int64_t CountCharacters(std::string_view text) {
@@ -92,7 +91,7 @@ std::string_view PatternWithoutPadding(std::string_view pattern) {
 
 Result<NodePtr> Like(const Nodes& arguments) {
   ARROW_RETURN_NOT_OK(CheckEscape(arguments));
-  return Map(arrow::boolean(), arguments, [](Row in, int64_t row, CellWriter& out) {
+  return Map(arrow::boolean(), arguments, [](Views in, int64_t row, CellWriter& out) {
     out.Boolean(MatchesLike(model::WithoutPadding(in[0].Text(row)),
                             PatternWithoutPadding(in[1].Text(row))));
   });
@@ -161,7 +160,7 @@ Result<NodePtr> RegexLike(const Nodes& arguments) {
   }
   NodePtr text = arguments[0];
   if (has_unicode_class) {
-    const auto require_ascii = [](Row in, int64_t row, CellWriter& out) {
+    const auto require_ascii = [](Views in, int64_t row, CellWriter& out) {
       if (IsAscii(in[0].Text(row))) return out.Copy(in[0], row);
       out.Refuse(fmt::format(R"(\d, \w, \s and \b need ASCII text, not '{}'; use such as [0-9])",
                              Printable(in[0].Text(row))));
@@ -174,7 +173,7 @@ Result<NodePtr> RegexLike(const Nodes& arguments) {
 /// Arrow maps one character to one. Lance follows Unicode's special rules, of which this applies
 /// the two for Latin script and refuses the others.
 Result<NodePtr> ChangeCase(const Nodes& arguments, bool upper) {
-  const auto prepare = [upper](Row in, int64_t row, CellWriter& out) {
+  const auto prepare = [upper](Views in, int64_t row, CellWriter& out) {
     constexpr std::pair<std::string_view, std::string_view> kSpecialInUpper[] = {
         {"\u0149", "\u0149"}, {"\u01f0", "\u01f0"}, {"\u0390", "\u0390"}, {"\u03b0", "\u03b0"},
         {"\u0587", "\u0587"}, {"\u1e96", "\u1e9a"}, {"\u1f50", "\u1ffc"}, {"\ufb00", "\ufb17"}};
@@ -195,7 +194,7 @@ Result<NodePtr> ChangeCase(const Nodes& arguments, bool upper) {
 }
 
 Result<NodePtr> Trim(const Nodes& arguments, bool front, bool back) {
-  return Map(arrow::utf8(), arguments, [front, back](Row in, int64_t row, CellWriter& out) {
+  return Map(arrow::utf8(), arguments, [front, back](Views in, int64_t row, CellWriter& out) {
     const std::string_view text = in[0].Text(row);
     const std::string_view blanks = in.size() > 1 ? in[1].Text(row) : " ";
     size_t begin = front ? text.size() : 0;
@@ -210,7 +209,7 @@ Result<NodePtr> Trim(const Nodes& arguments, bool front, bool back) {
 }
 
 Result<NodePtr> Substring(const Nodes& arguments) {
-  const auto cut = [](Row in, int64_t row, CellWriter& out) {
+  const auto cut = [](Views in, int64_t row, CellWriter& out) {
     const std::string_view text = in[0].Text(row);
     const Int128 begin = in[1].Integer(row) - 1;
     if (in.size() == 2) return out.Text(Characters(text, begin, text.size()));
@@ -220,19 +219,19 @@ Result<NodePtr> Substring(const Nodes& arguments) {
   return Map(arrow::utf8(), arguments, cut, {.fallible = arguments.size() > 2});
 }
 
-void Left(Row in, int64_t row, CellWriter& out) {
+void Left(Views in, int64_t row, CellWriter& out) {
   const std::string_view text = in[0].Text(row);
   const Int128 count = in[1].Integer(row);
   out.Text(Characters(text, 0, count < 0 ? CountCharacters(text) + count : count));
 }
 
-void Right(Row in, int64_t row, CellWriter& out) {
+void Right(Views in, int64_t row, CellWriter& out) {
   const std::string_view text = in[0].Text(row);
   const Int128 count = in[1].Integer(row);
   out.Text(Characters(text, count < 0 ? -count : CountCharacters(text) - count, text.size()));
 }
 
-void SplitPart(Row in, int64_t row, CellWriter& out) {
+void SplitPart(Views in, int64_t row, CellWriter& out) {
   std::string_view text = in[0].Text(row);
   const std::string_view separator = in[1].Text(row);
   const Int128 position = in[2].Integer(row);
@@ -249,31 +248,31 @@ void SplitPart(Row in, int64_t row, CellWriter& out) {
   }
 }
 
-void TextPosition(Row in, int64_t row, CellWriter& out) {
+void TextPosition(Views in, int64_t row, CellWriter& out) {
   const std::string_view text = in[0].Text(row);
   const size_t at = text.find(in[1].Text(row));
   out.Integer(at == kNowhere ? 0 : CountCharacters(text.substr(0, at)) + 1);
 }
 
-void TextLength(Row in, int64_t row, CellWriter& out) {
+void TextLength(Views in, int64_t row, CellWriter& out) {
   out.Integer(CountCharacters(in[0].Text(row)));
 }
 
-void ByteLength(Row in, int64_t row, CellWriter& out) { out.Integer(in[0].Text(row).size()); }
+void ByteLength(Views in, int64_t row, CellWriter& out) { out.Integer(in[0].Text(row).size()); }
 
-void Contains(Row in, int64_t row, CellWriter& out) {
+void Contains(Views in, int64_t row, CellWriter& out) {
   out.Boolean(in[0].Text(row).find(in[1].Text(row)) != kNowhere);
 }
 
-void StartsWith(Row in, int64_t row, CellWriter& out) {
+void StartsWith(Views in, int64_t row, CellWriter& out) {
   out.Boolean(in[0].Text(row).starts_with(in[1].Text(row)));
 }
 
-void EndsWith(Row in, int64_t row, CellWriter& out) {
+void EndsWith(Views in, int64_t row, CellWriter& out) {
   out.Boolean(in[0].Text(row).ends_with(in[1].Text(row)));
 }
 
-void Replace(Row in, int64_t row, CellWriter& out) {
+void Replace(Views in, int64_t row, CellWriter& out) {
   const std::string text =
       ReplaceAll(in[0].Text(row), in[1].Text(row), in[2].Text(row), kMaxBuiltTextBytes);
   if (out.AdmitsText(text.size())) out.Text(text);
@@ -284,7 +283,7 @@ Result<NodePtr> JoinTexts(Nodes arguments, bool skip_nulls) {
   for (NodePtr& argument : arguments) {
     ARROW_ASSIGN_OR_RAISE(argument, Cast(argument, arrow::utf8()));
   }
-  const auto join = [](Row in, int64_t row, CellWriter& out) {
+  const auto join = [](Views in, int64_t row, CellWriter& out) {
     if (in[0].IsNull(row)) return out.Null();
     std::string joined;
     std::string_view separator;

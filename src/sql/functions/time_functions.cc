@@ -1,6 +1,7 @@
-#include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "model/time/time_units.h"
 #include "sql/functions/casts.h"
 #include "sql/functions/functions.h"
 #include "sql/functions/times.h"
@@ -9,7 +10,6 @@
 namespace lance_nd::sql {
 namespace {
 
-using Row = const std::vector<DatumView>&;
 using arrow::TimeUnit;
 
 using model::Calendar;
@@ -74,7 +74,7 @@ Result<NodePtr> DatePart(const Nodes& arguments) {
   if (calendar == Calendar::kAnyDate && part->truncate == nullptr) {
     return InvalidArgument("{} needs times of one calendar", part->name);
   }
-  return Map(arrow::int32(), {arguments[1]}, [=](Row in, int64_t row, CellWriter& out) {
+  return Map(arrow::int32(), {arguments[1]}, [=](Views in, int64_t row, CellWriter& out) {
     out.Integer(part->get(calendar, ToCivil(calendar, InstantAt(in[0], row))));
   });
 }
@@ -85,7 +85,7 @@ Result<NodePtr> DateTrunc(const Nodes& arguments) {
                            ? arguments[1]->type
                            : arrow::timestamp(TimeUnit::NANO);
   const Calendar calendar = model::CalendarOf(*type);
-  const auto truncate = [=](Row in, int64_t row, CellWriter& out) {
+  const auto truncate = [=](Views in, int64_t row, CellWriter& out) {
     const auto [date, time] = part->truncate(ToCivil(calendar, InstantAt(in[0], row)));
     const Int128 ticks =
         (Int128{FirstDayFrom(calendar, date)} * kNanosPerDay + time) / NanosPerTick(type);
@@ -102,9 +102,52 @@ Result<NodePtr> ToTimestamp(const Nodes& arguments) {
   return CastToTime(std::move(value), arrow::timestamp(TimeUnit::NANO), false, OnFailure::kFail);
 }
 
+/// From text such as "1 month 12 hours".
 Result<NodePtr> Interval(const Nodes& arguments) {
-  ARROW_ASSIGN_OR_RAISE(const std::string text, ConstantText(arguments[0], "an interval"));
-  return IntervalConstant(text);
+  ARROW_ASSIGN_OR_RAISE(const std::string written, ConstantText(arguments[0], "an interval"));
+  constexpr long double kMost = 1e9;
+  const Status refusal = InvalidArgument(
+      "an interval has numbers and units, as in '1 year 2 months' or '1.5 days'; months are whole");
+  const std::string lower = AsciiToLower(written);
+  std::string_view rest = Trimmed(lower);
+  long double months = 0;
+  long double nanos = 0;
+  const auto take = [&](std::string_view characters) {
+    const std::string_view part = rest.substr(0, rest.find_first_not_of(characters));
+    rest = Trimmed(rest.substr(part.size()));
+    return part;
+  };
+  do {
+    const std::optional<double> count = ParseNumber<double>(take("-.0123456789"));
+    const std::string_view unit = take("abcdefghijklmnopqrstuvwxyz");
+    take(",");
+    const std::optional<int64_t> fixed = model::ParseFixedUnit(unit);
+    const std::optional<int> per_unit = model::ParseCalendarUnit(unit);
+    if (!count || (!fixed && !per_unit)) return refusal;
+    nanos += std::round(*count * static_cast<long double>(fixed.value_or(0)));
+    months += *count * per_unit.value_or(0);
+  } while (!rest.empty());
+  if (months != std::trunc(months) || std::abs(months) > kMost ||
+      std::abs(nanos) > kMost * kNanosPerDay) {
+    return refusal;
+  }
+  // A decimal fraction of a day is off in its last digits.
+  auto total = static_cast<Int128>(nanos);
+  if (std::abs(nanos) > kNanosPerSecond)
+    total = static_cast<Int128>(std::round(nanos / 1'000)) * 1'000;
+  if (months != 0) {
+    return Constant(std::make_shared<arrow::MonthDayNanoIntervalScalar>(
+        arrow::MonthDayNanoIntervalType::MonthDayNanos{
+            static_cast<int32_t>(months), static_cast<int32_t>(total / kNanosPerDay),
+            static_cast<int64_t>(total % kNanosPerDay)}));
+  }
+  for (const arrow::TimeUnit::type unit : arrow::TimeUnit::values()) {
+    const int64_t tick = NanosPerTick(arrow::duration(unit));
+    if (total % tick != 0 || !RangeOf(arrow::int64()).Holds(total / tick)) continue;
+    return Constant(
+        std::make_shared<arrow::DurationScalar>(static_cast<int64_t>(total / tick), unit));
+  }
+  return refusal;
 }
 
 constexpr Function kTimeFunctions[] = {

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "model/time/date_text.h"
-#include "model/time/time_units.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -42,10 +41,9 @@ Result<NodePtr> TimeConstant(Int128 instant, Calendar calendar) {
 
 Result<NodePtr> CutTo(int64_t nanos, const NodePtr& time) {
   const int64_t ticks = std::max<int64_t>(nanos / NanosPerTick(time->type), 1);
-  return Map(time->type, {time},
-             [ticks](const std::vector<DatumView>& in, int64_t row, CellWriter& out) {
-               out.Integer(model::FloorDivide(in[0].Integer(row), ticks) * ticks);
-             });
+  return Map(time->type, {time}, [ticks](Views in, int64_t row, CellWriter& out) {
+    out.Integer(model::FloorDivide(in[0].Integer(row), ticks) * ticks);
+  });
 }
 
 Result<NodePtr> AddInterval(NodePtr time, const Node& interval, int sign) {
@@ -55,8 +53,7 @@ Result<NodePtr> AddInterval(NodePtr time, const Node& interval, int sign) {
   if (!interval.value) return InvalidArgument("an interval of months must be a literal");
   if (interval.is_null()) return NullConstant(time->type);
   const auto parts = static_cast<const arrow::MonthDayNanoIntervalScalar&>(*interval.value).value;
-  const auto add = [parts, sign, type = time->type](const std::vector<DatumView>& in, int64_t row,
-                                                    CellWriter& out) {
+  const auto add = [parts, sign, type = time->type](Views in, int64_t row, CellWriter& out) {
     const Int128 instant =
         AddMonths(CalendarOf(*type), InstantAt(in[0], row), int64_t{sign} * parts.months) +
         sign * (Int128{parts.days} * kNanosPerDay + parts.nanoseconds);
@@ -142,52 +139,6 @@ Result<NodePtr> CastToTime(NodePtr node, const TypePtr& type, bool has_unit, OnF
   return may_be_far && is_micros ? node : Cast(std::move(node), type, on_failure);
 }
 
-Result<NodePtr> IntervalConstant(std::string_view written) {
-  constexpr long double kMost = 1e9;
-  const Status refusal = InvalidArgument(
-      "an interval has numbers and units, as in '1 year 2 months' or '1.5 days'; months are whole");
-  const std::string lower = AsciiToLower(written);
-  std::string_view rest = Trimmed(lower);
-  long double months = 0;
-  long double nanos = 0;
-  const auto take = [&](std::string_view characters) {
-    const std::string_view part = rest.substr(0, rest.find_first_not_of(characters));
-    rest = Trimmed(rest.substr(part.size()));
-    return part;
-  };
-  do {
-    const std::optional<double> count = ParseNumber<double>(take("-.0123456789"));
-    const std::string_view unit = take("abcdefghijklmnopqrstuvwxyz");
-    take(",");
-    const std::optional<int64_t> fixed = model::ParseFixedUnit(unit);
-    const std::optional<int> per_unit = model::ParseCalendarUnit(unit);
-    if (!count || (!fixed && !per_unit)) return refusal;
-    nanos += std::round(*count * static_cast<long double>(fixed.value_or(0)));
-    months += *count * per_unit.value_or(0);
-  } while (!rest.empty());
-  if (months != std::trunc(months) || std::abs(months) > kMost ||
-      std::abs(nanos) > kMost * kNanosPerDay) {
-    return refusal;
-  }
-  // A decimal fraction of a day is off in its last digits.
-  auto total = static_cast<Int128>(nanos);
-  if (std::abs(nanos) > kNanosPerSecond)
-    total = static_cast<Int128>(std::round(nanos / 1'000)) * 1'000;
-  if (months != 0) {
-    return Constant(std::make_shared<arrow::MonthDayNanoIntervalScalar>(
-        arrow::MonthDayNanoIntervalType::MonthDayNanos{
-            static_cast<int32_t>(months), static_cast<int32_t>(total / kNanosPerDay),
-            static_cast<int64_t>(total % kNanosPerDay)}));
-  }
-  for (const arrow::TimeUnit::type unit : arrow::TimeUnit::values()) {
-    const int64_t tick = NanosPerTick(arrow::duration(unit));
-    if (total % tick != 0 || !RangeOf(arrow::int64()).Holds(total / tick)) continue;
-    return Constant(
-        std::make_shared<arrow::DurationScalar>(static_cast<int64_t>(total / tick), unit));
-  }
-  return refusal;
-}
-
 Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right) {
   if (op == '+' && right->family() == Family::kInstant) std::swap(left, right);
   if (op == '-' && left->family() == Family::kInstant) {
@@ -227,8 +178,7 @@ Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right) {
     type = is_difference || first == Family::kDuration ? arrow::duration(unit)
                                                        : arrow::timestamp(unit);
   }
-  const auto add = [=, range = RangeOf(type)](const std::vector<DatumView>& in, int64_t row,
-                                              CellWriter& out) {
+  const auto add = [=, range = RangeOf(type)](Views in, int64_t row, CellWriter& out) {
     const Int128 result =
         (in[0].Integer(row) * left_tick + in[1].Integer(row) * right_tick * (op == '-' ? -1 : 1)) /
         tick;

@@ -42,9 +42,6 @@ Result<NodePtr> TextAsTime(NodePtr node, const TypePtr& other);
 /// SQL's cast, which keeps the calendar. Unless `has_unit`, it also keeps far years.
 Result<NodePtr> CastToTime(NodePtr node, const TypePtr& type, bool has_unit, OnFailure on_failure);
 
-/// From text such as "1 month 12 hours".
-Result<NodePtr> IntervalConstant(std::string_view text);
-
 /// `op` is + or -.
 Result<NodePtr> TimeArithmetic(char op, NodePtr left, NodePtr right);
 

@@ -201,13 +201,11 @@ class Walker final : public GridWalker {
     }
     if (count > kMaxGridPoints) return TooManyPoints();
     num_points_ = static_cast<int64_t>(count);
+    if (num_points_ == 0) return Status::OK();
     for (VariableCells& variable : variables_) {
-      if (num_points_ == 0) continue;
       if (!variable.spans) ARROW_RETURN_NOT_OK(FitToGrid(variable));
     }
-    for (VariableCells& variable : variables_) {
-      if (num_points_ > 0) FindAxes(variable);
-    }
+    for (VariableCells& variable : variables_) FindAxes(variable);
     return Status::OK();
   }
 

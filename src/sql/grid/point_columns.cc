@@ -16,8 +16,8 @@ Result<NodePtr> AsOutput(NodePtr values, std::string_view spelling) {
   const Calendar calendar = model::CalendarOf(is_list ? *ItemType(values->type) : *values->type);
   if (calendar == Calendar::kProleptic) return values;
   if (is_list) return InvalidArgument("a {} cannot be selected", TypeName(values->type));
-  const auto convert = [calendar, name = Printable(spelling)](const std::vector<DatumView>& in,
-                                                              int64_t i, CellWriter& out) {
+  const auto convert = [calendar, name = Printable(spelling)](Views in, int64_t i,
+                                                              CellWriter& out) {
     if (const auto instant = SameFields(InstantAt(in[0], i), calendar, Calendar::kProleptic)) {
       return out.Integer(*instant / NanosPerTick(in[0].type()));
     }
