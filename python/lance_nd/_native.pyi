@@ -64,7 +64,7 @@ class Row:
     @property
     def record(self) -> str: ...
 
-# The encoding record, read-only. A type is the name of an atomic one, or a place in `File.types`.
+# The encoding record. A type is the name of an atomic one, or a place in `File.types`.
 # An attribute that is just a name is text, which the row holds.
 class FileAttribute:
     name: str
@@ -73,6 +73,8 @@ class FileAttribute:
     padding: int
     is_literal: bool
     packed: bytes
+    # Without a value, the row holds it. The value of a "string" is that one string.
+    def __init__(self, name: str, type: str | int, value: bytes | None = None, /) -> None: ...
     def strings(self) -> list[str]: ...
     def name_in_row(self, path: str, /) -> str: ...
 
@@ -84,12 +86,16 @@ class Dimension:
     group: int
     size: int
     unlimited: bool
+    def __init__(self, name: str, group: int, size: int, unlimited: bool, /) -> None: ...
 
 class Member:
     name: str
     type: str | int
     value: bytes
     shape: list[int]
+    def __init__(
+        self, name: str, type: str | int, offset: int, shape: Sequence[int], /
+    ) -> None: ...
 
 class UserType:
     name: str
@@ -97,6 +103,10 @@ class UserType:
     base: str | int
     size: int
     members: list[Member]
+    # With a base it is a vlen, with members a compound, and with neither opaque.
+    def __init__(
+        self, name: str, size: int, base: str | None, members: list[Member], /
+    ) -> None: ...
 
 class Coding:
     dtype: str
@@ -104,6 +114,13 @@ class Coding:
     raw: bool
     joined: bool
     is_time: bool
+    is_packed: bool
+    has_missing: bool
+    def set_time(
+        self, step_ns: int, epoch_day: int, ns_into_day: int, calendar: str, /
+    ) -> None: ...
+    def set_packing(self, scale: float, offset: float, /) -> None: ...
+    def set_missing(self, value: bytes, /) -> None: ...
 
 class FileVariable:
     name: str
@@ -115,6 +132,10 @@ class FileVariable:
     chunks: list[int]
     big_endian: bool
     filters: dict[int, list[int]]
+    def __init__(
+        self, name: str, type: str | int, coding: Coding, attrs: list[FileAttribute], /
+    ) -> None: ...
+    def set_storage(self, chunks: list[int], filters: list[tuple[int, list[int]]], /) -> None: ...
 
 class File:
     is_hdf5: bool
@@ -123,10 +144,19 @@ class File:
     dims: list[Dimension]
     types: list[UserType]
     variables: list[FileVariable]
+    def __init__(
+        self,
+        attrs: list[FileAttribute],
+        dims: list[Dimension],
+        types: list[UserType],
+        variables: list[FileVariable],
+        /,
+    ) -> None: ...
     def group_path(self, group: int, /) -> str: ...
     def names_in_row(self) -> list[str]: ...
 
 def read_record(text: str, /) -> File: ...
+def write_record(file: File, /) -> str: ...
 def is_raw_record(text: str, /) -> bool: ...
 def restore_numbers(values: object, variable: FileVariable, /) -> Array: ...
 def are_same_units(

@@ -1,6 +1,7 @@
 """The two parts of an encoding record: docs/encoding-record.md.
 
-The native module reads the part that describes a file. The key `xarray` is this package's own.
+The native module reads and writes the part that describes a file. The key `xarray` is this
+package's own.
 """
 
 import functools
@@ -43,6 +44,11 @@ def _as_json(text: str) -> Json:
 def xarray_section(text: str) -> Json | None:
     """Rows of one structure share the result, so it must not be changed."""
     return _as_json(text).get("xarray") if '"xarray"' in text else None
+
+
+def write(file: _native.File, xarray: Json) -> str:
+    section = json.dumps(xarray, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    return _native.write_record(file).removesuffix("}") + ',"xarray":' + section + "}"
 
 
 def described_file(text: str) -> _native.File:

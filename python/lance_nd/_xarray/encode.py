@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ import numpy as np
 import xarray as xr
 from xarray.indexes import PandasMultiIndex
 
-from .. import _native
+from .. import _native, _record
 from .._errors import InvalidArgumentError
 from .._native import MAX_VALUES
 from .._record import Json
@@ -147,6 +146,5 @@ def encode(dataset: xr.Dataset, chunk: Json | None = None) -> _native.Row:
         variables.append(
             _native.Variable(name, dims, variable.shape, stored.values, held, stored.raw)
         )
-    record = export.finish() | {"xarray": section | ({"chunk": chunk} if chunk else {})}
-    text = json.dumps(record, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
+    text = _record.write(export.finish(), section | ({"chunk": chunk} if chunk else {}))
     return _native.Row(own.held | listing(None), variables, text)
