@@ -14,12 +14,20 @@
 /// The steps by which many rows become one cube. None of them makes an object for each row.
 namespace lance_nd {
 
-/// The matching rows, sorted into kinds. Rows of one kind have the same encoding record, the same
-/// variables in the same shapes, and the same attributes that say how to decode those.
+/// The matching rows, sorted into kinds. Rows of one kind have the same variables in the
+/// same shapes, like encoding records, and the same attributes that say how to decode those.
 class RowKinds {
  public:
+  /// What the encoding records of one kind have in common.
+  enum class Records {
+    /// All that matters to decoded values. Packings and reference dates may differ, but then they
+    /// differ between two of the samples too. So may fixes, and the positions of chunks.
+    kDecoded,
+    kAll,
+  };
+
   /// The rows are in row order, whatever `selection.order_by` says.
-  static arrow::Result<RowKinds> Open(const Table& table, const RowSelection& selection = {});
+  static arrow::Result<RowKinds> Open(const Table& table, const RowSelection& selection = {}, Records records = Records::kDecoded);
 
   const std::vector<RowAddress>& addresses() const;
   /// For each row, its place in `samples`.

@@ -116,6 +116,7 @@ class Coding:
     is_time: bool
     is_packed: bool
     has_missing: bool
+    has_fixes: bool
     def set_time(
         self, step_ns: int, epoch_day: int, ns_into_day: int, calendar: str, /
     ) -> None: ...
@@ -212,13 +213,6 @@ class Table:
         order_by: list[str],
         /,
     ) -> RowStream: ...
-    def read_slices(
-        self,
-        addresses: Sequence[tuple[int, int]],
-        variable: str,
-        runs: Sequence[tuple[int, int, int]],
-        /,
-    ) -> list[Array]: ...
     def info(self, target: int | None, /) -> str: ...
     def history(self) -> list[dict[str, Any]]: ...
     def export(
@@ -286,6 +280,51 @@ class Stack:
     @property
     def shapes(self) -> list[list[int]]: ...
     def read_into(self, runs: Sequence[tuple[int, int, int]], out: NumpyArray, /) -> bool: ...
+
+# The steps that plan a cube: include/lance_nd/cube.h. An address is a row's number in its fragment,
+# plus that of the fragment shifted by ROW_BITS.
+ROW_BITS: int
+
+class RowKinds:
+    @staticmethod
+    def open(table: Table, filter: str, same_records: bool, /) -> RowKinds: ...
+    @property
+    def addresses(self) -> NumpyArray: ...
+    @property
+    def kinds(self) -> NumpyArray: ...
+    @property
+    def by_source(self) -> NumpyArray: ...
+    @property
+    def samples(self) -> list[Row]: ...
+    def read_attribute(self, name: str, /) -> list[Array]: ...
+    def number_cells(self, variable: str, /) -> NumpyArray: ...
+
+class AxisPlan:
+    positions: NumpyArray
+    labels: NumpyArray
+    tolerance: float
+    spread: float
+    farthest: tuple[int, int]
+
+class Coverage:
+    is_complete: bool
+    overlap: tuple[int, int] | None
+
+def read_joined_slices(
+    table: Table,
+    addresses: NumpyArray,
+    variable: str,
+    shape: Sequence[int],
+    runs: Sequence[tuple[int, int, int]],
+    /,
+) -> list[Array]: ...
+def merge_labels(
+    labels: NumpyArray, lengths: NumpyArray, tolerance: tuple[float, float, float], /
+) -> AxisPlan: ...
+def concatenate_labels(labels: NumpyArray, lengths: NumpyArray, /) -> AxisPlan: ...
+def find_coverage(
+    rows: int, axes: Sequence[tuple[int, NumpyArray, NumpyArray, NumpyArray]], /
+) -> Coverage: ...
 
 class PointStream:
     def __init__(

@@ -47,6 +47,7 @@ VersionRef ToVersionRef(nb::handle at);
 /// The runner must outlive the result.
 Executor ToExecutor(const Runner& runner);
 
+void BindCube(nb::module_& module);
 void BindMaintenance(nb::module_& module, nb::class_<Table>& type);
 void BindMeaning(nb::module_& module);
 void BindQuery(nb::module_& module);

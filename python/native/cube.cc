@@ -95,9 +95,10 @@ Coverage CoverageOf(int64_t rows,
 void BindRowKinds(nb::module_& module) {
   nb::class_<RowKinds>(module, "RowKinds")
       .def_static("open",
-                  [](const Table& table, const std::string& filter) {
+                  [](const Table& table, const std::string& filter, bool same_records) {
+ using enum RowKinds::Records;
                     return Call([&](const StopToken& stop) {
-                      return RowKinds::Open(table, {.filter = filter, .stop = stop});
+                      return RowKinds::Open(table, {.filter = filter, .stop = stop}, same_records ? kAll : kDecoded);
                     });
                   })
       .def_prop_ro("addresses", AddressesOf)

@@ -194,6 +194,7 @@ void BindContent(nb::module_& module) {
            [](Coding& self, const nb::bytes& value) { self.missing = FromBytes(value); })
       .def_prop_ro("is_packed", [](const Coding& self) { return self.packing.has_value(); })
       .def_prop_ro("has_missing", [](const Coding& self) { return self.missing.has_value(); })
+      .def_prop_ro("has_fixes", [](const Coding& self) { return !self.fixes.empty(); })
       .def_ro("dtype", &Coding::dtype)
       .def_ro("bounds_of", &Coding::bounds_of)
       .def_ro("raw", &Coding::raw)

@@ -1,4 +1,3 @@
-#include <array>
 
 #include <arrow/array/array_base.h>
 
@@ -69,26 +68,6 @@ std::unique_ptr<RowStream> Scan(const Table& table, Names project, std::string f
   return std::make_unique<RowStream>(table, std::move(options));
 }
 
-std::vector<Array> ReadParts(const Table& table, const std::vector<Address>& addresses,
-                             const std::string& variable,
-                             const std::vector<std::array<int64_t, 3>>& runs) {
-  std::vector<RowAddress> rows;
-  rows.reserve(addresses.size());
-  for (const auto& [fragment, row] : addresses) rows.push_back({fragment, row});
-  std::vector<Slice> slices;
-  slices.reserve(runs.size());
-  for (const auto& [start, count, step] : runs) slices.push_back({start, count, step});
-  // The library looks for a stop between rows only, so one row gains nothing from being watched.
-  const auto read = [&](const StopToken& stop) {
-    return ReadSlices(table, rows, variable, slices, stop);
-  };
-  std::vector<Array> parts;
-  for (auto& part : rows.size() == 1 ? CallUnwatched(read) : Call(read)) {
-    parts.push_back({std::move(part)});
-  }
-  return parts;
-}
-
 }  // namespace
 
 VersionRef ToVersionRef(nb::handle at) {
@@ -133,7 +112,6 @@ void BindTable(nb::module_& module) {
                  [&](const StopToken& stop) { return CountRows(table, {filter, prune, stop}); });
            })
       .def("scan", Scan)
-      .def("read_slices", ReadParts)
       .def("export", [](const Table& table, const nb::bytes& folder, const std::string& filter,
                         const Names& project, int jobs, const StorageOptions& storage,
                         const Runner& runner, bool skip_errors) {

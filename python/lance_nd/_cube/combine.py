@@ -1,300 +1,325 @@
-"""Puts rows together: chunks into their dataset, and datasets into a cube."""
+"""Puts kinds of rows together as one dataset."""
 
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from .. import _native
 from .._errors import InvalidArgumentError
-from .._typing import Dtype, NumpyArray
-from .._values.to_numpy import same_values
+from .._typing import NumpyArray
 from .._views.fields import Field, View
-from . import ordering, time_fields
-from .tiled_array import TiledArray, common_dtype
+from . import agreement, attribute_labels, axes
+from .arrays import only_row
+from .chunk_rows import with_chunks_joined
+from .dask_chunks import set_preferred_chunks
+from .kinds import Kind, MatchingRows
+from .labels import Labels
+from .layout import Layout
+from .misfit import Misfit, Remedy
+from .options import CubeOptions
+from .placement import Runs, Scattered, is_constant
+from .tiled_array import Comparison
+from .variables import JoinedVariable
 
-# One variable in each of several rows, with the rows' labels.
-Column = Sequence[tuple[str, Field]]
-
-# Coordinates with more values than this in all rows together are compared only when read.
-_MAX_COMPARED_AT_OPEN = 1 << 23
-# These keys of `.encoding` only make sense together.
-_PACKING = (
-    *("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"),
-    "units",
-)
-
-
-def _misfit(first: str, second: str, difference: str) -> InvalidArgumentError:
-    return InvalidArgumentError(
-        f"{first} and {second} do not fit together: {difference}. Narrow the filter, or leave the "
-        "variable out with drop_variables"
-    )
+# The share of its magnitude by which `join="override"` lets a coordinate without an index differ.
+_NOISE_TO_OVERRIDE = 1e-5
+_MAX_REMEDIES_TRIED = 8
 
 
-def _same(a: Any, b: Any) -> bool:
-    if isinstance(a, np.ndarray | np.number | float) or isinstance(b, np.ndarray | np.number):
-        return same_values(np.asarray(a), np.asarray(b))
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
-    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
-    return type(a) is type(b) and bool(a == b)
-
-
-def _without_conflicts(mappings: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """What all have, with the same value."""
+def _coordinates_of_bounds(kinds: Sequence[Kind]) -> dict[str, str]:
     return {
-        key: value
-        for key, value in mappings[0].items()
-        if all(key in other and _same(value, other[key]) for other in mappings[1:])
+        bounds: name
+        for kind in kinds
+        for name, field in kind.view.fields.items()
+        for key in ("bounds", "climatology")
+        if isinstance(bounds := field.attrs.get(key, field.encoding.get(key)), str)
     }
 
 
-def _kind(field: Field) -> str:
-    if field.decoder.item == "cftime":
-        return f"{_native.calendar_name(field.decoder.calendar)} dates"
-    return "undecoded" if field.is_encoded else ""
+class _Cube:
+    """`stacked` is the one dimension along which all rows differ. Without it, any may."""
 
+    def __init__(
+        self, rows: MatchingRows, kinds: list[Kind], options: CubeOptions, stacked: str | None
+    ) -> None:
+        self._rows, self._kinds, self._options, self._stacked = rows, kinds, options, stacked
+        self._bounds = _coordinates_of_bounds(kinds)
+        self._by_variables: dict[frozenset[str], list[Kind]] = {}
+        for kind in kinds:
+            self._by_variables.setdefault(self._data_variables(kind), []).append(kind)
+        self._extras: dict[str, Field] = {}
+        dims = dict.fromkeys([*options.concat_dim, *(dim for one in kinds for dim in one.sizes)])
+        self._layout = Layout({dim: self._axis(dim) for dim in dims})
 
-def with_times_alike(column: Column) -> Column:
-    fields = time_fields.of_one_kind([field for _, field in column])
-    return [(label, field) for (label, _), field in zip(column, fields, strict=True)]
+    def _data_variables(self, kind: Kind) -> frozenset[str]:
+        return frozenset(
+            name
+            for name, field in kind.view.fields.items()
+            if not (field.is_coord or field.dims == (name,) or name in self._bounds)
+        ) - {*self._options.concat_dim}
 
-
-def agreed_dtype(column: Column) -> Dtype:
-    first_label, first = column[0]
-    dtype: Dtype = first.data.dtype
-    for label, field in column[1:]:
-        common = common_dtype(dtype, field.data.dtype)
-        if common is None or _kind(field) != _kind(first):
-            kinds = [_kind(one) or one.data.dtype for one in (first, field)]
-            raise _misfit(first_label, label, f"{first.name!r} is {kinds[0]} and {kinds[1]}")
-        dtype = common
-    return dtype
-
-
-def _merged(column: Column, dims: tuple[str, ...], data: TiledArray) -> Field:
-    fields = [field for _, field in column]
-    encoding = _without_conflicts([field.encoding for field in fields])
-    # One row's packing would round or overflow the values of another when the cube is saved.
-    if any(key in field.encoding and key not in encoding for field in fields for key in _PACKING):
-        encoding = {key: value for key, value in encoding.items() if key not in _PACKING}
-    attrs = _without_conflicts([field.attrs for field in fields])
-    is_coord = any(field.is_coord for field in fields)
-    return replace(
-        fields[0], dims=dims, data=data, attrs=attrs, encoding=encoding, is_coord=is_coord
-    )
-
-
-def join_chunks(views: Sequence[View]) -> View:
-    """The rows may be any part of the dataset that is a whole number of slabs on each dimension."""
-    placed = sorted(
-        ((view.chunk.starts, view) for view in views if view.chunk),
-        key=lambda pair: tuple(pair[0].values()),
-    )
-    _require_full_grid(placed)
-    first = placed[0][1]
-    fields = {}
-    for name, field in first.fields.items():
-        holders = {
-            tuple(starts.get(dim, 0) for dim in field.dims): (view.label, view.fields[name])
-            for starts, view in reversed(placed)
-            if name in view.fields
-        }
-        # Chunks that the filter left out leave no gap.
-        offsets = []
-        for axis in range(len(field.dims)):
-            sizes = {start[axis]: held.data.shape[axis] for start, (_, held) in holders.items()}
-            starts = sorted(sizes)
-            edges = itertools.accumulate((sizes[start] for start in starts), initial=0)
-            offsets.append(dict(zip([*starts, -1], edges, strict=True)))
-        parts = [
-            (tuple(axis[at] for axis, at in zip(offsets, start, strict=True)), held.data)
-            for start, (_, held) in holders.items()
+    def _axis(self, dim: str) -> axes.Axis:
+        options, is_named = self._options, dim in self._options.concat_dim
+        fields = {kind: kind.view.fields.get(dim) for kind in self._kinds}
+        labelled = [
+            kind
+            for kind, field in fields.items()
+            if field and (field.dims == (dim,) or (is_named and not field.dims))
         ]
-        shape = tuple(axis[-1] for axis in offsets)
-        dtypes = {part.dtype for _, part in parts}
-        dtype = dtypes.pop() if len(dtypes) == 1 else agreed_dtype(list(holders.values()))
-        fields[name] = replace(field, data=TiledArray.join(parts, shape, dtype))
-    return replace(first, fields=fields, chunk=None)
+        unlabelled = [kind for kind in self._kinds if dim in kind.sizes and kind not in labelled]
+        if is_named:
+            try:
+                return self._named_axis(dim, labelled, unlabelled)
+            except Misfit:
+                if dim not in options.hidden:
+                    raise
+                return self._named_axis(dim, [], [])
+        if not labelled:
+            return axes.by_position(dim, unlabelled, options.pad)
+        labels = Labels(dim, labelled, self._rows)
+        axis = (axes.shared if self._stacked else axes.merged)(labels, options)
+        for kind in unlabelled:
+            if axis.varies_among(labelled) or kind.sizes[dim] != axis.size:
+                raise _lacks_coordinate(dim, labelled[0], kind)
+            axis.places[kind] = Runs.at_origin(len(kind.rows), axis.size)
+        return axis
 
+    def _named_axis(self, dim: str, labelled: list[Kind], unlabelled: list[Kind]) -> axes.Axis:
+        for kind in self._kinds:
+            for field in kind.view.fields.values():
+                if field.dims.count(dim) > 1:
+                    raise InvalidArgumentError(f"{field.name!r} has the dimension {dim!r} twice")
+        if not labelled:
+            axis, lengths = axes.by_source(dim, self._kinds, self._rows.count)
+            if (files := self._rows.source_files()) is not None:
+                label = attribute_labels.new_coordinate("source_file", (dim,), files.repeat(lengths))
+                self._extras[label.name] = label
+            return axis
+        # A row that has nothing of the dimension holds static variables, unless others have them.
+        varying = set().union(*map(self._data_variables, labelled))
+        for kind in self._kinds:
+            if kind in unlabelled or (kind not in labelled and self._data_variables(kind) & varying):
+                raise _lacks_coordinate(dim, labelled[0], kind)
+        if self._stacked and len(set(map(self._data_variables, labelled))) == 1:
+            return axes.concatenated(Labels(dim, labelled, None))
+        return axes.merged(Labels(dim, labelled, self._rows), self._options)
 
-def _require_full_grid(placed: list[tuple[dict[str, int], View]]) -> None:
-    for (starts, view), (next_starts, next_view) in itertools.pairwise(placed):
-        if starts == next_starts:
-            raise _misfit(view.label, next_view.label, f"both are the chunk at {starts}")
-    present = {tuple(starts.values()) for starts, _ in placed}
-    axes = [sorted(set(axis)) for axis in zip(*present, strict=True)]
-    if len(present) < math.prod(map(len, axes)):
-        gap = next(corner for corner in itertools.product(*axes) if corner not in present)
-        starts = dict(zip(placed[0][0], gap, strict=True))
-        raise InvalidArgumentError(
-            f"{placed[0][1].label} to {placed[-1][1].label} are chunks of one dataset, but its "
-            f"chunk at {starts} is deleted or does not match the filter"
+    def _require_no_overlap(self, names: frozenset[str], kinds: list[Kind]) -> None:
+        layout = self._layout
+        dims = layout.dims_of(kinds)
+        pair = layout.coverage(kinds, dims).overlap
+        if pair is None or not names or (self._options.allows_copies and not layout.varying_dims(kinds)):
+            return
+        places = [
+            f"{dim}={label.data.values[layout.shared_positions(pair, dim)[0]]}"
+            for dim in layout.varying_dims(kinds)
+            if (label := layout.axes[dim].coordinate) is not None
+        ]
+        where = f"at {', '.join(places)}" if places else "at the same coordinates"
+        raise Misfit(pair, f"both have {min(names)!r} {where}", remedies=lambda: self._new_dims(kinds, pair))
+
+    def _new_dims(self, kinds: list[Kind], pair: tuple[int, int]) -> list[Remedy]:
+        """Dimensions along which two rows that overlap would lie apart."""
+        scalars = [
+            name
+            for name, field in kinds[0].view.fields.items()
+            if not field.dims
+            and (field.is_coord or name == "time")
+            and name not in self._options.concat_dim
+            and not self._is_same_in(name, kinds, pair)
+        ]
+        names = [*scalars, *attribute_labels.telling_apart(self._rows, pair)[:2]]
+        return [
+            *({"concat_dim": (name, *self._options.concat_dim)} for name in names),
+            {"concat_dim": ("file",)},
+        ]
+
+    @staticmethod
+    def _is_same_in(name: str, kinds: list[Kind], pair: tuple[int, int]) -> bool:
+        values = [
+            str(kind.view.fields[name].data.read([member]))
+            for kind in kinds
+            for row in pair
+            if name in kind.view.fields and not kind.view.fields[name].dims
+            if len(member := np.flatnonzero(kind.rows == row))
+        ]
+        return len(values) < 2 or values[0] == values[1]
+
+    def _require_one_grid(self, kinds: list[Kind]) -> None:
+        """Rows on different grids would give a cube that is mostly gaps."""
+        layout = self._layout
+        dims = layout.varying_dims(kinds)
+        if not any(isinstance(layout.axes[dim].places[kind], Scattered) for dim in dims for kind in kinds):
+            return
+        on_these_dims = [kind for kind in self._kinds if {*dims} <= {*layout.dims_of([kind])}]
+        if len(dims) < 2 or layout.coverage(on_these_dims, dims).is_complete:
+            return
+        for dim in dims:
+            places = [layout.axes[dim].places[kind] for kind in kinds]
+            for kind, place in zip(kinds, places, strict=True):
+                if isinstance(place, Scattered) and (pair := _interleaved(kinds, places, kind, place)):
+                    difference = f"the values of the coordinate {dim!r} differ, and interleave"
+                    raise Misfit(pair, difference, remedies=[{"join": "outer"}].copy)
+
+    def _comparison(self, variable: JoinedVariable) -> Comparison:
+        name = variable.name
+        if not variable.is_coord and name not in self._bounds:
+            return Comparison(name)
+        coordinate = self._bounds.get(name, name)
+        field = variable.kinds[0].view.fields[name]
+        is_time = field.data.dtype.kind in "mM" or field.decoder.item == "cftime"
+        given = self._options.tolerance(coordinate, is_time)
+        if self._options.join != "override":
+            return Comparison(name, given)
+        axis = self._layout.axes.get(coordinate)
+        spread = 2 * axis.spread if axis and axis.spread else None
+        return Comparison(name, spread if given is None else given, _NOISE_TO_OVERRIDE)
+
+    def _added_dims(self, variable: JoinedVariable) -> Iterator[list[str]]:
+        """The dimensions that a variable may gain, from the fewest to the most."""
+        free = [dim for dim in self._layout.dims_of(variable.kinds) if dim not in variable.dims]
+        named = [dim for dim in self._options.concat_dim if dim in free]
+        is_bounds = variable.name in self._bounds and not self._stacked
+        if variable.is_coord or is_bounds:
+            varying = [dim for dim in self._layout.varying_dims(variable.kinds) if dim in free]
+            for count in range(len(varying) + 1):
+                yield from map(list, itertools.combinations(varying, count))
+            return
+        new = [dim for dim in named if not any(dim in kind.sizes for kind in variable.kinds)]
+        if new != named and not self._stacked:
+            yield new
+        yield named
+
+    def _field(self, name: str) -> Field:
+        if name in self._layout.axes and (coordinate := self._layout.axes[name].coordinate):
+            return coordinate
+        variable = JoinedVariable(name, self._kinds, self._layout, self._options.concat_dim)
+        comparison, trusts = self._comparison(variable), self._options.compat == "override"
+        for added in self._added_dims(variable):
+            try:
+                return variable.compared(added, self._rows, comparison, trusts)
+            except Misfit as error:
+                misfit = error
+        named, varying = self._options.concat_dim, self._layout.varying_dims(variable.kinds)
+        remedies: list[Remedy] = [
+            {"concat_dim": tuple(dict.fromkeys([*named, *dims]))}
+            for dims in ([dim for dim in varying if dim not in variable.dims], varying)
+            if {*dims} - {*named, *variable.dims}
+        ]
+        misfit.remedies = remedies.copy
+        misfit.advice += ', or take it from the first file with compat="override"'
+        raise misfit
+
+    def view(self) -> View:
+        for names, kinds in self._by_variables.items():
+            self._require_no_overlap(names, kinds)
+        if self._options.join != "outer":
+            holders = [
+                tuple(kind for kind in self._kinds if name in kind.view.fields)
+                for name in sorted(set().union(*self._by_variables))
+            ]
+            for some in dict.fromkeys(holders):
+                self._require_one_grid(list(some))
+        views = [kind.view for kind in self._kinds]
+        names_in_order = dict.fromkeys(name for view in views for name in view.fields)
+        fields = {one: self._field(one) for one in names_in_order if one not in self._options.hidden}
+        if fields:
+            fields |= {name: one for name, one in self._extras.items() if name not in fields}
+        return replace(
+            views[0],
+            fields=fields,
+            attrs=agreement.without_conflicts([view.attrs for view in views]),
+            encoding=agreement.without_conflicts([view.encoding for view in views]),
         )
 
-
-@dataclass
-class _SameInEveryRow:
-    """A large coordinate that is taken from the first row, and checked as far as it is read."""
-
-    name: str
-    labels: list[str]
-    stack: TiledArray
-
-    def __post_init__(self) -> None:
-        self.shape, self.dtype = self.stack.shape[1:], self.stack.dtype
-        self.ndim = len(self.shape)
-
-    def __getitem__(self, slices: tuple[Any, ...]) -> NumpyArray:
-        key = [range(size)[part] for size, part in zip(self.shape, slices, strict=False)]
-        first, row = _first_difference(self.stack, key, range(len(self.labels)))
-        if row is not None:
-            raise _misfit(self.labels[0], self.labels[row], f"the values of {self.name!r} differ")
-        return first
+    def edges(self) -> dict[str, NumpyArray]:
+        return {dim: axis.edges() for dim, axis in self._layout.axes.items()}
 
 
-def _first_difference(
-    stack: TiledArray, key: list[range], rows: range
-) -> tuple[NumpyArray, int | None]:
-    """The first row's values, and the first of the other rows that differs from them."""
-    at_once = max(1, _MAX_COMPARED_AT_OPEN // max(1, math.prod(map(len, key))))
-    first = stack.read([rows[:1], *key])[0, ...]
-    for start in range(1, len(rows), at_once):
-        some = rows[start : start + at_once]
-        values = stack.read([some, *key])
-        for index, row in enumerate(some):
-            if not same_values(first, values[index, ...]):
-                return first, row
-    return first, None
+def _lacks_coordinate(dim: str, labelled: Kind, other: Kind) -> Misfit:
+    difference = f"only the first has the coordinate {dim!r}"
+    return Misfit.of_variable((labelled.first, other.first), dim, difference)
 
 
-def _require_same_layout(column: Column, dim: str) -> None:
-    first_label, first = column[0]
-    for label, field in column[1:]:
-        if field.dims != first.dims:
-            difference = f"{first.name!r} has the dimensions {first.dims} and {field.dims}"
-            raise _misfit(first_label, label, difference)
-        for name, a, b in zip(first.dims, first.data.shape, field.data.shape, strict=True):
-            if name != dim and a != b:
-                difference = f"the dimension {name!r} of {first.name!r} has the sizes {a} and {b}"
-                raise _misfit(first_label, label, difference)
-
-
-def _with_units_alike(column: Column) -> Column:
-    """Refuses units that differ. Those that mean the same get the first row's spelling."""
-    kinds: dict[tuple[tuple[str, str], ...], str] = {}
-    for label, field in column:
-        found = [(key, field.attrs.get(key)) for key in ("units", "standard_name", "long_name")]
-        kinds.setdefault(tuple((key, text) for key, text in found if isinstance(text, str)), label)
-    name, described = column[0][1].name, [(label, dict(texts)) for texts, label in kinds.items()]
-    if len({texts.get("units") for _, texts in described}) == 1:
-        return column
-    are_same = True
-    for (label, texts), (other_label, other) in itertools.combinations(described, 2):
-        units = [one.get("units", "") for one in (texts, other)]
-        is_same = _native.are_same_units(name, texts, other)
-        # Numbers that count time from two dates do not compare either.
-        if is_same is False or (units[0] != units[1] and any(map(_native.are_time_units, units))):
-            raise _misfit(
-                label, other_label, f"{name!r} has the units {units[0]!r} and {units[1]!r}"
-            )
-        are_same &= bool(is_same)
-    if not are_same:
-        return column
-    spelling = {"units": column[0][1].attrs.get("units", "")}
-    return [(label, replace(field, attrs=field.attrs | spelling)) for label, field in column]
-
-
-def _shared(column: Column, dtype: Dtype) -> TiledArray | None:
-    """The one value of a coordinate, or None if it differs between the rows."""
-    labels, first = [label for label, _ in column], column[0][1]
-    stack = TiledArray.concatenate([field.data.repeated(1) for _, field in column], 0, dtype)
-    is_index = first.dims == (first.name,)
-    check_all = is_index or stack.is_provisional or stack.size <= _MAX_COMPARED_AT_OPEN
-    rows = range(0, len(labels), 1 if check_all else max(1, len(labels) - 1))
-    values, row = _first_difference(stack, [range(size) for size in first.data.shape], rows)
-    if row is None:
-        source = values if check_all else _SameInEveryRow(first.name, labels, stack)
-        return TiledArray.of_array(stack.snapshot, source)
-    if is_index:
-        raise _misfit(labels[0], labels[row], f"the values of the coordinate {first.name!r} differ")
+def _interleaved(
+    kinds: list[Kind], places: list[Runs | Scattered], kind: Kind, place: Scattered
+) -> tuple[int, int] | None:
+    """A row of this kind, and another with a position between two of its own that it lacks."""
+    rows = np.concatenate([one.rows[place.runs()[0]] for one, place in zip(kinds, places, strict=True)])
+    begins, ends = (np.concatenate([one.runs()[part] for one in places]) for part in (1, 2))
+    members, own_begins, own_ends = place.runs()
+    order = np.argsort(begins)
+    # The rows that begin before a gap ends must all have ended when it begins.
+    reach = np.maximum.accumulate(ends[order])[np.searchsorted(begins[order], own_begins[1:]) - 1]
+    for run in np.flatnonzero((np.diff(members) == 0) & (reach > own_ends[:-1]))[:1]:
+        other = rows[(begins < own_begins[run + 1]) & (ends > own_ends[run])].min()
+        low, high = sorted((int(kind.rows[members[run]]), int(other)))
+        return low, high
     return None
 
 
-def _along(column: Column, dim: str, lengths: list[int]) -> Field:
-    _require_same_layout(column, dim)
-    column = with_times_alike(_with_units_alike(column))
-    first, dtype = column[0][1], agreed_dtype(column)
-    parts = [field.data for _, field in column]
-    if dim in first.dims:
-        return _merged(
-            column, first.dims, TiledArray.concatenate(parts, first.dims.index(dim), dtype)
-        )
-    is_coord = first.name != dim and (first.is_coord or first.dims == (first.name,))
-    if is_coord and (shared := _shared(column, dtype)) is not None:
-        return _merged(column, first.dims, shared)
-    parts = [part.repeated(length) for part, length in zip(parts, lengths, strict=True)]
-    return _merged(column, (dim, *first.dims), TiledArray.concatenate(parts, 0, dtype))
+def _has_repeated_scalar(kinds: list[Kind], name: str) -> bool:
+    if not all(name in one.view.fields and not one.view.fields[name].dims for one in kinds):
+        return False
+    keys = Labels(name, kinds, None).keys
+    return len(np.unique(keys)) < len(keys) and not is_constant(keys)
 
 
-def _length(view: View, dim: str) -> int:
-    for field in view.fields.values():
-        if field.dims.count(dim) > 1:
-            raise InvalidArgumentError(f"{field.name!r} has the dimension {dim!r} twice")
-    holders = (field for field in view.fields.values() if dim in field.dims)
-    return next((field.data.shape[field.dims.index(dim)] for field in holders), 1)
-
-
-def _coordinate(views: Sequence[View], dim: str, is_dropped: bool) -> NumpyArray | None:
-    """Its values in all rows, one after the other."""
-    if not all(dim in view.fields and view.fields[dim].dims in ((), (dim,)) for view in views):
-        return None
-    column = [(view.label, view.fields[dim]) for view in views]
+def _combined(rows: MatchingRows, kinds: list[Kind], options: CubeOptions) -> View:
+    names = options.concat_dim
+    if not names and len(kinds) == 1 and len(kinds[0].rows) == 1:
+        view, written = kinds[0].view, kinds[0].chunk_edges or {}
+        fields = {name: replace(one, data=only_row(one.data)) for name, one in view.fields.items()}
+        set_preferred_chunks(fields.values(), written, written)
+        return replace(view, fields=fields)
+    stacked = names[0] if len(names) == 1 else None
+    for name in names:
+        is_known = any(name in kind.sizes or name in kind.view.fields for kind in kinds)
+        if not is_known and (labelled := attribute_labels.with_label(rows, kinds, name)):
+            kinds, stacked = labelled, None
     try:
-        return time_fields.values_of(_along(column, dim, [_length(view, dim) for view in views]))
-    except InvalidArgumentError:
-        if is_dropped:
-            return None
-        raise
+        cube = _Cube(rows, kinds, options, stacked)
+    except Misfit:
+        # A scalar such as a member's number, in files that are also cut along other dimensions.
+        if not stacked or not _has_repeated_scalar(kinds, stacked):
+            raise
+        cube = _Cube(rows, kinds, options, None)
+    view = cube.view()
+    set_preferred_chunks(view.fields.values(), cube.edges(), ())
+    return view
 
 
-def _source_labels(views: Sequence[View], dim: str, lengths: list[int], like: Field) -> Field:
-    files = np.array([view.source.file if view.source else "" for view in views], object)
-    data = TiledArray.of_array(like.data.snapshot, files.repeat(lengths))
-    return Field(like.stored, "source_file", (dim,), {}, is_coord=True, data=data)
+def _working_remedy(
+    rows: MatchingRows, kinds: list[Kind], options: CubeOptions, misfit: Misfit
+) -> Remedy | None:
+    """Options with which the rows do combine, found by trying those that each misfit suggests."""
+    suggested = misfit.remedies()
+    waiting, tried = list(suggested), [options]
+    while waiting and len(tried) <= _MAX_REMEDIES_TRIED:
+        remedy = waiting.pop(0)
+        if (changed := replace(options, **remedy)) in tried:
+            continue
+        tried.append(changed)
+        try:
+            _combined(rows, kinds, changed)
+        except Misfit as further:
+            waiting[:0] = [remedy | more for more in further.remedies() if more.keys() - remedy.keys()]
+        except InvalidArgumentError:
+            continue
+        else:
+            return remedy
+    return next((one for one in suggested if replace(options, **one) != options), None)
 
 
-def concatenate(views: Sequence[View], dim: str, drops_coordinate: bool) -> View:
-    """As `xarray.concat` with `data_vars="all"`, `coords="different"` and `join="exact"`, in the
-    order of the coordinate."""
-    views, order = ordering.by_source(views), None
-    coordinate = _coordinate(views, dim, drops_coordinate)
-    if coordinate is not None:
-        rows, order = ordering.by_coordinate(coordinate, [_length(view, dim) for view in views])
-        views = [views[row] for row in rows]
-    lengths = [_length(view, dim) for view in views]
-    names = [view.fields.keys() - ({dim} if drops_coordinate else set()) for view in views]
-    first = views[0]
-    for view, own in zip(views, names, strict=True):
-        if odd := sorted(names[0] ^ own):
-            raise _misfit(first.label, view.label, f"only one has {', '.join(map(repr, odd))}")
-    fields = {
-        name: _along([(view.label, view.fields[name]) for view in views], dim, lengths)
-        for name in first.fields
-        if name in names[0]
-    }
-    for field in fields.values():
-        if order is not None and dim in field.dims:
-            field.data = ordering.rearranged(field.data, field.dims.index(dim), order)
-    if coordinate is None and first.source and fields and "source_file" not in fields:
-        fields["source_file"] = _source_labels(views, dim, lengths, next(iter(fields.values())))
-    attrs = _without_conflicts([view.attrs for view in views])
-    encoding = _without_conflicts([view.encoding for view in views])
-    return replace(first, fields=fields, attrs=attrs, encoding=encoding)
+def combine(rows: MatchingRows, kinds: Sequence[Kind], options: CubeOptions) -> View:
+    try:
+        kinds = sorted(with_chunks_joined(rows, kinds), key=lambda kind: kind.first)
+    except Misfit as misfit:
+        raise misfit.to_error(rows.names) from None
+    try:
+        return _combined(rows, kinds, options)
+    except Misfit as misfit:
+        raise misfit.to_error(rows.names, _working_remedy(rows, kinds, options, misfit)) from None

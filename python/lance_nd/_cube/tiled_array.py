@@ -1,257 +1,217 @@
-"""An array whose parts lie in several rows, and are read only when asked for."""
+"""An array whose parts lie in many rows."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import math
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _native
 from .._errors import InvalidArgumentError
-from .._snapshot import Snapshot
 from .._typing import Dtype, NumpyArray
-from .._values.to_numpy import Decoder, cast_if_exact
-from .._views.fields import Field
+from .._values.to_numpy import same_values
+from .arrays import MAX_VALUES_PER_CALL, Key, LazyArray, with_room_for
+from .misfit import Misfit
+from .options import Distance
+from .placement import Placement, Runs, is_constant, members_by_number, number_combinations
 
-# Positions along one axis, ascending.
-Positions: TypeAlias = range | NumpyArray
-# Start, count and step.
-Run: TypeAlias = tuple[int, int, int]
-
-_MAX_READS_PER_TILE = 1024
-_MAX_VALUES_PER_CALL = 1 << 23
+# Rows with fewer values are put in their places all at once, though that is slower for each value.
+_FEW_VALUES = 256
 
 
-class StoredVariable(NamedTuple):
-    """A variable in one row."""
+class _Piece(NamedTuple):
+    """Values, their index in the result, and the rows that they are from."""
 
-    address: tuple[int, int]
+    index: tuple[Any, ...]
+    values: NumpyArray
+    rows: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows that hold a variable alike."""
+
+    # Its first axis is that of the rows.
+    cells: LazyArray
+    # Which of those are used, ascending, and their numbers for a `Misfit`.
+    members: NumpyArray
+    rows: NumpyArray
+    # For each axis of the whole: where the rows lie, and their own axis. Without one, the values
+    # are the same all along it.
+    places: tuple[Placement, ...]
+    axes: tuple[int | None, ...]
+
+    def take(self, some: NumpyArray) -> Block:
+        if len(some) == len(self.rows):
+            return self
+        places = tuple(place.take(some) for place in self.places)
+        return replace(self, members=self.members[some], rows=self.rows[some], places=places)
+
+    def pieces(self, key: Key, may_overlap: bool) -> Iterator[_Piece]:
+        is_touched = np.ones(len(self.rows), bool)
+        for place, wanted in zip(self.places, key, strict=True):
+            if not (isinstance(wanted, range) and wanted.step == 1 and _holds(wanted, place)):
+                is_touched &= place.touches(wanted)
+        block = self.take(np.flatnonzero(is_touched))
+        if not len(block.rows):
+            return
+        marks = (
+            mark
+            for place, wanted in zip(block.places, key, strict=True)
+            for mark in place.slice_marks(wanted)
+        )
+        for alike in members_by_number(number_combinations(len(block.rows), marks)):
+            yield from block.take(alike)._pieces_of_one_slice(key, may_overlap)
+
+    def _pieces_of_one_slice(self, key: Key, may_overlap: bool) -> Iterator[_Piece]:
+        selected = [place.select(wanted) for place, wanted in zip(self.places, key, strict=True)]
+        own = [axis for axis in self.axes if axis is not None]
+        parts = [selected[self.axes.index(axis)][0] for axis in sorted(own)]
+        added = tuple(axis for axis, source in enumerate(self.axes, 1) if source is None)
+        at_once = max(1, MAX_VALUES_PER_CALL // math.prod(map(len, parts)))
+        for first in range(0, len(self.rows), at_once):
+            some = np.arange(first, min(first + at_once, len(self.rows)))
+            values = self.cells.read([self.members[some], *parts])
+            values = np.expand_dims(values.transpose(0, *(axis + 1 for axis in own)), added)
+            targets = [target.take(some) for _, target in selected]
+            yield from _scatter(values, targets, self.rows[some], may_overlap)
+
+
+def _holds(wanted: range, place: Placement) -> bool:
+    low, high = place.extent()
+    return wanted.start <= low and high <= wanted.stop
+
+
+def _outer(index: Sequence[slice | NumpyArray]) -> tuple[Any, ...]:
+    if sum(isinstance(item, np.ndarray) for item in index) < 2:
+        return (*index, ...)
+    return np.ix_(*(np.r_[item] for item in index))
+
+
+def _scatter(
+    values: NumpyArray, targets: list[Placement], rows: NumpyArray, may_overlap: bool
+) -> Iterator[_Piece]:
+    """The first axis of `values` is that of the rows."""
+    varying = [axis for axis, target in enumerate(targets) if not is_constant(target.numbers)]
+    along = targets[varying[0]] if len(varying) == 1 else None
+    if isinstance(along, Runs) and (np.diff(along.starts) == along.length).all():
+        axis, index = varying[0], [target.index_of(0) for target in targets]
+        index[axis] = slice(*along.extent())
+        if values.shape[axis + 1] != along.length:
+            values = values.repeat(along.length, axis + 1)
+        shape = list(values.shape[1:])
+        shape[axis] *= len(rows)
+        owners = rows.repeat(along.length).reshape(-1, *[1] * (len(shape) - axis - 1))
+        yield _Piece(_outer(index), np.moveaxis(values, 0, axis).reshape(shape), owners)
+    elif may_overlap or len(rows) == 1 or math.prod(one.length for one in targets) > _FEW_VALUES:
+        for row, number in enumerate(rows):
+            yield _Piece(_outer([one.index_of(row) for one in targets]), values[row, ...], number)
+    else:
+        others = [tuple({*range(1, values.ndim)} - {axis}) for axis in range(1, values.ndim)]
+        positions = (target.positions() for target in targets)
+        yield _Piece(tuple(map(np.expand_dims, positions, others)), values, None)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How to compare the values of a variable that several rows have for one point."""
+
     name: str
-    decoder: Decoder
+    absolute: Distance | None = None
+    # A share of the greatest magnitude.
+    relative: float = 0
 
+    def differ(self, a: NumpyArray, b: NumpyArray) -> NumpyArray:
+        """For flat arrays."""
+        if same_values(a, b):
+            return np.zeros(len(a), bool)
+        if a.dtype.kind == "f":
+            magnitude = np.abs(a[np.isfinite(a)]).max(initial=0)
+            return ~np.isclose(a, b, 0, max(self.absolute or 0, self.relative * magnitude), True)
+        if a.dtype.kind in "OV":
+            differs = ~np.array([same_values(a[i : i + 1], b[i : i + 1]) for i in range(len(a))])
+        else:
+            differs = np.asarray((a != b) & ((a == a) | (b == b)))
+        if isinstance(self.absolute, np.timedelta64):
+            both = differs & (a == a) & (b == b)
+            differs[both] = np.abs(a[both] - b[both]).astype("m8[ns]") > self.absolute
+        return differs
 
-class Tile(NamedTuple):
-    origin: tuple[int, ...]
-    shape: tuple[int, ...]
-    # A `StoredVariable`, or anything that takes a tuple of slices.
-    source: Any
-    # The source lacks this many leading axes, and is the same all along them.
-    added_axes: int = 0
-
-
-class _Stretch(NamedTuple):
-    """A run along one axis of a tile, where it goes in the result, and which of it is wanted."""
-
-    run: Run
-    target: slice
-    picks: NumpyArray | None = None
-
-
-_Box: TypeAlias = tuple[_Stretch, ...]
-
-
-def _stretches(positions: Positions, origin: int, size: int, budget: int) -> list[_Stretch]:
-    first, end = bisect_left(positions, origin), bisect_left(positions, origin + size)
-    whole = slice(first, end)
-    start = int(positions[first]) - origin
-    if isinstance(positions, range):
-        return [_Stretch((start, end - first, positions.step if end - first > 1 else 1), whole)]
-    local = positions[whole] - origin
-    steps = np.diff(local)
-    if len(local) == 1 or (steps == steps[0]).all():
-        return [_Stretch((start, len(local), int(steps[0]) if len(steps) else 1), whole)]
-    edges = [0, *(np.flatnonzero(steps != 1) + 1).tolist(), len(local)]
-    if len(edges) - 1 > budget:
-        return [_Stretch((start, int(local[-1]) - start + 1, 1), whole, local - start)]
-    return [
-        _Stretch((int(local[low]), high - low, 1), slice(first + low, first + high))
-        for low, high in itertools.pairwise(edges)
-    ]
-
-
-def _boxes(tile: Tile, key: Sequence[Positions]) -> Iterator[_Box]:
-    axes, budget = [], _MAX_READS_PER_TILE
-    for positions, origin, size in zip(key, tile.origin, tile.shape, strict=True):
-        axes.append(_stretches(positions, origin, size, budget))
-        budget //= len(axes[-1])
-    return itertools.product(*axes)
-
-
-def _picked(values: NumpyArray, box: _Box) -> NumpyArray:
-    for axis, stretch in enumerate(box):
-        if stretch.picks is not None:
-            values = values.take(stretch.picks, axis)
-    return values
-
-
-def common_dtype(a: Dtype, b: Dtype) -> Dtype | None:
-    """One that holds all values of both, if there is one."""
-    kinds = {a.kind, b.kind}
-    if a == b:
-        return a
-    if "O" in kinds and kinds <= set("OSU"):
-        return np.dtype(object)
-    if kinds <= set("biufc"):
-        common = np.result_type(a, b)
-        has_wide_integers = any(one.kind in "iu" and one.itemsize == 8 for one in (a, b))
-        return None if has_wide_integers and common.kind in "fc" else common
-    return np.result_type(a, b) if len(kinds) == 1 and a.kind in "SUMm" else None
+    def misfit(self, rows: Sequence[int]) -> Misfit:
+        return Misfit.of_variable(rows, self.name, f"the values of {self.name!r} differ")
 
 
 @dataclass(eq=False)
-class TiledArray:
-    snapshot: Snapshot
+class TiledArray(LazyArray):
     shape: tuple[int, ...]
     dtype: Dtype
-    tiles: list[Tile]
-    # The values may turn out to need a wider dtype: longer text, or room for missing values.
-    is_provisional: bool = False
+    blocks: list[Block]
+    # What stands where no row lies. None if there is no such place.
+    gap: Any = None
+    # Given if rows overlap. Reading then raises a `Misfit` where they differ.
+    comparison: Comparison | None = None
 
-    @staticmethod
-    def of_variable(snapshot: Snapshot, address: tuple[int, int], field: Field) -> TiledArray:
-        shape, source = (
-            tuple(field.stored.shape),
-            StoredVariable(address, field.stored.name, field.decoder),
-        )
-        dtype, is_provisional = field.decoder.expected_dtype(field.stored.values)
-        return TiledArray(
-            snapshot, shape, dtype, [Tile((0,) * len(shape), shape, source)], is_provisional
-        )
+    def __post_init__(self) -> None:
+        self.blocks = [one for one in self.blocks if len(one.rows) and one.cells.size]
+        self.is_provisional = any(block.cells.is_provisional for block in self.blocks)
 
-    @staticmethod
-    def of_array(snapshot: Snapshot, array: Any) -> TiledArray:
-        return TiledArray(
-            snapshot, array.shape, array.dtype, [Tile((0,) * array.ndim, array.shape, array)]
-        )
+    def read(self, key: Key) -> NumpyArray:
+        shape = tuple(map(len, key))
+        result = np.zeros(shape, self.dtype)
+        if not result.size:
+            return result
+        if self.gap is not None:
+            result[...] = self.gap
+        owners = np.full(shape, -1) if self.comparison else None
+        for block in self._near(key):
+            for piece in block.pieces(key, owners is not None):
+                values = self._converted(piece.values)
+                is_all = values.shape == shape and values.dtype == self.dtype and owners is None
+                if is_all and not any(isinstance(item, np.ndarray) for item in piece.index):
+                    return values
+                result = with_room_for(result, values)
+                if owners is not None:
+                    values = self._agreed(result, owners, piece)
+                result[piece.index] = values
+        return result
 
-    @staticmethod
-    def join(
-        parts: Sequence[tuple[tuple[int, ...], TiledArray]], shape: tuple[int, ...], dtype: Dtype
-    ) -> TiledArray:
-        """`parts` are origins and what lies there."""
-        tiles = [
-            tile._replace(origin=tuple(a + b for a, b in zip(origin, tile.origin, strict=True)))
-            for origin, part in parts
-            for tile in part.tiles
-        ]
-        is_provisional = any(part.is_provisional for _, part in parts)
-        return TiledArray(parts[0][1].snapshot, shape, dtype, tiles, is_provisional)
-
-    @staticmethod
-    def concatenate(parts: Sequence[TiledArray], axis: int, dtype: Dtype) -> TiledArray:
-        before, after = parts[0].shape[:axis], parts[0].shape[axis + 1 :]
-        *starts, length = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
-        origins = [(0,) * len(before) + (start,) + (0,) * len(after) for start in starts]
-        return TiledArray.join(
-            list(zip(origins, parts, strict=True)), (*before, length, *after), dtype
-        )
-
-    def repeated(self, length: int) -> TiledArray:
-        """Along a new first axis."""
-        tiles = [
-            Tile((0, *origin), (length, *shape), source, added_axes + 1)
-            for origin, shape, source, added_axes in self.tiles
-        ]
-        return TiledArray(
-            self.snapshot, (length, *self.shape), self.dtype, tiles, self.is_provisional
-        )
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def tile_sizes(self, axis: int) -> tuple[int, ...]:
-        edges = sorted({0, self.shape[axis], *(tile.origin[axis] for tile in self.tiles)})
-        return tuple(high - low for low, high in itertools.pairwise(edges)) or (0,)
-
-    def load(self) -> NumpyArray:
-        return self.read([range(size) for size in self.shape])
-
-    def read(self, key: Sequence[Positions]) -> NumpyArray:
-        """The values at every combination of the positions."""
-        shape = tuple(len(positions) for positions in key)
-        result: NumpyArray | None = None
-        for box, values in self._parts(key) if math.prod(shape) else ():
-            dtype = self._room_for(np.empty(0, self.dtype) if result is None else result, values)
-            if values.dtype == dtype and values.size == math.prod(shape):
-                return values.reshape(shape)
-            result = np.zeros(shape, dtype) if result is None else result.astype(dtype, copy=False)
-            result[tuple(stretch.target for stretch in box) or ...] = values
-        return np.zeros(shape, self.dtype) if result is None else result
-
-    def _room_for(self, earlier: NumpyArray, values: NumpyArray) -> Dtype:
-        dtype, found = earlier.dtype, values.dtype
-        common = common_dtype(dtype, found)
-        if common is None and dtype.kind == "O":
-            return dtype
-        if self.is_provisional and common is None:
-            double = np.dtype(np.float64)
-            fits = all(cast_if_exact(part, double).dtype == double for part in (earlier, values))
-            return double if fits else np.dtype(object)
-        if self.is_provisional and common is not None:
-            return common
-        if common is None or common != dtype:
+    def _converted(self, values: NumpyArray) -> NumpyArray:
+        """Integers become floats to make room for gaps."""
+        if self.gap is None or self.dtype.kind != "f" or values.dtype.kind not in "iu":
+            return values
+        floats = values.astype(self.dtype)
+        if values.itemsize == 8 and (np.abs(floats) >= 2**53).any():
             raise InvalidArgumentError(
-                f"values that were opened as {dtype} turn out to need {found}, as they do if some "
-                "are null; read these rows with Table.read() or Table.scan()"
+                "integers beyond 2**53 do not fit in the floats of a variable that some rows lack; "
+                "choose the rows that have it with filter="
             )
-        return dtype
+        return floats
+
+    def _agreed(self, result: NumpyArray, owners: NumpyArray, piece: _Piece) -> NumpyArray:
+        """Of values that count as equal, those of the first row are kept."""
+        assert self.comparison is not None
+        earlier, earlier_rows = result[piece.index], owners[piece.index]
+        values = np.broadcast_to(piece.values.astype(result.dtype, copy=False), earlier.shape)
+        rows, is_taken = np.broadcast_to(piece.rows, earlier.shape), earlier_rows >= 0
+        differs = np.flatnonzero(self.comparison.differ(earlier[is_taken], values[is_taken]))
+        if len(differs):
+            pair = [int(one[is_taken][differs[0]]) for one in (earlier_rows, rows)]
+            raise self.comparison.misfit(sorted(pair))
+        stays = is_taken & (earlier_rows < rows)
+        owners[piece.index] = np.where(stays, earlier_rows, rows)
+        return np.where(stays, earlier, values)
 
     @functools.cached_property
-    def _bounds(self) -> tuple[NumpyArray, NumpyArray]:
-        origins = np.array([tile.origin for tile in self.tiles], np.int64)
-        return origins, origins + np.array([tile.shape for tile in self.tiles], np.int64)
+    def _extents(self) -> NumpyArray:
+        extents = [[place.extent() for place in block.places] for block in self.blocks]
+        return np.array(extents, np.int64).reshape(len(self.blocks), len(self.shape), 2)
 
-    def _touched(self, key: Sequence[Positions]) -> list[Tile]:
-        if len(self.tiles) == 1:
-            return self.tiles
-        origins, ends = self._bounds
-        is_touched = np.ones(len(self.tiles), bool)
-        for axis, positions in enumerate(key):
-            if isinstance(positions, range):
-                start, step = positions.start, min(positions.step, self.shape[axis])
-                before = [
-                    np.clip(-((start - edge[:, axis]) // step), 0, len(positions))
-                    for edge in (origins, ends)
-                ]
-            else:
-                before = [np.searchsorted(positions, edge[:, axis]) for edge in (origins, ends)]
-            is_touched &= before[0] < before[1]
-        return [self.tiles[index] for index in np.flatnonzero(is_touched)]
-
-    def _parts(self, key: Sequence[Positions]) -> Iterator[tuple[_Box, NumpyArray]]:
-        # The same slice of many rows is one call, which reads them on all cores.
-        requests: dict[tuple[str, tuple[Run, ...]], list[tuple[Tile, _Box]]]
-        requests = defaultdict(list)
-        for tile in self._touched(key):
-            for box in _boxes(tile, key):
-                own = box[tile.added_axes :]
-                runs = tuple(stretch.run for stretch in own)
-                if isinstance(tile.source, StoredVariable):
-                    requests[tile.source.name, runs].append((tile, box))
-                else:
-                    slices = [
-                        slice(start, start + count * step, step) for start, count, step in runs
-                    ]
-                    yield box, _picked(np.array(tile.source[(*slices, ...)]), own)
-        for (name, runs), wanted in requests.items():
-            arrays = self._read_stored([tile.source for tile, _ in wanted], name, runs)
-            shape = [count for _, count, _ in runs]
-            for (tile, box), array in zip(wanted, arrays, strict=True):
-                values = tile.source.decoder(array).reshape(shape)
-                yield box, _picked(values, box[tile.added_axes :])
-
-    def _read_stored(
-        self, variables: list[StoredVariable], name: str, runs: tuple[Run, ...]
-    ) -> Iterator[_native.Array]:
-        at_once = max(1, _MAX_VALUES_PER_CALL // math.prod(count for _, count, _ in runs))
-        for first in range(0, len(variables), at_once):
-            addresses = [one.address for one in variables[first : first + at_once]]
-            yield from self.snapshot.native.read_slices(addresses, name, runs)
+    def _near(self, key: Key) -> list[Block]:
+        if len(self.blocks) < 2:
+            return self.blocks
+        first, last = ([positions[end] for positions in key] for end in (0, -1))
+        is_near = ((self._extents[..., 0] <= last) & (self._extents[..., 1] > first)).all(axis=1)
+        return [self.blocks[index] for index in np.flatnonzero(is_near)]

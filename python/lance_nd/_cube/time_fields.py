@@ -17,7 +17,7 @@ from .._typing import NumpyArray
 from .._values import calendars
 from .._values.to_numpy import Decoder, cast_if_exact
 from .._views.fields import Field
-from .tiled_array import TiledArray
+from .arrays import HeldArray
 
 # With these, `.encoding` says how to turn times back into numbers.
 CODING = (
@@ -37,13 +37,11 @@ _USUAL_UNITS = re.compile(
 
 
 def values_of(field: Field) -> NumpyArray:
-    return field.data.load() if isinstance(field.data, TiledArray) else np.asarray(field.data)
+    return np.asarray(field.data.load())
 
 
 def with_values(field: Field, values: NumpyArray, decoder: Decoder) -> Field:
-    is_lazy = isinstance(field.data, TiledArray)
-    data = TiledArray.of_array(field.data.snapshot, values) if is_lazy else values
-    return replace(field, data=data, decoder=decoder)
+    return replace(field, data=HeldArray(values), decoder=decoder)
 
 
 def has_time_units(field: Field) -> bool:

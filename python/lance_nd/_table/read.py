@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _native
 from .._cube import time_fields
-from .._cube.combine import agreed_dtype, with_times_alike
-from .._cube.tiled_array import TiledArray
+from .._cube.agreement import agreed_dtype, with_times_alike
+from .._cube.arrays import concatenate
+from .._cube.misfit import Misfit
+from .._cube.stored_cells import StoredCells
 from .._errors import InvalidArgumentError
 from .._snapshot import Snapshot
 from .._typing import Dtype, NumpyArray
@@ -59,8 +60,24 @@ def _plan(items: list[Any], shape: tuple[int, ...]) -> tuple[list[range], list[A
     return key, finish
 
 
-def _fields(rows: Selection, variable: str) -> list[tuple[str, Field]]:
-    snapshot, fields = rows.snapshot, []
+class _Rows(NamedTuple):
+    """Rows that hold the variable alike, and their places in the result."""
+
+    field: Field
+    numbers: list[int]
+
+
+def _decoded(field: Field) -> Field:
+    if time_fields.has_time_units(field):
+        return time_fields.decoded(field) or field
+    from .._xarray.decode import decode_field
+
+    return decode_field(field)
+
+
+def _alike_rows(rows: Selection, variable: str) -> tuple[list[_Rows], list[str]]:
+    """Also gives the name of each row."""
+    snapshot = rows.snapshot
     found = list(snapshot.rows_without_values([variable], rows.filter, rows.order_by))
     stored = [row.variables[:1] for _, row, _ in found]
     axes = {
@@ -70,22 +87,24 @@ def _fields(rows: Selection, variable: str) -> list[tuple[str, Field]]:
         axis for axis in axes if axis is not None and axis in snapshot.native.variables()
     ]:
         found = list(snapshot.rows_without_values([variable, *others], rows.filter, rows.order_by))
-    for (address, row, label), own in zip(found, stored, strict=True):
+    groups: dict[object, _Rows] = {}
+    for number, ((_, row, label), own) in enumerate(zip(found, stored, strict=True)):
         if not own:
             name = _native.sql_name(variable)
             raise InvalidArgumentError(
                 f"{label} has no variable {variable!r}; add {name} IS NOT NULL to the filter"
             )
         field = field_of(row, own[0])
-        field.data = TiledArray.of_variable(snapshot, address, field)
-        if field.is_encoded and not snapshot.native.is_raw and time_fields.has_time_units(field):
-            field = time_fields.decoded(field) or field
-        elif field.is_encoded and not snapshot.native.is_raw:
-            from .._xarray.decode import decode_field
-
-            field = decode_field(field)
-        fields.append((label, field))
-    return fields
+        field.is_encoded &= not snapshot.native.is_raw
+        likeness = number if field.is_encoded else (field.decoder, own[0].values.type, *own[0].shape)
+        groups.setdefault(likeness, _Rows(field, [])).numbers.append(number)
+    addresses = np.array([fragment << _native.ROW_BITS | row for (fragment, row), _, _ in found])
+    alike = []
+    for field, numbers in groups.values():
+        numbers.sort(key=addresses.__getitem__)
+        field.data = StoredCells(snapshot, addresses[numbers], field)
+        alike.append(_Rows(_decoded(field) if field.is_encoded else field, numbers))
+    return alike, [label for _, _, label in found]
 
 
 def _plain_dtype(snapshot: Snapshot, samples: list[_native.Row]) -> Dtype | None:
@@ -129,32 +148,28 @@ def read(rows: Selection, variable: str, index: object) -> NumpyArray:
 
 
 def _read_any(matching: Selection, variable: str, items: list[Any]) -> NumpyArray:
-    snapshot, fields = matching.snapshot, with_times_alike(_fields(matching, variable))
-    if not fields:
+    groups, labels = _alike_rows(matching, variable)
+    if not groups:
         return np.empty(0)
-    dtype = agreed_dtype(fields)
-    rows_by_shape = defaultdict(list)
-    for number, (_, field) in enumerate(fields):
-        rows_by_shape[field.data.shape].append(number)
+    column = with_times_alike([(min(numbers), field) for field, numbers in groups])
+    try:
+        dtype = agreed_dtype(column)
+    except Misfit as misfit:
+        raise Misfit(misfit.rows, misfit.difference).to_error(labels.__getitem__) from None
     parts: list[NumpyArray] = []
-    for shape, rows in rows_by_shape.items():
-        label = fields[rows[0]][0]
+    for first, field in column:
+        count, shape = field.data.shape[0], field.data.shape[1:]
         try:
             key, finish = _plan(items, shape)
         except IndexError as error:
-            raise IndexError(f"{variable!r} has the shape {shape} in {label}: {error}") from None
-        stack = TiledArray.concatenate([fields[row][1].data.repeated(1) for row in rows], 0, dtype)
-        parts.append(stack.read([range(len(rows)), *key])[(slice(None), *finish)])
+            message = f"{variable!r} has the shape {shape} in {labels[first]}: {error}"
+            raise IndexError(message) from None
+        parts.append(field.data.read([range(count), *key])[(slice(None), *finish)])
         if parts[-1].shape[1:] != parts[0].shape[1:]:
             raise InvalidArgumentError(
-                f"the slice of {variable!r} has the shape {parts[0].shape[1:]} in {fields[0][0]} "
-                f"but {parts[-1].shape[1:]} in {label}; narrow the index or the filter"
+                f"the slice of {variable!r} has the shape {parts[0].shape[1:]} in {labels[0]} "
+                f"but {parts[-1].shape[1:]} in {labels[first]}; narrow the index or the filter"
             )
-    if len(parts) == 1:
-        return parts[0]
-    order = np.argsort(np.concatenate(list(rows_by_shape.values())))
-    stacked = TiledArray.concatenate(
-        [TiledArray.of_array(snapshot, part) for part in parts], 0, dtype
-    )
-    stacked.is_provisional = True
-    return stacked.load()[order]
+    values = parts[0] if len(parts) == 1 else concatenate(parts, dtype)
+    numbers = np.concatenate([numbers for _, numbers in groups])
+    return values if (np.diff(numbers) > 0).all() else values[np.argsort(numbers)]

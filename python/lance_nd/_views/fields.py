@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import _native
 from .._values.to_numpy import Decoder, attributes
@@ -22,7 +22,7 @@ class Field:
     is_coord: bool = False
     # Its values and attributes are as in a NetCDF file, and xarray has yet to decode them.
     is_encoded: bool = False
-    # A NumPy array or a `TiledArray`, once the reader has chosen.
+    # A `LazyArray`. Until rows are put together, it has a first axis for them.
     data: Any = None
 
 
@@ -32,13 +32,6 @@ class ChunkPosition:
 
     dataset: str
     starts: dict[str, int]
-
-
-class Source(NamedTuple):
-    """The file that a row came from."""
-
-    uri: str
-    file: str
 
 
 @dataclass
@@ -53,9 +46,10 @@ class View:
     # Otherwise the coordinates come last, as when xarray opens a file.
     keeps_order: bool = False
     chunk: ChunkPosition | None = None
-    # Names it in messages.
-    label: str = ""
-    source: Source | None = None
+    # The global attribute `coordinates`, which xarray does not show.
+    listed_coords: str = ""
+    # The fields that are coordinates of the groups above.
+    inherited: frozenset[str] = frozenset()
 
     def mark_coords(self, names: str) -> None:
         """`names` is a `coordinates` attribute. Those that were projected away are passed over."""
@@ -64,9 +58,9 @@ class View:
                 self.fields[name].is_coord = True
 
 
-def source_of(attrs: dict[str, Any]) -> Source | None:
-    paths = [attrs[key] for key in ("source_uri", "source_file") if isinstance(attrs.get(key), str)]
-    return Source(paths[0], paths[-1]) if paths else None
+def path_of(group: str | None) -> str:
+    """As it comes before the names of the group's variables in a row."""
+    return "".join(f"{part}/" for part in (group or "").split("/") if part)
 
 
 def plain_field(variable: _native.Variable) -> Field:

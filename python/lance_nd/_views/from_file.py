@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from .._native import FileAttribute, FileVariable
 from .._record import BZIP2, DEFLATE, FLETCHER32, SHUFFLE, ZSTD
 from .._typing import Dtype
 from .._values.to_numpy import Decoder, attribute, typed_attribute
-from .fields import Field, View, plain_field
+from .fields import Field, View, path_of, plain_field
 
 _TEXT_TYPES: dict[str, Dtype] = {"char": np.dtype("S1"), "string": np.dtype("U")}
 _TIME_KEYS = ("units", "calendar")
@@ -90,10 +91,52 @@ class FileRecord:
         unlimited = {dim.name for dim in self._dims if dim.unlimited and dim.group == index}
         view = View({one.name: one for one in fields}, shown, {"unlimited_dims": unlimited})
         view.is_raw = self._file.raw
+        if isinstance(hidden.get("coordinates"), str):
+            view.listed_coords = hidden["coordinates"]
         for owner in [hidden, *(one.encoding for one in fields)]:
             if isinstance(owner.get("coordinates"), str):
                 view.mark_coords(owner["coordinates"])
         return view
+
+    @property
+    def group_paths(self) -> list[str]:
+        return list(self._paths)
+
+    def inherited_coords(
+        self, row: _native.Row, variables: list[_native.Variable], path: str, scalars: Collection[str]
+    ) -> dict[str, Field]:
+        """The coordinates of dimensions, and these scalars, that the groups above `path` have."""
+        above = [index for index, own in enumerate(self._paths) if path.startswith(own)]
+        # A dimension hides those of its name further up.
+        owners = {dim.name: index for index in above for dim in self._dims if dim.group == index}
+        found: dict[str, Field] = {}
+        for index in above:
+            for one in variables:
+                if one.name not in self._places or self._variable(one.name).group != index:
+                    continue
+                name, dims = self._template(one.name)[:2]
+                is_index = dims == (name,) and owners.get(name, index) <= index
+                if self._paths[index] != path and (is_index or (not dims and name in scalars)):
+                    found[name] = self.field(row, one)
+        return found
+
+    def as_in_file(self, variable: _native.Variable) -> tuple[FileVariable, Attributes] | None:
+        """With all its attributes, also those that decoding uses up."""
+        if variable.name not in self._places:
+            return None
+        attrs = self._variable(variable.name).attrs
+        shown, encoding, hidden = self._attributes(attrs, variable.attrs, "")
+        return self.without_enum(variable.name), shown | encoding | hidden
+
+    def without_enum(self, name_in_row: str) -> FileVariable:
+        """For an enum, the variable as one of its integers."""
+        variable = self._variable(name_in_row)
+        if isinstance(variable.type, str) or self._types[variable.type].kind != "enum":
+            return variable
+        return FileVariable(variable.name, self._types[variable.type].base, variable.coding, [])
+
+    def _variable(self, name_in_row: str) -> FileVariable:
+        return self._variables[self._places[name_in_row]]
 
     def field(self, row: _native.Row, variable: _native.Variable) -> Field:
         if variable.name not in self._places:
@@ -156,9 +199,6 @@ class FileRecord:
         place = self._variable(bounds).coding.bounds_of if bounds in self._places else None
         return None if place is None else self._names[place]
 
-    def _variable(self, name_in_row: str) -> FileVariable:
-        return self._variables[self._places[name_in_row]]
-
     @functools.cached_property
     def _named_attrs(self) -> set[str]:
         """The row's global attributes that stand for something in the file."""
@@ -179,10 +219,10 @@ class FileRecord:
         return user_type.kind == "opaque" or self._dtype(kind).hasobject
 
     def _group_index(self, group: str | None) -> int:
-        path = "".join(f"{part}/" for part in (group or "").split("/") if part)
+        path = path_of(group)
         if path not in self._paths:
             groups = ", ".join(f"/{path[:-1]}" for path in self._paths)
-            raise InvalidArgumentError(f"the row has no group {group!r}, only {groups}")
+            raise InvalidArgumentError(f"the row has no group {path[:-1]!r}, only {groups}")
         return self._paths.index(path)
 
     def _inherit_time_units(self, row: _native.Row, axis: str, target: Attributes) -> None:

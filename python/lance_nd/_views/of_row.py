@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from .. import _native, _record
 from .._errors import InvalidArgumentError, LanceNdError
 from . import from_file, from_xarray
-from .fields import Field, View, plain_view
+from .fields import Field, View, path_of, plain_view
 
 _WIDEST_NUMBER = 16
 
@@ -41,12 +41,12 @@ def _check_fits(fields: Iterable[Field]) -> None:
 
 
 def view_of(row: _native.Row, group: str | None = None, drop: Collection[str] = ()) -> View:
-    text, path = row.record, "".join(f"{part}/" for part in (group or "").split("/") if part)
+    text, path = row.record, path_of(group)
     dropped = {path + name for name in drop}
     variables = [variable for variable in row.variables if variable.name not in dropped]
     section = _record.xarray_section(text)
     if path and (section is not None or not text):
-        raise InvalidArgumentError(f"the row has no group {group!r}")
+        raise InvalidArgumentError(f"the row has no group {path[:-1]!r}")
     if not text:
         return plain_view(variables, row.attrs)
     with _reading_record():
@@ -56,6 +56,35 @@ def view_of(row: _native.Row, group: str | None = None, drop: Collection[str] = 
             view = from_file.load(text).view(row, variables, group)
         _check_fits(view.fields.values())
         return view
+
+
+def file_record(row: _native.Row) -> from_file.FileRecord | None:
+    """None unless the row came from a file."""
+    if not row.record or _record.xarray_section(row.record) is not None:
+        return None
+    with _reading_record():
+        return from_file.load(row.record)
+
+
+def groups_of(row: _native.Row) -> list[str]:
+    record = file_record(row)
+    return record.group_paths if record else [""]
+
+
+def view_with_coords_above(
+    row: _native.Row, path: str, drop: Collection[str], scalars: Collection[str]
+) -> View:
+    """A group's place in a cube follows from those. The row need not have the group."""
+    record = file_record(row)
+    view = view_of(row, path, drop) if path in groups_of(row) else View({}, {})
+    if record is None:
+        return view
+    with _reading_record():
+        found = record.inherited_coords(row, row.variables, path, scalars)
+    view.inherited = frozenset(found.keys() - view.fields.keys() - {*drop})
+    view.fields |= {name: field for name, field in found.items() if name in view.inherited}
+    view.is_raw = _native.is_raw_record(row.record)
+    return view
 
 
 def axis_of(row: _native.Row, variable: _native.Variable) -> str | None:

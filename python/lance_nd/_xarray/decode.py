@@ -1,4 +1,4 @@
-"""Views of rows as xarray datasets."""
+"""Decodes what a table holds as in the files, for all rows of a kind at once."""
 
 from __future__ import annotations
 
@@ -9,87 +9,41 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from xarray import conventions
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
 from .. import _native
 from .._cube import time_fields
-from .._cube.tiled_array import Positions, TiledArray
-from .._typing import NumpyArray
+from .._cube.arrays import HeldArray, only_row
 from .._values.to_numpy import Decoder
 from .._views.fields import Field, View
 from .._views.of_row import view_of
+from .assemble import as_variable, assemble
 
-# Without a record, only the values tell whether integers have nulls. So few are read at once.
-_MAX_READ_AT_OPEN = 1 << 16
-
-
-class _LazyArray(BackendArray):
-    def __init__(self, array: TiledArray) -> None:
-        self.array, self.shape, self.dtype = array, array.shape, array.dtype
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        # xarray's adapter fails on an empty slice with a negative step.
-        if not isinstance(key, indexing.VectorizedIndexer):
-            return self._read(key.tuple)
-        return indexing.explicit_indexing_adapter(
-            key, self.shape, indexing.IndexingSupport.OUTER, self._read
-        )
-
-    def _read(self, key: tuple[Any, ...]) -> NumpyArray:
-        wanted: list[Positions] = []
-        flipped: list[int] = []
-        repeats = {}
-        for axis, (item, size) in enumerate(zip(key, self.shape, strict=True)):
-            if isinstance(item, slice):
-                span = range(size)[item]
-                wanted.append(span if span.step > 0 else span[::-1])
-                flipped += [axis] * (span.step < 0)
-                continue
-            positions = np.atleast_1d(item)
-            if ((positions < -size) | (positions >= size)).any():
-                raise IndexError(f"index {item} is out of bounds for axis {axis} of size {size}")
-            unique, order = np.unique(positions % max(size, 1), return_inverse=True)
-            wanted.append(unique)
-            if not np.array_equal(unique, positions):
-                repeats[axis] = order
-        values = self.array.read(wanted)
-        if flipped:
-            values = np.flip(values, tuple(flipped))
-        for axis, order in repeats.items():
-            values = values.take(order, axis)
-        dropped = [axis for axis, item in enumerate(key) if isinstance(item, int | np.integer)]
-        return values.squeeze(tuple(dropped))
+# The dimension of the rows that are decoded together. No file has a name with a slash.
+_ROWS = "/rows"
+# Attributes that name other variables.
+_LINKS = ("coordinates", *conventions.CF_RELATED_DATA)
 
 
 def _variable(field: Field) -> xr.Variable:
-    data = field.data
-    if isinstance(data, TiledArray):
-        if data.is_provisional and (data.dtype.kind in "SU" or data.size <= _MAX_READ_AT_OPEN):
-            data = data.load()
-        else:
-            data = indexing.LazilyIndexedArray(_LazyArray(replace(data, is_provisional=False)))
-    encoding, stored = field.encoding, field.encoding.get("dtype")
-    if data.dtype.kind == "U" and isinstance(stored, np.dtype) and stored == np.dtype("U"):
-        encoding = encoding | {"dtype": data.dtype}
-    # The fast path keeps pandas from guessing another type for objects.
-    return xr.Variable(field.dims, data, field.attrs, encoding, fastpath=data.ndim > 0)
+    return as_variable(field, (_ROWS, *field.dims))
 
 
 def _with_variable(field: Field, variable: xr.Variable) -> Field:
-    is_lazy = isinstance(field.data, TiledArray)
-    decoder = Decoder()
-    if variable.dtype == object and " since " in str(variable.encoding.get("units")):
+    decoder, is_time = Decoder(), " since " in str(variable.encoding.get("units"))
+    # xarray tells the dtype of lazy times from the first and the last, which may be of other rows.
+    is_in_memory = isinstance(field.data, HeldArray) and isinstance(field.data.values, np.ndarray)
+    values = variable.values if is_in_memory or (is_time and len(variable) > 1) else variable
+    if values.dtype == object and is_time:
         calendar = _native.calendar_name(variable.encoding.get("calendar", "standard"))
         decoder = Decoder(item="cftime", calendar=calendar)
     return replace(
         field,
-        dims=tuple(map(str, variable.dims)),
+        dims=tuple(map(str, variable.dims[1:])),
         attrs=dict(variable.attrs),
         encoding=dict(variable.encoding),
         decoder=decoder,
         is_encoded=False,
-        data=TiledArray.of_array(field.data.snapshot, variable) if is_lazy else variable.values,
+        data=HeldArray(values),
     )
 
 
@@ -106,15 +60,15 @@ def decode_field(field: Field) -> Field:
         return field
 
 
-def _option(options: dict[str, Any], key: str, name: str) -> Any:
+def option_for(options: dict[str, Any], key: str, name: str) -> Any:
     value = options.get(key)
     return value.get(name) if isinstance(value, Mapping) else value
 
 
 def _decoded_here(field: Field, options: dict[str, Any]) -> Field | None:
     """The times of a raw row, unless xarray gets them right or is not to decode them."""
-    wanted = _option(options, "decode_times", field.name)
-    if wanted is False or not time_fields.has_time_units(field):
+    wanted = option_for(options, "decode_times", field.name)
+    if wanted is False or not field.is_encoded or not time_fields.has_time_units(field):
         return None
     times = time_fields.decoded(field)
     if times is None:
@@ -123,7 +77,7 @@ def _decoded_here(field: Field, options: dict[str, Any]) -> Field | None:
     is_complete = time_fields.sortable(time_fields.values_of(times))[1].all()
     if is_complete and time_fields.xarray_reads(field.attrs["units"], calendar):
         return None
-    use_cftime = getattr(wanted, "use_cftime", None) or _option(options, "use_cftime", field.name)
+    use_cftime = getattr(wanted, "use_cftime", None) or option_for(options, "use_cftime", field.name)
     if use_cftime and times.data.dtype.kind == "M":
         return time_fields.as_dates(times, _native.calendar_name(calendar))
     return times
@@ -162,16 +116,31 @@ def decode(view: View, **options: Any) -> View:
     )
 
 
+def _links_of(field: Field) -> xr.Variable:
+    """Stands in for a field that is decoded, but may make coordinates of others."""
+    links = {key: field.attrs[key] for key in _LINKS if key in field.attrs}
+    return xr.Variable((_ROWS, *field.dims), np.broadcast_to(0, field.data.shape), links)
+
+
+def _with_links(field: Field, links: xr.Variable) -> Field:
+    moved = {key: links.encoding[key] for key in _LINKS if key in links.encoding}
+    attrs = {key: value for key, value in field.attrs.items() if key not in moved}
+    return replace(field, attrs=attrs, encoding=field.encoding | moved)
+
+
 def _decode_raw(view: View, options: dict[str, Any]) -> View:
     own = {
         name: times
         for name, field in _with_units_of_axes(view.fields).items()
         if (times := _decoded_here(field, options)) is not None
     }
-    encoded = {name: _variable(field) for name, field in view.fields.items()}
+    encoded = {
+        name: _variable(field) if field.is_encoded else _links_of(field)
+        for name, field in view.fields.items()
+    }
     # xarray is to see what these say of other variables, and not to decode them.
     if own:
-        wanted = {name: _option(options, "decode_times", name) for name in encoded}
+        wanted = {name: option_for(options, "decode_times", name) for name in encoded}
         options = options | {
             "decode_times": {
                 name: name not in own and (True if how is None else how)
@@ -182,9 +151,13 @@ def _decode_raw(view: View, options: dict[str, Any]) -> View:
     ragged = [name for name, variable in encoded.items() if variable.dtype == object]
     for name in ragged:
         encoded[name] = encoded[name].copy(data=np.broadcast_to(0, encoded[name].shape))
+    encoded[_ROWS] = xr.Variable((), 0)  # Or xarray would join a scalar char along the rows.
     variables, attrs, coords = conventions.decode_cf_variables(encoded, view.attrs, **options)
     decoded = {
-        name: replace(_with_variable(field, variables[name]), is_coord=name in coords)
+        name: replace(
+            (_with_variable if field.is_encoded else _with_links)(field, variables[name]),
+            is_coord=name in coords,
+        )
         for name, field in view.fields.items()
     }
     for name in ragged:
@@ -202,25 +175,11 @@ def _decode_raw(view: View, options: dict[str, Any]) -> View:
     return replace(view, fields=decoded, attrs=dict(attrs), is_raw=False)
 
 
-def assemble(view: View, with_indexes: bool) -> xr.Dataset:
-    variables = {name: _variable(field) for name, field in view.fields.items()}
-    coords = {
-        name: variables[name]
-        for name, field in view.fields.items()
-        if field.is_coord or field.dims == (name,)
-    }
-    data_vars = {name: variable for name, variable in variables.items() if name not in coords}
-    dataset = xr.Dataset(
-        data_vars, coords if with_indexes else xr.Coordinates(coords, indexes={}), view.attrs
-    )
-    if view.keeps_order and list(dataset.variables) != list(variables):
-        dataset = dataset._replace({name: dataset.variables[name] for name in variables})
-    dataset.encoding = view.encoding
-    return dataset
-
-
 def to_dataset(row: _native.Row, group: str | None) -> xr.Dataset:
     view = view_of(row, group)
     for field in view.fields.values():
-        field.data = field.decoder(field.stored.values).reshape(field.stored.shape)
-    return assemble(decode(view), with_indexes=True)
+        field.data = HeldArray(field.decoder(field.stored.values).reshape(1, *field.stored.shape))
+    view = decode(view)
+    for field in view.fields.values():
+        field.data = only_row(field.data)
+    return assemble(view, with_indexes=True)

@@ -1,12 +1,12 @@
 #include "read/cube/batch_kinds.h"
 
 #include <algorithm>
-#include <unordered_map>
 
-#include <arrow/array/array_base.h>
+#include <arrow/array/array_binary.h>
 
 #include "model/columns.h"
 #include "read/cube/cell_bytes.h"
+#include "read/cube/record_gist.h"
 
 namespace lance_nd::read {
 namespace {
@@ -24,35 +24,54 @@ Result<arrow::ArrayVector> ReadFields(FragmentColumns& fragment,
   return fragment.Read(paths, rows);
 }
 
-std::string KeyOf(const std::vector<OutlineField>& fields, const arrow::ArrayVector& arrays,
-                  int64_t position) {
-  std::string key;
-  for (size_t i = 0; i < fields.size(); ++i) {
-    if (arrays[i]->IsNull(position)) continue;
-    key.append(reinterpret_cast<const char*>(&fields[i].field->id), sizeof fields[i].field->id);
-    AppendItem(*arrays[i], position, key);
-  }
-  return key;
+bool IsRecord(const OutlineField& field, const arrow::Array& values) {
+  return field.path.size() == 2 && field.field->name == model::kEncodingAttribute &&
+         values.type_id() == arrow::Type::STRING;
+}
+
+void AppendToKey(const OutlineField& field, const arrow::Array& values, int64_t position,
+                 std::string& key) {
+  if (values.IsNull(position)) return;
+  key.append(reinterpret_cast<const char*>(&field.field->id), sizeof field.field->id);
+  AppendItem(values, position, key);
 }
 
 // Gives the position of each kind's first row.
 std::vector<int64_t> SortIntoKinds(const std::vector<OutlineField>& fields,
-                                   const arrow::ArrayVector& arrays, BatchKinds& batch) {
-  std::vector<bool> differs(batch.kind_of_row.size());
-  differs[0] = true;
-  for (const auto& array : arrays) {
-    for (const int64_t position : FindChanges(*array)) differs[position] = true;
+                                   const arrow::ArrayVector& arrays, RowKinds::Records compared,
+                                   BatchKinds& batch) {
+  enum Change : uint8_t { kNone, kOfRecord, kOfOthers };
+  std::vector<Change> changes(batch.kind_of_row.size());
+  changes[0] = kOfOthers;
+  const arrow::StringArray* records = nullptr;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    const bool has_gist = compared == RowKinds::Records::kDecoded && IsRecord(fields[i], *arrays[i]);
+    if (has_gist) records = static_cast<const arrow::StringArray*>(arrays[i].get());
+    for (const int64_t position : FindChanges(*arrays[i])) {
+      changes[position] = std::max(changes[position], has_gist ? kOfRecord : kOfOthers);
+    }
   }
-  std::unordered_map<std::string, int64_t> known;
+  KindNumbers numbers;
   std::vector<int64_t> firsts;
-  for (int64_t position = 0, kind = 0; position < std::ssize(differs); ++position) {
-    if (differs[position]) {
-      const auto [entry, is_new] = known.emplace(KeyOf(fields, arrays, position), known.size());
-      if (is_new) {
-        batch.kinds.push_back({entry->first});
+  std::vector<std::string_view> codings;
+  std::string key;
+  size_t size_without_gist = 0;
+  for (int64_t position = 0, kind = 0; position < std::ssize(changes); ++position) {
+    if (changes[position] == kOfOthers) {
+      key.clear();
+      for (size_t i = 0; i < fields.size(); ++i) {
+        if (arrays[i].get() != records) AppendToKey(fields[i], *arrays[i], position, key);
+      }
+      size_without_gist = key.size();
+    }
+    if (changes[position] != kNone) {
+      key.resize(size_without_gist);
+      if (records != nullptr) AppendRecordGist(records->GetView(position), key, codings);
+      kind = numbers.Of(key, codings);
+      if (kind == std::ssize(firsts)) {
+        batch.kinds.push_back({key, {codings.begin(), codings.end()}});
         firsts.push_back(position);
       }
-      kind = entry->second;
     }
     batch.kind_of_row[position] = kind;
   }
@@ -111,10 +130,10 @@ OutlineFields OutlineFields::Of(FragmentColumns& fragment) {
 }
 
 Result<BatchKinds> BatchKinds::Find(FragmentColumns& fragment, const OutlineFields& fields,
-                                    RangeSpan rows) {
+                                    RangeSpan rows, RowKinds::Records records) {
   BatchKinds batch{.kind_of_row = std::vector<int64_t>(Count(rows))};
   ARROW_ASSIGN_OR_RAISE(auto arrays, ReadFields(fragment, fields.deciding, rows));
-  const std::vector<int64_t> firsts = SortIntoKinds(fields.deciding, arrays, batch);
+  const std::vector<int64_t> firsts = SortIntoKinds(fields.deciding, arrays, records, batch);
   ARROW_ASSIGN_OR_RAISE(arrays, ReadFields(fragment, fields.describing, rows));
   for (size_t i = 0; i < arrays.size(); ++i) {
     AddIfShared(fields.describing[i], *arrays[i], firsts, batch);

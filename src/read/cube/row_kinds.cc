@@ -45,7 +45,7 @@ void KeepSharedAttributes(const read::Kind& kind, Dataset& sample) {
 
 class RowKinds::Impl {
  public:
-  Status Open(const Table& table, const RowSelection& selection) {
+  Status Open(const Table& table, const RowSelection& selection, Records records) {
     snapshot_ = read::SnapshotOf(table);
     ARROW_ASSIGN_OR_RAISE(plan_, read::ScanPlan::Make(snapshot_, selection));
     std::vector<Ranges> rows(snapshot_->manifest().fragments.size());
@@ -67,7 +67,7 @@ class RowKinds::Impl {
       kinds_ = {0};
       ARROW_RETURN_NOT_OK(ReadSamples(addresses_));
     } else {
-      ARROW_RETURN_NOT_OK(FindKinds(selection.stop));
+      ARROW_RETURN_NOT_OK(FindKinds(records, selection.stop));
       ARROW_RETURN_NOT_OK(SortBySource(selection.stop));
     }
     plan_->StopOn({});  // Each later call brings its own.
@@ -153,7 +153,7 @@ class RowKinds::Impl {
     });
   }
 
-  Status FindKinds(const arrow::StopToken& stop) {
+  Status FindKinds(Records records, const arrow::StopToken& stop) {
     std::mutex mutex;
     std::map<int64_t, read::BatchKinds> batches;
     ARROW_RETURN_NOT_OK(plan_->ForEachSelected([&](size_t fragment, const read::Selected& some) {
@@ -161,26 +161,25 @@ class RowKinds::Impl {
       std::vector<ColumnPath> paths(fields.deciding.size());
       std::ranges::transform(fields.deciding, paths.begin(), &read::OutlineField::path);
       return ForEachBatch(fragment, some, paths, stop, [&](RangeSpan rows, int64_t first) {
-        ARROW_ASSIGN_OR_RAISE(auto batch, read::BatchKinds::Find(*some.columns, fields, rows));
+        ARROW_ASSIGN_OR_RAISE(auto batch, read::BatchKinds::Find(*some.columns, fields, rows, records));
         const std::scoped_lock lock(mutex);
         batches.emplace(first, std::move(batch));
         return Status::OK();
       });
     }));
-    std::unordered_map<std::string_view, int64_t> places;
+    read::KindNumbers numbers;
     std::vector<read::Kind*> kinds;
     std::vector<RowAddress> sampled;
     for (auto& [first, batch] : batches) {
       std::vector<int64_t> place_of;
       for (read::Kind& kind : batch.kinds) {
-        const auto [entry, is_new] = places.emplace(kind.key, kinds.size());
-        place_of.push_back(entry->second);
-        if (is_new) {
+        const int64_t place = place_of.emplace_back(numbers.Of(kind.key, kind.codings));
+        if (place == std::ssize(kinds)) {
           kinds.push_back(&kind);
           sampled.push_back({addresses_[first].fragment, kind.first_row});
           continue;
         }
-        std::erase_if(kinds[entry->second]->shared, [&](const read::SharedAttribute& one) {
+        std::erase_if(kinds[place]->shared, [&](const read::SharedAttribute& one) {
           return !std::ranges::binary_search(kind.shared, one);
         });
       }
@@ -236,9 +235,9 @@ class RowKinds::Impl {
   std::vector<Dataset> samples_;
 };
 
-Result<RowKinds> RowKinds::Open(const Table& table, const RowSelection& selection) try {
+Result<RowKinds> RowKinds::Open(const Table& table, const RowSelection& selection, Records records) try {
   auto impl = std::make_shared<Impl>();
-  ARROW_RETURN_NOT_OK(impl->Open(table, selection));
+  ARROW_RETURN_NOT_OK(impl->Open(table, selection, records));
   RowKinds kinds;
   kinds.impl_ = std::move(impl);
   return kinds;

@@ -10,7 +10,8 @@ import xarray as xr
 from api_support import assert_same_dataset, ids, open_rows, profile, write
 
 import lance_nd
-from lance_nd._cube import combine
+from lance_nd import _native
+from lance_nd._cube import dask_chunks, variables
 
 
 def grid(day):
@@ -51,15 +52,46 @@ def test_each_row_keeps_its_packing_and_time_units(daily_files, tmp_path, raw):
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "cube.nc"), expected)
 
 
-def test_dask_gets_a_chunk_for_each_row(daily_files, tmp_path):
+def test_a_pickled_cube_keeps_its_version(daily_files, tmp_path):
     lance_nd.ingest(daily_files, tmp_path / "t")
     cube = open_rows(tmp_path / "t", concat_dim="time", chunks={}, filter="nd_any(orbit > 1)")
-    assert cube["sst"].chunks == ((1, 1, 1), (4,), (5,))
     pickled = pickle.dumps(cube)
     lance_nd.open(tmp_path / "t").delete("true")
     expected = concat([xr.load_dataset(path) for path in daily_files[2:]], "time")
     xr.testing.assert_equal(pickle.loads(pickled).compute(), expected)
     assert open_rows(tmp_path / "t", concat_dim="time", at=1).sizes["time"] == 5
+
+
+@pytest.mark.parametrize(
+    "gathered, expected",
+    [
+        (1 << 20, ((5,), (4,), (5,))),
+        (480, ((2, 3), (4,), (5,))),
+        (100, ((1,) * 5, (4,), (5,))),
+        (80, ((1,) * 5, (2, 2), (5,))),
+        (24, ((1,) * 5, (1,) * 4, (2, 3))),
+    ],
+)
+def test_dask_chunks_gather_small_rows_and_cut_large_ones(
+    daily_files, tmp_path, monkeypatch, gathered, expected
+):
+    monkeypatch.setattr(dask_chunks, "GATHERED_BYTES", gathered)
+    monkeypatch.setattr(dask_chunks, "LARGEST_BYTES", gathered * 1.75)
+    lance_nd.ingest(daily_files, tmp_path / "t")
+    cube = open_rows(tmp_path / "t", concat_dim="time", chunks={})
+    assert cube["sst"].chunks == expected
+    assert cube.chunks["time"] == cube["orbit"].chunks[0]
+    xr.testing.assert_equal(cube, concat(list(map(xr.load_dataset, daily_files)), "time"))
+
+
+def test_files_with_their_own_packing_are_of_few_kinds(tmp_path):
+    """The time of opening goes by the number of kinds."""
+    for day in range(12):
+        grid(day).to_netcdf(tmp_path / f"{day}.nc")
+    lance_nd.ingest(tmp_path / "*.nc", tmp_path / "t")
+    table = lance_nd.open(tmp_path / "t")._snapshot().native
+    counts = [len(_native.RowKinds.open(table, "", same).samples) for same in (False, True)]
+    assert counts == [2, 12]
 
 
 def test_a_new_dimension(tmp_path):
@@ -80,10 +112,9 @@ def test_model_calendar_with_and_without_thirty_february(tmp_path):
 
 
 MISFITS = {
-    "size": (lambda one: one.isel(lat=[0, 1]), "'lat' of 'sst' has the sizes 4 and 2"),
+    "size": (lambda one: one.isel(lat=[0, 1]), "'lat' has the sizes 4 and 2.*pad=True"),
     "labels": (lambda one: one.assign_coords(lon=one.lon + 1), "coordinate 'lon' differ"),
-    "variable": (lambda one: one.assign(ice=1), "only one has 'ice'"),
-    "order": (lambda one: one.transpose(), "'sst' has the dimensions"),
+    "dims": (lambda one: one.assign(sst=one.sst[0, :, 0].drop_vars(["time", "lon"])), "'sst' has the dim"),
     "type": (lambda one: one.assign(orbit="first"), "'orbit' is int64 and <U5"),
     "units": (lambda one: one.assign(sst=one.sst.assign_attrs(units="C")), "units 'K' and 'C'"),
 }
@@ -100,7 +131,7 @@ def test_rows_that_do_not_fit_are_named(tmp_path, case):
 
 
 def test_a_large_coordinate_is_checked_when_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(combine, "_MAX_COMPARED_AT_OPEN", 8)
+    monkeypatch.setattr(variables, "MAX_COMPARED_AT_OPEN", 8)
     rows = [grid(day).assign_coords(depth=("lat", [1, 2, 3, 4 + day % 2])) for day in range(3)]
     depth = open_rows(write(tmp_path / "t", *rows), concat_dim="time")["depth"]
     assert depth[:3].values.tolist() == [1, 2, 3]
@@ -110,7 +141,7 @@ def test_a_large_coordinate_is_checked_when_read(tmp_path, monkeypatch):
 
 def test_the_filter_must_give_one_dataset(tmp_path):
     table = write(tmp_path / "t", profile("a"), profile("b"))
-    with pytest.raises(ValueError, match=r"2 rows match.*concat_dim"):
+    with pytest.raises(ValueError, match=r"row 0 and row 1.*both have 'temp'.*concat_dim=.id"):
         open_rows(table)
     with pytest.raises(ValueError, match="no row matches"):
         open_rows(table, filter="false")

@@ -12,6 +12,7 @@ import xarray as xr
 from api_support import assert_same_dataset, assert_same_items, open_rows
 
 import lance_nd
+from lance_nd.engine import LanceNdBackend
 from netcdf_kinds import write_kinds
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -99,14 +100,58 @@ def test_what_xarray_cannot_decode_opens_as_stored(kinds, tmp_path):
     assert months.attrs == {"_FillValue": -1, "units": "months since 2000-01-01"}
 
 
-def test_decoding_options_need_a_raw_table(kinds, tmp_path):
-    (path,) = (path for path in kinds if path.name == "packed.nc")
-    lance_nd.ingest(path, tmp_path / "raw", raw=True)
-    lance_nd.ingest(path, tmp_path / "decoded")
-    theirs = xr.load_dataset(path, decode_cf=False)
-    assert_as_in_xarray(open_rows(tmp_path / "raw", decode_cf=False), theirs)
-    with pytest.raises(ValueError, match=r"mask_and_scale.*raw=True"):
-        open_rows(tmp_path / "decoded", mask_and_scale=False)
+@pytest.fixture(scope="module")
+def tables_of_kinds(kinds, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+    for raw in (False, True):
+        lance_nd.ingest(kinds, folder / str(raw), raw=raw)
+    return {raw: lance_nd.open(folder / str(raw)) for raw in (False, True)}
+
+
+@pytest.mark.parametrize(
+    "options, raw",
+    [
+        ({"decode_cf": False}, True),
+        ({"decode_cf": False}, False),
+        ({"mask_and_scale": False}, False),
+        ({"decode_times": False}, False),
+        ({"use_cftime": True}, False),
+        ({"decode_coords": False}, False),
+        ({"decode_coords": "all"}, False),
+    ],
+    ids=str,
+)
+def test_decoding_options_act_as_on_the_file(kinds, tables_of_kinds, subtests, options, raw):
+    compared = 0
+    for path in kinds:
+        try:
+            theirs = xr.load_dataset(path, engine="netcdf4", **options)
+        except (TypeError, ValueError, OverflowError, OSError):
+            continue
+        with subtests.test(path.name):
+            chosen = {"filter": f"source_file = '{path}'", **options}
+            if "masked_strings" in theirs and "_FillValue" in theirs["masked_strings"].attrs and not raw:
+                # It has two marks for missing text, and the table does not know which was where.
+                with pytest.raises(ValueError, match=r"'masked_strings'.*raw=True"):
+                    open_rows(tables_of_kinds[raw], **chosen)
+                chosen["drop_variables"] = "masked_strings"
+                theirs = theirs.drop_vars("masked_strings")
+            ours = open_rows(tables_of_kinds[raw], **chosen)
+            ours.attrs, theirs.attrs = without_source(ours.attrs), without_source(theirs.attrs)
+            assert_same_dataset(ours, theirs)
+            compared += 1
+    assert compared > len(kinds) // 2
+
+
+@pytest.mark.parametrize("group", [None, "outer"])
+def test_all_groups_open_at_once(kinds, tables_of_kinds, group):
+    (path,) = (path for path in kinds if path.stem == "groups")
+    options = {"engine": LanceNdBackend, "filter": f"source_file = '{path}'", "group": group}
+    ours, theirs = xr.open_groups(tables_of_kinds[False], **options), xr.open_groups(path, group=group)
+    assert ours.keys() == theirs.keys()
+    for name, dataset in theirs.items():
+        assert_as_in_xarray(ours[name], dataset)
+        dataset.close()
 
 
 def test_groups_and_dropped_variables(kinds, tmp_path):
