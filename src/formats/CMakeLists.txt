@@ -1,6 +1,6 @@
 # What the library links: it starts workers and talks to them.
 set(client
-  worker/channel.cc worker/protocol.cc worker/read_files.cc
+  worker/channel.cc worker/protocol.cc worker/read_files.cc worker/read_tiles.cc
   worker/worker_process.cc worker/write_files.cc)
 lance_nd_layer(formats_client SOURCES ${client} USES lance_nd_base)
 
@@ -10,10 +10,10 @@ lance_nd_layer(formats HOT
   EXCEPT ${client} worker/worker_main.cc
   USES
     lance_nd_model_record lance_nd_formats_client hdf5::hdf5 hdf5::hdf5_hl
-    PkgConfig::netcdf PkgConfig::zstd ZLIB::ZLIB)
+    PkgConfig::netcdf PkgConfig::zstd)
 
 # These hold the loops over all values, which -O2 does not vectorise.
-set_source_files_properties(cf/decode_numbers.cc netcdf/classic_reader.cc
+set_source_files_properties(cf/decode_numbers.cc netcdf/chunks.cc netcdf/classic_reader.cc
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 
 add_library(lance_nd_worker_main OBJECT worker/worker_main.cc)

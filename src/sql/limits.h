@@ -21,7 +21,7 @@ inline constexpr size_t kMaxBuiltTextBytes = size_t{16} << 20U;
 /// Of the computed values that a batch holds at one time.
 inline constexpr int64_t kMaxHeldBytes = int64_t{1} << 30U;
 
-/// Of one row's grid: four times the largest variable.
+/// Of one row's grid: four times the largest cell. A variable in parts may have a larger one.
 inline constexpr int64_t kMaxGridPoints = int64_t{1} << 33U;
 
 }  // namespace lance_nd::sql

@@ -101,6 +101,8 @@ DeletionFile ParseDeletionFile(std::string_view message) {
   return file;
 }
 
+constexpr uint32_t kFurtherPartsField = 2001;
+
 Result<Fragment> ParseFragment(std::string_view message) {
   Fragment fragment;
   for (proto::Reader reader(message); reader.Next();) {
@@ -116,6 +118,9 @@ Result<Fragment> ParseFragment(std::string_view message) {
         break;
       case 4:
         fragment.physical_rows = reader.Count(kLargestCount);
+        break;
+      case kFurtherPartsField:
+        fragment.further_parts = reader.Count(kLargestCount);
         break;
       default:
         reader.Keep(fragment.other);
@@ -350,7 +355,7 @@ std::string_view OperationName(Operation operation) {
 
 int64_t Manifest::CountRows() const {
   int64_t rows = 0;
-  for (const Fragment& fragment : fragments) rows += fragment.live_rows();
+  for (const Fragment& fragment : fragments) rows += std::max<int64_t>(fragment.live_rows() - fragment.further_parts, 0);
   return rows;
 }
 
@@ -384,6 +389,7 @@ void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& frag
   for (const DataFile& file : fragment.files) WriteDataFile(writer, file);
   if (fragment.deletions) WriteDeletionFile(writer, *fragment.deletions);
   writer.add_uint64(4, fragment.physical_rows);
+  if (fragment.further_parts > 0) writer.add_uint64(kFurtherPartsField, fragment.further_parts);
   proto::WriteText(message, number, encoded.append(fragment.other));
 }
 

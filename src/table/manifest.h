@@ -62,6 +62,8 @@ struct Fragment {
   std::optional<DeletionFile> deletions;
   int64_t physical_rows = 0;
   std::string other;
+  /// The live rows that are parts of another: see `parts.h`. Each commit counts them anew.
+  int64_t further_parts = 0;
 
   int64_t deleted_rows() const { return deletions ? deletions->count : 0; }
   int64_t live_rows() const { return physical_rows - deleted_rows(); }
@@ -146,6 +148,7 @@ struct Manifest {
 
   bool is_ours() const { return operation != Operation::kUnknown; }
 
+  /// A row in several parts counts once.
   int64_t CountRows() const;
   int32_t NextFieldId() const;
   /// Takes the next id.

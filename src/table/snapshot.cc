@@ -33,6 +33,7 @@ Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
 
 Result<SnapshotPointer> Snapshot::Of(const Environment& environment, Manifest stored) {
   ARROW_RETURN_NOT_OK(side_record::CatchUp(*environment.store, stored));
+  if (!stored.is_ours()) ARROW_RETURN_NOT_OK(CountFurtherParts(*environment.store, nullptr, stored));
   return std::make_shared<Snapshot>(environment, std::move(stored));
 }
 
@@ -78,6 +79,16 @@ std::vector<size_t> Snapshot::ColumnsOf(const Fragment& fragment) const {
   std::ranges::sort(columns);
   columns.erase(std::ranges::unique(columns).begin(), columns.end());
   return columns;
+}
+
+Result<const PartIndex*> Snapshot::Parts() const {
+  const std::scoped_lock lock(parts_mutex_);
+  if (!parts_) {
+    auto index = std::make_unique<PartIndex>();
+    ARROW_RETURN_NOT_OK(index->Build(*this));
+    parts_ = std::move(index);
+  }
+  return parts_.get();
 }
 
 Result<int64_t> Snapshot::DataBytes(const Fragment& fragment) const {

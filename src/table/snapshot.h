@@ -9,6 +9,7 @@
 
 #include "table/environment.h"
 #include "table/manifest.h"
+#include "table/parts.h"
 
 namespace lance_nd::table {
 
@@ -40,6 +41,9 @@ class Snapshot {
   /// The positions in the schema of the top-level fields that a fragment holds, ascending.
   std::vector<size_t> ColumnsOf(const Fragment& fragment) const;
 
+  /// It is built at the first call, which reads nothing unless some rows are in parts.
+  Result<const PartIndex*> Parts() const;
+
   /// The size of a fragment's data files.
   Result<int64_t> DataBytes(const Fragment& fragment) const;
 
@@ -66,6 +70,8 @@ class Snapshot {
   mutable std::unordered_map<std::string_view, size_t> column_by_name_;
   mutable std::unordered_map<int32_t, size_t> column_by_leaf_;
   mutable Result<std::shared_ptr<arrow::Schema>> arrow_schema_;
+  mutable std::mutex parts_mutex_;
+  mutable std::unique_ptr<PartIndex> parts_;
 };
 
 using SnapshotPointer = std::shared_ptr<const Snapshot>;

@@ -7,15 +7,7 @@ Result<std::vector<NewFragment>> SharedWrite::Write(
   WriteOptions stoppable = options;
   stoppable.stop = context.stop;
   Writer writer = WriterState::Start(context.Open(excerpt), std::move(stoppable), settings);
-  WriterState& state = *WriterState::Of(writer);
-  state.files().Borrow(context.lease);
-  ARROW_RETURN_NOT_OK(fill(writer));
-  ARROW_ASSIGN_OR_RAISE(const auto written, state.EndFragments());
-  std::vector<NewFragment> fragments;
-  fragments.reserve(written.size());
-  for (const NewFragment* fragment : written) fragments.push_back(*fragment);
-  state.files().HandOverAll();
-  return fragments;
+  return WriterState::Of(writer)->FillFor(context.lease, [&] { return fill(writer); });
 }
 
 }  // namespace lance_nd::write

@@ -127,6 +127,26 @@ Status write::WriterState::Write(std::span<const Dataset> datasets, uint64_t sta
   return failure_;
 }
 
+Result<std::vector<write::NewFragment>> write::WriterState::WriteApart(
+    const std::function<Status(WriterState&)>& fill) {
+  ARROW_RETURN_NOT_OK(failure_);
+  WriterState apart(base_, options_, settings_);
+  ARROW_ASSIGN_OR_RAISE(std::string lease, files_.LeaseId());
+  return apart.FillFor(std::move(lease), [&] { return fill(apart); });
+}
+
+Result<std::vector<write::NewFragment>> write::WriterState::FillFor(
+    std::string lease, const std::function<Status()>& fill) {
+  files_.Borrow(std::move(lease));
+  ARROW_RETURN_NOT_OK(fill());
+  ARROW_ASSIGN_OR_RAISE(const auto written, EndFragments());
+  std::vector<NewFragment> fragments;
+  fragments.reserve(written.size());
+  for (const NewFragment* fragment : written) fragments.push_back(*fragment);
+  files_.HandOverAll();
+  return fragments;
+}
+
 void write::WriterState::Adopt(write::NewFragment fragment) {
   files_.Adopt(fragment.fragment.files[0]);
   adopted_.push_back(std::move(fragment));
@@ -182,10 +202,7 @@ Result<table::Proposal> write::WrittenRows::ProposeOn(const SnapshotPointer& lat
   if (is_append) return proposal;
   write::RememberTarget(options.target_fragment_bytes, proposal.manifest);
   proposal.transaction = table::Transaction::Overwrite(proposal.manifest);
-  if (latest) {
-    proposal.rows_replaced =
-        std::min(latest->manifest().CountRows(), proposal.manifest.CountRows());
-  }
+  if (latest) proposal.rows_replaced = latest->manifest().CountRows();
   return proposal;
 }
 
@@ -263,6 +280,7 @@ Writer::~Writer() { Abort(); }
 
 Status Writer::Write(std::span<const Dataset> rows) try {
   ARROW_RETURN_NOT_OK(CheckIsOpen(state_.get()));
+  for (const Dataset& row : rows) ARROW_RETURN_NOT_OK(write::CheckIsNoPart(row));
   return state_->Write(rows);
 } catch (...) {
   return CaughtError();

@@ -36,6 +36,12 @@ class WriterState {
   /// `stamp` is that of the rows' source file.
   Status Write(std::span<const Dataset> datasets, uint64_t stamp = 0);
 
+  /// Has another writer put rows in fragments of their own. If `fill` fails they are removed, and
+  /// this writer is unharmed. Else they are for it to `Adopt`, or `Discard` through its files.
+  Result<std::vector<NewFragment>> WriteApart(const std::function<Status(WriterState&)>& fill);
+  /// The other writer's side of that: it writes under the first one's lease.
+  Result<std::vector<NewFragment>> FillFor(std::string lease, const std::function<Status()>& fill);
+
   /// Adds a fragment that a task has written. It comes after those written here.
   void Adopt(NewFragment fragment);
 

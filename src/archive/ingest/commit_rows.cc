@@ -74,8 +74,13 @@ Result<Outcome> FindRows(const table::Snapshot& latest, const RowChanges& change
     } else if (*after != *row.source) {
       outcome.updated[row.fragment][row.position] = {row.source, after};
       outcome.has_updates = true;
+      if (row.parts == nullptr) continue;
+      for (const auto& [number, place] : row.parts->places)
+        outcome.updated[place.fragment][place.row] = {row.source, after};
     }
   }
+  ARROW_ASSIGN_OR_RAISE(const table::PartIndex* parts, latest.Parts());
+  parts->AddOtherParts(outcome.removed);
   return outcome;
 }
 

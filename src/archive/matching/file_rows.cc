@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "maintenance/row_sources.h"
-#include "table/deletions.h"
 
 namespace lance_nd::archive {
 
@@ -21,8 +20,8 @@ Result<std::vector<FileRow>> FileRows::In(const table::Snapshot& snapshot) {
   std::vector<Ranges> live(fragments.size());
   const auto read = [&](size_t index) -> Status {
     const table::Fragment& fragment = fragments[index];
-    ARROW_ASSIGN_OR_RAISE(live[index], table::ReadLiveRows(snapshot.store(), fragment));
-    if (!known[index]->empty()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(live[index], table::ReadLeadingRows(snapshot, fragment));
+    if (!known[index]->empty() || live[index].empty()) return Status::OK();
     table::FragmentReader reader(snapshot.store(), fragment);
     ARROW_ASSIGN_OR_RAISE(
         auto sources,
@@ -40,12 +39,22 @@ Result<std::vector<FileRow>> FileRows::In(const table::Snapshot& snapshot) {
   ARROW_RETURN_NOT_OK(table::OverlapCalls(snapshot.store(), fragments.size(), read));
   std::vector<FileRow> rows;
   for (size_t index = 0; index < fragments.size(); ++index) {
+    ARROW_ASSIGN_OR_RAISE(const auto* parts, table::PartsIn(snapshot, fragments[index]));
     for (const Range& range : live[index]) {
       for (int64_t position = range.begin; position < range.end; ++position) {
         const auto& [source, location, place] = (*known[index])[position];
         if (source.name().empty()) continue;
         rows.push_back({&source, location.empty() ? &source.uri : &location,
                         place.empty() ? &source.uri : &place, index, position});
+        const auto leader = parts->leaders.find(position);
+        if (leader == parts->leaders.end()) continue;
+        rows.back().parts = leader->second;
+        if (leader->second->missing == 0) continue;
+        // No file has these bytes, so a sync writes the row again.
+        model::Source& incomplete = incomplete_.emplace_back(source);
+        incomplete.checksum = "incomplete";
+        incomplete.stamp = 0;
+        rows.back().source = &incomplete;
       }
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -18,6 +19,8 @@ struct FileRow {
   const std::string* place;
   size_t fragment;
   int64_t position;
+  /// Set if the file is split. It lives as long as the snapshot.
+  const table::PartGroup* parts = nullptr;
 };
 
 /// Which file each row of a table came from. It reads each fragment once, in however many versions.
@@ -38,6 +41,7 @@ class FileRows {
 
   Places places_;
   std::unordered_map<std::string, std::vector<Stored>> by_fragment_;
+  std::deque<model::Source> incomplete_;
 };
 
 }  // namespace lance_nd::archive

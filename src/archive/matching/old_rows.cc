@@ -18,11 +18,12 @@ std::array<std::string, 3> TraitsOf(const model::Source& source) {
           fmt::format("{} {}", size, source.mtime.value_or(0)), std::to_string(size)};
 }
 
-uint64_t DigestOf(Dataset dataset, const std::string& file_attribute,
+Result<uint64_t> DigestOf(read::FragmentRows::Row row, const std::string& file_attribute,
                   maintenance::Digester& digester) {
-  std::erase_if(dataset.attrs,
+  std::erase_if(row.dataset.attrs,
                 [&](const Attribute& attribute) { return attribute.name == file_attribute; });
-  return digester.Digest(dataset).whole;
+  ARROW_ASSIGN_OR_RAISE(const auto digest, digester.Digest(std::move(row)));
+  return digest.whole;
 }
 
 struct Suspects {
@@ -81,7 +82,8 @@ Status GiveChecksumsToOldRows(const table::Snapshot& snapshot, const SearchArea&
       DecodeFiles(found, options, model::IsRawTable(snapshot.schema()),
                   [&](size_t index, Result<netcdf::SourceFile> file) {
                     if (!file.ok()) return Status::OK();
-                    checksums[{DigestOf(std::move(file->dataset), options.file_attribute, digester),
+                    ARROW_ASSIGN_OR_RAISE(const uint64_t digest, DigestOf({std::move(file->dataset)}, options.file_attribute, digester));
+                    checksums[{digest,
                                NameOf(suspects.files[index]->source.uri)}] = file->checksum;
                     return Status::OK();
                   }));
@@ -94,8 +96,8 @@ Status GiveChecksumsToOldRows(const table::Snapshot& snapshot, const SearchArea&
                               snapshot, snapshot.manifest().fragments[fragment], positions)));
     for (KnownRow* row : suspected) {
       ARROW_RETURN_NOT_OK(options.control.stop.Poll());
-      ARROW_ASSIGN_OR_RAISE(Dataset dataset, snapshot.Explain(datasets.Next()));
-      const uint64_t digest = DigestOf(std::move(dataset), options.file_attribute, digester);
+      ARROW_ASSIGN_OR_RAISE(auto stored, snapshot.Explain(datasets.Next()));
+      ARROW_ASSIGN_OR_RAISE(const uint64_t digest, DigestOf(std::move(stored), options.file_attribute, digester));
       auto equal = checksums.find({digest, NameOf(row->location())});
       if (equal == checksums.end()) equal = checksums.lower_bound({digest, ""});
       if (equal != checksums.end() && equal->first.first == digest)

@@ -17,6 +17,7 @@
 #include "formats/cf/strings.h"
 #include "formats/netcdf/file_limits.h"
 #include "model/record/fixes.h"
+#include "model/record/parts.h"
 #include "model/record/record.h"
 #include "model/record/text.h"
 
@@ -162,6 +163,7 @@ class RowAttributes {
     if (out_.empty()) out_.reserve(attrs.size());
     for (FileAttribute& attr : attrs) {
       std::shared_ptr<arrow::Scalar> value;
+      if (model::IsAboutParts(attr.name)) attr.place = Place::kRecord;
       if (attr.place == Place::kRow) {
         ARROW_ASSIGN_OR_RAISE(value, converter_.ToRow(file_, attr));
         if (!value) attr.place = Place::kRecord;
@@ -223,17 +225,83 @@ Status FillVariable(const File& file, FileVariable& variable, const CfAttributes
   return RowAttributes(file, converter, out.attrs).Add(variable.attrs, "");
 }
 
-}  // namespace
+Status FillStandIn(File& file, FileVariable& variable, const CfAttributes& cf, const Sample& sample,
+                   AttributeConverter& converter, Variable& out) {
+  const Reshaped reshaped(file, variable, sample.shape);
+  variable.packed = sample.packed;
+  ARROW_RETURN_NOT_OK(FillVariable(file, variable, cf, converter, out));
+  variable.coding.fixes.clear();
+  out.shape.assign(out.shape.size(), 1);
+  return arrow::MakeArrayOfNull(out.values->type(), 1).Value(&out.values);
+}
 
-Result<Dataset> Decode(File file, bool raw, const std::vector<std::string>& displaced_attrs,
-                       AttributeConverter& converter) {
+// What the decoding of one variable depends on in the others.
+std::vector<CfAttributes> Prepare(File& file, bool raw) {
   file.raw = raw;
   std::vector<CfAttributes> cf(file.variables.begin(), file.variables.end());
   if (!raw) {
     MarkJoinedChars(file);
     PassTimeUnitsToBounds(file, cf);
   }
+  return cf;
+}
 
+}  // namespace
+
+Reshaped::Reshaped(File& file, FileVariable& variable, const Shape& shape)
+    : file_(file), variable_(variable), dims_(variable.dims) {
+  for (size_t axis = 0; axis < dims_.size(); ++axis) {
+    variable.dims[axis] = static_cast<int>(file.dims.size());
+    file.dims.push_back({.size = shape[axis]});
+  }
+}
+
+Reshaped::~Reshaped() {
+  file_.dims.resize(file_.dims.size() - dims_.size());
+  variable_.dims = std::move(dims_);
+}
+
+void AddJoinedChars(const File& file, const FileVariable& variable, Box& box) {
+  if (!variable.coding.joined) return;
+  box.start.push_back(0);
+  box.count.push_back(file.dims[variable.dims.back()].size);
+}
+
+TileDecoder::TileDecoder(File header, bool raw) : file_(std::move(header)), cf_(Prepare(file_, raw)) {}
+
+bool TileDecoder::DependsOnValues(size_t variable) const {
+  const CfAttributes& cf = cf_[variable];
+  if (file_.variables[variable].type == kChar || cf.has_time_units()) return true;
+  return !file_.raw && (model::ParseDurationUnit(cf.units_text) ||
+                        (cf.scale_factor != nullptr && IsInteger(cf.scale_factor->type)));
+}
+
+Result<DecodedTile> TileDecoder::Decode(size_t place, Sample tile) {
+  FileVariable variable = file_.variables[place];
+  const Reshaped reshaped(file_, variable, tile.shape);
+  variable.packed = std::move(tile.packed);
+  CfAttributes cf(variable);
+  cf.units_text = cf_[place].units_text;
+  cf.calendar_text = cf_[place].calendar_text;
+  ARROW_ASSIGN_OR_RAISE(Values values, file_.raw ? AsStored(file_, variable) : DecodeValues(file_, variable, cf));
+  const std::optional<std::string> first_guess = variable.coding.missing;
+  ARROW_RETURN_NOT_OK(FindFixes(*values, file_, variable));
+  const bool has_own_missing = variable.coding.missing != first_guess;
+  return DecodedTile{std::move(values), std::move(variable.coding), has_own_missing};
+}
+
+Result<bool> TileDecoder::HasNoBadTime(size_t variable, Sample tile) {
+  if (!cf_[variable].has_time_units()) return true;
+  const bool is_raw = std::exchange(file_.raw, false);
+  const Result<DecodedTile> decoded = Decode(variable, std::move(tile));
+  file_.raw = is_raw;
+  ARROW_RETURN_NOT_OK(decoded);
+  return !decoded->coding.raw;
+}
+
+Result<Dataset> Decode(File file, bool raw, const std::vector<std::string>& displaced_attrs,
+                       AttributeConverter& converter, const Samples& samples) {
+  std::vector<CfAttributes> cf = Prepare(file, raw);
   Dataset dataset;
   dataset.variables.resize(file.variables.size());
   UniqueNames variable_names;
@@ -251,7 +319,9 @@ Result<Dataset> Decode(File file, bool raw, const std::vector<std::string>& disp
       out.dims.push_back(dim_names.Of(variable.dims, axis));
       out.shape.push_back(file.dims[variable.dims[axis]].size);
     }
-    const Status status = FillVariable(file, variable, cf[i], converter, out);
+    const auto sample = samples.find(i);
+    const Status status = sample == samples.end() ? FillVariable(file, variable, cf[i], converter, out)
+                              : FillStandIn(file, variable, cf[i], sample->second, converter, out);
     if (!status.ok()) return At(fmt::format("variable '{}'", out.name), status);
   }
 

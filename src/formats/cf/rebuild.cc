@@ -11,6 +11,7 @@
 #include <arrow/scalar.h>
 
 #include "formats/cf/attributes.h"
+#include "formats/cf/decode.h"
 #include "formats/cf/nested.h"
 #include "formats/cf/numbers.h"
 #include "formats/cf/strings.h"
@@ -84,7 +85,7 @@ class AttributeFiller {
   int64_t bytes_ = 0;
 };
 
-Status TakeSizes(const Variable& row, const FileVariable& variable, File& file) {
+Status TakeSizes(const Variable& row, bool is_split, const FileVariable& variable, File& file) {
   if (row.shape.size() + (variable.coding.joined ? 1 : 0) != variable.dims.size()) {
     return InvalidArgument("its dimensions do not fit the encoding record");
   }
@@ -97,6 +98,10 @@ Status TakeSizes(const Variable& row, const FileVariable& variable, File& file) 
       return InvalidArgument("the size of '{}' does not fit the rest of the row", row.dims[axis]);
     }
     count = SaturatingProduct(count, dim.size);
+  }
+  if (is_split) {
+    const TypeId type = file.Underlying(variable.type);
+    return IsNumber(type) || type == kChar ? Status::OK() : InvalidArgument("its type cannot be in parts");
   }
   if (count != row.values->length()) return InvalidArgument("its values do not fill its shape");
   return CheckFitsInCell(file, variable);
@@ -131,7 +136,7 @@ Status InVariable(const Variable& row, const Status& status) {
 
 /// Keeps the variables that the row has, with its sizes, and returns their partners in it. The
 /// row's others go to `unknown`.
-Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, File& file,
+Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, std::span<const std::string> split, File& file,
                                                     std::vector<const Variable*>& unknown) {
   std::map<std::string_view, const Variable*> unclaimed;
   for (const Variable& row : dataset.variables) unclaimed.emplace(row.name, &row);
@@ -139,7 +144,8 @@ Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, File
   for (FileVariable& variable : std::exchange(file.variables, {})) {
     const auto row = unclaimed.extract(file.NameInRow(variable));
     if (!row) continue;
-    ARROW_RETURN_NOT_OK(InVariable(*row.mapped(), TakeSizes(*row.mapped(), variable, file)));
+    const bool is_split = std::ranges::count(split, row.key()) > 0;
+    ARROW_RETURN_NOT_OK(InVariable(*row.mapped(), TakeSizes(*row.mapped(), is_split, variable, file)));
     partners.push_back(row.mapped());
     file.variables.push_back(std::move(variable));
   }
@@ -175,15 +181,35 @@ void DropUnknownDimensions(File& file) {
 
 }  // namespace
 
-Result<File> Rebuild(const Dataset& dataset, int64_t memory) {
+Result<PackedTile> RebuildTile(File& file, std::string_view name, Box box, const arrow::ArrayData& values,
+                               const model::Corrections& corrections) {
+  const auto found = std::ranges::find_if(file.variables, [&](const FileVariable& one) {
+    return !one.packed && file.NameInRow(one) == name;
+  });
+  if (found == file.variables.end()) return InvalidArgument("the encoding record lacks '{}'", name);
+  FileVariable variable = *found;
+  AddJoinedChars(file, variable, box);
+  ARROW_RETURN_NOT_OK(corrections.ApplyTo(variable.coding));
+  const Reshaped reshaped(file, variable, box.count);
+  ARROW_RETURN_NOT_OK(At(fmt::format("variable '{}'", name), RestoreValues(values, file, variable)));
+  // The header is written, so it is too late to give the variable another type.
+  if (variable.type != found->type || variable.coding.packing.has_value() != found->coding.packing.has_value()) {
+    return InvalidArgument("another program has given a part of '{}' values that its type cannot hold", name);
+  }
+  return PackedTile{static_cast<size_t>(found - file.variables.begin()), std::move(box), variable.packed};
+}
+
+Result<File> Rebuild(const Dataset& dataset, int64_t memory, std::span<const std::string> split) {
+  const auto is_split = [&](const Variable* row) { return std::ranges::count(split, row->name) > 0; };
   ARROW_ASSIGN_OR_RAISE(File file, ReadRecord(dataset.encoding));
   std::vector<const Variable*> unknown;
   ARROW_ASSIGN_OR_RAISE(const std::vector<const Variable*> rows,
-                        MatchVariables(dataset, file, unknown));
+                        MatchVariables(dataset, split, file, unknown));
   DropUnknownDimensions(file);
   if (!IsHdf5(file.format)) ARROW_RETURN_NOT_OK(CheckClassicDimensions(file));
   int64_t value_bytes = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
+    if (is_split(rows[i])) continue;
     value_bytes = SaturatingSum(value_bytes,
                                 BytesToRestore(*rows[i]->values->data(), file, file.variables[i]));
   }
@@ -202,6 +228,7 @@ Result<File> Rebuild(const Dataset& dataset, int64_t memory) {
     ARROW_RETURN_NOT_OK(InVariable(*rows[i], attrs.Fill("", variable.attrs)));
     if (attrs.lacks_some())
       ARROW_RETURN_NOT_OK(AddAfresh(attrs.Renamed(rows[i]->attrs), file.format, variable.attrs));
+    if (is_split(rows[i])) continue;
     ARROW_RETURN_NOT_OK(
         InVariable(*rows[i], RestoreValues(*rows[i]->values->data(), file, variable)));
   }

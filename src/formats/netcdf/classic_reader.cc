@@ -54,6 +54,20 @@ int64_t RecordSize(const File& file) {
   return count == 1 ? last : padded_sum;
 }
 
+void ForEachStretch(const File& file, const FileVariable& variable, const Box& box, const RunVisit& visit) {
+  const int width = WidthOf(variable.type);
+  const int64_t slab = SlabSize(file, variable);
+  const int64_t record = IsRecordVariable(file, variable) ? RecordSize(file) : slab;
+  ForEachRun(box, Box::Whole(ShapeOf(file, variable)), box, [&](int64_t first, int64_t in_box, int64_t count) {
+    for (int64_t done = 0; done < count * width;) {
+      const int64_t at = first * width + done;
+      const int64_t size = std::min(count * width - done, record == slab ? INT64_MAX : slab - at % slab);
+      visit(at / slab * record + at % slab, in_box * width + done, size);
+      done += size;
+    }
+  });
+}
+
 void CopySwapped(const char* from, int64_t size, int width, char* to) {
   if (width > 1) return CopySwappedWords(from, size, width, to);
   std::copy_n(from, size, to);
@@ -278,37 +292,81 @@ Status CheckApart(const HeaderParser& header, int64_t record_size) {
   return Status::OK();
 }
 
-/// Small variables share one allocation. A large one has its own, to be freed once it is decoded.
-Status ReadValues(std::string_view bytes, int64_t record_size, HeaderParser& header) {
-  constexpr int64_t kLargeBytes = 64 * 1024;
-  File& file = header.file;
-  std::vector<int64_t> sizes;
-  sizes.reserve(file.variables.size());
-  int64_t small_bytes = 0;
-  for (const FileVariable& variable : file.variables) {
-    const int64_t size = sizes.emplace_back(file.CountOf(variable) * WidthOf(variable.type));
-    if (size < kLargeBytes) small_bytes += arrow::bit_util::RoundUpToMultipleOf8(size);
-  }
-  ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> shared,
-                        arrow::AllocateBuffer(small_bytes));
-  int64_t used = 0;
-  for (size_t i = 0; i < sizes.size(); ++i) {
-    FileVariable& variable = file.variables[i];
-    if (sizes[i] < kLargeBytes) {
-      variable.packed = std::make_shared<arrow::MutableBuffer>(shared, used, sizes[i]);
-      used += arrow::bit_util::RoundUpToMultipleOf8(sizes[i]);
-    } else {
-      ARROW_ASSIGN_OR_RAISE(variable.packed, arrow::AllocateBuffer(sizes[i]));
+class ClassicFile final : public OpenFile {
+ public:
+  ClassicFile(std::string_view bytes, OnProgress on_progress)
+      : bytes_(bytes), header_(bytes), on_progress_(std::move(on_progress)) {}
+
+  Status ReadHeader() {
+    ARROW_RETURN_NOT_OK(header_.Parse());
+    record_size_ = classic::RecordSize(file());
+    SetRecords(header_.records ? *header_.records : RecordsInStream(header_, bytes_.size(), record_size_), file());
+    ARROW_ASSIGN_OR_RAISE(const int64_t end, DeclaredEnd(header_, record_size_));
+    if (end > std::ssize(bytes_)) {
+      return InvalidArgument("the file is truncated: its header declares {} bytes, but it has {}",
+                             end, bytes_.size());
     }
-    const int64_t slab_size = SlabSize(file, variable);
-    char* out = variable.packed->mutable_data_as<char>();
-    for (int64_t slab = 0, slabs = SlabCount(file, variable); slab < slabs; ++slab) {
-      classic::CopySwapped(&bytes[header.begins[i] + slab * record_size], slab_size,
-                           WidthOf(variable.type), out + slab * slab_size);
-    }
+    return CheckApart(header_, record_size_);
   }
-  return Status::OK();
-}
+
+  File& file() override { return header_.file; }
+
+  /// Small variables share one allocation. A large one has its own, to be freed once it is decoded.
+  Status ReadAllBut(const Tilings& split) override {
+    constexpr int64_t kLargeBytes = 64 * 1024;
+    File& file = header_.file;
+    std::vector<int64_t> sizes;
+    sizes.reserve(file.variables.size());
+    int64_t small_bytes = 0;
+    for (const FileVariable& variable : file.variables) {
+      const int64_t size = sizes.emplace_back(file.CountOf(variable) * WidthOf(variable.type));
+      if (size < kLargeBytes) small_bytes += arrow::bit_util::RoundUpToMultipleOf8(size);
+    }
+    ARROW_ASSIGN_OR_RAISE(const BufferPointer shared, arrow::AllocateBuffer(small_bytes));
+    int64_t used = 0;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      FileVariable& variable = file.variables[i];
+      if (split.contains(i)) continue;
+      if (sizes[i] < kLargeBytes) {
+        variable.packed = std::make_shared<arrow::MutableBuffer>(shared, used, sizes[i]);
+        used += arrow::bit_util::RoundUpToMultipleOf8(sizes[i]);
+      } else {
+        ARROW_ASSIGN_OR_RAISE(variable.packed, arrow::AllocateBuffer(sizes[i]));
+      }
+      const int64_t slab_size = SlabSize(file, variable);
+      char* out = variable.packed->mutable_data_as<char>();
+      for (int64_t slab = 0, slabs = SlabCount(file, variable); slab < slabs; ++slab)
+        Copy(header_.begins[i] + slab * record_size_, slab_size, variable, out + slab * slab_size);
+    }
+    return Status::OK();
+  }
+
+  Result<BufferPointer> Read(size_t place, const Box& box) override {
+    const FileVariable& variable = file().variables[place];
+    ARROW_ASSIGN_OR_RAISE(BufferPointer packed, arrow::AllocateBuffer(box.size() * WidthOf(variable.type)));
+    classic::ForEachStretch(file(), variable, box, [&](int64_t from, int64_t to, int64_t size) {
+      Copy(header_.begins[place] + from, size, variable, packed->mutable_data_as<char>() + to);
+    });
+    return packed;
+  }
+
+ private:
+  // A few values of each record bring in the pages around them too.
+  void Copy(int64_t position, int64_t size, const FileVariable& variable, char* out) {
+    constexpr int64_t kStride = int64_t{32} << 20U;
+    if (std::abs(position - last_progress_) > kStride) {
+      last_progress_ = position;
+      on_progress_();
+    }
+    classic::CopySwapped(&bytes_[position], size, WidthOf(variable.type), out);
+  }
+
+  const std::string_view bytes_;
+  HeaderParser header_;
+  const OnProgress on_progress_;
+  int64_t record_size_ = 0;
+  int64_t last_progress_ = 0;
+};
 
 }  // namespace
 
@@ -328,24 +386,11 @@ Result<std::optional<uint64_t>> DeclaredClassicSize(std::string_view start) {
   return end;
 }
 
-Result<File> ReadClassic(std::string_view bytes) {
+Result<std::unique_ptr<OpenFile>> OpenClassic(std::string_view bytes, OnProgress on_progress) {
   if (!LooksClassic(bytes)) return InvalidArgument("not a classic NetCDF file");
-  HeaderParser header(bytes);
-  ARROW_RETURN_NOT_OK(header.Parse());
-  File& file = header.file;
-  const int64_t record_size = classic::RecordSize(file);
-  SetRecords(header.records ? *header.records : RecordsInStream(header, bytes.size(), record_size),
-             file);
-  ARROW_ASSIGN_OR_RAISE(const int64_t end, DeclaredEnd(header, record_size));
-  if (end > std::ssize(bytes)) {
-    return InvalidArgument("the file is truncated: its header declares {} bytes, but it has {}",
-                           end, bytes.size());
-  }
-  ARROW_RETURN_NOT_OK(CheckApart(header, record_size));
-  ARROW_ASSIGN_OR_RAISE(const int64_t value_bytes, BytesOnceDecoded(file));
-  ARROW_RETURN_NOT_OK(CheckFitsInMemory(value_bytes));
-  ARROW_RETURN_NOT_OK(ReadValues(bytes, record_size, header));
-  return std::move(file);
+  auto file = std::make_unique<ClassicFile>(bytes, std::move(on_progress));
+  ARROW_RETURN_NOT_OK(file->ReadHeader());
+  return file;
 }
 
 }  // namespace lance_nd::netcdf

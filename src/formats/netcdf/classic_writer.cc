@@ -24,6 +24,15 @@ void AppendSwapped(std::string_view packed, int width, std::string& out) {
   classic::CopySwapped(packed.data(), packed.size(), width, out.data() + start);
 }
 
+Status WriteAt(int fd, int64_t position, std::string_view bytes, std::string_view path) {
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t written = pwrite(fd, &bytes[done], bytes.size() - done, position + done);
+    if (written < 0 && errno != EINTR) return SystemError(errno, "write", path);
+    done += std::max<ssize_t>(written, 0);
+  }
+  return Status::OK();
+}
+
 class HeaderWriter {
  public:
   HeaderWriter(const File& file, int64_t records, const std::vector<int64_t>& begins)
@@ -93,7 +102,8 @@ class ValueWriter {
 
   Status Slab(const FileVariable& variable, int64_t index, int64_t size, bool padded) {
     const int width = WidthOf(variable.type);
-    const std::string_view slab = std::string_view(*variable.packed).substr(index * size, size);
+    if (!variable.packed) ARROW_RETURN_NOT_OK(LeaveRoom(size));
+    const std::string_view slab = variable.packed ? std::string_view(*variable.packed).substr(index * size, size) : "";
     for (size_t at = 0; at < slab.size(); at += kFlushBytes) {
       AppendSwapped(slab.substr(at, kFlushBytes), width, pending_);
       if (pending_.size() >= kFlushBytes) ARROW_RETURN_NOT_OK(Flush());
@@ -105,16 +115,25 @@ class ValueWriter {
   }
 
   Status Flush() {
-    for (std::string_view rest = pending_; !rest.empty();) {
-      const ssize_t written = write(fd_, rest.data(), rest.size());
-      if (written < 0 && errno != EINTR) return SystemError(errno, "write", path_);
-      rest.remove_prefix(std::max<ssize_t>(written, 0));
-    }
+    ARROW_RETURN_NOT_OK(WriteAt(fd_, position_, pending_, path_));
+    position_ += std::ssize(pending_);
     pending_.clear();
     return Status::OK();
   }
 
+  Status Finish() {
+    ARROW_RETURN_NOT_OK(Flush());
+    return ftruncate(fd_, position_) == 0 ? Status::OK() : SystemError(errno, "write", path_);
+  }
+
  private:
+  Status LeaveRoom(int64_t size) {
+    if (size < kFlushBytes) pending_.resize(pending_.size() + size);
+    if (size >= kFlushBytes || pending_.size() >= kFlushBytes) ARROW_RETURN_NOT_OK(Flush());
+    if (size >= kFlushBytes) position_ += size;
+    return Status::OK();
+  }
+
   /// The format pads with the fill value. Only types of one or two bytes need any.
   static std::string_view PaddingValue(const FileVariable& variable) {
     const size_t width = WidthOf(variable.type);
@@ -129,12 +148,37 @@ class ValueWriter {
 
   int fd_;
   std::string_view path_;
+  int64_t position_ = 0;
   std::string pending_;
 };
 
+/// Small stretches lie between the values of other variables, so those around them are read first.
+Status PutTile(const File& file, const PackedTile& tile, int64_t begin, int fd, std::string_view path) {
+  const FileVariable& variable = file.variables[tile.variable];
+  std::string window;
+  int64_t start = 0;
+  Status status;
+  const auto put = [&](int64_t to, int64_t from, int64_t size) -> Status {
+    if (to + size > start + std::ssize(window)) {
+      ARROW_RETURN_NOT_OK(WriteAt(fd, begin + start, window, path));
+      start = to;
+      window.resize(std::max<size_t>(size, kFlushBytes));
+      const ssize_t got = size < kFlushBytes ? pread(fd, window.data(), window.size(), begin + start) : size;
+      if (got < size) return SystemError(got < 0 ? errno : EIO, "write", path);
+      window.resize(got);
+    }
+    classic::CopySwapped(tile.packed->data_as<char>() + from, size, WidthOf(variable.type), &window[to - start]);
+    return Status::OK();
+  };
+  classic::ForEachStretch(file, variable, tile.box, [&](int64_t to, int64_t from, int64_t size) {
+    if (status.ok()) status = put(to, from, size);
+  });
+  return status.ok() ? WriteAt(fd, begin + start, window, path) : status;
+}
+
 }  // namespace
 
-Status WriteClassic(const File& file, int fd, std::string_view path) {
+Status WriteClassic(const File& file, int fd, std::string_view path, const NextTile& next_tile) {
   int64_t records = 0;
   for (const Dimension& dim : file.dims) {
     if (dim.unlimited) records = dim.size;
@@ -166,7 +210,13 @@ Status WriteClassic(const File& file, int fd, std::string_view path) {
           out.Slab(variable, record, SlabSize(file, variable), record_variables.size() > 1));
     }
   }
-  return out.Flush();
+  ARROW_RETURN_NOT_OK(out.Finish());
+  while (next_tile) {
+    ARROW_ASSIGN_OR_RAISE(const std::optional<PackedTile> tile, next_tile());
+    if (!tile) break;
+    ARROW_RETURN_NOT_OK(PutTile(file, *tile, begins[tile->variable], fd, path));
+  }
+  return Status::OK();
 }
 
 }  // namespace lance_nd::netcdf

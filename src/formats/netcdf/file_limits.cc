@@ -48,22 +48,17 @@ Status CheckFitsInCell(const File& file, const FileVariable& variable) {
                          file.dims[dim].size);
   }
   return InvalidArgument(
-      "variable '{}' ({}) has more than the {} values that one array can hold; split the file "
+      "variable '{}' ({}) has more than the {} values that one array can hold, and cannot be stored in parts; split the file "
       "along a dimension, for example with `ncks -d {},FIRST,LAST`",
       ShownName(file.GroupPath(variable.group) + variable.name), shape, limits::kValues,
       ShownName(file.dims[variable.dims.front()].name));
 }
 
-Result<int64_t> BytesOnceDecoded(const File& file) {
-  int64_t bytes = 0;
-  for (const FileVariable& variable : file.variables) {
-    ARROW_RETURN_NOT_OK(CheckFitsInCell(file, variable));
-    int64_t count = 1;
-    for (size_t axis = 0; axis < variable.dims.size(); ++axis) {
-      const bool is_length = variable.type == kChar && axis + 1 == variable.dims.size();
-      count *= std::max<int64_t>(file.dims[variable.dims[axis]].size, is_length ? 1 : 0);
-    }
-    bytes = SaturatingSum(bytes, SaturatingProduct(count, BytesForOneValue(file, variable)));
+int64_t BytesOnceDecoded(const File& file, const FileVariable& variable) {
+  int64_t bytes = BytesForOneValue(file, variable);
+  for (size_t axis = 0; axis < variable.dims.size(); ++axis) {
+    const bool is_length = variable.type == kChar && axis + 1 == variable.dims.size();
+    bytes = SaturatingProduct(bytes, std::max<int64_t>(file.dims[variable.dims[axis]].size, is_length ? 1 : 0));
   }
   return bytes;
 }
@@ -83,6 +78,18 @@ int64_t PlausibleValueBytes(int64_t file_bytes) {
   constexpr int64_t kAlwaysPlausible = int64_t{1} << 30U;
   constexpr int64_t kBestRatio = 10'000;
   return std::max(kAlwaysPlausible, SaturatingProduct(file_bytes, kBestRatio));
+}
+
+Status CheckPlausible(int64_t file_bytes, int64_t bytes_at_once, int64_t all_bytes) {
+  // Tiles take only time, and about a minute at this size.
+  constexpr int64_t kAlwaysPlausibleInTiles = int64_t{32} << 30U;
+  const int64_t limit = PlausibleValueBytes(file_bytes);
+  const int64_t limit_for_all = std::max(limit, kAlwaysPlausibleInTiles);
+  if (bytes_at_once <= limit && all_bytes <= limit_for_all) return Status::OK();
+  return InvalidArgument(
+      "the file has only {} bytes but declares {} of values, and the limit for that size is "
+      "{}; it is damaged, or its values were never written",
+      file_bytes, FormatSize(all_bytes), FormatSize(bytes_at_once > limit ? limit : limit_for_all));
 }
 
 }  // namespace lance_nd::netcdf

@@ -9,30 +9,14 @@
 #include <zstd.h>
 
 #include "base/limits.h"
+#include "formats/netcdf/chunks.h"
 #include "formats/netcdf/file_limits.h"
+#include "formats/netcdf/hdf5_handle.h"
 #include "model/record/packed.h"
 #include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {
-
-/// Before the name of a variable that is named after a dimension but is not its coordinate.
-constexpr std::string_view kNonCoordinate = "_nc4_non_coord_";
-
-/// Owns an HDF5 identifier, which is negative after a failure.
-class Handle {
- public:
-  explicit Handle(hid_t id) : id_(id) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
-    if (id_ >= 0) H5Idec_ref(id_);
-  }
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
 
 Status Damaged() { return InvalidArgument("the file is damaged (HDF5 cannot read it)"); }
 
@@ -134,10 +118,7 @@ Status Hdf5View::CheckNoExternalLinks() const {
 
 Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
                                                               const FileVariable& variable) const {
-  const std::string group = '/' + file.GroupPath(variable.group);
-  std::string path = group + std::string(kNonCoordinate) + variable.name;
-  if (H5Lexists(id_, path.c_str(), H5P_DEFAULT) <= 0) path = group + variable.name;
-  const Handle dataset(H5Dopen2(id_, path.c_str(), H5P_DEFAULT));
+  const Handle dataset(OpenDataset(id_, '/' + file.GroupPath(variable.group), variable.name));
   const Handle type(H5Dget_type(dataset));
   const Handle space(H5Dget_space(dataset));
   if (type < 0 || space < 0) return Damaged();
@@ -157,6 +138,12 @@ Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
     AppendPackedString(text.substr(0, text.find('\0')), packed);
   }
   return packed;
+}
+
+bool Hdf5View::ReadDeflated(const File& file, const FileVariable& variable, const Box& box, char* out) const {
+  const Handle dataset(OpenDataset(id_, '/' + file.GroupPath(variable.group), variable.name));
+  const auto chunks = DeflatedChunks::Of(dataset, WidthOf(variable.type));
+  return chunks && chunks->Read(box, out);
 }
 
 void ForbidExternalLinks() {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/errors.h"
+#include "base/tiling.h"
 #include "model/record/file.h"
 
 namespace lance_nd::netcdf {
@@ -31,6 +32,9 @@ class Hdf5View {
   /// The packed values of a string variable, or none unless its strings are of fixed length.
   Result<std::optional<std::string>> ReadFixedStrings(const File& file,
                                                       const FileVariable& variable) const;
+
+  /// The fast way to numbers in deflated chunks. False if libnetcdf must read them.
+  bool ReadDeflated(const File& file, const FileVariable& variable, const Box& box, char* out) const;
 
  private:
   int64_t id_;

@@ -10,7 +10,6 @@
 #include <netcdf_mem.h>
 
 #include "base/limits.h"
-#include "base/wording.h"
 #include "formats/netcdf/file_limits.h"
 #include "formats/netcdf/hdf5_view.h"
 #include "formats/netcdf/netcdf4.h"
@@ -71,14 +70,14 @@ void PackAndFree(const File& file, TypeId type, const char* memory, size_t count
   }
 }
 
-class Reader {
+class Reader final : public OpenFile {
  public:
   Reader(int root, std::string_view bytes) : hdf5_(bytes), group_ids_{root} {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
-  ~Reader() { nc_close(group_ids_[0]); }
+  ~Reader() override { nc_close(group_ids_[0]); }
 
-  Result<File> Read(int64_t file_size) {
+  Status ReadHeader() {
     ARROW_RETURN_NOT_OK(hdf5_.CheckNameLengths());
     int format = 0;
     ARROW_RETURN_NOT_OK(Check(nc_inq_format(group_ids_[0], &format)));
@@ -94,15 +93,26 @@ class Reader {
       for (const int id : ids) ARROW_RETURN_NOT_OK(ReadVariable(group, id));
     }
     ARROW_RETURN_NOT_OK(CheckStructure(file_));
-    ARROW_RETURN_NOT_OK(CheckSizes(file_size));
     ARROW_RETURN_NOT_OK(CheckNoValuesElsewhere());
-    ARROW_RETURN_NOT_OK(hdf5_.CheckNothingHidden(file_));
-    for (size_t i = 0; i < file_.variables.size(); ++i) {
-      FileVariable& variable = file_.variables[i];
-      const Status status = ReadValues(variable, variable_ids_[i]);
-      if (!status.ok()) return At(fmt::format("variable '{}'", ToUtf8(variable.name)), status);
+    return hdf5_.CheckNothingHidden(file_);
+  }
+
+  File& file() override { return file_; }
+
+  Status ReadAllBut(const Tilings& split) override {
+    for (size_t place = 0; place < file_.variables.size(); ++place) {
+      if (split.contains(place)) continue;
+      FileVariable& variable = file_.variables[place];
+      ARROW_ASSIGN_OR_RAISE(variable.packed, Read(place, Box::Whole(ShapeOf(file_, variable))));
     }
-    return std::move(file_);
+    return Status::OK();
+  }
+
+  Result<BufferPointer> Read(size_t place, const Box& box) override {
+    const FileVariable& variable = file_.variables[place];
+    Result<BufferPointer> packed = ReadValues(variable, variable_ids_[place], box);
+    if (packed.ok()) return packed;
+    return At(fmt::format("variable '{}'", ToUtf8(variable.name)), packed.status());
   }
 
  private:
@@ -272,26 +282,16 @@ class Reader {
     return Status::OK();
   }
 
-  Status CheckSizes(int64_t file_size) const {
-    ARROW_ASSIGN_OR_RAISE(const int64_t declared, BytesOnceDecoded(file_));
-    if (declared > PlausibleValueBytes(file_size)) {
-      return InvalidArgument(
-          "the file has only {} bytes but declares {} of values, and the limit for that size is "
-          "{}; it is damaged, or its values were never written",
-          file_size, FormatSize(declared), FormatSize(PlausibleValueBytes(file_size)));
-    }
-    return CheckFitsInMemory(declared);
-  }
-
   /// A variable may be shorter than an unlimited dimension. libnetcdf puts the fill values in the
   /// wrong places unless that dimension is the first that a read spans, so no read spans more.
-  Status ReadSlabs(const FileVariable& variable, int id, int64_t bytes, char* memory) const {
+  Status ReadSlabs(const FileVariable& variable, int id, const Box& box, int64_t bytes, char* memory) const {
     const size_t rank = variable.dims.size();
-    std::vector<size_t> start(rank + 1);
-    std::vector<size_t> count(rank + 1);
+    std::vector<size_t> start(box.start.begin(), box.start.end());
+    std::vector<size_t> count(box.count.begin(), box.count.end());
+    start.resize(rank + 1);
+    count.resize(rank + 1);
     size_t outer_axes = 0;
     for (size_t axis = 0; axis < rank; ++axis) {
-      count[axis] = file_.dims[variable.dims[axis]].size;
       if (file_.dims[variable.dims[axis]].unlimited) outer_axes = axis;
     }
     int64_t slabs = 1;
@@ -299,8 +299,8 @@ class Reader {
     for (int64_t slab = 0; slab < slabs; ++slab) {
       int64_t rest = slab;
       for (size_t axis = outer_axes; axis-- > 0;) {
-        start[axis] = rest % file_.dims[variable.dims[axis]].size;
-        rest /= file_.dims[variable.dims[axis]].size;
+        start[axis] = box.start[axis] + rest % box.count[axis];
+        rest /= box.count[axis];
       }
       ARROW_RETURN_NOT_OK(Check(nc_get_vara(group_ids_[variable.group], id, start.data(),
                                             count.data(), memory + slab * (bytes / slabs))));
@@ -308,28 +308,39 @@ class Reader {
     return Status::OK();
   }
 
-  Status ReadValues(FileVariable& variable, int id) const {
+  /// Each variable has a cache of chunks, which would stay full. Setting its size empties it.
+  Status EmptyCache(const FileVariable& variable, int id) const {
+    const int group = group_ids_[variable.group];
+    size_t size = 0;
+    size_t slots = 0;
+    float preemption = 0;
+    ARROW_RETURN_NOT_OK(Check(nc_get_var_chunk_cache(group, id, &size, &slots, &preemption)));
+    return Check(nc_set_var_chunk_cache(group, id, size, slots, preemption));
+  }
+
+  Result<BufferPointer> ReadValues(const FileVariable& variable, int id, const Box& box) const {
+    // Below this, opening the dataset a second time costs more than it saves.
+    constexpr int64_t kLargeBytes = 128 * 1024;
     if (variable.type == kString) {
       ARROW_ASSIGN_OR_RAISE(auto fixed, hdf5_.ReadFixedStrings(file_, variable));
-      if (fixed) {
-        variable.packed = arrow::Buffer::FromString(std::move(*fixed));
-        return Status::OK();
-      }
+      if (fixed) return arrow::Buffer::FromString(std::move(*fixed));
     }
-    const int64_t count = file_.CountOf(variable);
+    const int64_t count = box.size();
     const int64_t bytes = count * MemorySize(file_, variable.type);
-    ARROW_ASSIGN_OR_RAISE(variable.packed, arrow::AllocateBuffer(bytes));
-    if (count == 0) return Status::OK();
-    char* memory = variable.packed->mutable_data_as<char>();
+    ARROW_ASSIGN_OR_RAISE(BufferPointer values, arrow::AllocateBuffer(bytes));
+    if (count == 0) return values;
+    char* memory = values->mutable_data_as<char>();
+    const bool is_large = !variable.storage.chunks.empty() && (bytes >= kLargeBytes || count < file_.CountOf(variable));
+    if (is_large && IsNumber(variable.type) && hdf5_.ReadDeflated(file_, variable, box, memory)) return values;
     // Without fill values, HDF5 leaves the memory alone for what was never written.
     const bool plain = PlainSize(file_, variable.type).has_value();
     if (!plain || variable.storage.no_fill) std::fill_n(memory, bytes, '\0');
-    ARROW_RETURN_NOT_OK(ReadSlabs(variable, id, bytes, memory));
-    if (plain) return Status::OK();
+    ARROW_RETURN_NOT_OK(ReadSlabs(variable, id, box, bytes, memory));
+    if (is_large) ARROW_RETURN_NOT_OK(EmptyCache(variable, id));
+    if (plain) return values;
     std::string packed;
     PackAndFree(file_, variable.type, memory, count, packed);
-    variable.packed = arrow::Buffer::FromString(std::move(packed));
-    return Status::OK();
+    return arrow::Buffer::FromString(std::move(packed));
   }
 
   Hdf5View hdf5_;
@@ -346,7 +357,7 @@ class Reader {
 
 }  // namespace
 
-Result<File> ReadNetcdf4(std::string_view bytes, int64_t size_on_disk) {
+Result<std::unique_ptr<OpenFile>> OpenNetcdf4(std::string_view bytes) {
   ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
   RegisterZstdFilter();
   ForbidExternalLinks();
@@ -354,7 +365,11 @@ Result<File> ReadNetcdf4(std::string_view bytes, int64_t size_on_disk) {
   errno = 0;
   const Status opened = Check(
       nc_open_mem("memory", NC_NOWRITE, bytes.size(), const_cast<char*>(bytes.data()), &root));
-  if (opened.ok()) return Reader(root, bytes).Read(size_on_disk);
+  if (opened.ok()) {
+    auto reader = std::make_unique<Reader>(root, bytes);
+    ARROW_RETURN_NOT_OK(reader->ReadHeader());
+    return reader;
+  }
   if (!opened.IsOutOfMemory()) ARROW_RETURN_NOT_OK(Hdf5View(bytes).CheckNoExternalLinks());
   return opened;
 }

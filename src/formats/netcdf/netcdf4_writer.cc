@@ -12,6 +12,7 @@
 #include "formats/netcdf/hdf5_view.h"
 #include "formats/netcdf/legal_names.h"
 #include "formats/netcdf/netcdf4.h"
+#include "formats/netcdf/tile_writer.h"
 #include "model/record/packed.h"
 #include "model/record/text.h"
 
@@ -21,7 +22,7 @@ namespace {
 using Class = UserType::Class;
 
 // HDF5's ids for the filters that libnetcdf has calls of its own for.
-constexpr unsigned kShuffle = 2, kFletcher32 = 3, kSzip = 4;
+constexpr unsigned kDeflate = 1, kShuffle = 2, kFletcher32 = 3, kSzip = 4;
 
 /// Packed values as libnetcdf wants them in memory, with the strings and vlens that they point to.
 class Unpacked {
@@ -77,7 +78,7 @@ class Writer {
   Writer(const File& file, std::string_view shown_path)
       : file_(file), names_(file), shown_path_(shown_path) {}
 
-  Status Write(const std::string& name) {
+  Status Write(const std::string& name, const NextTile& next_tile) {
     const int model = file_.format == Format::kNetcdf4Classic ? NC_CLASSIC_MODEL : 0;
     int root = 0;
     errno = 0;
@@ -86,13 +87,37 @@ class Writer {
     // Closing after a failure can crash HDF5. A failed export ends the worker instead.
     ARROW_RETURN_NOT_OK(Define());
     ARROW_RETURN_NOT_OK(Check(nc_enddef(root)));
+    std::map<size_t, DatasetName> later;
     for (size_t i = 0; i < file_.variables.size(); ++i) {
-      ARROW_RETURN_NOT_OK(PutValues(file_.variables[i], variable_ids_[i]));
+      const FileVariable& variable = file_.variables[i];
+      ARROW_RETURN_NOT_OK(GoesPastLibnetcdf(variable) ? FindName(variable, variable_ids_[i], later[i])
+                                                      : PutValues(variable, variable_ids_[i]));
     }
-    return Check(nc_close(root));
+    ARROW_RETURN_NOT_OK(Check(nc_close(root)));
+    return later.empty() ? Status::OK() : WriteTiles(file_, later, next_tile, name, shown_path_);
   }
 
  private:
+  /// It is in tiles, or large enough to gain from our own deflating.
+  static bool GoesPastLibnetcdf(const FileVariable& variable) {
+    constexpr int64_t kLargeBytes = 256 * 1024;
+    return !variable.packed ||
+           (IsNumber(variable.type) && variable.packed->size() >= kLargeBytes &&
+            std::ranges::count(variable.storage.filters, kDeflate, &Storage::Filter::id) > 0);
+  }
+
+  /// libnetcdf normalises names.
+  Status FindName(const FileVariable& variable, int id, DatasetName& dataset) const {
+    char name[NC_MAX_NAME + 1] = {};
+    ARROW_RETURN_NOT_OK(Check(nc_inq_varname(group_ids_[variable.group], id, name)));
+    dataset = {"/", name};
+    for (int group = variable.group; group != 0; group = file_.groups[group].parent) {
+      ARROW_RETURN_NOT_OK(Check(nc_inq_grpname(group_ids_[group], name)));
+      dataset.group.insert(0, '/' + std::string(name));
+    }
+    return Status::OK();
+  }
+
   Status Check(int code, std::string_view name = {}) const {
     if (code == NC_NOERR) return Status::OK();
     if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) {
@@ -262,9 +287,9 @@ class Writer {
 
 }  // namespace
 
-Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path) {
+Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path, const NextTile& next_tile) {
   RegisterZstdFilter();
-  return Writer(file, shown_path).Write(name);
+  return Writer(file, shown_path).Write(name, next_tile);
 }
 
 }  // namespace lance_nd::netcdf

@@ -96,6 +96,8 @@ void PutStrings(const arrow::ArrayData& array, MessageWriter& message) {
   message.PutBuffer(array.buffers[2], offsets[0], offsets[array.length] - offsets[0]);
 }
 
+}  // namespace
+
 Status PutArray(const ArrayPointer& values, MessageWriter& message) {
   const arrow::ArrayData& array = *values->data();
   const uint8_t tag = TagOf(*array.type);
@@ -135,6 +137,8 @@ Result<ArrayPointer> GetArray(MessageReader& message) {
   }
   return arrow::MakeArray(arrow::ArrayData::Make(type, length, std::move(buffers), null_count));
 }
+
+namespace {
 
 Status PutScalar(const arrow::Scalar& scalar, MessageWriter& message) {
   const arrow::Type::type id = scalar.type->id();

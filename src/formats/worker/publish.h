@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/errors.h"
-#include "model/record/file.h"
+#include "formats/netcdf/open_file.h"
 
 namespace lance_nd::netcdf {
 
@@ -11,6 +11,6 @@ namespace lance_nd::netcdf {
 /// `path` exists. `folder_bytes` is as in `ExportJob`. After an error the caller removes the
 /// partial file. Changes the working folder meanwhile, so it is only for the worker.
 Status Publish(const File& file, const std::string& path, size_t folder_bytes,
-               const std::string& partial_name);
+               const std::string& partial_name, const NextTile& next_tile);
 
 }  // namespace lance_nd::netcdf

@@ -1,191 +1,165 @@
-#include <sys/wait.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <deque>
-#include <map>
-#include <mutex>
-#include <thread>
+#include <filesystem>
 #include <utility>
 
 #include <arrow/buffer.h>
 
-#include "base/exceptions.h"
 #include "formats/worker/protocol.h"
-#include "formats/worker/worker_process.h"
+#include "formats/worker/read_ahead.h"
 #include "formats/worker/workers.h"
 
 namespace lance_nd::netcdf {
 namespace {
-
-/// Files wait for the consumer up to these limits, which one file per worker may pass.
-constexpr int64_t kMaxWaitingBytes = 64 * 1024 * 1024;
-constexpr size_t kMaxWaitingFiles = 64;
 
 /// Small files are asked for several at a time, so that a worker never waits for a request. Large
 /// ones are not, so that they spread evenly.
 constexpr int64_t kSmallFileBytes = 1024 * 1024;
 constexpr size_t kSmallFilesInFlight = 8;
 
-struct Outcome {
-  Result<SourceFile> file;
-  int64_t bytes = 0;
+/// What a worker takes with a small file.
+constexpr int64_t kWorkerBytes = 24 * 1024 * 1024;
+
+using Files = ReadAhead<Result<SourceFile>>;
+
+/// A file that a worker is asked for, and what it has been granted.
+struct Order {
+  size_t index = 0;
+  Needs needs{kUnaskedValueBytes};
+  int64_t reserved = 0;
+  /// It has no name, and so goes with this process however that ends.
+  std::shared_ptr<FileDescriptor> scratch;
+
+  std::string scratch_path() const {
+    return scratch ? fmt::format("/proc/{}/fd/{}", getpid(), scratch->fd()) : "";
+  }
 };
 
-/// Hands out paths to threads, and their outcomes to the consumer in order.
-class OrderedOutcomes {
- public:
-  explicit OrderedOutcomes(size_t count) : count_(count) {}
-
-  std::optional<size_t> Claim() {
-    const size_t index = next_to_claim_++;
-    return index < count_ ? std::optional(index) : std::nullopt;
+Result<std::shared_ptr<FileDescriptor>> MakeScratch() {
+  std::error_code error;
+  std::string name = std::filesystem::temp_directory_path(error) / "lance-nd-XXXXXX";
+  auto file = std::make_shared<FileDescriptor>(error ? -1 : mkostemp(name.data(), O_CLOEXEC));
+  if (file->closed()) {
+    return InvalidArgument("it is too large to inflate in memory, and TMPDIR takes no file ({})",
+                           error ? error.message() : std::strerror(errno));
   }
-
-  void WaitForRoom(size_t index) {
-    std::unique_lock lock(mutex_);
-    room_.wait(lock, [&] {
-      return ended_ || index == next_to_take_ ||
-             (waiting_bytes_ < kMaxWaitingBytes && waiting_.size() < kMaxWaitingFiles);
-    });
-  }
-
-  void Put(size_t index, Outcome outcome) {
-    std::unique_lock lock(mutex_);
-    waiting_bytes_ += outcome.bytes;
-    waiting_.emplace(index, std::move(outcome));
-    const bool awaited = index == next_to_take_;
-    lock.unlock();
-    if (awaited) arrival_.notify_one();
-  }
-
-  Result<Outcome> Take(const arrow::StopToken& stop) {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      ARROW_RETURN_NOT_OK(stop.Poll());
-      if (ended_) return reason_;
-      if (auto node = waiting_.extract(next_to_take_)) {
-        ++next_to_take_;
-        waiting_bytes_ -= node.mapped().bytes;
-        lock.unlock();
-        room_.notify_all();
-        return std::move(node.mapped());
-      }
-      arrival_.wait_for(lock, kStopPollInterval);
-    }
-  }
-
-  void End(const Status& reason) {
-    const std::lock_guard lock(mutex_);
-    if (!ended_.exchange(true)) reason_ = reason;
-    room_.notify_all();
-    arrival_.notify_all();
-  }
-
-  const std::atomic<bool>& ended() const { return ended_; }
-
- private:
-  const size_t count_;
-  std::atomic<size_t> next_to_claim_ = 0;
-  std::atomic<bool> ended_ = false;
-  std::mutex mutex_;
-  std::condition_variable room_;
-  std::condition_variable arrival_;
-  std::map<size_t, Outcome> waiting_;
-  int64_t waiting_bytes_ = 0;
-  size_t next_to_take_ = 0;
-  Status reason_;
-};
-
-int ExitCodeOf(int wait_status) { return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0; }
-
-Status CrashError(const std::string& path, int wait_status) {
-  const int exit_code = ExitCodeOf(wait_status);
-  if (exit_code == kExitFileShrank) {
-    return InvalidArgument("{}: the file changed while being read; try again", path);
-  }
-  if (exit_code == kExitOutOfTime) {
-    return InvalidArgument(
-        "{}: reading the file takes more than the limit of {} seconds of processor time and {} "
-        "for each MB; it is probably damaged",
-        path, kProcessorSeconds, kProcessorSecondsPerMegabyte);
-  }
-  if (exit_code == kExitBlocked) {
-    return InvalidArgument(
-        "{}: reading the file has stood still for {} seconds; it is probably damaged", path,
-        kBlockedSeconds);
-  }
-  return InvalidArgument("{}: the file crashed its reader ({}); it may be damaged", path,
-                         DescribeEnd(wait_status));
+  unlink(name.c_str());
+  return file;
 }
 
 /// Keeps one worker busy, and replaces it when it dies.
 class Feeder {
  public:
-  Feeder(const std::vector<std::string>& paths, const ReadOptions& options,
-         OrderedOutcomes& outcomes)
-      : paths_(paths), options_(options), outcomes_(outcomes) {}
+  Feeder(const std::vector<std::string>& paths, const ReadOptions& options, Files& files)
+      : paths_(paths), options_(options), files_(files) {}
 
   Status Run() {
-    size_t wanted_in_flight = 1;
     while (true) {
-      while (in_flight_.size() < wanted_in_flight) {
-        const std::optional<size_t> index = outcomes_.Claim();
+      if (in_flight_.empty() && !needy_.empty()) Grant();
+      while (needy_.empty() && in_flight_.size() < wanted_in_flight_) {
+        const std::optional<size_t> index = files_.Claim();
         if (!index) break;
-        in_flight_.push_back(*index);
-        if (worker_) Ask(*index);
+        Place({*index});
       }
-      if (in_flight_.empty()) return Status::OK();
-      const size_t index = in_flight_.front();
-      outcomes_.WaitForRoom(index);
-      ARROW_ASSIGN_OR_RAISE(Outcome outcome, Await(index));
-      in_flight_.pop_front();
-      wanted_in_flight = outcome.bytes < kSmallFileBytes ? kSmallFilesInFlight : 1;
-      outcomes_.Put(index, std::move(outcome));
+      if (in_flight_.empty() && needy_.empty()) return Status::OK();
+      if (in_flight_.empty()) continue;
+      // The consumer may be waiting for one of the needy, which come before.
+      if (needy_.empty() && in_flight_.front().reserved == 0) files_.Reserve(in_flight_.front().index, 0);
+      ARROW_RETURN_NOT_OK(AwaitFirst());
     }
   }
 
  private:
-  void Ask(size_t index) {
+  void Ask(const Order& order) {
     request_.Clear();
     request_.Put(Request::kRead);
-    request_.Put(ReadRequest{paths_[index], options_.raw, options_.displaced_attrs});
+    request_.Put(ReadRequest{paths_[order.index], options_.raw, options_.displaced_attrs,
+                             options_.split_bytes, order.needs.value_bytes, order.scratch_path()});
     // A dead worker shows when its answer is due, after those that it did give.
     ARROW_UNUSED(worker_->channel().Send(request_));
   }
 
-  Result<Outcome> Await(size_t index) {
+  void Place(Order order) {
+    if (worker_) Ask(order);
+    in_flight_.push_back(std::move(order));
+  }
+
+  void Grant() {
+    Order order = std::move(needy_.extract(needy_.begin()).mapped());
+    wanted_in_flight_ = 1;
+    if (order.needs.scratch && !order.scratch) {
+      const Status made = MakeScratch().Value(&order.scratch);
+      if (!made.ok()) return Fail(order, made);
+    }
+    // The worker and this process both hold the values for a moment.
+    const int64_t wanted = 2 * order.needs.value_bytes;
+    files_.Reserve(order.index, wanted - std::exchange(order.reserved, wanted));
+    Place(std::move(order));
+  }
+
+  void Fail(const Order& order, const Status& reason) {
+    files_.Put(order.index, At(paths_[order.index], reason), order.reserved, 0);
+  }
+
+  Status AwaitFirst() {
     while (true) {
       const bool fresh = !worker_;
       if (fresh) {
-        ARROW_ASSIGN_OR_RAISE(worker_, WorkerProcess::Start(outcomes_.ended()));
-        for (const size_t pending : in_flight_) Ask(pending);
+        ARROW_ASSIGN_OR_RAISE(worker_, WorkerProcess::Start(files_.ended()));
+        for (const Order& pending : in_flight_) Ask(pending);
       }
       auto answer = worker_->channel().Receive();
-      if (answer.ok()) return Outcome{Parse(*answer), (*answer)->size()};
       if (answer.status().IsCancelled()) return answer.status();
-      const int wait_status = std::exchange(worker_, nullptr)->End();
-      if (answer.status().IsOutOfMemory()) {
-        return Outcome{InvalidArgument("{}: not enough memory to read the file", paths_[index])};
+      if (answer.ok()) {
+        Take(std::move(in_flight_.front()), *answer);
+        break;
       }
+      const int wait_status = std::exchange(worker_, nullptr)->End();
+      const bool lacks_memory = answer.status().IsOutOfMemory();
       // An earlier file may have done the damage, so only a fresh worker's crash counts.
-      if (fresh || ExitCodeOf(wait_status) == kExitOutOfTime)
-        return Outcome{CrashError(paths_[index], wait_status)};
+      if (!lacks_memory && !fresh && ExitCodeOf(wait_status) != kExitOutOfTime) continue;
+      Fail(in_flight_.front(), lacks_memory ? InvalidArgument("not enough memory to read the file") : CrashError(wait_status));
+      break;
     }
+    in_flight_.pop_front();
+    return Status::OK();
   }
 
-  Result<SourceFile> Parse(const std::shared_ptr<arrow::Buffer>& answer) {
-    MessageReader message(answer);
-    ARROW_ASSIGN_OR_RAISE(SourceFile file, message.Get<Result<SourceFile>>());
-    ARROW_ASSIGN_OR_RAISE(file.dataset, datasets_.Get(message));
-    return file;
+  void Take(Order order, const std::shared_ptr<arrow::Buffer>& bytes) {
+    MessageReader message(bytes);
+    auto answer = message.Get<Result<ReadAnswer>>();
+    if (answer.ok() && answer->needs) {
+      order.needs = {std::max(order.needs.value_bytes, answer->needs->value_bytes), answer->needs->scratch};
+      needy_.emplace(order.index, order);
+      return;
+    }
+    const auto finish = [&]() -> Result<SourceFile> {
+      ARROW_RETURN_NOT_OK(answer);
+      SourceFile& file = answer->file;
+      ARROW_ASSIGN_OR_RAISE(file.dataset, datasets_.Get(message));
+      if (file.tiles.variables.empty()) return std::move(file);
+      file.tiles.path = order.scratch ? order.scratch_path() : paths_[order.index];
+      file.tiles.scratch = order.scratch;
+      if (order.scratch) file.tiles.state.clear();
+      return std::move(file);
+    };
+    const bool is_small = bytes->size() < kSmallFileBytes && order.reserved == 0;
+    wanted_in_flight_ = is_small ? kSmallFilesInFlight : 1;
+    // A scratch file keeps its grant, so that few of them wait at once.
+    files_.Put(order.index, finish(), order.reserved, order.scratch ? order.reserved : bytes->size());
   }
 
   const std::vector<std::string>& paths_;
   const ReadOptions& options_;
-  OrderedOutcomes& outcomes_;
+  Files& files_;
   std::unique_ptr<WorkerProcess> worker_;
-  std::deque<size_t> in_flight_;
+  std::deque<Order> in_flight_;
+  /// By index. They are asked for again, one at a time, once there is memory for them.
+  std::map<size_t, Order> needy_;
+  size_t wanted_in_flight_ = 1;
   MessageWriter request_;
   DatasetReader datasets_;
 };
@@ -194,24 +168,11 @@ class Feeder {
 
 Status ReadFiles(const std::vector<std::string>& paths, const ReadOptions& options,
                  const std::function<Status(size_t index, Result<SourceFile>)>& consume) {
-  OrderedOutcomes outcomes(paths.size());
-  std::vector<std::jthread> threads;
-  const auto end = [](OrderedOutcomes* ending) { ending->End(Status::Cancelled("cancelled")); };
-  const std::unique_ptr<OrderedOutcomes, decltype(end)> end_before_joining(&outcomes, end);
-
-  const size_t workers = std::min<size_t>(WorkerCount(options.jobs), paths.size());
-  threads.reserve(workers);
-  for (size_t i = 0; i < workers; ++i) {
-    threads.emplace_back([&] {
-      const Status status = RunCatching([&] { return Feeder(paths, options, outcomes).Run(); });
-      if (!status.ok()) outcomes.End(status);
-    });
-  }
-  for (size_t index = 0; index < paths.size(); ++index) {
-    ARROW_ASSIGN_OR_RAISE(Outcome outcome, outcomes.Take(options.stop));
-    ARROW_RETURN_NOT_OK(consume(index, std::move(outcome.file)));
-  }
-  return Status::OK();
+  const int64_t memory = options.memory_limit / 2;
+  // Idle workers take memory too, and may have half of it.
+  const int64_t workers = std::clamp<int64_t>(memory / 2 / kWorkerBytes, 1, WorkerCount(options.jobs));
+  Files files(paths.size(), std::max<int64_t>(memory - workers * kWorkerBytes, 0));
+  return files.Run(workers, options.stop, [&] { return Feeder(paths, options, files).Run(); }, consume);
 }
 
 }  // namespace lance_nd::netcdf

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,10 +10,10 @@
 #include <cstring>
 
 #include <arrow/buffer.h>
+#include <arrow/buffer_builder.h>
 
 #include "base/bytes.h"
-#include "formats/netcdf/file_limits.h"
-#include "formats/netcdf/gzip.h"
+#include "formats/netcdf/unpack.h"
 #include "model/time/calendar.h"
 
 namespace lance_nd::netcdf {
@@ -31,6 +32,11 @@ int64_t MtimeNanos(const struct stat& status) {
                               status.st_mtim.tv_nsec);
 }
 
+std::vector<int64_t> StateOf(const struct stat& status) {
+  return {static_cast<int64_t>(status.st_ino), status.st_size, MtimeNanos(status),
+          status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+}
+
 class MappedBuffer : public arrow::Buffer {
  public:
   using arrow::Buffer::Buffer;
@@ -46,7 +52,7 @@ Result<BufferPointer> Load(int fd, int64_t size) {
   }
   ARROW_ASSIGN_OR_RAISE(BufferPointer content, arrow::AllocateBuffer(size));
   for (int64_t done = 0; done < size;) {
-    const ssize_t got = read(fd, content->mutable_data() + done, size - done);
+    const ssize_t got = pread(fd, content->mutable_data() + done, size - done, done);
     if (got == 0) return Changed();
     if (got < 0 && errno != EINTR) return Unreadable();
     done += std::max<ssize_t>(got, 0);
@@ -56,7 +62,7 @@ Result<BufferPointer> Load(int fd, int64_t size) {
 
 }  // namespace
 
-Result<SourceBytes> SourceBytes::Open(const std::string& path) {
+Result<SourceBytes> SourceBytes::Open(const std::string& path, int64_t most_bytes, const std::string& scratch) {
   if (path.find('\0') != std::string::npos) return InvalidArgument("no such file");
   SourceBytes source;
   // Without O_NONBLOCK, opening a FIFO waits for a writer.
@@ -71,14 +77,35 @@ Result<SourceBytes> SourceBytes::Open(const std::string& path) {
   }
   if (source.size_on_disk() == 0) return InvalidArgument("the file is empty");
   ARROW_ASSIGN_OR_RAISE(source.content_, Load(source.file_.fd(), source.size_on_disk()));
-  if (LooksGzipped(source.bytes())) {
-    source.checksum_ = source.Checksum();
-    // Half, since it stays in memory beside its values.
-    auto inflated = Gunzip(source.bytes(), MemoryForValues() / 2);
-    ARROW_RETURN_NOT_OK(source.CheckUnchanged());
-    ARROW_ASSIGN_OR_RAISE(source.content_, std::move(inflated));
-  }
+  if (!LooksCompressed(source.bytes())) return source;
+  const Status unpacked = source.Unpack(most_bytes, scratch);
+  ARROW_RETURN_NOT_OK(source.CheckUnchanged() & unpacked);
   return source;
+}
+
+Status SourceBytes::Unpack(int64_t most_bytes, const std::string& scratch) {
+  const FileDescriptor out(scratch.empty() ? -1 : open(scratch.c_str(), O_RDWR | O_TRUNC | O_CLOEXEC));
+  if (!scratch.empty()) {
+    struct statvfs disk{};
+    if (fstatvfs(out.fd(), &disk) != 0) return Unreadable();
+    most_bytes = static_cast<int64_t>(disk.f_bavail * disk.f_frsize);
+  }
+  arrow::BufferBuilder in_memory;
+  int64_t size = 0;
+  ARROW_RETURN_NOT_OK(netcdf::Unpack(bytes(), most_bytes, [&](std::string_view piece) {
+    size += std::ssize(piece);
+    if (scratch.empty()) return in_memory.Append(piece);
+    LetGoOfPages();
+    const Status written = arrow::internal::FileWrite(out.fd(), AsBytes(piece).data(), std::ssize(piece));
+    return written.ok() ? written : InvalidArgument("cannot inflate it to a temporary file: {}", written.ToString());
+  }));
+  checksum_ = Checksum();
+  return (scratch.empty() ? in_memory.Finish(false) : Load(out.fd(), size)).Value(&content_);
+}
+
+void SourceBytes::LetGoOfPages() const {
+  if (dynamic_cast<const MappedBuffer*>(content_.get()) != nullptr)
+    madvise(const_cast<uint8_t*>(content_->data()), content_->size(), MADV_DONTNEED);
 }
 
 std::string_view SourceBytes::bytes() const { return std::string_view(*content_); }
@@ -86,11 +113,23 @@ std::string_view SourceBytes::bytes() const { return std::string_view(*content_)
 std::string SourceBytes::Checksum() const {
   if (!checksum_.empty()) return checksum_;
   RunningChecksum checksum;
-  checksum.Add(AsBytes(bytes()));
+  constexpr size_t kStep = size_t{32} << 20U;
+  for (size_t done = 0; done < bytes().size(); done += kStep) {
+    if (done > 0) LetGoOfPages();
+    checksum.Add(AsBytes(bytes().substr(done, kStep)));
+  }
   return checksum.wide_value();
 }
 
 int64_t SourceBytes::mtime_ns() const { return MtimeNanos(opened_); }
+
+std::vector<int64_t> SourceBytes::state() const { return StateOf(opened_); }
+
+Status SourceBytes::CheckState(const std::vector<int64_t>& expected) const {
+  struct stat now{};
+  if (fstat(file_.fd(), &now) != 0) return Unreadable();
+  return StateOf(now) == expected ? Status::OK() : Changed();
+}
 
 Status SourceBytes::CheckUnchanged() const {
   struct stat now{};

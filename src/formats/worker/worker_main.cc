@@ -1,6 +1,7 @@
 // lance-nd-worker: answers the requests of `protocol.h`. It is started by the library, not by
 // users.
 
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,40 +13,33 @@
 #include <stdexcept>
 #include <utility>
 
-#include "formats/cf/decode.h"
+#include <arrow/array/array_base.h>
+#include <arrow/buffer.h>
+#include <arrow/memory_pool.h>
+
 #include "formats/cf/rebuild.h"
-#include "formats/netcdf/classic.h"
-#include "formats/netcdf/file_limits.h"
-#include "formats/netcdf/netcdf4.h"
-#include "formats/netcdf/signatures.h"
 #include "formats/worker/channel.h"
 #include "formats/worker/protocol.h"
 #include "formats/worker/publish.h"
-#include "formats/worker/resource_limits.h"
-#include "formats/worker/source_bytes.h"
-#include "formats/worker/workers.h"
+#include "formats/worker/reading.h"
 
 namespace lance_nd::netcdf {
 namespace {
 
-Result<File> Parse(const SourceBytes& source) {
-  const std::string_view bytes = source.bytes();
-  if (LooksClassic(bytes)) return ReadClassic(bytes);
-  if (!LooksLikeHdf5(bytes)) return NotNetcdf(bytes);
-  const ResourceLimits limits(
-      bytes.size(), std::min(PlausibleValueBytes(source.size_on_disk()), MemoryForValues()));
-  return ReadNetcdf4(bytes, source.size_on_disk());
-}
-
 class Worker {
  public:
-  void Answer(MessageReader& message, MessageWriter& answer) {
-    if (message.Get<Request>() == Request::kRead) {
+  explicit Worker(Channel& channel) : channel_(channel) {}
+
+  void Answer(Request kind, MessageReader& message, MessageWriter& answer) {
+    if (kind == Request::kRead) {
       const auto request = message.Get<ReadRequest>();
-      Attempt(request.path, answer, [&] { return At(request.path, Read(request, answer)); });
+      Attempt(request.path + ": ", answer, [&] { return At(request.path, reader_.Answer(request, answer)); });
+    } else if (kind == Request::kTile) {
+      const auto request = message.Get<TileRequest>();
+      Attempt("", answer, [&] { return reader_.Answer(request, answer); });
     } else {
       const auto request = message.Get<WriteRequest>();
-      Attempt(request.path, answer, [&] { return Write(request, message, answer); });
+      Attempt(request.path + ": ", answer, [&] { return Write(request, message, answer); });
     }
   }
 
@@ -54,7 +48,7 @@ class Worker {
 
  private:
   // If `work` fails, its error takes the place of the answer.
-  void Attempt(const std::string& path, MessageWriter& answer,
+  void Attempt(const std::string& prefix, MessageWriter& answer,
                const std::function<Status()>& work) {
     Status status;
     try {
@@ -68,41 +62,40 @@ class Worker {
     if (status.IsOutOfMemory()) {
       is_spent_ = true;
       status = InvalidArgument(
-          "{}: the file needs more memory than there is, or than one of its size may take", path);
+          "{}the file needs more memory than there is, or than one of its size may take", prefix);
     }
     answer.Clear();
     // The host would take a missing file for one that its table has lost.
     answer.Put(KindOf(status) == ErrorKind::kOther ? status.WithDetail(nullptr) : status);
   }
 
-  Status Read(const ReadRequest& request, MessageWriter& answer) {
-    Result<File> file;
-    {
-      ARROW_ASSIGN_OR_RAISE(const SourceBytes source, SourceBytes::Open(request.path));
-      file = Parse(source);
-      const std::string checksum = file.ok() ? source.Checksum() : "";
-      // First, since a file that is still being written also looks damaged.
-      ARROW_RETURN_NOT_OK(source.CheckUnchanged());
-      ARROW_RETURN_NOT_OK(file);
-      answer.Put<Result<SourceFile>>(SourceFile{
-          .mtime_ns = source.mtime_ns(), .size = source.size_on_disk(), .checksum = checksum});
-    }
-    ARROW_ASSIGN_OR_RAISE(const Dataset dataset, Decode(std::move(*file), request.raw,
-                                                        request.displaced_attrs, attributes_));
-    return PutDataset(dataset, answer);
+  Result<std::optional<PackedTile>> ReceiveTile(File& file) {
+    ARROW_ASSIGN_OR_RAISE(auto received, channel_.Receive());
+    MessageReader message(std::move(received));
+    const auto header = message.Get<std::optional<TileHeader>>();
+    ARROW_RETURN_NOT_OK(message.status());
+    if (!header) return std::nullopt;
+    ARROW_ASSIGN_OR_RAISE(const auto values, GetArray(message));
+    return RebuildTile(file, header->variable, header->box, *values->data(), header->corrections);
   }
 
   Status Write(const WriteRequest& request, MessageReader& message, MessageWriter& answer) {
-    const auto& [path, folder_bytes, partial_name] = request;
+    const std::string& path = request.path;
+    // After a failure, tiles may still be on their way.
+    is_spent_ = !request.split.empty();
     ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets_.Get(message));
-    ARROW_ASSIGN_OR_RAISE(const File file, At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
-                                                                             : Rebuild(dataset)));
-    ARROW_RETURN_NOT_OK(Publish(file, path, folder_bytes, partial_name));
+    ARROW_ASSIGN_OR_RAISE(File file, At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
+                                              : Rebuild(dataset, MemoryForValues(), request.split)));
+    NextTile next_tile;
+    if (!request.split.empty()) next_tile = [&] { return At(path, ReceiveTile(file)); };
+    ARROW_RETURN_NOT_OK(Publish(file, path, request.folder_bytes, request.partial_name, next_tile));
     answer.Put(Status::OK());
+    is_spent_ = false;
     return Status::OK();
   }
 
-  AttributeConverter attributes_;
+  Channel& channel_;
+  SourceReader reader_;
   DatasetReader datasets_;
   bool is_spent_ = false;
 };
@@ -127,16 +120,26 @@ int Serve() {
     return 2;
   }
   channel.LendPages();
-  Worker worker;
-  do {
+  Worker worker(channel);
+  for (bool is_open = true; is_open && !worker.is_spent();) {
     auto message = channel.Receive();
     if (!message.ok()) break;
     // After a large answer the next request comes only once that has arrived, so this seldom waits.
     channel.AwaitDelivery();
     answer.Clear();
+    const int64_t request_bytes = (*message)->size();
     MessageReader request(std::move(*message));
-    worker.Answer(request, answer);
-  } while (channel.Send(answer).ok() && !worker.is_spent());
+    const auto kind = request.Get<Request>();
+    worker.Answer(kind, request, answer);
+    is_open = channel.Send(answer).ok();
+    // The host counts this memory as free again. Tiles are all alike, and reuse theirs.
+    if (kind == Request::kTile || request_bytes + answer.size() < kUnaskedValueBytes) continue;
+    channel.AwaitDelivery();
+    answer.Clear();
+    request = MessageReader(std::make_shared<arrow::Buffer>(""));
+    arrow::default_memory_pool()->ReleaseUnused();
+    malloc_trim(0);
+  }
   return 0;
 }
 

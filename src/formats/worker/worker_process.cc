@@ -119,4 +119,26 @@ std::string DescribeEnd(int wait_status) {
   return strsignal(WTERMSIG(wait_status));
 }
 
+int ExitCodeOf(int wait_status) { return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0; }
+
+Status CrashError(int wait_status) {
+  const int exit_code = ExitCodeOf(wait_status);
+  if (exit_code == kExitFileShrank) {
+    return InvalidArgument("the file changed while being read; try again");
+  }
+  if (exit_code == kExitOutOfTime) {
+    return InvalidArgument(
+        "reading the file takes more than the limit of {} seconds of processor time and {} "
+        "for each MB; it is probably damaged",
+        kProcessorSeconds, kProcessorSecondsPerMegabyte);
+  }
+  if (exit_code == kExitBlocked) {
+    return InvalidArgument(
+        "reading the file has stood still for {} seconds; it is probably damaged",
+        kBlockedSeconds);
+  }
+  return InvalidArgument("the file crashed its reader ({}); it may be damaged",
+                         DescribeEnd(wait_status));
+}
+
 }  // namespace lance_nd::netcdf

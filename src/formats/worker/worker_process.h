@@ -43,4 +43,9 @@ class WorkerProcess {
 /// For example "Segmentation fault" or "exit code 127".
 std::string DescribeEnd(int wait_status);
 
+/// 0 if it did not exit by itself.
+int ExitCodeOf(int wait_status);
+/// Says why a worker has ended while it read a file, without the file's name.
+Status CrashError(int wait_status);
+
 }  // namespace lance_nd::netcdf

@@ -6,6 +6,9 @@
 #include <thread>
 #include <utility>
 
+#include <arrow/array/array_base.h>
+#include <arrow/type.h>
+
 #include "base/exceptions.h"
 #include "formats/worker/protocol.h"
 #include "formats/worker/worker_process.h"
@@ -14,12 +17,28 @@
 namespace lance_nd::netcdf {
 namespace {
 
-/// Passes jobs to threads one at a time, so that memory holds about one per worker.
+/// For the values that all workers together are writing. One job may pass it.
+constexpr int64_t kMostBytesAtOnce = int64_t{192} << 20U;
+constexpr int64_t kBytesForTiles = int64_t{64} << 20U;
+
+int64_t ValueBytesOf(const ExportJob& job) {
+  int64_t bytes = job.split.empty() ? 0 : kBytesForTiles;
+  for (const Variable& variable : job.dataset.variables) {
+    if (variable.values) bytes += variable.values->length() * std::max(variable.values->type()->byte_width(), 1);
+  }
+  return bytes;
+}
+
+/// Passes jobs to threads one at a time, so that memory holds at most one per worker.
 class Handover {
  public:
   Status Give(ExportJob job, const arrow::StopToken& stop) {
     std::unique_lock lock(mutex_);
-    ARROW_RETURN_NOT_OK(Wait(lock, stop, [&] { return !offered_; }));
+    const int64_t bytes = ValueBytesOf(job);
+    ARROW_RETURN_NOT_OK(Wait(lock, stop, [&] {
+      return !offered_ && (unfinished_ == 0 || bytes_ + bytes <= kMostBytesAtOnce);
+    }));
+    bytes_ += bytes;
     offered_ = std::move(job);
     ++unfinished_;
     changed_.notify_all();
@@ -40,10 +59,11 @@ class Handover {
     return std::exchange(offered_, std::nullopt);
   }
 
-  void Finish(const Status& status) {
+  void Finish(const ExportJob& job, const Status& status) {
     if (!status.ok()) return End(status);
     const std::lock_guard lock(mutex_);
     --unfinished_;
+    bytes_ -= ValueBytesOf(job);
     changed_.notify_all();
   }
 
@@ -71,16 +91,31 @@ class Handover {
   std::condition_variable changed_;
   std::optional<ExportJob> offered_;
   size_t unfinished_ = 0;
+  int64_t bytes_ = 0;
   Status reason_;
 };
 
-Status Ask(const MessageWriter& request, const std::string& path, WorkerProcess& worker) {
-  const Status sent = worker.channel().Send(request);
-  const auto answer = sent.ok() ? worker.channel().Receive() : sent;
+// OK also if the worker has gone, since its answer then says why.
+Status SendAll(const MessageWriter& request, const ExportJob& job, Channel& channel) {
+  Status sent = channel.Send(request);
+  for (bool has_more = !job.split.empty(); has_more && sent.ok();) {
+    ARROW_ASSIGN_OR_RAISE(const std::optional<Tile> tile, job.next_tile());
+    has_more = tile.has_value();
+    MessageWriter message;
+    message.Put(tile ? std::optional(TileHeader{job.dataset.variables[tile->variable].name, tile->box, tile->corrections}) : std::nullopt);
+    if (tile) ARROW_RETURN_NOT_OK(PutArray(tile->values, message));
+    sent = channel.Send(message);
+  }
+  return sent.IsCancelled() ? sent : Status::OK();
+}
+
+Status Ask(const MessageWriter& request, const ExportJob& job, WorkerProcess& worker) {
+  ARROW_RETURN_NOT_OK(SendAll(request, job, worker.channel()));
+  const auto answer = worker.channel().Receive();
   if (answer.status().IsCancelled()) return answer.status();
   if (!answer.ok()) {
     return Status::IOError(
-        fmt::format("cannot write {}: the writer crashed ({})", path, DescribeEnd(worker.End())));
+        fmt::format("cannot write {}: the writer crashed ({})", job.path, DescribeEnd(worker.End())));
   }
   MessageReader message(*answer);
   const auto outcome = message.Get<Status>();
@@ -92,10 +127,10 @@ Status Write(const ExportJob& job, WorkerProcess& worker) {
   const std::string partial_name = fmt::format(".lance-nd-{:08x}{:08x}.part", random(), random());
   MessageWriter request;
   request.Put(Request::kWrite);
-  request.Put(WriteRequest{job.path, job.folder_bytes, partial_name});
+  request.Put(WriteRequest{job.path, job.folder_bytes, partial_name, job.split});
   ARROW_RETURN_NOT_OK(At(job.path, PutDataset(job.dataset, request)));
 
-  Status status = Ask(request, job.path, worker);
+  Status status = Ask(request, job, worker);
   if (!status.ok()) {
     worker.End();
     unlink((job.path.substr(0, job.path.rfind('/') + 1) + partial_name).c_str());
@@ -117,7 +152,7 @@ Status Serve(Handover& handover, const OnUnwritable& on_unwritable) {
     }
     const Status status = Write(*job, *worker);
     if (!status.ok()) worker.reset();
-    handover.Finish(on_unwritable && IsTheRowsFault(status) ? on_unwritable(*job, status) : status);
+    handover.Finish(*job, on_unwritable && IsTheRowsFault(status) ? on_unwritable(*job, status) : status);
   }
   return Status::OK();
 }

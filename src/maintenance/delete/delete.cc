@@ -23,7 +23,7 @@ using table::SnapshotPointer;
 using MakePredicate = std::function<Result<sql::Predicate>(sql::Predicate::SchemaPtr)>;
 
 struct DeletePlan {
-  /// The live rows that match, for each fragment.
+  /// The live rows that match, with all their parts, for each fragment.
   std::vector<Ranges> rows;
   int64_t count = 0;
   SourceList sources;
@@ -54,13 +54,15 @@ class DeletePlanner {
           ledger.Add(index, matches.notes);
           ARROW_ASSIGN_OR_RAISE(sources[index], SourceList::Read(snapshot, columns.reader(),
                                                                  plan.rows[index], names_));
-          return meter.Advance(fragments[index].live_rows());
+          return meter.Advance(fragments[index].live_rows() - fragments[index].further_parts);
         }));
     ARROW_RETURN_NOT_OK(ledger.Judge(read::NamerOf(snapshot)));
     for (size_t index = 0; index < fragments.size(); ++index) {
       plan.count += Count(plan.rows[index]);
       plan.sources.Add(std::move(sources[index]));
     }
+    ARROW_ASSIGN_OR_RAISE(const table::PartIndex* parts, snapshot.Parts());
+    parts->AddOtherParts(plan.rows);
     return plan;
   }
 
@@ -70,7 +72,7 @@ class DeletePlanner {
   Result<Matches> Match(const sql::Predicate& predicate, read::FragmentColumns& columns) {
     const Fragment& fragment = columns.reader().fragment();
     ARROW_ASSIGN_OR_RAISE(const Ranges live,
-                          table::ReadLiveRows(columns.snapshot().store(), fragment));
+                          table::ReadLeadingRows(columns.snapshot(), fragment));
     const std::string key = fragment.DataKey();
     {
       const std::scoped_lock lock(mutex_);

@@ -147,7 +147,8 @@ class Purger {
       ARROW_ASSIGN_OR_RAISE(const Ranges deleted, table::ReadDeletedRows(store_, fragment));
       const Ranges gone = Union(deleted, rows);
       kept.back() = Complement(gone, fragment.physical_rows);
-      rows_deleted += Count(gone) - fragment.deleted_rows();
+      ARROW_ASSIGN_OR_RAISE(const Ranges leading, table::ReadLeadingRows(snapshot, fragment));
+      rows_deleted += Count(Intersection(rows, leading));
     }
     return kept;
   }
@@ -251,7 +252,6 @@ class Purger {
       return draft.Apply(maintenance::PlanKeeping(kept), files, CompactOptions().memory_limit,
                          options_.control);
     });
-    int64_t rows_deleted = 0;
     std::vector<std::string> indices_dropped;
     const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
       if (!latest) return Error(ErrorKind::kTableNotFound, "{} was removed", store_.uri());
@@ -267,14 +267,13 @@ class Purger {
       if (is_altered) proposal->transaction = table::Transaction::Merge(next);
       table::side_record::MarkCheckpoint(latest->version() + 1, next);
       next.operation = table::Operation::kPurge;
-      rows_deleted = latest->manifest().CountRows() - next.CountRows();
       ARROW_RETURN_NOT_OK(RecordBans(files, next));
       ARROW_RETURN_NOT_OK(MarkIfNamesAreGone(versions, next));
       return proposal;
     };
     ARROW_ASSIGN_OR_RAISE(auto committed, table::Commit(files, CommitOptions(), propose));
+    result_.rows_deleted += committed->manifest().change.rows_removed;
     table_ = read::HandleOn(std::move(committed));
-    result_.rows_deleted += rows_deleted;
     std::ranges::move(indices_dropped, std::back_inserter(result_.indices_dropped));
     return Status::OK();
   }

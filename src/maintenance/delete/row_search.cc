@@ -76,31 +76,58 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version,
       rows[position] = known->second.matches.rows;
     }
   }
-  std::mutex mutex;
+  ARROW_ASSIGN_OR_RAISE(const auto split, parts_.Find(version, QuestionOf(binding)));
   const auto search = [&](size_t index) -> Status {
     const table::Fragment& fragment = fragments[fresh[index]];
+    const PartSearch::Found& of_parts = split[fresh[index]];
     Ranges& found = rows[fresh[index]];
     read::FragmentColumns columns(*binding.widened, fragment);
-    sql::Notes notes;
-    ARROW_ASSIGN_OR_RAISE(
-        found, read::MatchRows(columns, *binding.predicate, Complement({}, fragment.physical_rows),
-                               &notes, control_.stop));
-    ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, columns.reader(), found));
-    const std::scoped_lock lock(mutex);
+    sql::Notes notes = of_parts.notes;
+    ARROW_ASSIGN_OR_RAISE(found, read::MatchRows(columns, *binding.predicate,
+                                                 Complement(of_parts.parts, fragment.physical_rows),
+                                                 &notes, control_.stop));
+    ARROW_RETURN_NOT_OK(Record(version, fragment, Union(found, of_parts.leaders), !found.empty()));
+    const std::scoped_lock lock(mutex_);
     searched_[binding.leaves + fragment.DataKey()] = {{found, std::move(notes)}};
-    if (found.empty()) return Status::OK();
-    std::erase_if(sources.bans, [&](const Ban& ban) {
-      return ban.content != 0 &&
-             found_in_.try_emplace(ban.content, version.version()).first->second >
-                 version.version();
-    });
-    sources_.Add(std::move(sources));
-    for (const table::DataFile& file : fragment.files) tainted_files_.insert(file.name());
     return Status::OK();
   };
   ARROW_RETURN_NOT_OK(table::OverlapCalls(version.store(), fresh.size(), search));
+  // Whether a part matches depends on its head, which may differ between the versions.
+  for (size_t position = 0; position < fragments.size(); ++position) {
+    if (split[position].matches.empty()) continue;
+    rows[position] = Union(rows[position], split[position].matches);
+    ARROW_RETURN_NOT_OK(Record(version, fragments[position], {}, true));
+  }
   ARROW_RETURN_NOT_OK(Judge(version, binding));
   return rows;
+}
+
+Status RowSearch::Record(const table::Snapshot& version, const table::Fragment& fragment,
+                         RangeSpan named, bool is_tainted) {
+  if (named.empty() && !is_tainted) return Status::OK();
+  table::FragmentReader reader(version.store(), fragment);
+  ARROW_ASSIGN_OR_RAISE(auto sources, SourceList::Read(version, reader, named));
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(sources.bans, [&](const Ban& ban) {
+    return ban.content != 0 &&
+           found_in_.try_emplace(ban.content, version.version()).first->second > version.version();
+  });
+  sources_.Add(std::move(sources));
+  if (!is_tainted) return Status::OK();
+  for (const table::DataFile& file : fragment.files) tainted_files_.insert(file.name());
+  return Status::OK();
+}
+
+PartSearch::Question RowSearch::QuestionOf(const Binding& binding) const {
+  return {*binding.widened, *binding.predicate, binding.leaves, control_.stop};
+}
+
+Status RowSearch::JudgeSplitRows(const table::Snapshot& version) {
+  if (!table::CanHaveParts(version.schema())) return Status::OK();
+  ARROW_RETURN_NOT_OK(Bind(version.manifest().schema));
+  for (const Binding& binding : bindings_)
+    ARROW_RETURN_NOT_OK(parts_.JudgeWhole(version, QuestionOf(binding)));
+  return Status::OK();
 }
 
 Status RowSearch::Judge(const table::Snapshot& version, const Binding& binding) {
@@ -145,7 +172,9 @@ Result<bool> RowSearch::MayQuoteRows(const table::Manifest& manifest) const {
 Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& history) {
   ProgressMeter meter(control_, 3 * std::ssize(history.versions()));
   bound_schema_.reset();
+  bool has_parts = false;
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
+    has_parts = has_parts || table::CanHaveParts(*manifest.schema);
     names_.Add(std::move(manifest));
     return meter.Advance(1);
   }));
@@ -154,6 +183,12 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
         names_.Add(std::move(side.manifest));
         return Status::OK();
       }));
+  // The search below meets any other error again, and explains it.
+  const auto judge_whole = [&](table::Manifest manifest) {
+    const Status status = JudgeSplitRows(table::Snapshot(environment_, std::move(manifest)));
+    return status.IsCancelled() ? status : Status::OK();
+  };
+  if (has_parts) ARROW_RETURN_NOT_OK(ForEachVersion(history, judge_whole));
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
     const table::Snapshot version(environment_, std::move(manifest));
     Status status = version.Explain(Search(version).status());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -8,6 +9,7 @@
 #include "base/tasks.h"
 #include "lance_nd/control.h"
 #include "maintenance/delete/field_names.h"
+#include "maintenance/delete/part_search.h"
 #include "maintenance/delete/suspect_indices.h"
 #include "maintenance/row_sources.h"
 #include "read/plan/scan_plan.h"
@@ -60,6 +62,11 @@ class RowSearch {
   Result<std::vector<Ranges>> Search(const table::Snapshot& version, const Binding& binding);
   Result<std::vector<uint64_t>> FindHolding(const table::History& history, ProgressMeter& meter);
   Status FindSideHolders(const table::History& history);
+  Status JudgeSplitRows(const table::Snapshot& version);
+  PartSearch::Question QuestionOf(const Binding& binding) const;
+  /// Remembers the sources of `named`. With `is_tainted`, also the fragment's files.
+  Status Record(const table::Snapshot& version, const table::Fragment& fragment, RangeSpan named,
+                bool is_tainted);
   Status Bind(const std::shared_ptr<const file::Schema>& schema);
   Result<bool> MayQuoteRows(const table::Manifest& manifest) const;
 
@@ -67,6 +74,8 @@ class RowSearch {
   const std::string predicate_;
   const Control& control_;
   FieldNames names_;
+  PartSearch parts_;
+  std::mutex mutex_;
   std::shared_ptr<const file::Schema> bound_schema_;
   std::vector<Binding> bindings_;
   /// By the binding's leaves and a fragment's data files.

@@ -91,12 +91,13 @@ class Side {
       ARROW_RETURN_NOT_OK(options.control.stop.Poll());
       const auto found = others.find(fragment.files[0].path);
       const bool is_shared = found != others.end() && found->second->files == fragment.files;
-      if (is_shared && found->second->deletions == fragment.deletions) return Status::OK();
-      ARROW_ASSIGN_OR_RAISE(Ranges own, table::ReadLiveRows(snapshot_.store(), fragment));
+      ARROW_ASSIGN_OR_RAISE(const Ranges heads, is_shared ? HeadsOfOtherParts(fragment, other) : Ranges());
+      if (is_shared && found->second->deletions == fragment.deletions && heads.empty()) return Status::OK();
+      ARROW_ASSIGN_OR_RAISE(Ranges own, table::ReadLeadingRows(snapshot_, fragment));
       if (is_shared) {
         ARROW_ASSIGN_OR_RAISE(const Ranges gone,
                               other.Explain(table::ReadDeletedRows(other.store(), *found->second)));
-        own = Intersection(own, gone);
+        own = Intersection(own, Union(gone, heads));
       }
       return ReadKeys(fragment, own, options.control.stop, rows);
     });
@@ -112,8 +113,8 @@ class Side {
       ARROW_ASSIGN_OR_RAISE(auto datasets, read::FragmentRows::Open(snapshot_, fragment, wanted));
       for (Row& row : rows) {
         if (!row.needs_digest) continue;
-        ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets.Next());
-        row.digest = digester.Digest(dataset);
+        ARROW_ASSIGN_OR_RAISE(auto stored, datasets.Next());
+        ARROW_ASSIGN_OR_RAISE(row.digest, digester.Digest(std::move(stored)));
         ARROW_RETURN_NOT_OK(meter.Advance(1));
       }
       return Status::OK();
@@ -136,6 +137,25 @@ class Side {
     return snapshot_.Explain(ParallelFor(
         fragments_.size(), [&](size_t index) { return visit(fragments_[index], rows_[index]); },
         table::FragmentsAtOnce(snapshot_.store())));
+  }
+
+  // A head may lie unchanged while its parts do not.
+  Result<Ranges> HeadsOfOtherParts(const Fragment& fragment, const Snapshot& other) const {
+    ARROW_ASSIGN_OR_RAISE(const auto* ours, table::PartsIn(snapshot_, fragment));
+    Ranges heads;
+    if (ours->leaders.empty()) return heads;
+    ARROW_ASSIGN_OR_RAISE(const auto* theirs, other.Explain(table::PartsIn(other, fragment)));
+    const auto is_same = [&](const auto& here, const auto& there) {
+      return here.second.row == there.second.row &&
+             fragments_[here.second.fragment].files ==
+                 other.manifest().fragments[there.second.fragment].files;
+    };
+    for (const auto& [row, group] : ours->leaders) {
+      const auto twin = theirs->leaders.find(row);
+      if (twin == theirs->leaders.end() || !std::ranges::equal(group->places, twin->second->places, is_same))
+        Extend(heads, {row, row + 1});
+    }
+    return heads;
   }
 
   Status ReadKeys(const Fragment& fragment, RangeSpan positions, const arrow::StopToken& stop,

@@ -33,6 +33,22 @@ class Hasher {
 
   void AddValues(const arrow::Array& values) {
     Add(values.length());
+    AddItems(values);
+  }
+
+  /// As `AddValues` of all of them.
+  Status AddValues(const read::SplitVariable& split) {
+    constexpr int64_t kAtOnce = 1 << 23;
+    Add(split.size());
+    for (int64_t begin = 0; begin < split.size(); begin += kAtOnce) {
+      ARROW_ASSIGN_OR_RAISE(const auto values,
+                            split.Read(Range{begin, std::min(begin + kAtOnce, split.size())}));
+      AddItems(*values);
+    }
+    return Status::OK();
+  }
+
+  void AddItems(const arrow::Array& values) {
     const bool has_nulls = values.null_count() > 0;
     const int64_t scale = NanosecondsEach(*values.type());
     const auto add_numbers = [&](const auto& number_at) {
@@ -112,9 +128,31 @@ Checksums ChecksumsOf(const std::vector<Attribute>& attrs) {
   return parts;
 }
 
+// The record of a row that was never split has the fixes of all its values. Those can be worked out
+// only for a variable that fits in memory, so a larger one adds the fixes of its parts.
+Status AddFixesToRecord(read::FragmentRows::Row& row) {
+  constexpr int64_t kMostJoinedValues = 1 << 26;
+  std::string of_parts;
+  for (const read::SplitVariable& split : row.split) {
+    ARROW_ASSIGN_OR_RAISE(const auto all, split.ReadCorrections());
+    if (std::ranges::all_of(all, &model::Corrections::empty)) continue;
+    if (split.size() <= kMostJoinedValues) {
+      Dataset joined = row.dataset;
+      ARROW_RETURN_NOT_OK(read::JoinInto(split, joined));
+      row.dataset.encoding = std::move(joined.encoding);
+    } else {
+      for (const auto& [missing, fixes] : all) of_parts += missing + fixes + '\n';
+    }
+  }
+  row.dataset.encoding += of_parts;
+  return Status::OK();
+}
+
 }  // namespace
 
-RowDigest Digester::Digest(const Dataset& row) {
+Result<RowDigest> Digester::Digest(read::FragmentRows::Row stored) {
+  ARROW_RETURN_NOT_OK(AddFixesToRecord(stored));
+  const Dataset& row = stored.dataset;
   Checksums attributes = ChecksumsOf(row.attrs);
   Checksums variables;
   if (!row.encoding.empty()) {
@@ -131,7 +169,12 @@ RowDigest Digester::Digest(const Dataset& row) {
       hasher.Add(name);
       hasher.Add(checksum);
     }
-    hasher.AddValues(*variable.values);
+    const auto split = std::ranges::find(stored.split, variable.name, &read::SplitVariable::name);
+    if (split == stored.split.end()) {
+      hasher.AddValues(*variable.values);
+    } else {
+      ARROW_RETURN_NOT_OK(hasher.AddValues(*split));
+    }
     variables[variable.name] = hasher.Finish();
   }
   Hasher whole;
@@ -149,7 +192,7 @@ RowDigest Digester::Digest(const Dataset& row) {
     whole.Add("");
     return parts;
   };
-  return {to_parts(variables), to_parts(attributes), whole.Finish()};
+  return RowDigest{to_parts(variables), to_parts(attributes), whole.Finish()};
 }
 
 }  // namespace lance_nd::maintenance

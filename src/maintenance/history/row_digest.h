@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "lance_nd/dataset.h"
+#include "read/rows/fragment_rows.h"
 
 namespace lance_nd::maintenance {
 
@@ -26,7 +26,7 @@ struct RowDigest {
 /// Keeps each name once, for the digests of any number of rows. Safe to share between threads.
 class Digester {
  public:
-  RowDigest Digest(const Dataset& row);
+  Result<RowDigest> Digest(read::FragmentRows::Row row);
 
  private:
   std::mutex mutex_;

@@ -12,6 +12,7 @@
 #include "maintenance/row_sources.h"
 #include "maintenance/verify/fragment_check.h"
 #include "model/columns.h"
+#include "read/parts/split_variable.h"
 #include "read/table.h"
 #include "table/deletions.h"
 #include "table/features.h"
@@ -58,13 +59,18 @@ class Verifier {
   // For each damaged fragment of a version, the live rows that can be trusted.
   Result<std::vector<std::optional<Ranges>>> SoundRows(const Snapshot& snapshot) {
     ARROW_ASSIGN_OR_RAISE(const auto damage, CheckFragments(snapshot));
+    std::vector<Ranges> lost(damage.size());
+    for (size_t index = 0; index < damage.size(); ++index) {
+      for (const Damage& one : damage[index]) lost[index] = Union(lost[index], one.rows);
+    }
+    ARROW_ASSIGN_OR_RAISE(const table::PartIndex* parts, snapshot.Parts());
+    parts->AddOtherParts(lost, table::PartIndex::Given::kAnyPart);
     std::vector<std::optional<Ranges>> sound(damage.size());
     for (size_t index = 0; index < damage.size(); ++index) {
-      if (damage[index].empty()) continue;
+      if (damage[index].empty() && lost[index].empty()) continue;
       const Fragment& fragment = snapshot.manifest().fragments[index];
-      Ranges gone = table::ReadDeletedRows(store_, fragment).ValueOr(Ranges());
-      for (const Damage& one : damage[index]) gone = Union(gone, one.rows);
-      sound[index] = Complement(gone, fragment.physical_rows);
+      const Ranges deleted = table::ReadDeletedRows(store_, fragment).ValueOr(Ranges());
+      sound[index] = Complement(Union(deleted, lost[index]), fragment.physical_rows);
     }
     return sound;
   }
@@ -119,7 +125,9 @@ class Verifier {
     ARROW_ASSIGN_OR_RAISE(SourceList list,
                           SourceList::Read(snapshot, reader, rows, SourceList::Names::kWith,
                                            maintenance::OnDamage::kLeaveEmpty));
-    problems_[damage.file].rows = Count(rows);
+    const size_t repeats = fragment.further_parts == 0 ? 0 : std::ranges::unique(list.names).size();
+    list.names.resize(list.names.size() - repeats);
+    problems_[damage.file].rows = Count(rows) - static_cast<int64_t>(repeats);
     problems_[damage.file].source_files = std::move(list.names);
     return Status::OK();
   }
@@ -158,7 +166,23 @@ class Verifier {
     };
     ARROW_RETURN_NOT_OK(task::ForEachTask(options_.executor, fragments.size(), check,
                                           table::FragmentsAtOnce(store_)));
+    ARROW_RETURN_NOT_OK(CheckParts(snapshot, damage));
     return damage;
+  }
+
+  static Status CheckParts(const Snapshot& snapshot, std::vector<std::vector<Damage>>& damage) {
+    ARROW_ASSIGN_OR_RAISE(const table::PartIndex* parts, snapshot.Parts());
+    for (const auto& [id, group] : parts->groups()) {
+      const Status status = read::CheckIsWhole(snapshot, group);
+      if (status.ok()) continue;
+      const auto [position, row] = group.places.begin()->second;
+      const std::string file = snapshot.manifest().fragments[position].files[0].name();
+      std::vector<Damage>& all = damage[position];
+      auto known = std::ranges::find(all, file, &Damage::file);
+      if (known == all.end()) known = all.insert(known, {file, status.message()});
+      known->rows = Union(known->rows, Ranges{{row, row + 1}});
+    }
+    return Status::OK();
   }
 
   template <typename Check>
@@ -234,11 +258,11 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
                             maintenance::withheld::Salvage(latest->store(), latest->manifest()));
       ARROW_RETURN_NOT_OK(maintenance::withheld::Write(std::move(left), files, proposal->manifest));
     }
-    result.rows_dropped = latest->manifest().CountRows() - proposal->manifest.CountRows();
     return proposal;
   };
   ARROW_ASSIGN_OR_RAISE(auto committed,
                         table::Commit(files, {.base = base, .stop = control.stop}, propose));
+  result.rows_dropped = committed->manifest().change.rows_removed;
   table = read::HandleOn(std::move(committed));
   result.version = table.version();
   result.repaired = true;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,13 @@
 #include "model/renames.h"
 
 namespace lance_nd::model {
+
+/// The values of a variable that is stored in parts, which its cell only stands in for.
+struct LazyValues {
+  int64_t length = 0;
+  /// Takes flat positions.
+  std::function<Result<ArrayPtr>(Range)> read;
+};
 
 /// Some rows as they are stored, wherever that is.
 class StoredRows {
@@ -26,6 +34,10 @@ class StoredRows {
   /// False if another writer may have changed the variable's values and left its stats.
   virtual bool HasTrueStats(const std::string& /*column*/) const { return true; }
   virtual Renames renames() const { return {}; }
+  /// A row that has such values is always alone.
+  virtual Result<std::optional<LazyValues>> Lazy(const std::string& /*column*/) const {
+    return std::nullopt;
+  }
 };
 
 /// Reads each field of some rows once, when it is first needed. Use it from one thread at a time.
@@ -38,6 +50,9 @@ class Rows {
   bool Holds(const ColumnPath& path) const { return stored_.Holds(path); }
 
   bool HasTrueStats(const std::string& column) const { return stored_.HasTrueStats(column); }
+  Result<std::optional<LazyValues>> Lazy(const std::string& column) const {
+    return stored_.Lazy(column);
+  }
 
   /// Reads several fields in one go.
   Status Load(std::span<const ColumnPath> paths);

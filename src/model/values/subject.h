@@ -52,6 +52,8 @@ struct Part {
   ArrayPtr dim_names, dim_sizes;
   /// Null in a row for which they are not known.
   ArrayPtr min, max;
+  /// If set, `values` is a stand-in for these.
+  std::optional<LazyValues> lazy;
 };
 
 /// No two share a row. The rows that lack the name are in none.

@@ -157,6 +157,8 @@ class VariableReader final : public PartReader {
     ARROW_ASSIGN_OR_RAISE(Ranges marked, rows.Plain());
     marked = Intersection(marked, present);
     if (depth == Depth::kOutline || marked.empty()) return marked;
+    ARROW_ASSIGN_OR_RAISE(const auto lazy, rows.Lazy(fields.column.path[0]));
+    if (lazy) return Ranges();
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr lists, GetValues(rows));
     const arrow::Array& items = *ItemsOfLists(*lists);
     if (!LooksUnwritten(items, {0, items.length()})) return marked;
@@ -316,7 +318,20 @@ class VariableReader final : public PartReader {
     for (Stretch& run : runs) run.items = ItemsOfRows(*part.values, run.items);
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr items, Interpret(ItemsOfLists(*part.values), runs));
     part.values = WithItems(*part.values, items);
+    ARROW_ASSIGN_OR_RAISE(part.lazy, rows.Lazy(fields.column.path[0]));
+    if (part.lazy) part.lazy->read = Interpreting(part.lazy->read, *runs[0].meaning);
     return part;
+  }
+
+  using ReadItems = decltype(LazyValues::read);
+  ReadItems Interpreting(const ReadItems& read, const Meaning& meaning) const {
+    return [this, read, meaning](Range range) -> Result<ArrayPtr> {
+      ARROW_ASSIGN_OR_RAISE(const ArrayPtr items, read(range));
+      const Stretch all{{0, items->length()}, &meaning};
+      if (IsNarrower(*meaning.type, *fields.item_type) && !FitInto(*items, all.items, *meaning.type))
+        return Corrupt("another program has changed a part of '{}'", fields.column.name);
+      return Interpret(items, {&all, 1});
+    };
   }
 
   Result<ArrayPtr> ReadBounds(Rows& rows, const ColumnPath& path, std::span<const Stretch> runs,

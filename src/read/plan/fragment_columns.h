@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "model/values/rows.h"
+#include "read/parts/split_variable.h"
 #include "read/plan/stats_link.h"
 #include "sql/refusals.h"
 #include "table/row_weights.h"
@@ -28,10 +29,16 @@ class FragmentColumns {
 
   bool Holds(const ColumnPath& path) const;
   Result<table::RowWeights> Weigh(std::span<const ColumnPath> paths);
-  /// In their working types.
+  /// In their working types, and as they are stored: a large variable of a head is a stand-in.
   Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths, RangeSpan rows);
   /// It lives as long as this object.
   Result<const table::FieldReader*> Open(const ColumnPath& path);
+
+  /// Null unless the row stands for several parts.
+  Result<const table::PartGroup*> GroupLedBy(int64_t row) const;
+  Result<Ranges> LeadersAmong(RangeSpan rows) const;
+  /// By row, for those in which the column is a stand-in.
+  Result<std::map<int64_t, SplitVariable>> SplitAmong(RangeSpan rows, const file::Field& column);
 
  private:
   const table::Snapshot& snapshot_;
@@ -43,7 +50,7 @@ class FragmentColumns {
 /// Empty if the schema has no such field.
 table::FieldPath FindField(const table::Snapshot& snapshot, const ColumnPath& path);
 
-/// Some rows of a fragment.
+/// Some rows of a fragment. A head must be alone, and then has the shapes and stats of its whole.
 class StoredBatch final : public model::StoredRows {
  public:
   /// `columns` must outlive this object.
@@ -56,9 +63,8 @@ class StoredBatch final : public model::StoredRows {
   int64_t size() const override { return size_; }
   bool Holds(const ColumnPath& path) const override { return columns_.Holds(path); }
   Result<arrow::ArrayVector> Read(std::span<const ColumnPath> paths,
-                                  RangeSpan positions) const override {
-    return columns_.Read(paths, Pick(rows_, positions));
-  }
+                                  RangeSpan positions) const override;
+  Result<std::optional<model::LazyValues>> Lazy(const std::string& column) const override;
   bool HasTrueStats(const std::string& column) const override {
     return FindTrueStats(columns_.snapshot(), columns_.reader(), column) != nullptr;
   }
@@ -67,10 +73,18 @@ class StoredBatch final : public model::StoredRows {
   }
 
  private:
+  Result<std::optional<SplitVariable>> Split(std::string_view column) const;
+
   FragmentColumns& columns_;
   const Ranges rows_;
   const int64_t size_;
 };
+
+/// Cuts the batches further, so that each head is alone. Refuses to look at the variables among
+/// `paths` in a row that has lost its head.
+Result<std::vector<Ranges>> WithHeadsAlone(FragmentColumns& columns,
+                                           std::span<const ColumnPath> paths,
+                                           std::vector<Ranges> batches);
 
 /// Picks some of a batch, by their positions in it. It is given notes to take if the caller wants
 /// any.

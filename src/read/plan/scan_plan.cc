@@ -6,7 +6,6 @@
 
 #include "read/plan/row_batches.h"
 #include "read/plan/row_names.h"
-#include "table/deletions.h"
 
 namespace lance_nd::read {
 
@@ -166,7 +165,7 @@ Result<Selected> ScanPlan::Narrow(size_t fragment, Pass pass, sql::Notes* of_fil
                                   sql::Notes* of_prune) const {
   const auto columns = Open(fragment);
   ARROW_ASSIGN_OR_RAISE(Ranges rows,
-                        table::ReadLiveRows(snapshot_->store(), columns->reader().fragment()));
+                        table::ReadLeadingRows(*snapshot_, columns->reader().fragment()));
   if (filter_ && filter_->reads_values() && pass == Pass::kOutlines) {
     const auto screen = [&](const StoredBatch& batch, sql::Notes* notes) {
       return filter_->Screen(batch, notes, stop_);

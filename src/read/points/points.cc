@@ -134,7 +134,9 @@ class PointStream : public arrow::RecordBatchReader {
     const auto columns = plan_.Open(fragment);
     ARROW_ASSIGN_OR_RAISE(const auto weights, columns->Weigh(query_.columns(sql::Depth::kValues)));
     for (RowBatch& batch : CutIntoBatches(weights, rows, kBatchRows, kBatchBytes)) {
-      batches.push_back({std::move(batch), columns});
+      ARROW_ASSIGN_OR_RAISE(auto pieces, WithHeadsAlone(*columns, {}, {std::move(batch.rows)}));
+      const double share = pieces.size() > 1 ? 1 : batch.share;
+      for (Ranges& piece : pieces) batches.push_back({{std::move(piece), share}, columns});
     }
     return batches;
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "read/parts/split_variable.h"
 #include "read/rows/row_reader.h"
 #include "table/snapshot.h"
 
@@ -18,13 +19,21 @@ class FragmentRows {
                                    RangeSpan rows,
                                    const std::optional<std::vector<std::string>>& project = {});
 
+  struct Row {
+    Dataset dataset;
+    /// Those of its variables that are still without values, since they may not fit in memory.
+    std::vector<SplitVariable> split;
+  };
+
   /// There must be a row left.
-  Result<Dataset> Next();
+  Result<Row> Next();
 
  private:
+  const table::Snapshot* snapshot_ = nullptr;
+  const table::Fragment* fragment_ = nullptr;
   RowReader reader_;
   std::deque<Ranges> batches_;
-  std::deque<Dataset> ready_;
+  std::deque<std::pair<int64_t, Dataset>> ready_;
 };
 
 }  // namespace lance_nd::read

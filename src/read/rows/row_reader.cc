@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "base/tasks.h"
 #include "model/columns.h"
+#include "read/parts/split_variable.h"
 #include "read/plan/stats_link.h"
 #include "read/table.h"
 
@@ -122,7 +123,7 @@ Result<std::vector<RowReader::AttributeReader>> RowReader::OpenAttrs(
 Result<RowReader> RowReader::Open(table::FragmentReader& fragment,
                                   std::span<const Field* const> columns, bool with_values) {
   RowReader reader;
-  reader.physical_rows_ = fragment.fragment().physical_rows;
+  reader.fragment_ = &fragment.fragment();
   reader.with_values_ = with_values;
   for (const Field* column : columns) {
     if (!model::IsVariable(*column)) {
@@ -157,6 +158,7 @@ Result<RowReader> RowReader::Open(const table::Snapshot& snapshot, table::Fragme
       columns.push_back(&column);
   }
   ARROW_ASSIGN_OR_RAISE(RowReader reader, Open(fragment, columns, with_values));
+  reader.snapshot_ = &snapshot;
   reader.renames_ = RenamesIn(snapshot, fragment.fragment());
   return reader;
 }
@@ -173,7 +175,7 @@ void RowReader::ForEachField(const Visit& visit) const {
 }
 
 table::RowWeights RowReader::Weigh() const {
-  table::RowWeights weights(physical_rows_);
+  table::RowWeights weights(fragment_->physical_rows);
   ForEachField([&](const table::FieldReader& field) { weights.AddDecoded(field); });
   return weights;
 }
@@ -220,6 +222,27 @@ Result<RowReader::PlacedVariables> RowReader::ReadCells(const VariableReader& re
   return cells;
 }
 
+Status RowReader::ResolveStandIns(RangeSpan rows, std::span<Dataset> datasets) const {
+  ARROW_ASSIGN_OR_RAISE(const auto* parts, table::PartsIn(*snapshot_, *fragment_));
+  const auto is_label = [](const Attribute& one) { return model::IsAboutParts(one.name); };
+  for (const auto& [row, group] : parts->leaders) {
+    if (!Contains(rows, row)) continue;
+    Dataset& dataset = datasets[Count(Clip(rows, {0, row}))];
+    std::erase_if(dataset.attrs, is_label);
+    ARROW_ASSIGN_OR_RAISE(const auto all, FindSplitVariables(*snapshot_, *fragment_, row));
+    for (const SplitVariable& split : all) {
+      const auto variable = std::ranges::find(dataset.variables, split.name(), &Variable::name);
+      if (variable == dataset.variables.end()) continue;
+      if (variable->dims.size() != split.shape().size())
+        return Corrupt("'{}' has other dimensions than its parts", split.name());
+      std::erase_if(variable->attrs, is_label);
+      variable->shape = split.shape();
+      variable->values = variable->values->Slice(0, 0);
+    }
+  }
+  return Status::OK();
+}
+
 void RowReader::AddTo(table::Prefetch& prefetch, RangeSpan rows) const {
   ForEachField([&](const table::FieldReader& field) { prefetch.Add(field, rows); });
 }
@@ -258,6 +281,7 @@ Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows,
           }
         }));
   }
+  if (snapshot_ != nullptr) ARROW_RETURN_NOT_OK(ResolveStandIns(rows, datasets));
   if (renames_.empty()) return datasets;
   for (Dataset& dataset : datasets) {
     model::Renames own = renames_;

@@ -45,7 +45,8 @@ class RowReader {
                                 std::span<const file::Field* const> columns, bool with_values);
 
   /// The global attributes and these variables, or all. The rows' records then speak of variables
-  /// by the names that they have today.
+  /// by the names that they have today. A large variable of a split row has its true shape, but no
+  /// values: see `FindSplitVariables`.
   static Result<RowReader> Open(const table::Snapshot& snapshot, table::FragmentReader& fragment,
                                 const Projection& projection, bool with_values);
 
@@ -80,10 +81,12 @@ class RowReader {
                                                         table::FieldPath parent);
   Result<PlacedVariables> ReadCells(const VariableReader& variable, RangeSpan rows,
                                     const table::Prefetch& prefetch) const;
+  Status ResolveStandIns(RangeSpan rows, std::span<Dataset> datasets) const;
   template <typename Visit>
   void ForEachField(const Visit& visit) const;
 
-  int64_t physical_rows_ = 0;
+  const table::Snapshot* snapshot_ = nullptr;
+  const table::Fragment* fragment_ = nullptr;
   bool with_values_ = true;
   model::Renames renames_;
   std::vector<VariableReader> variables_;

@@ -32,6 +32,8 @@ class Scanner::Impl {
     address_ = ready_.front().first;
     Dataset dataset = std::move(ready_.front().second);
     ready_.pop_front();
+    if (options_.values) failure_ = RunCatching([&] { return Join(dataset); });
+    ARROW_RETURN_NOT_OK(failure_);
     return dataset;
   }
 
@@ -54,6 +56,18 @@ class Scanner::Impl {
     ARROW_ASSIGN_OR_RAISE(auto reader, read::RowReader::Open(columns.snapshot(), columns.reader(),
                                                              projection_, options_.values));
     return std::make_shared<const read::RowReader>(std::move(reader));
+  }
+
+  // Only as a row leaves, so that a scan holds one large row at a time.
+  Status Join(Dataset& dataset) const {
+    const table::Snapshot& snapshot = *plan_.snapshot();
+    const table::Fragment& fragment = snapshot.manifest().fragments[address_.fragment];
+    ARROW_ASSIGN_OR_RAISE(const auto all, read::FindSplitVariables(snapshot, fragment, address_.row));
+    for (const read::SplitVariable& split : all) {
+      ARROW_RETURN_NOT_OK(options_.stop.Poll());
+      ARROW_RETURN_NOT_OK(snapshot.Explain(read::JoinInto(split, dataset)));
+    }
+    return Status::OK();
   }
 
   Result<std::vector<Batch>> Cut(size_t index) const {

@@ -41,9 +41,7 @@ struct Wanted {
   int64_t cell_length = 0;
 
   static Result<Wanted> Of(const std::vector<int64_t>& shape, std::span<const Slice> slices) {
-    if (shape.size() != slices.size() || !std::ranges::equal(slices, shape, LiesWithin)) {
-      return InvalidArgument("the slice does not fit the shape ({})", fmt::join(shape, ", "));
-    }
+    ARROW_RETURN_NOT_OK(CheckSlices(shape, slices));
     Wanted wanted{.cell_length = model::CellLength(shape).value_or(0)};
     if (wanted.cell_length > 0) AddElements(shape, slices, 0, wanted.elements);
     return wanted;
@@ -103,6 +101,11 @@ Result<ArrayPointer> ReadSlice(const table::FieldReader& values, int64_t row, co
 }
 
 }  // namespace
+
+Status CheckSlices(const std::vector<int64_t>& shape, std::span<const Slice> slices) {
+  if (std::ranges::equal(slices, shape, LiesWithin)) return Status::OK();
+  return InvalidArgument("the slice does not fit the shape ({})", fmt::join(shape, ", "));
+}
 
 Result<Cells> Cells::Find(table::FragmentReader& fragment, const file::Field& column,
                           RangeSpan rows, const table::Prefetch* prefetch) {

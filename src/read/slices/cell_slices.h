@@ -19,6 +19,8 @@ struct Cells {
                             RangeSpan rows, const table::Prefetch* prefetch = nullptr);
 };
 
+Status CheckSlices(const std::vector<int64_t>& shape, std::span<const Slice> slices);
+
 Result<const table::FieldReader*> OpenValues(FragmentColumns& fragment, const file::Field& column);
 
 /// Calls `take(i, values)`, on any thread, with the slice of each cell. `room_for(i)` is where the

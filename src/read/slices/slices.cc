@@ -22,8 +22,15 @@ Status ReadFromFragment(const Request& request, const read::Selected& selected,
   table::FragmentReader& fragment = selected.columns->reader();
   for (const file::Field* column : request.columns) {
     if (!fragment.Has(*column)) continue;
-    ARROW_ASSIGN_OR_RAISE(const read::Cells cells,
-                          read::Cells::Find(fragment, *column, selected.rows));
+    ARROW_ASSIGN_OR_RAISE(const auto split, selected.columns->SplitAmong(selected.rows, *column));
+    Ranges heads;
+    for (const auto& [row, variable] : split) {
+      ARROW_RETURN_NOT_OK(request.stop.Poll());
+      ARROW_ASSIGN_OR_RAISE(results.at(row), variable.Read(request.slices));
+      Extend(heads, {row, row + 1});
+    }
+    const Ranges others = Intersection(selected.rows, Complement(heads, INT64_MAX));
+    ARROW_ASSIGN_OR_RAISE(const read::Cells cells, read::Cells::Find(fragment, *column, others));
     ARROW_ASSIGN_OR_RAISE(const auto values, read::OpenValues(*selected.columns, *column));
     ARROW_RETURN_NOT_OK(read::ForEachSlice(
         *values, cells, request.slices, request.stop, [](int64_t) { return std::span<uint8_t>(); },

@@ -61,6 +61,8 @@ class Stack::Impl {
     parts_.resize(snapshot_->manifest().fragments.size());
     ARROW_RETURN_NOT_OK(plan_->Settle([&](size_t fragment, const read::Selected& selected) {
       ARROW_RETURN_NOT_OK(units.Add(selected));
+      ARROW_ASSIGN_OR_RAISE(const Ranges heads, selected.columns->LeadersAmong(selected.rows));
+      if (!heads.empty()) is_uniform_ = false;
       return OpenPart(selected.columns->reader(), selected.rows, columns, parts_[fragment]);
     }));
     ARROW_RETURN_NOT_OK(units.Judge(*plan_));

@@ -303,6 +303,7 @@ Result<NodePtr> Binder::BindPath(const Syntax& syntax, Context context) {
     ARROW_ASSIGN_OR_RAISE(value, context.grid->Value(subject));
   } else if (form.kind != Form::Kind::kAbsent) {
     value = scope_.InputOf(subject, Scope::Slot::kValues);
+    if (form.kind == Form::Kind::kVariable) value = WholeList(std::move(value), subject);
   }
   return context.meets_number ? NoteUnits(std::move(value), syntax) : value;
 }

@@ -29,6 +29,9 @@ class Evaluation {
 
   Status Add(const Note& note, RangeSpan rows);
 
+  /// By the numbers of their subjects.
+  std::map<size_t, model::LazyValues>& lazy_values() { return lazy_values_; }
+
   Result<const model::Dimensions*> dimensions();
   /// As `model::Dimensions::Join`. Nothing if the row is refused for that.
   Result<std::optional<std::vector<model::Link>>> Join(int64_t row,
@@ -41,6 +44,7 @@ class Evaluation {
   Notes* const notes_;
   const arrow::StopToken stop_;
   std::optional<model::Dimensions> dimensions_;
+  std::map<size_t, model::LazyValues> lazy_values_;
 };
 
 }  // namespace lance_nd::sql

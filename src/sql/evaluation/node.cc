@@ -99,6 +99,21 @@ NodePtr Input(TypePtr type, bool is_trimmed) {
   return std::make_shared<Node>(Node{.type = std::move(type), .is_trimmed = is_trimmed});
 }
 
+NodePtr WholeList(NodePtr input, size_t subject) {
+  Node node{.type = input->type, .is_trimmed = input->is_trimmed, .shared = true};
+  node.operands = {std::move(input)};
+  node.evaluate = [subject](const Node& self, const Batch& batch) -> Result<Datum> {
+    const auto& lazy = batch.evaluation->lazy_values();
+    const auto found = lazy.find(subject);
+    if (found == lazy.end() || !IsTrue(DatumView(batch.wanted), 0))
+      return self.operands[0]->Evaluate(batch);
+    ARROW_ASSIGN_OR_RAISE(auto items, found->second.read({0, found->second.length}));
+    ARROW_ASSIGN_OR_RAISE(auto list, arrow::MakeArrayFromScalar(arrow::ListScalar(items), 1));
+    return Datum(std::move(list));
+  };
+  return std::make_shared<const Node>(std::move(node));
+}
+
 NodePtr Typed(const NodePtr& constant) {
   const auto typed = std::make_shared<Node>(*constant);
   typed->is_typed = true;

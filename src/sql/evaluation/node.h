@@ -104,6 +104,9 @@ Result<NodePtr> Constant(CellWriter cell);
 /// A node whose value the caller puts in `Batch::known`.
 NodePtr Input(TypePtr type, bool is_trimmed);
 
+/// The input of a variable's values, or all of those if it only stands in for them.
+NodePtr WholeList(NodePtr input, size_t subject);
+
 NodePtr Typed(const NodePtr& constant);
 
 /// Evaluates `node` once in a batch. The first use must want every row that a later one does.

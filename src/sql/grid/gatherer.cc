@@ -35,7 +35,26 @@ void Gatherer::Add(Run run) {
   }
 }
 
+Status Gatherer::MoveWindow() {
+  constexpr int64_t kWindowValues = int64_t{1} << 22;
+  Range needed{INT64_MAX, 0};
+  for (const auto [start, length, stride] : runs_) {
+    if (start == Run::kAbsent) continue;
+    needed = {std::min(needed.begin, start), std::max(needed.end, start + (length - 1) * stride + 1)};
+  }
+  if (needed.size() > 0 && (needed.begin < window_.begin || needed.end > window_.end)) {
+    // Where the grid crosses the variable's order, each block needs about all of it.
+    window_ = needed.size() > lazy_->length / 2
+                  ? Range{0, lazy_->length}
+                  : Range{needed.begin, std::min(needed.end + kWindowValues, lazy_->length)};
+    ARROW_ASSIGN_OR_RAISE(source_, lazy_->read(window_));
+  }
+  for (Run& run : runs_) run.start -= run.start == Run::kAbsent ? 0 : window_.begin;
+  return Status::OK();
+}
+
 Result<Datum> Gatherer::Finish(int64_t length) {
+  if (lazy_ != nullptr) ARROW_RETURN_NOT_OK(MoveWindow());
   Result<Datum> values = Gather(length);
   runs_.clear();
   return values;

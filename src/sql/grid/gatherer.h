@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "model/values/rows.h"
 #include "sql/evaluation/datum_view.h"
 
 namespace lance_nd::sql {
@@ -23,6 +24,10 @@ class Gatherer {
  public:
   explicit Gatherer(Datum source) : source_(std::move(source)) {}
 
+  /// From now on the source is a window on these values, which moves as the runs do.
+  void ReadFrom(const model::LazyValues& lazy) { lazy_ = &lazy; }
+  const model::LazyValues* lazy() const { return lazy_; }
+
   void Add(Run run);
   /// The `length` values that were added since the last call.
   Result<Datum> Finish(int64_t length);
@@ -33,6 +38,7 @@ class Gatherer {
  private:
   using BufferPtr = std::shared_ptr<arrow::Buffer>;
 
+  Status MoveWindow();
   Result<Datum> Gather(int64_t length) const;
   template <typename Bits>
   Result<Datum> Copy(int64_t length) const;
@@ -42,6 +48,8 @@ class Gatherer {
 
   Datum source_;
   std::vector<Run> runs_;
+  const model::LazyValues* lazy_ = nullptr;
+  Range window_;
 };
 
 }  // namespace lance_nd::sql

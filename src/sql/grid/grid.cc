@@ -39,7 +39,7 @@ struct VariableCells {
     const auto [first_name, names_end] = names.Span(row);
     const auto [first_size, sizes_end] = sizes.Span(row);
     const auto [begin, end] = values.Span(row);
-    start = begin;
+    start = gatherer.lazy() ? 0 : begin;
     const int64_t rank = sizes_end - first_size;
     bool valid = names_end - first_name == rank && rank <= limits::kRank;
     Int128 count = 1;
@@ -51,7 +51,7 @@ struct VariableCells {
       dimensions.push_back(dimension);
       count = std::min<Int128>(count * dimension.size, INT64_MAX);
     }
-    if (valid && count == end - begin) return Status::OK();
+    if (valid && count == (gatherer.lazy() ? gatherer.lazy()->length : end - begin)) return Status::OK();
     return Error(ErrorKind::kInvalidTable, "the dimensions of {} do not describe its {} values",
                  name, end - begin);
   }
@@ -103,6 +103,8 @@ class Walker final : public GridWalker {
       ARROW_ASSIGN_OR_RAISE(const Datum names, variable.dim_names->Evaluate(rows));
       ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
       variables_.emplace_back(variable.name, values, names, sizes).spans = variable.spans;
+      const auto lazy = evaluation_.lazy_values().find(variable.subject);
+      if (lazy != evaluation_.lazy_values().end()) variables_.back().gatherer.ReadFrom(lazy->second);
       if (grid_.variables.size() > 1) {
         block_points_ = std::min(block_points_, variables_.back().gatherer.MaxPoints());
       }
@@ -145,12 +147,14 @@ class Walker final : public GridWalker {
         }
         continue;
       }
-      const int64_t length = std::min(num_points_ - next_point_, block_points_ - block.length);
+      const int64_t room = std::min(num_points_ - next_point_, block_points_ - block.length);
+      const int64_t length = PointsBeforeJump(room);
       for (VariableCells& variable : variables_) AddRuns(variable, length);
       for (Gatherer& repeated : repeated_) repeated.Add({row_, length, 0});
       block.segments.push_back({row_, block.length, length});
       block.length += length;
       next_point_ += length;
+      if (length < room) break;
     }
     if (block.length == 0) return block;
     for (size_t i = 0; i < variables_.size(); ++i) {
@@ -165,6 +169,16 @@ class Walker final : public GridWalker {
   }
 
  private:
+  /// A block ends where a variable in parts starts over, so that it needs only a window of that.
+  int64_t PointsBeforeJump(int64_t most) const {
+    for (const VariableCells& variable : variables_) {
+      const int64_t run = variable.axes[0].size;
+      if (variable.gatherer.lazy() && run >= kWorthwhilePoints)
+        most = std::min(most, run - next_point_ % run);
+    }
+    return most;
+  }
+
   /// The grid has the dimensions of the last variable of the highest rank, then all others.
   Status StartRow() {
     dimensions_.clear();
@@ -199,7 +213,10 @@ class Walker final : public GridWalker {
     for (const Dimension& dimension : dimensions_) {
       count = std::min<Int128>(count * dimension.size, INT64_MAX);
     }
-    if (count > kMaxGridPoints) return TooManyPoints();
+    const auto spans_all = [&](const VariableCells& variable) {
+      return variable.gatherer.lazy() && variable.gatherer.lazy()->length == count;
+    };
+    if (count > kMaxGridPoints && std::ranges::none_of(variables_, spans_all)) return TooManyPoints();
     num_points_ = static_cast<int64_t>(count);
     for (VariableCells& variable : variables_) {
       if (num_points_ == 0) continue;

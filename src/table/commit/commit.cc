@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "table/features.h"
 #include "table/indices.h"
+#include "table/parts.h"
 #include "table/side_record.h"
 #include "table/versions/history.h"
 #include "table/versions/lineage.h"
@@ -143,8 +144,10 @@ class Committer {
     next.timestamp =
         std::max<TimePoint>(std::chrono::floor<std::chrono::microseconds>(environment_.now()),
                             latest_ ? latest_->manifest().timestamp : TimePoint());
-    const int64_t growth = next.CountRows() - (latest_ ? latest_->manifest().CountRows() : 0);
-    next.change = Change::Net(growth, proposal.rows_replaced);
+    ARROW_RETURN_NOT_OK(CountFurtherParts(store_, latest_ ? &latest_->manifest() : nullptr, next));
+    const int64_t before = latest_ ? latest_->manifest().CountRows() : 0;
+    const int64_t after = next.CountRows();
+    next.change = Change::Net(after - before, std::min({proposal.rows_replaced, before, after}));
     next.change.restored_version = proposal.restored_version;
     next.transaction_file = fmt::format("{}-{}.txn", history.latest(), uuid);
     next.inline_transaction.clear();

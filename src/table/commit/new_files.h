@@ -28,6 +28,8 @@ class NewFiles {
   /// If set, the change's data files are to be written by tasks.
   const Executor& executor() const { return executor_; }
 
+  /// Takes the lease at the first call.
+  Result<std::string> LeaseId();
   /// The lease under which tasks may write. What they leave under it is removed with this object.
   Result<std::string> Lend();
   /// Takes over a file that a task has written.
@@ -58,7 +60,6 @@ class NewFiles {
   void LeaveLease();
 
  private:
-  Result<std::string> LeaseId();
   Status AddStrays();
   Status CheckExist(const std::vector<std::string>& ours) const;
 

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "table/commit/transaction.h"
+#include "table/parts.h"
 
 namespace lance_nd::table {
 namespace {
@@ -92,7 +93,8 @@ Result<Summary> History::ReadSummary(uint64_t version) const {
   ARROW_ASSIGN_OR_RAISE(const Bytes tail,
                         store_->ReadTail(ManifestName(version), kManifestTailBytes));
   if (const auto summary = ParseSummary(tail.span())) return *summary;
-  ARROW_ASSIGN_OR_RAISE(const Manifest manifest, Read(version, SchemaUse::kSkip));
+  ARROW_ASSIGN_OR_RAISE(Manifest manifest, Read(version));
+  ARROW_RETURN_NOT_OK(CountFurtherParts(*store_, nullptr, manifest));
   ARROW_ASSIGN_OR_RAISE(const Operation operation, ReadOperation(*store_, manifest));
   return Summary{manifest.timestamp, manifest.CountRows(), operation};
 }

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "model/columns.h"
+#include "model/record/parts.h"
 #include "model/record/record.h"
 #include "sql/evaluation/arrow_functions.h"
 #include "write/routing/casts.h"
@@ -250,6 +251,16 @@ Result<std::optional<Dataset>> Normalize(const Dataset& dataset) {
     ARROW_RETURN_NOT_OK(Turn(variable.attrs));
   }
   return turned;
+}
+
+Status CheckIsNoPart(const Dataset& dataset) {
+  const auto is_label = [](const Attribute& one) { return model::IsAboutParts(one.name); };
+  const auto has_label = [&](const Variable& one) { return std::ranges::any_of(one.attrs, is_label); };
+  if (std::ranges::none_of(dataset.attrs, is_label) && std::ranges::none_of(dataset.variables, has_label))
+    return Status::OK();
+  return InvalidArgument(
+      "the attribute '{}' marks one part of a split file, which cannot be written alone; read the "
+      "row with lance-nd, which joins the parts", model::kPart);
 }
 
 }  // namespace lance_nd::write

@@ -18,4 +18,7 @@ Status CheckDecoding(const Dataset& dataset, bool is_raw_table);
 /// that hold the same values. Empty if there is nothing to turn.
 Result<std::optional<Dataset>> Normalize(const Dataset& dataset);
 
+/// Only ingest may write the rows of a split file.
+Status CheckIsNoPart(const Dataset& dataset);
+
 }  // namespace lance_nd::write
