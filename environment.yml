@@ -9,13 +9,17 @@ dependencies:
   - ninja
   - pkg-config
 
+  - blosc
+  - bzip2
   - cli11
   - croaring
   - expat
   - fmt
   - hdf5
   - libcurl >=7.80
+  - libdeflate
   - libhwy
+  - liblzf
   - libnetcdf
   - lz4-c
   - nlohmann_json

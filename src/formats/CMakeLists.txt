@@ -10,7 +10,8 @@ lance_nd_layer(formats HOT
   EXCEPT ${client} worker/worker_main.cc
   USES
     lance_nd_model_record lance_nd_formats_client hdf5::hdf5 hdf5::hdf5_hl
-    PkgConfig::netcdf PkgConfig::zstd ZLIB::ZLIB)
+    PkgConfig::netcdf PkgConfig::zstd ZLIB::ZLIB
+    BZip2::BZip2 lzf::lzf PkgConfig::blosc PkgConfig::deflate PkgConfig::lz4)
 
 # These hold the loops over all values, which -O2 does not vectorise.
 set_source_files_properties(cf/decode_numbers.cc netcdf/classic_reader.cc

@@ -17,6 +17,7 @@ lance_nd_fuzzer(sql sql)
 lance_nd_fuzzer(encoding_record formats)
 target_link_libraries(encoding_record_fuzzer PRIVATE lance_nd_model)
 lance_nd_fuzzer(netcdf_header formats)
+lance_nd_fuzzer(hdf5_chunk formats)
 
 # The cloud module can only be loaded, so its parsers are built again.
 lance_nd_fuzzer(cloud_text base)

@@ -6,7 +6,6 @@
 #include <hdf5.h>
 #include <hdf5_hl.h>
 #include <netcdf.h>
-#include <zstd.h>
 
 #include "base/limits.h"
 #include "formats/netcdf/file_limits.h"
@@ -60,28 +59,6 @@ Status LiesElsewhere(std::string_view name) {
       "its HDF5 object '{}' lies in another file, which is not read; to take it in, copy the file "
       "with `nccopy`",
       ToUtf8(name));
-}
-
-/// HDF5's filter interface: replaces `*buffer`, and returns the size of the result or 0.
-size_t ZstdFilter(unsigned flags, size_t parameter_count, const unsigned* parameters, size_t size,
-                  size_t* capacity, void** buffer) {
-  const bool reading = (flags & H5Z_FLAG_REVERSE) != 0;
-  const uint64_t room =
-      reading ? ZSTD_getFrameContentSize(*buffer, size) : ZSTD_compressBound(size);
-  if (room == 0 || room > UINT32_MAX) return 0;  // Larger than any chunk.
-  void* out = H5allocate_memory(room, false);
-  if (out == nullptr) return 0;
-  const int level = parameter_count == 0 ? ZSTD_CLEVEL_DEFAULT : static_cast<int>(parameters[0]);
-  const size_t result = reading ? ZSTD_decompress(out, room, *buffer, size)
-                                : ZSTD_compress(out, room, *buffer, size, level);
-  if (ZSTD_isError(result)) {
-    H5free_memory(out);
-    return 0;
-  }
-  H5free_memory(*buffer);
-  *buffer = out;
-  *capacity = room;
-  return result;
 }
 
 }  // namespace
@@ -179,16 +156,6 @@ Status CheckNoValuesElsewhere() {
     return LiesElsewhere(name);
   }
   return Status::OK();
-}
-
-void RegisterZstdFilter() {
-  static constexpr H5Z_class2_t kFilter = {.version = H5Z_CLASS_T_VERS,
-                                           .id = 32015,
-                                           .encoder_present = 1,
-                                           .decoder_present = 1,
-                                           .name = "zstd",
-                                           .filter = ZstdFilter};
-  [[maybe_unused]] static const herr_t kRegistered = H5Zregister(&kFilter);
 }
 
 }  // namespace lance_nd::netcdf

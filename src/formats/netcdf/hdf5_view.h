@@ -43,7 +43,4 @@ void ForbidExternalLinks();
 /// Fails if a dataset that libnetcdf has open takes its values from other files.
 Status CheckNoValuesElsewhere();
 
-/// Lets HDF5 read and write Zstandard, for which few installations have the plugin.
-void RegisterZstdFilter();
-
 }  // namespace lance_nd::netcdf

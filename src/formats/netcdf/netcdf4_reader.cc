@@ -12,6 +12,7 @@
 #include "base/limits.h"
 #include "base/wording.h"
 #include "formats/netcdf/file_limits.h"
+#include "formats/netcdf/filters.h"
 #include "formats/netcdf/hdf5_view.h"
 #include "formats/netcdf/netcdf4.h"
 #include "formats/netcdf/signatures.h"
@@ -348,7 +349,7 @@ class Reader {
 
 Result<File> ReadNetcdf4(std::string_view bytes, int64_t size_on_disk) {
   ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
-  RegisterZstdFilter();
+  RegisterFilters();
   ForbidExternalLinks();
   int root = 0;
   errno = 0;

@@ -9,7 +9,7 @@
 #include <netcdf.h>
 #include <netcdf_filter.h>
 
-#include "formats/netcdf/hdf5_view.h"
+#include "formats/netcdf/filters.h"
 #include "formats/netcdf/legal_names.h"
 #include "formats/netcdf/netcdf4.h"
 #include "model/record/packed.h"
@@ -263,7 +263,7 @@ class Writer {
 }  // namespace
 
 Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path) {
-  RegisterZstdFilter();
+  RegisterFilters();
   return Writer(file, shown_path).Write(name);
 }
 

@@ -8,7 +8,7 @@
 #include <netcdf_filter.h>
 
 #include "formats/fixtures.h"
-#include "formats/netcdf/hdf5_view.h"
+#include "formats/netcdf/filters.h"
 
 namespace lance_nd::netcdf {
 namespace {
@@ -95,7 +95,7 @@ TEST_F(Hdf5Test, ReadsNoOtherFileThatAFileNames) {
 }
 
 TEST_F(Hdf5Test, ReadsAndWritesZstandardWithoutAPlugin) {
-  RegisterZstdFilter();
+  RegisterFilters();
   {
     FileBuilder file(path);
     const unsigned level = 5;

@@ -136,5 +136,5 @@ def test_missing_libraries_are_named_with_the_way_to_install_them(repository, tm
         PKG_CONFIG_PATH="",
     )
     assert result.returncode != 0
-    advice = "sudo apt-get install libhwy-dev liblz4-dev libnetcdf-dev libxxhash-dev libzstd-dev"
+    advice = "sudo apt-get install libblosc-dev libdeflate-dev libhwy-dev liblz4-dev libnetcdf-dev"
     assert advice in result.stdout + result.stderr
