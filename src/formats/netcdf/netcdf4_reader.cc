@@ -11,6 +11,7 @@
 
 #include "base/limits.h"
 #include "formats/netcdf/file_limits.h"
+#include "formats/netcdf/filters.h"
 #include "formats/netcdf/hdf5_view.h"
 #include "formats/netcdf/netcdf4.h"
 #include "formats/netcdf/signatures.h"
@@ -359,7 +360,7 @@ class Reader final : public OpenFile {
 
 Result<std::unique_ptr<OpenFile>> OpenNetcdf4(std::string_view bytes) {
   ARROW_RETURN_NOT_OK(CheckHdf5Complete(bytes));
-  RegisterZstdFilter();
+  RegisterFilters();
   ForbidExternalLinks();
   int root = 0;
   errno = 0;
