@@ -49,6 +49,12 @@ struct IngestOptions {
   std::vector<std::string> exclude;
   /// Also write the files that were purged. A sync has an option of its own.
   bool bring_back_purged = false;
+  /// For all reader processes together, and what they have read ahead. With 0 it is 768 MiB, or
+  /// 128 MiB for each core if that is more. It is never more than half of the memory that there is.
+  int64_t memory_limit = 0;
+  /// A file with more bytes of decoded values is stored in parts. With 0 it is 128 MiB, or a sixth
+  /// of the memory limit if that is less.
+  int64_t split_bytes = 0;
 };
 
 struct SkippedFile {

@@ -337,6 +337,8 @@ class LoadOptions:
     skip_errors: bool
     min_age_ns: int
     commit_every: int
+    memory_limit: int
+    split_bytes: int
     force_removal: bool
     bring_back: bool
     bring_back_purged: bool

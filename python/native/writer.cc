@@ -102,6 +102,8 @@ void BindWriter(nb::module_& module) {
       .def_prop_rw(
           "min_age_ns", [](const SyncOptions& self) { return self.min_age.count(); },
           [](SyncOptions& self, int64_t age) { self.min_age = std::chrono::nanoseconds(age); })
+      .def_rw("memory_limit", &SyncOptions::memory_limit)
+      .def_rw("split_bytes", &SyncOptions::split_bytes)
       .def_rw("commit_every", &SyncOptions::commit_every)
       .def_rw("force_removal", &SyncOptions::force_removal)
       .def_rw("bring_back", &SyncOptions::bring_back)

@@ -3,6 +3,7 @@
 #include "archive/export/export.h"
 #include "archive/export/plan.h"
 #include "archive/ingest/load.h"
+#include "archive/ingest/split_file.h"
 #include "archive/sources/checksums.h"
 #include "maintenance/compact/output_writer.h"
 #include "maintenance/verify/fragment_check.h"
@@ -12,10 +13,10 @@ namespace lance_nd {
 
 std::string RunTask(std::string_view task, std::string_view uri, const StorageOptions& storage,
                     const arrow::StopToken& stop) {
-  const std::array kinds = {write::kFitTask,           write::kConvertTask,
-                            maintenance::kRewriteTask, maintenance::kCheckTask,
-                            archive::kChecksumTask,    archive::kLoadTask,
-                            archive::kSelectTask,      archive::kExportTask};
+  const std::array kinds = {
+      write::kFitTask,         write::kConvertTask,    maintenance::kRewriteTask,
+      maintenance::kCheckTask, archive::kChecksumTask, archive::kLoadTask,
+      archive::kPartsTask,     archive::kSelectTask,   archive::kExportTask};
   return task::Run(kinds, task, uri, storage, stop);
 }
 

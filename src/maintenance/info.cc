@@ -40,7 +40,9 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
   info.fragments.reserve(fragments.size());
   for (size_t index = 0; index < fragments.size(); ++index) {
     const auto& [bytes, rows, deleted_rows, columns, is_out_of_order, unused_bytes] = sizes[index];
-    info.fragments.push_back({fragments[index].id, rows - deleted_rows - fragments[index].further_parts, deleted_rows, bytes});
+    info.fragments.push_back({fragments[index].id,
+                              rows - deleted_rows - fragments[index].further_parts, deleted_rows,
+                              bytes});
     info.bytes += bytes;
     if (deleted_rows > 0) info.deleted_bytes += bytes / rows * deleted_rows;
   }

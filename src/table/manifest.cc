@@ -282,7 +282,8 @@ std::string_view OperationName(Operation operation) {
 
 int64_t Manifest::CountRows() const {
   int64_t rows = 0;
-  for (const Fragment& fragment : fragments) rows += std::max<int64_t>(fragment.live_rows() - fragment.further_parts, 0);
+  for (const Fragment& fragment : fragments)
+    rows += std::max<int64_t>(fragment.live_rows() - fragment.further_parts, 0);
   return rows;
 }
 

@@ -37,7 +37,8 @@ Result<PartLabels> ReadLabelsAt(store::Store& store, const FieldPath& path,
     if (lists.IsNull(row) || lists.value_length(row) != 3) continue;
     const int64_t* first = numbers.raw_values() + lists.value_offset(row);
     const PartLabel label{first[0], first[1], first[2]};
-    if (label.number >= 0 && label.number < label.count) labels.emplace_hint(labels.end(), row, label);
+    if (label.number >= 0 && label.number < label.count)
+      labels.emplace_hint(labels.end(), row, label);
   }
   return labels;
 }
@@ -153,7 +154,9 @@ void PartIndex::AddOtherParts(std::span<Ranges> rows, Given given) const {
     const auto is_given = [&](const auto& part) {
       return Contains(rows[part.second.fragment], part.second.row);
     };
-    if (given == Given::kLeader ? !std::all_of(first, end, is_given) : std::ranges::none_of(group.places, is_given)) continue;
+    if (given == Given::kLeader ? !std::all_of(first, end, is_given)
+                                : std::ranges::none_of(group.places, is_given))
+      continue;
     for (const auto& [number, place] : group.places) more[place.fragment].push_back(place.row);
   }
   for (auto& [fragment, numbers] : more) {

@@ -33,7 +33,8 @@ Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
 
 Result<SnapshotPointer> Snapshot::Of(const Environment& environment, Manifest stored) {
   ARROW_RETURN_NOT_OK(side_record::CatchUp(*environment.store, stored));
-  if (!stored.is_ours()) ARROW_RETURN_NOT_OK(CountFurtherParts(*environment.store, nullptr, stored));
+  if (!stored.is_ours())
+    ARROW_RETURN_NOT_OK(CountFurtherParts(*environment.store, nullptr, stored));
   return std::make_shared<Snapshot>(environment, std::move(stored));
 }
 

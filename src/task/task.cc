@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include <arrow/buffer.h>
 
@@ -63,6 +64,25 @@ Status RunInto(MessageWriter& reply, std::span<const Kind> kinds, std::string_vi
 }
 
 }  // namespace
+
+Result<Excerpt> Excerpt::WithOtherParts(const table::Snapshot& whole,
+                                        const table::Fragment& fragment) {
+  const std::vector<table::Fragment>& all = whole.manifest().fragments;
+  const auto lies_here = [&](const auto& part) {
+    return all[part.second.fragment].id == fragment.id;
+  };
+  ARROW_ASSIGN_OR_RAISE(const table::PartIndex* parts, whole.Parts());
+  std::set<size_t> others;
+  for (const auto& [id, group] : parts->groups()) {
+    if (std::ranges::none_of(group.places, lies_here)) continue;
+    for (const auto& part : group.places) {
+      if (!lies_here(part)) others.insert(part.second.fragment);
+    }
+  }
+  Excerpt excerpt = Of(whole, {fragment});
+  for (const size_t position : others) excerpt.fragments.push_back(all[position]);
+  return excerpt;
+}
 
 table::SnapshotPointer Context::Open(const Excerpt& excerpt) const {
   return std::make_shared<table::Snapshot>(

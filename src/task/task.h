@@ -22,6 +22,9 @@ struct Excerpt {
   static Excerpt Of(const table::Snapshot& whole, std::vector<table::Fragment> fragments = {}) {
     return {whole.version(), whole.schema(), whole.manifest().file_version, std::move(fragments)};
   }
+  /// This fragment first, and then those that hold other parts of its rows.
+  static Result<Excerpt> WithOtherParts(const table::Snapshot& whole,
+                                        const table::Fragment& fragment);
 };
 
 /// What a task finds in the process that runs it.

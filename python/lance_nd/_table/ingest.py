@@ -55,6 +55,8 @@ def ingest(
     bring_back: bool = False,
     file_attribute: str | None = "source_file",
     jobs: int | None = None,
+    memory_limit: int | None = None,
+    split_bytes: int | None = None,
     column_defaults: ColumnOptions | None = None,
     column_options: Mapping[str, ColumnOptions] | None = None,
     target_fragment_bytes: int | None = None,
@@ -83,6 +85,8 @@ def ingest(
     )
     write.stats, write.raw = bool(stats), bool(raw)
     options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
+    options.memory_limit = _options.count("memory_limit", memory_limit or 0)
+    options.split_bytes = _options.count("split_bytes", split_bytes or 0)
     options.skip_errors, options.bring_back_purged = bool(skip_errors), bool(bring_back)
     result = _load(
         _native.ingest,
@@ -117,6 +121,8 @@ def sync(
     casting: Casting = "auto",
     file_attribute: str = "source_file",
     jobs: int | None = None,
+    memory_limit: int | None = None,
+    split_bytes: int | None = None,
     column_defaults: ColumnOptions | None = None,
     column_options: Mapping[str, ColumnOptions] | None = None,
     target_fragment_bytes: int | None = None,
@@ -144,6 +150,8 @@ def sync(
     )
     write.stats, write.raw = bool(stats), bool(raw)
     options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
+    options.memory_limit = _options.count("memory_limit", memory_limit or 0)
+    options.split_bytes = _options.count("split_bytes", split_bytes or 0)
     options.min_age_ns = _options.nanoseconds("min_age", min_age)
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)

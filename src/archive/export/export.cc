@@ -62,11 +62,11 @@ class PartRows {
   bool is_done() const { return next_ == std::ssize(part_.names); }
   const std::string& next_name() const { return part_.names[next_]; }
 
-  Result<Dataset> Next() {
+  Result<read::FragmentRows::Row> Next() {
     const Range position{next_, next_ + 1};
     ++next_;
     if (!has_met_damage_) {
-      Result<Dataset> row = Read(part_.rows);
+      Result<read::FragmentRows::Row> row = Read(part_.rows);
       has_met_damage_ = options_.skip_errors && maintenance::IsDamage(row.status());
       if (!has_met_damage_) return row;
     }
@@ -75,7 +75,7 @@ class PartRows {
   }
 
  private:
-  Result<Dataset> Read(RangeSpan rows) {
+  Result<read::FragmentRows::Row> Read(RangeSpan rows) {
     if (!rows_) {
       ARROW_ASSIGN_OR_RAISE(
           rows_, read::FragmentRows::Open(snapshot_, *part_.fragment, rows, options_.project));
@@ -107,6 +107,28 @@ std::vector<Part> Split(const table::Snapshot& snapshot, const ExportPlan& plan,
   return parts;
 }
 
+netcdf::ExportJob JobFor(const table::Snapshot& snapshot, read::FragmentRows::Row row,
+                         const std::string& folder, const std::string& name) {
+  netcdf::ExportJob job{folder + name, std::move(row.dataset), folder.size()};
+  for (const read::SplitVariable& variable : row.split) job.split.push_back(variable.name());
+  job.next_tile =
+      [&snapshot, split = std::move(row.split), variable = size_t{0}, tile = size_t{0},
+       corrections =
+           std::vector<model::Corrections>()]() mutable -> Result<std::optional<netcdf::Tile>> {
+    if (variable == split.size()) return std::nullopt;
+    if (tile == 0) {
+      ARROW_ASSIGN_OR_RAISE(corrections, snapshot.Explain(split[variable].ReadCorrections()));
+    }
+    netcdf::Tile next{variable, split[variable].tiling()[static_cast<int64_t>(tile)], nullptr,
+                      std::move(corrections[tile])};
+    ARROW_ASSIGN_OR_RAISE(next.values, snapshot.Explain(split[variable].Read(next.box)));
+    tile = (tile + 1) % corrections.size();
+    if (tile == 0) ++variable;
+    return next;
+  };
+  return job;
+}
+
 Status WriteToDisk(const table::Snapshot& snapshot, std::span<const Part> parts,
                    const fs::path& folder, const ExportOptions& options, ProgressMeter& meter,
                    Skipped& skipped) {
@@ -119,9 +141,9 @@ Status WriteToDisk(const table::Snapshot& snapshot, std::span<const Part> parts,
         continue;
       }
       const std::string& name = rows->next_name();
-      Result<Dataset> row = rows->Next();
+      Result<read::FragmentRows::Row> row = rows->Next();
       ARROW_RETURN_NOT_OK(meter.Advance(1));
-      if (row.ok()) return netcdf::ExportJob{start + name, row.MoveValueUnsafe(), start.size()};
+      if (row.ok()) return JobFor(snapshot, row.MoveValueUnsafe(), start, name);
       const Status reason = snapshot.Explain(row.status());
       ARROW_RETURN_NOT_OK(maintenance::IsDamage(reason) ? skipped.Add(name, reason) : reason);
     }
@@ -197,12 +219,9 @@ struct ExportTask {
 
 Status WriteElsewhere(const table::Snapshot& snapshot, const Part& part, const std::string& folder,
                       const ExportOptions& options, Skipped& skipped) {
-  const ExportTask task{task::Excerpt::Of(snapshot, {*part.fragment}),
-                        part.rows,
-                        {part.names.begin(), part.names.end()},
-                        SourceUri(folder),
-                        options.project,
-                        options.skip_errors};
+  ARROW_ASSIGN_OR_RAISE(auto excerpt, task::Excerpt::WithOtherParts(snapshot, *part.fragment));
+  const ExportTask task{std::move(excerpt), part.rows,       {part.names.begin(), part.names.end()},
+                        SourceUri(folder),  options.project, options.skip_errors};
   ARROW_ASSIGN_OR_RAISE(const auto reasons,
                         task::Delegate(options.executor, task, options.control.stop));
   for (const auto& [name, reason] : reasons) ARROW_RETURN_NOT_OK(skipped.Add(name, reason));

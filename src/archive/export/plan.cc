@@ -55,9 +55,11 @@ Result<ExportPlan> PlanExport(const table::SnapshotPointer& snapshot,
   std::vector<Selected> selected(fragments.size());
   const auto select = [&](size_t index) {
     ARROW_RETURN_NOT_OK(options.control.stop.Poll());
-    if (!options.executor) return Select(scan, index, options.skip_errors).Value(&selected[index]);
-    const SelectTask task{task::Excerpt::Of(*snapshot, {fragments[index]}), options.filter,
-                          options.skip_errors};
+    // A fragment that has only further parts is not worth a task.
+    if (!options.executor || fragments[index].further_parts == fragments[index].live_rows())
+      return Select(scan, index, options.skip_errors).Value(&selected[index]);
+    ARROW_ASSIGN_OR_RAISE(auto excerpt, task::Excerpt::WithOtherParts(*snapshot, fragments[index]));
+    const SelectTask task{std::move(excerpt), options.filter, options.skip_errors};
     return task::Delegate(options.executor, task, options.control.stop).Value(&selected[index]);
   };
   const int locally = ThreadsFor(snapshot->store().is_remote());

@@ -6,11 +6,14 @@
 
 #include <arrow/scalar.h>
 
+#include "archive/ingest/split_file.h"
 #include "archive/sources/source_options.h"
 #include "archive/sources/transfers.h"
+#include "base/memory.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "model/columns.h"
+#include "write/routing/validate.h"
 #include "write/shared_write.h"
 
 namespace lance_nd::archive {
@@ -29,8 +32,28 @@ Result<std::vector<std::string>> AttrsToAdd(const IngestOptions& options) {
   return InvalidArgument("'{}' is taken; choose another name for the file attribute", name);
 }
 
-Result<Source> WriteRow(const FoundFile& found, SourceFile& file, const IngestOptions& options,
-                        Writer& writer) {
+Result<netcdf::ReadOptions> HowToRead(const IngestOptions& options, bool is_raw) {
+  constexpr int64_t kLeastDefaultMemory = int64_t{768} << 20U;
+  constexpr int64_t kDefaultMemoryPerCore = int64_t{128} << 20U;
+  // A whole file is held twice, and files have half of the memory; the rest is for tiles.
+  constexpr int64_t kSplitSizesInMemory = 6;
+  constexpr int64_t kDefaultSplitBytes = kLeastDefaultMemory / kSplitSizesInMemory;
+  if (options.memory_limit < 0 || options.split_bytes < 0)
+    return InvalidArgument("the memory limit and the split size must not be negative");
+  netcdf::ReadOptions read{.raw = is_raw, .jobs = options.jobs, .stop = options.control.stop};
+  ARROW_ASSIGN_OR_RAISE(read.displaced_attrs, AttrsToAdd(options));
+  read.memory_limit =
+      std::min(MemoryCeiling() / 2,
+               options.memory_limit > 0
+                   ? options.memory_limit
+                   : std::max(kLeastDefaultMemory, CoreCount() * kDefaultMemoryPerCore));
+  read.split_bytes = options.split_bytes > 0
+                         ? options.split_bytes
+                         : std::min(kDefaultSplitBytes, read.memory_limit / kSplitSizesInMemory);
+  return read;
+}
+
+Source AddSource(const FoundFile& found, const IngestOptions& options, SourceFile& file) {
   // The stamp is from before the read, so a change in between shows at the next sync.
   Source source = found.AsSource();
   if (!found.is_remote()) source.mtime = file.mtime_ns;
@@ -46,10 +69,38 @@ Result<Source> WriteRow(const FoundFile& found, SourceFile& file, const IngestOp
     add(model::kSourceUri, source.uri);
     add(model::kSourceChecksum, source.checksum);
   }
-  const Status written = write::WriterState::Of(writer)->Write(
-      {&file.dataset, 1}, options.file_attribute.empty() ? 0 : source.stamp);
-  if (written.ok()) return source;
-  return writer.failed() ? written : At(found.path, written);
+  return source;
+}
+
+// The further parts go first, into fragments of their own, so that a file which fails leaves no
+// row. With `postponed`, they may be left to the caller.
+Status WriteSplit(SourceFile& file, uint64_t stamp, const netcdf::ReadOptions& read,
+                  write::WriterState& writer, std::optional<FurtherParts>* postponed) {
+  LabelHead(file);
+  ARROW_ASSIGN_OR_RAISE(FurtherParts parts, FurtherParts::Of(file, stamp));
+  std::vector<write::NewFragment> fragments;
+  if (postponed == nullptr || file.tiles.scratch) {
+    const auto fill = [&](write::WriterState& apart) {
+      return parts.Write({0, parts.count()}, read, apart);
+    };
+    ARROW_ASSIGN_OR_RAISE(fragments, writer.WriteApart(fill));
+  } else {
+    *postponed = std::move(parts);
+  }
+  const Status written = writer.Write({&file.dataset, 1}, stamp);
+  for (write::NewFragment& fragment : fragments) {
+    if (written.ok()) {
+      writer.Adopt(std::move(fragment));
+    } else {
+      ARROW_RETURN_NOT_OK(writer.files().Discard(fragment.fragment));
+    }
+  }
+  return written;
+}
+
+bool IsTheFilesFault(const Status& status) {
+  const ErrorKind kind = KindOf(status);
+  return kind == ErrorKind::kInvalidArgument || kind == ErrorKind::kSchemaMismatch;
 }
 
 // A reader's message names the path that it was given.
@@ -61,19 +112,30 @@ Status Renamed(const Status& status, const std::string& copy, const std::string&
 }
 
 Status LoadHere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
-                const OnLoaded& on_loaded) {
+                const OnLoaded& on_loaded, std::optional<FurtherParts>* postponed = nullptr) {
+  ARROW_ASSIGN_OR_RAISE(const netcdf::ReadOptions read, HowToRead(options, writer.is_raw()));
+  write::WriterState& state = *write::WriterState::Of(writer);
+  const auto write = [&](const FoundFile& found, SourceFile& file) -> Result<Source> {
+    Source source = AddSource(found, options, file);
+    const uint64_t stamp = options.file_attribute.empty() ? 0 : source.stamp;
+    Status written = write::CheckIsNoPart(file.dataset);
+    if (written.ok()) {
+      written = file.tiles.variables.empty() ? state.Write({&file.dataset, 1}, stamp)
+                                             : WriteSplit(file, stamp, read, state, postponed);
+    }
+    if (written.ok()) return source;
+    return writer.failed() || !IsTheFilesFault(written) ? written : At(found.path, written);
+  };
   return DecodeFiles(files, options, writer.is_raw(), [&](size_t index, Result<SourceFile> file) {
-    Result<Source> outcome =
-        file.ok() ? WriteRow(files[index], *file, options, writer) : file.status();
-    const ErrorKind kind = KindOf(outcome.status());
-    const bool is_the_files_fault = !writer.failed() && (kind == ErrorKind::kInvalidArgument ||
-                                                         kind == ErrorKind::kSchemaMismatch);
-    if (!outcome.ok() && !is_the_files_fault) return outcome.status();
+    Result<Source> outcome = file.ok() ? write(files[index], *file) : file.status();
+    if (!outcome.ok() && (writer.failed() || !IsTheFilesFault(outcome.status())))
+      return outcome.status();
     return on_loaded(index, std::move(outcome));
   });
 }
 
-// Into tasks of about a fragment's worth each, unless the cluster would then stand idle.
+// Into tasks of about a fragment's worth each, unless the cluster would then stand idle. A larger
+// file is alone in its task, so that its parts can spread.
 std::vector<std::span<const FoundFile>> Share(std::span<const FoundFile> files,
                                               const WriteOptions& options) {
   constexpr int64_t kMostFiles = 20'000;
@@ -87,6 +149,7 @@ std::vector<std::span<const FoundFile>> Share(std::span<const FoundFile> files,
   for (size_t first = 0, end = 0; first < files.size(); first = end) {
     for (int64_t bytes = 0;
          end < files.size() && end - first < kMostFiles && bytes <= most_bytes;) {
+      if (end > first && files[end].size > most_bytes) break;
       bytes += files[end++].size;
     }
     shares.push_back(files.subspan(first, end - first));
@@ -99,12 +162,16 @@ struct LoadTask {
     /// One for each file.
     std::vector<Result<Source>> outcomes;
     std::vector<write::NewFragment> fragments;
+    /// Of a task's only file, if it is split and other workers can read it too.
+    std::optional<FurtherParts> postponed;
   };
 
   static constexpr std::string_view kName = "load";
   write::SharedWrite writer;
   std::string file_attribute;
   int jobs = 0;
+  int64_t split_bytes = 0;
+  int64_t memory_limit = 0;
   std::vector<FoundFile> files;
 
   Result<Reply> Run(const task::Context& context) const {
@@ -112,20 +179,37 @@ struct LoadTask {
                           .control = {context.stop}};
     options.file_attribute = file_attribute;
     options.jobs = std::max(jobs, 1);  // A worker has other tasks for its other cores.
+    options.split_bytes = split_bytes;
+    options.memory_limit = memory_limit;
     Reply reply;
+    const bool can_spread = files.size() == 1 && !files[0].is_remote();
     const auto note = [&](size_t, Result<Source> outcome) {
       reply.outcomes.push_back(std::move(outcome));
       return Status::OK();
     };
-    const auto fill = [&](Writer& own) { return LoadHere(files, options, own, note); };
+    const auto fill = [&](Writer& own) {
+      return LoadHere(files, options, own, note, can_spread ? &reply.postponed : nullptr);
+    };
     ARROW_ASSIGN_OR_RAISE(reply.fragments, writer.Write(context, fill));
     return reply;
   }
 };
 
+// If the file is at fault, the reply loses its head too.
+Status AddPostponed(const FoundFile& file, const netcdf::ReadOptions& read,
+                    write::WriterState& writer, LoadTask::Reply& reply) {
+  if (!reply.postponed || !reply.outcomes[0].ok()) return Status::OK();
+  auto written = reply.postponed->WriteElsewhere(read, writer);
+  if (written.ok()) std::ranges::move(*written, std::back_inserter(reply.fragments));
+  if (!IsTheFilesFault(written.status())) return written.status();
+  reply = {.outcomes = {At(file.path, written.status())}};
+  return Status::OK();
+}
+
 Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
                      const OnLoaded& on_loaded) {
-  ARROW_RETURN_NOT_OK(AttrsToAdd(options));
+  ARROW_ASSIGN_OR_RAISE(netcdf::ReadOptions read, HowToRead(options, writer.is_raw()));
+  read.jobs = std::max(read.jobs, 1);
   write::WriterState& state = *write::WriterState::Of(writer);
   const auto shares = Share(files, state.options());
   std::mutex mutex;
@@ -136,9 +220,12 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
     const LoadTask task{write::SharedWrite::Of(state),
                         options.file_attribute,
                         options.jobs,
+                        options.split_bytes,
+                        options.memory_limit,
                         {shares[index].begin(), shares[index].end()}};
     ARROW_ASSIGN_OR_RAISE(auto reply, task::Delegate(state.files(), task, options.control.stop));
     if (reply.outcomes.size() != task.files.size()) return GarbledMessage();
+    ARROW_RETURN_NOT_OK(AddPostponed(task.files[0], read, state, reply));
     const std::scoped_lock lock(mutex);
     early[index] = std::move(reply);
     for (; const auto ready = early.extract(next_share); ++next_share) {
@@ -155,8 +242,7 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
 
 Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& options, bool is_raw,
                    const std::function<Status(size_t index, Result<SourceFile>)>& consume) {
-  netcdf::ReadOptions read{.raw = is_raw, .jobs = options.jobs, .stop = options.control.stop};
-  ARROW_ASSIGN_OR_RAISE(read.displaced_attrs, AttrsToAdd(options));
+  ARROW_ASSIGN_OR_RAISE(const netcdf::ReadOptions read, HowToRead(options, is_raw));
   const auto fetch_from = [&](size_t first) {
     const auto rest = files.subspan(first);
     return Downloads::Fetch(rest.first(Downloads::CountToTake(rest)), options.write.storage,
@@ -186,7 +272,8 @@ Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options,
     options.on_warning(EscapeInvalidUtf8(file.path) +
                        ": the path is not UTF-8, and is recorded like this");
   }
-  return (options.write.executor ? LoadElsewhere : LoadHere)(files, options, writer, on_loaded);
+  return options.write.executor ? LoadElsewhere(files, options, writer, on_loaded)
+                                : LoadHere(files, options, writer, on_loaded);
 }
 
 const task::Kind kLoadTask = task::Kind::Of<LoadTask>();

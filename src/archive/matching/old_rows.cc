@@ -19,7 +19,7 @@ std::array<std::string, 3> TraitsOf(const model::Source& source) {
 }
 
 Result<uint64_t> DigestOf(read::FragmentRows::Row row, const std::string& file_attribute,
-                  maintenance::Digester& digester) {
+                          maintenance::Digester& digester) {
   std::erase_if(row.dataset.attrs,
                 [&](const Attribute& attribute) { return attribute.name == file_attribute; });
   ARROW_ASSIGN_OR_RAISE(const auto digest, digester.Digest(std::move(row)));
@@ -78,15 +78,18 @@ Status GiveChecksumsToOldRows(const table::Snapshot& snapshot, const SearchArea&
   maintenance::Digester digester;
   // Files can differ in bytes that no row keeps, so a row prefers the one of its name.
   std::map<std::pair<uint64_t, std::string_view>, std::string> checksums;
-  ARROW_RETURN_NOT_OK(
-      DecodeFiles(found, options, model::IsRawTable(snapshot.schema()),
-                  [&](size_t index, Result<netcdf::SourceFile> file) {
-                    if (!file.ok()) return Status::OK();
-                    ARROW_ASSIGN_OR_RAISE(const uint64_t digest, DigestOf({std::move(file->dataset)}, options.file_attribute, digester));
-                    checksums[{digest,
-                               NameOf(suspects.files[index]->source.uri)}] = file->checksum;
-                    return Status::OK();
-                  }));
+  // No row without a checksum is split.
+  IngestOptions unsplit = options;
+  unsplit.split_bytes = INT64_MAX;
+  ARROW_RETURN_NOT_OK(DecodeFiles(
+      found, unsplit, model::IsRawTable(snapshot.schema()),
+      [&](size_t index, Result<netcdf::SourceFile> file) {
+        if (!file.ok()) return Status::OK();
+        ARROW_ASSIGN_OR_RAISE(const uint64_t digest, DigestOf({std::move(file->dataset)},
+                                                              options.file_attribute, digester));
+        checksums[{digest, NameOf(suspects.files[index]->source.uri)}] = file->checksum;
+        return Status::OK();
+      }));
   for (const auto& [fragment, suspected] : suspects.rows) {
     Ranges positions;
     for (const KnownRow* row : suspected)
@@ -97,7 +100,8 @@ Status GiveChecksumsToOldRows(const table::Snapshot& snapshot, const SearchArea&
     for (KnownRow* row : suspected) {
       ARROW_RETURN_NOT_OK(options.control.stop.Poll());
       ARROW_ASSIGN_OR_RAISE(auto stored, snapshot.Explain(datasets.Next()));
-      ARROW_ASSIGN_OR_RAISE(const uint64_t digest, DigestOf(std::move(stored), options.file_attribute, digester));
+      ARROW_ASSIGN_OR_RAISE(const uint64_t digest,
+                            DigestOf(std::move(stored), options.file_attribute, digester));
       auto equal = checksums.find({digest, NameOf(row->location())});
       if (equal == checksums.end()) equal = checksums.lower_bound({digest, ""});
       if (equal != checksums.end() && equal->first.first == digest)

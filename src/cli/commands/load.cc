@@ -50,6 +50,10 @@ void DeclareLoad(Arguments& args, Load& load) {
   DeclareHowToStore(args, options.write);
   args.Scheduler();
   args.Jobs(options.jobs);
+  args.Parsed("--memory-limit", "SIZE", options.memory_limit, ParseSize,
+              "For all readers together (default: 128MiB a core, and at least 768MiB)");
+  args.Parsed("--split-size", "SIZE", options.split_bytes, ParseSize,
+              "Store a file with more decoded values in parts (default 128MiB)");
   args.Flag("--group-variables", options.write.group_variables,
             "Put files with similar variables together, and give up their order");
   args.Flag("--skip-errors", options.skip_errors, "Go on after a bad file, and list those skipped");

@@ -267,7 +267,8 @@ void AddJoinedChars(const File& file, const FileVariable& variable, Box& box) {
   box.count.push_back(file.dims[variable.dims.back()].size);
 }
 
-TileDecoder::TileDecoder(File header, bool raw) : file_(std::move(header)), cf_(Prepare(file_, raw)) {}
+TileDecoder::TileDecoder(File header, bool raw)
+    : file_(std::move(header)), cf_(Prepare(file_, raw)) {}
 
 bool TileDecoder::DependsOnValues(size_t variable) const {
   const CfAttributes& cf = cf_[variable];
@@ -283,7 +284,8 @@ Result<DecodedTile> TileDecoder::Decode(size_t place, Sample tile) {
   CfAttributes cf(variable);
   cf.units_text = cf_[place].units_text;
   cf.calendar_text = cf_[place].calendar_text;
-  ARROW_ASSIGN_OR_RAISE(Values values, file_.raw ? AsStored(file_, variable) : DecodeValues(file_, variable, cf));
+  ARROW_ASSIGN_OR_RAISE(Values values,
+                        file_.raw ? AsStored(file_, variable) : DecodeValues(file_, variable, cf));
   const std::optional<std::string> first_guess = variable.coding.missing;
   ARROW_RETURN_NOT_OK(FindFixes(*values, file_, variable));
   const bool has_own_missing = variable.coding.missing != first_guess;
@@ -320,7 +322,8 @@ Result<Dataset> Decode(File file, bool raw, const std::vector<std::string>& disp
       out.shape.push_back(file.dims[variable.dims[axis]].size);
     }
     const auto sample = samples.find(i);
-    const Status status = sample == samples.end() ? FillVariable(file, variable, cf[i], converter, out)
+    const Status status = sample == samples.end()
+                              ? FillVariable(file, variable, cf[i], converter, out)
                               : FillStandIn(file, variable, cf[i], sample->second, converter, out);
     if (!status.ok()) return At(fmt::format("variable '{}'", out.name), status);
   }

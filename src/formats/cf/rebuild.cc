@@ -101,7 +101,8 @@ Status TakeSizes(const Variable& row, bool is_split, const FileVariable& variabl
   }
   if (is_split) {
     const TypeId type = file.Underlying(variable.type);
-    return IsNumber(type) || type == kChar ? Status::OK() : InvalidArgument("its type cannot be in parts");
+    return IsNumber(type) || type == kChar ? Status::OK()
+                                           : InvalidArgument("its type cannot be in parts");
   }
   if (count != row.values->length()) return InvalidArgument("its values do not fill its shape");
   return CheckFitsInCell(file, variable);
@@ -136,7 +137,8 @@ Status InVariable(const Variable& row, const Status& status) {
 
 /// Keeps the variables that the row has, with its sizes, and returns their partners in it. The
 /// row's others go to `unknown`.
-Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, std::span<const std::string> split, File& file,
+Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset,
+                                                    std::span<const std::string> split, File& file,
                                                     std::vector<const Variable*>& unknown) {
   std::map<std::string_view, const Variable*> unclaimed;
   for (const Variable& row : dataset.variables) unclaimed.emplace(row.name, &row);
@@ -145,7 +147,8 @@ Result<std::vector<const Variable*>> MatchVariables(const Dataset& dataset, std:
     const auto row = unclaimed.extract(file.NameInRow(variable));
     if (!row) continue;
     const bool is_split = std::ranges::count(split, row.key()) > 0;
-    ARROW_RETURN_NOT_OK(InVariable(*row.mapped(), TakeSizes(*row.mapped(), is_split, variable, file)));
+    ARROW_RETURN_NOT_OK(
+        InVariable(*row.mapped(), TakeSizes(*row.mapped(), is_split, variable, file)));
     partners.push_back(row.mapped());
     file.variables.push_back(std::move(variable));
   }
@@ -181,7 +184,8 @@ void DropUnknownDimensions(File& file) {
 
 }  // namespace
 
-Result<PackedTile> RebuildTile(File& file, std::string_view name, Box box, const arrow::ArrayData& values,
+Result<PackedTile> RebuildTile(File& file, std::string_view name, Box box,
+                               const arrow::ArrayData& values,
                                const model::Corrections& corrections) {
   const auto found = std::ranges::find_if(file.variables, [&](const FileVariable& one) {
     return !one.packed && file.NameInRow(one) == name;
@@ -191,16 +195,22 @@ Result<PackedTile> RebuildTile(File& file, std::string_view name, Box box, const
   AddJoinedChars(file, variable, box);
   ARROW_RETURN_NOT_OK(corrections.ApplyTo(variable.coding));
   const Reshaped reshaped(file, variable, box.count);
-  ARROW_RETURN_NOT_OK(At(fmt::format("variable '{}'", name), RestoreValues(values, file, variable)));
+  ARROW_RETURN_NOT_OK(
+      At(fmt::format("variable '{}'", name), RestoreValues(values, file, variable)));
   // The header is written, so it is too late to give the variable another type.
-  if (variable.type != found->type || variable.coding.packing.has_value() != found->coding.packing.has_value()) {
-    return InvalidArgument("another program has given a part of '{}' values that its type cannot hold", name);
+  if (variable.type != found->type ||
+      variable.coding.packing.has_value() != found->coding.packing.has_value()) {
+    return InvalidArgument(
+        "another program has given a part of '{}' values that its type cannot hold", name);
   }
-  return PackedTile{static_cast<size_t>(found - file.variables.begin()), std::move(box), variable.packed};
+  return PackedTile{static_cast<size_t>(found - file.variables.begin()), std::move(box),
+                    variable.packed};
 }
 
 Result<File> Rebuild(const Dataset& dataset, int64_t memory, std::span<const std::string> split) {
-  const auto is_split = [&](const Variable* row) { return std::ranges::count(split, row->name) > 0; };
+  const auto is_split = [&](const Variable* row) {
+    return std::ranges::count(split, row->name) > 0;
+  };
   ARROW_ASSIGN_OR_RAISE(File file, ReadRecord(dataset.encoding));
   std::vector<const Variable*> unknown;
   ARROW_ASSIGN_OR_RAISE(const std::vector<const Variable*> rows,

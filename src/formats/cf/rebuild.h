@@ -17,7 +17,8 @@ Result<File> Rebuild(const Dataset& dataset, int64_t memory = MemoryForValues(),
                      std::span<const std::string> split = {});
 
 /// The stored values of a tile of one of those. `box` is of the row's variable.
-Result<PackedTile> RebuildTile(File& file, std::string_view name, Box box, const arrow::ArrayData& values,
+Result<PackedTile> RebuildTile(File& file, std::string_view name, Box box,
+                               const arrow::ArrayData& values,
                                const model::Corrections& corrections);
 
 /// A CF NetCDF-4 file for a row without a record, from which xarray reads the row's values.

@@ -33,7 +33,8 @@ Tiling TilingOf(const File& file, const FileVariable& variable, int64_t tile_byt
   chunk.resize(shape.size(), 1);
   if (variable.coding.joined) chunk.back() = shape.back();
   const int64_t each = BytesOnceDecoded(file, variable) / SizeOf(shape);
-  return Tiling::OfChunks(shape, chunk, std::min(tile_bytes / std::max<int64_t>(each, 1), limits::kValues));
+  return Tiling::OfChunks(shape, chunk,
+                          std::min(tile_bytes / std::max<int64_t>(each, 1), limits::kValues));
 }
 
 Status Measure(const File& file, Split& split) {
@@ -59,14 +60,16 @@ bool HaveSameForm(const DecodedTile& one, const DecodedTile& other) {
   return one.values->type->Equals(other.values->type) && form(one.coding) == form(other.coding);
 }
 
-Result<bool> TilesAgree(OpenFile& source, TileDecoder& decoder, size_t place, const Tiling& tiling) {
+Result<bool> TilesAgree(OpenFile& source, TileDecoder& decoder, size_t place,
+                        const Tiling& tiling) {
   const bool is_text = decoder.file().variables[place].type == kChar;
   std::optional<DecodedTile> first;
   for (int64_t number = 0; number < tiling.count(); ++number) {
     const Box box = tiling[number];
     ARROW_ASSIGN_OR_RAISE(const BufferPointer packed, source.Read(place, box));
     ARROW_ASSIGN_OR_RAISE(DecodedTile tile, decoder.Decode(place, {box.count, packed}));
-    if ((first && !HaveSameForm(*first, tile)) || (is_text && !tile.coding.fixes.empty())) return false;
+    if ((first && !HaveSameForm(*first, tile)) || (is_text && !tile.coding.fixes.empty()))
+      return false;
     if (!first) first = std::move(tile);
     // Predicates decode the times that are stored as numbers, and judge all of a row at once.
     ARROW_ASSIGN_OR_RAISE(const bool are_sound, decoder.HasNoBadTime(place, {box.count, packed}));

@@ -27,7 +27,8 @@ void Unshuffle(const char* __restrict planes, int64_t plane_size, int64_t count,
                char* __restrict values) {
   for (int64_t i = 0; i < count; ++i) {
 #pragma GCC unroll 8
-    for (int byte = 0; byte < kWidth; ++byte) values[i * kWidth + byte] = planes[byte * plane_size + i];
+    for (int byte = 0; byte < kWidth; ++byte)
+      values[i * kWidth + byte] = planes[byte * plane_size + i];
   }
 }
 
@@ -36,7 +37,8 @@ void Shuffle(const char* __restrict values, int64_t count, int64_t plane_size,
              char* __restrict planes) {
   for (int64_t i = 0; i < count; ++i) {
 #pragma GCC unroll 8
-    for (int byte = 0; byte < kWidth; ++byte) planes[byte * plane_size + i] = values[i * kWidth + byte];
+    for (int byte = 0; byte < kWidth; ++byte)
+      planes[byte * plane_size + i] = values[i * kWidth + byte];
   }
 }
 
@@ -71,7 +73,9 @@ std::optional<int> ParameterOf(hid_t creation, int place, H5Z_filter_t wanted) {
   return found == wanted && count == 1 ? std::optional<int>(parameter) : std::nullopt;
 }
 
-std::vector<hsize_t> OffsetsOf(const Box& chunk) { return {chunk.start.begin(), chunk.start.end()}; }
+std::vector<hsize_t> OffsetsOf(const Box& chunk) {
+  return {chunk.start.begin(), chunk.start.end()};
+}
 
 }  // namespace
 
@@ -118,7 +122,8 @@ bool DeflatedChunks::Read(const Box& box, char* out) const {
     }
     stored.resize(std::max<size_t>(stored.size(), size));
     uint32_t skipped_filters = 0;
-    if (LANCE_ND_READ_CHUNK(dataset_, H5P_DEFAULT, offsets.data(), &skipped_filters, stored.data()) < 0 ||
+    if (LANCE_ND_READ_CHUNK(dataset_, H5P_DEFAULT, offsets.data(), &skipped_filters,
+                            stored.data()) < 0 ||
         skipped_filters != 0 || inflater == nullptr ||
         libdeflate_zlib_decompress(inflater, stored.data(), size, inflated.get(), chunk_bytes(),
                                    nullptr) != LIBDEFLATE_SUCCESS) {
@@ -139,7 +144,8 @@ bool DeflatedChunks::Fits(const Box& box) const {
   for (size_t axis = 0; axis < box.start.size(); ++axis) {
     const int64_t step = chunks_.tile[axis];
     const int64_t end = box.start[axis] + box.count[axis];
-    if (box.start[axis] % step != 0 || (end % step != 0 && end != chunks_.shape[axis])) return false;
+    if (box.start[axis] % step != 0 || (end % step != 0 && end != chunks_.shape[axis]))
+      return false;
   }
   return true;
 }
@@ -173,7 +179,8 @@ Status DeflatedChunks::Write(const Box& box, std::string_view values) const {
       const std::scoped_lock lock(hdf5);
       H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // Each thread has its own setting.
       errno = 0;
-      if (H5Dwrite_chunk(dataset_, H5P_DEFAULT, 0, OffsetsOf(chunk).data(), size, stored.data()) < 0)
+      if (H5Dwrite_chunk(dataset_, H5P_DEFAULT, 0, OffsetsOf(chunk).data(), size, stored.data()) <
+          0)
         return Status::IOError(errno != 0 ? std::strerror(errno) : "HDF5 refuses a chunk");
     }
     return Status::OK();

@@ -15,13 +15,15 @@ namespace lance_nd::netcdf {
 bool LooksClassic(std::string_view bytes);
 
 /// Safe on any bytes. Refuses a file unless it holds every value that its header declares.
-Result<std::unique_ptr<OpenFile>> OpenClassic(std::string_view bytes, OnProgress on_progress = [] {});
+Result<std::unique_ptr<OpenFile>> OpenClassic(
+    std::string_view bytes, OnProgress on_progress = [] {});
 
 /// The size of a file that begins with these bytes. None if its header is longer, or does not say.
 Result<std::optional<uint64_t>> DeclaredClassicSize(std::string_view start);
 
 /// Writes to the start of an empty file. An error from the system names `path`.
-Status WriteClassic(const File& file, int fd, std::string_view path, const NextTile& next_tile = {});
+Status WriteClassic(const File& file, int fd, std::string_view path,
+                    const NextTile& next_tile = {});
 
 namespace classic {
 
@@ -39,7 +41,8 @@ int64_t RecordSize(const File& file);
 
 /// Calls `visit` in order for each stretch of the box that is unbroken in the file: with its offset
 /// from the variable's first value there, its offset in the box, and its size, all in bytes.
-void ForEachStretch(const File& file, const FileVariable& variable, const Box& box, const RunVisit& visit);
+void ForEachStretch(const File& file, const FileVariable& variable, const Box& box,
+                    const RunVisit& visit);
 
 /// Copies `size` bytes, reversing each `width` of them.
 void CopySwapped(const char* from, int64_t size, int width, char* to);

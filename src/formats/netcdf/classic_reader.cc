@@ -54,18 +54,21 @@ int64_t RecordSize(const File& file) {
   return count == 1 ? last : padded_sum;
 }
 
-void ForEachStretch(const File& file, const FileVariable& variable, const Box& box, const RunVisit& visit) {
+void ForEachStretch(const File& file, const FileVariable& variable, const Box& box,
+                    const RunVisit& visit) {
   const int width = WidthOf(variable.type);
   const int64_t slab = SlabSize(file, variable);
   const int64_t record = IsRecordVariable(file, variable) ? RecordSize(file) : slab;
-  ForEachRun(box, Box::Whole(ShapeOf(file, variable)), box, [&](int64_t first, int64_t in_box, int64_t count) {
-    for (int64_t done = 0; done < count * width;) {
-      const int64_t at = first * width + done;
-      const int64_t size = std::min(count * width - done, record == slab ? INT64_MAX : slab - at % slab);
-      visit(at / slab * record + at % slab, in_box * width + done, size);
-      done += size;
-    }
-  });
+  ForEachRun(box, Box::Whole(ShapeOf(file, variable)), box,
+             [&](int64_t first, int64_t in_box, int64_t count) {
+               for (int64_t done = 0; done < count * width;) {
+                 const int64_t at = first * width + done;
+                 const int64_t size =
+                     std::min(count * width - done, record == slab ? INT64_MAX : slab - at % slab);
+                 visit(at / slab * record + at % slab, in_box * width + done, size);
+                 done += size;
+               }
+             });
 }
 
 void CopySwapped(const char* from, int64_t size, int width, char* to) {
@@ -300,7 +303,9 @@ class ClassicFile final : public OpenFile {
   Status ReadHeader() {
     ARROW_RETURN_NOT_OK(header_.Parse());
     record_size_ = classic::RecordSize(file());
-    SetRecords(header_.records ? *header_.records : RecordsInStream(header_, bytes_.size(), record_size_), file());
+    SetRecords(
+        header_.records ? *header_.records : RecordsInStream(header_, bytes_.size(), record_size_),
+        file());
     ARROW_ASSIGN_OR_RAISE(const int64_t end, DeclaredEnd(header_, record_size_));
     if (end > std::ssize(bytes_)) {
       return InvalidArgument("the file is truncated: its header declares {} bytes, but it has {}",
@@ -343,7 +348,8 @@ class ClassicFile final : public OpenFile {
 
   Result<BufferPointer> Read(size_t place, const Box& box) override {
     const FileVariable& variable = file().variables[place];
-    ARROW_ASSIGN_OR_RAISE(BufferPointer packed, arrow::AllocateBuffer(box.size() * WidthOf(variable.type)));
+    ARROW_ASSIGN_OR_RAISE(BufferPointer packed,
+                          arrow::AllocateBuffer(box.size() * WidthOf(variable.type)));
     classic::ForEachStretch(file(), variable, box, [&](int64_t from, int64_t to, int64_t size) {
       Copy(header_.begins[place] + from, size, variable, packed->mutable_data_as<char>() + to);
     });

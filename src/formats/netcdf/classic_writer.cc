@@ -103,7 +103,8 @@ class ValueWriter {
   Status Slab(const FileVariable& variable, int64_t index, int64_t size, bool padded) {
     const int width = WidthOf(variable.type);
     if (!variable.packed) ARROW_RETURN_NOT_OK(LeaveRoom(size));
-    const std::string_view slab = variable.packed ? std::string_view(*variable.packed).substr(index * size, size) : "";
+    const std::string_view slab =
+        variable.packed ? std::string_view(*variable.packed).substr(index * size, size) : "";
     for (size_t at = 0; at < slab.size(); at += kFlushBytes) {
       AppendSwapped(slab.substr(at, kFlushBytes), width, pending_);
       if (pending_.size() >= kFlushBytes) ARROW_RETURN_NOT_OK(Flush());
@@ -153,7 +154,8 @@ class ValueWriter {
 };
 
 /// Small stretches lie between the values of other variables, so those around them are read first.
-Status PutTile(const File& file, const PackedTile& tile, int64_t begin, int fd, std::string_view path) {
+Status PutTile(const File& file, const PackedTile& tile, int64_t begin, int fd,
+               std::string_view path) {
   const FileVariable& variable = file.variables[tile.variable];
   std::string window;
   int64_t start = 0;
@@ -163,11 +165,13 @@ Status PutTile(const File& file, const PackedTile& tile, int64_t begin, int fd, 
       ARROW_RETURN_NOT_OK(WriteAt(fd, begin + start, window, path));
       start = to;
       window.resize(std::max<size_t>(size, kFlushBytes));
-      const ssize_t got = size < kFlushBytes ? pread(fd, window.data(), window.size(), begin + start) : size;
+      const ssize_t got =
+          size < kFlushBytes ? pread(fd, window.data(), window.size(), begin + start) : size;
       if (got < size) return SystemError(got < 0 ? errno : EIO, "write", path);
       window.resize(got);
     }
-    classic::CopySwapped(tile.packed->data_as<char>() + from, size, WidthOf(variable.type), &window[to - start]);
+    classic::CopySwapped(tile.packed->data_as<char>() + from, size, WidthOf(variable.type),
+                         &window[to - start]);
     return Status::OK();
   };
   classic::ForEachStretch(file, variable, tile.box, [&](int64_t to, int64_t from, int64_t size) {

@@ -48,7 +48,8 @@ Status CheckFitsInCell(const File& file, const FileVariable& variable) {
                          file.dims[dim].size);
   }
   return InvalidArgument(
-      "variable '{}' ({}) has more than the {} values that one array can hold, and cannot be stored in parts; split the file "
+      "variable '{}' ({}) has more than the {} values that one array can hold, and cannot be "
+      "stored in parts; split the file "
       "along a dimension, for example with `ncks -d {},FIRST,LAST`",
       ShownName(file.GroupPath(variable.group) + variable.name), shape, limits::kValues,
       ShownName(file.dims[variable.dims.front()].name));
@@ -58,7 +59,8 @@ int64_t BytesOnceDecoded(const File& file, const FileVariable& variable) {
   int64_t bytes = BytesForOneValue(file, variable);
   for (size_t axis = 0; axis < variable.dims.size(); ++axis) {
     const bool is_length = variable.type == kChar && axis + 1 == variable.dims.size();
-    bytes = SaturatingProduct(bytes, std::max<int64_t>(file.dims[variable.dims[axis]].size, is_length ? 1 : 0));
+    bytes = SaturatingProduct(
+        bytes, std::max<int64_t>(file.dims[variable.dims[axis]].size, is_length ? 1 : 0));
   }
   return bytes;
 }

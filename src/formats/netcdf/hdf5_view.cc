@@ -117,7 +117,8 @@ Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
   return packed;
 }
 
-bool Hdf5View::ReadDeflated(const File& file, const FileVariable& variable, const Box& box, char* out) const {
+bool Hdf5View::ReadDeflated(const File& file, const FileVariable& variable, const Box& box,
+                            char* out) const {
   const Handle dataset(OpenDataset(id_, '/' + file.GroupPath(variable.group), variable.name));
   const auto chunks = DeflatedChunks::Of(dataset, WidthOf(variable.type));
   return chunks && chunks->Read(box, out);

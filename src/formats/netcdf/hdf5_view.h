@@ -34,7 +34,8 @@ class Hdf5View {
                                                       const FileVariable& variable) const;
 
   /// The fast way to numbers in deflated chunks. False if libnetcdf must read them.
-  bool ReadDeflated(const File& file, const FileVariable& variable, const Box& box, char* out) const;
+  bool ReadDeflated(const File& file, const FileVariable& variable, const Box& box,
+                    char* out) const;
 
  private:
   int64_t id_;

@@ -14,6 +14,7 @@ namespace lance_nd::netcdf {
 Result<std::unique_ptr<OpenFile>> OpenNetcdf4(std::string_view bytes);
 
 /// `name` is a plain name for a new file in the working folder. Errors name `shown_path`.
-Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path, const NextTile& next_tile);
+Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path,
+                    const NextTile& next_tile);
 
 }  // namespace lance_nd::netcdf

@@ -285,7 +285,8 @@ class Reader final : public OpenFile {
 
   /// A variable may be shorter than an unlimited dimension. libnetcdf puts the fill values in the
   /// wrong places unless that dimension is the first that a read spans, so no read spans more.
-  Status ReadSlabs(const FileVariable& variable, int id, const Box& box, int64_t bytes, char* memory) const {
+  Status ReadSlabs(const FileVariable& variable, int id, const Box& box, int64_t bytes,
+                   char* memory) const {
     const size_t rank = variable.dims.size();
     std::vector<size_t> start(box.start.begin(), box.start.end());
     std::vector<size_t> count(box.count.begin(), box.count.end());
@@ -331,8 +332,10 @@ class Reader final : public OpenFile {
     ARROW_ASSIGN_OR_RAISE(BufferPointer values, arrow::AllocateBuffer(bytes));
     if (count == 0) return values;
     char* memory = values->mutable_data_as<char>();
-    const bool is_large = !variable.storage.chunks.empty() && (bytes >= kLargeBytes || count < file_.CountOf(variable));
-    if (is_large && IsNumber(variable.type) && hdf5_.ReadDeflated(file_, variable, box, memory)) return values;
+    const bool is_large = !variable.storage.chunks.empty() &&
+                          (bytes >= kLargeBytes || count < file_.CountOf(variable));
+    if (is_large && IsNumber(variable.type) && hdf5_.ReadDeflated(file_, variable, box, memory))
+      return values;
     // Without fill values, HDF5 leaves the memory alone for what was never written.
     const bool plain = PlainSize(file_, variable.type).has_value();
     if (!plain || variable.storage.no_fill) std::fill_n(memory, bytes, '\0');

@@ -90,8 +90,9 @@ class Writer {
     std::map<size_t, DatasetName> later;
     for (size_t i = 0; i < file_.variables.size(); ++i) {
       const FileVariable& variable = file_.variables[i];
-      ARROW_RETURN_NOT_OK(GoesPastLibnetcdf(variable) ? FindName(variable, variable_ids_[i], later[i])
-                                                      : PutValues(variable, variable_ids_[i]));
+      ARROW_RETURN_NOT_OK(GoesPastLibnetcdf(variable)
+                              ? FindName(variable, variable_ids_[i], later[i])
+                              : PutValues(variable, variable_ids_[i]));
     }
     ARROW_RETURN_NOT_OK(Check(nc_close(root)));
     return later.empty() ? Status::OK() : WriteTiles(file_, later, next_tile, name, shown_path_);
@@ -287,7 +288,8 @@ class Writer {
 
 }  // namespace
 
-Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path, const NextTile& next_tile) {
+Status WriteNetcdf4(const File& file, const std::string& name, std::string_view shown_path,
+                    const NextTile& next_tile) {
   RegisterFilters();
   return Writer(file, shown_path).Write(name, next_tile);
 }

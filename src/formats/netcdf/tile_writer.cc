@@ -11,7 +11,9 @@
 namespace lance_nd::netcdf {
 namespace {
 
-Status Hdf5Failure() { return Status::IOError(errno != 0 ? std::strerror(errno) : "HDF5 has failed"); }
+Status Hdf5Failure() {
+  return Status::IOError(errno != 0 ? std::strerror(errno) : "HDF5 has failed");
+}
 
 std::vector<hsize_t> SizesForHdf5(const Shape& sizes) { return {sizes.begin(), sizes.end()}; }
 
@@ -35,10 +37,12 @@ Status WriteTile(hid_t out, const File& file, const DatasetName& name, const Pac
   const bool can_grow =
       std::ranges::any_of(variable.dims, [&](int dim) { return file.dims[dim].unlimited; });
   errno = 0;
-  if (dataset < 0 || (can_grow && H5Dset_extent(dataset, SizesForHdf5(ShapeOf(file, variable)).data()) < 0))
+  if (dataset < 0 ||
+      (can_grow && H5Dset_extent(dataset, SizesForHdf5(ShapeOf(file, variable)).data()) < 0))
     return Hdf5Failure();
   const auto chunks = DeflatedChunks::Of(dataset, WidthOf(file.Underlying(variable.type)));
-  if (chunks && chunks->Fits(tile.box)) return chunks->Write(tile.box, std::string_view(*tile.packed));
+  if (chunks && chunks->Fits(tile.box))
+    return chunks->Write(tile.box, std::string_view(*tile.packed));
   return WriteThroughHdf5(dataset, tile);
 }
 
@@ -47,7 +51,8 @@ Status WriteTile(hid_t out, const File& file, const DatasetName& name, const Pac
 Status WriteTiles(const File& file, const std::map<size_t, DatasetName>& variables,
                   const NextTile& next_tile, const std::string& name, std::string_view shown_path) {
   const auto at_path = [&](const Status& status) {
-    return status.ok() ? status : status.WithMessage("cannot write ", shown_path, ": ", status.message());
+    return status.ok() ? status
+                       : status.WithMessage("cannot write ", shown_path, ": ", status.message());
   };
   errno = 0;
   // Closing after a failure can crash HDF5. A failed export ends the worker instead.

@@ -56,8 +56,9 @@ Status Unpack(std::string_view bytes, int64_t most_bytes,
               const std::function<Status(std::string_view)>& take) {
   const bool is_gzip = LooksGzipped(bytes);
   const char* name = is_gzip ? "gzip" : "bzip2";
-  ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(
-                                              is_gzip ? arrow::Compression::GZIP : arrow::Compression::BZ2));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto codec,
+      arrow::util::Codec::Create(is_gzip ? arrow::Compression::GZIP : arrow::Compression::BZ2));
   ARROW_ASSIGN_OR_RAISE(const auto stream, codec->MakeDecompressor());
   Progress progress(most_bytes);
   std::string room(size_t{256} << 10U, '\0');

@@ -54,8 +54,8 @@ struct TileRequest {
   Box box;
 };
 
-/// The dataset follows. If some variables are `split`, so does a message for each of their tiles, with
-/// a `TileHeader` and the values, and then one without a header. See `ExportJob`.
+/// The dataset follows. If some variables are `split`, so does a message for each of their tiles,
+/// with a `TileHeader` and the values, and then one without a header. See `ExportJob`.
 struct WriteRequest {
   std::string path;
   uint64_t folder_bytes = 0;

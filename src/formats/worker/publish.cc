@@ -48,8 +48,8 @@ Status WriteNetcdf4In(int folder, const File& file, const std::string& name,
   return status;
 }
 
-Status WriteDurably(int folder, const File& file, const std::string& name,
-                    const std::string& path, const NextTile& next_tile) {
+Status WriteDurably(int folder, const File& file, const std::string& name, const std::string& path,
+                    const NextTile& next_tile) {
   const FileDescriptor out(
       openat(folder, name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (out.closed()) return SystemError(errno, "write", path);

@@ -55,7 +55,8 @@ class ReadAhead {
     constexpr size_t kMostWaiting = 64;
     std::unique_lock lock(mutex_);
     room_.wait(lock, [&] {
-      return ended_ || index == consumed_ || (bytes <= budget_ - held_ && waiting_.size() < kMostWaiting);
+      return ended_ || index == consumed_ ||
+             (bytes <= budget_ - held_ && waiting_.size() < kMostWaiting);
     });
     held_ += bytes;
   }

@@ -67,7 +67,8 @@ class Feeder {
       if (in_flight_.empty() && needy_.empty()) return Status::OK();
       if (in_flight_.empty()) continue;
       // The consumer may be waiting for one of the needy, which come before.
-      if (needy_.empty() && in_flight_.front().reserved == 0) files_.Reserve(in_flight_.front().index, 0);
+      if (needy_.empty() && in_flight_.front().reserved == 0)
+        files_.Reserve(in_flight_.front().index, 0);
       ARROW_RETURN_NOT_OK(AwaitFirst());
     }
   }
@@ -121,7 +122,8 @@ class Feeder {
       const bool lacks_memory = answer.status().IsOutOfMemory();
       // An earlier file may have done the damage, so only a fresh worker's crash counts.
       if (!lacks_memory && !fresh && ExitCodeOf(wait_status) != kExitOutOfTime) continue;
-      Fail(in_flight_.front(), lacks_memory ? InvalidArgument("not enough memory to read the file") : CrashError(wait_status));
+      Fail(in_flight_.front(), lacks_memory ? InvalidArgument("not enough memory to read the file")
+                                            : CrashError(wait_status));
       break;
     }
     in_flight_.pop_front();
@@ -132,7 +134,8 @@ class Feeder {
     MessageReader message(bytes);
     auto answer = message.Get<Result<ReadAnswer>>();
     if (answer.ok() && answer->needs) {
-      order.needs = {std::max(order.needs.value_bytes, answer->needs->value_bytes), answer->needs->scratch};
+      order.needs = {std::max(order.needs.value_bytes, answer->needs->value_bytes),
+                     answer->needs->scratch};
       needy_.emplace(order.index, order);
       return;
     }
@@ -149,7 +152,8 @@ class Feeder {
     const bool is_small = bytes->size() < kSmallFileBytes && order.reserved == 0;
     wanted_in_flight_ = is_small ? kSmallFilesInFlight : 1;
     // A scratch file keeps its grant, so that few of them wait at once.
-    files_.Put(order.index, finish(), order.reserved, order.scratch ? order.reserved : bytes->size());
+    files_.Put(order.index, finish(), order.reserved,
+               order.scratch ? order.reserved : bytes->size());
   }
 
   const std::vector<std::string>& paths_;
@@ -170,9 +174,11 @@ Status ReadFiles(const std::vector<std::string>& paths, const ReadOptions& optio
                  const std::function<Status(size_t index, Result<SourceFile>)>& consume) {
   const int64_t memory = options.memory_limit / 2;
   // Idle workers take memory too, and may have half of it.
-  const int64_t workers = std::clamp<int64_t>(memory / 2 / kWorkerBytes, 1, WorkerCount(options.jobs));
+  const int64_t workers =
+      std::clamp<int64_t>(memory / 2 / kWorkerBytes, 1, WorkerCount(options.jobs));
   Files files(paths.size(), std::max<int64_t>(memory - workers * kWorkerBytes, 0));
-  return files.Run(workers, options.stop, [&] { return Feeder(paths, options, files).Run(); }, consume);
+  return files.Run(
+      workers, options.stop, [&] { return Feeder(paths, options, files).Run(); }, consume);
 }
 
 }  // namespace lance_nd::netcdf

@@ -24,7 +24,8 @@ Status Fetch(const TileRequest& request, WorkerProcess& worker, Tile& tile) {
   ARROW_UNUSED(worker.channel().Send(message));
   auto received = worker.channel().Receive();
   if (received.status().IsCancelled()) return received.status();
-  if (received.status().IsOutOfMemory()) return InvalidArgument("not enough memory to read the file");
+  if (received.status().IsOutOfMemory())
+    return InvalidArgument("not enough memory to read the file");
   if (!received.ok()) return CrashError(worker.End());
   MessageReader answer(std::move(*received));
   ARROW_ASSIGN_OR_RAISE(tile.corrections, answer.Get<Result<model::Corrections>>());
@@ -39,15 +40,18 @@ Status ReadTiles(const SourceTiles& tiles, Range wanted, const ReadOptions& opti
   // for the consumer.
   constexpr int64_t kTilesForEachWorker = 5;
   constexpr int64_t kIdleWorkerBytes = 16 * 1024 * 1024;
-  const int64_t affordable = options.memory_limit / 2 / (kIdleWorkerBytes + kTilesForEachWorker * tiles.tile_bytes);
-  const int64_t workers = std::clamp<int64_t>(affordable, 1, std::min(WorkerCount(options.jobs), CoreCount()));
+  const int64_t affordable =
+      options.memory_limit / 2 / (kIdleWorkerBytes + kTilesForEachWorker * tiles.tile_bytes);
+  const int64_t workers =
+      std::clamp<int64_t>(affordable, 1, std::min(WorkerCount(options.jobs), CoreCount()));
   ReadAhead<Tile> ahead(wanted.size(), (affordable == 0 ? 1 : 2) * workers);
   const auto produce = [&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(const auto worker, WorkerProcess::Start(ahead.ended()));
     while (const std::optional<size_t> index = ahead.Claim()) {
       Tile tile = TileAt(tiles, wanted.begin + static_cast<int64_t>(*index));
       ahead.Reserve(*index, 1);
-      ARROW_RETURN_NOT_OK(Fetch({tiles.path, tiles.state, options.raw, tile.variable, tile.box}, *worker, tile));
+      ARROW_RETURN_NOT_OK(
+          Fetch({tiles.path, tiles.state, options.raw, tile.variable, tile.box}, *worker, tile));
       ahead.Put(*index, std::move(tile), 1, 1);
     }
     return Status::OK();

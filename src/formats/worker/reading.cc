@@ -18,7 +18,8 @@ namespace {
 std::unique_ptr<ResourceLimits> LimitsFor(const SourceBytes& source) {
   if (LooksClassic(source.bytes())) return nullptr;
   return std::make_unique<ResourceLimits>(
-      source.bytes().size(), std::min(PlausibleValueBytes(source.size_on_disk()), MemoryForValues()));
+      source.bytes().size(),
+      std::min(PlausibleValueBytes(source.size_on_disk()), MemoryForValues()));
 }
 
 Result<std::unique_ptr<OpenFile>> OpenHeader(const SourceBytes& source) {
@@ -27,7 +28,9 @@ Result<std::unique_ptr<OpenFile>> OpenHeader(const SourceBytes& source) {
   return LooksLikeHdf5(bytes) ? OpenNetcdf4(bytes) : NotNetcdf(bytes);
 }
 
-int64_t BytesAtOnce(const Split& split) { return SaturatingSum(split.whole_bytes, split.tile_bytes); }
+int64_t BytesAtOnce(const Split& split) {
+  return SaturatingSum(split.whole_bytes, split.tile_bytes);
+}
 
 Status CheckSizes(const SourceBytes& source, const Split& split) {
   if (!LooksClassic(source.bytes()))
@@ -70,7 +73,8 @@ Result<Loaded> LoadHead(const ReadRequest& request, const SourceBytes& source) {
   ARROW_ASSIGN_OR_RAISE(split, PlanSplit(open->file(), request.raw, request.split_bytes));
   const auto check = [&] {
     // Other workers cannot read tiles from this one's memory.
-    const bool needs_scratch = !split.tilings.empty() && source.is_unpacked() && request.scratch.empty();
+    const bool needs_scratch =
+        !split.tilings.empty() && source.is_unpacked() && request.scratch.empty();
     if (needs_scratch || BytesAtOnce(split) > request.value_bytes)
       loaded.needs = Needs{BytesAtOnce(split), needs_scratch};
     return CheckSizes(source, split);
@@ -91,7 +95,8 @@ Result<Loaded> LoadHead(const ReadRequest& request, const SourceBytes& source) {
 Needs NeedsToUnpack(const ReadRequest& request) {
   constexpr int64_t kGrowth = 16;
   const int64_t most = std::min(request.split_bytes, MemoryForValues() / 2);
-  return {std::min(SaturatingProduct(request.value_bytes, kGrowth), most), request.value_bytes >= most};
+  return {std::min(SaturatingProduct(request.value_bytes, kGrowth), most),
+          request.value_bytes >= most};
 }
 
 }  // namespace
@@ -120,8 +125,8 @@ Status SourceReader::Answer(const ReadRequest& request, MessageWriter& answer) {
   }
   Dataset dataset;
   if (!reply.needs) {
-    ARROW_ASSIGN_OR_RAISE(dataset, Decode(std::move(loaded->file), request.raw, request.displaced_attrs,
-                                          attributes_, loaded->samples));
+    ARROW_ASSIGN_OR_RAISE(dataset, Decode(std::move(loaded->file), request.raw,
+                                          request.displaced_attrs, attributes_, loaded->samples));
     for (auto& [place, tiling] : loaded->split.tilings) {
       const size_t rank = dataset.variables[place].dims.size();
       tiling.shape.resize(rank);

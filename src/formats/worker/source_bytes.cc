@@ -62,7 +62,8 @@ Result<BufferPointer> Load(int fd, int64_t size) {
 
 }  // namespace
 
-Result<SourceBytes> SourceBytes::Open(const std::string& path, int64_t most_bytes, const std::string& scratch) {
+Result<SourceBytes> SourceBytes::Open(const std::string& path, int64_t most_bytes,
+                                      const std::string& scratch) {
   if (path.find('\0') != std::string::npos) return InvalidArgument("no such file");
   SourceBytes source;
   // Without O_NONBLOCK, opening a FIFO waits for a writer.
@@ -84,7 +85,8 @@ Result<SourceBytes> SourceBytes::Open(const std::string& path, int64_t most_byte
 }
 
 Status SourceBytes::Unpack(int64_t most_bytes, const std::string& scratch) {
-  const FileDescriptor out(scratch.empty() ? -1 : open(scratch.c_str(), O_RDWR | O_TRUNC | O_CLOEXEC));
+  const FileDescriptor out(scratch.empty() ? -1
+                                           : open(scratch.c_str(), O_RDWR | O_TRUNC | O_CLOEXEC));
   if (!scratch.empty()) {
     struct statvfs disk{};
     if (fstatvfs(out.fd(), &disk) != 0) return Unreadable();
@@ -96,8 +98,11 @@ Status SourceBytes::Unpack(int64_t most_bytes, const std::string& scratch) {
     size += std::ssize(piece);
     if (scratch.empty()) return in_memory.Append(piece);
     LetGoOfPages();
-    const Status written = arrow::internal::FileWrite(out.fd(), AsBytes(piece).data(), std::ssize(piece));
-    return written.ok() ? written : InvalidArgument("cannot inflate it to a temporary file: {}", written.ToString());
+    const Status written =
+        arrow::internal::FileWrite(out.fd(), AsBytes(piece).data(), std::ssize(piece));
+    return written.ok()
+               ? written
+               : InvalidArgument("cannot inflate it to a temporary file: {}", written.ToString());
   }));
   checksum_ = Checksum();
   return (scratch.empty() ? in_memory.Finish(false) : Load(out.fd(), size)).Value(&content_);

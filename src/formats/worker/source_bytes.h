@@ -15,13 +15,14 @@
 
 namespace lance_nd::netcdf {
 
-/// The content of a local file, inflated if it is compressed. Errors do not name the file. A large file
-/// is mapped, so reading it raises SIGBUS if it shrinks.
+/// The content of a local file, inflated if it is compressed. Errors do not name the file. A large
+/// file is mapped, so reading it raises SIGBUS if it shrinks.
 class SourceBytes {
  public:
   /// Inflates into the file `scratch`, or without one into less than `most_bytes` of memory.
   /// `CapacityError` if there is not enough room.
-  static Result<SourceBytes> Open(const std::string& path, int64_t most_bytes = 0, const std::string& scratch = {});
+  static Result<SourceBytes> Open(const std::string& path, int64_t most_bytes = 0,
+                                  const std::string& scratch = {});
 
   std::string_view bytes() const;
   int64_t mtime_ns() const;

@@ -33,7 +33,8 @@ class Worker {
   void Answer(Request kind, MessageReader& message, MessageWriter& answer) {
     if (kind == Request::kRead) {
       const auto request = message.Get<ReadRequest>();
-      Attempt(request.path + ": ", answer, [&] { return At(request.path, reader_.Answer(request, answer)); });
+      Attempt(request.path + ": ", answer,
+              [&] { return At(request.path, reader_.Answer(request, answer)); });
     } else if (kind == Request::kTile) {
       const auto request = message.Get<TileRequest>();
       Attempt("", answer, [&] { return reader_.Answer(request, answer); });
@@ -84,8 +85,10 @@ class Worker {
     // After a failure, tiles may still be on their way.
     is_spent_ = !request.split.empty();
     ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets_.Get(message));
-    ARROW_ASSIGN_OR_RAISE(File file, At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
-                                              : Rebuild(dataset, MemoryForValues(), request.split)));
+    ARROW_ASSIGN_OR_RAISE(
+        File file,
+        At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
+                                          : Rebuild(dataset, MemoryForValues(), request.split)));
     NextTile next_tile;
     if (!request.split.empty()) next_tile = [&] { return At(path, ReceiveTile(file)); };
     ARROW_RETURN_NOT_OK(Publish(file, path, request.folder_bytes, request.partial_name, next_tile));

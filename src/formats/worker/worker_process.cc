@@ -134,8 +134,7 @@ Status CrashError(int wait_status) {
   }
   if (exit_code == kExitBlocked) {
     return InvalidArgument(
-        "reading the file has stood still for {} seconds; it is probably damaged",
-        kBlockedSeconds);
+        "reading the file has stood still for {} seconds; it is probably damaged", kBlockedSeconds);
   }
   return InvalidArgument("the file crashed its reader ({}); it may be damaged",
                          DescribeEnd(wait_status));

@@ -69,7 +69,7 @@ Status ReadFiles(const std::vector<std::string>& paths, const ReadOptions& optio
                  const std::function<Status(size_t index, Result<SourceFile>)>& consume);
 
 struct Tile {
-  /// The place of its variable in the dataset.
+  /// The place of its variable in the dataset, or in `ExportJob::split`.
   uint64_t variable = 0;
   Box box;
   std::shared_ptr<arrow::Array> values;

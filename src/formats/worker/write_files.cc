@@ -24,7 +24,8 @@ constexpr int64_t kBytesForTiles = int64_t{64} << 20U;
 int64_t ValueBytesOf(const ExportJob& job) {
   int64_t bytes = job.split.empty() ? 0 : kBytesForTiles;
   for (const Variable& variable : job.dataset.variables) {
-    if (variable.values) bytes += variable.values->length() * std::max(variable.values->type()->byte_width(), 1);
+    if (variable.values)
+      bytes += variable.values->length() * std::max(variable.values->type()->byte_width(), 1);
   }
   return bytes;
 }
@@ -102,7 +103,9 @@ Status SendAll(const MessageWriter& request, const ExportJob& job, Channel& chan
     ARROW_ASSIGN_OR_RAISE(const std::optional<Tile> tile, job.next_tile());
     has_more = tile.has_value();
     MessageWriter message;
-    message.Put(tile ? std::optional(TileHeader{job.dataset.variables[tile->variable].name, tile->box, tile->corrections}) : std::nullopt);
+    message.Put(
+        tile ? std::optional(TileHeader{job.split[tile->variable], tile->box, tile->corrections})
+             : std::nullopt);
     if (tile) ARROW_RETURN_NOT_OK(PutArray(tile->values, message));
     sent = channel.Send(message);
   }
@@ -114,8 +117,8 @@ Status Ask(const MessageWriter& request, const ExportJob& job, WorkerProcess& wo
   const auto answer = worker.channel().Receive();
   if (answer.status().IsCancelled()) return answer.status();
   if (!answer.ok()) {
-    return Status::IOError(
-        fmt::format("cannot write {}: the writer crashed ({})", job.path, DescribeEnd(worker.End())));
+    return Status::IOError(fmt::format("cannot write {}: the writer crashed ({})", job.path,
+                                       DescribeEnd(worker.End())));
   }
   MessageReader message(*answer);
   const auto outcome = message.Get<Status>();
@@ -152,7 +155,8 @@ Status Serve(Handover& handover, const OnUnwritable& on_unwritable) {
     }
     const Status status = Write(*job, *worker);
     if (!status.ok()) worker.reset();
-    handover.Finish(*job, on_unwritable && IsTheRowsFault(status) ? on_unwritable(*job, status) : status);
+    handover.Finish(*job,
+                    on_unwritable && IsTheRowsFault(status) ? on_unwritable(*job, status) : status);
   }
   return Status::OK();
 }

@@ -71,8 +71,7 @@ class DeletePlanner {
   // new.
   Result<Matches> Match(const sql::Predicate& predicate, read::FragmentColumns& columns) {
     const Fragment& fragment = columns.reader().fragment();
-    ARROW_ASSIGN_OR_RAISE(const Ranges live,
-                          table::ReadLeadingRows(columns.snapshot(), fragment));
+    ARROW_ASSIGN_OR_RAISE(const Ranges live, table::ReadLeadingRows(columns.snapshot(), fragment));
     const std::string key = fragment.DataKey();
     {
       const std::scoped_lock lock(mutex_);

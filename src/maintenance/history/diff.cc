@@ -91,8 +91,10 @@ class Side {
       ARROW_RETURN_NOT_OK(options.control.stop.Poll());
       const auto found = others.find(fragment.files[0].path);
       const bool is_shared = found != others.end() && found->second->files == fragment.files;
-      ARROW_ASSIGN_OR_RAISE(const Ranges heads, is_shared ? HeadsOfOtherParts(fragment, other) : Ranges());
-      if (is_shared && found->second->deletions == fragment.deletions && heads.empty()) return Status::OK();
+      ARROW_ASSIGN_OR_RAISE(const Ranges heads,
+                            is_shared ? HeadsOfOtherParts(fragment, other) : Ranges());
+      if (is_shared && found->second->deletions == fragment.deletions && heads.empty())
+        return Status::OK();
       ARROW_ASSIGN_OR_RAISE(Ranges own, table::ReadLeadingRows(snapshot_, fragment));
       if (is_shared) {
         ARROW_ASSIGN_OR_RAISE(const Ranges gone,
@@ -152,7 +154,8 @@ class Side {
     };
     for (const auto& [row, group] : ours->leaders) {
       const auto twin = theirs->leaders.find(row);
-      if (twin == theirs->leaders.end() || !std::ranges::equal(group->places, twin->second->places, is_same))
+      if (twin == theirs->leaders.end() ||
+          !std::ranges::equal(group->places, twin->second->places, is_same))
         Extend(heads, {row, row + 1});
     }
     return heads;

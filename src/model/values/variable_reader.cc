@@ -318,7 +318,8 @@ class VariableReader final : public PartReader {
     return [this, read, meaning](Range range) -> Result<ArrayPtr> {
       ARROW_ASSIGN_OR_RAISE(const ArrayPtr items, read(range));
       const Stretch all{{0, items->length()}, &meaning};
-      if (IsNarrower(*meaning.type, *fields.item_type) && !FitInto(*items, all.items, *meaning.type))
+      if (IsNarrower(*meaning.type, *fields.item_type) &&
+          !FitInto(*items, all.items, *meaning.type))
         return Corrupt("another program has changed a part of '{}'", fields.column.name);
       return Interpret(items, {&all, 1});
     };

@@ -23,9 +23,10 @@ Result<std::string> StoredNumbers(const SplitVariable& split, netcdf::TypeId typ
     const Box tile = split.tiling()[number];
     ARROW_ASSIGN_OR_RAISE(const auto values, split.Read(tile));
     ARROW_ASSIGN_OR_RAISE(const auto packed, netcdf::RestoreNumbers(*values->data(), type, coding));
-    ForEachRun(tile, Box::Whole(split.shape()), tile, [&](int64_t to, int64_t from, int64_t length) {
-      std::memcpy(&stored[to * width], packed->data() + from * width, length * width);
-    });
+    ForEachRun(tile, Box::Whole(split.shape()), tile,
+               [&](int64_t to, int64_t from, int64_t length) {
+                 std::memcpy(&stored[to * width], packed->data() + from * width, length * width);
+               });
   }
   return stored;
 }

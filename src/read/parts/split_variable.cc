@@ -77,9 +77,10 @@ Result<ArrayPointer> Interleave(const std::vector<Piece>& pieces, const Shape& s
   std::vector<arrow::ArraySpan> sources;
   arrow::ArrayVector arrays;
   for (const Piece& piece : pieces) {
-    ForEachRun(piece.box, Box::Whole(shape), piece.box, [&](int64_t to, int64_t from, int64_t length) {
-      stretches.push_back({to, from, length, sources.size()});
-    });
+    ForEachRun(piece.box, Box::Whole(shape), piece.box,
+               [&](int64_t to, int64_t from, int64_t length) {
+                 stretches.push_back({to, from, length, sources.size()});
+               });
     sources.emplace_back(*arrays.emplace_back(piece.values)->data());
   }
   if (stretches.size() == pieces.size()) return arrow::Concatenate(arrays);
@@ -138,7 +139,8 @@ Result<table::PartPlace> SplitVariable::PlaceOf(int64_t tile) const {
 Status SplitVariable::CheckFitsInArray(int64_t count) const {
   if (count <= limits::kValues) return Status::OK();
   return InvalidArgument(
-      "variable '{}' of {} has the shape ({}), and one array holds at most {} values; leave it out, "
+      "variable '{}' of {} has the shape ({}), and one array holds at most {} values; leave it "
+      "out, "
       "or read it in slices",
       name(), LabelOf(*snapshot_, *group_), fmt::join(shape(), ", "), limits::kValues);
 }

@@ -15,7 +15,8 @@ namespace {
 
 Result<model::ArrayPtr> InWorkingType(const Result<model::ArrayPtr>& read) {
   ARROW_ASSIGN_OR_RAISE(const model::ArrayPtr stored, read);
-  ARROW_ASSIGN_OR_RAISE(const auto working, sql::Convert(stored, model::WorkingType(stored->type())));
+  ARROW_ASSIGN_OR_RAISE(const auto working,
+                        sql::Convert(stored, model::WorkingType(stored->type())));
   return working.make_array();
 }
 
@@ -93,7 +94,8 @@ Result<std::map<int64_t, SplitVariable>> FragmentColumns::SplitAmong(RangeSpan r
 
 Result<std::optional<SplitVariable>> StoredBatch::Split(std::string_view column) const {
   const file::Field* field = size_ == 1 ? columns_.snapshot().FindColumn(column) : nullptr;
-  return field != nullptr ? SplitVariable::Find(columns_, rows_[0].begin, *field) : std::optional<SplitVariable>();
+  return field != nullptr ? SplitVariable::Find(columns_, rows_[0].begin, *field)
+                          : std::optional<SplitVariable>();
 }
 
 Result<arrow::ArrayVector> StoredBatch::Read(std::span<const ColumnPath> paths,
@@ -102,7 +104,9 @@ Result<arrow::ArrayVector> StoredBatch::Read(std::span<const ColumnPath> paths,
   for (size_t i = 0; size_ == 1 && !positions.empty() && i < paths.size(); ++i) {
     std::string_view column = paths[i][0];
     const bool is_bound = column.starts_with(model::kStatsOfPrefix);
-    if (paths[i].size() != 2 || column == model::kGlobalAttrs || (!is_bound && paths[i][1] != model::kDimSizes)) continue;
+    if (paths[i].size() != 2 || column == model::kGlobalAttrs ||
+        (!is_bound && paths[i][1] != model::kDimSizes))
+      continue;
     if (is_bound) column.remove_prefix(model::kStatsOfPrefix.size());
     ARROW_ASSIGN_OR_RAISE(const auto split, Split(column));
     if (!split) continue;
@@ -156,7 +160,9 @@ Result<Ranges> TestInBatches(FragmentColumns& columns, std::span<const ColumnPat
   constexpr int64_t kBatchBytes = 16 << 20;
   if (rows.empty()) return Ranges();
   ARROW_ASSIGN_OR_RAISE(const table::RowWeights weights, columns.Weigh(paths));
-  ARROW_ASSIGN_OR_RAISE(const std::vector<Ranges> batches, WithHeadsAlone(columns, paths, weights.Batches(rows, batch_rows, kBatchBytes)));
+  ARROW_ASSIGN_OR_RAISE(
+      const std::vector<Ranges> batches,
+      WithHeadsAlone(columns, paths, weights.Batches(rows, batch_rows, kBatchBytes)));
   std::vector<Ranges> picked(batches.size());
   std::vector<sql::Notes> taken(batches.size());
   const auto test_one = [&](size_t index) {

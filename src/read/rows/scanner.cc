@@ -62,7 +62,8 @@ class Scanner::Impl {
   Status Join(Dataset& dataset) const {
     const table::Snapshot& snapshot = *plan_.snapshot();
     const table::Fragment& fragment = snapshot.manifest().fragments[address_.fragment];
-    ARROW_ASSIGN_OR_RAISE(const auto all, read::FindSplitVariables(snapshot, fragment, address_.row));
+    ARROW_ASSIGN_OR_RAISE(const auto all,
+                          read::FindSplitVariables(snapshot, fragment, address_.row));
     for (const read::SplitVariable& split : all) {
       ARROW_RETURN_NOT_OK(options_.stop.Poll());
       ARROW_RETURN_NOT_OK(snapshot.Explain(read::JoinInto(split, dataset)));

@@ -40,7 +40,8 @@ Status Gatherer::MoveWindow() {
   Range needed{INT64_MAX, 0};
   for (const auto [start, length, stride] : runs_) {
     if (start == Run::kAbsent) continue;
-    needed = {std::min(needed.begin, start), std::max(needed.end, start + (length - 1) * stride + 1)};
+    needed = {std::min(needed.begin, start),
+              std::max(needed.end, start + (length - 1) * stride + 1)};
   }
   if (needed.size() > 0 && (needed.begin < window_.begin || needed.end > window_.end)) {
     // Where the grid crosses the variable's order, each block needs about all of it.

@@ -51,7 +51,8 @@ struct VariableCells {
       dimensions.push_back(dimension);
       count = std::min<Int128>(count * dimension.size, INT64_MAX);
     }
-    if (valid && count == (gatherer.lazy() ? gatherer.lazy()->length : end - begin)) return Status::OK();
+    if (valid && count == (gatherer.lazy() ? gatherer.lazy()->length : end - begin))
+      return Status::OK();
     return Error(ErrorKind::kInvalidTable, "the dimensions of {} do not describe its {} values",
                  name, end - begin);
   }
@@ -104,7 +105,8 @@ class Walker final : public GridWalker {
       ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
       variables_.emplace_back(variable.name, values, names, sizes).spans = variable.spans;
       const auto lazy = evaluation_.lazy_values().find(variable.subject);
-      if (lazy != evaluation_.lazy_values().end()) variables_.back().gatherer.ReadFrom(lazy->second);
+      if (lazy != evaluation_.lazy_values().end())
+        variables_.back().gatherer.ReadFrom(lazy->second);
       if (grid_.variables.size() > 1) {
         block_points_ = std::min(block_points_, variables_.back().gatherer.MaxPoints());
       }
@@ -216,7 +218,8 @@ class Walker final : public GridWalker {
     const auto spans_all = [&](const VariableCells& variable) {
       return variable.gatherer.lazy() && variable.gatherer.lazy()->length == count;
     };
-    if (count > kMaxGridPoints && std::ranges::none_of(variables_, spans_all)) return TooManyPoints();
+    if (count > kMaxGridPoints && std::ranges::none_of(variables_, spans_all))
+      return TooManyPoints();
     num_points_ = static_cast<int64_t>(count);
     if (num_points_ == 0) return Status::OK();
     for (VariableCells& variable : variables_) {

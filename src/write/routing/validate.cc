@@ -255,12 +255,16 @@ Result<std::optional<Dataset>> Normalize(const Dataset& dataset) {
 
 Status CheckIsNoPart(const Dataset& dataset) {
   const auto is_label = [](const Attribute& one) { return model::IsAboutParts(one.name); };
-  const auto has_label = [&](const Variable& one) { return std::ranges::any_of(one.attrs, is_label); };
-  if (std::ranges::none_of(dataset.attrs, is_label) && std::ranges::none_of(dataset.variables, has_label))
+  const auto has_label = [&](const Variable& one) {
+    return std::ranges::any_of(one.attrs, is_label);
+  };
+  if (std::ranges::none_of(dataset.attrs, is_label) &&
+      std::ranges::none_of(dataset.variables, has_label))
     return Status::OK();
   return InvalidArgument(
       "the attribute '{}' marks one part of a split file, which cannot be written alone; read the "
-      "row with lance-nd, which joins the parts", model::kPart);
+      "row with lance-nd, which joins the parts",
+      model::kPart);
 }
 
 }  // namespace lance_nd::write
