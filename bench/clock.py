@@ -1,11 +1,13 @@
 """What a measured function uses inside its own process: the clock, the flush and the check."""
 
+import contextlib
 import ctypes
 import os
 import re
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,9 +25,18 @@ def require(condition: object, what: str) -> None:
         raise WrongResultError(f"not true: {what}")
 
 
-def _memory(key: str) -> int:
-    (kib,) = re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())
-    return 1024 * int(kib)
+def _memory(key: str, process: object = "self") -> int:
+    status = Path(f"/proc/{process}/status").read_text()
+    return 1024 * sum(map(int, re.findall(rf"{key}:\s*(\d+)", status)))
+
+
+def _peaks_of_family(process: object) -> int:
+    """The sum of the peaks of a process and of its living descendants."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        lists = Path(f"/proc/{process}/task").glob("*/children")
+        children = [child for listed in lists for child in listed.read_text().split()]
+        return _memory("VmHWM", process) + sum(map(_peaks_of_family, children))
+    return 0
 
 
 class Clock:
@@ -56,6 +67,17 @@ class Clock:
             raise RuntimeError(result.stderr.strip())
         self.peak_bytes = 1024 * int(result.stderr.split()[-1])
         return result.stdout
+
+    def command_with_workers(self, *words: object, then: Callable[[], None] = lambda: None) -> None:
+        """Times a program and `then`. The memory is that of all its processes together."""
+        peak_bytes = 0
+        with self, subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                peak_bytes = max(peak_bytes, _peaks_of_family(process.pid))
+                time.sleep(0.01)
+            then()
+        require(process.returncode == 0, f"{words[0]} succeeds")
+        self.peak_bytes = peak_bytes
 
 
 def run_command(*arguments: object) -> None:

@@ -192,7 +192,7 @@ Result<std::vector<Group>> Program::Split(const model::StoredRows& stored, Depth
   groups.push_back({.rows = Complement({}, rows.size())});
   for (size_t i = 0; i < subjects_.size(); ++i) {
     ARROW_ASSIGN_OR_RAISE(const model::Parts parts, subjects_[i].Read(rows, depth));
-    if (!parts.empty() && parts[0].lazy) evaluation.lazy_values()[i] = *parts[0].lazy;
+    if (!parts.empty() && parts[0].lazy) evaluation->lazy_values()[i] = *parts[0].lazy;
     groups = SplitFurther(std::move(groups), parts, rows.size());
   }
   for (Group& group : groups) {

@@ -1,13 +1,31 @@
-// Takes its input as a source file, through all that we do to one without libnetcdf: gzip, the look
-// at an HDF5 superblock, the classic parser, CF decoding and the way back.
+// Takes its input as a source file, through all that we do to one without libnetcdf: unpacking, the
+// look at an HDF5 superblock, the classic parser, its tiles, CF decoding and the way back.
 
 #include "base/bytes.h"
-#include "formats/netcdf/gzip.h"
+#include "formats/cf/split.h"
 #include "formats/netcdf/signatures.h"
+#include "formats/netcdf/unpack.h"
 #include "netcdf_round_trip.h"
 
 namespace lance_nd::netcdf {
 namespace {
+
+void RequireTilesOfWhole(std::string_view bytes, const File& whole) {
+  const auto open = RequireOk(OpenClassic(bytes));
+  auto split = PlanSplit(open->file(), false, static_cast<int64_t>(bytes.size()) / 4);
+  if (!Accepted(split.status()) || !Accepted(TrySplit(*open, false, *split).status())) return;
+  for (const auto& [place, tiling] : split->tilings) {
+    const std::string_view all(*whole.variables[place].packed);
+    const int width = WidthOf(whole.variables[place].type);
+    const Box last = tiling[tiling.count() - 1];
+    const BufferPointer tile = RequireOk(open->Read(place, last));
+    ForEachRun(last, last, Box::Whole(tiling.shape), [&](int64_t from, int64_t to, int64_t length) {
+      Require(std::string_view(*tile).substr(from * width, length * width) ==
+                  all.substr(to * width, length * width),
+              "a tile has the values of the whole");
+    });
+  }
+}
 
 void TryClassic(std::string_view bytes) {
   const auto declared = DeclaredClassicSize(bytes);
@@ -16,6 +34,7 @@ void TryClassic(std::string_view bytes) {
   Require(RequireOk(declared).value_or(0) <= bytes.size(), "no more declared than there is");
   for (const bool raw : {false, true}) RequireRoundTrip(*file, raw);
   RequireClassicWriterKeeps(*file);
+  RequireTilesOfWhole(bytes, *file);
 }
 
 void TryFile(std::string_view bytes) {
@@ -25,11 +44,15 @@ void TryFile(std::string_view bytes) {
 
 void TrySource(std::string_view bytes) {
   constexpr int64_t kMostInflatedBytes = 300'000;  // Just past the first buffer.
-  if (!LooksGzipped(bytes)) return TryFile(bytes);
-  const auto inflated = Gunzip(bytes, kMostInflatedBytes);
-  if (!Accepted(inflated.status())) return;
-  Require((*inflated)->size() <= kMostInflatedBytes, "no more than the limit");
-  TryFile(std::string_view(**inflated));
+  if (!LooksCompressed(bytes)) return TryFile(bytes);
+  std::string inflated;
+  const Status status = Unpack(bytes, kMostInflatedBytes, [&](std::string_view piece) {
+    inflated += piece;
+    return Status::OK();
+  });
+  if (status.IsCapacityError() || !Accepted(status)) return;
+  Require(inflated.size() <= kMostInflatedBytes, "no more than the limit");
+  TryFile(inflated);
 }
 
 }  // namespace

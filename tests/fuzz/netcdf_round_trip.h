@@ -12,7 +12,7 @@
 #include "findings.h"
 #include "formats/cf/decode.h"
 #include "formats/cf/rebuild.h"
-#include "formats/netcdf/classic.h"
+#include "formats/read_classic.h"
 #include "formats/worker/channel.h"
 
 /// What must hold for any NetCDF file that is accepted: nothing of it is lost on the way.

@@ -1,5 +1,6 @@
 #include "formats/netcdf/tile_writer.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 

@@ -28,7 +28,7 @@ Status Unreadable() { return InvalidArgument("cannot read the file: {}", std::st
 Status Changed() { return InvalidArgument("the file changed while being read; try again"); }
 
 int64_t MtimeNanos(const struct stat& status) {
-  return static_cast<int64_t>(Int128{status.st_mtim.tv_sec} * kNanosPerSecond +
+  return static_cast<int64_t>(model::Int128{status.st_mtim.tv_sec} * model::kNanosPerSecond +
                               status.st_mtim.tv_nsec);
 }
 

@@ -151,7 +151,7 @@ Result<ArrayPointer> SplitVariable::ReadFromTile(int64_t tile,
   FragmentColumns fragment(*snapshot_, snapshot_->manifest().fragments[place.fragment]);
   ARROW_ASSIGN_OR_RAISE(const Cells cells, Cells::Find(fragment.reader(), *column_,
                                                        Ranges{{place.row, place.row + 1}}));
-  if (cells.shapes != std::vector{tiling()[tile].count}) {
+  if (cells.shapes.size() != 1 || cells.shapes[0] != tiling()[tile].count) {
     return Corrupt("a part of {} does not hold its share of '{}'; another program has changed it",
                    LabelOf(*snapshot_, *group_), name());
   }

@@ -10,7 +10,7 @@
 #include "formats/cf/decode.h"
 #include "formats/cf/rebuild.h"
 #include "formats/fixtures.h"
-#include "formats/netcdf/classic.h"
+#include "formats/read_classic.h"
 #include "formats/worker/source_bytes.h"
 
 namespace lance_nd::netcdf {

@@ -23,7 +23,7 @@ class Archive:
     def __init__(self, base, seed):
         self.base, self.chance, self.numbers = base, random.Random(seed), itertools.count()
         self.root, self.uri = base / "archive", base / "t.lance"
-        self.folders = ["a", "b"]
+        self.folders, self.splits = ["a", "b"], random.Random(seed)
         self.files, self.rows, self.links = {}, {}, []
         self.deleted, self.purged, self.purged_places = set(), set(), set()
         self.vacant, self.restorable, self.reissues = [], {}, set()
@@ -184,7 +184,10 @@ class Archive:
 
     def sync(self):
         expected = self.expected_rows()
-        result = lance_nd.sync(self.root, self.uri, force_removal=True, jobs=1)
+        split_bytes = self.splits.choice([None, None, 16])
+        result = lance_nd.sync(
+            self.root, self.uri, force_removal=True, jobs=1, split_bytes=split_bytes
+        )
         table = lance_nd.open(self.uri)
         rows = list(table.scan())
         places = {self.path(place): place for place in self.files}

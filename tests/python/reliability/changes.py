@@ -65,6 +65,11 @@ def add_deleted_file(table, files):
     cli("append", files / "0001.nc", table)
 
 
+def split_a_file(table, files):
+    cli("delete", table, "__global_attrs__.id = 3")
+    cli("append", files / "0003.nc", table, "--split-size", 16)
+
+
 def add_tag(table, files):
     cli("tag", table, "old", 2)
 
@@ -92,6 +97,12 @@ CHANGES = {
     "moved_sync": Change(["sync", "IN", "TABLE"], ROWS, rename_files, has_steps=True),
     "first_sync": Change(
         ["sync", "IN", "TABLE", "--commit-every", 4], [0, 1, *ROWS[1:]], no_table, has_steps=True
+    ),
+    "split_append": Change(
+        ["append", "IN/0007.nc", "TABLE", "--split-size", 32], [*ROWS, 7], add_files
+    ),
+    "split_purge": Change(
+        ["purge", "TABLE", "id = 3", "--yes"], [0, 2, 4, 5, 6], split_a_file, has_steps=True
     ),
     "delete": Change(["delete", "TABLE", "__global_attrs__.id IN (2, 3, 4, 6)"], [0, 5]),
     "large_delete": Change(["delete", "TABLE", "__global_attrs__.id = 50"], ROWS, add_thousands),
@@ -132,7 +143,7 @@ class Trial:
 
         self.reset()
         self.before = State.of(self.table)
-        assert name != "purge" or self.holds_purged_bytes()
+        assert "purge" not in name or self.holds_purged_bytes()
         cli(*self.arguments)
         self.after = State.of(self.table)
         assert self.before != self.after
@@ -169,9 +180,9 @@ class Trial:
         assert ids_in(state.latest) == self.change.ids_after
         assert state.latest == self.after.latest
         assert (state.tags, state.damaged_files) == (self.after.tags, self.after.damaged_files)
-        if self.name in ("cleanup", "purge"):
+        if self.name in ("cleanup", "purge", "split_purge"):
             assert not set(state.versions) & (set(self.before.versions) - set(self.after.versions))
-        assert self.name != "purge" or not self.holds_purged_bytes()
+        assert "purge" not in self.name or not self.holds_purged_bytes()
 
     def check_can_finish(self, state):
         if command := self.command_to_finish(state):

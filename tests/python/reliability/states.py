@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import lance
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 import lance_nd
-from tables import values_of
+from tables import ids_of_files, values_of
 
 IS_SOAK = os.environ.get("LANCE_ND_SOAK") == "1"
 LENGTH = 5
@@ -30,11 +30,20 @@ def read_ids(table):
 def read_with_lance(path, version):
     dataset = lance.dataset(path, version=version)
     dataset.validate()
-    return dataset.to_table()
+    rows = dataset.to_table()
+    place = rows.schema.get_field_index("__global_attrs__")
+    if place < 0 or rows.schema[place].type.get_field_index("lance_nd_part") < 0:
+        return rows
+    # The parts of a file share a number that differs from run to run.
+    all_attrs = rows.column(place).to_pylist()
+    for attrs in all_attrs:
+        if attrs["lance_nd_part"]:
+            attrs["lance_nd_part"][0] = 0
+    return rows.set_column(place, rows.schema[place], pa.array(all_attrs, rows.schema[place].type))
 
 
 def ids_in(rows):
-    return pc.struct_field(rows["__global_attrs__"], "id").to_pylist() if len(rows) else []
+    return ids_of_files(rows["__global_attrs__"].to_pylist()) if len(rows) else []
 
 
 @dataclass

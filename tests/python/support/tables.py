@@ -41,11 +41,19 @@ def our_ids(table, *options):
     return [row["attrs"]["id"] for row in cli("scan", table, "--project", "", *options)]
 
 
+def ids_of_files(all_attrs):
+    """From the global attributes of Lance's rows. A split file must have all its parts."""
+    labels = [attrs.get("lance_nd_part") or [0, 0, 1] for attrs in all_attrs]
+    found = {tuple(label) for label in labels}
+    assert found == {(group, n, count) for group, _, count in found for n in range(count)}
+    return [attrs["id"] for attrs, label in zip(all_attrs, labels, strict=True) if label[1] == 0]
+
+
 def lance_ids(table, version=None):
     """Also has pylance validate the version and read all of it."""
     dataset = lance.dataset(table, version=version)
     dataset.validate()
-    return [attrs["id"] for attrs in dataset.to_table()["__global_attrs__"].to_pylist()]
+    return ids_of_files(dataset.to_table()["__global_attrs__"].to_pylist())
 
 
 def assert_lance_agrees(table):
