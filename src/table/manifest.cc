@@ -69,6 +69,8 @@ DeletionFile ParseDeletionFile(std::string_view message) {
   return file;
 }
 
+constexpr uint32_t kFurtherPartsField = 2001;
+
 Result<Fragment> ParseFragment(std::string_view message) {
   Fragment fragment;
   for (proto::Reader reader(message); reader.Next();) {
@@ -78,6 +80,7 @@ Result<Fragment> ParseFragment(std::string_view message) {
     }
     if (reader.Is(3)) fragment.deletions = ParseDeletionFile(reader.Text());
     if (reader.Is(4)) fragment.physical_rows = reader.Count(kLargestCount);
+    if (reader.Is(kFurtherPartsField)) fragment.further_parts = reader.Count(kLargestCount);
     reader.Keep(fragment.other);
   }
   ARROW_RETURN_NOT_OK(CheckRows(fragment));
@@ -279,7 +282,8 @@ std::string_view OperationName(Operation operation) {
 
 int64_t Manifest::CountRows() const {
   int64_t rows = 0;
-  for (const Fragment& fragment : fragments) rows += fragment.live_rows();
+  for (const Fragment& fragment : fragments)
+    rows += std::max<int64_t>(fragment.live_rows() - fragment.further_parts, 0);
   return rows;
 }
 
@@ -313,6 +317,7 @@ void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& frag
   for (const DataFile& file : fragment.files) WriteDataFile(writer, file);
   if (fragment.deletions) WriteDeletionFile(writer, *fragment.deletions);
   writer.add_uint64(4, fragment.physical_rows);
+  if (fragment.further_parts > 0) writer.add_uint64(kFurtherPartsField, fragment.further_parts);
   proto::WriteText(message, number, encoded.append(fragment.other));
 }
 

@@ -6,33 +6,16 @@
 #include <hdf5.h>
 #include <hdf5_hl.h>
 #include <netcdf.h>
-#include <zstd.h>
 
 #include "base/limits.h"
+#include "formats/netcdf/chunks.h"
 #include "formats/netcdf/file_limits.h"
+#include "formats/netcdf/hdf5_handle.h"
 #include "model/record/packed.h"
 #include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {
-
-/// Before the name of a variable that is named after a dimension but is not its coordinate.
-constexpr std::string_view kNonCoordinate = "_nc4_non_coord_";
-
-/// Owns an HDF5 identifier, which is negative after a failure.
-class Handle {
- public:
-  explicit Handle(hid_t id) : id_(id) {}
-  Handle(const Handle&) = delete;
-  Handle& operator=(const Handle&) = delete;
-  ~Handle() {
-    if (id_ >= 0) H5Idec_ref(id_);
-  }
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
 
 Status Damaged() { return InvalidArgument("the file is damaged (HDF5 cannot read it)"); }
 
@@ -60,28 +43,6 @@ Status LiesElsewhere(std::string_view name) {
       "its HDF5 object '{}' lies in another file, which is not read; to take it in, copy the file "
       "with `nccopy`",
       ToUtf8(name));
-}
-
-/// HDF5's filter interface: replaces `*buffer`, and returns the size of the result or 0.
-size_t ZstdFilter(unsigned flags, size_t parameter_count, const unsigned* parameters, size_t size,
-                  size_t* capacity, void** buffer) {
-  const bool reading = (flags & H5Z_FLAG_REVERSE) != 0;
-  const uint64_t room =
-      reading ? ZSTD_getFrameContentSize(*buffer, size) : ZSTD_compressBound(size);
-  if (room == 0 || room > UINT32_MAX) return 0;  // Larger than any chunk.
-  void* out = H5allocate_memory(room, false);
-  if (out == nullptr) return 0;
-  const int level = parameter_count == 0 ? ZSTD_CLEVEL_DEFAULT : static_cast<int>(parameters[0]);
-  const size_t result = reading ? ZSTD_decompress(out, room, *buffer, size)
-                                : ZSTD_compress(out, room, *buffer, size, level);
-  if (ZSTD_isError(result)) {
-    H5free_memory(out);
-    return 0;
-  }
-  H5free_memory(*buffer);
-  *buffer = out;
-  *capacity = room;
-  return result;
 }
 
 }  // namespace
@@ -134,10 +95,7 @@ Status Hdf5View::CheckNoExternalLinks() const {
 
 Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
                                                               const FileVariable& variable) const {
-  const std::string group = '/' + file.GroupPath(variable.group);
-  std::string path = group + std::string(kNonCoordinate) + variable.name;
-  if (H5Lexists(id_, path.c_str(), H5P_DEFAULT) <= 0) path = group + variable.name;
-  const Handle dataset(H5Dopen2(id_, path.c_str(), H5P_DEFAULT));
+  const Handle dataset(OpenDataset(id_, '/' + file.GroupPath(variable.group), variable.name));
   const Handle type(H5Dget_type(dataset));
   const Handle space(H5Dget_space(dataset));
   if (type < 0 || space < 0) return Damaged();
@@ -157,6 +115,13 @@ Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
     AppendPackedString(text.substr(0, text.find('\0')), packed);
   }
   return packed;
+}
+
+bool Hdf5View::ReadDeflated(const File& file, const FileVariable& variable, const Box& box,
+                            char* out) const {
+  const Handle dataset(OpenDataset(id_, '/' + file.GroupPath(variable.group), variable.name));
+  const auto chunks = DeflatedChunks::Of(dataset, WidthOf(variable.type));
+  return chunks && chunks->Read(box, out);
 }
 
 void ForbidExternalLinks() {
@@ -179,16 +144,6 @@ Status CheckNoValuesElsewhere() {
     return LiesElsewhere(name);
   }
   return Status::OK();
-}
-
-void RegisterZstdFilter() {
-  static constexpr H5Z_class2_t kFilter = {.version = H5Z_CLASS_T_VERS,
-                                           .id = 32015,
-                                           .encoder_present = 1,
-                                           .decoder_present = 1,
-                                           .name = "zstd",
-                                           .filter = ZstdFilter};
-  [[maybe_unused]] static const herr_t kRegistered = H5Zregister(&kFilter);
 }
 
 }  // namespace lance_nd::netcdf

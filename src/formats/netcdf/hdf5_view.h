@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/errors.h"
+#include "base/tiling.h"
 #include "model/record/file.h"
 
 namespace lance_nd::netcdf {
@@ -32,6 +33,10 @@ class Hdf5View {
   Result<std::optional<std::string>> ReadFixedStrings(const File& file,
                                                       const FileVariable& variable) const;
 
+  /// The fast way to numbers in deflated chunks. False if libnetcdf must read them.
+  bool ReadDeflated(const File& file, const FileVariable& variable, const Box& box,
+                    char* out) const;
+
  private:
   int64_t id_;
 };
@@ -42,8 +47,5 @@ void ForbidExternalLinks();
 
 /// Fails if a dataset that libnetcdf has open takes its values from other files.
 Status CheckNoValuesElsewhere();
-
-/// Lets HDF5 read and write Zstandard, for which few installations have the plugin.
-void RegisterZstdFilter();
 
 }  // namespace lance_nd::netcdf
