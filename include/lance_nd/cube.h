@@ -27,21 +27,25 @@ class RowKinds {
   };
 
   /// The rows are in row order, whatever `selection.order_by` says.
-  static arrow::Result<RowKinds> Open(const Table& table, const RowSelection& selection = {}, Records records = Records::kDecoded);
+  static arrow::Result<RowKinds> Open(const Table& table, const RowSelection& selection = {},
+                                      Records records = Records::kDecoded);
 
   const std::vector<RowAddress>& addresses() const;
   /// For each row, its place in `samples`.
   const std::vector<int64_t>& kinds() const;
-  /// For each kind, a row without values, and with only the attributes that all its rows share.
+  /// For each kind, a row without values, and with only attributes that all its rows share. It
+  /// has at least those that no two of the matching rows differ in.
   const std::vector<Dataset>& samples() const;
   /// The rows in the order of their source paths. Those without one come last, in row order.
   const std::vector<int64_t>& by_source() const;
 
-  /// A global attribute in all rows: an array for each field that stores it, null where it does not.
+  /// A global attribute in all rows: an array for each field that stores it, null where it does
+  /// not.
   arrow::Result<arrow::ArrayVector> ReadAttribute(std::string_view name,
                                                   const arrow::StopToken& stop = {}) const;
-  /// A number for each row. Two rows have the same one if they store the same values of the
-  /// variable. It is -1 for a row without the variable.
+  /// A number for each row. Rows with the same one store the same values of the variable, and
+  /// such rows have the same one unless their files are stored in parts. It is -1 for a row without
+  /// the variable.
   arrow::Result<std::vector<int64_t>> NumberCells(std::string_view variable,
                                                   const arrow::StopToken& stop = {}) const;
 
@@ -58,6 +62,13 @@ arrow::Result<arrow::ArrayVector> ReadJoinedSlices(const Table& table,
                                                    std::span<const int64_t> shape,
                                                    std::span<const Slice> slices,
                                                    const arrow::StopToken& stop = {});
+
+/// As `ReadJoinedSlices`, but the numbers that the files store. All rows must have this encoding
+/// record.
+arrow::Result<arrow::ArrayVector> ReadStoredSlices(
+    const Table& table, std::span<const RowAddress> rows, std::string_view variable,
+    std::span<const int64_t> shape, std::span<const Slice> slices, std::string_view record,
+    const arrow::StopToken& stop = {});
 
 /// The values of a coordinate in several rows, one list after the other. NaN and the least integer
 /// are missing.
@@ -95,8 +106,8 @@ arrow::Result<AxisPlan> MergeLabels(const LabelLists& lists, const LabelToleranc
 /// order themselves.
 arrow::Result<AxisPlan> ConcatenateLabels(const LabelLists& lists);
 
-/// Where rows lie along one dimension: `rows[i]` has the positions from `begins[i]` up to `ends[i]`.
-/// A row may have several runs, which must not overlap, and the rows must ascend.
+/// Where rows lie along one dimension: `rows[i]` has the positions from `begins[i]` up to
+/// `ends[i]`. A row may have several runs, which must not overlap, and the rows must ascend.
 struct AxisRuns {
   int64_t size = 0;
   std::span<const int64_t> rows;

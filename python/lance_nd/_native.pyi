@@ -316,6 +316,7 @@ def read_joined_slices(
     variable: str,
     shape: Sequence[int],
     runs: Sequence[tuple[int, int, int]],
+    record: str,
     /,
 ) -> list[Array]: ...
 def merge_labels(

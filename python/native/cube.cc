@@ -43,13 +43,16 @@ std::vector<Array> ToArrays(const arrow::ArrayVector& arrays) {
 nb::object AddressesOf(const RowKinds& rows) {
   std::vector<int64_t> numbers;
   numbers.reserve(rows.addresses().size());
-  for (const auto& [fragment, row] : rows.addresses()) numbers.push_back(fragment << kRowBits | row);
+  for (const auto& [fragment, row] : rows.addresses())
+    numbers.push_back(fragment << kRowBits | row);
   return ToNumpy(std::move(numbers));
 }
 
+/// With a record, it gives the numbers that the files store.
 std::vector<Array> ReadJoined(const Table& table, const Integers& addresses,
                               const std::string& variable, const std::vector<int64_t>& shape,
-                              const std::vector<std::array<int64_t, 3>>& runs) {
+                              const std::vector<std::array<int64_t, 3>>& runs,
+                              const std::string& record) {
   std::vector<RowAddress> rows;
   rows.reserve(addresses.size());
   for (const int64_t number : SpanOf(addresses)) {
@@ -60,7 +63,8 @@ std::vector<Array> ReadJoined(const Table& table, const Integers& addresses,
   for (const auto& [start, count, step] : runs) slices.push_back({start, count, step});
   // The library looks for a stop between rows only, so one row gains nothing from being watched.
   const auto read = [&](const StopToken& stop) {
-    return ReadJoinedSlices(table, rows, variable, shape, slices, stop);
+    return record.empty() ? ReadJoinedSlices(table, rows, variable, shape, slices, stop)
+                          : ReadStoredSlices(table, rows, variable, shape, slices, record, stop);
   };
   return ToArrays(rows.size() == 1 ? CallUnwatched(read) : Call(read));
 }
@@ -79,7 +83,8 @@ AxisPlan Merge(const Labels& labels, const Integers& lengths, std::array<double,
 }
 
 AxisPlan Concatenate(const Labels& labels, const Integers& lengths) {
-  return CallUnwatched([&](const StopToken&) { return ConcatenateLabels(ToLists(labels, lengths)); });
+  return CallUnwatched(
+      [&](const StopToken&) { return ConcatenateLabels(ToLists(labels, lengths)); });
 }
 
 Coverage CoverageOf(int64_t rows,
@@ -96,9 +101,10 @@ void BindRowKinds(nb::module_& module) {
   nb::class_<RowKinds>(module, "RowKinds")
       .def_static("open",
                   [](const Table& table, const std::string& filter, bool same_records) {
- using enum RowKinds::Records;
+                    using enum RowKinds::Records;
                     return Call([&](const StopToken& stop) {
-                      return RowKinds::Open(table, {.filter = filter, .stop = stop}, same_records ? kAll : kDecoded);
+                      return RowKinds::Open(table, {.filter = filter, .stop = stop},
+                                            same_records ? kAll : kDecoded);
                     });
                   })
       .def_prop_ro("addresses", AddressesOf)

@@ -38,7 +38,9 @@ class Axis:
 
     def edges(self) -> NumpyArray:
         """Where rows begin or end."""
-        runs = [one for one in self.places.values() if isinstance(one, Runs) and one.length < self.size]
+        runs = [
+            one for one in self.places.values() if isinstance(one, Runs) and one.length < self.size
+        ]
         ends = [edges for one in runs for edges in (one.starts, one.starts + one.length)]
         edges = np.sort(np.concatenate([[0, self.size], *ends]), kind="stable")
         return edges[np.diff(edges, prepend=-1) > 0]
@@ -49,7 +51,9 @@ def by_position(dim: str, kinds: Sequence[Kind], pad: bool) -> Axis:
     first = kinds[0]
     for kind in kinds:
         if kind.sizes[dim] != first.sizes[dim] and not pad:
-            difference = f"the dimension {dim!r} has the sizes {first.sizes[dim]} and {kind.sizes[dim]}"
+            difference = (
+                f"the dimension {dim!r} has the sizes {first.sizes[dim]} and {kind.sizes[dim]}"
+            )
             remedies: list[Remedy] = [{"pad": True}, {"concat_dim": (dim,)}]
             raise Misfit((first.first, kind.first), difference, remedies=remedies.copy)
     places: dict[Kind, Placement] = {
@@ -145,7 +149,9 @@ def _differing(labels: Labels) -> Misfit:
     if not is_constant(lengths):
         other = int(np.argmax(lengths != lengths[0]))
         difference = f"the dimension {name!r} has the sizes {lengths[0]} and {lengths[other]}"
-        return Misfit(labels.rows[[0, other]].tolist(), difference, 'join="outer"', [{"pad": True}].copy)
+        return Misfit(
+            labels.rows[[0, other]].tolist(), difference, 'join="outer"', [{"pad": True}].copy
+        )
     lists = labels.keys.reshape(len(lengths), -1)
     distances = np.nan_to_num(np.abs(lists - lists[0]).astype(float))
     other, at = map(int, np.unravel_index(distances.argmax(), lists.shape))

@@ -58,7 +58,9 @@ def _require_full_grid(
     corners, firsts, inverse = np.unique(starts, True, True, axis=0)
     for repeat in np.flatnonzero(firsts[inverse.reshape(-1)] != np.arange(len(starts))):
         pair = numbers[(starts == starts[repeat]).all(axis=1)][:2].tolist()
-        raise Misfit(pair, f"both are the chunk at {dict(zip(dims, starts[repeat].tolist(), strict=True))}")
+        raise Misfit(
+            pair, f"both are the chunk at {dict(zip(dims, starts[repeat].tolist(), strict=True))}"
+        )
     lines = [np.unique(column).tolist() for column in starts.T]
     if len(corners) < math.prod(map(len, lines)):
         present = set(map(tuple, corners.tolist()))

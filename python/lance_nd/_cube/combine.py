@@ -95,13 +95,17 @@ class _Cube:
         if not labelled:
             axis, lengths = axes.by_source(dim, self._kinds, self._rows.count)
             if (files := self._rows.source_files()) is not None:
-                label = attribute_labels.new_coordinate("source_file", (dim,), files.repeat(lengths))
+                label = attribute_labels.new_coordinate(
+                    "source_file", (dim,), files.repeat(lengths)
+                )
                 self._extras[label.name] = label
             return axis
         # A row that has nothing of the dimension holds static variables, unless others have them.
         varying = set().union(*map(self._data_variables, labelled))
         for kind in self._kinds:
-            if kind in unlabelled or (kind not in labelled and self._data_variables(kind) & varying):
+            if kind in unlabelled or (
+                kind not in labelled and self._data_variables(kind) & varying
+            ):
                 raise _lacks_coordinate(dim, labelled[0], kind)
         if self._stacked and len(set(map(self._data_variables, labelled))) == 1:
             return axes.concatenated(Labels(dim, labelled, None))
@@ -111,7 +115,11 @@ class _Cube:
         layout = self._layout
         dims = layout.dims_of(kinds)
         pair = layout.coverage(kinds, dims).overlap
-        if pair is None or not names or (self._options.allows_copies and not layout.varying_dims(kinds)):
+        if (
+            pair is None
+            or not names
+            or (self._options.allows_copies and not layout.varying_dims(kinds))
+        ):
             return
         places = [
             f"{dim}={label.data.values[layout.shared_positions(pair, dim)[0]]}"
@@ -119,7 +127,9 @@ class _Cube:
             if (label := layout.axes[dim].coordinate) is not None
         ]
         where = f"at {', '.join(places)}" if places else "at the same coordinates"
-        raise Misfit(pair, f"both have {min(names)!r} {where}", remedies=lambda: self._new_dims(kinds, pair))
+        raise Misfit(
+            pair, f"both have {min(names)!r} {where}", remedies=lambda: self._new_dims(kinds, pair)
+        )
 
     def _new_dims(self, kinds: list[Kind], pair: tuple[int, int]) -> list[Remedy]:
         """Dimensions along which two rows that overlap would lie apart."""
@@ -152,7 +162,9 @@ class _Cube:
         """Rows on different grids would give a cube that is mostly gaps."""
         layout = self._layout
         dims = layout.varying_dims(kinds)
-        if not any(isinstance(layout.axes[dim].places[kind], Scattered) for dim in dims for kind in kinds):
+        if not any(
+            isinstance(layout.axes[dim].places[kind], Scattered) for dim in dims for kind in kinds
+        ):
             return
         on_these_dims = [kind for kind in self._kinds if {*dims} <= {*layout.dims_of([kind])}]
         if len(dims) < 2 or layout.coverage(on_these_dims, dims).is_complete:
@@ -160,7 +172,9 @@ class _Cube:
         for dim in dims:
             places = [layout.axes[dim].places[kind] for kind in kinds]
             for kind, place in zip(kinds, places, strict=True):
-                if isinstance(place, Scattered) and (pair := _interleaved(kinds, places, kind, place)):
+                if isinstance(place, Scattered) and (
+                    pair := _interleaved(kinds, places, kind, place)
+                ):
                     difference = f"the values of the coordinate {dim!r} differ, and interleave"
                     raise Misfit(pair, difference, remedies=[{"join": "outer"}].copy)
 
@@ -225,7 +239,9 @@ class _Cube:
                 self._require_one_grid(list(some))
         views = [kind.view for kind in self._kinds]
         names_in_order = dict.fromkeys(name for view in views for name in view.fields)
-        fields = {one: self._field(one) for one in names_in_order if one not in self._options.hidden}
+        fields = {
+            one: self._field(one) for one in names_in_order if one not in self._options.hidden
+        }
         if fields:
             fields |= {name: one for name, one in self._extras.items() if name not in fields}
         return replace(
@@ -248,7 +264,9 @@ def _interleaved(
     kinds: list[Kind], places: list[Runs | Scattered], kind: Kind, place: Scattered
 ) -> tuple[int, int] | None:
     """A row of this kind, and another with a position between two of its own that it lacks."""
-    rows = np.concatenate([one.rows[place.runs()[0]] for one, place in zip(kinds, places, strict=True)])
+    rows = np.concatenate(
+        [one.rows[place.runs()[0]] for one, place in zip(kinds, places, strict=True)]
+    )
     begins, ends = (np.concatenate([one.runs()[part] for one in places]) for part in (1, 2))
     members, own_begins, own_ends = place.runs()
     order = np.argsort(begins)
@@ -306,7 +324,9 @@ def _working_remedy(
         try:
             _combined(rows, kinds, changed)
         except Misfit as further:
-            waiting[:0] = [remedy | more for more in further.remedies() if more.keys() - remedy.keys()]
+            waiting[:0] = [
+                remedy | more for more in further.remedies() if more.keys() - remedy.keys()
+            ]
         except InvalidArgumentError:
             continue
         else:

@@ -67,4 +67,6 @@ def set_preferred_chunks(
             if dim not in sizes:
                 along = tuple(np.diff(edges[dim]).tolist())
                 sizes[dim] = along if len(along) > 1 else max(int(edges[dim][-1]), 1)
-        field.encoding = field.encoding | {"preferred_chunks": {dim: sizes[dim] for dim in field.dims}}
+        field.encoding = field.encoding | {
+            "preferred_chunks": {dim: sizes[dim] for dim in field.dims}
+        }

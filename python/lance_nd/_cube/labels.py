@@ -34,7 +34,9 @@ def _distinct(numbers: NumpyArray, rows: NumpyArray) -> tuple[NumpyArray, NumpyA
 class Labels:
     """A list of labels for each row, one after the other in the order of the rows."""
 
-    def __init__(self, name: str, kinds: Sequence[Kind], skip_repeats_in: MatchingRows | None) -> None:
+    def __init__(
+        self, name: str, kinds: Sequence[Kind], skip_repeats_in: MatchingRows | None
+    ) -> None:
         """With `skip_repeats_in`, rows that store the same labels may share one list."""
         self.name, self.kinds = name, kinds
         column, dtype = agreement.made_alike([(one.first, one.view.fields[name]) for one in kinds])
@@ -43,7 +45,9 @@ class Labels:
         for kind, (_, field) in zip(kinds, column, strict=True):
             members = list_of_row = np.arange(len(kind.rows))
             if skip_repeats_in and field.data.size > _SHORT_LIST * len(members):
-                members, list_of_row = _distinct(skip_repeats_in.number_cells(kind, field), kind.rows)
+                members, list_of_row = _distinct(
+                    skip_repeats_in.number_cells(kind, field), kind.rows
+                )
             values = field.data.read([members, *map(range, field.data.shape[1:])])
             parts.append(values.reshape(len(members), kind.sizes[name] if field.dims else 1))
             owners.append(kind.rows[members])
@@ -111,7 +115,9 @@ class Labels:
             positions, ordered = np.empty_like(positions), positions
             positions[self._origins] = ordered
         places, start = {}, 0
-        for kind, (count, length), lists in zip(self.kinds, self._shapes, self._list_of_row, strict=True):
+        for kind, (count, length), lists in zip(
+            self.kinds, self._shapes, self._list_of_row, strict=True
+        ):
             patterns = positions[start : start + count * length].reshape(count, length)
             places[kind], start = placement_of(patterns, lists), start + patterns.size
         return places

@@ -50,7 +50,9 @@ class Layout:
         for axis in map(self.axes.__getitem__, dims):
             owners, begins, ends = zip(*(axis.places[kind].runs() for kind in kinds), strict=True)
             shifted = [some + first for some, first in zip(owners, firsts, strict=True)]
-            axes.append((axis.size, np.concatenate(shifted), np.concatenate(begins), np.concatenate(ends)))
+            axes.append(
+                (axis.size, np.concatenate(shifted), np.concatenate(begins), np.concatenate(ends))
+            )
         found = _native.find_coverage(len(rows), axes)
         if found.overlap is None:
             return Coverage(found.is_complete, None)

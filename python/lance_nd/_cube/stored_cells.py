@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ import numpy as np
 
 from .. import _native
 from .._snapshot import Snapshot
-from .._typing import NumpyArray
+from .._typing import Dtype, NumpyArray
+from .._values.to_numpy import Decoder
 from .._views.fields import Field
 from .arrays import MAX_VALUES_PER_CALL, Key, LazyArray, Positions, as_index, with_room_for
 
@@ -54,14 +56,24 @@ def _boxes(key: Key) -> Iterator[tuple[_Stretch, ...]]:
 class StoredCells(LazyArray):
     """The first axis is that of the rows, whose addresses must ascend."""
 
+    # If given, the rows' encoding record, by which the values are turned back into stored numbers.
+    record = ""
+
     def __init__(self, snapshot: Snapshot, addresses: NumpyArray, field: Field) -> None:
         self.snapshot, self.addresses = snapshot, addresses
         self.name, self.decoder = field.stored.name, field.decoder
         self.shape = (len(addresses), *field.stored.shape)
         self.dtype, self.is_provisional = field.decoder.expected_dtype(field.stored.values)
 
-    def decode(self, values: _native.Array) -> NumpyArray:
-        return self.decoder(values)
+    def as_stored(self, record: str, dtype: Dtype) -> StoredCells:
+        stored = copy.copy(self)
+        stored.record, stored.decoder, stored.dtype, stored.is_provisional = (
+            record,
+            Decoder(),
+            dtype,
+            False,
+        )
+        return stored
 
     def read(self, key: Key) -> NumpyArray:
         shape = tuple(map(len, key))
@@ -82,8 +94,10 @@ class StoredCells(LazyArray):
         for first in range(0, len(addresses), at_once):
             some = np.ascontiguousarray(addresses[first : first + at_once])
             table = self.snapshot.native
-            for part in _native.read_joined_slices(table, some, self.name, self.shape[1:], runs):
-                values = self.decode(part).reshape(-1, *counts)
+            for part in _native.read_joined_slices(
+                table, some, self.name, self.shape[1:], runs, self.record
+            ):
+                values = self.decoder(part).reshape(-1, *counts)
                 for axis, stretch in enumerate(box, 1):
                     if stretch.picks is not None:
                         values = values.take(stretch.picks, axis)

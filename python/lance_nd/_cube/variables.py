@@ -50,7 +50,9 @@ def _place_marks(blocks: list[Block], axis: int) -> list[NumpyArray]:
     return [np.concatenate(marks), np.repeat(lengths, list(map(len, marks)))]
 
 
-def _number_places(blocks: list[Block], contents: list[NumpyArray]) -> tuple[NumpyArray, NumpyArray]:
+def _number_places(
+    blocks: list[Block], contents: list[NumpyArray]
+) -> tuple[NumpyArray, NumpyArray]:
     """The rows, and numbers that are equal for those in one place and equal in these columns."""
     rows = np.concatenate([block.rows for block in blocks])
     marks = [mark for axis in range(len(blocks[0].axes)) for mark in _place_marks(blocks, axis)]
@@ -100,7 +102,9 @@ class JoinedVariable:
             blocks.append(Block(field.data, np.arange(len(kind.rows)), kind.rows, places, axes))
         return blocks
 
-    def _tiled(self, dims: tuple[str, ...], blocks: list[Block], comparison: Comparison | None) -> TiledArray:
+    def _tiled(
+        self, dims: tuple[str, ...], blocks: list[Block], comparison: Comparison | None
+    ) -> TiledArray:
         dtype, gap = self._dtype, None
         if not self._layout.coverage(self.kinds, dims).is_complete:
             dtype, gap = _room_for_gaps(self._column[0][1], dtype)
@@ -144,7 +148,9 @@ class JoinedVariable:
         classes, numbers = [], []
         for kind, (_, field) in zip(self.kinds, self._column, strict=True):
             # The numbers of a single row say nothing of other kinds, nor do those of coded values.
-            is_plain = type(field.data) is StoredCells and len(kind.rows) > 1
+            is_plain = (
+                isinstance(field.data, StoredCells) and not field.data.record and len(kind.rows) > 1
+            )
             reading = (field.decoder, field.dims) if is_plain else kind
             classes.append(readings.setdefault(reading, len(readings)))
             numbers.append(rows.number_cells(kind, field))

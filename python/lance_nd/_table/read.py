@@ -96,7 +96,9 @@ def _alike_rows(rows: Selection, variable: str) -> tuple[list[_Rows], list[str]]
             )
         field = field_of(row, own[0])
         field.is_encoded &= not snapshot.native.is_raw
-        likeness = number if field.is_encoded else (field.decoder, own[0].values.type, *own[0].shape)
+        likeness = (
+            number if field.is_encoded else (field.decoder, own[0].values.type, *own[0].shape)
+        )
         groups.setdefault(likeness, _Rows(field, [])).numbers.append(number)
     addresses = np.array([fragment << _native.ROW_BITS | row for (fragment, row), _, _ in found])
     alike = []

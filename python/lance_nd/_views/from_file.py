@@ -40,6 +40,14 @@ class _Template(NamedTuple):
     has_integer_times: bool
 
 
+class InFile(NamedTuple):
+    """A variable before decoding, which uses some of its attributes up."""
+
+    type: str
+    attrs: Attributes
+    has_fixes: bool
+
+
 def _name_in_row(attr: str | FileAttribute, path: str) -> str:
     return path + attr if isinstance(attr, str) else attr.name_in_row(path)
 
@@ -103,7 +111,11 @@ class FileRecord:
         return list(self._paths)
 
     def inherited_coords(
-        self, row: _native.Row, variables: list[_native.Variable], path: str, scalars: Collection[str]
+        self,
+        row: _native.Row,
+        variables: list[_native.Variable],
+        path: str,
+        scalars: Collection[str],
     ) -> dict[str, Field]:
         """The coordinates of dimensions, and these scalars, that the groups above `path` have."""
         above = [index for index, own in enumerate(self._paths) if path.startswith(own)]
@@ -120,20 +132,17 @@ class FileRecord:
                     found[name] = self.field(row, one)
         return found
 
-    def as_in_file(self, variable: _native.Variable) -> tuple[FileVariable, Attributes] | None:
-        """With all its attributes, also those that decoding uses up."""
+    def as_in_file(self, variable: _native.Variable) -> InFile | None:
+        """None if the record does not have it, or has it in a type that is no text or number."""
         if variable.name not in self._places:
             return None
-        attrs = self._variable(variable.name).attrs
-        shown, encoding, hidden = self._attributes(attrs, variable.attrs, "")
-        return self.without_enum(variable.name), shown | encoding | hidden
-
-    def without_enum(self, name_in_row: str) -> FileVariable:
-        """For an enum, the variable as one of its integers."""
-        variable = self._variable(name_in_row)
-        if isinstance(variable.type, str) or self._types[variable.type].kind != "enum":
-            return variable
-        return FileVariable(variable.name, self._types[variable.type].base, variable.coding, [])
+        in_file = self._variable(variable.name)
+        kind = in_file.type
+        if not isinstance(kind, str) and self._types[kind].kind == "enum":
+            kind = self._types[kind].base
+        shown, encoding, hidden = self._attributes(in_file.attrs, variable.attrs, "")
+        attrs = shown | encoding | hidden
+        return InFile(kind, attrs, in_file.coding.has_fixes) if isinstance(kind, str) else None
 
     def _variable(self, name_in_row: str) -> FileVariable:
         return self._variables[self._places[name_in_row]]

@@ -77,7 +77,9 @@ def _decoded_here(field: Field, options: dict[str, Any]) -> Field | None:
     is_complete = time_fields.sortable(time_fields.values_of(times))[1].all()
     if is_complete and time_fields.xarray_reads(field.attrs["units"], calendar):
         return None
-    use_cftime = getattr(wanted, "use_cftime", None) or option_for(options, "use_cftime", field.name)
+    use_cftime = getattr(wanted, "use_cftime", None) or option_for(
+        options, "use_cftime", field.name
+    )
     if use_cftime and times.data.dtype.kind == "M":
         return time_fields.as_dates(times, _native.calendar_name(calendar))
     return times

@@ -54,7 +54,9 @@ class OpenedRows:
                 kind.view.attrs, kind.view.encoding = model.attrs, model.encoding
         return kinds
 
-    def _dataset(self, kinds: list[Kind], options: CubeOptions, keeps_inherited: bool) -> xr.Dataset:
+    def _dataset(
+        self, kinds: list[Kind], options: CubeOptions, keeps_inherited: bool
+    ) -> xr.Dataset:
         view: View = combine(self._rows, kinds, options)
         own = {name for one in kinds for name in one.view.fields.keys() - one.view.inherited}
         unwanted = {name for one in kinds for name in one.view.inherited} - own
@@ -70,7 +72,9 @@ class OpenedRows:
     def groups(self, top: str | None) -> dict[str, xr.Dataset]:
         root = path_of(top)
         paths = [root, *(path for sample in self._rows.samples for path in groups_of(sample))]
-        by_path = {path: self._kinds(path) for path in dict.fromkeys(paths) if path.startswith(root)}
+        by_path = {
+            path: self._kinds(path) for path in dict.fromkeys(paths) if path.startswith(root)
+        }
         names_by_path = {
             path: {name for kind in kinds for name in (*kind.sizes, *kind.view.fields)}
             for path, kinds in by_path.items()
@@ -84,7 +88,9 @@ class OpenedRows:
                 for dim in self._options.concat_dim
                 if dim in names_by_path[path] or dim not in everywhere
             ]
-            options = replace(self._options, concat_dim=tuple(named), allows_copies=len(by_path) > 1)
+            options = replace(
+                self._options, concat_dim=tuple(named), allows_copies=len(by_path) > 1
+            )
             relative = path.removeprefix(root).rstrip("/")
             name = (relative or ".") if root else f"/{relative}"
             datasets[name] = self._dataset(kinds, options, keeps_inherited=path == root)

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._cube.arrays import HeldArray, Key
-from .._cube.stored_cells import StoredCells
+from .._cube.arrays import HeldArray
 from .._errors import InvalidArgumentError
-from .._typing import NumpyArray
 from .._values.to_numpy import Decoder
 from .._views import from_file
 from .._views.fields import Field, View
@@ -31,32 +29,6 @@ _MASKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsig
 _FROM_DECODING = (*_MASKING, "units", "calendar", "coordinates", "_Encoding", "char_dim_name")
 
 
-class _StoredNumbers(StoredCells):
-    """For rows that have one and the same record."""
-
-    def __init__(self, cells: StoredCells, field: Field, record: str) -> None:
-        super().__init__(cells.snapshot, cells.addresses, field)
-        self._record = record
-        self.dtype, self.is_provisional = np.dtype(self._in_file.type), False
-
-    @property
-    def _in_file(self) -> _native.FileVariable:
-        return from_file.load(self._record).without_enum(self.name)
-
-    def decode(self, values: _native.Array) -> NumpyArray:
-        return Decoder()(_native.restore_numbers(values, self._in_file))
-
-    def read(self, key: Key) -> NumpyArray:
-        if not self._in_file.coding.has_fixes:
-            return super().read(key)
-        # Fixes go by the position in the whole cell.
-        result, whole = np.empty(tuple(map(len, key)), self.dtype), list(map(range, self.shape[1:]))
-        for place, row in enumerate(key[0]):
-            cell = super().read([range(row, row + 1), *whole])
-            result[place] = HeldArray(cell).read([range(1), *key[1:]])[0]
-        return result
-
-
 def _changed(options: dict[str, Any], name: str) -> set[str]:
     return {
         key
@@ -72,7 +44,9 @@ def needs_stored_values(options: dict[str, Any]) -> bool:
 def _options_that_matter(field: Field) -> set[str]:
     kind = field.data.dtype.kind
     # Decoding discards a fill value that the type cannot hold.
-    is_masked = field.encoding.keys() & _MASKING or (kind in "iu" and "original_shape" in field.encoding)
+    is_masked = field.encoding.keys() & _MASKING or (
+        kind in "iu" and "original_shape" in field.encoding
+    )
     keys = {"mask_and_scale"} if is_masked else set()
     if kind == "M" or field.decoder.item == "cftime":
         return keys | {"decode_times", "use_cftime"}
@@ -81,13 +55,17 @@ def _options_that_matter(field: Field) -> set[str]:
     if kind in "iuf" and "units" in field.attrs:
         # Masked counts of days and the like stay integers only if xarray may decode times.
         return keys | {"decode_timedelta", *["decode_times"] * (kind == "i" and bool(keys))}
-    return keys | ({"concat_characters"} if field.encoding.keys() & {"char_dim_name", "_Encoding"} else set())
+    return keys | (
+        {"concat_characters"} if field.encoding.keys() & {"char_dim_name", "_Encoding"} else set()
+    )
 
 
 def _stored_text(field: Field, is_chars: bool, attrs: dict[str, Any]) -> Field:
     values, dims = field.data.load(), field.dims
     fill = attrs.get("_FillValue", attrs.get("missing_value", ""))
-    items = [item if isinstance(item, str | bytes) else fill for item in values.reshape(-1).tolist()]
+    items = [
+        item if isinstance(item, str | bytes) else fill for item in values.reshape(-1).tolist()
+    ]
     if not is_chars:
         return replace(field, data=HeldArray(np.array(items, str).reshape(values.shape)))
     codec, shape = attrs.get("_Encoding", "utf-8"), values.shape
@@ -102,20 +80,20 @@ def _stored_text(field: Field, is_chars: bool, attrs: dict[str, Any]) -> Field:
 
 def _as_stored(field: Field, row: _native.Row, keys: set[str]) -> Field:
     found = from_file.load(row.record).as_in_file(field.stored) if row.record else None
-    is_text = found is not None and found[0].type in ("char", "string")
+    is_text = found is not None and found.type in ("char", "string")
     if is_text and file_record(row) is None:
         return field  # It was written as it is, and never was chars.
-    if found is None or not isinstance(found[0].type, str) or (is_text and found[0].coding.has_fixes):
+    if found is None or (is_text and found.has_fixes):
         raise InvalidArgumentError(
             f"{', '.join(sorted(keys))}: the table cannot give {field.name!r} as a file stores it; "
             f'leave it out with drop_variables="{field.name}", or ingest the files with raw=True'
         )
-    in_file, attrs = found
+    attrs = found.attrs
     attrs.pop("least_significant_digit", None)
     if is_text:
-        field = _stored_text(field, in_file.type == "char", attrs)
+        field = _stored_text(field, found.type == "char", attrs)
     else:
-        field = replace(field, data=_StoredNumbers(field.data, field, row.record))
+        field = replace(field, data=field.data.as_stored(row.record, np.dtype(found.type)))
     encoding = {key: one for key, one in field.encoding.items() if key not in _FROM_DECODING}
     if "dtype" in attrs:
         encoding["dtype"] = field.data.dtype

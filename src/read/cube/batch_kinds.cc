@@ -5,17 +5,19 @@
 #include <arrow/array/array_binary.h>
 
 #include "model/columns.h"
+#include "model/record/parts.h"
 #include "read/cube/cell_bytes.h"
 #include "read/cube/record_gist.h"
 
 namespace lance_nd::read {
 namespace {
 
-// The names tell what some units mean, as "C" beside a temperature.
+// The names tell what some units mean, as "C" beside a temperature. The last has the shape of a
+// variable that is stored in parts.
 constexpr std::string_view kDecidingAttributes[] = {
-    "units",         "calendar",  "standard_name", "long_name",   "scale_factor",
-    "add_offset",    "_Unsigned", "_Encoding",     "_FillValue",  "missing_value",
-    "dtype",         "bounds",    "climatology",   "coordinates"};
+    "units",      "calendar",  "standard_name", "long_name",   "scale_factor",
+    "add_offset", "_Unsigned", "_Encoding",     "_FillValue",  "missing_value",
+    "dtype",      "bounds",    "climatology",   "coordinates", model::kPart};
 
 Result<arrow::ArrayVector> ReadFields(FragmentColumns& fragment,
                                       const std::vector<OutlineField>& fields, RangeSpan rows) {
@@ -45,7 +47,8 @@ std::vector<int64_t> SortIntoKinds(const std::vector<OutlineField>& fields,
   changes[0] = kOfOthers;
   const arrow::StringArray* records = nullptr;
   for (size_t i = 0; i < fields.size(); ++i) {
-    const bool has_gist = compared == RowKinds::Records::kDecoded && IsRecord(fields[i], *arrays[i]);
+    const bool has_gist =
+        compared == RowKinds::Records::kDecoded && IsRecord(fields[i], *arrays[i]);
     if (has_gist) records = static_cast<const arrow::StringArray*>(arrays[i].get());
     for (const int64_t position : FindChanges(*arrays[i])) {
       changes[position] = std::max(changes[position], has_gist ? kOfRecord : kOfOthers);
@@ -127,6 +130,18 @@ OutlineFields OutlineFields::Of(FragmentColumns& fragment) {
     }
   }
   return fields;
+}
+
+Status OutlineFields::DropVarying(FragmentColumns& fragment, RangeSpan rows) {
+  ARROW_ASSIGN_OR_RAISE(const auto arrays,
+                        ReadFields(fragment, describing, Pick(rows, Ranges{{0, 2}})));
+  std::vector<OutlineField> left;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (arrays[i]->null_count() != 0 || AreSameItems(*arrays[i], 0, 1))
+      left.push_back(describing[i]);
+  }
+  describing = std::move(left);
+  return Status::OK();
 }
 
 Result<BatchKinds> BatchKinds::Find(FragmentColumns& fragment, const OutlineFields& fields,

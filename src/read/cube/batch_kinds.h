@@ -24,6 +24,9 @@ struct OutlineFields {
   std::vector<OutlineField> describing;
 
   static OutlineFields Of(FragmentColumns& fragment);
+  /// Spares reading the describing attributes that differ in the first two of these rows, such as
+  /// checksums. No cube keeps those.
+  Status DropVarying(FragmentColumns& fragment, RangeSpan rows);
 };
 
 /// Whether rows that differ in this attribute are of different kinds.
@@ -63,7 +66,8 @@ class KindNumbers {
     }
     bool shows_more = false;
     for (size_t i = 0; i < std::min(codings.size(), family.codings.size()); ++i) {
-      if (!family.varies[i] && codings[i] != family.codings[i]) family.varies[i] = shows_more = true;
+      if (!family.varies[i] && codings[i] != family.codings[i])
+        family.varies[i] = shows_more = true;
     }
     return shows_more ? count_++ : family.number;
   }

@@ -100,7 +100,8 @@ void AppendItem(const arrow::Array& array, int64_t index, std::string& out) {
 }
 
 bool AreSameItems(const arrow::Array& array, int64_t first, int64_t second) {
-  if (array.IsNull(first) || array.IsNull(second)) return array.IsNull(first) == array.IsNull(second);
+  if (array.IsNull(first) || array.IsNull(second))
+    return array.IsNull(first) == array.IsNull(second);
   if (HaveSameMemory(array, first, second, 1)) return true;
   if (array.type_id() != Type::LIST) return false;
   std::string a, b;

@@ -82,7 +82,8 @@ bool AreValid(int64_t rows, const AxisRuns& axis) {
 }  // namespace
 
 Result<Coverage> FindCoverage(int64_t rows, std::span<const AxisRuns> axes) try {
-  if (rows < 0 || !std::ranges::all_of(axes, [&](const auto& one) { return AreValid(rows, one); })) {
+  if (rows < 0 ||
+      !std::ranges::all_of(axes, [&](const auto& one) { return AreValid(rows, one); })) {
     return InvalidArgument("the runs are not those of {} rows in ascending order", rows);
   }
   std::vector<int64_t> all(rows);

@@ -16,13 +16,15 @@ namespace {
 constexpr int64_t kSmallSlice = 1 << 15;
 constexpr int64_t kValuesAtOnce = 1 << 19;
 
-// Null unless one of the columns holds all these rows as plain numbers or times.
+// Null unless one of the columns holds all these rows as plain numbers or times, in one piece.
 Result<std::shared_ptr<arrow::Array>> ReadWholeCells(read::FragmentColumns& fragment,
                                                      std::span<const file::Field* const> columns,
                                                      RangeSpan rows, int64_t length) {
   for (const file::Field* column : columns) {
     const read::ColumnPath path = {column->name, std::string(model::kValues)};
     if (!fragment.Holds(path)) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto split, fragment.SplitAmong(rows, *column));
+    if (!split.empty()) return nullptr;
     ARROW_ASSIGN_OR_RAISE(const auto read, fragment.Read({&path, 1}, rows));
     if (read[0]->null_count() != 0 || read[0]->type_id() != arrow::Type::LIST) continue;
     const auto& cells = static_cast<const arrow::ListArray&>(*read[0]);

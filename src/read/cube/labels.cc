@@ -54,7 +54,9 @@ class RankedLabels {
   }
 
   bool AreListsEqual() const {
-    const auto ranks_of = [&](Range list) { return std::span(ranks).subspan(list.begin, list.size()); };
+    const auto ranks_of = [&](Range list) {
+      return std::span(ranks).subspan(list.begin, list.size());
+    };
     return std::ranges::all_of(
         lists, [&](Range list) { return std::ranges::equal(ranks_of(list), ranks_of(lists[0])); });
   }

@@ -87,9 +87,11 @@ bool AppendForms(std::string_view forms, std::string& gist,
 void AppendRecordGist(std::string_view record, std::string& gist,
                       std::vector<std::string_view>& codings) {
   const size_t size_before = gist.size();
-  const size_t forms = record.find(R"(,"forms":[)"), variables = record.find(R"(],"vars":[)", forms);
+  const size_t forms = record.find(R"(,"forms":[)"),
+               variables = record.find(R"(],"vars":[)", forms);
   codings.clear();
-  if (variables == kNowhere || !AppendForms(record.substr(forms, variables - forms), gist, codings)) {
+  if (variables == kNowhere ||
+      !AppendForms(record.substr(forms, variables - forms), gist, codings)) {
     gist.resize(size_before);
     gist += record;
     codings.clear();

@@ -128,6 +128,12 @@ class RowKinds::Impl {
               number(*cells[0], column->name, first);
               return Status::OK();
             }));
+        // These rows have the same stand-in, whatever their values.
+        ARROW_ASSIGN_OR_RAISE(const auto split, some.columns->SplitAmong(some.rows, *column));
+        for (const auto& [row, unused] : split) {
+          const int64_t place = first_rows_[fragment] + Count(Clip(some.rows, {0, row}));
+          numbers[place] = std::ssize(numbers) + place;
+        }
       }
       return Status::OK();
     }));
@@ -157,11 +163,15 @@ class RowKinds::Impl {
     std::mutex mutex;
     std::map<int64_t, read::BatchKinds> batches;
     ARROW_RETURN_NOT_OK(plan_->ForEachSelected([&](size_t fragment, const read::Selected& some) {
-      const auto fields = read::OutlineFields::Of(*some.columns);
+      auto fields = read::OutlineFields::Of(*some.columns);
+      if (Count(some.rows) > kBatchRows && !snapshot_->store().is_remote()) {
+        ARROW_RETURN_NOT_OK(fields.DropVarying(*some.columns, some.rows));
+      }
       std::vector<ColumnPath> paths(fields.deciding.size());
       std::ranges::transform(fields.deciding, paths.begin(), &read::OutlineField::path);
       return ForEachBatch(fragment, some, paths, stop, [&](RangeSpan rows, int64_t first) {
-        ARROW_ASSIGN_OR_RAISE(auto batch, read::BatchKinds::Find(*some.columns, fields, rows, records));
+        ARROW_ASSIGN_OR_RAISE(auto batch,
+                              read::BatchKinds::Find(*some.columns, fields, rows, records));
         const std::scoped_lock lock(mutex);
         batches.emplace(first, std::move(batch));
         return Status::OK();
@@ -235,7 +245,8 @@ class RowKinds::Impl {
   std::vector<Dataset> samples_;
 };
 
-Result<RowKinds> RowKinds::Open(const Table& table, const RowSelection& selection, Records records) try {
+Result<RowKinds> RowKinds::Open(const Table& table, const RowSelection& selection,
+                                Records records) try {
   auto impl = std::make_shared<Impl>();
   ARROW_RETURN_NOT_OK(impl->Open(table, selection, records));
   RowKinds kinds;

@@ -22,7 +22,10 @@ def table_of(tmp_path):
     """The files are named a, b and so on, and come into the table in the opposite order."""
 
     def make(*files):
-        paths = [write(tmp_path / f"{name}.nc", **file) for name, file in zip("abcdef", files, strict=False)]
+        paths = [
+            write(tmp_path / f"{name}.nc", **file)
+            for name, file in zip("abcdef", files, strict=False)
+        ]
         for number, path in enumerate(reversed(paths)):
             lance_nd.ingest(path, tmp_path / "t", jobs=1, mode="append" if number else "overwrite")
         return tmp_path / "t"
@@ -67,8 +70,13 @@ def test_large_integers_are_not_rounded_to_make_room_for_gaps(table_of):
 
 
 def test_an_overlap_names_the_place_and_a_label(table_of):
-    runs = [day(number) | {"attrs": {"run": run, "history": f"{run}{number}"}} for run, number in [(10, 1), (10, 2), (9, 2)]]
-    advised, cube = open_as_advised(table_of(*runs), r"b.nc.*c.nc.*both have 'v' at time=2000-01-03")
+    runs = [
+        day(number) | {"attrs": {"run": run, "history": f"{run}{number}"}}
+        for run, number in [(10, 1), (10, 2), (9, 2)]
+    ]
+    advised, cube = open_as_advised(
+        table_of(*runs), r"b.nc.*c.nc.*both have 'v' at time=2000-01-03"
+    )
     assert advised == {"concat_dim": "run"}
     assert cube.run.values.tolist() == [9, 10]
     np.testing.assert_array_equal(cube.v[..., 0], [[NAN, 2], [1, 2]])
@@ -119,7 +127,9 @@ def test_noise_in_times(table_of):
 
 
 def test_other_grids_are_not_mixed_unasked(table_of):
-    advised, cube = open_as_advised(table_of(day(1), day(2, X + 0.05, ice=("time", [1]))), "'x' differ")
+    advised, cube = open_as_advised(
+        table_of(day(1), day(2, X + 0.05, ice=("time", [1]))), "'x' differ"
+    )
     assert advised == {"join": "outer"}
     np.testing.assert_array_equal(cube.v, [[1, NAN] * 3, [NAN, 2] * 3])
 
@@ -157,7 +167,9 @@ def test_profiles_are_padded(table_of):
     def profile(number, *levels):
         return {"time": times([number]), "p": ("time level", [levels])}
 
-    advised, cube = open_as_advised(table_of(profile(2, 5, 6), profile(1, 1, 2, 3)), "sizes 2 and 3")
+    advised, cube = open_as_advised(
+        table_of(profile(2, 5, 6), profile(1, 1, 2, 3)), "sizes 2 and 3"
+    )
     assert advised == {"pad": True}
     np.testing.assert_array_equal(cube.p, [[1, 2, 3], [5, 6, NAN]])
 
@@ -172,7 +184,11 @@ def test_padded_profiles_keep_their_own_levels(table_of):
 
 def test_stored_numbers_join_only_if_they_mean_the_same(table_of):
     def file(number, scale, epoch):
-        packed = ("time x", np.int16([[1, 2, -1]]), {"scale_factor": scale, "_FillValue": np.int16(-1)})
+        packed = (
+            "time x",
+            np.int16([[1, 2, -1]]),
+            {"scale_factor": scale, "_FillValue": np.int16(-1)},
+        )
         return day(number) | {"v": packed, "time": times([number], f"days since {epoch}-01-01")}
 
     alike = open_rows(table_of(file(1, 0.5, 2000), file(2, 0.5, 2000)), decode_cf=False)

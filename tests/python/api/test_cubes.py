@@ -114,7 +114,10 @@ def test_model_calendar_with_and_without_thirty_february(tmp_path):
 MISFITS = {
     "size": (lambda one: one.isel(lat=[0, 1]), "'lat' has the sizes 4 and 2.*pad=True"),
     "labels": (lambda one: one.assign_coords(lon=one.lon + 1), "coordinate 'lon' differ"),
-    "dims": (lambda one: one.assign(sst=one.sst[0, :, 0].drop_vars(["time", "lon"])), "'sst' has the dim"),
+    "dims": (
+        lambda one: one.assign(sst=one.sst[0, :, 0].drop_vars(["time", "lon"])),
+        "'sst' has the dim",
+    ),
     "type": (lambda one: one.assign(orbit="first"), "'orbit' is int64 and <U5"),
     "units": (lambda one: one.assign(sst=one.sst.assign_attrs(units="C")), "units 'K' and 'C'"),
 }

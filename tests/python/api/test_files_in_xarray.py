@@ -130,7 +130,11 @@ def test_decoding_options_act_as_on_the_file(kinds, tables_of_kinds, subtests, o
             continue
         with subtests.test(path.name):
             chosen = {"filter": f"source_file = '{path}'", **options}
-            if "masked_strings" in theirs and "_FillValue" in theirs["masked_strings"].attrs and not raw:
+            if (
+                "masked_strings" in theirs
+                and "_FillValue" in theirs["masked_strings"].attrs
+                and not raw
+            ):
                 # It has two marks for missing text, and the table does not know which was where.
                 with pytest.raises(ValueError, match=r"'masked_strings'.*raw=True"):
                     open_rows(tables_of_kinds[raw], **chosen)
@@ -147,7 +151,10 @@ def test_decoding_options_act_as_on_the_file(kinds, tables_of_kinds, subtests, o
 def test_all_groups_open_at_once(kinds, tables_of_kinds, group):
     (path,) = (path for path in kinds if path.stem == "groups")
     options = {"engine": LanceNdBackend, "filter": f"source_file = '{path}'", "group": group}
-    ours, theirs = xr.open_groups(tables_of_kinds[False], **options), xr.open_groups(path, group=group)
+    ours, theirs = (
+        xr.open_groups(tables_of_kinds[False], **options),
+        xr.open_groups(path, group=group),
+    )
     assert ours.keys() == theirs.keys()
     for name, dataset in theirs.items():
         assert_as_in_xarray(ours[name], dataset)
