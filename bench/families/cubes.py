@@ -1,5 +1,6 @@
 """Years of small daily grids, opened in xarray as one cube."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
@@ -57,6 +58,7 @@ def _write_files(count: int, has_own_epochs: bool, folder: Path) -> None:
 
 def _repository(path: Path, is_new: bool = False) -> Any:
     icechunk = import_module("icechunk")
+    icechunk.set_logs_filter("error")
     storage = icechunk.local_filesystem_storage(str(path))
     return (icechunk.Repository.create if is_new else icechunk.Repository.open)(storage)
 
@@ -71,7 +73,8 @@ def _write_store(name: str, count: int, path: Path) -> None:
         "time": {"chunks": (count,)},
     }
     if name.startswith("Zarr"):
-        cube.to_zarr(path, encoding=encoding)
+        with warnings.catch_warnings(action="ignore"):  # Consolidated metadata is not standard.
+            cube.to_zarr(path, encoding=encoding)
     else:
         session = _repository(path, is_new=True).writable_session("main")
         cube.to_zarr(session.store, encoding=encoding, consolidated=False)
@@ -89,7 +92,7 @@ def _opener(name: str) -> Any:
     import_module("zarr")
     if name.startswith("Zarr"):
         return partial(xarray.open_dataset, engine="zarr")
-    import_module("icechunk").set_logs_filter("error")
+    import_module("icechunk")
 
     def open_repository(path: Path, **options: Any) -> Any:
         store = _repository(path).readonly_session("main").store

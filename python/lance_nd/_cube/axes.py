@@ -97,8 +97,8 @@ def _suggested_tolerance(labels: Labels, spread: float) -> str:
     return f"{10.0 ** math.ceil(math.log10(spread)):g}"
 
 
-def merged(labels: Labels, options: CubeOptions) -> Axis:
-    """Equal labels share a position."""
+def merged(labels: Labels, options: CubeOptions, series: Sequence[Sequence[Kind]] = ()) -> Axis:
+    """Equal labels share a position. Each of the `series` has the same variables in all rows."""
     if len(labels.lengths) == 1:
         return _as_first_list(labels)
     given = options.tolerance(labels.name, labels.is_time) if labels.has_distances else None
@@ -107,7 +107,10 @@ def merged(labels: Labels, options: CubeOptions) -> Axis:
         of_step = _NOISE_IN_TIMES if labels.is_time else _NOISE_IN_NUMBERS
         of_step = _NOISE_TO_OVERRIDE if options.join == "override" else of_step
         of_magnitude = 2 * labels.epsilon
-    plan = _native.merge_labels(labels.keys, labels.lengths, (allowed, of_step, of_magnitude))
+    near = allowed
+    if of_step and len(series) > 1 and labels.lengths.max() == 1:
+        near = max(near, of_step * labels.least_step_within(series))
+    plan = _native.merge_labels(labels.keys, labels.lengths, (near, of_step, of_magnitude))
     if plan.spread > (plan.tolerance if options.join == "override" else allowed):
         a, b = (labels.values[label] for label in plan.farthest)
         remedies: list[Remedy] = [{"join": "override"}, {"join": "outer"}]

@@ -80,12 +80,15 @@ class _Cube:
         if not labelled:
             return axes.by_position(dim, unlabelled, options.pad)
         labels = Labels(dim, labelled, self._rows)
-        axis = (axes.shared if self._stacked else axes.merged)(labels, options)
+        axis = axes.shared(labels, options) if self._stacked else self._merged(labels)
         for kind in unlabelled:
             if axis.varies_among(labelled) or kind.sizes[dim] != axis.size:
                 raise _lacks_coordinate(dim, labelled[0], kind)
             axis.places[kind] = Runs.at_origin(len(kind.rows), axis.size)
         return axis
+
+    def _merged(self, labels: Labels) -> axes.Axis:
+        return axes.merged(labels, self._options, list(self._by_variables.values()))
 
     def _named_axis(self, dim: str, labelled: list[Kind], unlabelled: list[Kind]) -> axes.Axis:
         for kind in self._kinds:
@@ -109,7 +112,7 @@ class _Cube:
                 raise _lacks_coordinate(dim, labelled[0], kind)
         if self._stacked and len(set(map(self._data_variables, labelled))) == 1:
             return axes.concatenated(Labels(dim, labelled, None))
-        return axes.merged(Labels(dim, labelled, self._rows), self._options)
+        return self._merged(Labels(dim, labelled, self._rows))
 
     def _require_no_overlap(self, names: frozenset[str], kinds: list[Kind]) -> None:
         layout = self._layout
@@ -324,9 +327,7 @@ def _working_remedy(
         try:
             _combined(rows, kinds, changed)
         except Misfit as further:
-            waiting[:0] = [
-                remedy | more for more in further.remedies() if more.keys() - remedy.keys()
-            ]
+            waiting[:0] = [remedy | more for more in further.remedies()]
         except InvalidArgumentError:
             continue
         else:

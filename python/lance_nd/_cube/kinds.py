@@ -90,7 +90,7 @@ class MatchingRows:
         """The global attributes of a few rows. This reads those of all rows before them."""
         wanted, found = self._by_source[numbers].tolist(), []
         for position, (_, row, _) in enumerate(
-            self.snapshot.rows_without_values(None, self.names.filter)
+            self.snapshot.rows_without_values([], self.names.filter)
         ):
             found += [row.attrs] * wanted.count(position)
             if len(found) == len(wanted):

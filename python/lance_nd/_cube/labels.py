@@ -106,6 +106,15 @@ class Labels:
         keys[is_present] = present
         return keys
 
+    def least_step_within(self, series: Sequence[Sequence[Kind]]) -> float:
+        """Between the labels of the rows of one series. It is 0 if none has two labels."""
+        owners, steps = self.rows.repeat(self.lengths), []
+        is_present = self.keys > (LEAST_INT64 if self.keys.dtype.kind == "i" else -np.inf)
+        for kinds in series:
+            is_own = np.isin(owners, np.concatenate([kind.rows for kind in kinds]))
+            steps.append(np.diff(np.unique(self.keys[is_own & is_present])))
+        return min((float(some.min()) for some in steps if len(some)), default=0)
+
     def row_of(self, label: int) -> int:
         return int(self.rows[np.searchsorted(np.cumsum(self.lengths), label, "right")])
 

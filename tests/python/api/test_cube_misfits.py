@@ -58,6 +58,13 @@ def test_files_with_different_variables(table_of):
         np.testing.assert_array_equal(cube.land, np.int8([0, 1, 0]), strict=True)
 
 
+def test_a_file_without_steps_adds_none(table_of):
+    empty = {"time": times([]), "x": ("x", X), "v": ("time x", np.zeros((0, 3), "i2"))}
+    table = table_of(day(2), empty, day(1))
+    for options in ({}, {"concat_dim": "time"}):
+        assert open_rows(table, chunks={}, **options).v[:, 0].values.tolist() == [1, 2]
+
+
 def test_a_cube_with_gaps_can_be_saved(table_of, tmp_path):
     open_rows(table_of(day(1), day(2, name="w"))).to_netcdf(tmp_path / "saved.nc")
     np.testing.assert_array_equal(xr.load_dataset(tmp_path / "saved.nc").v[:, 0], [1, NAN])
@@ -84,7 +91,9 @@ def test_an_overlap_names_the_place_and_a_label(table_of):
 
 def test_several_labels(table_of):
     files = [day(1) | {"attrs": {"model": model, "run": run}} for model, run in ["b1", "a2", "a1"]]
-    cube = open_rows(table_of(*files), concat_dim=["model", "run"])
+    table = table_of(*files)
+    assert sorted(open_as_advised(table, "both have")[0]["concat_dim"]) == ["model", "run"]
+    cube = open_rows(table, concat_dim=["model", "run"])
     assert cube.v.dims == ("model", "run", "time", "x")
     assert cube.v.sel(model="b", run="2").isnull().all()
     assert cube.v.count() == 9
@@ -121,7 +130,9 @@ def test_noise_in_a_coordinate(table_of, options, other):
 
 def test_noise_in_times(table_of):
     table = table_of(day(1), day(2), day(2 + 1e-6, name="w"))
-    assert open_rows(table, tolerance="1s").time.dt.day.values.tolist() == [2, 3]
+    _, overridden = open_as_advised(table, "'time' differ a little.*tolerance=\"87ms")
+    for cube in (overridden, open_rows(table, tolerance="1s")):
+        assert cube.time.dt.day.values.tolist() == [2, 3]
     with pytest.raises(ValueError, match="'time' must be a duration"):
         open_rows(table, tolerance={"time": 1})
 

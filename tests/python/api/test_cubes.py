@@ -84,14 +84,18 @@ def test_dask_chunks_gather_small_rows_and_cut_large_ones(
     xr.testing.assert_equal(cube, concat(list(map(xr.load_dataset, daily_files)), "time"))
 
 
-def test_files_with_their_own_packing_are_of_few_kinds(tmp_path):
+# The timestamp that stands for an unwritten int32 depends on the reference date.
+@pytest.mark.parametrize("time_type, kinds", [("float64", 2), ("int64", 2), ("int32", 12)])
+def test_files_with_their_own_packing_are_of_few_kinds(tmp_path, time_type, kinds):
     """The time of opening goes by the number of kinds."""
     for day in range(12):
-        grid(day).to_netcdf(tmp_path / f"{day}.nc")
+        dataset = grid(day)
+        dataset["time"].encoding["dtype"] = time_type
+        dataset.to_netcdf(tmp_path / f"{day}.nc")
     lance_nd.ingest(tmp_path / "*.nc", tmp_path / "t")
     table = lance_nd.open(tmp_path / "t")._snapshot().native
     counts = [len(_native.RowKinds.open(table, "", same).samples) for same in (False, True)]
-    assert counts == [2, 12]
+    assert counts == [kinds, 12]
 
 
 def test_a_new_dimension(tmp_path):

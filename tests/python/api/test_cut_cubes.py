@@ -127,7 +127,8 @@ def test_the_cube_comes_back(tmp_path, seed):
     members = int(random.choice([1, 1, 2]))
     expected = generated(random, members)
     pieces = cut_into_pieces(random, expected)
-    sync_with_corrections(random, tmp_path / "in", tmp_path / "t", pieces, raw=seed % 6 == 5)
+    options = {"raw": seed % 6 == 5, "split_bytes": 64 if seed % 3 == 1 else None}
+    sync_with_corrections(random, tmp_path / "in", tmp_path / "t", pieces, **options)
     if seed % 2:
         lance_nd.open(tmp_path / "t").compact()
     for name in ("time", "edges"):
