@@ -52,8 +52,8 @@ def _write_files(count: int, has_own_epochs: bool, folder: Path) -> None:
         date = str(FIRST_DAY.astype("M8[D]") + day).encode()
         own = header.replace(b"1800-01-01", date) if has_own_epochs else header
         time = np.array(0 if has_own_epochs else day, ">f8")
-        values = time.tobytes() + _grid(day).astype(">f4").tobytes()
-        (folder / f"{date.decode()}.nc").write_bytes(own.replace(b"yyyy-mm-dd", date) + values)
+        data = time.tobytes() + _grid(day).astype(">f4").tobytes()
+        (folder / f"{date.decode()}.nc").write_bytes(own.replace(b"yyyy-mm-dd", date) + data)
 
 
 def _repository(path: Path, is_new: bool = False) -> Any:

@@ -74,7 +74,9 @@ def _with_units_alike(column: Column) -> Column:
     spellings: dict[tuple[tuple[str, str], ...], int] = {}
     for row, field in column:
         found = [(key, field.attrs.get(key)) for key in ("units", "standard_name", "long_name")]
-        spellings.setdefault(tuple(pair for pair in found if isinstance(pair[1], str)), row)
+        spellings.setdefault(
+            tuple((key, text) for key, text in found if isinstance(text, str)), row
+        )
     name, described = column[0][1].name, [(row, dict(texts)) for texts, row in spellings.items()]
     if len({texts.get("units") for _, texts in described}) == 1:
         return column

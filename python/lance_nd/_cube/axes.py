@@ -116,9 +116,9 @@ def merged(labels: Labels, options: CubeOptions, series: Sequence[Sequence[Kind]
         remedies: list[Remedy] = [{"join": "override"}, {"join": "outer"}]
         raise Misfit(
             list(map(labels.row_of, plan.farthest)),
-            f"the values of the coordinate {labels.name!r} differ a little, as {a} and {b} do",
-            f"tolerance={_suggested_tolerance(labels, plan.spread)}",
-            remedies.copy,
+            f"the values of the coordinate {labels.name!r} differ a little, as {a} and {b} do "
+            f"(they are within tolerance={_suggested_tolerance(labels, plan.spread)})",
+            remedies=remedies.copy,
         )
     return _planned(labels, plan)
 

@@ -315,8 +315,11 @@ def _combined(rows: MatchingRows, kinds: list[Kind], options: CubeOptions) -> Vi
 
 def _working_remedy(
     rows: MatchingRows, kinds: list[Kind], options: CubeOptions, misfit: Misfit
-) -> Remedy | None:
-    """Options with which the rows do combine, found by trying those that each misfit suggests."""
+) -> tuple[Remedy | None, bool]:
+    """Options with which the rows do combine, found by trying those that each misfit suggests.
+
+    If none is found, it gives what was suggested first, and False.
+    """
     suggested = misfit.remedies()
     waiting, tried = list(suggested), [options]
     while waiting and len(tried) <= _MAX_REMEDIES_TRIED:
@@ -331,8 +334,8 @@ def _working_remedy(
         except InvalidArgumentError:
             continue
         else:
-            return remedy
-    return next((one for one in suggested if replace(options, **one) != options), None)
+            return remedy, True
+    return next((one for one in suggested if replace(options, **one) != options), None), False
 
 
 def combine(rows: MatchingRows, kinds: Sequence[Kind], options: CubeOptions) -> View:
@@ -343,4 +346,4 @@ def combine(rows: MatchingRows, kinds: Sequence[Kind], options: CubeOptions) -> 
     try:
         return _combined(rows, kinds, options)
     except Misfit as misfit:
-        raise misfit.to_error(rows.names, _working_remedy(rows, kinds, options, misfit)) from None
+        raise misfit.to_error(rows.names, *_working_remedy(rows, kinds, options, misfit)) from None

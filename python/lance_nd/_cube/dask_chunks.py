@@ -11,7 +11,7 @@ from .._typing import NumpyArray
 from .._views.fields import Field
 
 # Rows are gathered up to the first size, and cut if they exceed the second.
-GATHERED_BYTES = 32 << 20
+GATHERED_BYTES = 16 << 20
 LARGEST_BYTES = 128 << 20
 
 

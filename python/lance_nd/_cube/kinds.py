@@ -75,7 +75,7 @@ class MatchingRows:
         return self._cell_numbers[name][kind.rows]
 
     def attribute(self, name: str) -> list[pa.Array]:
-        """A global attribute by the rows' numbers: an array for each type that some row has it in."""
+        """A global attribute by the rows' numbers: an array for each type that it has."""
         fields = map(pa.array, self._native.read_attribute(name))
         return [one.take(self._by_source) for one in fields if one.null_count < len(one)]
 

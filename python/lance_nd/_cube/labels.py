@@ -23,7 +23,7 @@ _SHORT_LIST = 4
 def _distinct(numbers: NumpyArray, rows: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """The member with the first row for each number, ascending, and for each member that one."""
     if is_constant(numbers):
-        return rows.argmin(keepdims=True), np.zeros(len(rows), np.int64)
+        return np.array([rows.argmin()]), np.zeros(len(rows), np.int64)
     order = np.argsort(rows)
     _, firsts, inverse = np.unique(numbers[order], return_index=True, return_inverse=True)
     leaders = np.empty(len(rows), np.int64)
@@ -73,8 +73,8 @@ class Labels:
         """What a key of 1 stands for."""
         if not self.is_time:
             return 1
-        is_dates = self.values.dtype == object
-        return np.timedelta64(1, "us" if is_dates else np.datetime_data(self.values.dtype)[0])
+        unit = "us" if self.values.dtype == object else np.datetime_data(self.values.dtype)[0]
+        return np.ones((), f"m8[{unit}]")[()]
 
     @property
     def epsilon(self) -> float:

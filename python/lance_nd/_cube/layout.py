@@ -62,7 +62,7 @@ class Layout:
     def positions_of(self, row: int, dim: str) -> range | list[int]:
         for kind, place in self.axes[dim].places.items():
             for member in np.flatnonzero(kind.rows == row):
-                index = place.index_of(member)
+                index = place.index_of(int(member))
                 return range(index.start, index.stop) if isinstance(index, slice) else sorted(index)
         return []
 

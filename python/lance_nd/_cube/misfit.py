@@ -17,7 +17,7 @@ from .._snapshot import Snapshot
 Remedy: TypeAlias = dict[str, Any]
 
 
-class Misfit(Exception):  # noqa: N818
+class Misfit(Exception):
     """It never leaves the package, since it knows rows only by their numbers.
 
     `remedies` gives options that may resolve it, the best first. `advice` is any other way out.
@@ -38,9 +38,9 @@ class Misfit(Exception):  # noqa: N818
         return Misfit(rows, difference, f"leave it out with {spell({'drop_variables': name})}")
 
     def to_error(
-        self, name_of: Callable[[int], str], remedy: Remedy | None = None
+        self, name_of: Callable[[int], str], remedy: Remedy | None = None, is_enough: bool = True
     ) -> InvalidArgumentError:
-        ways = [f"give {spell(remedy)}"] if remedy else []
+        ways = [f"{'give' if is_enough else 'begin with'} {spell(remedy)}"] if remedy else []
         ways += [self.advice] if self.advice else []
         advice = ", or ".join([*ways, "choose other rows with filter="])
         return InvalidArgumentError(

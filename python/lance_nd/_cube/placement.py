@@ -20,7 +20,7 @@ def is_constant(values: NumpyArray) -> bool:
 
 
 def number_combinations(count: int, columns: Iterable[NumpyArray]) -> NumpyArray:
-    """For each of `count` rows, a number that it shares with the rows equal to it in all columns."""
+    """For each of `count` rows, a number that it shares with those equal in all columns."""
     numbers = np.zeros(count, np.int64)
     for column in columns:
         if not is_constant(column):

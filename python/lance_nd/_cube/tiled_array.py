@@ -25,7 +25,7 @@ _FEW_VALUES = 256
 class _Piece(NamedTuple):
     """Values, their index in the result, and the rows that they are from."""
 
-    index: tuple[Any, ...]
+    target: tuple[Any, ...]
     values: NumpyArray
     rows: Any
 
@@ -170,12 +170,12 @@ class TiledArray(LazyArray):
             for piece in block.pieces(key, owners is not None):
                 values = self._converted(piece.values)
                 is_all = values.shape == shape and values.dtype == self.dtype and owners is None
-                if is_all and not any(isinstance(item, np.ndarray) for item in piece.index):
+                if is_all and not any(isinstance(item, np.ndarray) for item in piece.target):
                     return values
                 result = with_room_for(result, values)
                 if owners is not None:
                     values = self._agreed(result, owners, piece)
-                result[piece.index] = values
+                result[piece.target] = values
         return result
 
     def _converted(self, values: NumpyArray) -> NumpyArray:
@@ -193,7 +193,7 @@ class TiledArray(LazyArray):
     def _agreed(self, result: NumpyArray, owners: NumpyArray, piece: _Piece) -> NumpyArray:
         """Of values that count as equal, those of the first row are kept."""
         assert self.comparison is not None
-        earlier, earlier_rows = result[piece.index], owners[piece.index]
+        earlier, earlier_rows = result[piece.target], owners[piece.target]
         values = np.broadcast_to(piece.values.astype(result.dtype, copy=False), earlier.shape)
         rows, is_taken = np.broadcast_to(piece.rows, earlier.shape), earlier_rows >= 0
         differs = np.flatnonzero(self.comparison.differ(earlier[is_taken], values[is_taken]))
@@ -201,7 +201,7 @@ class TiledArray(LazyArray):
             pair = [int(one[is_taken][differs[0]]) for one in (earlier_rows, rows)]
             raise self.comparison.misfit(sorted(pair))
         stays = is_taken & (earlier_rows < rows)
-        owners[piece.index] = np.where(stays, earlier_rows, rows)
+        owners[piece.target] = np.where(stays, earlier_rows, rows)
         return np.where(stays, earlier, values)
 
     @functools.cached_property

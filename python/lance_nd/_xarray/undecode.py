@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import _native
+from .._cube import time_fields
 from .._cube.arrays import HeldArray
 from .._errors import InvalidArgumentError
 from .._values.to_numpy import Decoder
@@ -100,6 +101,29 @@ def _as_stored(field: Field, row: _native.Row, keys: set[str]) -> Field:
     return replace(field, attrs=attrs, encoding=encoding, decoder=Decoder(), is_encoded=True)
 
 
+def _as_dates(field: Field) -> Field:
+    """For times that never were in a file, and so have no units that cftime is sure to take."""
+    calendar = _native.calendar_name(str(field.encoding.get("calendar", "proleptic_gregorian")))
+    return time_fields.as_dates(field, calendar) if field.data.dtype.kind == "M" else field
+
+
+def _for_options(field: Field, row: _native.Row, options: dict[str, Any]) -> Field:
+    changed, record = _changed(options, field.name), file_record(row)
+    keys, times = (
+        changed & _options_that_matter(field),
+        option_for(options, "decode_times", field.name),
+    )
+    use_cftime = getattr(times, "use_cftime", None) or option_for(options, "use_cftime", field.name)
+    wants_dates = use_cftime and times is not False
+    if field.is_encoded:
+        if times is False and record and (found := record.as_in_file(field.stored)):
+            field = replace(field, attrs=found.attrs)  # Bounds do not take their axis's units.
+        keys &= {"concat_characters"} if "char_dim_name" in field.encoding else set()
+    elif record is None and wants_dates and "use_cftime" in _options_that_matter(field):
+        return _as_dates(field)
+    return _as_stored(field, row, keys) if keys else field
+
+
 def _with_coordinates_listed(field: Field, is_from_file: bool) -> Field:
     listed = (field.encoding if is_from_file else field.stored.attrs).get("coordinates")
     if not isinstance(listed, str):
@@ -114,10 +138,7 @@ def as_options_need(view: View, row: _native.Row, options: dict[str, Any]) -> Vi
         return view
     fields, is_from_file = {}, file_record(row) is not None
     for name, field in view.fields.items():
-        keys = _changed(options, name) & _options_that_matter(field)
-        if field.is_encoded:
-            keys &= {"concat_characters"} if "char_dim_name" in field.encoding else set()
-        fields[name] = _as_stored(field, row, keys) if keys else field
+        fields[name] = _for_options(field, row, options)
         if "coordinates" not in fields[name].attrs:
             fields[name] = _with_coordinates_listed(fields[name], is_from_file)
     listed = view.listed_coords if is_from_file else row.attrs.get("coordinates")

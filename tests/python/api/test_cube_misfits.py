@@ -255,6 +255,14 @@ def test_real_series_equal_open_mfdataset(case_files, tmp_path, series):
     xr.testing.assert_equal(open_rows(tmp_path / "t"), as_xarray_combines(paths))
 
 
+def test_a_real_series_with_thirty_february_gives_its_stored_times(case_files, tmp_path):
+    paths = sorted(case_files.glob("mrsos_*"))[-2:]
+    lance_nd.ingest(paths, tmp_path / "t")
+    files = [xr.load_dataset(path, decode_times=False) for path in paths]
+    expected = xr.concat(files, "time", data_vars="minimal")
+    xr.testing.assert_equal(open_rows(tmp_path / "t", decode_times=False), expected)
+
+
 def test_a_real_ensemble_opens_as_its_error_says(case_files, tmp_path):
     lance_nd.ingest(sorted(case_files.glob("*EC-Earth3*")), tmp_path / "t")
     advised, cube = open_as_advised(tmp_path / "t", "do not fit")

@@ -190,6 +190,16 @@ def test_chunks_reassemble_with_all_their_variables(tmp_path, on_drop):
     assert_same_dataset(whole, ocean())
 
 
+def test_decoding_options_apply_to_written_datasets(tmp_path):
+    table = write(tmp_path / "t", grid(1).drop_encoding(), grid(0).drop_encoding())
+    dates = xr.coders.CFDatetimeCoder(use_cftime=True)
+    cube = open_rows(table, concat_dim="time", decode_times=dates)
+    assert [date.dayofyr for date in cube.time.values] == [1, 2]
+    assert "height" in open_rows(table, concat_dim="time", decode_coords=False).data_vars
+    packed = open_rows(write(tmp_path / "p", ocean()), mask_and_scale=False).temp
+    assert (packed.dtype, packed.values[0, 0, 1], packed.scale_factor) == ("int16", 2, 0.5)
+
+
 def test_a_chunk_exports_as_a_file(tmp_path):
     with lance_nd.create(tmp_path / "t") as writer:
         writer.write(ocean(), chunks=["time"])

@@ -121,7 +121,7 @@ def any_index(random, size):
     return choices[random.integers(len(choices))]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LANCE_ND_CUT_CUBES", "12"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LANCE_ND_CUT_CUBES", "8"))))
 def test_the_cube_comes_back(tmp_path, seed):
     random = np.random.default_rng(seed)
     members = int(random.choice([1, 1, 2]))

@@ -21,7 +21,15 @@ def bench(folder, *arguments):
 def test_jobs_give_right_results_and_a_rerun_updates_only_its_rows(tmp_path):
     page = tmp_path / "performance.md"
     page.write_text("Above\n<!-- bench:goals -->\nstale\n<!-- /bench:goals -->\nBelow\n")
-    chosen = ["profiles-*", "grids-[wpc]*-rounded", "wide-*", "versions", "cleanup", "cold-count", "cube-*"]
+    chosen = [
+        "profiles-*",
+        "grids-[wpc]*-rounded",
+        "wide-*",
+        "versions",
+        "cleanup",
+        "cold-count",
+        "cube-*",
+    ]
     first = bench(tmp_path, "--peers", "pylance", "nights-small-grids", *chosen)
 
     assert len(first) == 18
