@@ -11,7 +11,7 @@ import numpy as np
 from .._errors import InvalidArgumentError
 from .._typing import NumpyArray
 from .._views.fields import Field, View
-from . import agreement, attribute_labels, axes
+from . import agreement, attribute_labels, axes, overlaps
 from .arrays import only_row
 from .chunk_rows import with_chunks_joined
 from .dask_chunks import set_preferred_chunks
@@ -20,7 +20,7 @@ from .labels import Labels
 from .layout import Layout
 from .misfit import Misfit, Remedy
 from .options import CubeOptions
-from .placement import Runs, Scattered, is_constant
+from .placement import Runs, is_constant
 from .tiled_array import Comparison
 from .variables import JoinedVariable
 
@@ -63,20 +63,20 @@ class _Cube:
 
     def _axis(self, dim: str) -> axes.Axis:
         options, is_named = self._options, dim in self._options.concat_dim
-        fields = {kind: kind.view.fields.get(dim) for kind in self._kinds}
-        labelled = [
-            kind
-            for kind, field in fields.items()
-            if field and (field.dims == (dim,) or (is_named and not field.dims))
-        ]
-        unlabelled = [kind for kind in self._kinds if dim in kind.sizes and kind not in labelled]
+        labelled: list[Kind] = []
+        others: list[Kind] = []
+        for kind in self._kinds:
+            field = kind.view.fields.get(dim)
+            is_labelled = field and (field.dims == (dim,) or (is_named and not field.dims))
+            (labelled if is_labelled else others).append(kind)
         if is_named:
             try:
-                return self._named_axis(dim, labelled, unlabelled)
+                return self._named_axis(dim, labelled, others)
             except Misfit:
                 if dim not in options.hidden:
                     raise
                 return self._named_axis(dim, [], [])
+        unlabelled = [kind for kind in others if dim in kind.sizes]
         if not labelled:
             return axes.by_position(dim, unlabelled, options.pad)
         labels = Labels(dim, labelled, self._rows)
@@ -90,7 +90,7 @@ class _Cube:
     def _merged(self, labels: Labels) -> axes.Axis:
         return axes.merged(labels, self._options, list(self._by_variables.values()))
 
-    def _named_axis(self, dim: str, labelled: list[Kind], unlabelled: list[Kind]) -> axes.Axis:
+    def _named_axis(self, dim: str, labelled: list[Kind], others: list[Kind]) -> axes.Axis:
         for kind in self._kinds:
             for field in kind.view.fields.values():
                 if field.dims.count(dim) > 1:
@@ -105,81 +105,28 @@ class _Cube:
             return axis
         # A row that has nothing of the dimension holds static variables, unless others have them.
         varying = set().union(*map(self._data_variables, labelled))
-        for kind in self._kinds:
-            if kind in unlabelled or (
-                kind not in labelled and self._data_variables(kind) & varying
-            ):
+        for kind in others:
+            if dim in kind.sizes or self._data_variables(kind) & varying:
                 raise _lacks_coordinate(dim, labelled[0], kind)
         if self._stacked and len(set(map(self._data_variables, labelled))) == 1:
             return axes.concatenated(Labels(dim, labelled, None))
         return self._merged(Labels(dim, labelled, self._rows))
 
-    def _require_no_overlap(self, names: frozenset[str], kinds: list[Kind]) -> None:
-        layout = self._layout
-        dims = layout.dims_of(kinds)
-        pair = layout.coverage(kinds, dims).overlap
-        if (
-            pair is None
-            or not names
-            or (self._options.allows_copies and not layout.varying_dims(kinds))
-        ):
+    def _require_rows_apart(self) -> None:
+        options, layout = self._options, self._layout
+        for names, kinds in self._by_variables.items():
+            if names and not (options.allows_copies and not layout.varying_dims(kinds)):
+                overlaps.require_no_overlap(
+                    self._rows, layout, kinds, min(names), options.concat_dim
+                )
+        if options.join == "outer":
             return
-        places = [
-            f"{dim}={label.data.values[layout.shared_positions(pair, dim)[0]]}"
-            for dim in layout.varying_dims(kinds)
-            if (label := layout.axes[dim].coordinate) is not None
+        holders = [
+            tuple(kind for kind in self._kinds if name in kind.view.fields)
+            for name in sorted(set().union(*self._by_variables))
         ]
-        where = f"at {', '.join(places)}" if places else "at the same coordinates"
-        raise Misfit(
-            pair, f"both have {min(names)!r} {where}", remedies=lambda: self._new_dims(kinds, pair)
-        )
-
-    def _new_dims(self, kinds: list[Kind], pair: tuple[int, int]) -> list[Remedy]:
-        """Dimensions along which two rows that overlap would lie apart."""
-        scalars = [
-            name
-            for name, field in kinds[0].view.fields.items()
-            if not field.dims
-            and (field.is_coord or name == "time")
-            and name not in self._options.concat_dim
-            and not self._is_same_in(name, kinds, pair)
-        ]
-        names = [*scalars, *attribute_labels.telling_apart(self._rows, pair)[:2]]
-        return [
-            *({"concat_dim": (name, *self._options.concat_dim)} for name in names),
-            {"concat_dim": ("file",)},
-        ]
-
-    @staticmethod
-    def _is_same_in(name: str, kinds: list[Kind], pair: tuple[int, int]) -> bool:
-        values = [
-            str(kind.view.fields[name].data.read([member]))
-            for kind in kinds
-            for row in pair
-            if name in kind.view.fields and not kind.view.fields[name].dims
-            if len(member := np.flatnonzero(kind.rows == row))
-        ]
-        return len(values) < 2 or values[0] == values[1]
-
-    def _require_one_grid(self, kinds: list[Kind]) -> None:
-        """Rows on different grids would give a cube that is mostly gaps."""
-        layout = self._layout
-        dims = layout.varying_dims(kinds)
-        if not any(
-            isinstance(layout.axes[dim].places[kind], Scattered) for dim in dims for kind in kinds
-        ):
-            return
-        on_these_dims = [kind for kind in self._kinds if {*dims} <= {*layout.dims_of([kind])}]
-        if len(dims) < 2 or layout.coverage(on_these_dims, dims).is_complete:
-            return
-        for dim in dims:
-            places = [layout.axes[dim].places[kind] for kind in kinds]
-            for kind, place in zip(kinds, places, strict=True):
-                if isinstance(place, Scattered) and (
-                    pair := _interleaved(kinds, places, kind, place)
-                ):
-                    difference = f"the values of the coordinate {dim!r} differ, and interleave"
-                    raise Misfit(pair, difference, remedies=[{"join": "outer"}].copy)
+        for some in dict.fromkeys(holders):
+            overlaps.require_one_grid(layout, some, self._kinds)
 
     def _comparison(self, variable: JoinedVariable) -> Comparison:
         name = variable.name
@@ -231,15 +178,7 @@ class _Cube:
         raise misfit
 
     def view(self) -> View:
-        for names, kinds in self._by_variables.items():
-            self._require_no_overlap(names, kinds)
-        if self._options.join != "outer":
-            holders = [
-                tuple(kind for kind in self._kinds if name in kind.view.fields)
-                for name in sorted(set().union(*self._by_variables))
-            ]
-            for some in dict.fromkeys(holders):
-                self._require_one_grid(list(some))
+        self._require_rows_apart()
         views = [kind.view for kind in self._kinds]
         names_in_order = dict.fromkeys(name for view in views for name in view.fields)
         fields = {
@@ -261,25 +200,6 @@ class _Cube:
 def _lacks_coordinate(dim: str, labelled: Kind, other: Kind) -> Misfit:
     difference = f"only the first has the coordinate {dim!r}"
     return Misfit.of_variable((labelled.first, other.first), dim, difference)
-
-
-def _interleaved(
-    kinds: list[Kind], places: list[Runs | Scattered], kind: Kind, place: Scattered
-) -> tuple[int, int] | None:
-    """A row of this kind, and another with a position between two of its own that it lacks."""
-    rows = np.concatenate(
-        [one.rows[place.runs()[0]] for one, place in zip(kinds, places, strict=True)]
-    )
-    begins, ends = (np.concatenate([one.runs()[part] for one in places]) for part in (1, 2))
-    members, own_begins, own_ends = place.runs()
-    order = np.argsort(begins)
-    # The rows that begin before a gap ends must all have ended when it begins.
-    reach = np.maximum.accumulate(ends[order])[np.searchsorted(begins[order], own_begins[1:]) - 1]
-    for run in np.flatnonzero((np.diff(members) == 0) & (reach > own_ends[:-1]))[:1]:
-        other = rows[(begins < own_begins[run + 1]) & (ends > own_ends[run])].min()
-        low, high = sorted((int(kind.rows[members[run]]), int(other)))
-        return low, high
-    return None
 
 
 def _has_repeated_scalar(kinds: list[Kind], name: str) -> bool:

@@ -22,7 +22,7 @@ from .stored_cells import StoredCells
 
 @dataclass(eq=False)
 class Kind:
-    """Rows with the same variables in the same shapes. A field's data has an axis for them first."""
+    """Rows with the same variables in the same shapes. They are the first axis of each field."""
 
     view: View
     # A row's number is its place in the order of the source paths. So whatever goes by the first
