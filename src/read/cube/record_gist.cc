@@ -54,8 +54,8 @@ bool AppendForms(std::string_view forms, std::string& gist,
                  std::vector<std::string_view>& codings) {
   size_t copied = 0, form = 0, attribute = 0;
   // A quote within a text is escaped, so only a key ends in a quote and a colon after these words.
-  for (size_t at = 1; at < forms.size();) {
-    if (forms[at++] != ':' || forms[at - 2] != '"') continue;
+  for (size_t at = 2; at <= forms.size(); ++at) {
+    if (forms[at - 1] != ':' || forms[at - 2] != '"') continue;
     const std::string_view before = forms.substr(0, at - 2);
     size_t end = at;
     if (before.ends_with(R"({"type)")) {
