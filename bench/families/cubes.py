@@ -85,7 +85,7 @@ def _write_store(name: str, count: int, path: Path) -> None:
 def _opener(name: str) -> Any:
     """Imports the engine, off the clock."""
     xarray = engines.xarray()
-    import_module("dask.array")
+    import_module("dask.array").ones(1).sum().compute()  # The first one imports more.
     if name.startswith(OURS):
         engines.lance_nd()
         return partial(xarray.open_dataset, engine=import_module("lance_nd.engine").LanceNdBackend)
