@@ -56,6 +56,32 @@ bool IsAboutDamage(const Status& status) {
   return KindOf(status) == ErrorKind::kCorrupt || store::IsNotFound(status);
 }
 
+// The first part of a group stands for it. Returns whether each such part is a head.
+Result<bool> CountAmong(store::Store& store, const FieldPath& path,
+                        std::span<Fragment* const> fragments) {
+  std::vector<Result<PartLabels>> labels(fragments.size());
+  ARROW_RETURN_NOT_OK(OverlapCalls(store, fragments.size(), [&](size_t index) {
+    labels[index] = ReadLiveLabels(store, path, *fragments[index]);
+    // Damage must not keep a table from being opened and mended.
+    return IsAboutDamage(labels[index].status()) ? Status::OK() : labels[index].status();
+  }));
+  std::unordered_map<int64_t, int64_t> first_parts;
+  for (const Result<PartLabels>& some : labels) {
+    if (!some.ok()) continue;
+    for (const auto& [row, label] : *some) {
+      int64_t& first = first_parts.try_emplace(label.group, label.number).first->second;
+      first = std::min(first, label.number);
+    }
+  }
+  for (size_t index = 0; index < fragments.size(); ++index) {
+    if (!labels[index].ok()) continue;
+    fragments[index]->further_parts = std::ranges::count_if(*labels[index], [&](const auto& entry) {
+      return entry.second.number > first_parts.at(entry.second.group);
+    });
+  }
+  return std::ranges::all_of(first_parts, [](const auto& entry) { return entry.second == 0; });
+}
+
 }  // namespace
 
 bool CanHaveParts(const file::Schema& schema) { return !PathOfLabels(schema).empty(); }
@@ -74,20 +100,18 @@ Status CountFurtherParts(store::Store& store, const Manifest* known, Manifest& m
   std::unordered_map<std::string_view, const Fragment*> earlier;
   for (const Fragment& fragment : known ? known->fragments : std::span<const Fragment>())
     earlier.emplace(fragment.files[0].path, &fragment);
-  return OverlapCalls(store, manifest.fragments.size(), [&](size_t index) {
-    Fragment& fragment = manifest.fragments[index];
+  std::vector<Fragment*> changed, all;
+  for (Fragment& fragment : manifest.fragments) {
+    all.push_back(&fragment);
     const auto same = earlier.find(fragment.files[0].path);
     if (same != earlier.end() && same->second->deletions == fragment.deletions) {
       fragment.further_parts = same->second->further_parts;
-      return Status::OK();
+    } else {
+      changed.push_back(&fragment);
     }
-    // Damage must not keep a table from being opened and mended.
-    const Result<PartLabels> labels = ReadLiveLabels(store, path, fragment);
-    if (!labels.ok()) return IsAboutDamage(labels.status()) ? Status::OK() : labels.status();
-    fragment.further_parts =
-        std::ranges::count_if(*labels, [](const auto& entry) { return entry.second.number > 0; });
-    return Status::OK();
-  });
+  }
+  ARROW_ASSIGN_OR_RAISE(const bool have_heads, CountAmong(store, path, changed));
+  return have_heads || changed == all ? Status::OK() : CountAmong(store, path, all).status();
 }
 
 Status PartIndex::Build(const Snapshot& snapshot) {

@@ -115,6 +115,8 @@ void DetachFromHost() {
 
 int Serve() {
   DetachFromHost();
+  // glibc's heap grows without end when large aligned blocks come and go, as tiles do.
+  if (arrow::default_memory_pool()->backend_name() == "system") mallopt(M_MMAP_THRESHOLD, 1 << 20);
   Channel channel{FileDescriptor(STDIN_FILENO)};
   MessageWriter answer;
   answer.Put(kGreeting);

@@ -38,7 +38,7 @@ PREDICATES = [
     "nd_all(sst < 102)",
     "NOT nd_any(sst = 101.5)",
     "nd_count(sst IS NULL) % 2 = 0",
-    "nd_count(ice > 1.2 AND flag = 1 AND lat > 0) % 2 = 0",
+    "nd_count(ice > 1.2 AND flag = 1 AND lat > 0) % 3 = 0",
     "nd_any(sst > 100 AND depth > 2500)",
     "nd_min(ice) < 0.52 AND nd_min(seen) > '2000-01-10'",
     "nd_any(seen > '2000-01-20' AND time < '2000-01-21')",

@@ -68,6 +68,11 @@ def never_written(path, dtype, shape, count=1, **attrs):
             file.createVariable(f"v{number}", dtype, dims).setncatts(attrs)
 
 
+def one_large_chunk(path):
+    with netCDF4.Dataset(path, "w") as file:
+        file.createVariable("v", "f4", [file.createDimension("n", 2**27)], chunksizes=[2**27])
+
+
 def nested_groups(path, depth):
     with netCDF4.Dataset(path, "w") as file:
         file.createGroup("/".join("g" * depth)).createVariable("v", "i1")[...] = 1
@@ -105,16 +110,17 @@ TOO_MUCH = {
     ),
     "netcdf4 terabyte": (
         lambda path: never_written(path, "f8", [2**20, 2**17]),
-        "variable 'v0' (d0=1048576, d1=131072) has more than the 2147483647 values",
+        "declares 1.0 TiB of values",
     ),
     "many arrays under the limit": (
-        lambda path: never_written(path, "i1", [2**29], 20),
-        "declares 10.0 GiB of values, and the limit for that size is 1.0 GiB",
+        lambda path: never_written(path, "i1", [2**29], 80),
+        "declares 40.0 GiB of values, and the limit for that size is 32.0 GiB",
     ),
     "large once decoded": (
-        lambda path: never_written(path, "i1", [2**29], scale_factor=0.5),
-        "declares 4.0 GiB of values",
+        lambda path: never_written(path, "i1", [2**20, 2**13], scale_factor=0.5),
+        "declares 64.0 GiB of values",
     ),
+    "one chunk larger than the memory": (one_large_chunk, "of the memory"),
     "strings of no length": (
         lambda path: never_written(path, "S1", [2**31 - 1, None]),
         "declares 10.0 GiB of values",
@@ -131,7 +137,7 @@ TOO_MUCH = {
     ),
     "gzip of a terabyte": (
         writing(lambda: zeros_gzipped(classic(*TERABYTE), 4096)),
-        "inflates to more than the limit of 256.0 MiB",
+        "that there is room for in the folder for temporary files",
     ),
     "gzip of a huge attribute": (
         writing(
@@ -184,6 +190,26 @@ def test_a_file_past_a_limit_fails_alone(tmp_path, kind):
     assert f"{files[1]}: " in result.stderr
     assert why in result.stderr
     assert our_ids(table) == [0, 2]
+
+
+def test_a_file_larger_than_the_memory_comes_back(tmp_path):
+    """Its one variable has more values than an array holds."""
+    shape = (2100, 1024, 1024)
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        dims = [file.createDimension(f"d{axis}", size) for axis, size in enumerate(shape)]
+        variable = file.createVariable("v", "i1", dims, "zlib", 1, chunksizes=(1, *shape[1:]))
+        variable[-1, -1, -2:] = [5, 7]
+    table, options = tmp_path / "t", capped(768 * MIB)
+    cli("create", tmp_path / "a.nc", table, "--jobs", 16, **options)
+    assert cli("count", table, "--filter", "nd_max(v) = 7", **options) == {"rows": 1}
+    assert lance_nd.open(table).read("v", np.s_[-1, -1, -2:]).tolist() == [[5, 7]]
+    with pytest.raises(lance_nd.InvalidArgumentError, match=r"'v' of .*a\.nc.* in slices"):
+        list(lance_nd.open(table).scan())
+    cli("export", table, tmp_path / "out", **options)
+    with netCDF4.Dataset(tmp_path / "out/a.nc") as file:
+        file.set_auto_mask(False)
+        assert file["v"].shape == shape
+        assert file["v"][-1, -1, -3:].tolist() == [netCDF4.default_fillvals["i1"], 5, 7]
 
 
 AT_A_LIMIT = {
