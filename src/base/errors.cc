@@ -1,5 +1,6 @@
 #include "base/errors.h"
 
+#include <algorithm>
 #include <cstring>
 #include <system_error>
 
@@ -21,21 +22,25 @@ class KindDetail : public arrow::StatusDetail {
   ErrorKind kind_;
 };
 
-arrow::StatusCode CodeOf(ErrorKind kind) {
-  switch (kind) {
-    case ErrorKind::kTableNotFound:
-    case ErrorKind::kVersionNotFound:
-      return arrow::StatusCode::KeyError;
-    case ErrorKind::kTableExists:
-      return arrow::StatusCode::AlreadyExists;
-    case ErrorKind::kSchemaMismatch:
-      return arrow::StatusCode::TypeError;
-    case ErrorKind::kInvalidTable:
-    case ErrorKind::kInvalidArgument:
-      return arrow::StatusCode::Invalid;
-    default:
-      return arrow::StatusCode::IOError;
-  }
+struct KindTraits {
+  ErrorKind kind;
+  std::string_view name;
+  arrow::StatusCode code = arrow::StatusCode::IOError;
+};
+
+KindTraits TraitsOf(ErrorKind kind) {
+  constexpr KindTraits kKinds[] = {
+      {ErrorKind::kTableNotFound, "TableNotFound", arrow::StatusCode::KeyError},
+      {ErrorKind::kTableExists, "TableExists", arrow::StatusCode::AlreadyExists},
+      {ErrorKind::kVersionNotFound, "VersionNotFound", arrow::StatusCode::KeyError},
+      {ErrorKind::kInvalidTable, "InvalidTable", arrow::StatusCode::Invalid},
+      {ErrorKind::kSchemaMismatch, "SchemaMismatch", arrow::StatusCode::TypeError},
+      {ErrorKind::kCommitConflict, "CommitConflict"},
+      {ErrorKind::kCommitUnknown, "CommitUnknown"},
+      {ErrorKind::kCorrupt, "Corrupt"},
+      {ErrorKind::kInvalidArgument, "InvalidArgument", arrow::StatusCode::Invalid}};
+  const auto* found = std::ranges::find(kKinds, kind, &KindTraits::kind);
+  return found != std::end(kKinds) ? *found : KindTraits{kind, "Other"};
 }
 
 }  // namespace
@@ -46,34 +51,10 @@ ErrorKind KindOf(const Status& status) {
   return static_cast<const KindDetail&>(*detail).kind();
 }
 
-std::string_view KindName(ErrorKind kind) {
-  switch (kind) {
-    case ErrorKind::kTableNotFound:
-      return "TableNotFound";
-    case ErrorKind::kTableExists:
-      return "TableExists";
-    case ErrorKind::kVersionNotFound:
-      return "VersionNotFound";
-    case ErrorKind::kInvalidTable:
-      return "InvalidTable";
-    case ErrorKind::kSchemaMismatch:
-      return "SchemaMismatch";
-    case ErrorKind::kCommitConflict:
-      return "CommitConflict";
-    case ErrorKind::kCommitUnknown:
-      return "CommitUnknown";
-    case ErrorKind::kCorrupt:
-      return "Corrupt";
-    case ErrorKind::kInvalidArgument:
-      return "InvalidArgument";
-    case ErrorKind::kOther:
-      break;
-  }
-  return "Other";
-}
+std::string_view KindName(ErrorKind kind) { return TraitsOf(kind).name; }
 
 Status MakeError(ErrorKind kind, std::string message) {
-  return {CodeOf(kind), std::move(message), std::make_shared<KindDetail>(kind)};
+  return {TraitsOf(kind).code, std::move(message), std::make_shared<KindDetail>(kind)};
 }
 
 Status At(std::string_view place, const Status& status) {

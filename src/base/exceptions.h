@@ -8,9 +8,10 @@ namespace lance_nd {
 /// a library, or from the caller's own callback.
 Status CaughtError();
 
-/// For the body of a thread, from which an exception would end the process.
+/// Runs `body`, which returns a `Status` or `Result`, and reports an exception in that. For the
+/// body of a thread, and for callers that add to an error where it happened.
 template <typename Body>
-Status RunCatching(const Body& body) try {
+auto RunCatching(const Body& body) -> decltype(body()) try {
   return body();
 } catch (...) {
   return CaughtError();

@@ -22,14 +22,4 @@ void RequireMemory(double bytes);
 /// Names the size and the ceiling, if `RequireMemory` threw the error.
 Status OutOfMemory(const std::bad_alloc& error);
 
-/// Runs `body`, which returns a `Status` or `Result`, and reports a failed allocation in that.
-template <typename Body>
-auto CatchOutOfMemory(const Body& body) -> decltype(body()) {
-  try {
-    return body();
-  } catch (const std::bad_alloc& error) {
-    return OutOfMemory(error);
-  }
-}
-
 }  // namespace lance_nd

@@ -1,27 +1,45 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <exception>
+#include <csignal>
 
-#include "cli/parser.h"
-#include "cli/signals.h"
+#include "base/exceptions.h"
+#include "cli/commands/commands.h"
 
 namespace lance_nd::cli {
 namespace {
 
-Result<int> RunGuarded(const std::vector<std::string>& words, Invocation& call) {
-  try {
-    ARROW_ASSIGN_OR_RAISE(const int exit_code, RunCommandLine(words, call));
-    Status printed = call.console.Flush();
-    if (!printed.ok() && !call.has_effects) return printed;
-    if (!printed.ok())
-      call.console.Log(Level::kWarning, "the work is done, but: " + printed.message());
-    return exit_code;
-  } catch (const std::bad_alloc&) {
-    return Status::OutOfMemory("out of memory");
-  } catch (const std::exception& error) {
-    return Status::UnknownError(error.what());
-  }
+constexpr int kInterruptedExitCode = 130;
+
+arrow::StopSource* stop_source = nullptr;
+volatile std::sig_atomic_t was_interrupted = 0;
+
+void OnInterrupt(int signal) {
+  if (was_interrupted != 0) _exit(kInterruptedExitCode);
+  was_interrupted = 1;
+  stop_source->RequestStopFromSignal(signal);
+}
+
+// The first Ctrl+C or SIGTERM stops this token, so that the work can tidy up. Whoever sends
+// another cannot wait for that, and ends the process; the table is safe either way.
+arrow::StopToken StopOnSignals() {
+  stop_source = new arrow::StopSource();  // A handler may run until the process is gone.
+  struct sigaction action{};
+  action.sa_handler = OnInterrupt;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
+  return stop_source->token();
+}
+
+Result<int> RunAndFlush(const std::vector<std::string>& words, Invocation& call) {
+  ARROW_ASSIGN_OR_RAISE(const int exit_code, RunCommandLine(words, call));
+  Status printed = call.console.Flush();
+  if (!printed.ok() && !call.has_effects) return printed;
+  if (!printed.ok())
+    call.console.Log(Level::kWarning, "the work is done, but: " + printed.message());
+  return exit_code;
 }
 
 // A file that took the number of a closed stream would get our messages. These take no writes.
@@ -36,7 +54,7 @@ int Main(const std::vector<std::string>& words) {
   const arrow::StopToken stop = StopOnSignals();
   Console console(stop);
   Invocation call{console, stop};
-  const Result<int> exit_code = RunGuarded(words, call);
+  const Result<int> exit_code = RunCatching([&] { return RunAndFlush(words, call); });
   if (exit_code.ok()) return *exit_code;
   const Status& error = exit_code.status();
   console.Log(Level::kError,

@@ -1,5 +1,3 @@
-#include "cli/parser.h"
-
 #include "cli/commands/commands.h"
 #include "cli/completion.h"
 

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "base/memory.h"
+#include "base/exceptions.h"
 #include "file/container.h"
 #include "file/pages/page_decoder.h"
 
@@ -22,7 +22,7 @@ int64_t FirstReadBytes(int64_t size, size_t columns, bool is_remote) {
 
 template <typename Body>
 auto Guarded(std::string_view place, const Body& body) {
-  return At(place, CatchOutOfMemory(body));
+  return At(place, RunCatching(body));
 }
 
 Status BrokenSeal() { return Corrupt("the metadata does not match its checksum"); }

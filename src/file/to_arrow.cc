@@ -5,6 +5,7 @@
 #include <arrow/type_traits.h>
 #include <arrow/util/bit_util.h>
 
+#include "base/exceptions.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "file/arrow_bridge.h"
@@ -203,7 +204,7 @@ Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::Da
 
 Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataType>& type,
                                             size_t depth, int64_t rows, Leaves leaves) {
-  return CatchOutOfMemory([&] { return AssembleField(type, depth, rows, leaves); });
+  return RunCatching([&] { return AssembleField(type, depth, rows, leaves); });
 }
 
 }  // namespace lance_nd::file

@@ -5,8 +5,8 @@
 
 #include <arrow/util/io_util.h>
 
+#include "base/exceptions.h"
 #include "base/limits.h"
-#include "base/memory.h"
 #include "base/wording.h"
 
 namespace lance_nd::store {
@@ -73,7 +73,7 @@ Status CheckRange(Range range, int64_t size, std::string_view path) {
 Result<Bytes> ReadFile(Store& store, const std::string& name) {
   // One request is enough for nearly all files. The size of any other is checked first.
   constexpr int64_t kFirstRead = 64 << 20;
-  return CatchOutOfMemory([&]() -> Result<Bytes> {
+  return RunCatching([&]() -> Result<Bytes> {
     ARROW_ASSIGN_OR_RAISE(Bytes tail, store.ReadTail(name, kFirstRead));
     if (tail.size() < kFirstRead) return tail;
     tail = Bytes();

@@ -5,7 +5,7 @@
 #include <arrow/array/array_base.h>
 #include <arrow/array/util.h>
 
-#include "base/memory.h"
+#include "base/exceptions.h"
 #include "base/tasks.h"
 #include "file/arrow_bridge.h"
 
@@ -22,7 +22,7 @@ Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch
     }
   }
   if (shape.width > 0 && whole_page_bytes > 0) {
-    ARROW_RETURN_NOT_OK(At(file->place(), CatchOutOfMemory([&] {
+    ARROW_RETURN_NOT_OK(At(file->place(), RunCatching([&] {
                              data.values.data().Reserve(whole_page_bytes);
                              return Status::OK();
                            })));

@@ -5,6 +5,7 @@
 
 #include <arrow/buffer.h>
 
+#include "base/exceptions.h"
 #include "base/tasks.h"
 
 namespace lance_nd::task {
@@ -75,7 +76,9 @@ table::SnapshotPointer Context::Open(const Excerpt& excerpt) const {
 std::string Run(std::span<const Kind> kinds, std::string_view task, std::string_view uri,
                 const StorageOptions& storage, const arrow::StopToken& stop) {
   MessageWriter reply;
-  if (const Status status = RunInto(reply, kinds, task, uri, storage, stop); !status.ok()) {
+  const Status status =
+      RunCatching([&] { return RunInto(reply, kinds, task, uri, storage, stop); });
+  if (!status.ok()) {
     reply.Clear();
     reply.Put(status);
   }

@@ -50,4 +50,7 @@ inline constexpr Command kCommands[] = {
     {"completion", RunCompletion, "Print the script that sets up a shell's completion", "bash"},
     {"help", RunHelp, "Show a command's options and an example", "sync"}};
 
+/// Runs the command that the words name. Returns its error, or else the exit code.
+Result<int> RunCommandLine(const std::vector<std::string>& words, Invocation& call);
+
 }  // namespace lance_nd::cli
