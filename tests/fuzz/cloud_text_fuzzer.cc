@@ -2,7 +2,7 @@
 
 #include "findings.h"
 #include "store/cloud/aws/aws_profile.h"
-#include "store/cloud/azure/azure_account.h"
+#include "store/cloud/credentials.h"
 #include "store/cloud/http/document.h"
 #include "store/cloud/http/protocol_text.h"
 
@@ -28,10 +28,10 @@ void TryConnectionString(const std::string& text) {
 }
 
 void TryEndpoint(const std::string& text) {
-  const Result<Endpoint> endpoint = Endpoint::Parse(text, /*allow_http=*/false);
-  Require(!endpoint.ok() ||
-              (endpoint->origin.starts_with("https://") && HostOf(endpoint->url()) == HostOf(text)),
-          "an endpoint is encrypted, and keeps its host");
+  const Result<std::string> endpoint = ParseEndpoint(text, /*allow_http=*/false);
+  Require(
+      !endpoint.ok() || (endpoint->starts_with("https://") && HostOf(*endpoint) == HostOf(text)),
+      "an endpoint is encrypted, and keeps its host");
 }
 
 }  // namespace

@@ -41,8 +41,8 @@ struct CredentialCache {
 
 /// Only the code: the rest of such a reply may repeat what was sent.
 std::string ErrorCodeOf(const Response& response) {
-  std::string code = ParseJson(response.text()).value_or(Node{})["error"].text +
-                     ParseXml(response.text()).value_or(Node{})["Error"]["Code"].text;
+  std::string code =
+      ParseJson(response.text())["error"].text + ParseXml(response.text())["Error"]["Code"].text;
   const bool is_word =
       std::ranges::all_of(code, [](unsigned char c) { return std::isalpha(c) != 0 || c == '_'; });
   return is_word && !code.empty() ? " " + code : "";
@@ -136,7 +136,7 @@ Result<std::string> PostForm(const std::string& url, const Fields& form, const H
 
 Result<Credential> BearerFrom(const Result<std::string>& reply) {
   ARROW_RETURN_NOT_OK(reply);
-  const Node json = ParseJson(*reply).value_or(Node{});
+  const Node json = ParseJson(*reply);
   Credential credential{.token = json["access_token"].text + json["accessToken"].text};
   if (credential.token.empty()) return Status::IOError("the reply holds no access token");
   const auto seconds = [&](std::string_view name) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,6 +37,10 @@ Result<Credential> FindAzureCredential(const Settings& settings, const HttpOptio
 
 /// Adds AWS Signature Version 4. It covers the body, unless x-amz-content-sha256 is set already.
 void SignForAws(Request& request, const Credential& credential, std::string_view region);
+
+/// Settles Azure's account name, endpoint, key and signature from the options, the environment and
+/// the connection strings of both. What one of them says of another account is left out.
+Status ChooseAzureAccount(Settings& settings);
 
 /// The JSON key that the settings or gcloud's folder hold, if any.
 Result<std::optional<Node>> ReadGoogleKey(const Settings& settings);

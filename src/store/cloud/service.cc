@@ -121,7 +121,7 @@ std::string Service::UriOf(std::string_view key) const {
 }
 
 Fault Service::FaultOf(const Response& response) const {
-  const Node error = ParseXml(response.text()).value_or(Node{});
+  const Node error = ParseXml(response.text());
   const std::string& code = error["Code"].text;
   return {code.empty() ? response.Header("x-ms-error-code") : code, error["Message"].text};
 }

@@ -20,7 +20,7 @@ Result<Credential> KeysIn(const Node& reply) {
 
 Result<Credential> KeysInJson(const Result<std::string>& reply) {
   ARROW_RETURN_NOT_OK(reply);
-  return KeysIn(ParseJson(*reply).value_or(Node{}));
+  return KeysIn(ParseJson(*reply));
 }
 
 /// Whether a container's token may go there, as Amazon's own clients judge it.
@@ -152,11 +152,11 @@ class AwsChain {
     const std::string usual = fmt::format("https://sts.{}.amazonaws.com{}", region,
                                           region.starts_with("cn-") ? ".cn" : "");
     ARROW_ASSIGN_OR_RAISE(
-        const Endpoint endpoint,
-        Endpoint::Parse(settings_.Text("endpoint_url_sts", usual), settings_.Flag("allow_http")));
+        const std::string endpoint,
+        ParseEndpoint(settings_.Text("endpoint_url_sts", usual), settings_.Flag("allow_http")));
     ARROW_ASSIGN_OR_RAISE(const std::string reply,
-                          At(action, PostForm(endpoint.url() + "/", form, http_)));
-    return KeysIn(ParseXml(reply).value_or(Node{})[action + "Result"]["Credentials"]);
+                          At(action, PostForm(endpoint + "/", form, http_)));
+    return KeysIn(ParseXml(reply)[action + "Result"]["Credentials"]);
   }
 
   Result<Credential> FromContainer() const {
@@ -182,17 +182,17 @@ class AwsChain {
       return Status::IOError("instance metadata is turned off");
     }
     ARROW_ASSIGN_OR_RAISE(
-        const Endpoint endpoint,
-        Endpoint::Parse(settings_.Text("metadata_endpoint", "http://169.254.169.254"),
-                        /*allow_http=*/true));
+        const std::string endpoint,
+        ParseEndpoint(settings_.Text("metadata_endpoint", "http://169.254.169.254"),
+                      /*allow_http=*/true));
     const auto ask = [&](const Request& request) {
       return At("instance metadata", AskService(request, ForMetadata(http_)));
     };
     const auto token = ask({.method = "PUT",
-                            .url = endpoint.url() + "/latest/api/token",
+                            .url = endpoint + "/latest/api/token",
                             .headers = {{"x-aws-ec2-metadata-token-ttl-seconds", "60"}}});
     if (!token.ok() && !settings_.Flag("imdsv1_fallback")) return token.status();
-    Request request{.url = endpoint.url() + "/latest/meta-data/iam/security-credentials/"};
+    Request request{.url = endpoint + "/latest/meta-data/iam/security-credentials/"};
     if (token.ok()) request.headers["x-aws-ec2-metadata-token"] = *token;
     ARROW_ASSIGN_OR_RAISE(const std::string roles, ask(request));
     request.url += Cut(roles, '\n').first;

@@ -62,7 +62,7 @@ class S3Upload : public Upload {
                                 .url = S3Path(key_),
                                 .query = {{"uploads", ""}},
                                 .headers = ObjectHeaders(bucket_.settings(), write_id_)}));
-    id_ = ParseXml(response.text()).value_or(Node{})["UploadId"].text;
+    id_ = ParseXml(response.text())["UploadId"].text;
     return id_.empty() ? bucket_.Malformed("write", key_) : Status::OK();
   }
 
@@ -131,7 +131,7 @@ class S3Bucket : public Bucket {
     if (!query.recursive) request.query["delimiter"] = "/";
     if (!query.after.empty()) request.query["continuation-token"] = query.after;
     ARROW_ASSIGN_OR_RAISE(const Response response, Call(request, "list", query.prefix));
-    const Node result = ParseXml(response.text()).value_or(Node{});
+    const Node result = ParseXml(response.text());
     const bool truncated = result["IsTruncated"].text == "true";
     ListPage page{.next = truncated ? result["NextContinuationToken"].text : ""};
     if (result.name != "ListBucketResult" || (truncated && page.next.empty())) {
@@ -191,11 +191,10 @@ class S3Bucket : public Bucket {
 
   bool AsksForRetry(const Request& request, Response& response) override {
     if (response.ok()) {
+      if (request.method != "POST") return false;
       // S3 sends the status of a long POST before it knows the outcome.
-      if (request.method == "POST" &&
-          ParseXml(response.text()).value_or(Node{"Error"}).name == "Error") {
-        response.status = 500;
-      }
+      const std::string root = ParseXml(response.text()).name;
+      if (root.empty() || root == "Error") response.status = 500;
       return false;
     }
     const std::string code = FaultOf(response).code;
@@ -242,7 +241,7 @@ class S3Bucket : public Bucket {
     if (!response.ok()) return Failure(response, "remove", keys.front());
     // On its own, a key that failed gets its retries and its message.
     std::vector<std::string> left;
-    const Node result = ParseXml(response.text()).value_or(Node{});
+    const Node result = ParseXml(response.text());
     for (const Node& entry : result.children) {
       if (entry.name != "Error") continue;
       if (std::ranges::count(keys, entry["Key"].text) == 0)
@@ -267,9 +266,8 @@ Result<std::shared_ptr<Bucket>> OpenS3Bucket(ServiceConfig config) {
   }
   std::string& url = config.url;
   if (settings.Has("endpoint")) {
-    ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint,
-                          Endpoint::Parse(settings.Text("endpoint"), settings.Flag("allow_http")));
-    url = endpoint.url();
+    ARROW_ASSIGN_OR_RAISE(url,
+                          ParseEndpoint(settings.Text("endpoint"), settings.Flag("allow_http")));
     if (!settings.Flag("virtual_hosted_style_request")) {
       url += S3Path(name);
     } else if (!HostOf(url).starts_with(name + ".")) {

@@ -1,6 +1,4 @@
-#include "store/cloud/azure/azure_account.h"
-
-#include "store/cloud/http/http.h"
+#include "store/cloud/credentials.h"
 #include "store/cloud/http/protocol_text.h"
 
 namespace lance_nd::store {

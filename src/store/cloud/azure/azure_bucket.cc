@@ -1,4 +1,3 @@
-#include "store/cloud/azure/azure_account.h"
 #include "store/cloud/bucket.h"
 #include "store/cloud/http/crypto.h"
 #include "store/cloud/http/protocol_text.h"
@@ -101,7 +100,7 @@ class AzureBucket : public Bucket {
     if (!query.recursive) request.query["delimiter"] = "/";
     if (!query.after.empty()) request.query["marker"] = query.after;
     ARROW_ASSIGN_OR_RAISE(const Response response, Call(request, "list", query.prefix));
-    const Node result = ParseXml(response.text()).value_or(Node{});
+    const Node result = ParseXml(response.text());
     if (result.name != "EnumerationResults") return Malformed("list", query.prefix);
     ListPage page{.next = result["NextMarker"].text};
     for (const Node& entry : result["Blobs"].children) {
@@ -151,9 +150,9 @@ Result<std::shared_ptr<Bucket>> OpenAzureBucket(ServiceConfig config) {
   const std::string usual = fmt::format(
       "https://{}.blob.{}", account,
       settings.Flag("use_fabric_endpoint") ? "fabric.microsoft.com" : "core.windows.net");
-  ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint, Endpoint::Parse(settings.Text("endpoint", usual),
-                                                                 settings.Flag("allow_http")));
-  config.url = endpoint.url() + "/" + config.bucket.bucket;
+  ARROW_ASSIGN_OR_RAISE(
+      config.url, ParseEndpoint(settings.Text("endpoint", usual), settings.Flag("allow_http")));
+  config.url += "/" + config.bucket.bucket;
   return std::make_shared<AzureBucket>(std::move(config), FindAzureCredential);
 }
 

@@ -30,15 +30,15 @@ Result<Credential> AskEntra(const Settings& settings, const HttpOptions& http, F
     return Status::IOError("client_id and tenant_id must both be set");
   }
   ARROW_ASSIGN_OR_RAISE(
-      const Endpoint authority,
-      Endpoint::Parse(settings.Text("authority_host", "https://login.microsoftonline.com"),
-                      settings.Flag("allow_http")));
+      const std::string authority,
+      ParseEndpoint(settings.Text("authority_host", "https://login.microsoftonline.com"),
+                    settings.Flag("allow_http")));
   proof.insert({{"grant_type", "client_credentials"},
                 {"client_id", settings.Text("client_id")},
                 {"scope", fmt::format("{}/.default", kResource)}});
-  return BearerFrom(PostForm(fmt::format("{}/{}/oauth2/v2.0/token", authority.url(),
-                                         PercentEncode(settings.Text("tenant_id"))),
-                             proof, http));
+  return BearerFrom(PostForm(
+      fmt::format("{}/{}/oauth2/v2.0/token", authority, PercentEncode(settings.Text("tenant_id"))),
+      proof, http));
 }
 
 Result<Credential> FromClientSecret(const Settings& settings, const HttpOptions& http) {

@@ -50,7 +50,7 @@ class GoogleUpload : public Upload {
                .headers = {{"content-range", fmt::format("bytes {}-{}/{}", kept, end - 1, total)}},
                .body = part.content.substr(kept - part.offset)}));
       if (response.ok() && part.is_last) {
-        const Node object = ParseJson(response.text()).value_or(Node{});
+        const Node object = ParseJson(response.text());
         if (object["size"].text != total) return bucket_.Malformed("write", key_);
         break;
       }
@@ -122,7 +122,7 @@ class GoogleBucket : public Bucket {
   Result<std::optional<ObjectInfo>> Inspect(const std::string& key) override {
     ARROW_ASSIGN_OR_RAISE(const auto response, Find({.url = ToGet(key).url}, "inspect", key));
     if (!response) return std::nullopt;
-    const Node object = ParseJson(response->text()).value_or(Node{});
+    const Node object = ParseJson(response->text());
     ARROW_ASSIGN_OR_RAISE(const FileInfo info, InfoOf(object, key));
     return ObjectInfo{info, object["metadata"][kWriteIdField].text};
   }
@@ -137,7 +137,7 @@ class GoogleBucket : public Bucket {
     if (!query.recursive) request.query["delimiter"] = "/";
     if (!query.after.empty()) request.query["pageToken"] = query.after;
     ARROW_ASSIGN_OR_RAISE(const Response response, Call(request, "list", query.prefix));
-    const Node result = ParseJson(response.text()).value_or(Node{});
+    const Node result = ParseJson(response.text());
     if (result["kind"].text != "storage#objects") return Malformed("list", query.prefix);
     ListPage page{.next = result["nextPageToken"].text};
     for (const Node& folder : result["prefixes"].children) page.folders.push_back(folder.text);
@@ -159,7 +159,7 @@ class GoogleBucket : public Bucket {
   }
 
   Fault FaultOf(const Response& response) const override {
-    const Node reply = ParseJson(response.text()).value_or(Node{});
+    const Node reply = ParseJson(response.text());
     // A download's errors come as plain text.
     return {.message = reply.children.empty() ? std::string(response.text())
                                               : reply["error"]["message"].text};
@@ -199,10 +199,9 @@ Result<std::shared_ptr<Bucket>> OpenGoogleBucket(ServiceConfig config) {
       settings.SetDefault("user_project", (*key)["quota_project_id"].text);
     }
   }
-  ARROW_ASSIGN_OR_RAISE(const Endpoint endpoint,
-                        Endpoint::Parse(settings.Text("endpoint", "https://storage.googleapis.com"),
-                                        settings.Flag("allow_http")));
-  config.url = endpoint.url();
+  ARROW_ASSIGN_OR_RAISE(config.url,
+                        ParseEndpoint(settings.Text("endpoint", "https://storage.googleapis.com"),
+                                      settings.Flag("allow_http")));
   return std::make_shared<GoogleBucket>(std::move(config), FindGoogleCredential);
 }
 

@@ -75,7 +75,7 @@ Result<Credential> FromKey(const Node& key, const Settings& settings, const Http
   if (!is_account && type != "authorized_user") return FromGcloud(KeyFileOf(settings));
   const std::string& stated = key["token_uri"].text;
   const std::string url = stated.empty() ? "https://oauth2.googleapis.com/token" : stated;
-  ARROW_RETURN_NOT_OK(At("token_uri", Endpoint::Parse(url, settings.Flag("allow_http"))));
+  ARROW_RETURN_NOT_OK(At("token_uri", ParseEndpoint(url, settings.Flag("allow_http"))));
   return is_account ? FromServiceAccount(key, url, http) : FromUser(key, url, http);
 }
 
@@ -89,8 +89,7 @@ Result<std::optional<Node>> ReadGoogleKey(const Settings& settings) {
   } else if (text.empty()) {
     return std::nullopt;
   }
-  std::optional<Node> key = ParseJson(text);
-  if (key) return key;
+  if (Node key = ParseJson(text); !key.name.empty()) return key;
   return Status::IOError(file.empty() ? "service_account_key" : file, " is not a key in JSON");
 }
 

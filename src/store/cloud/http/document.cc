@@ -36,12 +36,12 @@ const Node& Node::operator[](std::string_view child) const {
   return none;
 }
 
-std::optional<Node> ParseXml(std::string_view text) {
+Node ParseXml(std::string_view text) {
   // S3 sends blanks ahead of a slow reply, to keep the connection open.
   text.remove_prefix(std::min(text.find('<'), text.size()));
   const std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser(
       XML_ParserCreate(nullptr), XML_ParserFree);
-  if (!parser || text.size() > INT_MAX) return std::nullopt;
+  if (!parser || text.size() > INT_MAX) return {};
   using Stack = std::vector<Node>;
   Stack open(1);
   XML_SetUserData(parser.get(), &open);
@@ -64,15 +64,14 @@ std::optional<Node> ParseXml(std::string_view text) {
     static_cast<Stack*>(stack)->back().text.append(data, size);
   });
   if (XML_Parse(parser.get(), text.data(), static_cast<int>(text.size()), 1) != XML_STATUS_OK) {
-    return std::nullopt;
+    return {};
   }
   return std::move(open.front().children.front());
 }
 
-std::optional<Node> ParseJson(std::string_view text) {
+Node ParseJson(std::string_view text) {
   const auto value = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!value.is_object()) return std::nullopt;
-  return FromJson("", value, 0);
+  return value.is_object() ? FromJson("object", value, 0) : Node();
 }
 
 std::string EscapeXml(std::string_view text) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,9 +18,10 @@ struct Node {
   const Node& operator[](std::string_view child) const;
 };
 
-/// Both are empty if the text is malformed. They say no more, since it may hold a secret.
-std::optional<Node> ParseXml(std::string_view text);
-std::optional<Node> ParseJson(std::string_view text);
+/// Both give a node without a name if the text is malformed. They say no more, since it may hold a
+/// secret.
+Node ParseXml(std::string_view text);
+Node ParseJson(std::string_view text);
 
 std::string EscapeXml(std::string_view text);
 

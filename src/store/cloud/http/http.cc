@@ -271,7 +271,7 @@ Response Exchange(const Request& request, const HttpOptions& options) {
   return std::move(transfer.response);
 }
 
-Result<Endpoint> Endpoint::Parse(std::string_view url, bool allow_http) {
+Result<std::string> ParseEndpoint(std::string_view url, bool allow_http) {
   if (url.find_first_of("@?# \r\n") != std::string_view::npos) {
     return InvalidArgument(
         "the endpoint must hold no blank, password or query; give keys and tokens as storage "
@@ -285,8 +285,7 @@ Result<Endpoint> Endpoint::Parse(std::string_view url, bool allow_http) {
   if (plain && !allow_http) {
     return InvalidArgument("the endpoint {} is not encrypted; to use it, set allow_http=true", url);
   }
-  const std::string_view path = PathOf(url);
-  return Endpoint{std::string(url.substr(0, url.size() - path.size())), std::string(path)};
+  return std::string(url);
 }
 
 std::string_view HostOf(std::string_view url) {

@@ -69,16 +69,9 @@ struct HttpOptions {
 /// One try, on a connection that the process keeps for later ones. It follows no redirect.
 Response Exchange(const Request& request, const HttpOptions& options);
 
-struct Endpoint {
-  /// Such as "https://host:9000".
-  std::string origin;
-  /// Empty, or with a "/" only at its start.
-  std::string path;
-
-  /// Refuses plain HTTP unless it is allowed, and secrets in the URL, without repeating it.
-  static Result<Endpoint> Parse(std::string_view url, bool allow_http);
-  std::string url() const { return origin + path; }
-};
+/// The URL without a final "/". Refuses plain HTTP unless it is allowed, and secrets in the URL,
+/// without repeating it.
+Result<std::string> ParseEndpoint(std::string_view url, bool allow_http);
 
 /// "host:9000", without a user or a password.
 std::string_view HostOf(std::string_view url);

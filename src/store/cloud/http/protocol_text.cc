@@ -7,6 +7,7 @@
 #include <memory>
 
 #include <curl/curl.h>
+#include <fmt/chrono.h>
 
 namespace lance_nd::store {
 
@@ -50,14 +51,8 @@ std::optional<TimePoint> ParseServerTime(const std::string& text) {
 
 std::string FormatHttpTime(TimePoint time) {
   // Not strftime, whose names follow the locale.
-  constexpr std::string_view kDays = "SunMonTueWedThuFriSat";
-  constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
   const time_t seconds = std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
-  std::tm parts{};
-  gmtime_r(&seconds, &parts);
-  return fmt::format("{}, {:02} {} {} {:02}:{:02}:{:02} GMT", kDays.substr(3 * parts.tm_wday, 3),
-                     parts.tm_mday, kMonths.substr(3 * parts.tm_mon, 3), parts.tm_year + 1900,
-                     parts.tm_hour, parts.tm_min, parts.tm_sec);
+  return fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(seconds));
 }
 
 Result<std::string> ReadTextFile(const std::string& path) {
