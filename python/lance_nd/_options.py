@@ -96,16 +96,19 @@ def column(options: ColumnOptions) -> _native.ColumnOptions:
 
 
 def write_options(
-    mode: str,
+    *,
+    mode: str = "append",
     casting: str,
-    column_defaults: ColumnOptions | None,
+    column_defaults: ColumnOptions | None = None,
     column_options: Mapping[str, ColumnOptions] | None,
     target_fragment_bytes: int | None,
     group_variables: bool,
     group_memory_bytes: int | None,
     storage_options: Mapping[str, str] | None,
+    **_others: object,
 ) -> _native.WriteOptions:
-    options = _native.WriteOptions(_native.WriteMode[mode], str(casting))
+    """Takes the `locals()` of a function that writes, so that none lists its arguments again."""
+    options = _native.WriteOptions(mode, str(casting))
     options.storage = storage_texts(storage_options)
     options.column_defaults = column(column_defaults or {})
     options.column_options = {name: column(one) for name, one in (column_options or {}).items()}

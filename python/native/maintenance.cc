@@ -1,4 +1,5 @@
 #include <chrono>
+#include <future>
 
 #include "bindings.h"
 #include "calls.h"
@@ -53,9 +54,31 @@ std::string CleanUp(const Table& table, std::optional<int64_t> older_than_ns,
   }));
 }
 
-Changed PurgeRows(Table table, const std::string& predicate, bool dry_run) {
-  const PurgeResult result =
-      Call([&](const StopToken& stop) { return Purge(table, predicate, {{stop}, dry_run}); });
+// The purge has a thread of its own, so that `confirm` runs in the caller's, where Ctrl+C can end a
+// prompt. If `confirm` raises, the broken promise of an answer ends the purge.
+Changed PurgeRows(Table table, const std::string& predicate, bool dry_run,
+                  const std::optional<nb::handle>& confirm) {
+  arrow::StopSource stop;
+  std::promise<std::optional<std::string>> question;
+  bool has_asked = false;
+  std::future<arrow::Result<PurgeResult>> purge;
+  std::promise<bool> answer;
+  PurgeOptions options{{stop.token()}, dry_run};
+  if (confirm) {
+    options.confirm = [&, agrees = answer.get_future().share()](const PurgeResult& plan) {
+      question.set_value(AsJson(plan));
+      has_asked = true;
+      return agrees.get();
+    };
+  }
+  purge = std::async(std::launch::async, [&, options] {
+    auto result = Purge(table, predicate, options);
+    if (!has_asked) question.set_value(std::nullopt);
+    return result;
+  });
+  const auto plan = Call(stop, [&](auto) { return arrow::Result(question.get_future().get()); });
+  if (plan) answer.set_value(nb::cast<bool>((*confirm)(*plan)));
+  const PurgeResult result = Call(stop, [&](auto) { return purge.get(); });
   return {table, AsJson(result)};
 }
 

@@ -57,11 +57,6 @@ nb::tuple LoadFiles(const std::vector<nb::bytes>& files, const nb::bytes& uri, S
 }  // namespace
 
 void BindWriter(nb::module_& module) {
-  nb::enum_<WriteMode>(module, "WriteMode")
-      .value("create", WriteMode::kCreate)
-      .value("overwrite", WriteMode::kOverwrite)
-      .value("append", WriteMode::kAppend);
-
   nb::class_<ColumnOptions>(module, "ColumnOptions")
       .def(nb::init<>())
       .def_rw("compression", &ColumnOptions::compression)
@@ -72,8 +67,10 @@ void BindWriter(nb::module_& module) {
 
   nb::class_<WriteOptions>(module, "WriteOptions")
       .def("__init__",
-           [](WriteOptions* self, WriteMode mode, const std::string& casting) {
-             new (self) WriteOptions{.mode = mode, .casting = Check(ParseCasting(casting))};
+           [](WriteOptions* self, std::string_view mode, const std::string& casting) {
+             new (self) WriteOptions{.casting = Check(ParseCasting(casting))};
+             if (mode != "create")
+               self->mode = mode == "append" ? WriteMode::kAppend : WriteMode::kOverwrite;
            })
       .def_rw("stats", &WriteOptions::stats)
       .def_rw("group_variables", &WriteOptions::group_variables)
@@ -98,6 +95,7 @@ void BindWriter(nb::module_& module) {
           [](SyncOptions* self, const WriteOptions& write, int jobs, const std::string& attribute) {
             new (self) SyncOptions{{.write = write, .jobs = jobs, .file_attribute = attribute}};
           })
+      .def_ro("write", &SyncOptions::write)
       .def_rw("skip_errors", &SyncOptions::skip_errors)
       .def_prop_rw(
           "min_age_ns", [](const SyncOptions& self) { return self.min_age.count(); },

@@ -23,6 +23,18 @@ def _paths(paths: PathLike | Iterable[PathLike]) -> list[bytes]:
     ]
 
 
+def _load_options(arguments: dict[str, Any]) -> _native.LoadOptions:
+    """What `ingest` and `sync` have in common, from their `locals()`."""
+    storage = with_sources(arguments["storage_options"], arguments["source_options"])
+    write = _options.write_options(**arguments | {"storage_options": storage})
+    write.stats, write.raw = bool(arguments["stats"]), bool(arguments["raw"])
+    jobs = _options.count("jobs", arguments["jobs"] or 0)
+    options = _native.LoadOptions(write, jobs, arguments["file_attribute"] or "")
+    for glob in _paths(arguments["exclude"]):
+        options.exclude(glob)
+    return options
+
+
 def _load(
     call: Callable[
         [list[bytes], bytes, _native.LoadOptions, _dask.Runner | None], tuple[str, list[bytes]]
@@ -30,11 +42,9 @@ def _load(
     files: PathLike | Iterable[PathLike],
     uri: PathLike,
     options: _native.LoadOptions,
-    exclude: PathLike | Iterable[PathLike],
-    runner: _dask.Runner | None,
+    client: Client | None,
 ) -> dict[str, Any]:
-    for glob in _paths(exclude):
-        options.exclude(glob)
+    runner = _dask.runner(client, Location.of(uri, options.write.storage))
     report, notes = call(_paths(files), native_path(uri), options, runner)
     for note in notes:
         warnings.warn(note.decode(errors="replace"), stacklevel=3)
@@ -70,28 +80,9 @@ def ingest(
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
     """
     _options.require_one_of("mode", mode, ("create", "overwrite", "append"))
-    storage_options = with_sources(storage_options, source_options)
-    write = _options.write_options(
-        mode,
-        casting,
-        column_defaults,
-        column_options,
-        target_fragment_bytes,
-        group_variables,
-        group_memory_bytes,
-        storage_options,
-    )
-    write.stats, write.raw = bool(stats), bool(raw)
-    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
+    options = _load_options(locals())
     options.skip_errors, options.bring_back_purged = bool(skip_errors), bool(bring_back)
-    result = _load(
-        _native.ingest,
-        files,
-        uri,
-        options,
-        exclude,
-        _dask.runner(client, Location.of(uri, storage_options)),
-    )
+    result = _load(_native.ingest, files, uri, options, client)
     for file in result["skipped"]:
         warnings.warn(f"skipped {file['reason']}", stacklevel=2)
     if result["withheld"]:
@@ -131,32 +122,13 @@ def sync(
     A file that fails gives a warning and keeps its row. The result has the keys of `--json`.
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
     """
-    storage_options = with_sources(storage_options, source_options)
-    write = _options.write_options(
-        "append",
-        casting,
-        column_defaults,
-        column_options,
-        target_fragment_bytes,
-        group_variables,
-        group_memory_bytes,
-        storage_options,
-    )
-    write.stats, write.raw = bool(stats), bool(raw)
-    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
+    options = _load_options(locals())
     options.min_age_ns = _options.nanoseconds("min_age", min_age)
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)
     options.keep_missing = bool(keep_missing)
     options.compact, options.dry_run = bool(compact), bool(dry_run)
-    result = _load(
-        _native.sync,
-        files,
-        uri,
-        options,
-        exclude,
-        _dask.runner(client, Location.of(uri, storage_options)),
-    )
+    result = _load(_native.sync, files, uri, options, client)
     for file in result["files"]["failed"]:
         warnings.warn(f"failed: {file['reason']}", stacklevel=2)
     return result

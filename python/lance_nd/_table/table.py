@@ -67,7 +67,7 @@ class Table:
     def __init__(self, native: _native.Table, location: Location) -> None:
         self._native = native
         self._location = location
-        self._changing = threading.Lock()
+        self._changing = threading.RLock()
 
     @staticmethod
     def open(
@@ -329,12 +329,12 @@ class Table:
     ) -> dict[str, Any]:
         """Removes the matching rows for good, with every version that holds them.
 
-        This cannot be undone. `confirm` is asked first, with what a dry run reports.
+        This cannot be undone. If a version holds such a row, `confirm` is asked first, with what a
+        dry run reports.
         """
         sql = _options.text("predicate", predicate)
-        if confirm and not dry_run and not confirm(self.purge(predicate, dry_run=True)):
-            raise LanceNdError("the purge was not confirmed, so nothing has changed")
-        result = self._change(lambda native: native.purge(sql, bool(dry_run)))
+        ask = None if confirm is None else lambda plan: bool(confirm(_parse(plan)))
+        result = self._change(lambda native: native.purge(sql, bool(dry_run), ask))
         if result["unchecked_files"]:
             unread = _display.listed(result["unchecked_files"], 5)
             message = f"not read or removed, since a writer may be running: {unread}"

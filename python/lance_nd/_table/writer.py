@@ -179,16 +179,7 @@ def create(
     """
     _options.require_one_of("mode", mode, ("create", "overwrite"))
     _check_unused(defer_promotion)
-    options = _options.write_options(
-        mode,
-        casting,
-        column_defaults,
-        column_options,
-        target_fragment_bytes,
-        group_variables,
-        group_memory_bytes,
-        storage_options,
-    )
+    options = _options.write_options(**locals())
     if stats is None and mode == "overwrite":
         with contextlib.suppress(TableNotFoundError):
             stats = Table.open(uri, storage_options).has_stats
@@ -210,15 +201,6 @@ def append(
 ) -> Writer:
     """Starts adding rows to a table."""
     _check_unused(defer_promotion)
-    options = _options.write_options(
-        "append",
-        casting,
-        None,
-        column_options,
-        target_fragment_bytes,
-        group_variables,
-        group_memory_bytes,
-        storage_options,
-    )
+    options = _options.write_options(**locals())
     options.write_parallelism = _parallelism(write_parallelism)
     return Writer(uri, options)

@@ -54,7 +54,7 @@ class Purger {
       ARROW_ASSIGN_OR_RAISE(PurgeResult plan, Preview(*latest, found));
       if (options_.dry_run) return plan;
       if (!found.versions.empty() && !options_.confirm(plan)) {
-        return Status::Cancelled("the purge was not confirmed");
+        return Status::Cancelled("the purge was not confirmed, so nothing has changed");
       }
       ARROW_RETURN_NOT_OK(CheckNotHeld(found.versions));  // The answer may have taken a while.
     }
