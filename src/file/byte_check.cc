@@ -5,43 +5,6 @@
 #include "file/pages/stored_page.h"
 
 namespace lance_nd::file {
-namespace {
-
-// Goes through a file once, and holds a window of it at a time.
-class Stream {
- public:
-  Stream(const FileBytes& file, int64_t end) : file_(file), end_(end) {}
-
-  int64_t position() const { return position_; }
-
-  // Passes the bytes up to `target` to `take`, in pieces.
-  template <typename Take>
-  Status AdvanceTo(int64_t target, const Take& take) {
-    constexpr int64_t kWindowBytes = 8 << 20;
-    if (target < position_ || target > end_) return Corrupt("the pages overlap");
-    while (position_ < target) {
-      if (unread_.empty()) {
-        const Range next{position_, std::min(end_, position_ + kWindowBytes)};
-        ARROW_ASSIGN_OR_RAISE(window_, file_.With({next}));
-        unread_ = window_.At(next);
-      }
-      const int64_t count = std::min(target - position_, std::ssize(unread_));
-      take(unread_.first(count));
-      unread_ = unread_.subspan(count);
-      position_ += count;
-    }
-    return Status::OK();
-  }
-
- private:
-  const FileBytes& file_;
-  const int64_t end_;
-  int64_t position_ = 0;
-  FileBytes window_;
-  ByteSpan unread_;
-};
-
-}  // namespace
 
 Status CheckStretches(
     const FileBytes& file, int64_t end, std::span<const CheckedStretch> stretches,
@@ -51,10 +14,29 @@ Status CheckStretches(
   std::ranges::sort(order, {}, [&](size_t index) {
     return std::pair(stretches[index].bytes.begin, stretches[index].bytes.end);
   });
-  Stream stream(file, end);
+  int64_t position = 0;
+  FileBytes window;
+  ByteSpan unread;
+  // Passes the bytes up to `target` to `take`, in pieces.
+  const auto advance_to = [&](int64_t target, const auto& take) -> Status {
+    constexpr int64_t kWindowBytes = 8 << 20;
+    if (target < position || target > end) return Corrupt("the pages overlap");
+    while (position < target) {
+      if (unread.empty()) {
+        const Range next{position, std::min(end, position + kWindowBytes)};
+        ARROW_ASSIGN_OR_RAISE(window, file.With({next}));
+        unread = window.At(next);
+      }
+      const int64_t count = std::min(target - position, std::ssize(unread));
+      take(unread.first(count));
+      unread = unread.subspan(count);
+      position += count;
+    }
+    return Status::OK();
+  };
   const auto check_padding = [&](int64_t target) {
-    const int64_t start = stream.position();
-    return stream.AdvanceTo(target, [&](ByteSpan bytes) {
+    const int64_t start = position;
+    return advance_to(target, [&](ByteSpan bytes) {
       if (std::ranges::count(bytes, 0) == std::ssize(bytes)) return;
       on_damage({}, Corrupt("the padding from byte {} to {} is not zero", start, target));
     });
@@ -67,7 +49,7 @@ Status CheckStretches(
       ARROW_RETURN_NOT_OK(check_padding(stretch.bytes.begin));
       RunningChecksum checksum;
       ARROW_RETURN_NOT_OK(
-          stream.AdvanceTo(stretch.bytes.end, [&](ByteSpan bytes) { checksum.Add(bytes); }));
+          advance_to(stretch.bytes.end, [&](ByteSpan bytes) { checksum.Add(bytes); }));
       found = checksum.value();
     }
     if ((found & stretch.mask) != stretch.checksum) {

@@ -1,6 +1,5 @@
 #include "table/side_record.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "table/commit/commit.h"
 #include "write/fragments/convert.h"
 #include "write/fragments/fragment_builder.h"

@@ -210,16 +210,11 @@ void StepsOf(const Lattice<T>& lattice, const T* values, int32_t* steps) {
   }
 }
 
-std::pair<float, float> Extent32(std::span<const float> values) { return ExtentOf(values); }
-std::pair<double, double> Extent64(std::span<const double> values) { return ExtentOf(values); }
-
-void Steps32(const Lattice<float>& lattice, const float* values, int32_t* steps) {
-  StepsOf(lattice, values, steps);
-}
-
-void Steps64(const Lattice<double>& lattice, const double* values, int32_t* steps) {
-  StepsOf(lattice, values, steps);
-}
+// Highway exports functions by their plain names.
+constexpr auto& Extent32 = ExtentOf<float>;
+constexpr auto& Extent64 = ExtentOf<double>;
+constexpr auto& Steps32 = StepsOf<float>;
+constexpr auto& Steps64 = StepsOf<double>;
 
 }  // namespace lance_nd::file::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 
 #include "file/leaf.h"
 #include "file/pages/page.h"

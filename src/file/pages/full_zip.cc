@@ -1,7 +1,7 @@
-#include "file/pages/full_zip.h"
-
 #include "file/encodings/value_codecs.h"
 #include "file/pages/levels.h"
+#include "file/pages/page_decoder.h"
+#include "file/pages/page_encoder.h"
 
 namespace lance_nd::file {
 namespace {

@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "base/memory.h"
 #include "base/wording.h"
-#include "file/pages/full_zip.h"
 #include "file/pages/mini_block_decoder.h"
 
 namespace lance_nd::file {

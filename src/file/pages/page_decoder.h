@@ -14,4 +14,8 @@ Status DecodeRows(const FileBytes& file, const StoredPage& page, const LeafShape
 Status DecodeElements(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
                       int64_t row, RangeSpan elements, LeafData& out);
 
+/// Appends all levels and values of a full-zip page.
+Status DecodeFullZip(const LeafShape& shape, const PageLayout& layout, ByteSpan zipped,
+                     LeafData& out);
+
 }  // namespace lance_nd::file

@@ -1,6 +1,5 @@
 #include "file/pages/page_encoder.h"
 
-#include "file/pages/full_zip.h"
 #include "file/pages/levels.h"
 
 namespace lance_nd::file {

@@ -43,4 +43,8 @@ enum class MiniBlockOutcome {
 /// Sets the layout and buffers of `page`. `data` must have at least one value.
 MiniBlockOutcome EncodeMiniBlock(const PageFormat& format, const LeafData& data, EncodedPage& page);
 
+/// The layout that puts each level right before its value. It is slow and large, so we write it
+/// only on request, or for a row that no mini-block can hold.
+Status EncodeFullZip(const LeafShape& shape, const LeafData& data, EncodedPage& page);
+
 }  // namespace lance_nd::file

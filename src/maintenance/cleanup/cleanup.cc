@@ -143,11 +143,8 @@ Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOption
   return CaughtError();
 }
 
-Result<CleanupResult> CleanupOldVersions(const Table& table,
-                                         std::chrono::nanoseconds older_than) try {
+Result<CleanupResult> CleanupOldVersions(const Table& table, std::chrono::nanoseconds older_than) {
   return CleanupOldVersions(table, CleanupOptions{.older_than = older_than});
-} catch (...) {
-  return CaughtError();
 }
 
 }  // namespace lance_nd

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "maintenance/compact/permute.h"
 #include "maintenance/compact/rewrite.h"
 
 namespace lance_nd::maintenance {
@@ -25,63 +24,41 @@ std::map<size_t, Ranges> BySource(const Output& output) {
   return sources;
 }
 
-class OutputWriter {
- public:
-  OutputWriter(const table::Snapshot& snapshot, std::span<const Fragment> fragments,
-               table::NewFiles& files, size_t memory, ProgressMeter& meter)
-      : snapshot_(snapshot), fragments_(fragments), files_(files), memory_(memory), meter_(meter) {}
-
-  Result<Fragment> Write(const Output& output) const {
-    if (IsScattered(output, fragments_)) return GatherAndPermute(output);
-    std::vector<Piece> pieces;
-    pieces.reserve(output.parts.size());
-    for (const auto& [source, rows] : output.parts) pieces.push_back({&fragments_[source], rows});
-    return Rewrite(snapshot_, files_, pieces, memory_, meter_);
-  }
-
- private:
-  // Two steps, so that only one source need be open at a time, however many there are.
-  Result<Fragment> GatherAndPermute(const Output& output) const {
-    std::vector<Piece> pieces;
-    std::map<size_t, std::vector<int64_t>> gathered_rows;
-    int64_t count = 0;
-    for (auto& [source, rows] : BySource(output)) {
-      std::vector<int64_t>& places = gathered_rows[source];
-      places.resize(rows.back().end);
-      for (const Range& range : rows) {
-        for (int64_t row = range.begin; row < range.end; ++row) places[row] = count++;
-      }
-      pieces.push_back({&fragments_[source], std::move(rows)});
+// Two steps, so that only one source need be open at a time, however many there are.
+Result<Fragment> GatherAndPermute(const table::Snapshot& snapshot,
+                                  std::span<const Fragment> fragments, const Output& output,
+                                  table::NewFiles& files, size_t memory, ProgressMeter& meter) {
+  std::vector<Piece> pieces;
+  std::map<size_t, std::vector<int64_t>> gathered_rows;
+  int64_t count = 0;
+  for (auto& [source, rows] : BySource(output)) {
+    std::vector<int64_t>& places = gathered_rows[source];
+    places.resize(rows.back().end);
+    for (const Range& range : rows) {
+      for (int64_t row = range.begin; row < range.end; ++row) places[row] = count++;
     }
-    const bool is_gathered = pieces.size() > 1;
-    std::vector<int64_t> order;
-    order.reserve(count);
-    for (const auto& [source, rows] : output.parts) {
-      for (const Range& range : rows) {
-        for (int64_t row = range.begin; row < range.end; ++row) {
-          order.push_back(is_gathered ? gathered_rows[source][row] : row);
-        }
+    pieces.push_back({&fragments[source], std::move(rows)});
+  }
+  const bool is_gathered = pieces.size() > 1;
+  std::vector<int64_t> order;
+  order.reserve(count);
+  for (const auto& [source, rows] : output.parts) {
+    for (const Range& range : rows) {
+      for (int64_t row = range.begin; row < range.end; ++row) {
+        order.push_back(is_gathered ? gathered_rows[source][row] : row);
       }
     }
-    if (!is_gathered) {
-      ARROW_RETURN_NOT_OK(meter_.Advance(count));
-      return Permute(snapshot_, files_, *pieces[0].fragment, order, memory_, meter_);
-    }
-    gathered_rows.clear();
-    ARROW_ASSIGN_OR_RAISE(const Fragment gathered,
-                          Rewrite(snapshot_, files_, pieces, memory_, meter_));
-    ARROW_ASSIGN_OR_RAISE(Fragment sorted,
-                          Permute(snapshot_, files_, gathered, order, memory_, meter_));
-    ARROW_RETURN_NOT_OK(files_.Discard(gathered));
-    return sorted;
   }
-
-  const table::Snapshot& snapshot_;
-  const std::span<const Fragment> fragments_;
-  table::NewFiles& files_;
-  const size_t memory_;
-  ProgressMeter& meter_;
-};
+  if (!is_gathered) {
+    ARROW_RETURN_NOT_OK(meter.Advance(count));
+    return Permute(snapshot, files, *pieces[0].fragment, order, memory, meter);
+  }
+  gathered_rows.clear();
+  ARROW_ASSIGN_OR_RAISE(const Fragment gathered, Rewrite(snapshot, files, pieces, memory, meter));
+  ARROW_ASSIGN_OR_RAISE(Fragment sorted, Permute(snapshot, files, gathered, order, memory, meter));
+  ARROW_RETURN_NOT_OK(files.Discard(gathered));
+  return sorted;
+}
 
 struct RewriteTask {
   static constexpr std::string_view kName = "rewrite";
@@ -93,26 +70,10 @@ struct RewriteTask {
   Result<Fragment> Run(const task::Context& context) const {
     const Control control{context.stop};
     ProgressMeter meter(control, 0);
-    return OutputWriter(*context.Open(excerpt), excerpt.fragments, context.files, memory, meter)
-        .Write({.parts = parts});
+    return WriteOutput(*context.Open(excerpt), excerpt.fragments, {.parts = parts}, context.files,
+                       memory, meter, context.stop);
   }
 };
-
-Result<Fragment> WriteElsewhere(const table::Snapshot& snapshot,
-                                std::span<const Fragment> fragments, const Output& output,
-                                table::NewFiles& files, size_t memory,
-                                const arrow::StopToken& stop) {
-  RewriteTask task{task::Excerpt::Of(snapshot), memory};
-  std::map<size_t, size_t> positions;
-  for (const auto& [source, rows] : output.parts) {
-    if (positions.emplace(source, task.excerpt.fragments.size()).second)
-      task.excerpt.fragments.push_back(fragments[source]);
-    task.parts.push_back({positions[source], rows});
-  }
-  ARROW_ASSIGN_OR_RAISE(Fragment written, task::Delegate(files, task, stop));
-  files.Adopt(written.files[0]);
-  return written;
-}
 
 }  // namespace
 
@@ -133,13 +94,25 @@ bool IsScattered(const Output& output, std::span<const Fragment> fragments) {
 Result<Fragment> WriteOutput(const table::Snapshot& snapshot, std::span<const Fragment> fragments,
                              const Output& output, table::NewFiles& files, size_t memory,
                              ProgressMeter& meter, const arrow::StopToken& stop) {
-  if (!files.executor()) {
-    return OutputWriter(snapshot, fragments, files, memory, meter).Write(output);
+  if (files.executor()) {
+    RewriteTask task{task::Excerpt::Of(snapshot), memory};
+    std::map<size_t, size_t> positions;
+    for (const auto& [source, rows] : output.parts) {
+      if (positions.emplace(source, task.excerpt.fragments.size()).second)
+        task.excerpt.fragments.push_back(fragments[source]);
+      task.parts.push_back({positions[source], rows});
+    }
+    ARROW_ASSIGN_OR_RAISE(Fragment written, task::Delegate(files, task, stop));
+    files.Adopt(written.files[0]);
+    ARROW_RETURN_NOT_OK(meter.Advance(written.physical_rows));
+    return written;
   }
-  ARROW_ASSIGN_OR_RAISE(Fragment written,
-                        WriteElsewhere(snapshot, fragments, output, files, memory, stop));
-  ARROW_RETURN_NOT_OK(meter.Advance(written.physical_rows));
-  return written;
+  if (IsScattered(output, fragments))
+    return GatherAndPermute(snapshot, fragments, output, files, memory, meter);
+  std::vector<Piece> pieces;
+  pieces.reserve(output.parts.size());
+  for (const auto& [source, rows] : output.parts) pieces.push_back({&fragments[source], rows});
+  return Rewrite(snapshot, files, pieces, memory, meter);
 }
 
 const task::Kind kRewriteTask = task::Kind::Of<RewriteTask>();

@@ -1,9 +1,7 @@
-#include "maintenance/compact/permute.h"
-
 #include <algorithm>
-#include <numeric>
 
 #include "maintenance/compact/fragment_output.h"
+#include "maintenance/compact/rewrite.h"
 #include "table/row_weights.h"
 
 namespace lance_nd::maintenance {

@@ -1,7 +1,6 @@
 #include "maintenance/compact/rewrite.h"
 
 #include <algorithm>
-#include <map>
 
 #include "maintenance/compact/fragment_output.h"
 #include "table/row_weights.h"

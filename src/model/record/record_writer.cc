@@ -1,51 +1,31 @@
 #include <algorithm>
 #include <charconv>
 #include <unordered_map>
-#include <utility>
 
 #include <arrow/util/base64.h>
 
+#include "base/bytes.h"
 #include "model/record/record.h"
 #include "model/record/text.h"
 
 namespace lance_nd::netcdf {
 namespace {
 
-/// A string whose appends are inlined, since a record has thousands of a few bytes each.
-class Output {
- public:
-  void operator+=(char byte) { *Extend(1) = byte; }
-  void operator+=(std::string_view bytes) {
-    std::memcpy(Extend(bytes.size()), bytes.data(), bytes.size());
-  }
-  void Truncate(size_t size) { size_ = size; }
-  std::string_view view() const { return {room_.data(), size_}; }
-
- private:
-  char* Extend(size_t more) {
-    if (size_ + more > room_.size()) [[unlikely]] {
-      room_.resize(std::max<size_t>(2 * (size_ + more), 8192));
-    }
-    return &room_[std::exchange(size_, size_ + more)];
-  }
-
-  std::string room_;
-  size_t size_ = 0;
-};
-
 /// Appends JSON as it comes: a tree would cost more than decoding the file. Every value is followed
 /// by a comma, which a closing bracket replaces.
 class JsonWriter {
  public:
+  JsonWriter() { text_.Reserve(8192); }
+
   JsonWriter& Open(char bracket) {
-    text_ += bracket;
+    text_.Put(bracket);
     return *this;
   }
 
   void Close(char bracket) {
-    if (text_.view().back() == ',') text_.Truncate(text_.view().size() - 1);
-    text_ += bracket;
-    text_ += ',';
+    if (view().back() == ',') Truncate(view().size() - 1);
+    text_.Put(bracket);
+    text_.Put(',');
   }
 
   template <size_t kSize>
@@ -54,7 +34,7 @@ class JsonWriter {
     std::copy_n(key, kSize - 1, quoted + 1);
     quoted[kSize] = '"';
     quoted[kSize + 1] = ':';
-    text_ += {quoted, sizeof quoted};
+    Append({quoted, sizeof quoted});
     return *this;
   }
 
@@ -63,7 +43,7 @@ class JsonWriter {
     char digits[32];
     char* end = std::to_chars(digits, digits + sizeof digits - 1, number).ptr;
     *end++ = ',';
-    text_ += {digits, end};
+    Append({digits, end});
   }
 
   template <typename T>
@@ -73,21 +53,19 @@ class JsonWriter {
     Close(']');
   }
 
-  void True() { text_ += "true,"; }
+  void True() { Append("true,"); }
 
   /// For text that needs no escapes.
   void Word(std::string_view word) {
-    text_ += '"';
-    text_ += word;
-    text_ += '"';
-    text_ += ',';
+    text_.Put('"');
+    Append(word);
+    Append("\",");
   }
 
   void Hex(std::string_view bytes) {
-    text_ += '"';
+    text_.Put('"');
     for (const char byte : bytes) AppendHex(byte);
-    text_ += '"';
-    text_ += ',';
+    Append("\",");
   }
 
   /// A string if the bytes are UTF-8, else an object with their hex digits.
@@ -100,30 +78,33 @@ class JsonWriter {
       Open('{').Key("hex").Hex(bytes);
       return Close('}');
     }
-    text_ += '"';
+    text_.Put('"');
     for (const char byte : bytes) {
       if (static_cast<uint8_t>(byte) < ' ') {
-        text_ += "\\u00";
+        Append("\\u00");
         AppendHex(byte);
         continue;
       }
-      if (byte == '"' || byte == '\\') text_ += '\\';
-      text_ += byte;
+      if (byte == '"' || byte == '\\') text_.Put('\\');
+      text_.Put(byte);
     }
-    text_ += "\",";
+    Append("\",");
   }
 
   /// Values with their commas.
-  Output& text() { return text_; }
+  std::string_view view() const { return AsText(text_.span()); }
+  void Append(std::string_view values) { text_.Append(AsBytes(values)); }
+  void Truncate(size_t size) { text_.Truncate(size); }
 
  private:
   void AppendHex(char byte) {
     constexpr std::string_view kDigits = "0123456789abcdef";
-    text_ += kDigits[static_cast<uint8_t>(byte) / 16];
-    text_ += kDigits[static_cast<uint8_t>(byte) % 16];
+    text_.Put(kDigits[static_cast<uint8_t>(byte) / 16]);
+    text_.Put(kDigits[static_cast<uint8_t>(byte) % 16]);
   }
 
-  Output text_;
+  /// Unlike a string's, its appends are inlined, and a record has thousands of a few bytes each.
+  Bytes text_;
 };
 
 void WriteType(TypeId type, JsonWriter& json) {
@@ -262,11 +243,11 @@ void WriteVariables(const File& file, JsonWriter& json) {
   std::string form;
   json.Key("forms").Open('[');
   for (const FileVariable& variable : file.variables) {
-    const size_t start = json.text().view().size();
+    const size_t start = json.view().size();
     WriteForm(variable, json);
-    form = json.text().view().substr(start);
+    form = json.view().substr(start);
     const auto [known, is_new] = form_numbers.try_emplace(form, form_numbers.size());
-    if (!is_new) json.text().Truncate(start);
+    if (!is_new) json.Truncate(start);
     variables.Open('[').Text(variable.name);
     variables.Numbers(variable.dims);
     variables.Number(known->second);
@@ -276,7 +257,7 @@ void WriteVariables(const File& file, JsonWriter& json) {
     variables.Close(']');
   }
   json.Close(']');
-  json.Key("vars").Open('[').text() += variables.text().view();
+  json.Key("vars").Open('[').Append(variables.view());
   json.Close(']');
 }
 
@@ -297,7 +278,7 @@ std::string WriteRecord(const File& file) {
   }
   WriteVariables(file, json);
   json.Close('}');
-  const std::string_view with_comma = json.text().view();
+  const std::string_view with_comma = json.view();
   return std::string(with_comma.substr(0, with_comma.size() - 1));
 }
 

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>

@@ -1,8 +1,6 @@
 #include "model/time/date_text.h"
 
 #include <optional>
-#include <string>
-#include <utility>
 
 #include <arrow/util/string.h>
 

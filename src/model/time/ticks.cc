@@ -47,12 +47,8 @@ std::optional<arrow::TimeUnit::type> DecodeTicks(const arrow::Array& numbers,
 }
 
 int64_t NanosToMicros(int64_t nanos) {
-  int64_t seconds = nanos / kNanosPerSecond;
-  int64_t rest = nanos % kNanosPerSecond;
-  if (rest < 0) {
-    --seconds;
-    rest += kNanosPerSecond;
-  }
+  const int64_t seconds = FloorDivide(nanos, kNanosPerSecond);
+  const int64_t rest = (nanos % kNanosPerSecond + kNanosPerSecond) % kNanosPerSecond;
   const int64_t micros = rest < 1'000                     ? 0
                          : rest > kNanosPerSecond - 1'000 ? 1'000'000
                                                           : (rest + 500) / 1'000;

@@ -86,7 +86,9 @@ class VariableReader final : public PartReader {
 
   void AddLikelyForms(std::vector<Form>& forms) const override {
     forms.push_back(FormOf({.type = fields.item_type}));
-    if (times == Evidence::Times::kAlways) {
+    const bool may_be_times = times == Evidence::Times::kAlways ||
+                              (times == Evidence::Times::kWhereMeant && fields.column.is_raw);
+    if (may_be_times && arrow::is_numeric(fields.item_type->id())) {
       forms.push_back(FormOf({.type = TimeType(Calendar::kProleptic), .time_units = TimeUnits()}));
     }
   }

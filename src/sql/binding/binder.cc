@@ -9,7 +9,6 @@
 #include "sql/functions/casts.h"
 #include "sql/functions/functions.h"
 #include "sql/functions/masks.h"
-#include "sql/functions/numbers.h"
 #include "sql/functions/times.h"
 #include "sql/syntax/arrow_expression.h"
 

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <string>
-#include <string_view>
 
 #include "sql/binding/scope.h"
 #include "sql/functions/compare.h"

@@ -1,7 +1,5 @@
 #include "sql/binding/literals.h"
 
-#include <utility>
-
 #include <arrow/compute/expression.h>
 
 #include "sql/functions/casts.h"

@@ -1,7 +1,6 @@
 #include "sql/binding/scope.h"
 
 #include <algorithm>
-#include <utility>
 
 #include <arrow/compute/expression.h>
 

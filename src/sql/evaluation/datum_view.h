@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,6 +9,7 @@
 #include <arrow/datum.h>
 #include <arrow/util/bit_util.h>
 
+#include "base/bytes.h"
 #include "sql/binding/types.h"
 
 // Value-by-value access, for the operations in which Arrow's kernels differ from Lance.
@@ -79,9 +79,7 @@ class DatumView {
 
   template <typename T>
   T Load(int64_t i) const {
-    T value;
-    std::memcpy(&value, values_ + Slot(i) * sizeof(T), sizeof(T));
-    return value;
+    return lance_nd::Load<T>(values_ + Slot(i) * sizeof(T));
   }
 
   Datum datum_;

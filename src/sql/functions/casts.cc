@@ -11,7 +11,6 @@
 
 #include "sql/binding/literals.h"
 #include "sql/functions/times.h"
-#include "sql/syntax/source.h"
 
 namespace lance_nd::sql {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "sql/binding/literals.h"
 #include "sql/functions/casts.h"
-#include "sql/functions/lists.h"
+#include "sql/functions/functions.h"
 #include "sql/functions/logic.h"
 #include "sql/functions/masks.h"
 #include "sql/functions/times.h"

@@ -5,11 +5,8 @@
 
 #include "sql/functions/casts.h"
 #include "sql/functions/compare.h"
-#include "sql/functions/lists.h"
 #include "sql/functions/logic.h"
-#include "sql/functions/numbers.h"
 #include "sql/functions/times.h"
-#include "sql/syntax/source.h"
 
 namespace lance_nd::sql {
 namespace {

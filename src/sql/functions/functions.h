@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <string_view>
 
+#include "model/units.h"
 #include "sql/evaluation/node.h"
 
 namespace lance_nd::sql {
@@ -31,5 +31,24 @@ Result<NodePtr> Call(const Function& function, std::string_view name, Nodes argu
 
 /// The value of an argument that must be a text constant; `what` names it in the error.
 Result<std::string> ConstantText(const NodePtr& argument, std::string_view what);
+
+/// `op` is one of + - * / %. Integers never wrap around, and their quotient is a float.
+Result<NodePtr> Arithmetic(char op, NodePtr left, NodePtr right);
+
+/// Also takes booleans, and texts for the numbers that they spell. `user` is named in the error.
+Result<NodePtr> AsNumber(const NodePtr& node, std::string_view user);
+
+/// A float32 stays one.
+Result<NodePtr> ConvertUnits(NodePtr values, const model::UnitsConverter& converter);
+
+/// For two lists. A null item equals a null item.
+Result<NodePtr> ListsEqual(Nodes lists);
+
+/// Applies `change`, which works value by value, to the items of each list.
+Result<NodePtr> ChangeItems(const NodePtr& lists,
+                            const std::function<Result<NodePtr>(const NodePtr&)>& change);
+
+/// Each value as a list of one.
+Result<NodePtr> AsList(const NodePtr& value);
 
 }  // namespace lance_nd::sql

@@ -1,6 +1,3 @@
-#include "sql/functions/lists.h"
-
-#include <algorithm>
 #include <numeric>
 #include <utility>
 

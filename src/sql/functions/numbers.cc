@@ -1,5 +1,3 @@
-#include "sql/functions/numbers.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>

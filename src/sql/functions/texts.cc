@@ -8,7 +8,6 @@
 #include "sql/functions/functions.h"
 #include "sql/functions/masks.h"
 #include "sql/limits.h"
-#include "sql/syntax/source.h"
 
 namespace lance_nd::sql {
 namespace {

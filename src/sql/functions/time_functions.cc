@@ -5,7 +5,6 @@
 #include "sql/functions/casts.h"
 #include "sql/functions/functions.h"
 #include "sql/functions/times.h"
-#include "sql/syntax/source.h"
 
 namespace lance_nd::sql {
 namespace {

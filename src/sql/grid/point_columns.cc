@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "sql/functions/casts.h"
-#include "sql/functions/lists.h"
+#include "sql/functions/functions.h"
 #include "sql/functions/masks.h"
 #include "sql/functions/times.h"
 

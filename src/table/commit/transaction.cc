@@ -20,6 +20,15 @@ enum Field : uint32_t {
   kUpdateBases = 114,
 };
 
+constexpr std::pair<Field, Operation> kOperationsByField[] = {
+    {kAppend, Operation::kAppend},        {kDelete, Operation::kDelete},
+    {kCreateIndex, Operation::kIndex},    {kRewrite, Operation::kCompact},
+    {kMerge, Operation::kAlter},          {kProject, Operation::kAlter},
+    {kRestore, Operation::kRestore},      {kReserveFragments, Operation::kReserve},
+    {kUpdate, Operation::kUpdate},        {kDataReplacement, Operation::kUpdate},
+    {kClone, Operation::kCreate},         {kUpdateConfig, Operation::kConfigure},
+    {kUpdateBases, Operation::kConfigure}};
+
 // The last field of our transactions. Lance skips it.
 constexpr uint32_t kChecksumField = 2001;
 
@@ -39,34 +48,9 @@ Transaction WholeTable(Field number, const Manifest& next) {
 
 Operation OperationOf(std::string_view transaction, uint64_t version) {
   for (proto::Reader reader(transaction); reader.Next();) {
-    switch (reader.number()) {
-      case kAppend:
-        return Operation::kAppend;
-      case kDelete:
-        return Operation::kDelete;
-      case kOverwrite:
-        return version == 1 ? Operation::kCreate : Operation::kOverwrite;
-      case kCreateIndex:
-        return Operation::kIndex;
-      case kRewrite:
-        return Operation::kCompact;
-      case kMerge:
-      case kProject:
-        return Operation::kAlter;
-      case kRestore:
-        return Operation::kRestore;
-      case kReserveFragments:
-        return Operation::kReserve;
-      case kUpdate:
-      case kDataReplacement:
-        return Operation::kUpdate;
-      case kClone:
-        return Operation::kCreate;
-      case kUpdateConfig:
-      case kUpdateBases:
-        return Operation::kConfigure;
-      default:
-        break;
+    if (reader.Is(kOverwrite)) return version == 1 ? Operation::kCreate : Operation::kOverwrite;
+    for (const auto& [number, operation] : kOperationsByField) {
+      if (reader.Is(number)) return operation;
     }
   }
   return Operation::kUnknown;

@@ -1,7 +1,5 @@
 #include "write/fragments/convert.h"
 
-#include <algorithm>
-
 #include <arrow/type.h>
 
 #include "write/fragments/partial_schema.h"

@@ -4,9 +4,7 @@
 #include <algorithm>
 
 #include <arrow/array/array_base.h>
-#include <arrow/array/array_nested.h>
 #include <arrow/array/util.h>
-#include <arrow/compare.h>
 #include <arrow/compute/cast.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
