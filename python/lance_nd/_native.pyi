@@ -132,7 +132,6 @@ class File:
     groups: list[Group]
     dims: list[Dimension]
     types: list[UserType]
-    variables: list[FileVariable]
     def __init__(
         self,
         attrs: list[FileAttribute],
@@ -141,6 +140,7 @@ class File:
         variables: list[FileVariable],
         /,
     ) -> None: ...
+    def variable(self, place: int, /) -> FileVariable: ...
     def group_path(self, group: int, /) -> str: ...
     def names_in_row(self) -> list[str]: ...
 

@@ -213,7 +213,9 @@ void BindRecord(nb::module_& module) {
       .def_ro("groups", &File::groups)
       .def_ro("dims", &File::dims)
       .def_ro("types", &File::types)
-      .def_ro("variables", &File::variables)
+      .def(
+          "variable", [](const File& self, size_t place) { return &self.variables.at(place); },
+          nb::rv_policy::reference_internal)
       .def("group_path",
            [](const File& self, int group) { return netcdf::ToUtf8(self.GroupPath(group)); })
       .def("names_in_row", NamesInRow);

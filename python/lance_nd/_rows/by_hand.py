@@ -1,7 +1,5 @@
 """Checks the parts of arrays and rows that the caller builds. Such rows have no encoding record."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """`Table.read`: the same NumPy index applied to a variable in many rows."""
 
-from __future__ import annotations
-
 import operator
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -17,7 +15,7 @@ from .._snapshot import Snapshot
 from .._typing import Dtype, NumpyArray
 from .._values.to_numpy import Decoder
 from .._views.fields import Field
-from .._views.of_row import axis_of, field_of, is_decoded_as
+from .._views.of_row import axis_of, field_of
 
 
 class Selection(NamedTuple):
@@ -94,10 +92,7 @@ def _plain_dtype(snapshot: Snapshot, samples: list[_native.Row]) -> Dtype | None
     if dtype.kind not in "iuf":
         return None
     for row in samples:
-        (variable,) = row.variables
-        if is_decoded_as(row, variable, dtype.str[1:]):
-            continue
-        field = field_of(row, variable)
+        field = field_of(row, row.variables[0])
         wanted, _ = field.decoder.expected_dtype(field.stored.values)
         if wanted != dtype or (field.is_encoded and not snapshot.native.is_raw):
             return None

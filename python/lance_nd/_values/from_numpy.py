@@ -1,7 +1,5 @@
 """NumPy arrays as Arrow values."""
 
-from __future__ import annotations
-
 import math
 import sys
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Arrow values as NumPy arrays."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -66,7 +66,7 @@ class FileRecord:
         self._file = file = _record.described_file(text)
         # The native module makes these lists anew whenever it is asked.
         self._groups, self._dims, self._types = file.groups, file.dims, file.types
-        self._variables, self._names = file.variables, file.names_in_row()
+        self._names = file.names_in_row()
         self._paths = [file.group_path(index) for index in range(len(self._groups))]
         self._places = {name: place for place, name in enumerate(self._names)}
         self._templates: dict[str, _Template] = {}
@@ -157,7 +157,7 @@ class FileRecord:
         return None if place is None else self._names[place]
 
     def _variable(self, name_in_row: str) -> FileVariable:
-        return self._variables[self._places[name_in_row]]
+        return self._file.variable(self._places[name_in_row])
 
     @functools.cached_property
     def _named_attrs(self) -> set[str]:

@@ -67,18 +67,6 @@ def axis_of(row: _native.Row, variable: _native.Variable) -> str | None:
         return from_file.load(row.record).axis_of(variable.name) if is_from_file else None
 
 
-def is_decoded_as(row: _native.Row, variable: _native.Variable, type_name: str) -> bool:
-    """A quick test that a file's variable is plain numbers such as "f4". False if in doubt."""
-    if not row.record or _record.xarray_section(row.record) is not None:
-        return False
-    file = _record.described_file(row.record)
-    names = file.names_in_row()
-    if file.raw or variable.name not in names:
-        return False
-    in_file = file.variables[names.index(variable.name)]
-    return not in_file.coding.raw and (in_file.coding.dtype or in_file.type) == type_name
-
-
 def field_of(row: _native.Row, variable: _native.Variable) -> Field:
     """One of the row's variables, in whichever group it is."""
     text = row.record

@@ -1,7 +1,5 @@
 """Cuts a dataset into a row for each Dask chunk."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import uuid

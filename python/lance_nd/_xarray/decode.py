@@ -1,7 +1,5 @@
 """Views of rows as xarray datasets."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -210,9 +208,10 @@ def assemble(view: View, with_indexes: bool) -> xr.Dataset:
         if field.is_coord or field.dims == (name,)
     }
     data_vars = {name: variable for name, variable in variables.items() if name not in coords}
-    dataset = xr.Dataset(
-        data_vars, coords if with_indexes else xr.Coordinates(coords, indexes={}), view.attrs
-    )
+    if with_indexes:
+        dataset = xr.Dataset(data_vars, coords, view.attrs)
+    else:  # The constructor would copy and align each variable, which slows down opening a file.
+        dataset = xr.Dataset._construct_direct(data_vars | coords, {*coords}, attrs={**view.attrs})
     if view.keeps_order and list(dataset.variables) != list(variables):
         dataset = dataset._replace({name: dataset.variables[name] for name in variables})
     dataset.encoding = view.encoding

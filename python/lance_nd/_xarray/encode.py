@@ -1,7 +1,5 @@
 """An xarray dataset as a row."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

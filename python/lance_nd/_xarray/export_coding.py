@@ -4,8 +4,6 @@ It follows the variable's `.encoding` if xarray would read the same values from 
 Otherwise the values are stored as they are.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -72,7 +70,7 @@ def _survives(values: NumpyArray, stored: Stored, form: Form) -> bool:
     """Whether xarray reads the same values from the numbers that export will write."""
     file = _native.File([], [], [], [_native.FileVariable("", form.type, form.coding, [])])
     # Export gets the form from the record's reader, which may refuse it.
-    (variable,) = _native.read_record(_native.write_record(file)).variables
+    variable = _native.read_record(_native.write_record(file)).variable(0)
     times = xr.coders.CFDatetimeCoder(use_cftime=True if values.dtype == object else None)
     for start in range(0, len(values), _BLOCK):
         block = slice(start, start + _BLOCK)

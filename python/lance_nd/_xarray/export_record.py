@@ -1,7 +1,5 @@
 """The part of a record that lets export write an xarray dataset as NetCDF-4."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Container, Mapping, Sequence
 from typing import Any

@@ -319,6 +319,15 @@ def test_python_has_the_same_calls_with_the_same_keys(tmp_path):
     assert [list(entry) for entry in table.history()] == [list(v) for v in cli("versions", path)]
     with pytest.raises(lance_nd.LanceNdError, match="not confirmed"):
         table.purge(f"{ID} = 3", confirm=lambda plan: plan["rows_deleted"] == 0)
+
+    def press_ctrl_c(plan):
+        assert plan == table.purge(f"{ID} = 3", dry_run=True)
+        assert threading.current_thread() is threading.main_thread()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        table.purge(f"{ID} = 3", confirm=press_ctrl_c)
+    assert table.purge(f"{ID} = -1", confirm=press_ctrl_c)["old_versions"] == 0
     assert (files_in(path), table.version) == (before, 2)
 
     assert table.tag("first", 1) == table.tags() == {"first": 1}
