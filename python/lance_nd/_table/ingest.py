@@ -25,7 +25,7 @@ def _paths(paths: PathLike | Iterable[PathLike]) -> list[bytes]:
 
 def _load_options(arguments: dict[str, Any]) -> _native.LoadOptions:
     """What `ingest` and `sync` have in common, from their `locals()`."""
-    storage = with_sources(arguments["storage_options"], arguments["source_options"])
+    storage: Any = with_sources(arguments["storage_options"], arguments["source_options"])
     write = _options.write_options(**arguments | {"storage_options": storage})
     write.stats, write.raw = bool(arguments["stats"]), bool(arguments["raw"])
     jobs = _options.count("jobs", arguments["jobs"] or 0)
