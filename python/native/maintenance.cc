@@ -76,9 +76,10 @@ Changed PurgeRows(Table table, const std::string& predicate, bool dry_run,
     if (!has_asked) question.set_value(std::nullopt);
     return result;
   });
-  const auto plan = Call(stop, [&](auto) { return arrow::Result(question.get_future().get()); });
+  const auto plan =
+      Call(stop, [&](const auto&) { return arrow::Result(question.get_future().get()); });
   if (plan) answer.set_value(nb::cast<bool>((*confirm)(*plan)));
-  const PurgeResult result = Call(stop, [&](auto) { return purge.get(); });
+  const PurgeResult result = Call(stop, [&](const auto&) { return purge.get(); });
   return {table, AsJson(result)};
 }
 
