@@ -49,7 +49,14 @@ struct IngestOptions {
   std::vector<std::string> exclude;
   /// Also write the files that were purged. A sync has an option of its own.
   bool bring_back_purged = false;
+  /// If set, a Python process opens each source with this engine of xarray, such as "zarr" or
+  /// "cfgrib". A search of a folder then takes the sources of that format.
+  std::string engine;
 };
+
+/// Sets the Python that runs engines, unless `LANCE_ND_PYTHON` names one. By default it is the
+/// `python3` beside this program, or else on the `PATH`. Call it while no load is running.
+void UsePython(std::string program);
 
 struct SkippedFile {
   std::string file;
@@ -66,6 +73,9 @@ struct IngestResult {
   int64_t files_present = 0;
   /// Left out since they were purged.
   std::vector<std::string> withheld;
+  /// Excluded, or met in a folder and left for their names. The files in hidden and excluded
+  /// folders are not counted.
+  int64_t files_passed_over = 0;
 };
 
 /// Writes a row for each file that `FindNetCdfFiles` gives, in that order and in one version.
@@ -112,6 +122,8 @@ struct SyncResult {
   int64_t merged = 0;
   /// Whether it made a version, if only to note new times or checksums.
   bool has_committed = false;
+  /// As `IngestResult::files_passed_over`.
+  int64_t passed_over = 0;
 };
 
 /// Makes the rows from these files, folders and globs match what is there now: adds new files,

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include <arrow/util/string.h>
 #include <fmt/core.h>
 
+#include "archive/sources/source_names.h"
 #include "base/text.h"
 #include "store/percent_coding.h"
 #include "store/remote.h"
@@ -42,15 +42,6 @@ void RemoveCommonFolders(std::vector<std::string>& paths) {
   }
   const size_t length = StartOfLastName(common.value_or(""));
   for (std::string& path : paths) path.erase(0, length);
-}
-
-void RemoveGzipEnding(std::string& path) {
-  constexpr std::string_view kEnding = ".gz";
-  const std::string name = arrow::internal::AsciiToLower(path.substr(StartOfLastName(path)));
-  // Only dots would be left of such as "...gz".
-  if (name.ends_with(kEnding) && name.find_first_not_of('.') + kEnding.size() <= name.size()) {
-    path.resize(path.size() - kEnding.size());
-  }
 }
 
 /// Rows that share a source get a number, as does one that is named like a folder.
@@ -103,7 +94,8 @@ void MakeExportNames(std::vector<std::string>& paths) {
     std::string& path = paths[row];
     if (path.empty()) path = fmt::format("row-{:06}.nc", row);
     if (path.size() > kMostExportPathBytes) path.erase(0, StartOfLastName(path));
-    RemoveGzipEnding(path);
+    const size_t start = StartOfLastName(path);
+    path = path.substr(0, start) + NameAsNetcdf(path.substr(start));
   }
   MakeDistinct(paths);
 }

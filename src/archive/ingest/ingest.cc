@@ -4,6 +4,7 @@
 #include "archive/ingest/commit_rows.h"
 #include "archive/ingest/load.h"
 #include "archive/matching/matching.h"
+#include "archive/sources/engine_process.h"
 #include "archive/sources/source_options.h"
 #include "base/exceptions.h"
 #include "base/tasks.h"
@@ -73,7 +74,10 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
   ARROW_ASSIGN_OR_RAISE(Writer writer,
                         before.ok() ? Writer::Open(*before, write) : Writer::Open(uri, write));
   ARROW_ASSIGN_OR_RAISE(const auto listing, archive::FindFiles(sources, options));
-  if (!listing.empty_sources.empty()) return archive::NothingIn(listing.empty_sources[0]);
+  if (!listing.empty_sources.empty()) {
+    ARROW_RETURN_NOT_OK(archive::CheckEngine(options));
+    return archive::NothingIn(listing.empty_sources[0], options.engine);
+  }
   if (!listing.unlisted_folders.empty() && !options.skip_errors)
     return Status::IOError(listing.unlisted_folders[0].reason);
   ARROW_ASSIGN_OR_RAISE(const auto area, archive::SearchArea::Of(sources, options, listing));
@@ -83,7 +87,7 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
   ARROW_RETURN_NOT_OK(matching.Run(is_append ? archive::Matching::Purpose::kAppend
                                              : archive::Matching::Purpose::kOverwrite));
 
-  IngestResult result{.skipped = listing.unlisted_folders};
+  IngestResult result{.skipped = listing.unlisted_folders, .files_passed_over = listing.passed_over};
   archive::RowChanges changes;
   if (is_append && !options.file_attribute.empty())
     changes.replaces = archive::RowChanges::Replaces::kEqualRows;

@@ -6,8 +6,8 @@
 
 #include <arrow/scalar.h>
 
+#include "archive/sources/fetcher.h"
 #include "archive/sources/source_options.h"
-#include "archive/sources/transfers.h"
 #include "base/tasks.h"
 #include "base/text.h"
 #include "model/columns.h"
@@ -107,11 +107,13 @@ struct LoadTask {
   std::string file_attribute;
   int jobs = 0;
   std::vector<FoundFile> files;
+  std::string engine;
 
   Result<Reply> Run(const task::Context& context) const {
     IngestOptions options{.write = {.storage = OptionsOfSources(context.storage)},
                           .control = {context.stop}};
     options.file_attribute = file_attribute;
+    options.engine = engine;
     options.jobs = std::max(jobs, 1);  // A worker has other tasks for its other cores.
     Reply reply;
     const auto note = [&](size_t, Result<Source> outcome) {
@@ -137,7 +139,8 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
     const LoadTask task{write::SharedWrite::Of(state),
                         options.file_attribute,
                         options.jobs,
-                        {shares[index].begin(), shares[index].end()}};
+                        {shares[index].begin(), shares[index].end()},
+ options.engine};
     ARROW_ASSIGN_OR_RAISE(auto reply, task::Delegate(state.files(), task, options.control.stop));
     if (reply.outcomes.size() != task.files.size()) return GarbledMessage();
     const std::scoped_lock lock(mutex);
@@ -158,11 +161,8 @@ Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& option
                    const std::function<Status(size_t index, Result<SourceFile>)>& consume) {
   netcdf::ReadOptions read{.raw = is_raw, .jobs = options.jobs, .stop = options.control.stop};
   ARROW_ASSIGN_OR_RAISE(read.displaced_attrs, AttrsToAdd(options));
-  const auto fetch_from = [&](size_t first) {
-    const auto rest = files.subspan(first);
-    return Downloads::Fetch(rest.first(Downloads::CountToTake(rest)), options.write.storage,
-                            read.stop);
-  };
+  Fetcher fetcher(options);
+  const auto fetch_from = [&](size_t first) { return fetcher.FetchSome(files.subspan(first)); };
   // The next objects come in while these are read.
   auto next = std::async(std::launch::deferred, fetch_from, 0);
   for (size_t first = 0; first < files.size();) {
@@ -173,6 +173,8 @@ Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& option
     ARROW_RETURN_NOT_OK(netcdf::ReadFiles(paths, read, [&](size_t index, Result<SourceFile> file) {
       if (!downloads.fault(index).ok()) return consume(first + index, downloads.fault(index));
       if (!file.ok()) file = Renamed(file.status(), paths[index], files[first + index].path);
+      if (const auto* original = downloads.original(index); original != nullptr && file.ok())
+        std::tie(file->mtime_ns, file->size, file->checksum) = std::tie(original->mtime_ns, original->size, original->checksum);
       return consume(first + index, std::move(file));
     }));
     first = end;

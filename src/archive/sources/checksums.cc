@@ -9,6 +9,7 @@
 
 #include "archive/sources/source_options.h"
 #include "archive/sources/transfers.h"
+#include "archive/sources/zarr_stores.h"
 #include "base/tasks.h"
 
 namespace lance_nd::archive {
@@ -37,8 +38,7 @@ Status ReadLocal(const FoundFile& file, const arrow::StopToken& stop, RunningChe
   return Status::OK();
 }
 
-// A file that changes meanwhile gets another stamp, so the next sync reads it again.
-Result<std::string> ChecksumOf(const FoundFile& file, Buckets& buckets,
+Result<std::string> ChecksumOfBytes(const FoundFile& file, Buckets& buckets,
                                const arrow::StopToken& stop) {
   RunningChecksum checksum;
   if (file.is_remote()) {
@@ -51,6 +51,33 @@ Result<std::string> ChecksumOf(const FoundFile& file, Buckets& buckets,
     ARROW_RETURN_NOT_OK(ReadLocal(file, stop, checksum));
   }
   return checksum.wide_value();
+}
+
+// That of a list with a line for each member, as `xxh128sum` prints it.
+Result<std::string> ChecksumOfStore(const FoundFile& store, Buckets& buckets,
+                                    const arrow::StopToken& stop) {
+  ARROW_ASSIGN_OR_RAISE(const StoreMembers listed, ListMembers(store, buckets.storage()));
+  const std::vector<StoreMembers::value_type> members(listed.begin(), listed.end());
+  std::vector<std::string> lines(members.size());
+  const auto read = [&](size_t index) -> Status {
+    const auto& [name, member] = members[index];
+    const auto checksum = ChecksumOfBytes(member, buckets, stop);
+    // A missing member must not look like a missing store.
+    if (store::IsNotFound(checksum.status())) return store::AsRefusal(InvalidArgument("{}: it changed while being read; try again", store.path));
+    ARROW_RETURN_NOT_OK(checksum);
+    lines[index] = fmt::format("{}  {}\n", *checksum, name);
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(ParallelFor(members.size(), read, ThreadsFor(store.is_remote())));
+  RunningChecksum whole;
+  for (const std::string& line : lines) whole.Add(AsBytes(line));
+  return whole.wide_value();
+}
+
+// A file that changes meanwhile gets another stamp, so the next sync reads it again.
+Result<std::string> ChecksumOf(const FoundFile& file, Buckets& buckets,
+                               const arrow::StopToken& stop) {
+  return (file.is_zarr_store ? ChecksumOfStore : ChecksumOfBytes)(file, buckets, stop);
 }
 
 // A failing server or login would fail every object in turn. A row's former bucket may be gone.
@@ -124,6 +151,12 @@ Result<Checksums> ReadChecksums(std::span<const FoundFile* const> files,
                              std::span(checksums).subspan(index * share, count));
       }));
   return checksums;
+}
+
+Result<std::string> ReadLocalChecksum(const FoundFile& file, const arrow::StopToken& stop) {
+  const StorageOptions none;
+  Buckets unused(none);
+  return ChecksumOf(file, unused, stop);
 }
 
 const task::Kind kChecksumTask = task::Kind::Of<ChecksumTask>();

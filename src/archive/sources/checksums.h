@@ -14,6 +14,8 @@ namespace lance_nd::archive {
 Result<std::vector<Result<std::string>>> ReadChecksums(std::span<const FoundFile* const> files,
                                                        const IngestOptions& options);
 
+Result<std::string> ReadLocalChecksum(const FoundFile& file, const arrow::StopToken& stop);
+
 extern const task::Kind kChecksumTask;
 
 }  // namespace lance_nd::archive

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include <arrow/util/string.h>
@@ -49,13 +48,6 @@ std::vector<std::string> NamesIn(std::string_view path) {
     if (!name.empty() && name != ".") names.emplace_back(name);
   }
   return names;
-}
-
-bool HasNetCdfName(std::string_view name) {
-  std::string lower = arrow::internal::AsciiToLower(name);
-  if (lower.ends_with(".gz")) lower.resize(lower.size() - 3);
-  return std::ranges::any_of(std::array{".nc", ".nc3", ".nc4", ".cdf", ".netcdf"},
-                             [&](const char* ending) { return lower.ends_with(ending); });
 }
 
 bool IsHiddenName(std::string_view name) { return name.starts_with('.') || name == "lost+found"; }

@@ -13,9 +13,6 @@ namespace lance_nd::archive {
 bool HasWildcard(std::string_view text);
 std::vector<std::string> NamesIn(std::string_view path);
 
-/// Whether a search of a folder takes a file of this name.
-bool HasNetCdfName(std::string_view name);
-
 /// Searches pass over these, unless they are named.
 bool IsHiddenName(std::string_view name);
 bool MatchesName(const std::string& pattern, const std::string& name);

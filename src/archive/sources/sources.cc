@@ -1,6 +1,5 @@
 #include "archive/sources/sources.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -8,11 +7,13 @@
 #include <filesystem>
 #include <set>
 #include <span>
+#include <unordered_set>
 
+#include "archive/sources/source_names.h"
 #include "archive/sources/source_options.h"
+#include "archive/sources/zarr_stores.h"
 #include "base/exceptions.h"
 #include "base/tasks.h"
-#include "base/text.h"
 #include "store/remote.h"
 
 namespace lance_nd {
@@ -26,66 +27,22 @@ bool IsFolder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-TimePoint TimeOf(const statx_timestamp& time) {
-  constexpr int64_t kMostSeconds = INT64_MAX / 1'000'000'000 - 1;
-  return TimePoint(
-      std::chrono::seconds(std::clamp<int64_t>(time.tv_sec, -kMostSeconds, kMostSeconds)) +
-      std::chrono::nanoseconds(time.tv_nsec));
-}
-
-uint64_t StampOf(std::initializer_list<int64_t> facts) {
-  return Checksum(
-      {reinterpret_cast<const uint8_t*>(facts.begin()), facts.size() * sizeof(int64_t)});
-}
-
-void Inspect(FoundFile& file) {
-  struct statx info{};
-  const auto look = [&](int flags) {
-    return statx(AT_FDCWD, file.path.c_str(), flags, STATX_BASIC_STATS | STATX_BTIME, &info) == 0;
-  };
-  const bool is_there = look(AT_SYMLINK_NOFOLLOW);
-  const bool is_link = is_there && S_ISLNK(info.stx_mode);
-  if (!is_there || (is_link && !look(0))) {
-    file.fault = SystemError(errno == ENOTDIR ? ENOENT : errno, "read", file.path);
-    return;
-  }
-  if (is_link) file.target = RealPath(file.path);
-  file.size = static_cast<int64_t>(info.stx_size);
-  file.modified = TimeOf(info.stx_mtime);
-  file.changed = TimeOf(info.stx_ctime);
-  if ((info.stx_mask & STATX_BTIME) != 0) file.born = TimeOf(info.stx_btime);
-  // A file system that counts whole seconds would not show another change within them.
-  constexpr std::chrono::seconds kCoarsestTick{2};
-  if (info.stx_ctime.tv_nsec == 0 &&
-      std::chrono::abs(std::chrono::system_clock::now() - file.changed) < kCoarsestTick)
-    return;
-  file.stamp =
-      StampOf({file.size, file.modified.time_since_epoch().count(),
-               file.changed.time_since_epoch().count(), static_cast<int64_t>(info.stx_ino)});
-}
-
-FoundFile ObjectAt(const std::string& uri, const store::FileInfo& info) {
-  // A listing may have finer times than a look at one object, and both must agree.
-  const TimePoint modified = std::chrono::floor<std::chrono::seconds>(info.modified);
-  const int64_t revision = info.revision != 0 ? static_cast<int64_t>(info.revision)
-                                              : info.modified.time_since_epoch().count();
-  return {.path = uri,
-          .uri = uri,
-          .size = info.size,
-          .modified = modified,
-          .stamp = StampOf({info.size, revision}),
-          .changed = std::chrono::floor<std::chrono::seconds>(info.relabelled.value_or(modified)),
-          .revision = info.revision};
+void InspectFileOrStore(FoundFile& file) {
+  if (Inspect(file) != S_IFDIR || !IsZarrStore(file.path)) return;
+  const auto members = ListMembers(file, {});
+  file.fault = members.status();
+  if (members.ok()) SumUpStore(*members, file);
 }
 
 // The files of one source.
 class Search {
  public:
-  Search(const Pattern& pattern, const Exclusions& exclusions, Listing& listing)
+  // `passed_over` gets the locations of the files that it meets and does not take.
+  Search(const Pattern& pattern, const Exclusions& exclusions, std::string_view engine, Listing& listing, std::unordered_set<std::string>& passed_over)
       : pattern_(pattern),
         root_(SourceUri(pattern.root)),
         exclusions_(exclusions),
-        listing_(listing) {}
+        engine_(engine), listing_(listing), passed_over_(passed_over) {}
 
   // Returns whether it met anything, if only to exclude it.
   Result<bool> Run(const std::string& source, const StorageOptions& storage) {
@@ -95,6 +52,8 @@ class Search {
       // The paths keep the spelling of the source.
       ByPattern(source.substr(0, source.rfind('/', source.find_first_of("*?[")) + 1),
                 pattern_.parts);
+    } else if (IsStore(source)) {
+      Add({source.substr(0, source.find_last_not_of('/') + 1)});
     } else if (IsFolder(source)) {
       for (linked_ = {source}; !linked_.empty(); linked_.pop_front()) InFolder(linked_.front());
     } else {
@@ -104,6 +63,10 @@ class Search {
   }
 
  private:
+  bool IsStore(const fs::path& path) const {
+    return engine_ == kZarrEngine && IsFolder(path) && IsZarrStore(path);
+  }
+
   bool IsExcluded(const std::string& uri) {
     const bool is_excluded = exclusions_.Cover(uri, root_);
     has_met_any_ |= is_excluded;
@@ -113,7 +76,18 @@ class Search {
   void Add(FoundFile file) {
     file.uri = SourceUri(file.path);
     has_met_any_ = true;
-    if (!IsExcluded(file.uri)) listing_.files.push_back(std::move(file));
+    if (IsExcluded(file.uri)) {
+      PassOver(std::move(file.uri));
+    } else {
+      listing_.files.push_back(std::move(file));
+    }
+  }
+
+  // A bucket lists the files of an excluded folder, but on a disk they are never seen.
+  void PassOver(std::string uri) {
+    const std::string folder = uri.substr(0, uri.rfind('/'));
+    if (folder.size() <= root_.size() || !exclusions_.Cover(folder, root_))
+      passed_over_.insert(std::move(uri));
   }
 
   void NoteUnlisted(const std::string& folder, const Status& reason) {
@@ -139,9 +113,9 @@ class Search {
       // It may still be a prefix, with rights only to what lies below it.
       refusal = info.status();
     }
-    const auto files = bucket->ListTree(root.path);
+    auto files = bucket->ListTree(root.path);
     if (!files.ok() && !store::IsRefusal(files.status())) return files.status();
-    if (!refusal.ok() && (files.ok() ? files->empty() : HasNetCdfName(root.path))) {
+    if (!refusal.ok() && (files.ok() ? files->empty() : HasSourceName(root.path, engine_))) {
       Add({.path = pattern_.root, .fault = refusal});
       return Status::OK();
     }
@@ -149,12 +123,26 @@ class Search {
       NoteUnlisted(pattern_.root, files.status());
       return Status::OK();
     }
-    for (const store::ListedFile& file : *files) {
-      if ((pattern_.parts.empty() && !HasNetCdfName(file.name)) ||
-          !pattern_.Covers(NamesIn(file.name)))
-        continue;
-      const std::string name = root.path.empty() ? file.name : root.path + "/" + file.name;
-      Add(ObjectAt(store::FormatRemoteUri({root.scheme, root.bucket, name}), file));
+    return AmongObjects(root, files.MoveValueUnsafe());
+  }
+
+  Status AmongObjects(const store::RemoteUri& root, std::vector<store::ListedFile> objects) {
+    if (engine_ == kZarrEngine) {
+      ARROW_ASSIGN_OR_RAISE(const auto stores, GroupIntoStores(pattern_, objects));
+      for (const auto& [name, members] : stores) {
+        FoundFile store{UriBelow(root, name)};
+        SumUpStore(members, store);
+        Add(std::move(store));
+      }
+    }
+    for (const store::ListedFile& object : objects) {
+      const std::vector<std::string> names = NamesIn(object.name);
+      const bool is_search = pattern_.parts.empty();
+      if (pattern_.Covers(names) && (!is_search || HasSourceName(object.name, engine_))) {
+        Add(ObjectAt(UriBelow(root, object.name), object));
+      } else if (is_search && !names.empty() && pattern_.Covers(std::span(names).first(names.size() - 1))) {
+        PassOver(UriBelow(root, object.name));
+      }
     }
     return Status::OK();
   }
@@ -163,9 +151,14 @@ class Search {
   void InFolder(const fs::path& folder) {
     if (!IsFirstVisit(folder)) return;
     for (const auto& [name, is_folder, is_link] : EntriesOf(folder)) {
-      if (IsHiddenName(name)) continue;
       if (!is_folder) {
-        if (HasNetCdfName(name)) Add({folder / name});
+        if (!IsHiddenName(name) && (HasSourceName(name, engine_) || IsStore(folder / name))) {
+          Add({folder / name});
+        } else {
+          PassOver(SourceUri(folder / name));
+        }
+      } else if (IsHiddenName(name)) {
+        continue;
       } else if (is_link) {
         linked_.push_back(folder / name);
       } else {
@@ -177,7 +170,7 @@ class Search {
   void ByPattern(const fs::path& prefix, std::span<const std::string> parts) {
     std::error_code ignored;
     if (parts.empty()) {
-      if (fs::exists(fs::symlink_status(prefix, ignored)) && !IsFolder(prefix)) Add({prefix});
+      if (fs::exists(fs::symlink_status(prefix, ignored)) && (!IsFolder(prefix) || IsStore(prefix))) Add({prefix});
       return;
     }
     if (!HasWildcard(parts[0])) return ByPattern(prefix / parts[0], parts.subspan(1));
@@ -202,6 +195,7 @@ class Search {
 
   struct Entry {
     std::string name;
+    // A store that the engine reads is none.
     bool is_folder;
     bool is_link;
   };
@@ -215,7 +209,7 @@ class Search {
          entry.increment(error)) {
       std::error_code ignored;
       entries.push_back(
-          {entry->path().filename(), entry->is_directory(ignored), entry->is_symlink(ignored)});
+          {entry->path().filename(), entry->is_directory(ignored) && !IsStore(entry->path()), entry->is_symlink(ignored)});
     }
     if (error) {
       NoteUnlisted(path, SystemError(error.value(), "list", path));
@@ -228,7 +222,9 @@ class Search {
   const Pattern& pattern_;
   const std::string root_;
   const Exclusions& exclusions_;
+  const std::string_view engine_;
   Listing& listing_;
+  std::unordered_set<std::string>& passed_over_;
   std::set<std::pair<std::string, size_t>> visited_;
   std::deque<fs::path> linked_;
   bool has_met_any_ = false;
@@ -254,17 +250,6 @@ void MergeLinks(std::vector<FoundFile>& files) {
 
 }  // namespace
 
-bool FoundFile::is_remote() const { return store::IsRemoteUri(uri); }
-
-model::Source FoundFile::AsSource() const {
-  return {EscapeInvalidUtf8(path),
-          EscapeInvalidUtf8(uri),
-          modified.time_since_epoch().count(),
-          size,
-          "",
-          stamp};
-}
-
 FoundFile LookAt(const std::string& uri, const StorageOptions& storage) {
   FoundFile file{uri, uri};
   const auto look_in_bucket = [&]() -> Status {
@@ -273,14 +258,20 @@ FoundFile LookAt(const std::string& uri, const StorageOptions& storage) {
         const auto bucket,
         store::OpenStore(store::FormatRemoteUri({object.scheme, object.bucket}), storage));
     ARROW_ASSIGN_OR_RAISE(const auto info, bucket->Stat(object.path));
-    if (!info) return SystemError(ENOENT, "read", uri);
-    file = ObjectAt(uri, *info);
-    return Status::OK();
+    if (info) {
+      file = ObjectAt(uri, *info);
+      return Status::OK();
+    }
+    if (HasSourceName(uri, "")) return SystemError(ENOENT, "read", uri);
+    // A Zarr store is no object, but is there as long as any lies below it.
+    const auto members = ListMembers(file, storage);
+    if (members.ok()) SumUpStore(*members, file);
+    return members.status();
   };
   if (file.is_remote()) {
     file.fault = look_in_bucket();
   } else {
-    Inspect(file);
+    InspectFileOrStore(file);
   }
   file.is_from_row = true;
   return file;
@@ -290,13 +281,16 @@ Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestO
   if (sources.empty()) return InvalidArgument("no files were given");
   ARROW_ASSIGN_OR_RAISE(const Exclusions exclusions, Exclusions::Of(options.exclude));
   Listing listing;
+  std::unordered_set<std::string> passed_over;
   for (const std::string& source : sources) {
     ARROW_ASSIGN_OR_RAISE(const Pattern pattern, Pattern::Of(source));
     ARROW_ASSIGN_OR_RAISE(const bool has_met_any,
-                          Search(pattern, exclusions, listing).Run(source, options.write.storage));
+                          Search(pattern, exclusions, options.engine, listing, passed_over).Run(source, options.write.storage));
     if (!has_met_any) listing.empty_sources.push_back(source);
   }
   std::vector<FoundFile>& files = listing.files;
+  for (const FoundFile& file : files) passed_over.erase(file.uri);  // Another source names it.
+  listing.passed_over = std::ssize(passed_over);
   for (const auto& [folder, reason] : listing.unlisted_folders) {
     // With nothing else to read, it is the credentials that are wrong.
     if (files.empty() && store::IsRemoteUri(folder)) return Status::IOError(reason);
@@ -304,20 +298,18 @@ Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestO
   if (!std::ranges::is_sorted(files, {}, &FoundFile::path))
     std::ranges::sort(files, {}, &FoundFile::path);
   ARROW_RETURN_NOT_OK(ParallelFor(files.size(), [&](size_t index) {
-    if (!files[index].is_remote()) Inspect(files[index]);
+    if (!files[index].is_remote()) InspectFileOrStore(files[index]);
     return options.control.stop.Poll();
   }));
   MergeLinks(files);
   return listing;
 }
 
-Status NothingIn(const std::string& source) {
+Status NothingIn(const std::string& source, std::string_view engine) {
   if (HasWildcard(source) && !IsFolder(source))
     return InvalidArgument("no file matches {}", source);
   return InvalidArgument(
-      "{} holds no NetCDF files (.nc, .nc3, .nc4, .cdf or .netcdf, or those with "
-      ".gz); name others with a pattern such as '**/*.data'",
-      source);
+"{} holds no {}; name others with a pattern such as '**/*.data'", source, DescribeSourceNames(engine));
 }
 
 std::string Places::Of(const std::string& uri) {
@@ -329,13 +321,6 @@ std::string Places::Of(const std::string& uri) {
   return folder->second + uri.substr(slash);
 }
 
-std::string RealPath(const std::string& uri) {
-  if (store::IsRemoteUri(uri)) return uri;
-  std::error_code error;
-  const std::string real = fs::weakly_canonical(uri, error);
-  return error ? uri : real;
-}
-
 }  // namespace archive
 
 Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>& sources,
@@ -343,7 +328,7 @@ Result<std::vector<std::string>> FindNetCdfFiles(const std::vector<std::string>&
   IngestOptions options;
   ARROW_ASSIGN_OR_RAISE(options.write.storage, archive::OptionsOfSources(storage, sources, ""));
   ARROW_ASSIGN_OR_RAISE(auto listing, archive::FindFiles(sources, options));
-  if (!listing.empty_sources.empty()) return archive::NothingIn(listing.empty_sources[0]);
+  if (!listing.empty_sources.empty()) return archive::NothingIn(listing.empty_sources[0], "");
   if (!listing.unlisted_folders.empty()) return Status::IOError(listing.unlisted_folders[0].reason);
   std::vector<std::string> paths;
   paths.reserve(listing.files.size());

@@ -2,46 +2,15 @@
 
 #include <mutex>
 #include <string>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
+#include "archive/sources/found_file.h"
 #include "archive/sources/patterns.h"
 #include "lance_nd/netcdf.h"
-#include "model/source.h"
-#include "store/store.h"
 
 /// Finds the files of an archive.
 namespace lance_nd::archive {
-
-struct FoundFile {
-  /// A local path as it was given, or the URI of an object.
-  std::string path;
-  /// Its `SourceUri`, which holds whatever the working folder.
-  std::string uri;
-  /// Why nothing more is known of it, if so.
-  Status fault;
-  int64_t size = 0;
-  TimePoint modified;
-  /// See `model::Source`.
-  uint64_t stamp = 0;
-  /// When anything about it last changed, and when it was made. The latter may be unknown, and 0.
-  TimePoint changed, born;
-  /// Of an object; see `store::FileInfo`.
-  uint64_t revision = 0;
-  /// It is not among the sources, but at a place that a row remembers.
-  bool is_from_row = false;
-  /// Empty unless it is a symbolic link: where that leads in the end.
-  std::string target;
-  /// The locations of the other links to it that were found.
-  std::vector<std::string> links;
-
-  bool is_remote() const;
-  /// What a row from it would record, but for the checksum.
-  model::Source AsSource() const;
-  /// What a task needs to read it.
-  auto Fields() { return std::tie(path, uri, fault, size, modified, stamp, revision); }
-};
 
 /// Looks at one location. A file that is not there has a `fault`.
 FoundFile LookAt(const std::string& uri, const StorageOptions& storage);
@@ -52,12 +21,14 @@ struct Listing {
   std::vector<SkippedFile> unlisted_folders;
   /// Those of the sources that gave nothing at all.
   std::vector<std::string> empty_sources;
+  /// See `IngestResult::files_passed_over`.
+  int64_t passed_over = 0;
 };
 
 /// A plain local path is taken as it is, even if nothing is there.
 Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestOptions& options);
 
-Status NothingIn(const std::string& source);
+Status NothingIn(const std::string& source, std::string_view engine);
 
 /// The same for all ways to reach a file through links to its folders. Safe to share between
 /// threads.
@@ -69,8 +40,5 @@ class Places {
   std::mutex mutex_;
   std::unordered_map<std::string, std::string> real_folders_;
 };
-
-/// With all links resolved, as far as they lead anywhere.
-std::string RealPath(const std::string& uri);
 
 }  // namespace lance_nd::archive

@@ -1,8 +1,10 @@
 #include "archive/sources/transfers.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
+#include "archive/sources/zarr_stores.h"
 #include "base/tasks.h"
 
 namespace lance_nd::archive {
@@ -65,6 +67,31 @@ Result<std::unique_ptr<TemporaryFolder>> TemporaryFolder::Make() {
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+}
+
+Status Download(const FoundFile& file, const std::filesystem::path& path,
+                const StorageOptions& storage, const arrow::StopToken& stop) {
+  Buckets buckets(storage);
+  if (!file.is_zarr_store) return Copy(buckets, file, path, stop);
+  ARROW_ASSIGN_OR_RAISE(const StoreMembers listed, ListMembers(file, storage));
+  FoundFile now;
+  SumUpStore(listed, now);
+  if (now.stamp != file.stamp) return InvalidArgument("it changed while being read; try again");
+  const std::vector<StoreMembers::value_type> members(listed.begin(), listed.end());
+  for (const auto& [name, member] : members) {
+    // A key is any text, and must not lead out of the folder.
+    const std::filesystem::path relative = name;
+    std::error_code error;
+    const bool is_path = relative.is_relative() && relative.has_filename() && name.find('\0') == std::string::npos &&
+                         std::ranges::count(relative, "..") == 0 &&
+                         !listed.contains(relative.parent_path());
+    if (is_path) std::filesystem::create_directories((path / relative).parent_path(), error);
+    if (!is_path || error) return InvalidArgument("its object '{}' cannot be a file on a disk", name);
+  }
+  const auto copy = [&](size_t index) {
+    return Copy(buckets, members[index].second, path / members[index].first, stop);
+  };
+  return ParallelFor(members.size(), copy, kRequestsAtOnce);
 }
 
 Status Upload(const std::filesystem::path& folder, std::span<const std::string> names,

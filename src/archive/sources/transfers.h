@@ -37,6 +37,8 @@ class Buckets {
  public:
   explicit Buckets(const StorageOptions& storage) : storage_(storage) {}
 
+  const StorageOptions& storage() const { return storage_; }
+
   /// Its reads fail if the object is no longer as it was found.
   Result<std::unique_ptr<store::InputFile>> Open(const FoundFile& file);
 
@@ -52,13 +54,23 @@ bool IsAboutOneObject(const Status& status);
 Status ReadInSteps(const store::InputFile& input, const arrow::StopToken& stop,
                    const std::function<Status(ByteSpan)>& take);
 
+/// Copies an object, or all objects of a Zarr store, to `path`.
+Status Download(const FoundFile& file, const std::filesystem::path& path, const StorageOptions& storage, const arrow::StopToken& stop);
+
 /// Copies these files from below `folder`.
 Status Upload(const std::filesystem::path& folder, std::span<const std::string> names,
               store::Store& bucket, const arrow::StopToken& stop);
 
-/// Local paths for some files. The copies of objects go with this object.
+/// Local paths for some files. The copies go with this object.
 class Downloads {
  public:
+  /// The facts of a source whose copy has other bytes.
+  struct Original {
+    int64_t mtime_ns = 0;
+    int64_t size = 0;
+    std::string checksum;
+  };
+
   /// How many of the first files to take at once, so that the copies stay within bounds.
   static size_t CountToTake(std::span<const FoundFile> files);
 
@@ -69,11 +81,18 @@ class Downloads {
   const std::vector<std::string>& paths() const { return paths_; }
   /// The `InvalidArgument` that says why this one object could not be had, if so.
   const Status& fault(size_t index) const { return faults_[index]; }
+  /// Null unless an engine has converted it.
+  const Original* original(size_t index) const {
+    return originals_.empty() ? nullptr : &originals_[index];
+  }
 
  private:
+  friend class Fetcher;
+
   std::unique_ptr<TemporaryFolder> folder_;
   std::vector<std::string> paths_;
   std::vector<Status> faults_;
+  std::vector<Original> originals_;
 };
 
 }  // namespace lance_nd::archive

@@ -4,6 +4,7 @@
 
 #include "archive/matching/matching.h"
 #include "archive/sources/checksums.h"
+#include "archive/sources/source_names.h"
 #include "archive/sync/guard.h"
 #include "base/text.h"
 #include "store/remote.h"
@@ -31,6 +32,7 @@ class Planner {
 
   Result<SyncPlan> Plan(const Listing& listing, size_t fragments) {
     plan_.result.failed = listing.unlisted_folders;
+    plan_.result.passed_over = listing.passed_over;
     plan_.rows_removed.resize(fragments);
     fates_.resize(matching_.rows().size());
     ARROW_RETURN_NOT_OK(FindGoneRows());
@@ -76,7 +78,7 @@ class Planner {
         continue;
       }
       // The search passes over files of other names, and so proves nothing about those.
-      const bool is_proven = store::IsRemoteUri(uri) && HasNetCdfName(uri);
+      const bool is_proven = store::IsRemoteUri(uri) && HasSourceName(uri, options_.engine);
       if (is_proven || store::IsNotFound(LookAt(uri, options_.write.storage).fault))
         gone_.push_back(&row);
       ARROW_RETURN_NOT_OK(options_.control.stop.Poll());
@@ -300,7 +302,7 @@ Result<SyncPlan> PlanSync(const std::vector<std::string>& sources, const table::
   ARROW_RETURN_NOT_OK(matching.Run(Matching::Purpose::kSync));
   const auto is_there = [](const FoundFile& file) { return file.fault.ok(); };
   if (std::ranges::none_of(listing.files, is_there) && !options.keep_missing && options.on_warning)
-    options.on_warning("no NetCDF file was found");
+    options.on_warning(options.engine.empty() ? "no NetCDF file was found" : "no source was found");
   return Planner(sources, options, area, matching, rows)
       .Plan(listing, latest == nullptr ? 0 : latest->manifest().fragments.size());
 }

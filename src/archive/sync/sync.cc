@@ -4,6 +4,7 @@
 #include <set>
 
 #include "archive/ingest/load.h"
+#include "archive/sources/engine_process.h"
 #include "archive/sources/source_options.h"
 #include "archive/sync/plan.h"
 #include "base/exceptions.h"
@@ -36,6 +37,7 @@ class Pass {
     ARROW_RETURN_NOT_OK(OpenWriter());  // Bad options should fail a dry run and an idle one too.
     const SnapshotPointer latest = table_ ? read::SnapshotOf(*table_) : nullptr;
     ARROW_ASSIGN_OR_RAISE(plan_, archive::PlanSync(sources, latest.get(), options_, rows_));
+    if (options_.dry_run || plan_.files.empty()) ARROW_RETURN_NOT_OK(archive::CheckEngine(options_));
     for (const SkippedFile& file : plan_.result.failed) {
       if (options_.on_file) options_.on_file(file.file, InvalidArgument("{}", file.reason));
     }
