@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,6 +53,8 @@ struct IngestOptions {
   /// If set, a Python process opens each source with this engine of xarray, such as "zarr" or
   /// "cfgrib". A search of a folder then takes the sources of that format.
   std::string engine;
+  /// Keyword arguments for the engine. A value that is JSON is read as such, and any other as text.
+  std::map<std::string, std::string> engine_options;
 };
 
 /// Sets the Python that runs engines, unless `LANCE_ND_PYTHON` names one. By default it is the

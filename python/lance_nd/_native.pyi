@@ -334,6 +334,8 @@ class RowSink:
     def abort(self) -> None: ...
 
 class LoadOptions:
+    engine: str
+    engine_options: dict[str, str]
     skip_errors: bool
     min_age_ns: int
     commit_every: int
@@ -348,6 +350,7 @@ class LoadOptions:
 
 def sql_name(name: str, /) -> str: ...
 def parse_age(text: str, /) -> int: ...
+def use_python(program: bytes, /) -> None: ...
 def ingest(
     files: Sequence[bytes], uri: bytes, options: LoadOptions, runner: Runner | None, /
 ) -> tuple[str, list[bytes]]: ...

@@ -98,6 +98,8 @@ void BindWriter(nb::module_& module) {
           [](SyncOptions* self, const WriteOptions& write, int jobs, const std::string& attribute) {
             new (self) SyncOptions{{.write = write, .jobs = jobs, .file_attribute = attribute}};
           })
+      .def_rw("engine", &SyncOptions::engine)
+      .def_rw("engine_options", &SyncOptions::engine_options)
       .def_rw("skip_errors", &SyncOptions::skip_errors)
       .def_prop_rw(
           "min_age_ns", [](const SyncOptions& self) { return self.min_age.count(); },
@@ -113,6 +115,7 @@ void BindWriter(nb::module_& module) {
       .def_rw("dry_run", &SyncOptions::dry_run);
 
   module.def("parse_age", [](const std::string& text) { return Check(ParseAge(text)).count(); });
+  module.def("use_python", [](const nb::bytes& program) { UsePython(FromBytes(program)); });
   module.def("ingest", LoadFiles<Ingest>);
   module.def("sync", LoadFiles<Sync>);
 }

@@ -17,7 +17,8 @@ std::string& DefaultPython() {
 }  // namespace
 
 std::string FindPython() {
-  if (const char* chosen = std::getenv("LANCE_ND_PYTHON")) return chosen;
+  const char* chosen = std::getenv("LANCE_ND_PYTHON");
+  if (chosen != nullptr && chosen[0] != '\0') return chosen;
   if (!DefaultPython().empty()) return DefaultPython();
   // In a virtual environment, Python lies beside the name by which this program was called.
   const auto* program =

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <spawn.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -10,10 +9,11 @@
 
 #include <array>
 #include <csignal>
-#include <filesystem>
 
 #include <arrow/util/io_util.h>
 #include <arrow/util/string.h>
+
+#include "base/python.h"
 
 namespace lance_nd::cli {
 namespace {
@@ -47,15 +47,6 @@ Result<std::string> ReceiveAnswer(const FileDescriptor& socket, const arrow::Sto
   return Status::IOError(
       "Dask's client has ended; --scheduler needs a Python with lance_nd and distributed, which "
       "LANCE_ND_PYTHON can name");
-}
-
-// In a virtual environment, Python lies beside the name by which this program was called.
-std::string FindPython() {
-  if (const char* chosen = std::getenv("LANCE_ND_PYTHON")) return chosen;
-  const auto* program =
-      reinterpret_cast<const char*>(getauxval(AT_EXECFN));  // NOLINT(*-int-to-ptr)
-  const std::string beside = std::filesystem::path(program).replace_filename("python3");
-  return access(beside.c_str(), X_OK) == 0 ? beside : "python3";
 }
 
 class Bridge {

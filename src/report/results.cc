@@ -38,6 +38,7 @@ std::string AsJson(const IngestResult& result) {
                {"skipped", ListOf(result.skipped)},
                {"siblings", ListOf(result.siblings)},
                {"files_present", result.files_present},
+               {"files_passed_over", result.files_passed_over},
                {"files_withheld", result.withheld.size()},
                {"withheld", result.withheld}});
 }
@@ -53,6 +54,7 @@ std::string AsJson(const SyncResult& result) {
                {"merged", result.merged},
                {"withheld", result.withheld},
                {"waiting", result.waiting},
+               {"passed_over", result.passed_over},
                {"fragments_compacted", result.fragments_compacted},
                {"files",
                 {{"added", result.added},

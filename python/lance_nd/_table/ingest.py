@@ -1,9 +1,10 @@
-"""NetCDF files into a table, without xarray."""
+"""Files into a table. This process needs no xarray for that."""
 
 from __future__ import annotations
 
 import json
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
@@ -16,11 +17,23 @@ from .._typing import Casting, ColumnOptions, PathLike
 if TYPE_CHECKING:
     from distributed import Client
 
+# Engines run in a child of this Python, on Dask's workers too.
+_native.use_python(os.fsencode(sys.executable or ""))
+
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> list[bytes]:
     return [
         native_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
+
+
+def _set_engine(
+    options: _native.LoadOptions, engine: str | None, keywords: Mapping[str, Any] | None
+) -> None:
+    if not isinstance(engine, str | None):
+        raise TypeError(f"engine must be the name of an engine of xarray, not {engine!r}")
+    options.engine = engine or ""
+    options.engine_options = {key: json.dumps(value) for key, value in (keywords or {}).items()}
 
 
 def _load(
@@ -47,6 +60,8 @@ def ingest(
     uri: PathLike,
     mode: Literal["create", "overwrite", "append"] = "create",
     *,
+    engine: str | None = None,
+    engine_options: Mapping[str, Any] | None = None,
     raw: bool = False,
     stats: bool = True,
     casting: Casting = "auto",
@@ -68,6 +83,7 @@ def ingest(
 
     `files` are files, folders or globs. The result has the keys of the commands' `--json`.
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
+    With `engine`, such as "zarr", the files are what xarray opens with it and `engine_options`.
     """
     _options.require_one_of("mode", mode, ("create", "overwrite", "append"))
     storage_options = with_sources(storage_options, source_options)
@@ -83,6 +99,7 @@ def ingest(
     )
     write.stats, write.raw = bool(stats), bool(raw)
     options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
+    _set_engine(options, engine, engine_options)
     options.skip_errors, options.bring_back_purged = bool(skip_errors), bool(bring_back)
     result = _load(
         _native.ingest,
@@ -104,6 +121,8 @@ def sync(
     files: PathLike | Iterable[PathLike],
     uri: PathLike,
     *,
+    engine: str | None = None,
+    engine_options: Mapping[str, Any] | None = None,
     dry_run: bool = False,
     min_age: timedelta | float | str = 0,
     commit_every: int | None = None,
@@ -130,6 +149,7 @@ def sync(
 
     A file that fails gives a warning and keeps its row. The result has the keys of `--json`.
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
+    With `engine`, such as "zarr", the files are what xarray opens with it and `engine_options`.
     """
     storage_options = with_sources(storage_options, source_options)
     write = _options.write_options(
@@ -144,6 +164,7 @@ def sync(
     )
     write.stats, write.raw = bool(stats), bool(raw)
     options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
+    _set_engine(options, engine, engine_options)
     options.min_age_ns = _options.nanoseconds("min_age", min_age)
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)

@@ -87,7 +87,8 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
   ARROW_RETURN_NOT_OK(matching.Run(is_append ? archive::Matching::Purpose::kAppend
                                              : archive::Matching::Purpose::kOverwrite));
 
-  IngestResult result{.skipped = listing.unlisted_folders, .files_passed_over = listing.passed_over};
+  IngestResult result{.skipped = listing.unlisted_folders,
+                      .files_passed_over = listing.passed_over};
   archive::RowChanges changes;
   if (is_append && !options.file_attribute.empty())
     changes.replaces = archive::RowChanges::Replaces::kEqualRows;

@@ -107,12 +107,14 @@ struct LoadTask {
   int jobs = 0;
   std::vector<FoundFile> files;
   std::string engine;
+  std::map<std::string, std::string> engine_options;
 
   Result<Reply> Run(const task::Context& context) const {
     IngestOptions options{.write = {.storage = OptionsOfSources(context.storage)},
                           .control = {context.stop}};
     options.file_attribute = file_attribute;
     options.engine = engine;
+    options.engine_options = engine_options;
     options.jobs = std::max(jobs, 1);  // A worker has other tasks for its other cores.
     Reply reply;
     const auto note = [&](size_t, Result<Source> outcome) {
@@ -139,7 +141,8 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
                         options.file_attribute,
                         options.jobs,
                         {shares[index].begin(), shares[index].end()},
- options.engine};
+                        options.engine,
+                        options.engine_options};
     ARROW_ASSIGN_OR_RAISE(auto reply, task::Delegate(state.files(), task, options.control.stop));
     if (reply.outcomes.size() != task.files.size()) return GarbledMessage();
     const std::scoped_lock lock(mutex);
@@ -173,7 +176,8 @@ Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& option
       if (!downloads.fault(index).ok()) return consume(first + index, downloads.fault(index));
       if (!file.ok()) file = Renamed(file.status(), paths[index], files[first + index].path);
       if (const auto* original = downloads.original(index); original != nullptr && file.ok())
-        std::tie(file->mtime_ns, file->size, file->checksum) = std::tie(original->mtime_ns, original->size, original->checksum);
+        std::tie(file->mtime_ns, file->size, file->checksum) =
+            std::tie(original->mtime_ns, original->size, original->checksum);
       return consume(first + index, std::move(file));
     }));
     first = end;

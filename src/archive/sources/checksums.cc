@@ -39,7 +39,7 @@ Status ReadLocal(const FoundFile& file, const arrow::StopToken& stop, RunningChe
 }
 
 Result<std::string> ChecksumOfBytes(const FoundFile& file, Buckets& buckets,
-                               const arrow::StopToken& stop) {
+                                    const arrow::StopToken& stop) {
   RunningChecksum checksum;
   if (file.is_remote()) {
     ARROW_ASSIGN_OR_RAISE(const auto input, buckets.Open(file));
@@ -63,7 +63,9 @@ Result<std::string> ChecksumOfStore(const FoundFile& store, Buckets& buckets,
     const auto& [name, member] = members[index];
     const auto checksum = ChecksumOfBytes(member, buckets, stop);
     // A missing member must not look like a missing store.
-    if (store::IsNotFound(checksum.status())) return store::AsRefusal(InvalidArgument("{}: it changed while being read; try again", store.path));
+    if (store::IsNotFound(checksum.status()))
+      return store::AsRefusal(
+          InvalidArgument("{}: it changed while being read; try again", store.path));
     ARROW_RETURN_NOT_OK(checksum);
     lines[index] = fmt::format("{}  {}\n", *checksum, name);
     return Status::OK();

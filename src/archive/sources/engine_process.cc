@@ -23,36 +23,33 @@ using arrow::internal::FileDescriptor;
 
 Status EngineProcess::Start() {
   if (pid_ != 0) return Status::OK();
-  if (engine_.find('\0') != std::string::npos)
-    return InvalidArgument("the name of an engine must not hold a NUL character");
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     return SystemError(errno, "start", "Python");
   socket_ = FileDescriptor(ends[0]);
   const std::string python = FindPython();
   Status started = Spawn(python, FileDescriptor(ends[1]).fd());
-  if (started.ok()) started = AwaitAnswer();
+  std::vector<std::string> settings = {options_.engine};
+  for (const auto& [key, value] : options_.engine_options)
+    settings.insert(settings.end(), {key, value});
+  if (started.ok()) started = Ask(settings);
   if (!started.ok()) End();
   if (!started.IsIOError()) return started;
   return InvalidArgument(
       "the engine '{}' needs a Python with lance_nd, which LANCE_ND_PYTHON can name; {} did not "
       "start ({})",
-      engine_, python, started.message());
+      options_.engine, python, started.message());
 }
 
 Status EngineProcess::Convert(const std::string& source, const std::string& target) {
-  const std::string request = arrow::HexEncode(source) + " " + arrow::HexEncode(target) + "\n";
-  // Two paths fit the socket's buffer. If the process has ended, the answer says so.
-  send(socket_.fd(), request.data(), request.size(), MSG_NOSIGNAL);
-  Status answer = AwaitAnswer();
+  Status answer = Ask({source, target});
   if (!answer.IsIOError()) return answer;
-  return InvalidArgument("the engine '{}' crashed on it ({})", engine_, answer.message());
+  return InvalidArgument("the engine '{}' crashed on it ({})", options_.engine, answer.message());
 }
 
 Status EngineProcess::Spawn(std::string python, int socket) {
   // -P keeps Python from importing what lies in the working folder, which may be the archive.
-  std::array<std::string, 5> words = {std::move(python), "-P", "-m", "lance_nd._convert.server",
-                                      engine_};
+  std::array<std::string, 4> words = {std::move(python), "-P", "-m", "lance_nd._convert.server"};
   std::array<char*, words.size() + 1> arguments{};
   for (size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
   posix_spawn_file_actions_t actions;
@@ -77,15 +74,24 @@ Status EngineProcess::Spawn(std::string python, int socket) {
   return Status::OK();
 }
 
-// An answer is one line, which is empty unless it says what is wrong.
-Status EngineProcess::AwaitAnswer() {
+// A request is a line of words in hex. An answer is a line too, empty unless it says what is wrong.
+Status EngineProcess::Ask(const std::vector<std::string>& words) {
+  std::string request;
+  for (const std::string& word : words) request += arrow::HexEncode(word) + " ";
+  request += '\n';
+  for (std::string_view rest = request; !rest.empty();) {
+    const ssize_t count = send(socket_.fd(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (count < 0 && errno != EINTR) break;  // It has ended, and the answer says how.
+    if (count > 0) rest.remove_prefix(count);
+  }
   std::string line;
   std::array<char, 4096> buffer{};
   while (!line.ends_with('\n')) {
-    ARROW_RETURN_NOT_OK(stop_.Poll());
+    ARROW_RETURN_NOT_OK(options_.control.stop.Poll());
     pollfd input{.fd = socket_.fd(), .events = POLLIN};
     if (poll(&input, 1, netcdf::kStopPollInterval.count()) <= 0) continue;
     const ssize_t count = ::read(socket_.fd(), buffer.data(), buffer.size());
+    if (count < 0 && errno == EINTR) continue;
     if (count <= 0) return Status::IOError(netcdf::DescribeEnd(End()));
     line.append(buffer.data(), count);
   }
@@ -108,7 +114,7 @@ int EngineProcess::End() {
 Status CheckEngine(const IngestOptions& options) {
   // With an executor, only its workers need the engine.
   if (options.engine.empty() || options.write.executor) return Status::OK();
-  return EngineProcess(options.engine, options.control.stop).Start();
+  return EngineProcess(options).Start();
 }
 
 }  // namespace archive

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <string>
+#include <vector>
 
 #include <arrow/util/io_util.h>
 
@@ -15,8 +16,8 @@ namespace lance_nd::archive {
 /// python/lance_nd/_convert. For one thread at a time.
 class EngineProcess {
  public:
-  EngineProcess(std::string engine, arrow::StopToken stop)
-      : engine_(std::move(engine)), stop_(std::move(stop)) {}
+  /// `options` must outlive it.
+  explicit EngineProcess(const IngestOptions& options) : options_(options) {}
   EngineProcess(const EngineProcess&) = delete;
   EngineProcess& operator=(const EngineProcess&) = delete;
   ~EngineProcess() { End(); }
@@ -30,13 +31,12 @@ class EngineProcess {
 
  private:
   Status Spawn(std::string python, int socket);
-  /// An `IOError` says how the process has ended instead.
-  Status AwaitAnswer();
+  /// Sends a request and waits for the answer. An `IOError` says how the process has ended instead.
+  Status Ask(const std::vector<std::string>& words);
   /// Kills it if it still runs, and returns its wait status.
   int End();
 
-  const std::string engine_;
-  const arrow::StopToken stop_;
+  const IngestOptions& options_;
   pid_t pid_ = 0;
   arrow::internal::FileDescriptor socket_;
 };

@@ -54,9 +54,9 @@ Result<Downloads::Original> Fetcher::Convert(const FoundFile& file, const std::s
   ARROW_ASSIGN_OR_RAISE(const auto folder, TemporaryFolder::Make());
   // Some engines go by the extension.
   const std::string copy =
-      folder->path() / ("source" + (file.is_zarr_store
-                                        ? ".zarr"
-                                        : std::filesystem::path(file.uri).extension().native()));
+      folder->path() /
+      ("source" +
+       (file.is_zarr_store ? ".zarr" : std::filesystem::path(file.uri).extension().native()));
   ARROW_RETURN_NOT_OK(Download(file, copy, options_.write.storage, options_.control.stop));
   return ConvertLocal(copy, target);
 }

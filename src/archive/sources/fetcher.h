@@ -12,8 +12,7 @@ namespace lance_nd::archive {
 class Fetcher {
  public:
   /// `options` must outlive it.
-  explicit Fetcher(const IngestOptions& options)
-      : options_(options), engine_(options.engine, options.control.stop) {}
+  explicit Fetcher(const IngestOptions& options) : options_(options), engine_(options) {}
 
   /// For at least the first of these files, and as many as keep the copies within bounds.
   Result<Downloads> FetchSome(std::span<const FoundFile> files);

@@ -56,11 +56,11 @@ int Inspect(FoundFile& file) {
   constexpr std::chrono::seconds kCoarsestTick{2};
   if (info.stx_ctime.tv_nsec != 0 ||
       std::chrono::abs(std::chrono::system_clock::now() - file.changed) >= kCoarsestTick) {
-  file.stamp =
-      StampOf({file.size, file.modified.time_since_epoch().count(),
-               file.changed.time_since_epoch().count(), static_cast<int64_t>(info.stx_ino)});
-}
-return info.stx_mode & S_IFMT;
+    file.stamp =
+        StampOf({file.size, file.modified.time_since_epoch().count(),
+                 file.changed.time_since_epoch().count(), static_cast<int64_t>(info.stx_ino)});
+  }
+  return info.stx_mode & S_IFMT;
 }
 
 FoundFile ObjectAt(const std::string& uri, const store::FileInfo& info) {

@@ -12,7 +12,8 @@ namespace {
 
 using Endings = std::span<const std::string_view>;
 
-constexpr std::string_view kNetcdfEndings[] = {".nc", ".nc3", ".nc4", ".cdf", ".netcdf", ".h5", ".he5"};
+constexpr std::string_view kNetcdfEndings[] = {".nc",     ".nc3", ".nc4", ".cdf",
+                                               ".netcdf", ".h5",  ".he5"};
 constexpr std::string_view kPackedEndings[] = {".gz", ".bz2"};
 constexpr std::string_view kZarrEndings[] = {".zarr"};
 constexpr std::string_view kGribEndings[] = {".grib", ".grib1", ".grib2", ".grb", ".grb1", ".grb2"};

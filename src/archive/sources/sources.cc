@@ -38,11 +38,14 @@ void InspectFileOrStore(FoundFile& file) {
 class Search {
  public:
   // `passed_over` gets the locations of the files that it meets and does not take.
-  Search(const Pattern& pattern, const Exclusions& exclusions, std::string_view engine, Listing& listing, std::unordered_set<std::string>& passed_over)
+  Search(const Pattern& pattern, const Exclusions& exclusions, std::string_view engine,
+         Listing& listing, std::unordered_set<std::string>& passed_over)
       : pattern_(pattern),
         root_(SourceUri(pattern.root)),
         exclusions_(exclusions),
-        engine_(engine), listing_(listing), passed_over_(passed_over) {}
+        engine_(engine),
+        listing_(listing),
+        passed_over_(passed_over) {}
 
   // Returns whether it met anything, if only to exclude it.
   Result<bool> Run(const std::string& source, const StorageOptions& storage) {
@@ -140,7 +143,8 @@ class Search {
       const bool is_search = pattern_.parts.empty();
       if (pattern_.Covers(names) && (!is_search || HasSourceName(object.name, engine_))) {
         Add(ObjectAt(UriBelow(root, object.name), object));
-      } else if (is_search && !names.empty() && pattern_.Covers(std::span(names).first(names.size() - 1))) {
+      } else if (is_search && !names.empty() &&
+                 pattern_.Covers(std::span(names).first(names.size() - 1))) {
         PassOver(UriBelow(root, object.name));
       }
     }
@@ -170,7 +174,8 @@ class Search {
   void ByPattern(const fs::path& prefix, std::span<const std::string> parts) {
     std::error_code ignored;
     if (parts.empty()) {
-      if (fs::exists(fs::symlink_status(prefix, ignored)) && (!IsFolder(prefix) || IsStore(prefix))) Add({prefix});
+      if (fs::exists(fs::symlink_status(prefix, ignored)) && (!IsFolder(prefix) || IsStore(prefix)))
+        Add({prefix});
       return;
     }
     if (!HasWildcard(parts[0])) return ByPattern(prefix / parts[0], parts.subspan(1));
@@ -208,8 +213,9 @@ class Search {
     for (fs::directory_iterator entry(path, error), end; !error && entry != end;
          entry.increment(error)) {
       std::error_code ignored;
-      entries.push_back(
-          {entry->path().filename(), entry->is_directory(ignored) && !IsStore(entry->path()), entry->is_symlink(ignored)});
+      entries.push_back({entry->path().filename(),
+                         entry->is_directory(ignored) && !IsStore(entry->path()),
+                         entry->is_symlink(ignored)});
     }
     if (error) {
       NoteUnlisted(path, SystemError(error.value(), "list", path));
@@ -279,13 +285,16 @@ FoundFile LookAt(const std::string& uri, const StorageOptions& storage) {
 
 Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestOptions& options) {
   if (sources.empty()) return InvalidArgument("no files were given");
+  if (options.engine.empty() && !options.engine_options.empty())
+    return InvalidArgument("there are options for an engine, but no engine was named");
   ARROW_ASSIGN_OR_RAISE(const Exclusions exclusions, Exclusions::Of(options.exclude));
   Listing listing;
   std::unordered_set<std::string> passed_over;
   for (const std::string& source : sources) {
     ARROW_ASSIGN_OR_RAISE(const Pattern pattern, Pattern::Of(source));
     ARROW_ASSIGN_OR_RAISE(const bool has_met_any,
-                          Search(pattern, exclusions, options.engine, listing, passed_over).Run(source, options.write.storage));
+                          Search(pattern, exclusions, options.engine, listing, passed_over)
+                              .Run(source, options.write.storage));
     if (!has_met_any) listing.empty_sources.push_back(source);
   }
   std::vector<FoundFile>& files = listing.files;
@@ -308,8 +317,9 @@ Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestO
 Status NothingIn(const std::string& source, std::string_view engine) {
   if (HasWildcard(source) && !IsFolder(source))
     return InvalidArgument("no file matches {}", source);
-  return InvalidArgument(
-"{} holds no {}; name others with a pattern such as '**/*.data'", source, DescribeSourceNames(engine));
+  return InvalidArgument("{} holds no {}; name others with a pattern such as '**/*.data'{}", source,
+                         DescribeSourceNames(engine),
+                         engine.empty() ? ", and other formats with --engine" : "");
 }
 
 std::string Places::Of(const std::string& uri) {

@@ -82,11 +82,12 @@ Status Download(const FoundFile& file, const std::filesystem::path& path,
     // A key is any text, and must not lead out of the folder.
     const std::filesystem::path relative = name;
     std::error_code error;
-    const bool is_path = relative.is_relative() && relative.has_filename() && name.find('\0') == std::string::npos &&
-                         std::ranges::count(relative, "..") == 0 &&
-                         !listed.contains(relative.parent_path());
+    const bool is_path =
+        relative.is_relative() && relative.has_filename() && name.find('\0') == std::string::npos &&
+        std::ranges::count(relative, "..") == 0 && !listed.contains(relative.parent_path());
     if (is_path) std::filesystem::create_directories((path / relative).parent_path(), error);
-    if (!is_path || error) return InvalidArgument("its object '{}' cannot be a file on a disk", name);
+    if (!is_path || error)
+      return InvalidArgument("its object '{}' cannot be a file on a disk", name);
   }
   const auto copy = [&](size_t index) {
     return Copy(buckets, members[index].second, path / members[index].first, stop);

@@ -55,7 +55,8 @@ Status ReadInSteps(const store::InputFile& input, const arrow::StopToken& stop,
                    const std::function<Status(ByteSpan)>& take);
 
 /// Copies an object, or all objects of a Zarr store, to `path`.
-Status Download(const FoundFile& file, const std::filesystem::path& path, const StorageOptions& storage, const arrow::StopToken& stop);
+Status Download(const FoundFile& file, const std::filesystem::path& path,
+                const StorageOptions& storage, const arrow::StopToken& stop);
 
 /// Copies these files from below `folder`.
 Status Upload(const std::filesystem::path& folder, std::span<const std::string> names,

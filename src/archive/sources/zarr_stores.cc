@@ -23,7 +23,8 @@ Status AddMembersIn(const fs::path& top, const std::string& folder, std::vector<
                     StoreMembers& members) {
   const std::string path = folder.empty() ? top : top / folder;
   above.push_back(RealPath(path));
-  if (std::ranges::count(above, above.back()) > 1) return InvalidArgument("{} is a link to a folder above it", path);
+  if (std::ranges::count(above, above.back()) > 1)
+    return InvalidArgument("{} is a link to a folder above it", path);
   std::error_code error;
   for (fs::directory_iterator entry(path, error), end; !error && entry != end;
        entry.increment(error)) {
@@ -54,7 +55,7 @@ bool IsZarrStore(const fs::path& folder) {
 }
 
 Result<std::map<std::string, StoreMembers>> GroupIntoStores(
-const Pattern& pattern, std::vector<store::ListedFile>& objects) {
+    const Pattern& pattern, std::vector<store::ListedFile>& objects) {
   ARROW_ASSIGN_OR_RAISE(const store::RemoteUri root, store::ParseRemoteUri(pattern.root));
   std::set<std::string> with_metadata;
   for (const store::ListedFile& object : objects) {
@@ -93,7 +94,8 @@ Result<StoreMembers> ListMembers(const FoundFile& store, const StorageOptions& s
       const auto bucket,
       store::OpenRemoteStore(store::FormatRemoteUri({top.scheme, top.bucket}), storage));
   ARROW_ASSIGN_OR_RAISE(const auto objects, bucket->ListTree(top.path));
-  for (const store::ListedFile& object : objects) members[object.name] = ObjectAt(UriBelow(top, object.name), object);
+  for (const store::ListedFile& object : objects)
+    members[object.name] = ObjectAt(UriBelow(top, object.name), object);
   if (members.empty()) return SystemError(ENOENT, "read", store.uri);
   return members;
 }

@@ -21,7 +21,7 @@ bool IsZarrStore(const std::filesystem::path& folder);
 /// The stores that a pattern covers among the objects below its root, by their paths from there.
 /// Leaves in `objects` those that lie in none.
 Result<std::map<std::string, StoreMembers>> GroupIntoStores(
-const Pattern& pattern, std::vector<store::ListedFile>& objects);
+    const Pattern& pattern, std::vector<store::ListedFile>& objects);
 
 Result<StoreMembers> ListMembers(const FoundFile& store, const StorageOptions& storage);
 

@@ -37,7 +37,9 @@ class Pass {
     ARROW_RETURN_NOT_OK(OpenWriter());  // Bad options should fail a dry run and an idle one too.
     const SnapshotPointer latest = table_ ? read::SnapshotOf(*table_) : nullptr;
     ARROW_ASSIGN_OR_RAISE(plan_, archive::PlanSync(sources, latest.get(), options_, rows_));
-    if (options_.dry_run || plan_.files.empty()) ARROW_RETURN_NOT_OK(archive::CheckEngine(options_));
+    // A mistyped engine finds no source, and a dry run reads none.
+    if (plan_.files.empty() ? plan_.result.unchanged == 0 : options_.dry_run)
+      ARROW_RETURN_NOT_OK(archive::CheckEngine(options_));
     for (const SkippedFile& file : plan_.result.failed) {
       if (options_.on_file) options_.on_file(file.file, InvalidArgument("{}", file.reason));
     }

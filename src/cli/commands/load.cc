@@ -47,6 +47,10 @@ void DeclareLoad(Arguments& args, Load& load) {
              "NetCDF files, folders (searched recursively) or globs; then the table's folder");
   args.Pairs("--source-option", load.source_options,
              "For FILES in a bucket, in place of all storage options; may be repeated");
+  args.Value("--engine", "NAME", options.engine,
+             "Open FILES with this engine of xarray, such as zarr or cfgrib");
+  args.Pairs("--engine-option", options.engine_options,
+             "A keyword argument for the engine, as text or JSON; may be repeated");
   DeclareHowToStore(args, options.write);
   args.Scheduler();
   args.Jobs(options.jobs);
@@ -109,6 +113,7 @@ std::string Summarize(const Invocation& call, const SyncResult& result) {
     line += fmt::format(", {} left out as deleted or purged (--bring-back adds them)",
                         Counted(result.withheld, "file"));
   }
+  if (result.passed_over > 0) line += ", " + Counted(result.passed_over, "file") + " passed over";
   if (result.fragments_compacted > 0) {
     line += "; " + call.Done(result.fragments_compacted, "fragment", "compacted");
   }
@@ -187,6 +192,8 @@ Status ParseAndIngest(Arguments& args, Invocation& call, Load& load) {
   for (const SkippedFile& skipped : result.skipped) call.Add("Skipped " + skipped.file);
   if (result.files_present > 0)
     call.Add(Counted(result.files_present, "file") + " left out, since the table has them");
+  if (result.files_passed_over > 0)
+    call.Add(Counted(result.files_passed_over, "file") + " passed over");
   if (!result.withheld.empty())
     call.Add("Left out as purged (--bring-back adds them): " + Listed(result.withheld));
   if (!result.siblings.empty()) call.Add(Describe(result.siblings));

@@ -157,7 +157,8 @@ size_t CompressLz4(ByteSpan input, Parameters parameters, const Reserve& reserve
   using arrow::bit_util::ToBigEndian;
   constexpr size_t kLargestBlock = size_t{1} << 30U;
   const size_t wanted = ParameterOr(parameters, 0, 0);
-  const size_t block_bytes = std::min({wanted == 0 ? SIZE_MAX : wanted, kLargestBlock, input.size()});
+  const size_t block_bytes =
+      std::min({wanted == 0 ? SIZE_MAX : wanted, kLargestBlock, input.size()});
   if (block_bytes == 0) return 0;
   uint8_t* output =
       reserve(kLz4HeaderBytes + input.size() + (input.size() / block_bytes + 1) * sizeof(uint32_t));

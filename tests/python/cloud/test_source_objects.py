@@ -16,7 +16,8 @@ from cloud import servers
 from cloud.driver import Store, StoreError, behind
 from cloud.imitations import AWS_KEYS, as_json
 from cloud.proxy import Proxy, Reply
-from tables import our_ids, write_file
+from engine_sources import write_zarr
+from tables import files_in, our_ids, write_file
 
 pytestmark = pytest.mark.filterwarnings("ignore:(failed|skipped|no NetCDF file)")
 
@@ -314,3 +315,27 @@ def test_a_bucket_with_object_lock_gets_the_checksums_that_it_demands(s3):
         assert store.put("manifest", "x")
         store.fill("parts", 9 << 20)
         assert store.list("") == ["lease", "manifest", "parts"]
+
+
+def test_zarr_stores_in_a_bucket_count_as_files(s3, tmp_path):
+    source, table = s3.fresh(), tmp_path / "t"
+
+    def put(name, number):
+        local = write_zarr(tmp_path / "a.zarr", number)
+        for path in files_in(local):
+            upload(source, f"{name}/{path}", local / path)
+
+    def sync():
+        return lance_nd.sync(source.uri, table, engine="zarr", storage_options=source.options)
+
+    put("a.zarr", 0)
+    put("deep/plain", 1)
+    upload(source, "other.nc", write_file(tmp_path / "a.nc", 9))
+    result = sync()
+    assert (result["added"], result["passed_over"], our_ids(table)) == (2, 1, [0, 1])
+    put("deep/plain", 2)
+    result = sync()
+    assert (result["changed"], result["unchanged"], our_ids(table)) == (1, 1, [0, 2])
+    # A copy on a disk has the checksum of the store in the bucket.
+    lance_nd.open(table).delete("id = 2")
+    assert lance_nd.sync(tmp_path / "a.zarr", table, engine="zarr")["withheld"] == 1

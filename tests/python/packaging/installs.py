@@ -12,7 +12,14 @@ BUILD = Path(os.environ.get("LANCE_ND_BUILD", ROOT / "build" / "release"))
 TEMPERATURES = [18.5, 12.25, 4.0]
 
 # Each of these could make a broken installation work.
-CRUTCHES = ("LANCE_ND_WORKER", "LD_LIBRARY_PATH", "PYTHONPATH", "VIRTUAL_ENV")
+CRUTCHES = (
+    "HDF5_PLUGIN_PATH",
+    "LANCE_ND_PYTHON",
+    "LANCE_ND_WORKER",
+    "LD_LIBRARY_PATH",
+    "PYTHONPATH",
+    "VIRTUAL_ENV",
+)
 
 
 def attempt(*command, cwd="/", **variables):

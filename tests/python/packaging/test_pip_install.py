@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from installs import ROOT, TEMPERATURES, attempt, create_table, loaded_libraries, run
 
+from filtered_files import assert_same_filtered, write_filtered
+
 TOOLS = Path(sys.executable).parent
 USE_PACKAGE = Path(__file__).with_name("use_package.py")
 
@@ -114,12 +116,25 @@ def test_install_a_repaired_wheel(environment, repository, tmp_path):
     run(sys.executable, "-m", "pip", *build, **SAME_COMPILER)
     shutil.rmtree(repository / "build")
     (wheel,) = tmp_path.glob("*.whl")
-    excluded = ["--exclude", "libarrow*", "--exclude", "libparquet*"]
-    repair = ["repair", *excluded, "--wheel-dir", tmp_path / "repaired", wheel]
-    run(sys.executable, "-m", "auditwheel", *repair, PATH=f"{TOOLS}:/usr/bin:/bin:/sbin")
+    repair = [ROOT / "scripts" / "repair_wheel.py", wheel, tmp_path / "repaired"]
+    run(sys.executable, *repair, PATH="/usr/bin:/bin:/sbin")
     (repaired,) = (tmp_path / "repaired").glob("*manylinux*.whl")
     environment.install(repaired)
     check_installation(environment, tmp_path)
+
+    source = write_filtered(tmp_path / "filtered.h5")
+    run(environment.command, "create", source, tmp_path / "filtered.lance")
+    run(environment.command, "export", tmp_path / "filtered.lance", tmp_path / "out")
+    assert_same_filtered(source, tmp_path / "out" / source.name)
+
+    # The command finds its Python, which has no engine but those of xarray and netCDF4.
+    convert = [environment.command, "create", tmp_path / "profile.nc", tmp_path / "engine.lance"]
+    assert "no engine 'zarr'" in attempt(*convert, "--engine", "zarr").stderr
+    run(*convert, "--engine", "netcdf4")
+
+    licences = [path.name for path in environment.site.glob("*.dist-info/licenses/bundled/*")]
+    for library in ("blosc", "bz2", "deflate", "hdf5", "lzf", "netcdf"):
+        assert any(name.startswith(f"lib{library}") for name in licences), library
 
     # Of the system's libraries, it needs only those that manylinux takes for granted.
     everywhere = re.compile(r"lib(c|dl|expat|gcc_s|m|pthread|resolv|rt|stdc\+\+|z)\.so")

@@ -12,7 +12,7 @@ PACKAGE = Path(__file__).resolve().parents[3] / "python" / "lance_nd"
 # From the bottom up.
 LAYERS = [
     {"_errors", "_typing", "_native", "_display", "_location", "_options", "_record", "_snapshot"},
-    {"_dask", "_values"},
+    {"_convert", "_dask", "_values"},
     {"_views"},
     {"_cube"},
     {"_xarray"},
