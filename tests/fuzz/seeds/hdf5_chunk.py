@@ -19,6 +19,7 @@ FILTERS = [
 
 
 def write(folder: Path) -> None:
+    hdf5plugin.register(force=True)  # Those of netCDF4 belong to another copy of HDF5.
     values = np.arange(300, dtype="i4") // 7
     with h5py.File(io.BytesIO(), "w") as file:
         for codec, choices in enumerate(FILTERS):

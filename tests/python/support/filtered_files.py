@@ -4,6 +4,9 @@ import h5py
 import hdf5plugin
 import numpy as np
 
+# Else h5py may load the plugins of netCDF4, which belong to another copy of HDF5.
+hdf5plugin.register(force=True)
+
 BLOSC = hdf5plugin.Blosc
 FILTERS = {
     "bzip2": hdf5plugin.BZip2(3),
