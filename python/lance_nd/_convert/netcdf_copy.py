@@ -55,8 +55,6 @@ def _copy_variable(group: netCDF4.Dataset, name: str, variable: xr.Variable) -> 
     fill = form.fill_value(attrs.pop("_FillValue", None))
     target = group.createVariable(name, stored_type, dims, fill_value=fill)
     target.set_auto_maskandscale(False)
-    target.set_auto_chartostring(False)
-    put_attributes(target, attrs)
 
     preferred = variable.encoding.get("preferred_chunks", {})
     chunks = [preferred.get(dim, 1) for dim in variable.dims]
@@ -65,6 +63,7 @@ def _copy_variable(group: netCDF4.Dataset, name: str, variable: xr.Variable) -> 
     width = _BYTES_OF_AN_OBJECT if variable.dtype.kind in "OT" else variable.dtype.itemsize
     for slab in _slabs(variable.shape, chunks, _SLAB_BYTES // max(width, 1)):
         target[(*slab, ...)] = form.convert(variable[slab].values)
+    put_attributes(target, attrs)  # Last, since netCDF4 would change the values by some of them.
 
 
 def _copy_group(group: netCDF4.Dataset, dataset: xr.Dataset) -> None:

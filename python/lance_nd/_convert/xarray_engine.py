@@ -10,8 +10,16 @@ from typing import Any
 
 import xarray as xr
 
-# The library decodes, as it does for any NetCDF file.
-_AS_STORED = {"decode_cf": False, "cache": False, "create_default_indexes": False}
+_LAZY = {"cache": False, "create_default_indexes": False}
+
+# The library decodes, as it does for any NetCDF file. `open_groups` ignores `decode_cf=False`.
+_DECODERS = (
+    "mask_and_scale",
+    "decode_times",
+    "decode_timedelta",
+    "concat_characters",
+    "decode_coords",
+)
 
 # By default cfgrib leaves an index beside each file, and drops the messages that it cannot place.
 _DEFAULTS: dict[str, dict[str, Any]] = {"cfgrib": {"indexpath": "", "errors": "raise"}}
@@ -43,8 +51,12 @@ def _zarr_store(path: str) -> Any:
 class Engine:
     def __init__(self, name: str, options: Mapping[str, Any]) -> None:
         self._name = name
-        self._has_groups = _find_backend(name).supports_groups
-        self._options = {**_AS_STORED, **_DEFAULTS.get(name, {}), **options, "engine": name}
+        backend = _find_backend(name)
+        self._has_groups = backend.supports_groups
+        undecoded = {
+            key: False for key in _DECODERS if key in (backend.open_dataset_parameters or ())
+        }
+        self._options = {**_LAZY, **undecoded, **_DEFAULTS.get(name, {}), **options, "engine": name}
 
     @contextmanager
     def open(self, path: str) -> Iterator[Mapping[str, xr.Dataset]]:

@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 
+import netCDF4
 import numcodecs
 import numpy as np
 import pytest
@@ -75,6 +76,8 @@ def test_zarr_stores_equal_what_xarray_reads(tmp_path, monkeypatch):
     for store in [*stores, tmp_path / "in/native"]:
         assert_row_is_source(tmp_path / "t", store, "zarr")
     cli("export", tmp_path / "t", tmp_path / "out")
+    with netCDF4.Dataset(tmp_path / "out/v2.nc") as exported:
+        assert (exported["sst"].dtype, exported["sst"].scale_factor) == ("i2", 0.25)
     assert sorted(os.listdir(tmp_path / "out")) == ["native", "v2.nc", "v3.nc"]
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "out/v3.nc"), many_kinds())
 
