@@ -1,4 +1,4 @@
-"""HDF5 files with the compression filters that usually take plugins, as those plugins write them."""
+"""HDF5 files with the filters that usually take plugins, as those plugins write them."""
 
 import h5py
 import hdf5plugin
