@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 
+import lance
 import netCDF4
 import numcodecs
 import numpy as np
@@ -253,22 +254,31 @@ def test_another_engine_is_read_in_slabs_and_may_crash(tmp_path, monkeypatch):
     (tmp_path / "b.ramp").write_text("5000")
     log, table = tmp_path / "log", tmp_path / "t"
     result = lance_nd.sync(
-        tmp_path / "*.ramp", table, engine="ramp", engine_options={"log": str(log)}
+        tmp_path / "*.ramp",
+        table,
+        engine="ramp",
+        engine_options={"log": str(log)},
+        split_bytes=4 << 20,
     )
     assert news(result) == {"added": 1, "failed": 1}
     assert "crashed" in failures(result)["a.ramp"]
     reads = list(map(int, log.read_text().split()))
     assert sum(reads) == 40_000_000 and max(reads) <= 16 << 20
+    assert lance.dataset(table).count_rows() > lance_nd.open(table).count_rows() == 1
     row = xr.load_dataset(table, engine="lance_nd")
     np.testing.assert_array_equal(row["v"].values.ravel(), np.arange(5e6))
     assert row.coords["run"] == 5000
 
 
 def test_workers_of_dask_run_the_engine(tmp_path, client):
-    store = write_zarr(tmp_path / "in/a.zarr", 0)
+    dataset = xr.Dataset(
+        {"t": ("y", np.ones(50)), "u": (("y", "x"), np.arange(5e3).reshape(50, -1))}
+    )
+    store = save_zarr(dataset, tmp_path / "in/a.zarr")
     options = {"engine": "zarr", "engine_options": {"drop_variables": ["t"]}, "client": client}
-    save_zarr(xr.load_dataset(store).assign(u=("x", [1, 2, 3, 4])), store)
-    assert news(lance_nd.sync(store.parent, tmp_path / "t", **options)) == {"added": 1}
+    result = lance_nd.sync(store.parent, tmp_path / "t", split_bytes=10_000, **options)
+    assert news(result) == {"added": 1}
+    assert lance.dataset(tmp_path / "t").count_rows() > 1
     assert_row_is_source(tmp_path / "t", store, "zarr", drop_variables=["t"])
     store.rename(tmp_path / "in/b.zarr")
     assert news(lance_nd.sync(store.parent, tmp_path / "t", **options)) == {"moved": 1}
