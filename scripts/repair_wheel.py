@@ -5,7 +5,6 @@ The licences come from the Debian or Ubuntu packages that the wheel was built wi
 
 import argparse
 import importlib.metadata
-import json
 import os
 import re
 import shutil
@@ -32,21 +31,20 @@ BUILT_IN = [
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 
 
-def bundled_packages(dist_info: Path) -> set[str]:
-    bill_of_materials = dist_info / "sboms" / "auditwheel.cdx.json"
-    components = []
-    if bill_of_materials.exists():
-        components = json.loads(bill_of_materials.read_text())["components"]
-    packages = [one["name"] for one in components if one["purl"].startswith("pkg:deb/")]
-    if len(packages) < len(list(dist_info.parent.glob("*.libs/*"))):
-        sys.exit("a library in the wheel is from no Debian package, so its licence is unknown")
-    return {package.partition(":")[0] for package in packages}
+def package_of(library: Path) -> str:
+    """auditwheel puts a hash into the name of each copy."""
+    name = re.sub(r"-[0-9a-f]{8}(?=\.)", "", library.name, count=1)
+    search = ["dpkg-query", "--search", f"*/{name}"]
+    found = subprocess.run(search, capture_output=True, text=True, check=False)
+    if found.returncode != 0:
+        sys.exit(f"{name} is from no Debian package, so its licence is unknown")
+    return found.stdout.partition(":")[0]
 
 
 def add_licences(dist_info: Path) -> None:
     folder = dist_info / "licenses" / "bundled"
     (folder / COMMON_LICENCES.name).mkdir(parents=True)
-    for package in bundled_packages(dist_info).union(BUILT_IN):
+    for package in {*map(package_of, dist_info.parent.glob("*.libs/*")), *BUILT_IN}:
         notice = Path("/usr/share/doc", package, "copyright").read_bytes()
         (folder / package).write_bytes(notice)
         # A notice only refers to the texts of the well-known licences.
