@@ -1,9 +1,10 @@
-"""NetCDF files into a table, without xarray."""
+"""Files into a table. This process needs no xarray for that."""
 
 from __future__ import annotations
 
 import json
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
@@ -15,6 +16,9 @@ from .._typing import Casting, ColumnOptions, PathLike
 
 if TYPE_CHECKING:
     from distributed import Client
+
+# Engines run in a child of this Python, on Dask's workers too.
+_native.use_python(os.fsencode(sys.executable or ""))
 
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> list[bytes]:
@@ -32,6 +36,11 @@ def _load_options(arguments: dict[str, Any]) -> _native.LoadOptions:
     options = _native.LoadOptions(write, jobs, arguments["file_attribute"] or "")
     options.memory_limit = _options.count("memory_limit", arguments["memory_limit"] or 0)
     options.split_bytes = _options.count("split_bytes", arguments["split_bytes"] or 0)
+    engine, keywords = arguments["engine"], arguments["engine_options"] or {}
+    if not isinstance(engine, str | None):
+        raise TypeError(f"engine must be the name of an engine of xarray, not {engine!r}")
+    options.engine = engine or ""
+    options.engine_options = {key: json.dumps(value) for key, value in keywords.items()}
     for glob in _paths(arguments["exclude"]):
         options.exclude(glob)
     return options
@@ -59,6 +68,8 @@ def ingest(
     uri: PathLike,
     mode: Literal["create", "overwrite", "append"] = "create",
     *,
+    engine: str | None = None,
+    engine_options: Mapping[str, Any] | None = None,
     raw: bool = False,
     stats: bool = True,
     casting: Casting = "auto",
@@ -82,6 +93,7 @@ def ingest(
 
     `files` are files, folders or globs. The result has the keys of the commands' `--json`.
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
+    With `engine`, such as "zarr", the files are what xarray opens with it and `engine_options`.
     """
     _options.require_one_of("mode", mode, ("create", "overwrite", "append"))
     options = _load_options(locals())
@@ -99,6 +111,8 @@ def sync(
     files: PathLike | Iterable[PathLike],
     uri: PathLike,
     *,
+    engine: str | None = None,
+    engine_options: Mapping[str, Any] | None = None,
     dry_run: bool = False,
     min_age: timedelta | float | str = 0,
     commit_every: int | None = None,
@@ -127,6 +141,7 @@ def sync(
 
     A file that fails gives a warning and keeps its row. The result has the keys of `--json`.
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
+    With `engine`, such as "zarr", the files are what xarray opens with it and `engine_options`.
     """
     options = _load_options(locals())
     options.min_age_ns = _options.nanoseconds("min_age", min_age)
