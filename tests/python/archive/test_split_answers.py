@@ -26,7 +26,9 @@ STORAGE = [
 
 REARRANGEMENTS = {
     "as written": lambda uri: None,
-    "in tiny fragments": lambda uri: cli("compact", uri, "--target-size", "30kB"),
+    "raw": lambda uri: None,
+    "with stats added later": lambda uri: cli("add-stats", uri),
+    "clustered": lambda uri: cli("compact", uri, "--cluster", "--target-size", "30kB"),
     "sorted": lambda uri: cli("compact", uri, "--sort-by", "nd_max(sst)"),
     "compacted by Lance": lambda uri: lance.dataset(uri).optimize.compact_files(),
 }
@@ -53,24 +55,25 @@ def files(tmp_path_factory):
     return [write_grid(folder / f"{n}.nc", n, **storage) for n, storage in enumerate(STORAGE)]
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["decoded", "raw"])
-def whole(request, files, tmp_path_factory):
-    uri = tmp_path_factory.mktemp("whole") / "t"
-    lance_nd.ingest(files, uri, raw=request.param)
-    assert part_labels(uri) == [None] * len(files)
-    return lance_nd.open(uri)
-
-
 @pytest.fixture(scope="module", params=REARRANGEMENTS)
-def split(request, whole, files, tmp_path_factory):
-    uri = tmp_path_factory.mktemp("split") / "t"
-    lance_nd.ingest(files, uri, raw=whole.is_raw, split_bytes=SPLIT_BYTES)
-    REARRANGEMENTS[request.param](uri)
+def split(request, files, tmp_path_factory):
+    uri, name = tmp_path_factory.mktemp("split") / "t", request.param
+    lance_nd.ingest(files, uri, raw=name == "raw", stats="stats" not in name, split_bytes=SPLIT_BYTES)
+    REARRANGEMENTS[name](uri)
     assert min(count for _, _, count in part_labels(uri)) > 10
     return lance_nd.open(uri)
 
 
-def test_a_file_counts_once(split, files):
+@pytest.fixture(scope="module")
+def whole(split, files, tmp_path_factory):
+    uri = tmp_path_factory.mktemp("whole") / "t"
+    lance_nd.ingest(files, uri, raw=split.is_raw)
+    assert part_labels(uri) == [None] * len(files)
+    return lance_nd.open(uri)
+
+
+def test_a_file_counts_once(whole, split, files):
+    assert split.variables() == whole.variables()
     assert split.count_rows() == split.info()["rows"] == len(files)
     assert split.history()[-1]["rows"] == len(files)
     assert split.verify()["ok"]
@@ -81,6 +84,9 @@ def test_predicates_find_the_same_files(whole, split):
         expected = selected(whole, predicate)
         assert 0 < len(expected) < len(STORAGE), predicate
         assert selected(split, predicate) == expected, predicate
+    assert split.count_rows(prune="sst > 102") == whole.count_rows(prune="sst > 102") == 3
+    by_heat = split.query(["id"], order_by="sst.max DESC").read_all()
+    assert by_heat["id"].to_pylist() == [4, 3, 2, 1, 0]
 
 
 @pytest.mark.parametrize(
