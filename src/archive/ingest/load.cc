@@ -87,7 +87,7 @@ Status WriteSplit(SourceFile& file, uint64_t stamp, const netcdf::ReadOptions& r
   } else {
     *postponed = std::move(parts);
   }
-  const Status written = writer.Write({&file.dataset, 1}, stamp);
+  Status written = writer.Write({&file.dataset, 1}, stamp);
   for (write::NewFragment& fragment : fragments) {
     if (written.ok()) {
       writer.Adopt(std::move(fragment));
