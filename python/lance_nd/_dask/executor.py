@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import uuid
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -35,17 +36,15 @@ class Runner:
 
     def run(self, task: bytes, is_stopped: Callable[[], bool]) -> tuple[bool, bytes]:
         """Whether the task ran, and its result or what kept it from running."""
-        from distributed import TimeoutError as NotYet
-
         try:
             key = f"lance-nd-{uuid.uuid4().hex}"
             future = self._client.submit(run_task, task, self._location, key=key)
+            # A timeout in `result` would cancel a download that other threads are waiting for.
+            finished = threading.Event()
+            future.add_done_callback(lambda _: finished.set())
             while not is_stopped():
-                try:
-                    return True, future.result(timeout=_POLL_SECONDS)
-                except NotYet:
-                    if future.status == "error":
-                        raise
+                if finished.wait(_POLL_SECONDS) or future.done():
+                    return True, future.result()
             future.cancel()
             return False, b"stopped"
         except BaseException as error:

@@ -11,6 +11,8 @@
 namespace lance_nd::netcdf {
 namespace {
 
+size_t least_chunk_bytes = 0;
+
 /// HDF5's filter interface: replaces `*buffer`, and returns the size of the result or 0.
 template <size_t kIndex>
 size_t RunFilter(unsigned flags, size_t parameter_count, const unsigned* parameters, size_t size,
@@ -25,8 +27,10 @@ size_t RunFilter(unsigned flags, size_t parameter_count, const unsigned* paramet
     return static_cast<uint8_t*>(output = grown);
   };
   const ChunkCodec& codec = ChunkCodecs()[kIndex];
-  const size_t result = ((flags & H5Z_FLAG_REVERSE) != 0 ? codec.decompress : codec.compress)(
+  const bool unpacks = (flags & H5Z_FLAG_REVERSE) != 0;
+  size_t result = (unpacks ? codec.decompress : codec.compress)(
       {static_cast<const uint8_t*>(*buffer), size}, {parameters, parameter_count}, reserve);
+  if (unpacks && result < least_chunk_bytes) result = 0;
   if (result != 0) {
     std::swap(*buffer, output);
     *capacity = room;
@@ -77,5 +81,7 @@ bool RegisterFrom() {
 }  // namespace
 
 void RegisterFilters() { [[maybe_unused]] static const bool kRegistered = RegisterFrom(); }
+
+void ExpectChunkBytes(size_t bytes) { least_chunk_bytes = bytes; }
 
 }  // namespace lance_nd::netcdf

@@ -117,6 +117,11 @@ Result<std::optional<std::string>> Hdf5View::ReadFixedStrings(const File& file,
   return packed;
 }
 
+int64_t Hdf5View::StoredWidth(const File& file, const FileVariable& variable) const {
+  const Handle dataset(OpenDataset(id_, '/' + file.GroupPath(variable.group), variable.name));
+  return static_cast<int64_t>(H5Tget_size(Handle(H5Dget_type(dataset))));
+}
+
 bool Hdf5View::ReadDeflated(const File& file, const FileVariable& variable, const Box& box,
                             char* out) const {
   const Handle dataset(OpenDataset(id_, '/' + file.GroupPath(variable.group), variable.name));

@@ -33,6 +33,9 @@ class Hdf5View {
   Result<std::optional<std::string>> ReadFixedStrings(const File& file,
                                                       const FileVariable& variable) const;
 
+  /// The bytes of one value in the file, which libnetcdf may widen. 0 if that is not known.
+  int64_t StoredWidth(const File& file, const FileVariable& variable) const;
+
   /// The fast way to numbers in deflated chunks. False if libnetcdf must read them.
   bool ReadDeflated(const File& file, const FileVariable& variable, const Box& box,
                     char* out) const;

@@ -320,6 +320,19 @@ class Reader final : public OpenFile {
     return Check(nc_set_var_chunk_cache(group, id, size, slots, preemption));
   }
 
+  // What the variable's compression must give for a chunk. 0 unless that is a plugin's, and alone.
+  size_t UnpackedChunkBytes(const FileVariable& variable) const {
+    constexpr unsigned kFirstPluginFilter = 256;
+    int compressions = 0;
+    for (const Storage::Filter& filter : variable.storage.filters) {
+      if (filter.id == H5Z_FILTER_SHUFFLE || filter.id == H5Z_FILTER_FLETCHER32) continue;
+      if (filter.id < kFirstPluginFilter || ++compressions > 1) return 0;
+    }
+    if (compressions == 0 || !PlainSize(file_, variable.type)) return 0;
+    const Shape chunk(variable.storage.chunks.begin(), variable.storage.chunks.end());
+    return SaturatingProduct(SizeOf(chunk), hdf5_.StoredWidth(file_, variable));
+  }
+
   Result<BufferPointer> ReadValues(const FileVariable& variable, int id, const Box& box) const {
     // Below this, opening the dataset a second time costs more than it saves.
     constexpr int64_t kLargeBytes = 128 * 1024;
@@ -339,7 +352,10 @@ class Reader final : public OpenFile {
     // Without fill values, HDF5 leaves the memory alone for what was never written.
     const bool plain = PlainSize(file_, variable.type).has_value();
     if (!plain || variable.storage.no_fill) std::fill_n(memory, bytes, '\0');
-    ARROW_RETURN_NOT_OK(ReadSlabs(variable, id, box, bytes, memory));
+    ExpectChunkBytes(UnpackedChunkBytes(variable));
+    const Status read = ReadSlabs(variable, id, box, bytes, memory);
+    ExpectChunkBytes(0);
+    ARROW_RETURN_NOT_OK(read);
     if (is_large) ARROW_RETURN_NOT_OK(EmptyCache(variable, id));
     if (plain) return values;
     std::string packed;

@@ -58,7 +58,9 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="module", params=REARRANGEMENTS)
 def split(request, files, tmp_path_factory):
     uri, name = tmp_path_factory.mktemp("split") / "t", request.param
-    lance_nd.ingest(files, uri, raw=name == "raw", stats="stats" not in name, split_bytes=SPLIT_BYTES)
+    lance_nd.ingest(
+        files, uri, raw=name == "raw", stats="stats" not in name, split_bytes=SPLIT_BYTES
+    )
     REARRANGEMENTS[name](uri)
     assert min(count for _, _, count in part_labels(uri)) > 10
     return lance_nd.open(uri)
@@ -84,7 +86,11 @@ def test_predicates_find_the_same_files(whole, split):
         expected = selected(whole, predicate)
         assert 0 < len(expected) < len(STORAGE), predicate
         assert selected(split, predicate) == expected, predicate
-    assert split.count_rows(prune="sst > 102") == whole.count_rows(prune="sst > 102") == 3
+    assert (
+        split.count_rows(prune="sst.values > 102")
+        == whole.count_rows(prune="sst.values > 102")
+        == 3
+    )
     by_heat = split.query(["id"], order_by="sst.max DESC").read_all()
     assert by_heat["id"].to_pylist() == [4, 3, 2, 1, 0]
 

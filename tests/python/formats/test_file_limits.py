@@ -120,7 +120,7 @@ TOO_MUCH = {
         lambda path: never_written(path, "i1", [2**20, 2**13], scale_factor=0.5),
         "declares 64.0 GiB of values",
     ),
-    "one chunk larger than the memory": (one_large_chunk, "of the memory"),
+    "one chunk larger than the memory": (one_large_chunk, "of memory that one file may take"),
     "strings of no length": (
         lambda path: never_written(path, "S1", [2**31 - 1, None]),
         "declares 10.0 GiB of values",

@@ -49,14 +49,8 @@ def test_files_of_netcdf4_go_in_and_come_out(tmp_path):
             assert after[name].filters() == before[name].filters()
 
 
-@pytest.mark.parametrize(
-    ("name", "damage"),
-    [
-        *((name, "cut") for name in ("bzip2", "lzf", "lz4", "blosc_lz4", "zstd")),
-        # Only these two filters are told the size of a chunk.
-        *((name, "too few values") for name in ("lzf", "blosc_lz4")),
-    ],
-)
+@pytest.mark.parametrize("name", ["bzip2", "lzf", "lz4", "blosc_lz4", "zstd"])
+@pytest.mark.parametrize("damage", ["cut", "too few values"])
 def test_a_damaged_chunk_fails_its_file(tmp_path, name, damage):
     source = write_filtered(tmp_path / "a.h5", [name])
     with h5py.File(source, "r+") as file:
