@@ -81,16 +81,14 @@ def test_a_file_counts_once(whole, split, files):
     assert split.verify()["ok"]
 
 
-def test_predicates_find_the_same_files(whole, split):
+def test_predicates_find_the_same_files(whole, split, request):
     for predicate in PREDICATES:
         expected = selected(whole, predicate)
         assert 0 < len(expected) < len(STORAGE), predicate
         assert selected(split, predicate) == expected, predicate
-    assert (
-        split.count_rows(prune="sst.values > 102")
-        == whole.count_rows(prune="sst.values > 102")
-        == 3
-    )
+    # Stats that Lance has rewritten are not trusted, and prune nothing.
+    kept = 5 if "Lance" in request.node.name else 3
+    assert split.count_rows(prune="sst.values > 102") == kept
     by_heat = split.query(["id"], order_by="sst.max DESC").read_all()
     assert by_heat["id"].to_pylist() == [4, 3, 2, 1, 0]
 
