@@ -1,9 +1,10 @@
-"""NetCDF files into a table, without xarray."""
+"""Files into a table. This process needs no xarray for that."""
 
 from __future__ import annotations
 
 import json
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
@@ -16,11 +17,33 @@ from .._typing import Casting, ColumnOptions, PathLike
 if TYPE_CHECKING:
     from distributed import Client
 
+# Engines run in a child of this Python, on Dask's workers too.
+_native.use_python(os.fsencode(sys.executable or ""))
+
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> list[bytes]:
     return [
         native_path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
     ]
+
+
+def _load_options(arguments: dict[str, Any]) -> _native.LoadOptions:
+    """What `ingest` and `sync` have in common, from their `locals()`."""
+    storage: Any = with_sources(arguments["storage_options"], arguments["source_options"])
+    write = _options.write_options(**arguments | {"storage_options": storage})
+    write.stats, write.raw = bool(arguments["stats"]), bool(arguments["raw"])
+    jobs = _options.count("jobs", arguments["jobs"] or 0)
+    options = _native.LoadOptions(write, jobs, arguments["file_attribute"] or "")
+    options.memory_limit = _options.count("memory_limit", arguments["memory_limit"] or 0)
+    options.split_bytes = _options.count("split_bytes", arguments["split_bytes"] or 0)
+    engine, keywords = arguments["engine"], arguments["engine_options"] or {}
+    if not isinstance(engine, str | None):
+        raise TypeError(f"engine must be the name of an engine of xarray, not {engine!r}")
+    options.engine = engine or ""
+    options.engine_options = {key: json.dumps(value) for key, value in keywords.items()}
+    for glob in _paths(arguments["exclude"]):
+        options.exclude(glob)
+    return options
 
 
 def _load(
@@ -30,11 +53,9 @@ def _load(
     files: PathLike | Iterable[PathLike],
     uri: PathLike,
     options: _native.LoadOptions,
-    exclude: PathLike | Iterable[PathLike],
-    runner: _dask.Runner | None,
+    client: Client | None,
 ) -> dict[str, Any]:
-    for glob in _paths(exclude):
-        options.exclude(glob)
+    runner = _dask.runner(client, Location.of(uri, options.write.storage))
     report, notes = call(_paths(files), native_path(uri), options, runner)
     for note in notes:
         warnings.warn(note.decode(errors="replace"), stacklevel=3)
@@ -47,6 +68,8 @@ def ingest(
     uri: PathLike,
     mode: Literal["create", "overwrite", "append"] = "create",
     *,
+    engine: str | None = None,
+    engine_options: Mapping[str, Any] | None = None,
     raw: bool = False,
     stats: bool = True,
     casting: Casting = "auto",
@@ -70,32 +93,12 @@ def ingest(
 
     `files` are files, folders or globs. The result has the keys of the commands' `--json`.
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
+    With `engine`, such as "zarr", the files are what xarray opens with it and `engine_options`.
     """
     _options.require_one_of("mode", mode, ("create", "overwrite", "append"))
-    storage_options = with_sources(storage_options, source_options)
-    write = _options.write_options(
-        mode,
-        casting,
-        column_defaults,
-        column_options,
-        target_fragment_bytes,
-        group_variables,
-        group_memory_bytes,
-        storage_options,
-    )
-    write.stats, write.raw = bool(stats), bool(raw)
-    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
-    options.memory_limit = _options.count("memory_limit", memory_limit or 0)
-    options.split_bytes = _options.count("split_bytes", split_bytes or 0)
+    options = _load_options(locals())
     options.skip_errors, options.bring_back_purged = bool(skip_errors), bool(bring_back)
-    result = _load(
-        _native.ingest,
-        files,
-        uri,
-        options,
-        exclude,
-        _dask.runner(client, Location.of(uri, storage_options)),
-    )
+    result = _load(_native.ingest, files, uri, options, client)
     for file in result["skipped"]:
         warnings.warn(f"skipped {file['reason']}", stacklevel=2)
     if result["withheld"]:
@@ -108,6 +111,8 @@ def sync(
     files: PathLike | Iterable[PathLike],
     uri: PathLike,
     *,
+    engine: str | None = None,
+    engine_options: Mapping[str, Any] | None = None,
     dry_run: bool = False,
     min_age: timedelta | float | str = 0,
     commit_every: int | None = None,
@@ -136,35 +141,15 @@ def sync(
 
     A file that fails gives a warning and keeps its row. The result has the keys of `--json`.
     Files in a bucket are reached with `source_options`, or else with `storage_options`.
+    With `engine`, such as "zarr", the files are what xarray opens with it and `engine_options`.
     """
-    storage_options = with_sources(storage_options, source_options)
-    write = _options.write_options(
-        "append",
-        casting,
-        column_defaults,
-        column_options,
-        target_fragment_bytes,
-        group_variables,
-        group_memory_bytes,
-        storage_options,
-    )
-    write.stats, write.raw = bool(stats), bool(raw)
-    options = _native.LoadOptions(write, _options.count("jobs", jobs or 0), file_attribute or "")
-    options.memory_limit = _options.count("memory_limit", memory_limit or 0)
-    options.split_bytes = _options.count("split_bytes", split_bytes or 0)
+    options = _load_options(locals())
     options.min_age_ns = _options.nanoseconds("min_age", min_age)
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)
     options.keep_missing = bool(keep_missing)
     options.compact, options.dry_run = bool(compact), bool(dry_run)
-    result = _load(
-        _native.sync,
-        files,
-        uri,
-        options,
-        exclude,
-        _dask.runner(client, Location.of(uri, storage_options)),
-    )
+    result = _load(_native.sync, files, uri, options, client)
     for file in result["files"]["failed"]:
         warnings.warn(f"failed: {file['reason']}", stacklevel=2)
     return result

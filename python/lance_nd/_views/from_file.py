@@ -75,7 +75,7 @@ class FileRecord:
         self._file = file = _record.described_file(text)
         # The native module makes these lists anew whenever it is asked.
         self._groups, self._dims, self._types = file.groups, file.dims, file.types
-        self._variables, self._names = file.variables, file.names_in_row()
+        self._names = file.names_in_row()
         self._paths = [file.group_path(index) for index in range(len(self._groups))]
         self._places = {name: place for place, name in enumerate(self._names)}
         self._templates: dict[str, _Template] = {}
@@ -145,7 +145,7 @@ class FileRecord:
         return InFile(kind, attrs, in_file.coding.has_fixes) if isinstance(kind, str) else None
 
     def _variable(self, name_in_row: str) -> FileVariable:
-        return self._variables[self._places[name_in_row]]
+        return self._file.variable(self._places[name_in_row])
 
     def field(self, row: _native.Row, variable: _native.Variable) -> Field:
         if variable.name not in self._places:

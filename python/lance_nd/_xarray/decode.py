@@ -1,7 +1,5 @@
 """Decodes what a table holds as in the files, for all rows of a kind at once."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

@@ -7,8 +7,8 @@
 #include <arrow/scalar.h>
 
 #include "archive/ingest/split_file.h"
+#include "archive/sources/fetcher.h"
 #include "archive/sources/source_options.h"
-#include "archive/sources/transfers.h"
 #include "base/memory.h"
 #include "base/tasks.h"
 #include "base/text.h"
@@ -87,7 +87,7 @@ Status WriteSplit(SourceFile& file, uint64_t stamp, const netcdf::ReadOptions& r
   } else {
     *postponed = std::move(parts);
   }
-  const Status written = writer.Write({&file.dataset, 1}, stamp);
+  Status written = writer.Write({&file.dataset, 1}, stamp);
   for (write::NewFragment& fragment : fragments) {
     if (written.ok()) {
       writer.Adopt(std::move(fragment));
@@ -173,16 +173,21 @@ struct LoadTask {
   int64_t split_bytes = 0;
   int64_t memory_limit = 0;
   std::vector<FoundFile> files;
+  std::string engine;
+  std::map<std::string, std::string> engine_options;
 
   Result<Reply> Run(const task::Context& context) const {
     IngestOptions options{.write = {.storage = OptionsOfSources(context.storage)},
                           .control = {context.stop}};
     options.file_attribute = file_attribute;
+    options.engine = engine;
+    options.engine_options = engine_options;
     options.jobs = std::max(jobs, 1);  // A worker has other tasks for its other cores.
     options.split_bytes = split_bytes;
     options.memory_limit = memory_limit;
     Reply reply;
-    const bool can_spread = files.size() == 1 && !files[0].is_remote();
+    // Other workers cannot read a download or a conversion.
+    const bool can_spread = files.size() == 1 && !files[0].is_remote() && engine.empty();
     const auto note = [&](size_t, Result<Source> outcome) {
       reply.outcomes.push_back(std::move(outcome));
       return Status::OK();
@@ -222,7 +227,9 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
                         options.jobs,
                         options.split_bytes,
                         options.memory_limit,
-                        {shares[index].begin(), shares[index].end()}};
+                        {shares[index].begin(), shares[index].end()},
+                        options.engine,
+                        options.engine_options};
     ARROW_ASSIGN_OR_RAISE(auto reply, task::Delegate(state.files(), task, options.control.stop));
     if (reply.outcomes.size() != task.files.size()) return GarbledMessage();
     ARROW_RETURN_NOT_OK(AddPostponed(task.files[0], read, state, reply));
@@ -243,11 +250,8 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
 Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& options, bool is_raw,
                    const std::function<Status(size_t index, Result<SourceFile>)>& consume) {
   ARROW_ASSIGN_OR_RAISE(const netcdf::ReadOptions read, HowToRead(options, is_raw));
-  const auto fetch_from = [&](size_t first) {
-    const auto rest = files.subspan(first);
-    return Downloads::Fetch(rest.first(Downloads::CountToTake(rest)), options.write.storage,
-                            read.stop);
-  };
+  Fetcher fetcher(options);
+  const auto fetch_from = [&](size_t first) { return fetcher.FetchSome(files.subspan(first)); };
   // The next objects come in while these are read.
   auto next = std::async(std::launch::deferred, fetch_from, 0);
   for (size_t first = 0; first < files.size();) {
@@ -258,6 +262,9 @@ Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& option
     ARROW_RETURN_NOT_OK(netcdf::ReadFiles(paths, read, [&](size_t index, Result<SourceFile> file) {
       if (!downloads.fault(index).ok()) return consume(first + index, downloads.fault(index));
       if (!file.ok()) file = Renamed(file.status(), paths[index], files[first + index].path);
+      if (const auto* original = downloads.original(index); original != nullptr && file.ok())
+        std::tie(file->mtime_ns, file->size, file->checksum) =
+            std::tie(original->mtime_ns, original->size, original->checksum);
       return consume(first + index, std::move(file));
     }));
     first = end;
