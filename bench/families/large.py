@@ -3,7 +3,9 @@
 import zlib
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Final
 
 import netCDF4
 import numpy as np
@@ -14,7 +16,7 @@ from workloads import bytes_in, cached, grid
 
 SIDE = 1024
 DISTINCT_GRIDS = 23
-LEVEL = 1
+LEVEL: Final = 1
 NAMES = {"sst": "f4", "wind": "f4", "flag": "i1"}
 STEP_BYTES = 9 * SIDE**2
 LARGE_STEPS = 80
@@ -27,16 +29,14 @@ def _values(name: str, step: int) -> np.ndarray:
 
 
 def _write(steps: int, path: Path) -> None:
-    import h5py
-
     with netCDF4.Dataset(path, "w") as file:
         for dim, size in {"time": steps, "y": SIDE, "x": SIDE}.items():
             file.createVariable(dim, "i4", file.createDimension(dim, size))[:] = np.arange(size)
         for name, dtype in NAMES.items():
-            storage = {"complevel": LEVEL, "shuffle": True, "chunksizes": (1, SIDE, SIDE)}
-            file.createVariable(name, dtype, ("time", "y", "x"), "zlib", **storage)
+            dims, chunk = ("time", "y", "x"), (1, SIDE, SIDE)
+            file.createVariable(name, dtype, dims, "zlib", complevel=LEVEL, chunksizes=chunk)
     # A few grids take turns, so that each is deflated only once.
-    with h5py.File(path, "r+") as stored:
+    with import_module("h5py").File(path, "r+") as stored:
         for name in NAMES:
             for first in range(min(steps, DISTINCT_GRIDS)):
                 shuffled = _values(name, first).reshape(-1, 1).view("u1").T.tobytes()

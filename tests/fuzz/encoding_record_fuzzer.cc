@@ -103,7 +103,10 @@ bool FillFile(File& file, uint64_t seed) {
     variable.packed = arrow::Buffer::FromString(
         filler.Values(variable.type, file.CountOf(variable), FillValueOf(file, variable)));
   }
-  return !filler.is_spent() && BytesOnceDecoded(file).ValueOr(INT64_MAX) <= 8 * kMostBytes;
+  int64_t bytes = 0;
+  for (const FileVariable& variable : file.variables)
+    bytes = SaturatingSum(bytes, BytesOnceDecoded(file, variable));
+  return !filler.is_spent() && bytes <= 8 * kMostBytes;
 }
 
 void TryRecord(std::string_view record) {

@@ -22,8 +22,10 @@ class Progress {
 
   Status Add(std::string_view piece) {
     size_ += piece.size();
-    if (start_.size() < kEnoughToJudge && (start_ += piece).size() >= kEnoughToJudge)
-      ARROW_RETURN_NOT_OK(ReadHeader());
+    if (start_.size() < kEnoughToJudge) {
+      start_ += piece;
+      if (start_.size() >= kEnoughToJudge) ARROW_RETURN_NOT_OK(ReadHeader());
+    }
     if (std::max(size_, declared_.value_or(0)) >= most_bytes_) {
       return Status::CapacityError("it inflates to more than the ", FormatSize(most_bytes_),
                                    " that there is room for");

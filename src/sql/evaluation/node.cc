@@ -108,8 +108,8 @@ NodePtr WholeList(NodePtr input, size_t subject) {
     if (found == lazy.end() || !IsTrue(DatumView(batch.wanted), 0))
       return self.operands[0]->Evaluate(batch);
     ARROW_ASSIGN_OR_RAISE(auto items, found->second.read({0, found->second.length}));
-    ARROW_ASSIGN_OR_RAISE(auto list, arrow::MakeArrayFromScalar(arrow::ListScalar(items), 1));
-    return Datum(std::move(list));
+    ARROW_ASSIGN_OR_RAISE(const auto list, arrow::MakeArrayFromScalar(arrow::ListScalar(items), 1));
+    return Datum(list);
   };
   return std::make_shared<const Node>(std::move(node));
 }

@@ -77,7 +77,8 @@ TEST_F(WorkersTest, DoesNotReadFarAheadOfASlowConsumer) {
   const std::string big = folder / "big.nc";
   FileBuilder(big, NC_CLOBBER).Var("v", NC_DOUBLE, std::vector<double>(2 * 1024 * 1024));
   int read = 0;
-  Must(ReadFiles(std::vector(40, big), {.jobs = 2},
+  // Half of it is for files, and these have 16 MiB each.
+  Must(ReadFiles(std::vector(40, big), {.jobs = 2, .memory_limit = 320 << 20},
                  [&](size_t index, const Result<SourceFile>& file) {
                    if (index == 0) {
                      std::this_thread::sleep_for(500ms);
