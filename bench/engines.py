@@ -27,9 +27,9 @@ def lance_nd() -> Any:
     import lance_nd
 
     _arrow()
-    for module in pkgutil.iter_modules(lance_nd.__path__):
-        if module.name != "__main__":
-            importlib.import_module(f"lance_nd.{module.name}")
+    for module in pkgutil.walk_packages(lance_nd.__path__, "lance_nd."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
     return lance_nd
 
 

@@ -73,7 +73,7 @@ inline Dataset RequireRoundTrip(const File& file, bool raw) {
 inline void RequireClassicWriterKeeps(const File& file) {
   const FileDescriptor memory(memfd_create("classic", 0));
   if (!Accepted(WriteClassic(file, memory.fd(), "memory"))) return;
-  std::string bytes(lseek(memory.fd(), 0, SEEK_CUR), '\0');
+  std::string bytes(lseek(memory.fd(), 0, SEEK_END), '\0');
   Require(pread(memory.fd(), bytes.data(), bytes.size(), 0) == std::ssize(bytes), "the bytes");
   RequireSame(file, RequireOk(ReadClassic(bytes)));
 }

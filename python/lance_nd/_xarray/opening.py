@@ -45,8 +45,9 @@ class OpenedRows:
                 view = view_with_coords_above(sample, path, self._unread, named)
             else:
                 view = view_of(sample, path, self._unread)
+            decoding = self._decoding if view.is_raw else undecode.as_at_ingest(self._decoding)
             view = undecode.as_options_need(rows.attach(view, addresses), sample, self._decoding)
-            kinds.append(Kind(decode(view, **self._decoding), numbers))
+            kinds.append(Kind(decode(view, **decoding), numbers))
         # A row without the group has no say in its attributes.
         model = kinds[have_group.index(True)].view
         for kind, has_group in zip(kinds, have_group, strict=True):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from xarray.coders import CFTimedeltaCoder
 
 from .. import _native
 from .._cube import time_fields
@@ -40,6 +41,13 @@ def _changed(options: dict[str, Any], name: str) -> set[str]:
 
 def needs_stored_values(options: dict[str, Any]) -> bool:
     return any(options[key] is not _DEFAULTS[key] for key in _DEFAULTS.keys() - {"decode_coords"})
+
+
+def as_at_ingest(options: dict[str, Any]) -> dict[str, Any]:
+    """Older releases of xarray would take any variable in days or seconds for a duration."""
+    if options["decode_timedelta"] is not None or options["decode_times"] is not True:
+        return options
+    return options | {"decode_timedelta": CFTimedeltaCoder(decode_via_units=False)}
 
 
 def _options_that_matter(field: Field) -> set[str]:

@@ -71,7 +71,7 @@ struct TileHeader {
 };
 
 /// What a worker may hold of a file without being granted more.
-inline constexpr int64_t kUnaskedValueBytes = 4 * 1024 * 1024;
+inline constexpr int64_t kUnaskedValueBytes = 8 * 1024 * 1024;
 
 /// Exit codes by which a worker says why it gave up in the middle of a file.
 inline constexpr int kExitFileShrank = 70;

@@ -21,7 +21,7 @@ constexpr int64_t kSmallFileBytes = 1024 * 1024;
 constexpr size_t kSmallFilesInFlight = 8;
 
 /// What a worker takes with a small file.
-constexpr int64_t kWorkerBytes = 24 * 1024 * 1024;
+constexpr int64_t kWorkerBytes = 32 * 1024 * 1024;
 
 using Files = ReadAhead<Result<SourceFile>>;
 

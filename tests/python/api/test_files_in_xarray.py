@@ -22,6 +22,8 @@ ENCODING_KEYS = {
     *("units", "calendar", "coordinates", "_Encoding", "char_dim_name", "least_significant_digit"),
     *("zlib", "complevel", "shuffle", "fletcher32", "contiguous", "chunksizes"),
 }
+# Older releases of xarray take any variable in days or seconds for a duration.
+MARKED_ONLY = xr.coders.CFTimedeltaCoder(decode_via_units=False)
 
 
 def without_source(attrs):
@@ -60,9 +62,7 @@ def compare(table, row, scratch, raw):
             path.write_bytes(packed.read())
     with netCDF4.Dataset(path) as file:
         groups = groups_of(file)
-    # Older releases of xarray take any variable in days or seconds for a duration.
-    marked_only = xr.coders.CFTimedeltaCoder(decode_via_units=False)
-    options = {} if raw else {"decode_timedelta": marked_only}
+    options = {} if raw else {"decode_timedelta": MARKED_ONLY}
     compared = 0
     for group in groups:
         try:
@@ -123,9 +123,11 @@ def tables_of_kinds(kinds, tmp_path_factory):
 )
 def test_decoding_options_act_as_on_the_file(kinds, tables_of_kinds, subtests, options, raw):
     compared = 0
+    decodes_times = options.get("decode_cf", True) and options.get("decode_times", True)
+    durations = {"decode_timedelta": MARKED_ONLY} if decodes_times else {}
     for path in kinds:
         try:
-            theirs = xr.load_dataset(path, engine="netcdf4", **options)
+            theirs = xr.load_dataset(path, engine="netcdf4", **options, **durations)
         except (TypeError, ValueError, OverflowError, OSError):
             continue
         with subtests.test(path.name):

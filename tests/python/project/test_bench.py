@@ -34,7 +34,7 @@ def test_jobs_give_right_results_and_a_rerun_updates_only_its_rows(tmp_path):
 
     assert len(first) == 18
     for job in first.values():
-        assert set(job["results"]) <= {"lance-nd", "pylance"}
+        assert {name.partition(",")[0] for name in job["results"]} <= {"lance-nd", "pylance"}
         for result in job["results"].values():
             assert (result["failure"], len(result["seconds"])) == ("", 1)
     text = page.read_text()
