@@ -16,6 +16,10 @@
 namespace lance_nd {
 namespace {
 
+// Arrow's pool takes a huge page for each size and thread, and clearing those would dominate a
+// short read. So small blocks come from the heap.
+constexpr size_t kLeastPooledBytes = size_t{256} << 10U;
+
 class OwningBuffer : public arrow::MutableBuffer {
  public:
   explicit OwningBuffer(Bytes bytes)
@@ -29,7 +33,12 @@ class OwningBuffer : public arrow::MutableBuffer {
 }  // namespace
 
 Bytes::~Bytes() {
-  if (owns_data_) arrow::default_memory_pool()->Free(data_, static_cast<int64_t>(capacity_));
+  if (!owns_data_) return;
+  if (capacity_ < kLeastPooledBytes) {
+    ::operator delete(data_);
+  } else {
+    arrow::default_memory_pool()->Free(data_, static_cast<int64_t>(capacity_));
+  }
 }
 
 Bytes Bytes::Within(std::span<uint8_t> room) {
@@ -44,7 +53,11 @@ void Bytes::Reserve(size_t capacity) {
   RequireMemory(static_cast<double>(capacity));
   Bytes larger;
   const size_t rounded = RoundUp(capacity, 64);
-  if (!arrow::default_memory_pool()->Allocate(static_cast<int64_t>(rounded), &larger.data_).ok()) {
+  if (rounded < kLeastPooledBytes) {
+    larger.data_ = static_cast<uint8_t*>(::operator new(rounded));
+  } else if (!arrow::default_memory_pool()
+                  ->Allocate(static_cast<int64_t>(rounded), &larger.data_)
+                  .ok()) {
     throw std::bad_alloc();
   }
   larger.owns_data_ = true;
