@@ -123,7 +123,8 @@ class ValueWriter {
   }
 
   Status Finish() {
-    ARROW_RETURN_NOT_OK(Flush());
+    // Only room that was left at the end needs the file to be extended.
+    if (!pending_.empty()) return Flush();
     return ftruncate(fd_, position_) == 0 ? Status::OK() : SystemError(errno, "write", path_);
   }
 
