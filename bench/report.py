@@ -189,7 +189,9 @@ class Report:
 
     def publish(self) -> None:
         records = [Record.from_json(data) for data in self._load().values()]
-        settings = dict.fromkeys(record.setting for record in records)
+        facts = {one.setting: set(one.setting.split(", ")) for one in records}
+        # A job that ran before some peer was installed had the same setting.
+        settings = [one for one in facts if not any(facts[one] < more for more in facts.values())]
         parts = {
             "setting": "".join(f"Measured on {setting}.\n" for setting in settings),
             "goals": f"![Ratios and goals]({CHART})\n\n{goals_table(records, is_scaling=False)}",
