@@ -33,8 +33,8 @@ def _write(steps: int, path: Path) -> None:
         for dim, size in {"time": steps, "y": SIDE, "x": SIDE}.items():
             file.createVariable(dim, "i4", file.createDimension(dim, size))[:] = np.arange(size)
         for name, dtype in NAMES.items():
-            dims, chunk = ("time", "y", "x"), (1, SIDE, SIDE)
-            file.createVariable(name, dtype, dims, "zlib", complevel=LEVEL, chunksizes=chunk)
+            dims, one_grid = ("time", "y", "x"), (1, SIDE, SIDE)
+            file.createVariable(name, dtype, dims, "zlib", complevel=LEVEL, chunksizes=one_grid)
     # A few grids take turns, so that each is deflated only once.
     with import_module("h5py").File(path, "r+") as stored:
         for name in NAMES:
