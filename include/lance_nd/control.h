@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 
 #include <arrow/util/cancel.h>
 
@@ -13,6 +14,14 @@ struct Control {
   arrow::StopToken stop;
   /// Called from any thread, but from one at a time.
   std::function<void(int64_t done, int64_t total)> progress;
+};
+
+/// Why a version or a tag was made, and by whom. Either may be empty.
+struct CommitNote {
+  std::string message;
+  std::string author;
+
+  bool operator==(const CommitNote&) const = default;
 };
 
 }  // namespace lance_nd

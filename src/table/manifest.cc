@@ -273,9 +273,10 @@ std::string Fragment::DataKey() const {
 }
 
 std::string_view OperationName(Operation operation) {
-  constexpr std::array<std::string_view, 15> kNames = {
-      "unknown", "create", "overwrite", "append",  "delete", "compact", "restore", "alter",
-      "update",  "index",  "configure", "reserve", "sync",   "purge",   "repair"};
+  constexpr std::array<std::string_view, 20> kNames = {
+      "unknown", "create", "overwrite", "append",    "delete",  "compact", "restore",
+      "alter",   "update", "index",     "configure", "reserve", "sync",    "purge",
+      "repair",  "rename", "drop",      "replace",   "rules",   "copy"};
   const auto number = static_cast<size_t>(operation);
   return kNames[number < kNames.size() ? number : 0];
 }

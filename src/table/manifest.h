@@ -99,6 +99,11 @@ enum class Operation : uint32_t {
   kSync = 12,
   kPurge = 13,
   kRepair = 14,
+  kRename = 15,
+  kDrop = 16,
+  kReplace = 17,
+  kRules = 18,
+  kCopy = 19,
 };
 
 std::string_view OperationName(Operation operation);

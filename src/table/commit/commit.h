@@ -5,6 +5,7 @@
 
 #include <arrow/util/cancel.h>
 
+#include "lance_nd/control.h"
 #include "table/commit/new_files.h"
 #include "table/commit/transaction.h"
 #include "table/snapshot.h"
@@ -35,6 +36,7 @@ struct CommitOptions {
   /// If the latest manifest is damaged, propose on the newest that is not.
   bool passes_damage = false;
   arrow::StopToken stop;
+  CommitNote note;
 };
 
 /// The one way in which a table changes. Returns the new version, or the latest if nothing was
