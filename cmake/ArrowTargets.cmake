@@ -1,6 +1,6 @@
-# Defines the shared-library targets of Arrow, ArrowCompute and Parquet: from an installed Arrow C++
-# if there is one, else from the libraries in the pyarrow wheel. The Python package shares a
-# process with pyarrow, so it always gets pyarrow's.
+# Defines the shared-library targets of Arrow, ArrowCompute, ArrowAcero and Parquet: from an installed
+# Arrow C++ if there is one, else from the libraries in the pyarrow wheel. The Python package shares
+# a process with pyarrow, so it always gets pyarrow's.
 
 if(NOT LANCE_ND_PYTHON)
   find_package(Arrow 21 CONFIG QUIET)
@@ -29,6 +29,8 @@ if(bundled_arrow)
   lance_nd_import_from_pyarrow(Arrow::arrow_shared arrow ${pyarrow_folder} ${arrow_headers})
   lance_nd_import_from_pyarrow(ArrowCompute::arrow_compute_shared arrow_compute
     ${pyarrow_folder} ${arrow_headers})
+  lance_nd_import_from_pyarrow(ArrowAcero::arrow_acero_shared arrow_acero
+    ${pyarrow_folder} ${arrow_headers})
   lance_nd_import_from_pyarrow(Parquet::parquet_shared parquet ${pyarrow_folder} ${arrow_headers})
 else()
   # A pyarrow from conda has no libraries of its own; it uses those of its environment.
@@ -36,5 +38,6 @@ else()
     find_package(Arrow ${pyarrow_version} EXACT CONFIG REQUIRED HINTS ${python_prefix})
   endif()
   find_package(ArrowCompute CONFIG REQUIRED HINTS ${python_prefix})
+  find_package(ArrowAcero CONFIG REQUIRED HINTS ${python_prefix})
   find_package(Parquet CONFIG REQUIRED HINTS ${python_prefix})
 endif()

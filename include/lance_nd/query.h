@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,15 +21,22 @@ struct QueryOptions {
   std::string filter;
   std::string prune;
   arrow::StopToken stop;
-  /// Sorts the points, which takes memory for all of them. A key need not be selected, and may end
-  /// in `DESC`. Empty for row order.
+  /// Sorts the lines, which takes memory for all up to the `limit`. A key need not be selected, and
+  /// may end in `DESC`. Empty for row order.
   std::vector<std::string> order_by;
   /// As in `RowSelection`.
   std::optional<arrow::compute::Expression> filter_expression;
   std::optional<arrow::compute::Expression> prune_expression;
+  /// Expressions, or the names or numbers of selected columns. With these, or with an aggregate
+  /// such as `avg(TEMP)` in `select`, the result has a line for each group, in the order of these.
+  std::vector<std::string> group_by;
+  /// At most so many lines.
+  std::optional<int64_t> limit;
 };
 
-/// The matching points of the selected rows as a flat table, in bounded batches.
+/// The matching points of the selected rows as a flat table, in bounded batches. A field has the
+/// metadata `units`, `long_name` and `standard_name` where the rows give them, and the schema has
+/// `lance_nd:table` and `lance_nd:version`.
 arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Query(const Table& table,
                                                                const QueryOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_nested.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/key_value_metadata.h>
 #include <nanobind/ndarray.h>
 
 #include "base/user_text.h"
@@ -19,11 +20,23 @@ Array AsStructs(const std::shared_ptr<arrow::RecordBatch>& batch) {
 class PointStream {
  public:
   PointStream(const Table& table, std::vector<std::string> select, std::string where,
-              std::string filter, std::string prune, std::vector<std::string> order_by)
+              std::string filter, std::string prune, std::vector<std::string> order_by,
+              std::vector<std::string> group_by, std::optional<int64_t> limit)
       : reader_(Call(stop_, [&](arrow::StopToken stop) {
-          return Query(table, {std::move(select), std::move(where), std::move(filter),
-                               std::move(prune), std::move(stop), std::move(order_by)});
+          return Query(table, {.select = std::move(select),
+                               .where = std::move(where),
+                               .filter = std::move(filter),
+                               .prune = std::move(prune),
+                               .stop = std::move(stop),
+                               .order_by = std::move(order_by),
+                               .group_by = std::move(group_by),
+                               .limit = limit});
         })) {}
+
+  /// Of the schema. An array of structs carries only that of the fields.
+  std::vector<std::pair<std::string, std::string>> Metadata() const {
+    return reader_->schema()->metadata()->sorted_pairs();
+  }
 
   Array EmptyBatch() const {
     return AsStructs(Check(arrow::RecordBatch::MakeEmpty(reader_->schema())));
@@ -62,7 +75,10 @@ void BindQuery(nb::module_& module) {
   module.def("sql_name", [](const std::string& name) { return SqlName(name); });
   nb::class_<PointStream>(module, "PointStream")
       .def(nb::init<const Table&, std::vector<std::string>, std::string, std::string, std::string,
-                    std::vector<std::string>>())
+                    std::vector<std::string>, std::vector<std::string>, std::optional<int64_t>>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none())
+      .def("metadata", &PointStream::Metadata)
       .def("empty_batch", &PointStream::EmptyBatch)
       .def("next_batch", &PointStream::NextBatch);
 

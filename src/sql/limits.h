@@ -24,4 +24,11 @@ inline constexpr int64_t kMaxHeldBytes = int64_t{1} << 30U;
 /// Of one row's grid: four times the largest cell. A variable in parts may have a larger one.
 inline constexpr int64_t kMaxGridPoints = int64_t{1} << 33U;
 
+/// Of a query's groups, and of the memory that their keys and running sums take.
+inline constexpr int64_t kMaxGroups = 10'000'000;
+inline constexpr int64_t kMaxGroupBytes = int64_t{1} << 30U;
+
+/// Of all rings of one area in WKT.
+inline constexpr size_t kMaxAreaCorners = 1'000'000;
+
 }  // namespace lance_nd::sql

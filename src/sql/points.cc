@@ -2,13 +2,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <utility>
-
-#include <arrow/array/array_primitive.h>
 
 #include "sql/binding/stats.h"
 #include "sql/grid/point_columns.h"
-#include "sql/sort_key.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -16,13 +14,13 @@ namespace {
 /// The walk over the rows of one group.
 class GroupWalk {
  public:
-  Status Start(Group group) {
+  Status Start(Group group, Share share = {}) {
     group_ = std::move(group);
     outputs_ = group_.binding->outputs;
     ARROW_ASSIGN_OR_RAISE(group_.rows, group_.Where(group_.binding->gate, group_.rows));
     ARROW_ASSIGN_OR_RAISE(const Batch batch, group_.BatchOf(group_.rows));
     return rows().empty() ? Status::OK()
-                          : GridWalker::Make(*group_.binding->grid, batch).Value(&walker_);
+                          : GridWalker::Make(*group_.binding->grid, batch, share).Value(&walker_);
   }
 
   Status ConvertTo(const arrow::Schema& schema) {
@@ -34,33 +32,39 @@ class GroupWalk {
 
   const Ranges& rows() const { return group_.rows; }
 
-  /// The columns of some more matching points in the rows before `end`. None if there are no more.
-  Result<arrow::ArrayVector> Next(int64_t end) {
+  /// Some more matching points of the rows before `end`. A query of nothing but `count(*)` has
+  /// points without columns.
+  struct Found {
+    int64_t length = 0;
     arrow::ArrayVector columns;
-    while (walker_ && columns.empty()) {
+  };
+  Result<Found> Next(int64_t end) {
+    while (walker_) {
       ARROW_ASSIGN_OR_RAISE(Block block, walker_->Next(end));
       if (block.length == 0) break;
-      ARROW_ASSIGN_OR_RAISE(columns, Matching(walker_->BatchOf(block)));
+      ARROW_RETURN_NOT_OK(KeepMatching(block));
+      if (block.length > 0) return Evaluate(walker_->BatchOf(block));
     }
-    return columns;
+    return Found();
   }
 
  private:
-  Result<arrow::ArrayVector> Matching(Batch points) const {
-    arrow::ArrayVector columns;
-    ARROW_ASSIGN_OR_RAISE(const Datum holds, group_.binding->condition->Evaluate(points));
-    ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(holds, points.length));
-    const int64_t count = static_cast<const arrow::BooleanArray&>(*mask).true_count();
-    if (count == 0) return columns;
-    if (count < points.length) points.wanted = mask;
+  Status KeepMatching(Block& block) {
+    ARROW_ASSIGN_OR_RAISE(const Datum holds,
+                          group_.binding->condition->Evaluate(walker_->BatchOf(block)));
+    ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(holds, block.length));
+    const Ranges matching = model::TruePositions(*mask);
+    if (Count(matching) < block.length) block = block.Only(matching);
+    return Status::OK();
+  }
+
+  Result<Found> Evaluate(const Batch& points) const {
+    Found found{points.length};
     for (const NodePtr& output : outputs_) {
-      ARROW_ASSIGN_OR_RAISE(Datum values, output->Evaluate(points));
-      if (values.is_array() && count < points.length) {
-        ARROW_ASSIGN_OR_RAISE(values, CallArrow("array_filter", {values, mask}));
-      }
-      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), ToArray(values, count));
+      ARROW_ASSIGN_OR_RAISE(const Datum values, output->Evaluate(points));
+      ARROW_ASSIGN_OR_RAISE(found.columns.emplace_back(), ToArray(values, points.length));
     }
-    return columns;
+    return found;
   }
 
   Group group_;
@@ -74,11 +78,11 @@ class PointsOfRows final : public arrow::RecordBatchReader {
                std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema)
       : program_(std::move(program)), rows_(std::move(rows)), schema_(std::move(schema)) {}
 
-  Status Start(const arrow::StopToken& stop) {
+  Status Start(const arrow::StopToken& stop, Share share) {
     ARROW_ASSIGN_OR_RAISE(auto groups, program_->Split(*rows_, Depth::kValues, nullptr, stop));
     for (Group& group : groups) {
       GroupWalk& walk = walks_.emplace_back();
-      ARROW_RETURN_NOT_OK(walk.Start(std::move(group)));
+      ARROW_RETURN_NOT_OK(walk.Start(std::move(group), share));
       if (!walk.rows().empty()) ARROW_RETURN_NOT_OK(walk.ConvertTo(*schema_));
       for (const Range& range : walk.rows()) turns_.push_back({range.end, &walk});
     }
@@ -95,9 +99,9 @@ class PointsOfRows final : public arrow::RecordBatchReader {
 
   Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
     for (*batch = nullptr; !turns_.empty(); turns_.pop_front()) {
-      ARROW_ASSIGN_OR_RAISE(const auto columns, turns_.front().walk->Next(turns_.front().end));
-      if (columns.empty()) continue;
-      *batch = arrow::RecordBatch::Make(schema_, columns[0]->length(), columns);
+      ARROW_ASSIGN_OR_RAISE(const auto found, turns_.front().walk->Next(turns_.front().end));
+      if (found.length == 0) continue;
+      *batch = arrow::RecordBatch::Make(schema_, found.length, found.columns);
       break;
     }
     return Status::OK();
@@ -127,88 +131,74 @@ class PointQuery::Plan {
     std::string name;
     /// For a message that suggests another expression.
     std::string expression;
-    bool is_key = false;
+    Role role = Role::kSelected;
+
+    bool is_key() const { return role == Role::kOrderKey; }
   };
 
   explicit Plan(SchemaPtr schema) : program(std::move(schema)) {}
 
   Status Make(const Texts& texts) {
-    if (texts.select.empty()) return InvalidArgument("select at least one variable");
+    ARROW_ASSIGN_OR_RAISE(const auto request, QueryRequest::Parse(texts, program.names()));
     if (!Trimmed(texts.where).empty()) {
       ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(texts.where));
-      ARROW_ASSIGN_OR_RAISE(where_, Add(std::move(syntax), texts.where));
+      ARROW_ASSIGN_OR_RAISE(
+          where_, program.Add(std::move(syntax), std::make_shared<std::string>(texts.where), true));
     }
-    for (const std::string& text : texts.select) ARROW_RETURN_NOT_OK(AddSelected(text));
-    for (const std::string& text : texts.order_by) ARROW_RETURN_NOT_OK(AddKey(text));
+    ARROW_RETURN_NOT_OK(request.is_grouped() ? AddGroupInputs(request) : AddColumns(request));
+    num_selected = static_cast<int>(request.selected.size());
+    labels = Labels(request.selected, program.names());
     return program.Finish(
         [this](Binder& binder, Binding& binding) { return Bind(binder, binding); });
   }
 
   Program program;
   std::vector<Column> columns;
+  std::optional<Grouping> grouping;
+  int num_selected = 0;
   std::vector<arrow::compute::SortKey> order;
+  Labels labels;
 
  private:
-  Result<const Statement*> Add(Syntax syntax, const std::string& text,
-                               model::Subject::Use use = model::Subject::Use::kValues) {
-    return program.Add(std::move(syntax), std::make_shared<std::string>(text), true, use);
+  Result<Column> MakeColumn(const QueryItem& item, Role role) {
+    using Use = model::Subject::Use;
+    ARROW_ASSIGN_OR_RAISE(const Statement* statement,
+                          program.Add(item.syntax, item.site.source, true,
+                                      role == Role::kOrderKey ? Use::kTimes : Use::kValues));
+    return Column{statement, item.name, item.expression, role};
   }
 
-  Status AddSelected(const std::string& text) {
-    NamedSyntax named;
-    if (std::optional<Syntax> exact = ExactName(text, program.names())) {
-      named = {*std::move(exact), "", text};
-    } else {
-      ARROW_ASSIGN_OR_RAISE(named, ParseSelected(text));
+  Status AddColumns(const QueryRequest& request) {
+    using arrow::compute::SortOrder;
+    for (const QueryItem& item : request.selected) {
+      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), MakeColumn(item, Role::kSelected));
     }
-    if (std::ranges::count(columns, named.name, &Column::name) > 0) {
-      return InvalidArgument("{} is selected twice", SqlName(named.name));
+    for (const QueryKey& key : request.order_by) {
+      order.emplace_back(static_cast<int>(key.selected.value_or(columns.size())),
+                         key.is_descending ? SortOrder::Descending : SortOrder::Ascending);
+      if (key.selected) continue;
+      ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), MakeColumn(key.item, Role::kOrderKey));
     }
-    const bool is_name = named.syntax.kind == Syntax::Kind::kName;
-    std::string expression = is_name ? SqlName(named.syntax.text) : std::string(named.expression);
-    ARROW_ASSIGN_OR_RAISE(const Statement* statement, Add(std::move(named.syntax), text));
-    columns.push_back({statement, std::move(named.name), std::move(expression)});
     return Status::OK();
   }
 
-  Result<NamedSyntax> ParseSelected(const std::string& text) {
-    Result<NamedSyntax> named = ParseNamedSyntax(text);
-    // Without a blank or a bracket, it was meant as a name.
-    const bool is_plain = text.find_first_of(" (`'\"") == std::string::npos;
-    if (is_plain && (!named.ok() || IsConstant(named->syntax)))
-      return program.names().Bare(text).status();
-    ARROW_RETURN_NOT_OK(named);
-    if (named->syntax.kind == Syntax::Kind::kName && named->name == named->expression) {
-      named->name = named->syntax.text;
+  Status AddGroupInputs(const QueryRequest& request) {
+    ARROW_ASSIGN_OR_RAISE(grouping, Grouping::Make(request, program.names()));
+    std::vector<Column> expressions;
+    for (const QueryItem& item : grouping->expressions()) {
+      ARROW_ASSIGN_OR_RAISE(expressions.emplace_back(), MakeColumn(item, Role::kSelected));
     }
-    return named;
-  }
-
-  Status AddKey(const std::string& text) {
-    ARROW_ASSIGN_OR_RAISE(KeySyntax key, ParseKey(text, program.names()));
-    auto column = columns.end();
-    if (key.syntax.kind == Syntax::Kind::kName) {
-      // A variable is read anew, as times if it has them.
-      column = std::ranges::find_if(columns, [&](const Column& one) {
-        const Syntax& selected = one.statement->syntax;
-        return one.name == key.syntax.text &&
-               (selected.kind != Syntax::Kind::kName || selected.text != one.name);
-      });
-    }
-    order.emplace_back(static_cast<int>(column - columns.begin()),
-                       key.is_descending ? arrow::compute::SortOrder::Descending
-                                         : arrow::compute::SortOrder::Ascending);
-    if (column != columns.end()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const Statement* statement,
-                          Add(std::move(key.syntax), text, model::Subject::Use::kTimes));
-    columns.push_back({statement, text, "", true});
+    for (const auto& [expression, role] : grouping->inputs())
+      columns.emplace_back(expressions[expression]).role = role;
+    order = grouping->order();
     return Status::OK();
   }
 
   bool SelectsUnitsOf(const Syntax& name) const {
     return std::ranges::any_of(columns, [&](const Column& column) {
       const Syntax& path = column.statement->syntax;
-      if (column.is_key || !path.IsPath() || path.kind != Syntax::Kind::kField) return false;
+      const bool is_shown = column.role == Role::kSelected || column.role == Role::kGroupKey;
+      if (!is_shown || !path.IsPath() || path.kind != Syntax::Kind::kField) return false;
       const Syntax& attrs = path.children[0];
       return path.text == "units" && attrs.kind == Syntax::Kind::kField &&
              attrs.children[0].kind == Syntax::Kind::kName && attrs.children[0].text == name.text;
@@ -223,14 +213,21 @@ class PointQuery::Plan {
                                [&](const Syntax& child) { return HidesUnits(child); });
   }
 
+  /// `bound` has the expressions of the earlier columns.
   Status BindColumn(const Column& column, Binder& binder, GridBuilder& grid,
-                    Binding& binding) const {
+                    std::map<const Statement*, NodePtr>& bound, Binding& binding) const {
     const Syntax& syntax = column.statement->syntax;
     binder.SetText(column.statement->site);
-    ARROW_ASSIGN_OR_RAISE(const NodePtr values,
-                          binder.Value(syntax, column.is_key || HidesUnits(syntax), &grid));
-    const Result<NodePtr> output =
-        column.is_key ? AsOrderKey(values) : AsOutput(values, column.expression);
+    NodePtr& values = bound[column.statement];
+    if (!values) {
+      const bool is_measured =
+          column.is_key() || (column.role != Role::kCounted && HidesUnits(syntax));
+      ARROW_ASSIGN_OR_RAISE(values, binder.Value(syntax, is_measured, &grid));
+      if (grouping) values = Shared(values);
+    }
+    const Result<NodePtr> output = grouping          ? AsGroupInput(values, column.role)
+                                   : column.is_key() ? AsOrderKey(values)
+                                                     : AsOutput(values, column.expression);
     binding.outputs.push_back(output.ok() ? Located(*output, binder.SiteOf(syntax))
                                           : binder.Refuse(syntax, output.status()));
     return Status::OK();
@@ -247,13 +244,14 @@ class PointQuery::Plan {
       if (!binder.is_trial())
         ARROW_RETURN_NOT_OK(AddTests(where_->syntax, /*at_points=*/true, binder, binding));
     }
+    std::map<const Statement*, NodePtr> bound;
     for (const Column& column : columns) {
-      if (!column.is_key) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, binding));
+      if (!column.is_key()) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, bound, binding));
     }
     if (!grid.has_variables() && grid.lacks_variable()) binding.gate = BooleanConstant(false);
     grid.StopSpanning();
     for (const Column& column : columns) {
-      if (column.is_key) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, binding));
+      if (column.is_key()) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, bound, binding));
     }
     binding.grid = binder.FinishGrid(grid);
     return Status::OK();
@@ -291,6 +289,14 @@ const std::vector<ColumnPath>& PointQuery::columns(Depth depth) const {
 
 const std::vector<arrow::compute::SortKey>& PointQuery::order() const { return plan_->order; }
 
+const Grouping* PointQuery::grouping() const {
+  return plan_->grouping ? &*plan_->grouping : nullptr;
+}
+
+int PointQuery::num_selected() const { return plan_->num_selected; }
+
+const Labels& PointQuery::labels() const { return plan_->labels; }
+
 Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
                                   const arrow::StopToken& stop, Types& types) const {
   ARROW_ASSIGN_OR_RAISE(auto groups, plan_->program.Split(rows, Depth::kOutline, notes, stop));
@@ -314,7 +320,7 @@ Status PointQuery::TakeNotes(const model::StoredRows& rows, Notes& notes,
     ARROW_RETURN_NOT_OK(walk.Start(std::move(group)));
     for (bool has_more = true; has_more;) {
       ARROW_ASSIGN_OR_RAISE(const auto points, walk.Next(rows.size()));
-      has_more = !points.empty();
+      has_more = points.length > 0;
     }
   }
   return Status::OK();
@@ -334,7 +340,9 @@ std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::Sch
     });
     TypePtr type = arrow::null();
     for (const Types::Seen& seen : types.of_column_[i]) {
-      if (const Result<TypePtr> common = ColumnType(type, seen.type); common.ok()) {
+      const Result<TypePtr> common = plan_->grouping ? GroupInputType(type, seen.type, column.role)
+                                                     : ColumnType(type, seen.type);
+      if (common.ok()) {
         type = *common;
         continue;
       }
@@ -343,6 +351,7 @@ std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::Sch
                       Printable(column.name), TypeName(type), TypeName(seen.type));
       return Misfit{i, seen.type, {.site = column.statement->site, .text = cause}};
     }
+    if (column.role == Role::kSummed && FamilyOf(type) == Family::kNull) type = arrow::float64();
     fields.push_back(arrow::field(column.name, std::move(type)));
   }
   return arrow::schema(std::move(fields));
@@ -365,10 +374,10 @@ Status PointQuery::Refuse(const Misfit& misfit, const model::StoredRows& rows, N
 
 Result<std::shared_ptr<arrow::RecordBatchReader>> PointQuery::Points(
     std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema,
-    const arrow::StopToken& stop) const {
+    const arrow::StopToken& stop, Share share) const {
   const std::shared_ptr<const Program> program(plan_, &plan_->program);
   auto reader = std::make_shared<PointsOfRows>(program, std::move(rows), std::move(schema));
-  ARROW_RETURN_NOT_OK(reader->Start(stop));
+  ARROW_RETURN_NOT_OK(reader->Start(stop, share));
   return reader;
 }
 

@@ -10,6 +10,8 @@
 #include <arrow/record_batch.h>
 
 #include "sql/program.h"
+#include "sql/query/grouping.h"
+#include "sql/query/labels.h"
 
 namespace lance_nd::sql {
 
@@ -21,14 +23,7 @@ class PointQuery {
   /// No batch of points is longer.
   static constexpr int64_t kMaxBatchRows = 65'536;
 
-  struct Texts {
-    /// Names, or expressions with an optional `AS name`.
-    std::vector<std::string> select;
-    /// As `nd_any` takes it. If it is empty, every point matches.
-    std::string where;
-    /// Each adds a column behind the selected ones, unless it names one of those.
-    std::vector<std::string> order_by;
-  };
+  using Texts = QueryTexts;
 
   /// The types that the columns have in some rows.
   class Types {
@@ -50,8 +45,13 @@ class PointQuery {
 
   /// The fields that it is sure to read.
   const std::vector<ColumnPath>& columns(Depth depth) const;
-  /// By the numbers of the columns.
+  /// Null for a query without groups. With groups, the columns of the points are its inputs.
+  const Grouping* grouping() const;
+  /// The result has the selected columns, and behind them those that it is only sorted by.
+  int num_selected() const;
+  /// By the numbers of the result's columns.
   const std::vector<arrow::compute::SortKey>& order() const;
+  const Labels& labels() const;
 
   /// As `Predicate::Screen`. It also adds the types of the rows.
   Result<Ranges> Screen(const model::StoredRows& rows, Notes* notes, const arrow::StopToken& stop,
@@ -73,7 +73,7 @@ class PointQuery {
   /// Streams the points in row order, without empty batches. `schema` is from `SchemaFor`.
   Result<std::shared_ptr<arrow::RecordBatchReader>> Points(
       std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema,
-      const arrow::StopToken& stop) const;
+      const arrow::StopToken& stop, Share share = {}) const;
 
  private:
   class Plan;

@@ -82,15 +82,18 @@ std::optional<Syntax> ExactName(std::string_view text, model::Names& names) {
   return Above(NameSyntax(model::kGlobalAttrs), Syntax::Kind::kField, *attribute);
 }
 
-Result<KeySyntax> ParseKey(std::string_view text, model::Names& names) {
-  if (std::optional<Syntax> name = ExactName(text, names)) return KeySyntax{*std::move(name)};
-  KeySyntax key;
+bool TakeDirection(std::string_view& text) {
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
   const size_t gap = text.find_last_of(" \t\r\n");
   const std::string last_word =
       gap == std::string_view::npos ? "" : AsciiToLower(text.substr(gap + 1));
-  key.is_descending = last_word == "desc";
-  if (key.is_descending || last_word == "asc") text = text.substr(0, gap);
+  if (last_word == "desc" || last_word == "asc") text = text.substr(0, gap);
+  return last_word == "desc";
+}
+
+Result<KeySyntax> ParseKey(std::string_view text, model::Names& names) {
+  if (std::optional<Syntax> name = ExactName(text, names)) return KeySyntax{*std::move(name)};
+  KeySyntax key{.is_descending = TakeDirection(text)};
   if (Trimmed(text).empty()) return InvalidArgument("a key is empty");
   std::optional<Syntax> plain = PlainKey(std::string(Trimmed(text)), names);
   ARROW_ASSIGN_OR_RAISE(key.syntax, plain ? *std::move(plain) : ParseSyntax(text));

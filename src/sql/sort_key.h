@@ -15,6 +15,9 @@ struct KeySyntax {
   bool is_descending = false;
 };
 
+/// Takes `ASC` or `DESC` off the end of a key, and tells whether it was `DESC`.
+bool TakeDirection(std::string_view& text);
+
 Result<KeySyntax> ParseKey(std::string_view text, model::Names& names);
 
 /// The syntax for a variable or global attribute that is called exactly this, if there is one.

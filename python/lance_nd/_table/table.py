@@ -177,17 +177,20 @@ class Table:
 
     def query(
         self,
-        select: Iterable[str],
+        select: str | Iterable[str],
         where: str | None = None,
         filter: str | None = None,
         prune: str | None = None,
         *,
+        group_by: str | Iterable[str] | None = None,
         order_by: str | Iterable[str] | None = None,
+        limit: int | None = None,
     ) -> pa.RecordBatchReader:
         """The points of the matching rows at which `where` holds, as a flat table.
 
         `select` names variables, which broadcast by dimension name, attributes, and expressions of
-        those. `order_by` sorts the points, which takes memory for all of them.
+        those. With `group_by`, or with an aggregate such as `avg(TEMP)`, each line is a group of
+        points. `order_by` sorts the lines, which takes memory for all up to the `limit`.
         """
         points = _native.PointStream(
             self._native,
@@ -196,10 +199,16 @@ class Table:
             _options.condition(filter),
             _options.condition(prune),
             _options.names(order_by) or [],
+            _options.names(group_by) or [],
+            _options.optional_count("limit", limit),
         )
+        metadata = dict(points.metadata())
+
+        def as_batch(structs: _native.Array) -> pa.RecordBatch:
+            return pa.record_batch(structs).replace_schema_metadata(metadata)
+
         return pa.RecordBatchReader.from_batches(
-            pa.record_batch(points.empty_batch()).schema,
-            map(pa.record_batch, iter(points.next_batch, None)),
+            as_batch(points.empty_batch()).schema, map(as_batch, iter(points.next_batch, None))
         )
 
     def export(

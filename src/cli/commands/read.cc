@@ -210,11 +210,14 @@ Status RunQuery(Arguments& args, Invocation& call) {
   std::string output;
   bool pins = false;
   DeclareRows(args, options.filter, options.prune, pins);
-  args.List("--select", options.select, "Variables, attributes, or expressions with AS and a name")
+  args.List("--select", options.select,
+            "Variables, attributes, expressions, or aggregates such as avg(TEMP) AS mean")
       ->required();
   args.Value("--where", "SQL", options.where, "Only points for which this is true");
+  args.List("--group-by", options.group_by, "Give one line for each combination of these values");
   args.List("--order-by", options.order_by,
-            "Sort the points by variables or attributes; each may end in DESC");
+            "Sort by variables, attributes or selected columns; each may end in DESC");
+  args.Value("--limit", "N", options.limit, "At most this many lines")->check(AtLeast(0));
   args.Value("-o,--output", "FILE", output, "A new .parquet or .csv file");
   args.OnlyPrints(/*unless=*/"--output");
   ARROW_RETURN_NOT_OK(args.Parse());

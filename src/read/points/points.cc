@@ -1,15 +1,18 @@
 #include "read/points/points.h"
 
 #include <deque>
-#include <numeric>
+#include <mutex>
 
-#include <arrow/compute/api_vector.h>
 #include <arrow/table.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include "base/exceptions.h"
 #include "base/tasks.h"
 #include "read/plan/batch_queue.h"
 #include "read/plan/row_names.h"
+#include "read/points/groups.h"
+#include "read/points/ordering.h"
 #include "sql/evaluation/arrow_functions.h"
 
 namespace lance_nd::read {
@@ -19,10 +22,11 @@ using Points = std::shared_ptr<arrow::RecordBatchReader>;
 
 class PointStream : public arrow::RecordBatchReader {
  public:
-  PointStream(ScanPlan plan, sql::PointQuery query)
+  PointStream(ScanPlan plan, sql::PointQuery query, int64_t wanted_points)
       : plan_(std::move(plan)),
         snapshot_(*plan_.snapshot()),
         query_(std::move(query)),
+        wanted_points_(wanted_points),
         candidates_(snapshot_.manifest().fragments.size()),
         queue_(plan_, [this](size_t fragment) { return Cut(fragment); }) {}
 
@@ -31,11 +35,14 @@ class PointStream : public arrow::RecordBatchReader {
     sql::Ledger ledger;
     sql::PointQuery::Types types;
     std::mutex mutex;
-    const auto screen = [&](const StoredBatch& batch, sql::Notes* notes) {
+    const auto screen = [&](const StoredBatch& batch, sql::Notes* notes) -> Result<Ranges> {
       sql::PointQuery::Types own;
-      Result<Ranges> rows = query_.Screen(batch, notes, plan_.stop(), own);
+      sql::Labels::Tally labels;
+      ARROW_ASSIGN_OR_RAISE(Ranges rows, query_.Screen(batch, notes, plan_.stop(), own));
+      ARROW_RETURN_NOT_OK(query_.labels().Read(batch, rows, labels));
       const std::scoped_lock lock(mutex);
       types.Add(own);
+      labels_.Add(labels);
       return rows;
     };
     ARROW_RETURN_NOT_OK(plan_.Settle([&](size_t fragment, Selected& selected) -> Status {
@@ -48,7 +55,20 @@ class PointStream : public arrow::RecordBatchReader {
     const auto schema = query_.SchemaFor(std::move(types));
     if (const auto* misfit = std::get_if<sql::PointQuery::Misfit>(&schema)) return Refuse(*misfit);
     schema_ = std::get<std::shared_ptr<arrow::Schema>>(schema);
-    return Status::OK();
+    return query_.grouping() == nullptr ? Labelled(*schema_).Value(&schema_) : Status::OK();
+  }
+
+  /// The lines of a query with groups, in no order.
+  Result<std::shared_ptr<arrow::Table>> ReadGroups() {
+    ARROW_ASSIGN_OR_RAISE(Groups groups, Groups::Make(*query_.grouping(), schema_));
+    // What is wrong with the expressions on groups is told before the values are read.
+    ARROW_ASSIGN_OR_RAISE(auto lines, Groups(groups).Finish());
+    ARROW_RETURN_NOT_OK(query_.grouping()->Finish(*lines->Slice(0, 0)));
+    if (wanted_points_ > 0) ARROW_RETURN_NOT_OK(AddAllPoints(groups));
+    ARROW_ASSIGN_OR_RAISE(lines, groups.Finish());
+    ARROW_ASSIGN_OR_RAISE(lines, query_.grouping()->Finish(*lines));
+    ARROW_ASSIGN_OR_RAISE(const auto schema, Labelled(*lines->schema()));
+    return arrow::Table::Make(schema, lines->columns(), lines->num_rows());
   }
 
   std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
@@ -62,14 +82,24 @@ class PointStream : public arrow::RecordBatchReader {
  private:
   struct Planned : RowBatch {
     std::shared_ptr<FragmentColumns> columns;
+    sql::Share share_of_points;
   };
 
   // The points of one batch of rows: the first of them, computed ahead, and the way to the rest.
   struct Started {
     std::shared_ptr<FragmentColumns> columns;
-    std::shared_ptr<arrow::RecordBatch> first;
+    std::deque<std::shared_ptr<arrow::RecordBatch>> first;
+    /// Null if there are no more.
     Points rest;
   };
+
+  Result<std::shared_ptr<arrow::Schema>> Labelled(const arrow::Schema& schema) const {
+    ARROW_ASSIGN_OR_RAISE(auto fields, query_.labels().Attach(schema.fields(), labels_));
+    return arrow::schema(std::move(fields),
+                         arrow::key_value_metadata({"lance_nd:table", "lance_nd:version"},
+                                                   {EscapeInvalidUtf8(snapshot_.store().uri()),
+                                                    std::to_string(snapshot_.version())}));
+  }
 
   Status Narrow(size_t fragment, Selected& selected, sql::Depth depth, const BatchTest& test,
                 sql::Ledger& ledger) const {
@@ -118,8 +148,13 @@ class PointStream : public arrow::RecordBatchReader {
       ARROW_RETURN_NOT_OK(plan_.stop().Poll());
       if (started_.empty()) ARROW_RETURN_NOT_OK(StartBatches());
       if (started_.empty()) break;
-      batch = std::move(started_.front().first);
-      if (!batch) ARROW_RETURN_NOT_OK(started_.front().rest->ReadNext(&batch));
+      auto& [columns, first, rest] = started_.front();
+      if (!first.empty()) {
+        batch = std::move(first.front());
+        first.pop_front();
+      } else if (rest) {
+        ARROW_RETURN_NOT_OK(rest->ReadNext(&batch));
+      }
       if (!batch) started_.pop_front();
     }
     return Status::OK();
@@ -136,61 +171,102 @@ class PointStream : public arrow::RecordBatchReader {
     for (RowBatch& batch : CutIntoBatches(weights, rows, kBatchRows, kBatchBytes)) {
       ARROW_ASSIGN_OR_RAISE(auto pieces, WithHeadsAlone(*columns, {}, {std::move(batch.rows)}));
       const double share = pieces.size() > 1 ? 1 : batch.share;
-      for (Ranges& piece : pieces) batches.push_back({{std::move(piece), share}, columns});
+      for (const Ranges& piece : pieces) {
+        // The points of a row in parts are work for all cores.
+        ARROW_ASSIGN_OR_RAISE(const Ranges heads, columns->LeadersAmong(piece));
+        const int count = query_.grouping() != nullptr && !heads.empty() ? CoreCount() : 1;
+        for (int i = 0; i < count; ++i) batches.push_back({{piece, share}, columns, {i, count}});
+      }
     }
     return batches;
+  }
+
+  Result<Points> PointsOf(const Planned& planned) const {
+    return query_.Points(std::make_shared<StoredBatch>(*planned.columns, planned.rows), schema_,
+                         plan_.stop(), planned.share_of_points);
   }
 
   Status StartBatches() {
     ARROW_ASSIGN_OR_RAISE(std::vector<Planned> planned, queue_.Next());
     started_.resize(planned.size());
-    const auto start = [&](size_t index) -> Status {
-      Started& started = started_[index];
-      started.columns = planned[index].columns;
-      auto rows = std::make_shared<StoredBatch>(*started.columns, std::move(planned[index].rows));
-      ARROW_ASSIGN_OR_RAISE(started.rest, query_.Points(std::move(rows), schema_, plan_.stop()));
-      return started.rest->ReadNext(&started.first);
-    };
+    const auto start = [&](size_t index) { return Start(planned[index], started_[index]); };
     return ParallelFor(started_.size(), start, static_cast<int>(started_.size()));
+  }
+
+  Status Start(const Planned& planned, Started& started) const {
+    constexpr int64_t kBytesAhead = 8 << 20;
+    started.columns = planned.columns;
+    ARROW_ASSIGN_OR_RAISE(started.rest, PointsOf(planned));
+    int64_t bytes = 0;
+    // A reader that wants few points does not wait for many blocks that have few each.
+    for (int64_t points = 0; bytes < kBytesAhead && points < wanted_points_;) {
+      ARROW_ASSIGN_OR_RAISE(auto batch, started.rest->Next());
+      if (!batch) {
+        started.rest = nullptr;
+        break;
+      }
+      points += batch->num_rows();
+      ARROW_ASSIGN_OR_RAISE(const int64_t size, arrow::util::ReferencedBufferSize(*batch));
+      // Columns of nulls have no buffers.
+      bytes += std::max(size, batch->num_rows());
+      started.first.push_back(std::move(batch));
+    }
+    return Status::OK();
+  }
+
+  Status AddAllPoints(Groups& groups) {
+    // Each round ends with idle cores, so it is long.
+    constexpr size_t kBatchesPerThread = 32;
+    const int threads = BatchesAtOnce(snapshot_.store());
+    const size_t most =
+        std::min<size_t>(kBatchesPerThread * threads, std::max(kMostOpenFragments, threads));
+    while (true) {
+      std::vector<Planned> round;
+      for (size_t known = SIZE_MAX; round.size() < most && round.size() != known;) {
+        known = round.size();
+        ARROW_ASSIGN_OR_RAISE(std::vector<Planned> more, snapshot_.Explain(queue_.Next()));
+        std::ranges::move(more, std::back_inserter(round));
+      }
+      if (round.empty()) return Status::OK();
+      const Status added = groups.AddInOrder(
+          round.size(), [&](size_t index) { return PointsOf(round[index]); }, threads);
+      if (!added.ok()) return groups.is_over_limit() ? added : Explain(added);
+    }
   }
 
   ScanPlan plan_;
   const table::Snapshot& snapshot_;
   const sql::PointQuery query_;
+  const int64_t wanted_points_;
   std::vector<Ranges> candidates_;
+  sql::Labels::Tally labels_;
   BatchQueue<Planned> queue_;
   std::shared_ptr<arrow::Schema> schema_;
   std::deque<Started> started_;
   Status failure_;
 };
 
-/// Equal points keep their order, and missing keys come last. Only the first columns stay.
-Result<Points> Sorted(arrow::RecordBatchReader& points, const sql::PointQuery& query, int columns) {
-  ARROW_ASSIGN_OR_RAISE(auto all, points.ToTable());
-  ARROW_ASSIGN_OR_RAISE(all, all->CombineChunks());
-  const arrow::compute::SortOptions options(query.order());
-  ARROW_ASSIGN_OR_RAISE(const auto order, sql::CallArrow("sort_indices", {all}, &options));
-  std::vector<int> selected(columns);
-  std::iota(selected.begin(), selected.end(), 0);
-  ARROW_ASSIGN_OR_RAISE(all, all->SelectColumns(selected));
-  ARROW_ASSIGN_OR_RAISE(const auto sorted, sql::CallArrow("take", {all, order}));
-  auto reader = std::make_shared<arrow::TableBatchReader>(sorted.table());
-  reader->set_chunksize(sql::PointQuery::kMaxBatchRows);
-  return reader;
-}
-
 }  // namespace
 
-Result<Points> ReadPoints(ScanPlan plan, const sql::PointQuery::Texts& texts) {
+Result<Points> ReadPoints(ScanPlan plan, const sql::PointQuery::Texts& texts,
+                          std::optional<int64_t> limit) {
   // The first query of a process would wait some milliseconds for these.
   TaskGroup loading;
   loading.Spawn(sql::LoadArrowFunctions);
   ARROW_ASSIGN_OR_RAISE(const auto schema, plan.snapshot()->ArrowSchema());
   ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, schema));
-  auto points = std::make_shared<PointStream>(std::move(plan), query);
-  ARROW_RETURN_NOT_OK(points->Open());
-  if (texts.order_by.empty()) return points;
-  return Sorted(*points, query, static_cast<int>(texts.select.size()));
+  const int64_t most = limit.value_or(INT64_MAX);
+  const bool is_sorted = !query.order().empty();
+  auto stream = std::make_shared<PointStream>(std::move(plan), query,
+                                              is_sorted && most > 0 ? INT64_MAX : most);
+  ARROW_RETURN_NOT_OK(stream->Open());
+  Points lines = stream;
+  if (query.grouping() != nullptr) {
+    ARROW_ASSIGN_OR_RAISE(auto groups, stream->ReadGroups());
+    lines = std::make_shared<arrow::TableBatchReader>(std::move(groups));
+  }
+  if (is_sorted) return SortedLines(*lines, query.order(), query.num_selected(), most);
+  return limit ? FirstLines(std::move(lines), most) : lines;
 }
 
 }  // namespace lance_nd::read

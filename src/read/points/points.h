@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "read/plan/scan_plan.h"
 #include "sql/points.h"
@@ -8,7 +9,9 @@
 namespace lance_nd::read {
 
 /// The matching points of the selected rows, in bounded batches. Only an order holds them all.
+/// With groups, it has gone through all points before it returns.
 Result<std::shared_ptr<arrow::RecordBatchReader>> ReadPoints(ScanPlan plan,
-                                                             const sql::PointQuery::Texts& texts);
+                                                             const sql::PointQuery::Texts& texts,
+                                                             std::optional<int64_t> limit);
 
 }  // namespace lance_nd::read

@@ -23,7 +23,7 @@ bool ForgetsMagnitude(const Syntax& syntax) {
   return (reduction && !IsExtreme(*reduction)) || IsComparison(syntax) || IsLogic(syntax) ||
          syntax.kind == Kind::kIsNull || syntax.text.ends_with("length") ||
          syntax.text.ends_with("empty") || syntax.text.starts_with("date") ||
-         syntax.text == "cardinality" || syntax.text == "isnan";
+         syntax.text == "cardinality" || syntax.text == "isnan" || syntax.IsCall("within");
 }
 
 /// Whether a number that the user wrote goes into the value.
@@ -235,6 +235,8 @@ Result<NodePtr> Binder::BindKind(const Syntax& syntax, Context context) {
       return BindCast(syntax, context);
     case Kind::kCall:
       return BindCall(syntax, context);
+    case Kind::kOfGroup:
+      return group_columns_.at(std::stoul(syntax.text));
     case Kind::kArrowCall: {
       context.meets_number &= !ForgetsMagnitude(syntax);
       Nodes arguments;
@@ -398,6 +400,7 @@ Result<NodePtr> Binder::BindCall(const Syntax& syntax, Context context) {
   }
   if (syntax.text == "in_units") return BindInUnits(syntax, context);
   if (syntax.text == "is_decoded") return BindIsDecoded(syntax);
+  if (IsPlaceCall(syntax)) return BindPlace(syntax, context);
   const Result<const Function*> function = FindFunction(syntax.text);
   ARROW_RETURN_NOT_OK(Fatal(function.status(), syntax));
   context.in_call |= EntersCall(syntax);

@@ -12,6 +12,8 @@
 
 namespace lance_nd::sql {
 
+class Area;
+
 /// Gives syntax its types, for rows in which each subject has one form. A term that makes no sense
 /// for these forms becomes a node that refuses the rows that reach it.
 class Binder {
@@ -38,6 +40,9 @@ class Binder {
   void SetText(Site text) { text_ = std::move(text); }
   Site SiteOf(const Syntax& syntax) const { return text_.At(syntax.offset); }
 
+  /// What the syntax of the kind `kOfGroup` stands for.
+  void SetGroupColumns(Nodes columns) { group_columns_ = std::move(columns); }
+
   /// A condition on rows, or on the points of `grid`, to which it adds its variables.
   Result<NodePtr> Condition(const Syntax& syntax, Outcome outcome, GridBuilder* grid = nullptr);
   /// One that is the same for a whole row, though it may stand among conditions on points.
@@ -47,6 +52,9 @@ class Binder {
   Result<NodePtr> Value(const Syntax& syntax, bool is_measured, GridBuilder* grid = nullptr);
   /// The value of a constant that is compared with values of this type.
   Result<NodePtr> ConstantBeside(const Syntax& syntax, const TypePtr& other);
+
+  /// From the text that `within` takes.
+  Result<std::shared_ptr<const Area>> AreaOf(const Syntax& literal);
 
   /// Stands in for a term that makes no sense for these forms.
   NodePtr Refuse(const Syntax& term, const Status& error);
@@ -104,6 +112,9 @@ class Binder {
   Result<NodePtr> BindCast(const Syntax& syntax, Context context);
   Result<NodePtr> BindCall(const Syntax& syntax, Context context);
   Result<NodePtr> BindInUnits(const Syntax& syntax, Context context);
+  Result<NodePtr> BindPlace(const Syntax& syntax, Context context);
+  /// Refuses a variable whose units show that it is not that coordinate, in degrees.
+  Status CheckCoordinate(const Syntax& argument, bool is_longitude);
   Result<NodePtr> BindIsDecoded(const Syntax& syntax);
   Result<NodePtr> BindReduction(Reduction reduction, const Syntax& syntax, Context context);
 
@@ -115,6 +126,8 @@ class Binder {
   Scope& scope_;
   const bool is_trial_;
   Site text_;
+  Nodes group_columns_;
+  std::map<const Syntax*, std::shared_ptr<const Area>> areas_;
   Findings findings_;
   int64_t constant_bytes_ = 0;
   bool is_fatal_ = false;

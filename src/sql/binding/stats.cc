@@ -1,11 +1,13 @@
 #include "sql/binding/stats.h"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <utility>
 
 #include "sql/functions/logic.h"
 #include "sql/functions/masks.h"
+#include "sql/places/places.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -158,7 +160,10 @@ class TestBuilder {
     if (!binder_.VariesByPoint(syntax)) {
       return ReadsValues(syntax) ? NodePtr() : Exact(syntax, outcome, true);
     }
+    if (syntax.IsCall("within")) return outcome ? MayBeWithin(syntax) : NodePtr();
     const std::optional<Term> term = TermOf(syntax);
+    if (term && term->subject->IsCall("distance_km"))
+      return OfDistance(*term->subject, *term, outcome);
     if (!term || term->subject->kind != Kind::kName) return nullptr;
     return OverBounds(*term->subject, *term, outcome);
   }
@@ -191,9 +196,52 @@ class TestBuilder {
       if (!test.ok() || !*test || IsTrue(DatumView((*test)->value), 0)) return nullptr;
       return AtSomePoint(argument, true);
     }
+    if (IsExtreme(reduction) && argument.IsCall("distance_km"))
+      return OfDistance(argument, term, outcome);
     if (!IsExtreme(reduction) || argument.kind != Kind::kName) return nullptr;
     const Slot extreme = reduction == Reduction::kMin ? Slot::kMin : Slot::kMax;
     return OverBounds(argument, term, outcome, extreme, extreme);
+  }
+
+  /// Nothing unless both are variables with numbers as their stats.
+  Result<std::optional<PlaceBounds>> BoundsOfPlace(const Syntax& lon, const Syntax& lat) {
+    Nodes bounds;
+    for (const Slot slot : {Slot::kMin, Slot::kMax}) {
+      for (const Syntax* name : {&lon, &lat}) {
+        if (name->kind != Kind::kName) return std::nullopt;
+        const Form& form = scope_.FormOf(*name);
+        if (!form.has_bounds || !IsNumeric(FamilyOf(form.type))) return std::nullopt;
+        ARROW_ASSIGN_OR_RAISE(bounds.emplace_back(),
+                              NanAsNull(scope_.InputOf(scope_.subjects().IndexOf(*name), slot)));
+      }
+    }
+    return PlaceBounds{bounds[0], bounds[1], bounds[2], bounds[3]};
+  }
+
+  Result<NodePtr> MayBeWithin(const Syntax& call) {
+    if (call.children.size() != 3 || call.children[2].kind != Kind::kString) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(const auto bounds, BoundsOfPlace(call.children[0], call.children[1]));
+    if (!bounds) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(auto area, binder_.AreaOf(call.children[2]));
+    ARROW_ASSIGN_OR_RAISE(NodePtr touches, Within(*bounds, std::move(area)));
+    return Coalesce({std::move(touches), BooleanConstant(true)});
+  }
+
+  Result<NodePtr> OfDistance(const Syntax& call, const Term& term, bool outcome) {
+    if (call.children.size() != 4) return nullptr;
+    const size_t own = IsConstant(call.children[0]) ? 2 : 0;
+    ARROW_ASSIGN_OR_RAISE(const auto bounds,
+                          BoundsOfPlace(call.children[own], call.children[own + 1]));
+    Nodes centre;
+    for (const Syntax& written : std::span(call.children).subspan(2 - own, 2)) {
+      if (!bounds || !IsConstant(written)) return nullptr;
+      centre.push_back(binder_.ConstantBeside(written, arrow::float64()).ValueOr(nullptr));
+      if (!centre.back() || !IsNumeric(centre.back()->family())) return nullptr;
+    }
+    ARROW_ASSIGN_OR_RAISE(NodePtr least, LeastDistance(*bounds, centre[0], centre[1]));
+    const NodePtr most = Constant(Datum(std::numeric_limits<double>::infinity()).scalar());
+    const NodePtr passes = MayHold(term, {std::move(least), most}, outcome).ValueOr(nullptr);
+    return passes && !passes->fallible ? Coalesce({passes, BooleanConstant(true)}) : NodePtr();
   }
 
   Result<NodePtr> Has(const Syntax& call) {

@@ -5,6 +5,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/buffer.h>
+#include <arrow/util/bit_run_reader.h>
 #include <arrow/util/float16.h>
 
 #include "sql/limits.h"
@@ -97,6 +98,31 @@ int64_t DatumView::Find(int64_t begin, int64_t end, const DatumView& values, int
   return begin;
 }
 
+template <typename Bits>
+int64_t DatumView::EndOfBits(int64_t i, int64_t end) const {
+  const Bits first = Load<Bits>(i);
+  for (++i; i < end && Load<Bits>(i) == first;) ++i;
+  return i;
+}
+
+int64_t DatumView::EndOfRun(int64_t i, int64_t end) const {
+  if (step_ == 0) return end;
+  if (family_ == Family::kList || family_ >= Family::kInterval) return i + 1;
+  if (width_ == 8 || width_ == 4) {
+    end = width_ == 8 ? EndOfBits<uint64_t>(i, end) : EndOfBits<uint32_t>(i, end);
+  } else {
+    int64_t next = i + 1;
+    const bool is_half = family_ == Family::kFloat;
+    while (next < end && (is_half ? Load<uint16_t>(i) == Load<uint16_t>(next)
+                                  : CompareCells(*this, i, *this, next) == 0)) {
+      ++next;
+    }
+    end = next;
+  }
+  if (validity_ == nullptr || end == i + 1) return end;
+  return i + arrow::internal::BitRunReader(validity_, Slot(i), end - i).NextRun().length;
+}
+
 int CompareCells(const DatumView& a, int64_t i, const DatumView& b, int64_t j) {
   if (HasOffsets(a.family())) return Order(a.Text(i).compare(b.Text(j)), 0);
   if (a.family() != Family::kFloat) return Order(a.Integer(i), b.Integer(j));
@@ -147,10 +173,7 @@ void CellWriter::Real(double value) {
 }
 
 void CellWriter::Text(std::string_view value) {
-  if (values_.size() + value.size() > kMaxHeldBytes) {
-    return Fail(
-        fmt::format("the texts that this makes take more than {} GiB", kMaxHeldBytes >> 30U));
-  }
+  if (values_.size() + value.size() > kMaxHeldBytes) return FailAsTooLarge();
   values_.insert(values_.end(), value.begin(), value.end());
   offsets_.push_back(static_cast<int32_t>(values_.size()));
   Advance(true);
@@ -167,6 +190,33 @@ void CellWriter::Copy(const DatumView& cells, int64_t i) {
   if (HasOffsets(family_)) return Text(cells.Text(i));
   if (family_ == Family::kFloat) return Real(cells.Real(i));
   Integer(cells.Integer(i));
+}
+
+void CellWriter::RepeatLast(int64_t count) {
+  if (count == 0) return;
+  const auto repeat_bit = [&](std::vector<uint8_t>& bits) {
+    bits.resize(arrow::bit_util::BytesForBits(length_ + count));
+    arrow::bit_util::SetBitsTo(bits.data(), length_, count,
+                               arrow::bit_util::GetBit(bits.data(), length_ - 1));
+  };
+  const size_t size = values_.size();
+  const size_t width = HasOffsets(family_) ? size - offsets_[length_ - 1] : std::max(width_, 0);
+  if (size + width * count > kMaxHeldBytes) return FailAsTooLarge();
+  values_.resize(size + width * count);
+  // Each copy doubles what there is to copy from.
+  for (size_t done = 0; done < width * count; done += done + width) {
+    std::copy_n(&values_[size - width], std::min(done + width, width * count - done),
+                &values_[size + done]);
+  }
+  for (int64_t i = 1; HasOffsets(family_) && i <= count; ++i)
+    offsets_.push_back(static_cast<int32_t>(size + i * width));
+  if (family_ == Family::kBoolean) repeat_bit(values_);
+  repeat_bit(validity_);
+  length_ += count;
+}
+
+void CellWriter::FailAsTooLarge() {
+  Fail(fmt::format("the texts that this makes take more than {} GiB", kMaxHeldBytes >> 30U));
 }
 
 void CellWriter::Fail(std::string_view message) {

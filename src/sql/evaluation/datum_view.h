@@ -71,9 +71,14 @@ class DatumView {
   /// `end`. That value is of the same family, and is not null.
   int64_t Find(int64_t begin, int64_t end, const DatumView& values, int64_t i) const;
 
+  /// The first cell after `i` that may differ from it, or `end`.
+  int64_t EndOfRun(int64_t i, int64_t end) const;
+
  private:
   int64_t Slot(int64_t i) const { return start_ + i * step_; }
   double Half(int64_t i) const;
+  template <typename Bits>
+  int64_t EndOfBits(int64_t i, int64_t end) const;
   template <typename Bits>
   int64_t FindBits(int64_t begin, int64_t end, Bits wanted) const;
 
@@ -115,6 +120,8 @@ class CellWriter {
   /// For a text that is being built: if `size` is past the limit, fails and returns false.
   bool AdmitsText(size_t size);
   void Copy(const DatumView& cells, int64_t i);
+  /// Adds the last cell so many times more.
+  void RepeatLast(int64_t count);
   /// Adds a null for a value that has no answer. `Finish` fails unless the reason is taken.
   void Refuse(std::string reason);
   bool has_refusal() const { return !refusal_.empty(); }
@@ -127,6 +134,7 @@ class CellWriter {
   void Advance(bool valid);
   /// Adds a null, and makes `Finish` fail with the first such message.
   void Fail(std::string_view message);
+  void FailAsTooLarge();
 
   TypePtr type_;
   Family family_;

@@ -29,6 +29,20 @@ std::shared_ptr<Node> Wrap(NodePtr inner, decltype(Node::evaluate) evaluate) {
   return std::make_shared<Node>(std::move(node));
 }
 
+/// How many cells after `row` are like it in all operands, and are wanted as it is.
+int64_t CountRepeats(Views operands, const DatumView& wanted, int64_t row, int64_t length) {
+  // In windows that grow, so that a constant operand is not searched to its end for each cell.
+  for (int64_t last = row, window = 2;; window *= 4) {
+    const int64_t limit = std::min(last + window, length);
+    int64_t end = limit;
+    for (size_t i = 0; i < operands.size() && end > last + 1; ++i)
+      end = operands[i].EndOfRun(last, end);
+    if (end > last + 1) end = wanted.EndOfRun(last, end);
+    last = end - 1;
+    if (end < limit || end == length) return last - row;
+  }
+}
+
 }  // namespace
 
 int64_t Batch::RowOf(int64_t position) const {
@@ -53,7 +67,13 @@ Result<Ranges> Batch::WantedRows() const {
 
 Result<Datum> Node::Evaluate(const Batch& batch) const {
   if (value != nullptr) return Datum(value);
-  return evaluate ? evaluate(*this, batch) : batch.known->at(this);
+  if (evaluate) return evaluate(*this, batch);
+  NodeValues& known = *batch.known;
+  if (known.fetch && !known.contains(this)) {
+    ARROW_ASSIGN_OR_RAISE(Datum fetched, known.fetch(*this));
+    known.emplace(this, std::move(fetched));
+  }
+  return known.at(this);
 }
 
 Status Holding::Add(const Node& node, const Datum& value) {
@@ -151,7 +171,7 @@ NodePtr Noting(NodePtr node, std::vector<Note> notes) {
   const std::shared_ptr<Node> noting = Wrap(
       std::move(node),
       [notes = std::move(notes), refuses](const Node& self, const Batch& batch) -> Result<Datum> {
-        if (refuses || batch.evaluation->takes_notes()) {
+        if (batch.evaluation != nullptr && (refuses || batch.evaluation->takes_notes())) {
           ARROW_ASSIGN_OR_RAISE(const Ranges rows, batch.WantedRows());
           for (const Note& note : notes) ARROW_RETURN_NOT_OK(batch.evaluation->Add(note, rows));
         }
@@ -195,13 +215,19 @@ Result<NodePtr> Map(TypePtr type, Nodes operands, CellFunction function, MapOpti
     const DatumView wanted(batch.wanted);
     CellWriter out(type);
     int64_t refused_row = -1;
-    for (int64_t row = 0; row < batch.length && !out.failed(); ++row) {
-      if (row % kBetweenPolls == 0) ARROW_RETURN_NOT_OK(batch.Poll());
+    for (int64_t row = 0, steps = 0; row < batch.length && !out.failed(); ++row) {
+      if (steps++ % kBetweenPolls == 0) ARROW_RETURN_NOT_OK(batch.Poll());
       const auto is_null = [row](const DatumView& operand) { return operand.IsNull(row); };
       if (!IsTrue(wanted, row) || (!options.sees_nulls && std::ranges::any_of(cells, is_null))) {
         out.Null();
       } else {
         function(cells, row, out);
+      }
+      // The time and place of a profile repeat at each of its points.
+      if (batch.segments != nullptr && !out.has_refusal()) {
+        const int64_t repeats = CountRepeats(cells, wanted, row, batch.length);
+        out.RepeatLast(repeats);
+        row += repeats;
       }
       if (!out.has_refusal() || batch.evaluation == nullptr) continue;
       const Note note{.site = batch.site != nullptr ? *batch.site : Site(),

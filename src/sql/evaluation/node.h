@@ -19,6 +19,8 @@ using Nodes = std::vector<NodePtr>;
 struct NodeValues : std::unordered_map<const Node*, Datum> {
   /// Of the computed values here, and of those that wait for the other operands of their node.
   int64_t held_bytes = 0;
+  /// Gives the inputs that are not here yet, when they are first used.
+  std::function<Result<Datum>(const Node&)> fetch;
 };
 
 /// Consecutive points of one row.
@@ -135,7 +137,7 @@ struct MapOptions {
   bool sees_nulls = false;
 };
 
-/// Applies `function` to each wanted row.
+/// Applies `function` to each wanted row. Equal operands must give equal cells.
 Result<NodePtr> Map(TypePtr type, Nodes operands, CellFunction function, MapOptions options = {});
 
 Result<std::shared_ptr<arrow::Array>> ToArray(const Datum& datum, int64_t length);

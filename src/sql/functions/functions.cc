@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "sql/functions/aggregates.h"
 #include "sql/functions/casts.h"
 #include "sql/functions/compare.h"
 #include "sql/functions/logic.h"
@@ -79,8 +80,9 @@ Result<NodePtr> Pass(NodePtr argument, char letter, std::string_view function) {
 }  // namespace
 
 Result<const Function*> FindFunction(std::string_view name) {
-  std::vector<std::string_view> known = {"nd_any", "nd_all",   "nd_count",   "nd_min",
-                                         "nd_max", "in_units", "is_decoded", "now"};
+  std::vector<std::string_view> known = {"nd_any", "nd_all",     "nd_count",   "nd_min",
+                                         "nd_max", "in_units",   "is_decoded", "now",
+                                         "within", "distance_km"};
   for (const std::span<const Function> group :
        {std::span<const Function>(kGeneralFunctions), TextFunctions(), ListFunctions(),
         NumberFunctions(), TimeFunctions()}) {
@@ -92,6 +94,15 @@ Result<const Function*> FindFunction(std::string_view name) {
       }
     }
   }
+  if (AggregateNamed(name)) {
+    const bool has_twin = name == "min" || name == "max" || name == "count";
+    return InvalidArgument(
+        "{} is an aggregate over the points of all rows, so it stands only in a query's --select "
+        "or --order-by, and not inside another{}",
+        name, has_twin ? fmt::format("; did you mean nd_{}, which is for one row?", name) : "");
+  }
+  // Not `mean`, which would be offered for a median.
+  known.insert(known.end(), {"count", "sum", "avg", "min", "max", "stddev"});
   return InvalidArgument("the function {} is not supported{}", Printable(name),
                          DidYouMean(name, known));
 }

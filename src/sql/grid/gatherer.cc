@@ -26,13 +26,28 @@ void Fill(Bits* out, int64_t count, Bits value) {
 
 }  // namespace
 
-void Gatherer::Add(Run run) {
+void AddRun(Runs& runs, Run run) {
   if (run.length == 1 && run.start != Run::kAbsent) run.stride = 1;
-  if (!runs_.empty() && Continues(runs_.back(), run)) {
-    runs_.back().length += run.length;
+  if (!runs.empty() && Continues(runs.back(), run)) {
+    runs.back().length += run.length;
   } else {
-    runs_.push_back(run);
+    runs.push_back(run);
   }
+}
+
+Runs PickRuns(const Runs& runs, RangeSpan points) {
+  Runs picked;
+  auto run = runs.begin();
+  int64_t first = 0;
+  for (auto [begin, end] : points) {
+    while (begin < end) {
+      for (; first + run->length <= begin; ++run) first += run->length;
+      const int64_t length = std::min(end, first + run->length) - begin;
+      AddRun(picked, {run->start + (begin - first) * run->stride, length, run->stride});
+      begin += length;
+    }
+  }
+  return picked;
 }
 
 Status Gatherer::MoveWindow() {
@@ -54,11 +69,10 @@ Status Gatherer::MoveWindow() {
   return Status::OK();
 }
 
-Result<Datum> Gatherer::Finish(int64_t length) {
+Result<Datum> Gatherer::Collect(Runs runs, int64_t length) {
+  runs_ = std::move(runs);
   if (lazy_ != nullptr) ARROW_RETURN_NOT_OK(MoveWindow());
-  Result<Datum> values = Gather(length);
-  runs_.clear();
-  return values;
+  return Gather(length);
 }
 
 int64_t Gatherer::MaxPoints() const {

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/range.h"
 #include "model/values/rows.h"
 #include "sql/evaluation/datum_view.h"
 
@@ -19,6 +20,14 @@ struct Run {
   int64_t stride;
 };
 
+using Runs = std::vector<Run>;
+
+/// Joins it to the last one if it can.
+void AddRun(Runs& runs, Run run);
+
+/// The runs of just these points.
+Runs PickRuns(const Runs& runs, RangeSpan points);
+
 /// Collects the values of one input for a block of points, without a copy if it can.
 class Gatherer {
  public:
@@ -28,9 +37,8 @@ class Gatherer {
   void ReadFrom(const model::LazyValues& lazy) { lazy_ = &lazy; }
   const model::LazyValues* lazy() const { return lazy_; }
 
-  void Add(Run run);
-  /// The `length` values that were added since the last call.
-  Result<Datum> Finish(int64_t length);
+  /// The runs have `length` points in all.
+  Result<Datum> Collect(Runs runs, int64_t length);
 
   /// The most points for which repeated texts are sure to stay within a bounded size.
   int64_t MaxPoints() const;
@@ -47,7 +55,8 @@ class Gatherer {
   Result<BufferPtr> Validity(int64_t length) const;
 
   Datum source_;
-  std::vector<Run> runs_;
+  /// Those that are being collected.
+  Runs runs_;
   const model::LazyValues* lazy_ = nullptr;
   Range window_;
 };

@@ -1,10 +1,10 @@
 #include "sql/grid/grid.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 #include "base/limits.h"
-#include "sql/grid/gatherer.h"
 #include "sql/limits.h"
 #include "sql/syntax/source.h"
 
@@ -95,14 +95,19 @@ struct VariableCells {
 
 class Walker final : public GridWalker {
  public:
-  Walker(const Grid& grid, const Batch& rows)
-      : grid_(grid), evaluation_(*rows.evaluation), num_rows_(rows.length), wanted_(rows.wanted) {}
+  Walker(const Grid& grid, const Batch& rows, Share share)
+      : grid_(grid),
+        share_(share),
+        evaluation_(*rows.evaluation),
+        num_rows_(rows.length),
+        wanted_(rows.wanted) {}
 
   Status Load(const Batch& rows) {
     for (const Grid::Variable& variable : grid_.variables) {
       ARROW_ASSIGN_OR_RAISE(const Datum values, variable.values->Evaluate(rows));
       ARROW_ASSIGN_OR_RAISE(const Datum names, variable.dim_names->Evaluate(rows));
       ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
+      index_of_input_[variable.at_point.get()] = variables_.size();
       variables_.emplace_back(variable.name, values, names, sizes).spans = variable.spans;
       const auto lazy = evaluation_.lazy_values().find(variable.subject);
       if (lazy != evaluation_.lazy_values().end())
@@ -115,6 +120,7 @@ class Walker final : public GridWalker {
     for (const Grid::Repeated& repeated : grid_.repeated) {
       ARROW_ASSIGN_OR_RAISE(Datum values, repeated.in_row->Evaluate(rows));
       ARROW_RETURN_NOT_OK(holding.Add(*repeated.in_row, values));
+      index_of_input_[repeated.at_point.get()] = variables_.size() + repeated_.size();
       block_points_ =
           std::min(block_points_, repeated_.emplace_back(std::move(values)).MaxPoints());
     }
@@ -127,7 +133,13 @@ class Walker final : public GridWalker {
     return IsTrue(wanted_, row) && !std::ranges::binary_search(refused_, row);
   }
 
-  Batch BatchOf(Block& block) const override {
+  Batch BatchOf(Block& block) override {
+    block.values.fetch = [this, &block](const Node& input) {
+      const size_t index = index_of_input_.at(&input);
+      Gatherer& gatherer = index < variables_.size() ? variables_[index].gatherer
+                                                     : repeated_[index - variables_.size()];
+      return gatherer.Collect(block.runs[index], block.length);
+    };
     return {block.length, &block.values, Datum(true), &evaluation_, &block.segments, &grid_.site};
   }
 
@@ -137,7 +149,7 @@ class Walker final : public GridWalker {
 
   Result<Block> Next(int64_t end) override {
     ARROW_RETURN_NOT_OK(evaluation_.Poll());
-    Block block;
+    Block block{.runs = std::vector<Runs>(variables_.size() + repeated_.size())};
     while (block.length < block_points_) {
       if (next_point_ == num_points_) {
         if (row_ + 1 >= std::min(end, num_rows_)) break;
@@ -151,21 +163,13 @@ class Walker final : public GridWalker {
       }
       const int64_t room = std::min(num_points_ - next_point_, block_points_ - block.length);
       const int64_t length = PointsBeforeJump(room);
-      for (VariableCells& variable : variables_) AddRuns(variable, length);
-      for (Gatherer& repeated : repeated_) repeated.Add({row_, length, 0});
+      auto runs = block.runs.begin();
+      for (const VariableCells& variable : variables_) AddRuns(variable, length, *runs++);
+      for (; runs != block.runs.end(); ++runs) AddRun(*runs, {row_, length, 0});
       block.segments.push_back({row_, block.length, length});
       block.length += length;
       next_point_ += length;
       if (length < room) break;
-    }
-    if (block.length == 0) return block;
-    for (size_t i = 0; i < variables_.size(); ++i) {
-      ARROW_ASSIGN_OR_RAISE(block.values[grid_.variables[i].at_point.get()],
-                            variables_[i].gatherer.Finish(block.length));
-    }
-    for (size_t i = 0; i < repeated_.size(); ++i) {
-      ARROW_ASSIGN_OR_RAISE(block.values[grid_.repeated[i].at_point.get()],
-                            repeated_[i].Finish(block.length));
     }
     return block;
   }
@@ -220,8 +224,9 @@ class Walker final : public GridWalker {
     };
     if (count > kMaxGridPoints && std::ranges::none_of(variables_, spans_all))
       return TooManyPoints();
-    num_points_ = static_cast<int64_t>(count);
-    if (num_points_ == 0) return Status::OK();
+    next_point_ = static_cast<int64_t>(count * share_.index / share_.count);
+    num_points_ = static_cast<int64_t>(count * (share_.index + 1) / share_.count);
+    if (next_point_ == num_points_) return Status::OK();
     for (VariableCells& variable : variables_) {
       if (!variable.spans) ARROW_RETURN_NOT_OK(FitToGrid(variable));
     }
@@ -299,7 +304,7 @@ class Walker final : public GridWalker {
     }
   }
 
-  void AddRuns(VariableCells& variable, int64_t length) const {
+  void AddRuns(const VariableCells& variable, int64_t length, Runs& runs) const {
     const auto [inner_size, inner_stride] = variable.axes[0];
     for (int64_t point = next_point_, end = point + length; point < end;) {
       int64_t start = variable.start;
@@ -317,19 +322,20 @@ class Walker final : public GridWalker {
         start += position * stride;
         count = std::min(count, points_per_step - point % points_per_step);
       }
-      variable.gatherer.Add(has_value ? Run{start, count, inner_stride}
-                                      : Run{Run::kAbsent, count, 0});
+      AddRun(runs, has_value ? Run{start, count, inner_stride} : Run{Run::kAbsent, count, 0});
       point += count;
     }
   }
 
   const Grid& grid_;
+  const Share share_;
   Evaluation& evaluation_;
   int64_t num_rows_;
   DatumView wanted_;
   std::vector<int64_t> refused_;
   std::vector<VariableCells> variables_;
   std::vector<Gatherer> repeated_;
+  std::unordered_map<const Node*, size_t> index_of_input_;
   int64_t block_points_ = kBlockPoints;
 
   int64_t row_ = -1;
@@ -341,6 +347,23 @@ class Walker final : public GridWalker {
 
 }  // namespace
 
+Block Block::Only(RangeSpan points) const {
+  Block some{.length = Count(points)};
+  for (const Runs& all : runs) some.runs.push_back(PickRuns(all, points));
+  auto range = points.begin();
+  int64_t done = 0;
+  for (const auto& [row, start, size] : segments) {
+    int64_t count = 0;
+    for (; range != points.end() && range->begin < start + size; ++range) {
+      count += std::min(range->end, start + size) - std::max(range->begin, start);
+      if (range->end > start + size) break;
+    }
+    if (count > 0) some.segments.push_back({row, done, count});
+    done += count;
+  }
+  return some;
+}
+
 Nodes Grid::RowNodes() const {
   Nodes nodes;
   for (const Variable& variable : variables) {
@@ -350,8 +373,9 @@ Nodes Grid::RowNodes() const {
   return nodes;
 }
 
-Result<std::unique_ptr<GridWalker>> GridWalker::Make(const Grid& grid, const Batch& rows) {
-  auto walker = std::make_unique<Walker>(grid, rows);
+Result<std::unique_ptr<GridWalker>> GridWalker::Make(const Grid& grid, const Batch& rows,
+                                                     Share share) {
+  auto walker = std::make_unique<Walker>(grid, rows, share);
   ARROW_RETURN_NOT_OK(walker->Load(rows));
   return walker;
 }

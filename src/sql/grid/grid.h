@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sql/evaluation/node.h"
+#include "sql/grid/gatherer.h"
 
 namespace lance_nd::sql {
 
@@ -39,7 +40,19 @@ struct Grid {
 struct Block {
   int64_t length = 0;
   std::vector<Segment> segments;
+  /// Where the values of each input lie: first the variables, then what is repeated. They are
+  /// gathered only when they are used.
+  std::vector<Runs> runs;
   NodeValues values;
+
+  /// Just these of its points.
+  Block Only(RangeSpan points) const;
+};
+
+/// One of `count` equal stretches of each row's points.
+struct Share {
+  int index = 0;
+  int count = 1;
 };
 
 /// Walks the grids of some rows in blocks of bounded size, the last dimension varying fastest.
@@ -49,14 +62,16 @@ class GridWalker {
   static constexpr int64_t kBlockPoints = 65'536;
 
   /// `grid` must outlive the walker.
-  static Result<std::unique_ptr<GridWalker>> Make(const Grid& grid, const Batch& rows);
+  static Result<std::unique_ptr<GridWalker>> Make(const Grid& grid, const Batch& rows,
+                                                  Share share = {});
   virtual ~GridWalker() = default;
 
   /// Whether the row is wanted and has a grid, even an empty one. Ask after the walk.
   virtual bool Walks(int64_t row) const = 0;
   /// From the rows before `end`. An empty block means that those have no more.
   virtual Result<Block> Next(int64_t end) = 0;
-  virtual Batch BatchOf(Block& block) const = 0;
+  /// The block must stay where it is meanwhile.
+  virtual Batch BatchOf(Block& block) = 0;
   /// Leaves out whatever is left of the last row in the latest block.
   virtual void SkipRestOfRow() = 0;
 };

@@ -362,6 +362,12 @@ class Parser {
       Add(call, Leaf(Kind::kString, name.offset, Take().Value()));
       Expect("from");
       Add(call, Expression());
+    } else if (name.Is("count") && Peek().Is("*")) {
+      Take();
+    } else if (Peek().Is("distinct") &&
+               (Peek(1).kind == Token::Kind::kWord || Peek(1).kind == Token::Kind::kQuotedName)) {
+      Fail("DISTINCT is not supported; --group-by gives one line for each distinct value",
+           Peek().offset);
     } else if (!Peek().Is(")")) {
       const bool is_substring = IsOneOf(name, {"substr", "substring"});
       do {

@@ -41,6 +41,7 @@ struct Syntax {
     kCall,       // text: the function, in lower case; also the operators that are functions
     kValue,      // origin: a literal of Arrow's
     kArrowCall,  // origin: a call that only Arrow knows; text: its function
+    kOfGroup,    // text: the number of a key or an aggregate, which stands in its place
   };
 
   Kind kind = Kind::kNull;
@@ -73,6 +74,10 @@ inline bool IsComparison(const Syntax& syntax) {
          syntax.kind == kIsDistinct;
 }
 
+inline bool IsPlaceCall(const Syntax& syntax) {
+  return syntax.IsCall("within") || syntax.IsCall("distance_km");
+}
+
 /// Lance lets the case of a name differ outside of calls.
 inline bool EntersCall(const Syntax& syntax) {
   if (syntax.kind == Syntax::Kind::kCase || syntax.kind == Syntax::Kind::kCaseOf) return true;
@@ -82,7 +87,8 @@ inline bool EntersCall(const Syntax& syntax) {
 
 /// Whether it names no column.
 inline bool IsConstant(const Syntax& syntax) {
-  return syntax.kind != Syntax::Kind::kName && std::ranges::all_of(syntax.children, IsConstant);
+  return syntax.kind != Syntax::Kind::kName && syntax.kind != Syntax::Kind::kOfGroup &&
+         !syntax.IsCall("count") && std::ranges::all_of(syntax.children, IsConstant);
 }
 
 Result<Syntax> ParseSyntax(std::string_view source);

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/names.h"
+#include "sql/syntax/source.h"
+#include "sql/syntax/syntax.h"
+
+namespace lance_nd::sql {
+
+/// A query as the user writes it. An item of a list may be several, with commas between.
+struct QueryTexts {
+  /// Names, or expressions with an optional `AS name`.
+  std::vector<std::string> select;
+  /// As `nd_any` takes it. If it is empty, every point matches.
+  std::string where;
+  /// These take expressions, and the names or numbers of selected columns.
+  std::vector<std::string> order_by;
+  std::vector<std::string> group_by;
+};
+
+/// One of the expressions of a query.
+struct QueryItem {
+  Syntax syntax;
+  /// The text that the syntax is from.
+  Site site;
+  std::string name;
+  /// Without the name, for a message that suggests another expression.
+  std::string expression;
+};
+
+struct QueryKey {
+  QueryItem item;
+  bool is_descending = false;
+  /// Set if it names a selected column, of which `item` is then a copy.
+  std::optional<size_t> selected;
+};
+
+/// The lists of a query, parsed.
+struct QueryRequest {
+  static Result<QueryRequest> Parse(const QueryTexts& texts, model::Names& names);
+
+  /// Whether the result has a line for each group, rather than for each point.
+  bool is_grouped() const;
+  /// The selected column that a name stands for, unless it is that of the table's own variable.
+  std::optional<size_t> FindAlias(const Syntax& name, model::Names& names) const;
+
+  std::vector<QueryItem> selected;
+  std::vector<QueryKey> group_by, order_by;
+};
+
+}  // namespace lance_nd::sql
