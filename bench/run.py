@@ -19,7 +19,7 @@ from measure import MEMORY_BYTES, Limits, measure
 from report import Record, Report, details_table, goals_table
 
 QUICK_SCALE = 0.001
-PEER_PACKAGES = ("pylance", "zarr", "icechunk", "tiledb", "netCDF4", "xarray")
+PEER_PACKAGES = ("pylance", "zarr", "icechunk", "tiledb", "netCDF4", "xarray", "duckdb")
 
 
 def parse_options() -> argparse.Namespace:

@@ -2,9 +2,9 @@
 
 from jobs import Bench, Job
 
-from . import bucket, cubes, fragments, grids, large, nights, profiles, versions, wide
+from . import bucket, cubes, fragments, grids, large, nights, profiles, summaries, versions, wide
 
-FAMILIES = (profiles, grids, cubes, large, wide, versions, fragments, nights, bucket)
+FAMILIES = (profiles, summaries, grids, cubes, large, wide, versions, fragments, nights, bucket)
 
 
 def all_jobs(bench: Bench) -> list[Job]:

@@ -14,6 +14,7 @@ lance_nd_fuzzer(deletion_file table)
 
 lance_nd_fuzzer(meaning model)
 lance_nd_fuzzer(sql sql)
+lance_nd_fuzzer(wkt sql)
 lance_nd_fuzzer(encoding_record formats)
 target_link_libraries(encoding_record_fuzzer PRIVATE lance_nd_model)
 lance_nd_fuzzer(netcdf_header formats)

@@ -78,7 +78,8 @@ def test_the_readme_and_the_query_example_run(folder):
     assert len(list((folder / "files").iterdir())) == len(list((folder / "argo").iterdir()))
     (code,) = blocks(PAGES[0], "python")
     execute(folder, sys.executable, "-c", code + "assert profile['CYCLE_NUMBER'] == 4")
-    execute(folder, "bash", "-ec", *blocks(DOCS / "cli.md", "sh"))
+    execute(folder, "bash", "-ec", "".join(blocks(DOCS / "cli.md", "sh")))
+    execute(folder, "bash", "-ec", "".join(blocks(DOCS / "sql.md", "sh")))
     assert (folder / "warm.parquet").exists()
 
 
