@@ -27,6 +27,7 @@ struct DeleteOptions {
   bool dry_run = false;
   /// Whether the result gets `source_files`. For many rows, that takes longer than the delete.
   bool list_source_files = true;
+  CommitNote note;
 };
 
 struct DeleteResult {
@@ -70,6 +71,7 @@ struct CompactOptions {
   std::vector<std::string> order_by;
   /// Makes the table forget its keys, as `cluster` does too.
   bool forget_order = false;
+  CommitNote note;
 };
 
 struct CompactResult {
@@ -119,6 +121,14 @@ arrow::Result<CleanupResult> CleanupOldVersions(const Table& table, const Cleanu
 arrow::Result<CleanupResult> CleanupOldVersions(const Table& table,
                                                 std::chrono::nanoseconds older_than);
 
+/// The message of a version, or of a tag on that version.
+struct KeptMessage {
+  uint64_t version = 0;
+  /// Empty for the version's own message.
+  std::string tag;
+  std::string message;
+};
+
 struct PurgeResult {
   uint64_t version = 0;
   /// From the latest version. Rows that only older ones had are not counted.
@@ -132,6 +142,10 @@ struct PurgeResult {
   std::vector<std::string> unchecked_files;
   /// The names of Lance's indices that went too, since they may hold the rows' values.
   std::vector<std::string> indices_dropped;
+  /// Texts that stay, and may quote what was purged: the messages of the versions and tags that are
+  /// left, and the standing rules. A purge cannot judge them.
+  std::vector<KeptMessage> messages;
+  std::vector<std::string> rules;
 };
 
 struct PurgeOptions {
@@ -139,6 +153,7 @@ struct PurgeOptions {
   bool dry_run = false;
   /// Sees the plan before anything changes. If it returns false, the purge is `Cancelled`.
   std::function<bool(const PurgeResult& plan)> confirm;
+  CommitNote note;
 };
 
 /// Removes the matching rows for good, also those deleted earlier or only in old versions: rewrites

@@ -61,6 +61,8 @@ struct IngestOptions {
   std::string engine;
   /// Keyword arguments for the engine. A value that is JSON is read as such, and any other as text.
   std::map<std::string, std::string> engine_options;
+  /// Writes nothing. It decodes no file, so it counts one that would fail as written.
+  bool dry_run = false;
 };
 
 /// Sets the Python that runs engines, unless `LANCE_ND_PYTHON` names one. By default it is the

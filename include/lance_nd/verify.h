@@ -19,6 +19,9 @@ struct VerifyOptions {
   bool drop_damaged = false;
   Control control;
   Executor executor;
+  /// Says how many rows `drop_damaged` would drop, and changes nothing.
+  bool dry_run = false;
+  CommitNote note;
 };
 
 struct Problem {

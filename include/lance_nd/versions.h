@@ -32,6 +32,9 @@ struct VersionInfo {
   /// The source of a restore; else 0.
   uint64_t restored_version = 0;
   std::vector<std::string> tags;
+  /// Empty if none was given.
+  std::string message;
+  std::string author;
 };
 
 /// All versions that the table has now, oldest first.
@@ -40,6 +43,7 @@ arrow::Result<std::vector<VersionInfo>> Versions(const Table& table);
 struct RestoreOptions {
   Control control;
   bool dry_run = false;
+  CommitNote note;
 };
 
 struct RestoreResult {
@@ -56,9 +60,28 @@ arrow::Result<RestoreResult> Restore(Table& table, const VersionRef& version,
 /// The table's tags, which it shares with Lance. No cleanup removes a tagged version.
 arrow::Result<std::map<std::string, uint64_t>> Tags(const Table& table);
 
-/// Names the handle's version. A tag never moves: if the name is on another version, this fails.
-arrow::Status CreateTag(const Table& table, std::string_view name, const Control& control = {});
-arrow::Status DeleteTag(const Table& table, std::string_view name);
+struct TagInfo {
+  uint64_t version = 0;
+  /// Empty if none was given.
+  std::string message;
+  std::string author;
+};
+
+/// As `Tags`, with each tag's message and author.
+arrow::Result<std::map<std::string, TagInfo>> TagDetails(const Table& table);
+
+struct TagOptions {
+  /// Fails where the real call would, and changes nothing.
+  bool dry_run = false;
+  /// Stored with a new tag.
+  CommitNote note;
+};
+
+/// Names the handle's version. A tag never changes: if the name is on another version, or has
+/// another message, this fails.
+arrow::Status CreateTag(const Table& table, std::string_view name, const Control& control = {},
+                        const TagOptions& options = {});
+arrow::Status DeleteTag(const Table& table, std::string_view name, const TagOptions& options = {});
 
 struct PinOptions {
   /// How long the pin outlasts a holder that dies. A living one keeps renewing it.

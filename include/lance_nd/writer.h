@@ -10,6 +10,7 @@
 
 #include <arrow/util/cancel.h>
 
+#include "lance_nd/control.h"
 #include "lance_nd/dataset.h"
 #include "lance_nd/executor.h"
 #include "lance_nd/table.h"
@@ -89,6 +90,8 @@ struct WriteOptions {
   /// The most fragments that are on their way to the store at once, and the most threads that
   /// encode them. With 0, one fragment at a time is encoded on all cores.
   int write_parallelism = 0;
+  /// A sync gives it to each version that it makes.
+  CommitNote note;
 };
 
 /// Adds rows to a table in one new version, new columns and widened types included. Until `Finish`
@@ -133,15 +136,20 @@ arrow::Result<ColumnOptions> ColumnDefaults(const Table& table);
 /// Replaces those in one new version, unless they are the same. Existing columns keep their
 /// encoding.
 arrow::Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
-                                const arrow::StopToken& stop = {});
+                                const arrow::StopToken& stop = {}, const CommitNote& note = {});
 
 /// Changes a variable's numbers and stats to a type that holds them all, in one new version.
 /// Predicates then compare them in that type.
 arrow::Status Widen(Table& table, std::string_view variable,
-                    const std::shared_ptr<arrow::DataType>& to, const arrow::StopToken& stop = {});
+                    const std::shared_ptr<arrow::DataType>& to, const arrow::StopToken& stop = {},
+                    const CommitNote& note = {});
 
 /// Computes the stats of all rows in one new version; later appends keep them up. If the table has
 /// stats already, only those that another writer has outdated are renewed.
-arrow::Status AddStats(Table& table, const arrow::StopToken& stop = {});
+arrow::Status AddStats(Table& table, const arrow::StopToken& stop = {},
+                       const CommitNote& note = {});
+
+/// The dry run of `AddStats`: the version that the table would have afterwards.
+arrow::Result<uint64_t> PreviewAddStats(const Table& table);
 
 }  // namespace lance_nd

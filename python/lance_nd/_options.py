@@ -44,6 +44,15 @@ def text(what: str, value: str) -> str:
     return value
 
 
+def note(message: str | None, author: str | None) -> _native.Note:
+    """The `message=` and `author=` of every change. The library judges their text."""
+
+    def encoded(what: str, value: str | None) -> bytes:
+        return b"" if value is None else text(what, value).encode(errors="surrogatepass")
+
+    return _native.Note(encoded("message", message), encoded("author", author))
+
+
 def nanoseconds(what: str, value: timedelta | float | str) -> int:
     """Of a duration, a number of seconds, or an age such as "7d"."""
     if isinstance(value, str):
@@ -105,10 +114,13 @@ def write_options(
     group_variables: bool,
     group_memory_bytes: int | None,
     storage_options: Mapping[str, str] | None,
+    message: str | None,
+    author: str | None,
     **_others: object,
 ) -> _native.WriteOptions:
     """Takes the `locals()` of a function that writes, so that none lists its arguments again."""
     options = _native.WriteOptions(mode, str(casting))
+    options.note = note(message, author)
     options.storage = storage_texts(storage_options)
     options.column_defaults = column(column_defaults or {})
     options.column_options = {name: column(one) for name, one in (column_options or {}).items()}

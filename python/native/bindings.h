@@ -15,6 +15,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "lance_nd/control.h"
 #include "lance_nd/executor.h"
 #include "lance_nd/table.h"
 

@@ -14,10 +14,10 @@ using arrow::StopToken;
 using report::AsJson;
 using Changed = std::pair<Table, std::string>;
 
-Changed DeleteRows(Table table, const std::string& predicate, bool dry_run,
-                   bool list_source_files) {
+Changed DeleteRows(Table table, const std::string& predicate, bool dry_run, bool list_source_files,
+                   const CommitNote& note) {
   const DeleteResult result = Call([&](const StopToken& stop) {
-    return Delete(table, predicate, {{stop}, dry_run, list_source_files});
+    return Delete(table, predicate, {{stop}, dry_run, list_source_files, note});
   });
   return {table, AsJson(result)};
 }
@@ -27,12 +27,14 @@ Changed CompactTable(Table table, std::optional<int64_t> target_fragment_bytes,
                      std::optional<double> large_factor, bool cluster,
                      std::optional<int64_t> memory_limit,
                      std::optional<std::vector<std::string>> sort_by,
-                     std::vector<std::string> order_by, bool dry_run, const Runner& runner) {
+                     std::vector<std::string> order_by, bool dry_run, const Runner& runner,
+                     const CommitNote& note) {
   CompactOptions options{.cluster = cluster,
                          .sort_by = sort_by.value_or(std::vector<std::string>()),
                          .dry_run = dry_run,
                          .executor = ToExecutor(runner),
-                         .order_by = std::move(order_by)};
+                         .order_by = std::move(order_by),
+                         .note = note};
   options.forget_order = sort_by && sort_by->empty() && options.order_by.empty() && !cluster;
   options.memory_limit = memory_limit.value_or(options.memory_limit);
   options.target_fragment_bytes = target_fragment_bytes.value_or(options.target_fragment_bytes);
@@ -57,13 +59,13 @@ std::string CleanUp(const Table& table, std::optional<int64_t> older_than_ns,
 // The purge has a thread of its own, so that `confirm` runs in the caller's, where Ctrl+C can end a
 // prompt. If `confirm` raises, the broken promise of an answer ends the purge.
 Changed PurgeRows(Table table, const std::string& predicate, bool dry_run,
-                  const std::optional<nb::handle>& confirm) {
+                  const std::optional<nb::handle>& confirm, const CommitNote& note) {
   arrow::StopSource stop;
   std::promise<std::optional<std::string>> question;
   bool has_asked = false;
   std::future<arrow::Result<PurgeResult>> purge;
   std::promise<bool> answer;
-  PurgeOptions options{{stop.token()}, dry_run};
+  PurgeOptions options{{stop.token()}, dry_run, {}, note};
   if (confirm) {
     options.confirm = [&, agrees = answer.get_future().share()](const PurgeResult& plan) {
       question.set_value(AsJson(plan));
@@ -83,26 +85,28 @@ Changed PurgeRows(Table table, const std::string& predicate, bool dry_run,
   return {table, AsJson(result)};
 }
 
-Changed RestoreVersion(Table table, nb::handle at, bool dry_run) {
+Changed RestoreVersion(Table table, nb::handle at, bool dry_run, const CommitNote& note) {
   const VersionRef wanted = ToVersionRef(at);
   const RestoreResult result =
-      Call([&](const StopToken& stop) { return Restore(table, wanted, {{stop}, dry_run}); });
+      Call([&](const StopToken& stop) { return Restore(table, wanted, {{stop}, dry_run, note}); });
   return {table, AsJson(result)};
 }
 
-Changed VerifyTable(Table table, bool all_versions, bool drop_damaged, const Runner& runner) {
+Changed VerifyTable(Table table, bool all_versions, bool drop_damaged, const Runner& runner,
+                    bool dry_run, const CommitNote& note) {
   const Executor executor = ToExecutor(runner);
   const VerifyResult result = Call([&](const StopToken& stop) {
-    return Verify(table, {all_versions, drop_damaged, {stop}, executor});
+    return Verify(table, {all_versions, drop_damaged, {stop}, executor, dry_run, note});
   });
   return {table, AsJson(result)};
 }
 
 std::string VerifyAt(const nb::bytes& uri, const StorageOptions& storage, bool all_versions,
-                     bool drop_damaged, const Runner& runner) {
+                     bool drop_damaged, const Runner& runner, bool dry_run,
+                     const CommitNote& note) {
   const Executor executor = ToExecutor(runner);
   return AsJson(Call([&, path = FromBytes(uri)](const StopToken& stop) {
-    return Verify(path, {all_versions, drop_damaged, {stop}, executor}, storage);
+    return Verify(path, {all_versions, drop_damaged, {stop}, executor, dry_run, note}, storage);
   }));
 }
 
@@ -143,15 +147,19 @@ void BindMaintenance(nb::module_& module, nb::class_<Table>& type) {
       .def("history", History)
       .def("pin", TakePin)
       .def("widen",
-           [](Table table, const std::string& variable, nb::handle to) {
+           [](Table table, const std::string& variable, nb::handle to, const CommitNote& note) {
              const auto wider = ImportType(to);
-             Call([&](const StopToken& stop) { return Widen(table, variable, wider, stop); });
+             Call([&](const StopToken& stop) { return Widen(table, variable, wider, stop, note); });
              return table;
            })
       .def("add_stats",
-           [](Table table) {
-             Call([&](const StopToken& stop) { return AddStats(table, stop); });
+           [](Table table, const CommitNote& note) {
+             Call([&](const StopToken& stop) { return AddStats(table, stop, note); });
              return table;
+           })
+      .def("preview_add_stats",
+           [](const Table& table) {
+             return Call([&](const StopToken&) { return PreviewAddStats(table); });
            })
       .def("info",
            [](const Table& table, std::optional<int64_t> target) {
@@ -161,15 +169,17 @@ void BindMaintenance(nb::module_& module, nb::class_<Table>& type) {
            })
       .def("tags",
            [](const Table& table) {
-             return AsJson(CallUnwatched([&](const StopToken&) { return Tags(table); }));
+             return AsJson(CallUnwatched([&](const StopToken&) { return TagDetails(table); }));
            })
       .def("create_tag",
-           [](const Table& table, const std::string& name) {
-             Call([&](const StopToken& stop) { return CreateTag(table, name, {stop}); });
+           [](const Table& table, const std::string& name, bool dry_run, const CommitNote& note) {
+             Call([&](const StopToken& stop) {
+               return CreateTag(table, name, {stop}, {dry_run, note});
+             });
            })
       .def("delete_tag",
-           [](const Table& table, const std::string& name) {
-             CallUnwatched([&](const StopToken&) { return DeleteTag(table, name); });
+           [](const Table& table, const std::string& name, bool dry_run) {
+             CallUnwatched([&](const StopToken&) { return DeleteTag(table, name, {dry_run}); });
            })
       .def("diff", [](const Table& from, const Table& to, const std::string& key) {
         return AsJson(from, to,

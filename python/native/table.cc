@@ -102,8 +102,10 @@ void BindTable(nb::module_& module) {
            })
       .def("column_defaults", [](const Table& table) { return Check(ColumnDefaults(table)); })
       .def("set_column_defaults",
-           [](Table table, const ColumnOptions& defaults) {
-             Call([&](const StopToken& stop) { return SetColumnDefaults(table, defaults, stop); });
+           [](Table table, const ColumnOptions& defaults, const CommitNote& note) {
+             Call([&](const StopToken& stop) {
+               return SetColumnDefaults(table, defaults, stop, note);
+             });
              return table;
            })
       .def("count_rows",

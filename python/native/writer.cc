@@ -57,6 +57,11 @@ nb::tuple LoadFiles(const std::vector<nb::bytes>& files, const nb::bytes& uri, S
 }  // namespace
 
 void BindWriter(nb::module_& module) {
+  nb::class_<CommitNote>(module, "Note")
+      .def("__init__", [](CommitNote* self, const nb::bytes& message, const nb::bytes& author) {
+        new (self) CommitNote{FromBytes(message), FromBytes(author)};
+      });
+
   nb::class_<ColumnOptions>(module, "ColumnOptions")
       .def(nb::init<>())
       .def_rw("compression", &ColumnOptions::compression)
@@ -76,6 +81,7 @@ void BindWriter(nb::module_& module) {
       .def_rw("group_variables", &WriteOptions::group_variables)
       .def_rw("group_memory_bytes", &WriteOptions::group_memory_bytes)
       .def_rw("storage", &WriteOptions::storage)
+      .def_rw("note", &WriteOptions::note)
       .def_rw("raw", &WriteOptions::raw)
       .def_rw("column_defaults", &WriteOptions::column_defaults)
       .def_rw("column_options", &WriteOptions::column_options)
@@ -112,7 +118,7 @@ void BindWriter(nb::module_& module) {
       .def_rw("bring_back_purged", &SyncOptions::bring_back_purged)
       .def("exclude", [](SyncOptions& self,
                          const nb::bytes& glob) { self.exclude.push_back(FromBytes(glob)); })
-      .def_rw("dry_run", &SyncOptions::dry_run);
+      .def_rw("dry_run", &IngestOptions::dry_run);
 
   module.def("parse_age", [](const std::string& text) { return Check(ParseAge(text)).count(); });
   module.def("use_python", [](const nb::bytes& program) { UsePython(FromBytes(program)); });

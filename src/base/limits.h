@@ -33,6 +33,9 @@ inline constexpr int64_t kFragmentRows = 1 << 24;
 /// Fragments that one of Lance's indices lists.
 inline constexpr size_t kIndexedFragments = 1 << 26;
 
+/// Of the message of a version or tag, and of its author.
+inline constexpr size_t kNoteBytes = 65'536;
+
 /// What a protocol buffer can hold.
 inline constexpr size_t kManifestBytes = INT32_MAX;
 

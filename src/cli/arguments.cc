@@ -71,6 +71,13 @@ void Arguments::TableAtVersion() {
   Value("--at", "VERSION", call_.at, "Read this version, tag or time instead of the latest");
 }
 
+void Arguments::Change() {
+  DryRun();
+  Value("-m,--message", "TEXT", call_.note.message, "Why the change is made");
+  Value("--author", "NAME", call_.note.author,
+        "Who makes it (default: LANCE_ND_AUTHOR, or nobody)");
+}
+
 void Arguments::DryRun() {
   Flag("--dry-run", call_.dry_run, "Say what it would do, and change nothing");
 }
@@ -99,6 +106,10 @@ Status Arguments::Parse(const std::function<void()>& then) {
   if (call_.has_effects) std::signal(SIGPIPE, SIG_IGN);
   ARROW_RETURN_NOT_OK(TieOptionsToCloud(call_.storage, {call_.table, call_.destination}));
   if (!call_.log_file.empty()) ARROW_RETURN_NOT_OK(call_.console.OpenLogFile(call_.log_file));
+  // A cleanup makes no version, so the log is the only place for its message.
+  if (!call_.note.message.empty())
+    call_.console.Log(Level::kDebug, "message: " + call_.note.message);
+  if (!call_.note.author.empty()) call_.console.Log(Level::kDebug, "author: " + call_.note.author);
   if (call_.scheduler.empty()) return Status::OK();
   return ConnectToScheduler(call_.scheduler, call_.table, call_.storage, call_.stop)
       .Value(&call_.executor);

@@ -49,6 +49,8 @@ class Arguments {
   void Common();
   void Table();
   void TableAtVersion();
+  /// The options of every command that changes a table: `dry_run` and `note` of the invocation.
+  void Change();
   void DryRun();
   void Scheduler();
   void Jobs(int& jobs);

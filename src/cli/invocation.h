@@ -21,6 +21,7 @@ struct Invocation {
   /// Empty without a scheduler.
   Executor executor;
   bool dry_run = false;
+  CommitNote note;
   bool json = false;
   std::string log_file;
   /// Whether the command's work is something other than what it prints.

@@ -25,6 +25,8 @@ Json ListOf(const std::vector<SkippedFile>& files) {
   });
 }
 
+Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json KeyOf(const RowKey& key) { return ToJson(*key); }
 
 }  // namespace
@@ -123,6 +125,10 @@ std::string AsJson(const CleanupResult& result) {
 }
 
 std::string AsJson(const PurgeResult& result) {
+  const auto describe = [](const KeptMessage& kept) {
+    return Json{
+        {"version", kept.version}, {"tag", TextOrNull(kept.tag)}, {"message", kept.message}};
+  };
   return Dump({{"version", result.version},
                {"rows_deleted", result.rows_deleted},
                {"old_versions", result.old_versions},
@@ -130,7 +136,9 @@ std::string AsJson(const PurgeResult& result) {
                {"removed_versions", result.removed_versions},
                {"source_files", result.source_files},
                {"unchecked_files", result.unchecked_files},
-               {"indices_dropped", result.indices_dropped}});
+               {"indices_dropped", result.indices_dropped},
+               {"messages", ListOf(result.messages, describe)},
+               {"rules", result.rules}});
 }
 
 std::string AsJson(const RestoreResult& result) {
@@ -149,6 +157,16 @@ std::string AsJson(const std::vector<VersionInfo>& versions) {
 }
 
 std::string AsJson(const std::map<std::string, uint64_t>& tags) { return Dump(tags); }
+
+std::string AsJson(const std::map<std::string, TagInfo>& tags) {
+  Json details = Json::object();
+  for (const auto& [name, tag] : tags) {
+    details[name] = {{"version", tag.version},
+                     {"message", TextOrNull(tag.message)},
+                     {"author", TextOrNull(tag.author)}};
+  }
+  return Dump(details);
+}
 
 std::string AsJson(const Table& from, const Table& to, const DiffResult& result) {
   const auto describe = [](const ChangedRow& row) {

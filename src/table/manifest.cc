@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "file/container.h"
+#include "table/commit/note.h"
 
 namespace lance_nd::table {
 namespace {
@@ -381,14 +382,14 @@ Status CheckLimits(const Manifest& manifest, size_t serialized_bytes) {
   return status.ok() ? status : InvalidArgument("after this change, {}", status.message());
 }
 
-Bytes SerializeManifest(const Manifest& manifest) {
+Bytes SerializeManifest(const Manifest& manifest, const CommitNote& note) {
   Bytes content;
   if (!manifest.index_section.empty()) {
     content.Put(static_cast<uint32_t>(manifest.index_section.size()));
     content.Append(AsBytes(manifest.index_section));
   }
   const uint64_t position = content.size();
-  const std::string message = SerializeMessage(manifest);
+  const std::string message = SerializeMessage(manifest) + NoteField(note);
   content.Put(static_cast<uint32_t>(message.size() + kSealTag.size() + kSealBytes));
   content.Append(AsBytes(message));
 

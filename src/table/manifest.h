@@ -10,6 +10,7 @@
 
 #include "base/bytes.h"
 #include "file/schema.h"
+#include "lance_nd/control.h"
 #include "lance_nd/time_point.h"
 #include "table/folders.h"
 
@@ -127,6 +128,7 @@ struct Summary {
   Operation operation = Operation::kUnknown;
   /// Empty for a commit of another writer.
   std::optional<Change> change;
+  CommitNote note;
 };
 
 /// One version of a table.
@@ -163,7 +165,7 @@ struct Manifest {
 /// Our manifests end with a summary and a checksum, in this many last bytes of the file.
 inline constexpr size_t kManifestTailBytes = 83;
 
-/// Empty for a manifest of another writer.
+/// Without the note. Empty for a manifest of another writer.
 std::optional<Summary> ParseSummary(ByteSpan tail);
 
 enum class SchemaUse { kParse, kSkip };
@@ -171,7 +173,7 @@ enum class SchemaUse { kParse, kSkip };
 /// Leaves out each fragment that the sound manifest `known` has at the same position.
 Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use = SchemaUse::kParse,
                                ByteSpan known = {});
-Bytes SerializeManifest(const Manifest& manifest);
+Bytes SerializeManifest(const Manifest& manifest, const CommitNote& note = {});
 
 /// `InvalidArgument` if readers would refuse the manifest for its size.
 Status CheckLimits(const Manifest& manifest, size_t serialized_bytes);

@@ -17,7 +17,8 @@ namespace {
 using Alteration =
     std::function<table::Proposed(const table::SnapshotPointer& latest, table::NewFiles& files)>;
 
-Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter) {
+Status Alter(Table& table, const arrow::StopToken& stop, const CommitNote& note,
+             const Alteration& alter) {
   ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
   table::NewFiles files(base->environment());
   const auto propose = [&](const table::SnapshotPointer& latest) -> table::Proposed {
@@ -27,7 +28,7 @@ Status Alter(Table& table, const arrow::StopToken& stop, const Alteration& alter
     return proposal;
   };
   ARROW_ASSIGN_OR_RAISE(auto committed,
-                        table::Commit(files, {.base = base, .stop = stop}, propose));
+                        table::Commit(files, {.base = base, .stop = stop, .note = note}, propose));
   table = read::HandleOn(std::move(committed));
   return Status::OK();
 }
@@ -78,7 +79,7 @@ table::SnapshotPointer MarkedAsHavingStats(const table::SnapshotPointer& snapsho
 }  // namespace
 
 Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arrow::DataType>& to,
-             const arrow::StopToken& stop) try {
+             const arrow::StopToken& stop, const CommitNote& note) try {
   const auto widen = [&](const table::SnapshotPointer& latest,
                          table::NewFiles& files) -> table::Proposed {
     write::Merge merge(*latest, files, {}, stop);
@@ -87,7 +88,7 @@ Status Widen(Table& table, std::string_view variable, const std::shared_ptr<arro
     if (!is_changed) return std::nullopt;
     return merge.Finish();
   };
-  return Alter(table, stop, widen);
+  return Alter(table, stop, note, widen);
 } catch (...) {
   return CaughtError();
 }
@@ -107,8 +108,8 @@ Result<ColumnOptions> ColumnDefaults(const Table& table) try {
   return CaughtError();
 }
 
-Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
-                         const arrow::StopToken& stop) try {
+Status SetColumnDefaults(Table& table, const ColumnOptions& defaults, const arrow::StopToken& stop,
+                         const CommitNote& note) try {
   ARROW_ASSIGN_OR_RAISE(const auto keys, write::EncodingKeys(defaults));
   const auto replace = [&](const table::SnapshotPointer& latest,
                            table::NewFiles&) -> table::Proposed {
@@ -121,12 +122,12 @@ Status SetColumnDefaults(Table& table, const ColumnOptions& defaults,
     next.schema = schema;
     return table::Proposal{next, table::Transaction::Merge(next)};
   };
-  return Alter(table, stop, replace);
+  return Alter(table, stop, note, replace);
 } catch (...) {
   return CaughtError();
 }
 
-Status AddStats(Table& table, const arrow::StopToken& stop) try {
+Status AddStats(Table& table, const arrow::StopToken& stop, const CommitNote& note) try {
   const auto add = [&](const table::SnapshotPointer& latest,
                        table::NewFiles& files) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(const auto next,
@@ -134,7 +135,18 @@ Status AddStats(Table& table, const arrow::StopToken& stop) try {
     if (next == latest) return std::nullopt;
     return table::Proposal{next->manifest(), table::Transaction::Merge(next->manifest())};
   };
-  return Alter(table, stop, add);
+  return Alter(table, stop, note, add);
+} catch (...) {
+  return CaughtError();
+}
+
+Result<uint64_t> PreviewAddStats(const Table& table) try {
+  ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
+  ARROW_ASSIGN_OR_RAISE(const auto latest,
+                        table::LatestToChange(base->environment(), {.base = base}));
+  ARROW_RETURN_NOT_OK(read::CheckLayout(*latest));
+  ARROW_ASSIGN_OR_RAISE(const auto next, write::WithTrueStats(MarkedAsHavingStats(latest), {}));
+  return latest->version() + (next == latest ? 0 : 1);
 } catch (...) {
   return CaughtError();
 }

@@ -9,6 +9,7 @@
 #include "base/exceptions.h"
 #include "model/columns.h"
 #include "read/table.h"
+#include "table/commit/note.h"
 #include "table/features.h"
 #include "write/merge.h"
 #include "write/routing/row_routing.h"
@@ -174,7 +175,8 @@ Result<write::WrittenRows> write::WrittenRows::TakeFrom(Writer& writer) {
 table::CommitOptions write::WrittenRows::commit_options() const {
   const WriteOptions& options = writer_->options();
   return {.base = options.mode == WriteMode::kAppend ? writer_->base() : nullptr,
-          .stop = options.stop};
+          .stop = options.stop,
+          .note = options.note};
 }
 
 Result<table::Proposal> write::WrittenRows::ProposeOn(const SnapshotPointer& latest) const {
@@ -213,6 +215,7 @@ Result<Writer> StartWriter(const table::Environment& environment, SnapshotPointe
   const std::string& uri = environment.store->uri();
   if (options.write_parallelism < 0)
     return InvalidArgument("write_parallelism must not be negative");
+  ARROW_RETURN_NOT_OK(table::CompleteNote(options.note));
   if (latest && options.mode == WriteMode::kCreate) return Exists(*environment.store);
   if (latest) ARROW_RETURN_NOT_OK(At(uri, table::CheckWritable(latest->manifest())));
   const table::Manifest none;

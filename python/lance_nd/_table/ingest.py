@@ -40,6 +40,7 @@ def _load_options(arguments: dict[str, Any]) -> _native.LoadOptions:
     if not isinstance(engine, str | None):
         raise TypeError(f"engine must be the name of an engine of xarray, not {engine!r}")
     options.engine = engine or ""
+    options.dry_run = bool(arguments["dry_run"])
     options.engine_options = {key: json.dumps(value) for key, value in keywords.items()}
     for glob in _paths(arguments["exclude"]):
         options.exclude(glob)
@@ -70,6 +71,7 @@ def ingest(
     *,
     engine: str | None = None,
     engine_options: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
     raw: bool = False,
     stats: bool = True,
     casting: Casting = "auto",
@@ -88,6 +90,8 @@ def ingest(
     storage_options: Mapping[str, str] | None = None,
     source_options: Mapping[str, str] | None = None,
     client: Client | None = None,
+    message: str | None = None,
+    author: str | None = None,
 ) -> dict[str, Any]:
     """Writes a row for each NetCDF file in one version, like `lance-nd create` and `append`.
 
@@ -136,6 +140,8 @@ def sync(
     storage_options: Mapping[str, str] | None = None,
     source_options: Mapping[str, str] | None = None,
     client: Client | None = None,
+    message: str | None = None,
+    author: str | None = None,
 ) -> dict[str, Any]:
     """Makes the rows from `files` match what is there now, in one version, like `lance-nd sync`.
 
@@ -148,7 +154,7 @@ def sync(
     options.commit_every = _options.count("commit_every", commit_every or 0)
     options.force_removal, options.bring_back = bool(force_removal), bool(bring_back)
     options.keep_missing = bool(keep_missing)
-    options.compact, options.dry_run = bool(compact), bool(dry_run)
+    options.compact = bool(compact)
     result = _load(_native.sync, files, uri, options, client)
     for file in result["files"]["failed"]:
         warnings.warn(f"failed: {file['reason']}", stacklevel=2)

@@ -239,12 +239,20 @@ class Table:
             warnings.warn(f"skipped {file['file']}: {file['reason']}", stacklevel=2)
         return result
 
-    def widen(self, variable: str, to: pa.DataType) -> None:
+    def widen(
+        self,
+        variable: str,
+        to: pa.DataType,
+        *,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> None:
         """Changes a variable's column to a type that holds all its values."""
         if not hasattr(to, "__arrow_c_schema__"):
             raise TypeError(f"`to` must be a pyarrow type, not {to!r}")
+        note = _options.note(message, author)
         with self._changing:
-            self._native = self._native.widen(_options.text("variable", variable), to)
+            self._native = self._native.widen(_options.text("variable", variable), to, note)
 
     def column_defaults(self) -> ColumnOptions:
         """The encoding that new columns get."""
@@ -252,26 +260,46 @@ class Table:
         values = {key: getattr(stored, key) for key in ColumnOptions.__annotations__}
         return cast(ColumnOptions, {key: one for key, one in values.items() if one is not None})
 
-    def set_column_defaults(self, defaults: ColumnOptions) -> None:
+    def set_column_defaults(
+        self, defaults: ColumnOptions, *, message: str | None = None, author: str | None = None
+    ) -> None:
         """Replaces those in a new version. Existing columns keep their encoding."""
         options = _options.column(defaults)
         with self._changing:
-            self._native = self._native.set_column_defaults(options)
+            self._native = self._native.set_column_defaults(options, _options.note(message, author))
 
-    def add_stats(self) -> None:
-        """Computes the stats of all rows. Later appends keep them up."""
+    def add_stats(
+        self, *, dry_run: bool = False, message: str | None = None, author: str | None = None
+    ) -> dict[str, Any] | None:
+        """Computes the stats of all rows. Later appends keep them up.
+
+        A dry run returns what `lance-nd add-stats --dry-run --json` reports.
+        """
+        note = _options.note(message, author)
+        if dry_run:
+            return {"version": self._native.preview_add_stats()}
         with self._changing:
-            self._native = self._native.add_stats()
+            self._native = self._native.add_stats(note)
+        return None
 
-    def delete(self, predicate: str, dry_run: bool = False) -> int:
+    def delete(
+        self,
+        predicate: str,
+        dry_run: bool = False,
+        *,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> int:
         """Removes the rows for which the predicate is true, and returns their number."""
         sql = _options.text("predicate", predicate)
-        result = self._change(lambda native: native.delete(sql, bool(dry_run), False))
+        note = _options.note(message, author)
+        result = self._change(lambda native: native.delete(sql, bool(dry_run), False, note))
         return int(result["rows_deleted"])
 
     def preview_delete(self, predicate: str) -> dict[str, Any]:
         """What `lance-nd delete --dry-run --json` reports: also the rows' source files."""
-        return _parse(self._native.delete(_options.text("predicate", predicate), True, True)[1])
+        sql = _options.text("predicate", predicate)
+        return _parse(self._native.delete(sql, True, True, _options.note(None, None))[1])
 
     def compact(
         self,
@@ -286,6 +314,8 @@ class Table:
         order_by: str | Iterable[str] | None = None,
         dry_run: bool = False,
         client: Client | None = None,
+        message: str | None = None,
+        author: str | None = None,
     ) -> dict[str, int]:
         """Rewrites fragments that are too small, too large or full of deleted rows.
 
@@ -301,9 +331,19 @@ class Table:
         deleted = _options.optional_number("deleted_fraction", deleted_fraction)
         small = _options.optional_number("small_fraction", small_fraction)
         large = _options.optional_number("large_factor", large_factor)
+        note = _options.note(message, author)
         result = self._change(
             lambda native: native.compact(
-                target, deleted, small, large, bool(cluster), memory, *keys, bool(dry_run), runner
+                target,
+                deleted,
+                small,
+                large,
+                bool(cluster),
+                memory,
+                *keys,
+                bool(dry_run),
+                runner,
+                note,
             )
         )
         counts = ("fragments_removed", "fragments_added", "files_removed", "files_added")
@@ -335,19 +375,22 @@ class Table:
         *,
         dry_run: bool = False,
         confirm: Callable[[dict[str, Any]], bool] | None = None,
+        message: str | None = None,
+        author: str | None = None,
     ) -> dict[str, Any]:
         """Removes the matching rows for good, with every version that holds them.
 
         This cannot be undone. If a version holds such a row, `confirm` is asked first, with what a
-        dry run reports.
+        dry run reports. `messages` and `rules` list the texts that stay, and may quote the rows.
         """
         sql = _options.text("predicate", predicate)
         ask = None if confirm is None else lambda plan: bool(confirm(_parse(plan)))
-        result = self._change(lambda native: native.purge(sql, bool(dry_run), ask))
+        note = _options.note(message, author)
+        result = self._change(lambda native: native.purge(sql, bool(dry_run), ask, note))
         if result["unchecked_files"]:
             unread = _display.listed(result["unchecked_files"], 5)
-            message = f"not read or removed, since a writer may be running: {unread}"
-            warnings.warn(message, stacklevel=2)
+            warning = f"not read or removed, since a writer may be running: {unread}"
+            warnings.warn(warning, stacklevel=2)
         return result
 
     def verify(
@@ -356,15 +399,17 @@ class Table:
         all_versions: bool = False,
         drop_damaged: bool = False,
         client: Client | None = None,
+        dry_run: bool = False,
+        message: str | None = None,
+        author: str | None = None,
     ) -> dict[str, Any]:
         """Checks every byte of this version, and reports like `lance-nd verify --json`.
 
         `drop_damaged` commits a version without the damaged rows, which a sync then brings back.
         """
         runner = _dask.runner(client, self._location)
-        return self._change(
-            lambda native: native.verify(bool(all_versions), bool(drop_damaged), runner)
-        )
+        options = bool(all_versions), bool(drop_damaged), runner, bool(dry_run)
+        return self._change(lambda native: native.verify(*options, _options.note(message, author)))
 
     def versions(self) -> list[tuple[int, datetime]]:
         """The number and commit time of each version, oldest first."""
@@ -379,24 +424,41 @@ class Table:
 
     def tags(self) -> dict[str, int]:
         """The version of each tag."""
+        return {name: tag["version"] for name, tag in self.tag_details().items()}
+
+    def tag_details(self) -> dict[str, dict[str, Any]]:
+        """The `version`, `message` and `author` of each tag."""
         return _parse(self._native.tags())
 
-    def tag(self, name: str, version: At | None = None, *, delete: bool = False) -> dict[str, int]:
+    def tag(
+        self,
+        name: str,
+        version: At | None = None,
+        *,
+        delete: bool = False,
+        dry_run: bool = False,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, int]:
         """Names this version, or another, and keeps it from cleanups. Returns all tags."""
         _options.text("name", name)
         if delete and version is not None:
             raise InvalidArgumentError("a tag is deleted by its name alone")
         tagged = self if version is None else self.checkout(version)
         if delete:
-            self._native.delete_tag(name)
+            self._native.delete_tag(name, bool(dry_run))
         else:
-            tagged._native.create_tag(name)
+            tagged._native.create_tag(name, bool(dry_run), _options.note(message, author))
         try:
-            return self.tags()
+            tags = self.tags()
         except LanceNdError as error:
             done = f"the tag {name!r} is {'deleted' if delete else 'made'}"
             warnings.warn(f"{done}, but the tags cannot be listed: {error}", stacklevel=2)
-            return {} if delete else {name: tagged.version}
+            tags = {}
+        tags[name] = tagged.version
+        if delete:
+            del tags[name]
+        return tags
 
     def diff(
         self, from_version: At, to_version: At | None = None, key: str = "source_file"
@@ -426,13 +488,21 @@ class Table:
         """A read-only handle on another version."""
         return Table(self._native.checkout(_options.version_ref(version)), self._location)
 
-    def restore(self, version: At, dry_run: bool = False) -> dict[str, Any] | None:
+    def restore(
+        self,
+        version: At,
+        dry_run: bool = False,
+        *,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, Any] | None:
         """Commits the content of an earlier version as a new one.
 
         A dry run returns what `lance-nd restore --dry-run --json` reports.
         """
         source = _options.version_ref(version)
-        result = self._change(lambda native: native.restore(source, bool(dry_run)))
+        note = _options.note(message, author)
+        result = self._change(lambda native: native.restore(source, bool(dry_run), note))
         return result if dry_run else None
 
     def refresh(self) -> None:
@@ -477,12 +547,16 @@ def verify(
     drop_damaged: bool = False,
     storage_options: Mapping[str, str] | None = None,
     client: Client | None = None,
+    dry_run: bool = False,
+    message: str | None = None,
+    author: str | None = None,
 ) -> dict[str, Any]:
     """`Table.verify` for the latest version, even if that is too damaged to open."""
     location = Location.of(uri, storage_options)
     storage, runner = dict(location.storage), _dask.runner(client, location)
+    options = bool(all_versions), bool(drop_damaged), runner, bool(dry_run)
     return _parse(
-        _native.verify(native_path(uri), storage, bool(all_versions), bool(drop_damaged), runner)
+        _native.verify(native_path(uri), storage, *options, _options.note(message, author))
     )
 
 

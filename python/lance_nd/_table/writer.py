@@ -172,6 +172,9 @@ def create(
     defer_promotion: bool = False,
     group_variables: bool = False,
     group_memory_bytes: int | None = None,
+    *,
+    message: str | None = None,
+    author: str | None = None,
 ) -> Writer:
     """Starts a new table, or with `mode="overwrite"` a version that replaces all rows.
 
@@ -198,6 +201,9 @@ def append(
     defer_promotion: bool = False,
     group_variables: bool = False,
     group_memory_bytes: int | None = None,
+    *,
+    message: str | None = None,
+    author: str | None = None,
 ) -> Writer:
     """Starts adding rows to a table."""
     _check_unused(defer_promotion)

@@ -97,6 +97,12 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
            std::ranges::binary_search(matching.bans().all(), ban);
   };
   ARROW_ASSIGN_OR_RAISE(const auto files, ChooseFiles(matching, options, result, changes));
+  if (options.dry_run) {
+    ARROW_RETURN_NOT_OK(archive::CheckEngine(options));
+    result.files_written = std::ssize(files);
+    result.version = (before.ok() ? before->version() : 0) + (files.empty() ? 0 : 1);
+    return result;
+  }
   ProgressMeter meter(options.control, std::ssize(files));
   const auto on_loaded = [&](size_t index, Result<model::Source> outcome) -> Status {
     if (!outcome.ok() && !options.skip_errors) return outcome.status();

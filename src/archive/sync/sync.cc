@@ -177,7 +177,9 @@ class Pass {
 
   // The sync has landed, so whatever comes of this is no failure of it.
   Status CompactAfterwards(Table& table) {
-    const CompactOptions options{.control = options_.control, .executor = options_.write.executor};
+    const CompactOptions options{.control = options_.control,
+                                 .executor = options_.write.executor,
+                                 .note = options_.write.note};
     const auto compacted = maintenance::CompactInTiers(table, options, first_new_id_.value_or(0));
     if (compacted.status().IsCancelled()) return compacted.status();
     if (compacted.ok()) {
@@ -245,6 +247,7 @@ Result<SyncResult> archive::SyncTable(const table::Environment& environment,
                                       const std::vector<std::string>& sources,
                                       const SyncOptions& given) {
   SyncOptions options = given;
+  options.dry_run |= given.IngestOptions::dry_run;
   ARROW_ASSIGN_OR_RAISE(options.write.storage,
                         OptionsOfSources(given.write.storage, sources, environment.store->uri()));
   if (options.file_attribute.empty()) {

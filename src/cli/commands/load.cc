@@ -52,6 +52,7 @@ void DeclareLoad(Arguments& args, Load& load) {
   args.Pairs("--engine-option", options.engine_options,
              "A keyword argument for the engine, as text or JSON; may be repeated");
   DeclareHowToStore(args, options.write);
+  args.Change();
   args.Scheduler();
   args.Jobs(options.jobs);
   args.Parsed("--memory-limit", "SIZE", options.memory_limit, ParseSize,
@@ -89,7 +90,8 @@ SyncOptions WithLogging(const Invocation& call, SyncOptions options, const char*
   Console& console = call.console;
   options.write.storage = call.storage;
   options.write.executor = call.executor;
-  options.dry_run = call.dry_run;
+  options.write.note = call.note;
+  options.IngestOptions::dry_run = call.dry_run;
   options.control = console.Watch("Files");
   options.on_warning = [&](const std::string& message) { console.Log(Level::kWarning, message); };
   options.on_file = [&console, on_error](const std::string& path, const Status& outcome) {
@@ -191,8 +193,9 @@ Status ParseAndIngest(Arguments& args, Invocation& call, Load& load) {
                         Ingest(load.files, call.table, WithLogging(call, load.options, "skipped")));
   ARROW_RETURN_NOT_OK(call.Answer(
       report::AsJson(result),
-      fmt::format("{} written, {} skipped; version {}", Counted(result.files_written, "file"),
-                  Counted(std::ssize(result.skipped), "file"), result.version)));
+      fmt::format("{}, {} skipped; {}", call.Done(result.files_written, "file", "written"),
+                  Counted(std::ssize(result.skipped), "file"),
+                  call.VersionNow(result.version, true))));
   for (const SkippedFile& skipped : result.skipped) call.Add("Skipped " + skipped.file);
   if (result.files_present > 0)
     call.Add(Counted(result.files_present, "file") + " left out, since the table has them");
@@ -226,7 +229,6 @@ Status RunSync(Arguments& args, Invocation& call) {
   SyncOptions& options = load.options;
   std::chrono::nanoseconds interval{};
   DeclareLoad(args, load);
-  args.DryRun();
   args.Parsed("--min-age", "SECONDS", options.min_age, ParseSeconds,
               "Leave younger files for a later pass");
   args.Parsed("--interval", "SECONDS", interval, ParseInterval,

@@ -17,16 +17,28 @@ std::string Summarize(const PurgeResult& result, std::string_view tense) {
                      Escape(Listed(result.indices_dropped)));
 }
 
+std::vector<std::string> KeptTextLines(const PurgeResult& result) {
+  if (result.messages.empty() && result.rules.empty()) return {};
+  std::vector<std::string> lines = {"These texts stay. Check that none quotes what is purged:"};
+  for (const std::string& rule : result.rules) lines.push_back("  Rule: " + rule);
+  for (const KeptMessage& kept : result.messages) {
+    lines.push_back(kept.tag.empty() ? fmt::format("  Version {}: {}", kept.version, kept.message)
+                                     : fmt::format("  Tag {}: {}", kept.tag, kept.message));
+  }
+  return lines;
+}
+
 std::string DescribePlan(const PurgeResult& plan) {
   std::string text = Summarize(plan, "would be") + "\nVersions: " + Listed(plan.removed_versions);
   if (!plan.source_files.empty()) text += "\nSource files: " + Escape(Listed(plan.source_files));
+  for (const std::string& line : KeptTextLines(plan)) text += "\n" + Escape(line);
   return text;
 }
 
 void DeclarePredicate(Arguments& args, std::string& predicate) {
   args.Table();
   args.Value("PREDICATE", "", predicate, "SQL; a row for which it is null stays")->required();
-  args.DryRun();
+  args.Change();
 }
 
 }  // namespace
@@ -38,7 +50,7 @@ Status RunDelete(Arguments& args, Invocation& call) {
   ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
   ARROW_ASSIGN_OR_RAISE(const auto result, Delete(table, predicate,
                                                   {call.console.Watch("Rows"), call.dry_run,
-                                                   call.dry_run || call.json}));
+                                                   call.dry_run || call.json, call.note}));
   if (call.dry_run) {
     for (const std::string& file : result.source_files) call.Add("- " + file);
   }
@@ -54,7 +66,7 @@ Status RunPurge(Arguments& args, Invocation& call) {
   args.Flag("-y,--yes", is_confirmed, "Do not ask first");
   call.after_interruption = "run the purge again to finish it";
   ARROW_RETURN_NOT_OK(args.Parse());
-  PurgeOptions options{call.console.Watch("Versions"), call.dry_run};
+  PurgeOptions options{call.console.Watch("Versions"), call.dry_run, {}, call.note};
   if (!is_confirmed) {
     options.confirm = [&](const PurgeResult& plan) {
       return call.console.Confirm(DescribePlan(plan) + "\nThis cannot be undone. Purge?");
@@ -73,6 +85,7 @@ Status RunPurge(Arguments& args, Invocation& call) {
                      "neither read nor removed: " +
                          Listed(result->unchecked_files));
   }
+  for (const std::string& line : KeptTextLines(*result)) call.Add(line);
   if (result->old_versions == 0) {
     return call.Answer(report::AsJson(*result), "No version holds a matching row");
   }

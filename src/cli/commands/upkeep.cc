@@ -56,7 +56,7 @@ Status RunCompact(Arguments& args, Invocation& call) {
       ->excludes("--cluster", "--sort-by");
   args.Flag("--forget-order", options.forget_order, "Do not follow the table's keys any more")
       ->excludes("--cluster", "--sort-by", "--order-by");
-  args.DryRun();
+  args.Change();
   args.Scheduler();
   args.Parsed("--memory-limit", "SIZE", options.memory_limit, ParseSize,
               "How far memory may grow (default 4GiB)");
@@ -73,6 +73,7 @@ Status RunCompact(Arguments& args, Invocation& call) {
   options.control = call.console.Watch("Rows");
   options.executor = call.executor;
   options.dry_run = call.dry_run;
+  options.note = call.note;
   ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
   const uint64_t before = table.version();
   ARROW_ASSIGN_OR_RAISE(const auto result, Compact(table, options));
@@ -98,7 +99,7 @@ Status RunCleanup(Arguments& args, Invocation& call) {
               "Versions replaced longer ago than this (default 14d, or 0s with --keep)");
   args.Value("--keep", "N", options.keep, "Keep this many of the newest versions")
       ->check(AtLeast(1));
-  args.DryRun();
+  args.Change();
   ARROW_RETURN_NOT_OK(args.Parse());
   options.control = call.console.Watch("Versions");
   options.dry_run = call.dry_run;
@@ -123,10 +124,13 @@ Status RunVerify(Arguments& args, Invocation& call) {
   args.Flag("--drop-damaged", options.drop_damaged,
             "Commit a version without the damaged rows; a sync brings them back")
       ->excludes("--at");
+  args.Change();
   args.OnlyPrints(/*unless=*/"--drop-damaged");
   ARROW_RETURN_NOT_OK(args.Parse());
   options.control = call.console.Watch("Fragments");
   options.executor = call.executor;
+  options.dry_run = call.dry_run;
+  options.note = call.note;
   const auto verify_version = [&]() -> Result<VerifyResult> {
     ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
     return Verify(table, options);
@@ -145,14 +149,25 @@ Status RunVerify(Arguments& args, Invocation& call) {
   if (result.ok()) return Status::OK();
   for (const Problem& problem : result.problems) AddProblem(call, problem);
   AddWaysOut(call, result);
+  if (options.drop_damaged && call.dry_run)
+    call.Add(call.Done(result.rows_dropped, "damaged row", "dropped") + "; " +
+             call.VersionNow(0, true));
   return result.repaired ? Status::OK() : Corrupt("{} is damaged", call.table);
 }
 
 Status RunAddStats(Arguments& args, Invocation& call) {
   args.Table();
+  args.Change();
   ARROW_RETURN_NOT_OK(args.Parse());
   ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
-  ARROW_RETURN_NOT_OK(AddStats(table, call.stop));
+  if (call.dry_run) {
+    ARROW_ASSIGN_OR_RAISE(const uint64_t version, PreviewAddStats(table));
+    const bool is_new = version > table.version();
+    return call.Answer(report::AsJson("version", static_cast<int64_t>(version)),
+                       fmt::format("{} would be computed; {}", is_new ? "Stats" : "No stats",
+                                   call.VersionNow(version, is_new)));
+  }
+  ARROW_RETURN_NOT_OK(AddStats(table, call.stop, call.note));
   return call.Answer(report::AsJson("version", static_cast<int64_t>(table.version())),
                      fmt::format("Version {} has stats", table.version()));
 }

@@ -175,7 +175,9 @@ Result<CompactResult> CommitRewrite(
     return proposal;
   };
   ARROW_ASSIGN_OR_RAISE(
-      auto committed, table::Commit(files, {.base = base, .stop = options.control.stop}, propose));
+      auto committed,
+      table::Commit(files, {.base = base, .stop = options.control.stop, .note = options.note},
+                    propose));
   CompactResult result = replacement.result();
   result.version = committed->version();
   // The change has landed, so a damaged index is no failure of it.
@@ -192,7 +194,8 @@ Result<CompactResult> Compact(Table& table, const CompactOptions& options) try {
   if (options.dry_run) {
     ARROW_ASSIGN_OR_RAISE(
         const auto latest,
-        table::LatestToChange(base->environment(), {.base = base, .stop = options.control.stop}));
+        table::LatestToChange(base->environment(),
+                              {.base = base, .stop = options.control.stop, .note = options.note}));
     return latest->Explain(Preview(latest, options));
   }
   return CommitRewrite(

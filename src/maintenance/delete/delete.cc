@@ -114,7 +114,9 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
     return table::Proposal{std::move(next), table::Transaction::Delete(deletions)};
   };
   ARROW_ASSIGN_OR_RAISE(
-      auto committed, table::Commit(files, {.base = base, .stop = options.control.stop}, propose));
+      auto committed,
+      table::Commit(files, {.base = base, .stop = options.control.stop, .note = options.note},
+                    propose));
   const uint64_t version = committed->version() + (options.dry_run && plan.count > 0 ? 1 : 0);
   if (!options.dry_run) table = read::HandleOn(std::move(committed));
   return DeleteResult{version, plan.count, std::move(plan.sources.names)};

@@ -86,7 +86,8 @@ class Purger {
   table::CommitOptions CommitOptions() const {
     return {.base = read::SnapshotOf(table_),
             .needs_same_lineage = false,
-            .stop = options_.control.stop};
+            .stop = options_.control.stop,
+            .note = options_.note};
   }
 
   Result<Findings> Find() {
@@ -171,6 +172,23 @@ class Purger {
     SortUnique(result.source_files);
   }
 
+  Status ListKeptTexts(PurgeResult& result) const {
+    ARROW_ASSIGN_OR_RAISE(const auto versions, Versions(table_));
+    ARROW_ASSIGN_OR_RAISE(const auto tags, TagDetails(table_));
+    const std::unordered_set gone(result.removed_versions.begin(), result.removed_versions.end());
+    for (const VersionInfo& info : versions) {
+      if (!info.message.empty() && !gone.contains(info.version))
+        result.messages.push_back({info.version, "", info.message});
+    }
+    // Only a plan names a version that is yet to come.
+    if (result.version > versions.back().version && !options_.note.message.empty())
+      result.messages.push_back({result.version, "", options_.note.message});
+    for (const auto& [name, tag] : tags) {
+      if (!tag.message.empty()) result.messages.push_back({tag.version, name, tag.message});
+    }
+    return Status::OK();
+  }
+
   Result<PurgeResult> Preview(const table::Snapshot& latest, const Findings& found) {
     PurgeResult result{.version =
                            latest.version() + (found.versions.empty() && !must_shut_out_ ? 0 : 1)};
@@ -189,6 +207,7 @@ class Purger {
     ARROW_ASSIGN_OR_RAISE(result.indices_dropped, search_.indices().Drop(next));
     ARROW_RETURN_NOT_OK(plan.Spare(next));
     Record(plan, result);
+    ARROW_RETURN_NOT_OK(ListKeptTexts(result));
     return result;
   }
 
@@ -238,8 +257,10 @@ class Purger {
     }
     // Rows that came later might match by its other names.
     if (latest->manifest().operation != table::Operation::kPurge) return refusal;
-    if (options_.dry_run) return PurgeResult{.version = latest->version()};
-    return Confirmed();
+    if (!options_.dry_run) return Confirmed();
+    PurgeResult plan{.version = latest->version()};
+    ARROW_RETURN_NOT_OK(ListKeptTexts(plan));
+    return plan;
   }
 
   // It makes a version even if only old ones have the rows, to record them as withheld.
@@ -308,6 +329,7 @@ class Purger {
     // An interrupted purge may have removed them without a flush.
     ARROW_RETURN_NOT_OK(store_.Flush(table::kDataFolder));
     result_.version = table_.version();
+    ARROW_RETURN_NOT_OK(At("the purge is complete", ListKeptTexts(result_)));
     return std::move(result_);
   }
 

@@ -6,6 +6,7 @@
 #include "maintenance/withheld.h"
 #include "read/table.h"
 #include "table/commit/commit.h"
+#include "table/commit/note.h"
 #include "table/features.h"
 #include "table/versions/history.h"
 
@@ -33,6 +34,7 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
   const table::Environment& environment = source.environment();
   ARROW_RETURN_NOT_OK(At(table.uri(), table::CheckWritable(source.manifest())));
   if (options.dry_run) {
+    ARROW_RETURN_NOT_OK(table::CompleteNote(options.note));
     ARROW_RETURN_NOT_OK(CheckFilesExist(source, options.control));
     ARROW_ASSIGN_OR_RAISE(const auto history,
                           table::History::List(source.store(), table::History::kLatestOnly));
@@ -64,7 +66,8 @@ Result<RestoreResult> Restore(Table& table, const VersionRef& version,
   const table::CommitOptions commit{.base = read::SnapshotOf(table),
                                     .needs_same_lineage = false,
                                     .passes_damage = true,
-                                    .stop = options.control.stop};
+                                    .stop = options.control.stop,
+                                    .note = options.note};
   auto committed = table::Commit(files, commit, propose);
   if (KindOf(committed.status()) == ErrorKind::kCommitUnknown) lease->Leave();
   ARROW_RETURN_NOT_OK(committed);

@@ -14,9 +14,25 @@ Result<std::map<std::string, uint64_t>> Tags(const Table& table) try {
   return CaughtError();
 }
 
-Status CreateTag(const Table& table, std::string_view name, const Control& control) try {
+Result<std::map<std::string, TagInfo>> TagDetails(const Table& table) try {
+  ARROW_ASSIGN_OR_RAISE(const auto tags,
+                        table::ReadTagsWithNotes(read::SnapshotOf(table)->store()));
+  std::map<std::string, TagInfo> details;
+  for (const auto& [name, tag] : tags)
+    details[name] = {tag.version, tag.note.message, tag.note.author};
+  return details;
+} catch (...) {
+  return CaughtError();
+}
+
+Status CreateTag(const Table& table, std::string_view name, const Control& control,
+                 const TagOptions& options) try {
   const table::Snapshot& snapshot = *read::SnapshotOf(table);
   store::Store& store = snapshot.store();
+  if (options.dry_run) {
+    ARROW_RETURN_NOT_OK(snapshot.CheckStillListed());
+    return table::CheckCanWriteTag(store, name, {table.version(), options.note});
+  }
   // A cleanup looks for pins before it reads the tags, so it finds one or the other.
   ARROW_ASSIGN_OR_RAISE(const auto pin,
                         table::Lease::Take(snapshot.environment(), table::LeaseKind::kPin,
@@ -27,7 +43,7 @@ Status CreateTag(const Table& table, std::string_view name, const Control& contr
     return snapshot.CheckStillListed();
   };
   ARROW_RETURN_NOT_OK(secure());
-  ARROW_RETURN_NOT_OK(table::WriteTag(snapshot.environment(), name, table.version()));
+  ARROW_RETURN_NOT_OK(table::WriteTag(snapshot.environment(), name, table.version(), options.note));
   if (!pin->has_lapsed()) return Status::OK();
   Status secured = secure();
   if (secured.ok()) return secured;
@@ -40,8 +56,9 @@ Status CreateTag(const Table& table, std::string_view name, const Control& contr
   return CaughtError();
 }
 
-Status DeleteTag(const Table& table, std::string_view name) try {
-  return table::RemoveTag(read::SnapshotOf(table)->store(), name);
+Status DeleteTag(const Table& table, std::string_view name, const TagOptions& options) try {
+  store::Store& store = read::SnapshotOf(table)->store();
+  return options.dry_run ? table::CheckHasTag(store, name) : table::RemoveTag(store, name);
 } catch (...) {
   return CaughtError();
 }

@@ -36,9 +36,16 @@ Result<std::vector<VersionInfo>> Versions(const Table& table) try {
     }
     const table::Change change =
         summary->change.value_or(table::Change::Net(summary->rows - rows_before));
-    versions.push_back({version, summary->timestamp, std::string(OperationName(summary->operation)),
-                        summary->rows, change.rows_added, change.rows_removed,
-                        change.restored_version});
+    versions.push_back({version,
+                        summary->timestamp,
+                        std::string(OperationName(summary->operation)),
+                        summary->rows,
+                        change.rows_added,
+                        change.rows_removed,
+                        change.restored_version,
+                        {},
+                        summary->note.message,
+                        summary->note.author});
   }
   ARROW_ASSIGN_OR_RAISE(const auto tags, table::ReadTags(store));
   for (const auto& [name, version] : tags) {

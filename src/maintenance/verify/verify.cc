@@ -237,11 +237,26 @@ class Verifier {
   VerifyResult result_;
 };
 
+Result<int64_t> CountDamagedRows(const table::Snapshot& snapshot, Verifier& verifier) {
+  ARROW_ASSIGN_OR_RAISE(const auto sound, verifier.SoundRows(snapshot));
+  int64_t count = 0;
+  for (size_t index = 0; index < sound.size(); ++index) {
+    if (!sound[index]) continue;
+    const table::Fragment& fragment = snapshot.manifest().fragments[index];
+    count += fragment.live_rows() - fragment.further_parts;
+    if (sound[index]->empty()) continue;
+    ARROW_ASSIGN_OR_RAISE(const Ranges leading, table::ReadLeadingRows(snapshot, fragment));
+    count -= Count(Intersection(*sound[index], leading));
+  }
+  return count;
+}
+
 // The sound rows of damaged fragments move to new files, so that the damage is in no file that the
 // new version needs. The others are not recorded as withheld, so a sync brings them back.
 Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& options,
                        VerifyResult& result) {
   ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
+  if (options.dry_run) return CountDamagedRows(*base, verifier).Value(&result.rows_dropped);
   const Control& control = options.control;
   table::NewFiles files(base->environment(), options.executor);
   maintenance::Replacement replacement(files, [&](maintenance::Draft& draft) -> Status {
@@ -260,8 +275,9 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
     }
     return proposal;
   };
-  ARROW_ASSIGN_OR_RAISE(auto committed,
-                        table::Commit(files, {.base = base, .stop = control.stop}, propose));
+  ARROW_ASSIGN_OR_RAISE(
+      auto committed,
+      table::Commit(files, {.base = base, .stop = control.stop, .note = options.note}, propose));
   result.rows_dropped = committed->manifest().change.rows_removed;
   table = read::HandleOn(std::move(committed));
   result.version = table.version();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/random.h"
+#include "table/commit/note.h"
 #include "table/features.h"
 #include "table/indices.h"
 #include "table/parts.h"
@@ -28,6 +29,7 @@ class Committer {
         checked_up_to_(options.base ? options.base->version() : 0) {}
 
   Result<SnapshotPointer> Run(const Propose& propose) {
+    ARROW_ASSIGN_OR_RAISE(note_, CompleteNote(options_.note));
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       if (attempt > 0) environment_.before_retry(attempt);
       ARROW_RETURN_NOT_OK(options_.stop.Poll());
@@ -155,11 +157,11 @@ class Committer {
     UpdateFlags(next);
     if (latest_ && next.operation != Operation::kRestore)
       ARROW_RETURN_NOT_OK(At(store_.uri(), KeepIndicesTrue(latest_->manifest(), next)));
-    const Bytes content = SerializeManifest(next);
+    const Bytes content = SerializeManifest(next, note_);
     ARROW_RETURN_NOT_OK(At(store_.uri(), CheckLimits(next, content.size())));
 
-    ARROW_RETURN_NOT_OK(files_.Write(
-        TransactionName(next), AsBytes(proposal.transaction.Serialize(history.latest(), uuid))));
+    ARROW_RETURN_NOT_OK(files_.Write(TransactionName(next), AsBytes(proposal.transaction.Serialize(
+                                                                history.latest(), uuid, note_))));
     ARROW_RETURN_NOT_OK(FlushNewFolders(next));
     ARROW_RETURN_NOT_OK(files_.CheckStillThere(next, options_.stop));
     // Working out the change may have taken long enough for our version to come and go.
@@ -233,6 +235,7 @@ class Committer {
   store::Store& store_;
   NewFiles& files_;
   const CommitOptions& options_;
+  CommitNote note_;
   SnapshotPointer latest_;
   uint64_t checked_up_to_;
 };

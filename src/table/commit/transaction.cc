@@ -1,5 +1,7 @@
 #include "table/commit/transaction.h"
 
+#include "base/text.h"
+
 namespace lance_nd::table {
 namespace {
 
@@ -31,6 +33,20 @@ constexpr std::pair<Field, Operation> kOperationsByField[] = {
 
 // The last field of our transactions. Lance skips it.
 constexpr uint32_t kChecksumField = 2001;
+
+// The transaction's properties. Lance has a key for the message, and none for the author.
+constexpr uint32_t kPropertiesField = 4;
+constexpr const char* kMessageProperty = "__lance_commit_message";
+constexpr const char* kAuthorProperty = "author";
+
+// Empty if it is gone.
+Result<Bytes> ReadTransaction(store::Store& store, const Manifest& manifest) {
+  if (!manifest.inline_transaction.empty() || manifest.transaction_file.empty())
+    return Bytes(AsBytes(manifest.inline_transaction));
+  auto content = store::ReadFile(store, TransactionName(manifest));
+  if (store::IsNotFound(content.status())) return Bytes();
+  return content;
+}
 
 void WriteFragments(proto::Writer& message, uint32_t number, std::span<const Fragment> fragments) {
   for (const Fragment& fragment : fragments) WriteFragment(message, number, fragment);
@@ -106,11 +122,16 @@ Transaction Transaction::Restore(uint64_t version) {
 
 bool Transaction::is_append() const { return number == kAppend; }
 
-std::string Transaction::Serialize(uint64_t read_version, std::string_view uuid) const {
+std::string Transaction::Serialize(uint64_t read_version, std::string_view uuid,
+                                   const CommitNote& note) const {
   std::string encoded;
   proto::Writer message(encoded);
   message.add_uint64(1, read_version);
   proto::WriteText(message, 2, uuid);
+  proto::StringMap properties;
+  if (!note.message.empty()) properties.emplace_back(kMessageProperty, note.message);
+  if (!note.author.empty()) properties.emplace_back(kAuthorProperty, note.author);
+  proto::Write(message, kPropertiesField, properties);
   proto::WriteText(message, number, body);
   message.add_fixed64(kChecksumField, 0);
   const size_t covered = encoded.size() - 8;
@@ -132,14 +153,23 @@ Status CheckTransaction(store::Store& store, const Manifest& manifest) {
 
 Result<Operation> ReadOperation(store::Store& store, const Manifest& manifest) {
   if (manifest.is_ours()) return manifest.operation;
-  Bytes message(AsBytes(manifest.inline_transaction));
-  if (message.empty() && !manifest.transaction_file.empty()) {
-    auto content = store::ReadFile(store, TransactionName(manifest));
-    if (store::IsNotFound(content.status())) return Operation::kUnknown;
-    ARROW_ASSIGN_OR_RAISE(message, std::move(content));
-  }
+  ARROW_ASSIGN_OR_RAISE(const Bytes message, ReadTransaction(store, manifest));
   return proto::Parse("a transaction", [&]() -> Result<Operation> {
     return OperationOf(AsText(message.span()), manifest.version);
+  });
+}
+
+Result<CommitNote> ReadTransactionNote(store::Store& store, const Manifest& manifest) {
+  ARROW_ASSIGN_OR_RAISE(const Bytes message, ReadTransaction(store, manifest));
+  return proto::Parse("a transaction", [&]() -> Result<CommitNote> {
+    proto::StringMap properties;
+    for (proto::Reader reader(AsText(message.span())); reader.Next(kPropertiesField);)
+      reader.MapEntry(properties);
+    const auto text_of = [&](std::string_view key) {
+      const std::string* const text = proto::Get(properties, key);
+      return text == nullptr ? "" : EscapeInvalidUtf8(*text);
+    };
+    return CommitNote{text_of(kMessageProperty), text_of(kAuthorProperty)};
   });
 }
 

@@ -35,7 +35,8 @@ struct Transaction {
 
   bool is_append() const;
 
-  std::string Serialize(uint64_t read_version, std::string_view uuid) const;
+  std::string Serialize(uint64_t read_version, std::string_view uuid,
+                        const CommitNote& note = {}) const;
 };
 
 inline std::string TransactionName(const Manifest& manifest) {
@@ -47,5 +48,8 @@ Status CheckTransaction(store::Store& store, const Manifest& manifest);
 
 /// What made this version: from its manifest if we wrote it, else from its transaction.
 Result<Operation> ReadOperation(store::Store& store, const Manifest& manifest);
+
+/// The note in the version's transaction. Empty if that is gone.
+Result<CommitNote> ReadTransactionNote(store::Store& store, const Manifest& manifest);
 
 }  // namespace lance_nd::table

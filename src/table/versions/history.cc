@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "table/commit/note.h"
 #include "table/commit/transaction.h"
 #include "table/parts.h"
 
@@ -13,6 +14,17 @@ namespace {
 bool IsCountdown(std::string_view name) {
   constexpr size_t kDigits = 20;
   return name.size() == kDigits + kManifestSuffix.size();
+}
+
+// Reads again only if the note is longer than most.
+Result<CommitNote> NoteInTail(store::Store& store, const std::string& name, Bytes tail) {
+  const auto before_seal = [&] { return tail.span().first(tail.size() - kManifestTailBytes); };
+  const size_t needed = NoteFieldBytes(before_seal()) + kManifestTailBytes;
+  if (needed > tail.size()) {
+    ARROW_ASSIGN_OR_RAISE(tail, store.ReadTail(name, needed));
+    if (tail.size() < needed) return Corrupt("the version's message is cut short");
+  }
+  return ParseNoteField(before_seal());
 }
 
 }  // namespace
@@ -90,13 +102,19 @@ Result<Manifest> History::ReadChanges(uint64_t version, Bytes& previous) const {
 }
 
 Result<Summary> History::ReadSummary(uint64_t version) const {
-  ARROW_ASSIGN_OR_RAISE(const Bytes tail,
-                        store_->ReadTail(ManifestName(version), kManifestTailBytes));
-  if (const auto summary = ParseSummary(tail.span())) return *summary;
+  constexpr size_t kUsualTailBytes = 512;
+  const std::string name = ManifestName(version);
+  ARROW_ASSIGN_OR_RAISE(Bytes tail, store_->ReadTail(name, kUsualTailBytes));
+  if (auto summary = ParseSummary(tail.span())) {
+    const Status read = NoteInTail(*store_, name, std::move(tail)).Value(&summary->note);
+    if (!read.ok()) return At(fmt::format("{}/{}", store_->uri(), name), read);
+    return std::move(*summary);
+  }
   ARROW_ASSIGN_OR_RAISE(Manifest manifest, Read(version));
   ARROW_RETURN_NOT_OK(CountFurtherParts(*store_, nullptr, manifest));
   ARROW_ASSIGN_OR_RAISE(const Operation operation, ReadOperation(*store_, manifest));
-  return Summary{manifest.timestamp, manifest.CountRows(), operation};
+  ARROW_ASSIGN_OR_RAISE(CommitNote note, ReadTransactionNote(*store_, manifest));
+  return Summary{manifest.timestamp, manifest.CountRows(), operation, {}, std::move(note)};
 }
 
 Status History::NotFound(uint64_t version) const {

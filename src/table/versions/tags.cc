@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "table/commit/note.h"
 #include "table/folders.h"
 #include "table/versions/history.h"
 
@@ -28,8 +29,15 @@ std::string ChecksumOf(uint64_t version) {
   return fmt::format("{:016x}", Checksum(AsBytes(std::to_string(version))));
 }
 
+std::string TagMetadata(const nlohmann::json& tag, const char* key) {
+  const auto metadata = tag.find("metadata");
+  if (metadata == tag.end()) return "";
+  const auto text = metadata->find(key);
+  return text != metadata->end() && text->is_string() ? text->get<std::string>() : "";
+}
+
 // Empty for a tag on a branch.
-Result<std::optional<uint64_t>> ParseTag(ByteSpan content) {
+Result<std::optional<Tag>> ParseTag(ByteSpan content) {
   const auto tag = nlohmann::json::parse(AsText(content), nullptr, false);
   if (!tag.is_object() || !tag.contains("version") || !tag["version"].is_number_unsigned()) {
     return Corrupt("it names no version");
@@ -39,7 +47,33 @@ Result<std::optional<uint64_t>> ParseTag(ByteSpan content) {
     return Corrupt("it does not match its checksum");
   }
   if (tag.contains("branch") && !tag["branch"].is_null()) return std::nullopt;
-  return version;
+  return Tag{version, {TagMetadata(tag, "message"), TagMetadata(tag, "author")}};
+}
+
+Result<std::optional<Tag>> ReadWholeTag(store::Store& store, std::string_view name) {
+  if (!CanBeFileName(name)) return std::nullopt;
+  const auto content = store::ReadFile(store, TagFileName(name));
+  if (store::IsNotFound(content.status())) return std::nullopt;
+  ARROW_RETURN_NOT_OK(content);
+  auto tag = ParseTag(content->span());
+  if (tag.ok()) return tag;
+  return Corrupt("{}/{}: {}; delete the tag '{}' and make it again", store.uri(), TagFileName(name),
+                 tag.status().message(), name);
+}
+
+// A tag that is there already will do, unless the caller's message would be lost.
+Status CheckIsSameTag(store::Store& store, std::string_view name, const Tag& wanted) {
+  ARROW_ASSIGN_OR_RAISE(const auto tag, ReadWholeTag(store, name));
+  std::string difference;
+  if (tag && tag->version == wanted.version) {
+    if (wanted.note.message.empty() || wanted.note.message == tag->note.message)
+      return Status::OK();
+    difference = ", without this message";
+  } else if (tag) {
+    difference = fmt::format(", on version {}", tag->version);
+  }
+  return InvalidArgument("{} has a tag '{}' already{}; delete it first, or choose another name",
+                         store.uri(), name, difference);
 }
 
 Status CheckName(std::string_view name) {
@@ -82,32 +116,39 @@ Result<std::vector<std::string>> ListTags(store::Store& store) {
 }
 
 Result<std::optional<uint64_t>> ReadTag(store::Store& store, std::string_view name) {
-  if (!CanBeFileName(name)) return std::nullopt;
-  const auto content = store::ReadFile(store, TagFileName(name));
-  if (store::IsNotFound(content.status())) return std::nullopt;
-  ARROW_RETURN_NOT_OK(content);
-  auto version = ParseTag(content->span());
-  if (version.ok()) return version;
-  return Corrupt("{}/{}: {}; delete the tag '{}' and make it again", store.uri(), TagFileName(name),
-                 version.status().message(), name);
+  ARROW_ASSIGN_OR_RAISE(const auto tag, ReadWholeTag(store, name));
+  if (!tag) return std::nullopt;
+  return tag->version;
 }
 
 Result<Tags> ReadTags(store::Store& store) {
-  ARROW_ASSIGN_OR_RAISE(const auto names, ListTags(store));
+  ARROW_ASSIGN_OR_RAISE(const auto with_notes, ReadTagsWithNotes(store));
   Tags tags;
+  for (const auto& [name, tag] : with_notes) tags[name] = tag.version;
+  return tags;
+}
+
+Result<std::map<std::string, Tag>> ReadTagsWithNotes(store::Store& store) {
+  ARROW_ASSIGN_OR_RAISE(const auto names, ListTags(store));
+  std::map<std::string, Tag> tags;
   std::mutex mutex;
   ARROW_RETURN_NOT_OK(OverlapCalls(store, names.size(), [&](size_t index) -> Status {
     const std::string& name = names[index];
-    ARROW_ASSIGN_OR_RAISE(const auto version, ReadTag(store, name));
+    ARROW_ASSIGN_OR_RAISE(const auto tag, ReadWholeTag(store, name));
     const std::scoped_lock lock(mutex);
-    if (version) tags[name] = *version;
+    if (tag) tags[name] = *tag;
     return Status::OK();
   }));
   return tags;
 }
 
-Status WriteTag(const Environment& environment, std::string_view name, uint64_t version) {
+Status WriteTag(const Environment& environment, std::string_view name, uint64_t version,
+                const CommitNote& note) {
   ARROW_RETURN_NOT_OK(CheckName(name));
+  ARROW_ASSIGN_OR_RAISE(const CommitNote stored, CompleteNote(note));
+  auto metadata = nlohmann::json::object();
+  if (!stored.message.empty()) metadata["message"] = stored.message;
+  if (!stored.author.empty()) metadata["author"] = stored.author;
   store::Store& store = *environment.store;
   ARROW_ASSIGN_OR_RAISE(const History history, History::List(store, History::kLatestOnly));
   ARROW_ASSIGN_OR_RAISE(const auto manifest, store.Stat(history.ManifestName(version)));
@@ -118,25 +159,33 @@ Status WriteTag(const Environment& environment, std::string_view name, uint64_t 
                               {"manifestSize", manifest->size},
                               {"createdAt", now},
                               {"updatedAt", now},
-                              {"metadata", nlohmann::json::object()},
+                              {"metadata", metadata},
                               {kChecksumKey, ChecksumOf(version)}};
   // A first try may have died before it flushed the folder, or the tag.
   ARROW_RETURN_NOT_OK(store.Flush(kTagFolder));
   const Result<bool> is_new = store.PutIfAbsent(TagFileName(name), AsBytes(tag.dump()));
   if (!is_new.ok()) return Unsure(store, name, "made", is_new.status());
-  if (*is_new) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const auto tagged, ReadTag(store, name));
-  if (tagged == version) return Status::OK();
-  return InvalidArgument("{} has a tag '{}' already{}; delete it first, or choose another name",
-                         store.uri(), name, tagged ? fmt::format(", on version {}", *tagged) : "");
+  return *is_new ? Status::OK() : CheckIsSameTag(store, name, {version, note});
 }
 
-Status RemoveTag(store::Store& store, std::string_view name) {
+Status CheckCanWriteTag(store::Store& store, std::string_view name, const Tag& tag) {
+  ARROW_RETURN_NOT_OK(CheckName(name));
+  ARROW_RETURN_NOT_OK(CompleteNote(tag.note));
+  ARROW_ASSIGN_OR_RAISE(const auto file, store.Stat(TagFileName(name)));
+  return file ? CheckIsSameTag(store, name, tag) : Status::OK();
+}
+
+Status CheckHasTag(store::Store& store, std::string_view name) {
   std::optional<store::FileInfo> file;
   if (CanBeFileName(name)) {
     ARROW_ASSIGN_OR_RAISE(file, store.Stat(TagFileName(name)));
   }
   if (!file) return Error(ErrorKind::kVersionNotFound, "{} has no tag '{}'", store.uri(), name);
+  return Status::OK();
+}
+
+Status RemoveTag(store::Store& store, std::string_view name) {
+  ARROW_RETURN_NOT_OK(CheckHasTag(store, name));
   const Status removed = store.Remove({TagFileName(name)});
   return removed.ok() ? removed : Unsure(store, name, "deleted", removed);
 }
