@@ -199,6 +199,20 @@ def scan(clock: Clock, table: Path, out: Path, count: int) -> None:
         _require_pressures(pressures, source)
 
 
+def describe(clock: Clock, table: Path, out: Path, count: int) -> None:
+    lance_nd = engines.lance_nd()
+    with clock:
+        described = lance_nd.open(table).describe()
+    cells = engines.pylance().dataset(table).to_table({"values": "LATITUDE.`values`"})
+    latitudes = layout.values(cells["values"].combine_chunks())
+    found = described["variables"]["LATITUDE"]
+    require(described["rows"] == found["rows"] == count, "there is a row for each file")
+    require(
+        [found["min"], found["max"]] == [np.nanmin(latitudes), np.nanmax(latitudes)],
+        "the range of the latitudes is that of the values",
+    )
+
+
 def export(clock: Clock, table: Path, out: Path) -> None:
     clock.command(LANCE_ND, "export", table, out)
     written, sources = _files(out), tables.attribute(table, "source_file")
@@ -311,6 +325,16 @@ def jobs(bench: Bench) -> Iterator[Job]:
         f"Delete by attribute, {large.title}",
         [Contender(name, delete, large.table, (name != OURS,)) for name in (OURS, "pylance")],
         [faster(2, "pylance")],
+    )
+    full_scan = f"{OURS}, a full scan"
+    yield Job(
+        "describe-profiles",
+        f"Describe {large.title}",
+        [
+            Contender(OURS, describe, large.table, (large.count,)),
+            Contender(full_scan, scan, large.table, (large.count,)),
+        ],
+        [Goal("a tenth of a full scan", (full_scan,), 10)],
     )
     fifth = " OR ".join(f"__global_attrs__.source_file LIKE '%{digit}.nc'" for digit in (2, 7))
     yield grown("scan", "Scan", lambda of, name: Contender(name, scan, of.table, (of.count,)))

@@ -5,6 +5,7 @@
 
 #include "lance_nd/control.h"
 #include "lance_nd/dataset.h"
+#include "lance_nd/describe.h"
 #include "lance_nd/errors.h"
 #include "lance_nd/executor.h"
 #include "lance_nd/maintenance.h"

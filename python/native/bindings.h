@@ -49,6 +49,7 @@ VersionRef ToVersionRef(nb::handle at);
 Executor ToExecutor(const Runner& runner);
 
 void BindCube(nb::module_& module);
+void BindDescribe(nb::module_& module);
 void BindMaintenance(nb::module_& module, nb::class_<Table>& type);
 void BindMeaning(nb::module_& module);
 void BindQuery(nb::module_& module);

@@ -8,6 +8,7 @@ NB_MODULE(_native, module) {
   lance_nd::python::BindRecord(module);
   lance_nd::python::BindMeaning(module);
   lance_nd::python::BindTable(module);
+  lance_nd::python::BindDescribe(module);
   lance_nd::python::BindCube(module);
   lance_nd::python::BindQuery(module);
   lance_nd::python::BindTasks(module);

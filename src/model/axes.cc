@@ -47,7 +47,8 @@ struct AxisSigns {
 };
 
 int RankAsTime(const AxisSigns& signs, const AxisEvidence& evidence) {
-  const bool has_units = evidence.holds_times || LooksLikeTimeUnits(evidence.attributes[0]);
+  const bool has_units = evidence.holds_times || LooksLikeTimeUnits(evidence.attributes[0]) ||
+                         signs.units.find(" since ") != std::string::npos;
   const bool has_standard_name = signs.standard_name == "time";
   const bool has_axis = signs.axis == "t" || signs.axis_type == "time";
   // Without a date to count from, a variable loses to every one that has it.

@@ -1,5 +1,6 @@
 """The tables that each release wrote open whole, and can be kept up."""
 
+import collections
 import functools
 import shutil
 import subprocess
@@ -84,6 +85,10 @@ def check_rows(table, expected, contents, sources, out):
     else:
         check_files(table, expected, sources, out)
     check_against_pylance(table)
+    described = table.describe()
+    names = collections.Counter(name for row in table.scan() for name in row.keys())  # noqa: SIM118
+    assert described["rows"] == table.count_rows()
+    assert {name: one["rows"] for name, one in described["variables"].items()} == names
 
 
 @each_table

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
@@ -20,6 +21,7 @@ from .._location import Location, native_path
 from .._rows.rows import NdRecordBatch
 from .._snapshot import Snapshot
 from .._typing import At, ColumnOptions, NumpyArray, PathLike
+from .description import Description
 from .pin import Pin
 
 if TYPE_CHECKING:
@@ -125,6 +127,16 @@ class Table:
         native = self._native
         target = _options.optional_count("target_fragment_bytes", target_fragment_bytes)
         return _parse(native.info(target)) | {"timestamp": _moment(native.timestamp_ns)}
+
+    def describe(self, filter: str | None = None, *, html: PathLike | None = None) -> Description:
+        """The variables, attributes, period and area of the matching rows, and what is odd.
+
+        It works from stats and attributes. `html` names a file for a page with a map and more.
+        """
+        described = _native.Description(self._native, _options.condition(filter))
+        if html is not None:
+            described.save_page(os.fsencode(html))
+        return Description(described)
 
     def scan(
         self,
@@ -537,6 +549,14 @@ class Table:
         return _display.as_text(self.uri, self._facts(most_variables=12))
 
     def _repr_html_(self) -> str:
+        # Showing a table must be quick, and must not fail.
+        if (
+            self.count_rows() <= 100_000
+            and self.num_fragments <= 100
+            and len(self.variables()) <= 2000
+        ):
+            with contextlib.suppress(LanceNdError, OSError):
+                return self.describe()._repr_html_()
         return _display.as_html(self.uri, self._facts(most_variables=200))
 
 

@@ -11,6 +11,8 @@ Run RunCreate, RunAppend, RunSync, RunInfo, RunCount, RunScan, RunQuery, RunExpo
     RunPurge, RunCompact, RunCleanup, RunVerify, RunAddStats, RunVersions, RunRestore, RunTag,
     RunDiff, RunCompletion, RunHelp;
 
+Run RunDescribe;
+
 struct Command {
   std::string_view name;
   Run* run;
@@ -24,6 +26,8 @@ inline constexpr Command kCommands[] = {
     {"sync", RunSync, "Make a table match files: add, replace and remove rows",
      "argo/ argo.lance --min-age 60"},
     {"info", RunInfo, "Show a table's size and shape, and what to run next", "argo.lance --at 3"},
+    {"describe", RunDescribe, "Show a table's variables, period and area, and what is odd",
+     "argo.lance --html argo.html"},
     {"count", RunCount, "Count rows", "argo.lance --filter \"TEMP IS NOT NULL\""},
     {"scan", RunScan, "List rows", "argo.lance --project TEMP,PRES --limit 3 --values"},
     {"query", RunQuery, "List or save matching points as a flat table",

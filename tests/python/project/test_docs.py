@@ -83,6 +83,14 @@ def test_the_readme_and_the_query_example_run(folder):
     assert (folder / "warm.parquet").exists()
 
 
+def test_the_examples_of_describe_run(folder):
+    page = DOCS / "describe.md"
+    execute(folder, "lance-nd", "create", "argo", "argo.lance")
+    execute(folder, "bash", "-ec", *blocks(page, "sh"))
+    execute(folder, sys.executable, "-c", *blocks(page, "python"))
+    assert (folder / "argo.html").exists()
+
+
 def test_the_python_example_runs(folder, monkeypatch):
     monkeypatch.chdir(folder)
     names = {}
