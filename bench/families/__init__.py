@@ -2,9 +2,33 @@
 
 from jobs import Bench, Job
 
-from . import bucket, cubes, fragments, grids, large, nights, profiles, summaries, versions, wide
+from . import (
+    bucket,
+    copies,
+    cubes,
+    fragments,
+    grids,
+    large,
+    nights,
+    profiles,
+    summaries,
+    versions,
+    wide,
+)
 
-FAMILIES = (profiles, summaries, grids, cubes, large, wide, versions, fragments, nights, bucket)
+FAMILIES = (
+    profiles,
+    summaries,
+    grids,
+    cubes,
+    large,
+    wide,
+    versions,
+    fragments,
+    nights,
+    copies,
+    bucket,
+)
 
 
 def all_jobs(bench: Bench) -> list[Job]:

@@ -4,6 +4,7 @@
 /// and new fields at the end of a struct. What is marked for the library's own use may change.
 
 #include "lance_nd/control.h"
+#include "lance_nd/copy.h"
 #include "lance_nd/dataset.h"
 #include "lance_nd/describe.h"
 #include "lance_nd/errors.h"

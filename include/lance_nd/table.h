@@ -37,7 +37,8 @@ struct VersionRef : std::variant<uint64_t, std::string, TimePoint> {
 /// was opened. It fails with `CommitConflict` if one of them overwrote or restored the table.
 class Table {
  public:
-  /// Opens the latest version at a local path, or an `s3://`, `gs://` or `az://` URI.
+  /// Opens the latest version at a local path, or an `s3://`, `gs://` or `az://` URI. A table
+  /// at an `https://` URI is read-only.
   static arrow::Result<Table> Open(std::string_view uri, const StorageOptions& storage = {});
 
   /// Opens one version, like `Checkout`.

@@ -19,9 +19,14 @@ struct VerifyOptions {
   bool drop_damaged = false;
   Control control;
   Executor executor;
-  /// Says how many rows `drop_damaged` would drop, and changes nothing.
+  /// Says how many rows `drop_damaged` would drop and what `repair_from` would restore, and changes
+  /// nothing.
   bool dry_run = false;
   CommitNote note;
+  /// A copy of the table, from which damaged and missing files are restored first. It is reached
+  /// with `repair_storage`.
+  std::string repair_from;
+  StorageOptions repair_storage;
 };
 
 struct Problem {
@@ -45,9 +50,12 @@ struct VerifyResult {
   int64_t bytes_checked = 0;
   /// Data files of other writers, which can only be decoded and checked for sense.
   int64_t files_without_checksums = 0;
-  /// Whether `drop_damaged` made a sound version. `problems` still says what was wrong.
+  /// Whether `repair_from` mended all damage, or `drop_damaged` made a sound version. After the
+  /// latter, `problems` still says what was wrong.
   bool repaired = false;
   int64_t rows_dropped = 0;
+  /// Those that `repair_from` has mended. They are not among the `problems`, but in a dry run.
+  std::vector<std::string> files_restored;
 
   bool ok() const { return problems.empty(); }
 };

@@ -53,3 +53,10 @@ class Location:
         tied = _native.tie_options_to_cloud(storage_texts(storage_options), os.fsencode(path))
         storage = tuple(sorted(tied.items()))
         return Location(path if "://" in path else os.path.join(os.getcwd(), path), storage)
+
+    def of_copy(
+        self, uri: PathLike | None, storage_options: Mapping[str, str] | None
+    ) -> tuple[bytes, dict[str, str]]:
+        """The path of a copy of this table, and its options, which by default are the table's."""
+        storage = dict(self.storage) if storage_options is None else storage_texts(storage_options)
+        return b"" if uri is None else native_path(uri), storage

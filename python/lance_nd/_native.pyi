@@ -244,8 +244,19 @@ class Table:
         runner: Runner | None,
         dry_run: bool,
         note: Note,
+        repair_from: bytes,
+        repair_storage: dict[str, str],
         /,
     ) -> tuple[Table, str]: ...
+    def copy(
+        self,
+        destination: bytes,
+        at: int | str | None,
+        storage: dict[str, str],
+        dry_run: bool,
+        note: Note,
+        /,
+    ) -> str: ...
     def pin(self, ttl_seconds: int, latest: bool, /) -> tuple[Table, Pin]: ...
     def tags(self) -> str: ...
     def create_tag(self, name: str, dry_run: bool, note: Note, /) -> None: ...
@@ -260,6 +271,8 @@ def verify(
     runner: Runner | None,
     dry_run: bool,
     note: Note,
+    repair_from: bytes,
+    repair_storage: dict[str, str],
     /,
 ) -> str: ...
 

@@ -93,20 +93,38 @@ Changed RestoreVersion(Table table, nb::handle at, bool dry_run, const CommitNot
 }
 
 Changed VerifyTable(Table table, bool all_versions, bool drop_damaged, const Runner& runner,
-                    bool dry_run, const CommitNote& note) {
+                    bool dry_run, const CommitNote& note, const nb::bytes& copy,
+                    const StorageOptions& copy_storage) {
   const Executor executor = ToExecutor(runner);
+  const std::string repair_from = FromBytes(copy);
   const VerifyResult result = Call([&](const StopToken& stop) {
-    return Verify(table, {all_versions, drop_damaged, {stop}, executor, dry_run, note});
+    return Verify(
+        table,
+        {all_versions, drop_damaged, {stop}, executor, dry_run, note, repair_from, copy_storage});
   });
   return {table, AsJson(result)};
 }
 
 std::string VerifyAt(const nb::bytes& uri, const StorageOptions& storage, bool all_versions,
-                     bool drop_damaged, const Runner& runner, bool dry_run,
-                     const CommitNote& note) {
+                     bool drop_damaged, const Runner& runner, bool dry_run, const CommitNote& note,
+                     const nb::bytes& copy, const StorageOptions& copy_storage) {
   const Executor executor = ToExecutor(runner);
+  const std::string repair_from = FromBytes(copy);
   return AsJson(Call([&, path = FromBytes(uri)](const StopToken& stop) {
-    return Verify(path, {all_versions, drop_damaged, {stop}, executor, dry_run, note}, storage);
+    return Verify(
+        path,
+        {all_versions, drop_damaged, {stop}, executor, dry_run, note, repair_from, copy_storage},
+        storage);
+  }));
+}
+
+std::string CopyTo(const Table& table, const nb::bytes& destination, std::optional<nb::handle> at,
+                   const StorageOptions& storage, bool dry_run, const CommitNote& note) {
+  CopyOptions options{.storage = storage, .dry_run = dry_run, .note = note};
+  if (at) options.at = ToVersionRef(*at);
+  return AsJson(Call([&, path = FromBytes(destination)](StopToken stop) {
+    options.control.stop = std::move(stop);
+    return Copy(table, path, options);
   }));
 }
 
@@ -144,6 +162,7 @@ void BindMaintenance(nb::module_& module, nb::class_<Table>& type) {
       .def("purge", PurgeRows)
       .def("restore", RestoreVersion)
       .def("verify", VerifyTable)
+      .def("copy", CopyTo)
       .def("history", History)
       .def("pin", TakePin)
       .def("widen",

@@ -8,7 +8,8 @@ namespace lance_nd::file {
 
 Status CheckStretches(
     const FileBytes& file, int64_t end, std::span<const CheckedStretch> stretches,
-    const std::function<void(std::optional<size_t> stretch, const Status& problem)>& on_damage) {
+    const std::function<void(std::optional<size_t> stretch, const Status& problem)>& on_damage,
+    store::OutputFile* sink) {
   std::vector<size_t> order(stretches.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t index) {
@@ -26,6 +27,7 @@ Status CheckStretches(
         const Range next{position, std::min(end, position + kWindowBytes)};
         ARROW_ASSIGN_OR_RAISE(window, file.With({next}));
         unread = window.At(next);
+        if (sink != nullptr) ARROW_RETURN_NOT_OK(sink->Append(unread));
       }
       const int64_t count = std::min(target - position, std::ssize(unread));
       take(unread.first(count));

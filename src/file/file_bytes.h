@@ -62,9 +62,10 @@ struct CheckedStretch {
 
 /// Streams the bytes of `file` up to `end`. The stretches, in any order and perhaps repeated, must
 /// match their checksums and all else must be zero. `on_damage` gets the index of a stretch, or
-/// none for padding.
+/// none for padding. `sink`, if set, gets all those bytes in order.
 Status CheckStretches(
     const FileBytes& file, int64_t end, std::span<const CheckedStretch> stretches,
-    const std::function<void(std::optional<size_t> stretch, const Status& problem)>& on_damage);
+    const std::function<void(std::optional<size_t> stretch, const Status& problem)>& on_damage,
+    store::OutputFile* sink = nullptr);
 
 }  // namespace lance_nd::file

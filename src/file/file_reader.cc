@@ -198,9 +198,19 @@ Result<ColumnPages> FileReader::Pages(int32_t column, int64_t rows) const {
   return pages;
 }
 
-Status FileReader::CheckEveryByte(const DamageReport& on_damaged_page) const {
+Result<bool> FileReader::HasUnusedPages() const {
+  if (!is_sealed() || num_columns() == 0) return false;
+  ARROW_ASSIGN_OR_RAISE(const ByteSpan last, At(place_, ColumnMessage(num_columns() - 1)));
+  const uint8_t* const end = last.data() + last.size();
+  const ByteSpan between(end, std::max(end, column_table_.data()));
+  ARROW_ASSIGN_OR_RAISE(const ColumnPages pages, At(place_, ParsePages(between, size())));
+  return !pages.empty();
+}
+
+Status FileReader::CheckEveryByte(const DamageReport& on_damaged_page,
+                                  store::OutputFile* sink) const {
   if (!is_sealed()) return Status::OK();
-  const auto columns = static_cast<int32_t>(column_table_.size() / 16);
+  const int32_t columns = num_columns();
   std::vector<ColumnPages> pages(columns + 1);
   // Between the last column and their table stand the pages that belong to none.
   const uint8_t* unused = seal_.data() + kSealBytes;
@@ -240,7 +250,9 @@ Status FileReader::CheckEveryByte(const DamageReport& on_damaged_page) const {
     }
   };
   const int64_t seal_start = tail_start_ + (seal_.data() - tail_.data());
-  const Status streamed = CheckStretches(bytes_, seal_start, stretches, report);
+  const Status streamed = CheckStretches(bytes_, seal_start, stretches, report, sink);
+  if (streamed.ok() && sink != nullptr)
+    ARROW_RETURN_NOT_OK(sink->Append(tail_.subspan(seal_start - tail_start_)));
   return At(place_, streamed & outside_pages);
 }
 

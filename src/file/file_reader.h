@@ -43,8 +43,14 @@ class FileReader {
 
   /// Streams a sealed file to its end, and reports each damaged page once. Damage outside the
   /// pages costs no row, and is returned as `Corrupt`. `Open` has checked the metadata. Checks
-  /// nothing in a file without a seal.
-  Status CheckEveryByte(const DamageReport& on_damaged_page) const;
+  /// nothing in a file without a seal. `sink`, if set, gets the very bytes that are checked.
+  Status CheckEveryByte(const DamageReport& on_damaged_page,
+                        store::OutputFile* sink = nullptr) const;
+
+  int32_t num_columns() const { return static_cast<int32_t>(column_table_.size() / 16); }
+
+  /// Whether a sealed file has pages that belong to no column.
+  Result<bool> HasUnusedPages() const;
 
   /// Parses the metadata of one column only, and checks that it has `rows` rows.
   Result<ColumnPages> Pages(int32_t column, int64_t rows) const;

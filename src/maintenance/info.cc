@@ -51,7 +51,7 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
     for (const size_t position : group) info.fragments[position].needs_compaction = true;
     count += std::ssize(group);
   }
-  if (count == 0 || table.is_checked_out()) return Status::OK();
+  if (count == 0 || table.is_checked_out() || snapshot.store().is_read_only()) return Status::OK();
   Advise(
       table, "compact",
       target == write::TargetBytes(snapshot.manifest(), kTablesFragmentBytes)
@@ -65,6 +65,7 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
 
 Status DescribeOldVersions(const Table& table, TableInfo& info) {
   const table::Environment& environment = read::SnapshotOf(table)->environment();
+  if (environment.store->is_read_only()) return Status::OK();
   const auto all = maintenance::PlanCleanup(environment, {.older_than = {}});
   // From a table that we refuse to clean up, we can reclaim nothing.
   if (KindOf(all.status()) == ErrorKind::kInvalidTable) return Status::OK();

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "maintenance/delete/purge_mark.h"
+
 namespace lance_nd::maintenance::withheld {
 namespace {
 
@@ -107,6 +109,7 @@ Status Add(Bans bans, NewFiles& files, Manifest& manifest) {
 Status CarryPurges(const Manifest& latest, NewFiles& files, Manifest& next) {
   ARROW_ASSIGN_OR_RAISE(auto bans, Lasting(files.store(), latest));
   side_record::CarryCheckpointMark(latest, next);
+  CarryPurgedVersions(latest, next);
   // The rows go back to their old folders, from which the places of later purges must be found.
   ARROW_ASSIGN_OR_RAISE(auto restored, Salvage(files.store(), next));
   std::ranges::sort(restored);

@@ -84,6 +84,7 @@ Result<Table> read::OpenTable(const table::Environment& environment, const Versi
 }
 
 Result<table::SnapshotPointer> read::SnapshotToChange(const Table& table) {
+  ARROW_RETURN_NOT_OK(store::CheckIsWritable(SnapshotOf(table)->store()));
   if (!table.is_checked_out()) return read::SnapshotOf(table);
   return InvalidArgument(
       "this handle is fixed to version {} of {}; restore that version, or open "

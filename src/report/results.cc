@@ -200,7 +200,19 @@ std::string AsJson(const VerifyResult& result) {
                {"bytes_checked", result.bytes_checked},
                {"files_without_checksums", result.files_without_checksums},
                {"rows_dropped", result.rows_dropped},
-               {"repaired", result.repaired}});
+               {"repaired", result.repaired},
+               {"files_restored", result.files_restored}});
+}
+
+std::string AsJson(const CopyResult& result) {
+  return Dump({{"version", result.version},
+               {"files_copied", result.files_copied},
+               {"bytes_copied", result.bytes_copied},
+               {"versions_copied", result.versions_copied},
+               {"purged_versions", result.purged_versions},
+               {"tags_removed", result.tags_removed},
+               {"unjudged_versions", result.unjudged_versions},
+               {"warnings", ListOf(result.warnings, EscapeInvalidUtf8)}});
 }
 
 }  // namespace lance_nd::report

@@ -45,5 +45,6 @@ std::string AsJson(const std::map<std::string, uint64_t>& tags);
 std::string AsJson(const std::map<std::string, TagInfo>& tags);
 std::string AsJson(const Table& from, const Table& to, const DiffResult& result);
 std::string AsJson(const VerifyResult& result);
+std::string AsJson(const CopyResult& result);
 
 }  // namespace lance_nd::report

@@ -195,6 +195,13 @@ class LocalOutput : public OutputFile {
     return finished_;
   }
 
+  /// Closes the file and moves it to `path`, whatever is there.
+  Status MoveOver(const std::string& path) {
+    if (!file_.Close()) return SystemError(errno, "write", path);
+    finished_ = rename(path_.c_str(), path.c_str()) == 0;
+    return finished_ ? Status::OK() : SystemError(errno, "write", path);
+  }
+
  private:
   // Lets the disk work while we encode, so that the final flush has little left to wait for.
   void StartWriteBack() {
@@ -212,11 +219,34 @@ class LocalOutput : public OutputFile {
   bool finished_ = false;
 };
 
+class DraftedOutput : public OutputFile {
+ public:
+  DraftedOutput(std::unique_ptr<LocalOutput> draft, std::string path)
+      : draft_(std::move(draft)), path_(std::move(path)) {}
+
+  Status Append(ByteSpan bytes) override { return draft_->Append(bytes); }
+
+  Status Finish() override {
+    ARROW_RETURN_NOT_OK(draft_->SyncContent());
+    return draft_->MoveOver(path_);
+  }
+
+ private:
+  std::unique_ptr<LocalOutput> draft_;
+  std::string path_;
+};
+
 class LocalStore : public Store {
  public:
   LocalStore(std::string root, std::string_view uri) : root_(std::move(root)), uri_(uri) {}
 
   const std::string& uri() const override { return uri_; }
+
+  std::string location() const override {
+    std::error_code error;
+    const std::filesystem::path resolved = std::filesystem::weakly_canonical(root_, error);
+    return error ? root_ : resolved.string();
+  }
 
   Result<std::unique_ptr<InputFile>> Open(const std::string& name,
                                           int64_t /*expected_size*/) override {
@@ -230,6 +260,12 @@ class LocalStore : public Store {
   Result<std::unique_ptr<OutputFile>> Create(const std::string& name) override {
     ARROW_ASSIGN_OR_RAISE(const std::string path, PathOf(name));
     return CreateAt(path);
+  }
+
+  Result<std::unique_ptr<OutputFile>> Overwrite(const std::string& name) override {
+    ARROW_ASSIGN_OR_RAISE(std::string path, PathOf(name));
+    ARROW_ASSIGN_OR_RAISE(auto draft, CreateAt(DraftBeside(path)));
+    return std::make_unique<DraftedOutput>(std::move(draft), std::move(path));
   }
 
   Result<bool> PutIfAbsent(const std::string& name, ByteSpan content) override {

@@ -19,9 +19,10 @@ struct Volume {
   std::mutex mutex;
   std::map<std::string, MemoryFile> files;
 
-  bool Add(const std::string& key, Bytes content) {
+  bool Add(const std::string& key, Bytes content, bool overwrites = false) {
     MemoryFile file{std::make_shared<const Bytes>(std::move(content)), clock()};
     const std::scoped_lock lock(mutex);
+    if (overwrites) files.erase(key);
     return files.try_emplace(key, std::move(file)).second;
   }
 };
@@ -45,8 +46,11 @@ class MemoryInput : public InputFile {
 
 class MemoryOutput : public OutputFile {
  public:
-  MemoryOutput(std::shared_ptr<Volume> volume, std::string key, std::string uri)
-      : volume_(std::move(volume)), key_(std::move(key)), uri_(std::move(uri)) {}
+  MemoryOutput(std::shared_ptr<Volume> volume, std::string key, std::string uri, bool overwrites)
+      : volume_(std::move(volume)),
+        key_(std::move(key)),
+        uri_(std::move(uri)),
+        overwrites_(overwrites) {}
 
   Status Append(ByteSpan bytes) override {
     content_.Append(bytes);
@@ -54,7 +58,8 @@ class MemoryOutput : public OutputFile {
   }
 
   Status Finish() override {
-    if (!volume_->Add(key_, std::move(content_))) return SystemError(EEXIST, "create", uri_);
+    if (!volume_->Add(key_, std::move(content_), overwrites_))
+      return SystemError(EEXIST, "create", uri_);
     return Status::OK();
   }
 
@@ -62,6 +67,7 @@ class MemoryOutput : public OutputFile {
   std::shared_ptr<Volume> volume_;
   std::string key_;
   std::string uri_;
+  bool overwrites_;
   Bytes content_;
 };
 
@@ -81,7 +87,12 @@ class MemoryStore : public RemoteStore {
 
   Result<std::unique_ptr<OutputFile>> Create(const std::string& name) override {
     ARROW_ASSIGN_OR_RAISE(std::string key, keys_.OfFile(name));
-    return std::make_unique<MemoryOutput>(volume_, std::move(key), UriOf(name));
+    return std::make_unique<MemoryOutput>(volume_, std::move(key), UriOf(name), false);
+  }
+
+  Result<std::unique_ptr<OutputFile>> Overwrite(const std::string& name) override {
+    ARROW_ASSIGN_OR_RAISE(std::string key, keys_.OfFile(name));
+    return std::make_unique<MemoryOutput>(volume_, std::move(key), UriOf(name), true);
   }
 
   Result<bool> PutIfAbsent(const std::string& name, ByteSpan content) override {
@@ -162,10 +173,10 @@ std::shared_ptr<RemoteStore> OpenMemoryStore(const RemoteUri& uri) {
   return std::make_shared<MemoryStore>(volume, uri);
 }
 
-std::shared_ptr<RemoteStore> MakeMemoryStore(std::function<TimePoint()> clock) {
+std::shared_ptr<RemoteStore> MakeMemoryStore(std::function<TimePoint()> clock, std::string name) {
   auto volume = std::make_shared<Volume>();
   volume->clock = std::move(clock);
-  return std::make_shared<MemoryStore>(std::move(volume), RemoteUri{"memory", "unnamed"});
+  return std::make_shared<MemoryStore>(std::move(volume), RemoteUri{"memory", std::move(name)});
 }
 
 }  // namespace lance_nd::store

@@ -11,6 +11,7 @@ namespace lance_nd::store {
 std::shared_ptr<RemoteStore> OpenMemoryStore(const RemoteUri& uri);
 
 /// An empty store that no URI leads to, whose files take their times from `clock`.
-std::shared_ptr<RemoteStore> MakeMemoryStore(std::function<TimePoint()> clock);
+std::shared_ptr<RemoteStore> MakeMemoryStore(std::function<TimePoint()> clock,
+                                             std::string name = "unnamed");
 
 }  // namespace lance_nd::store

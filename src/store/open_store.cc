@@ -42,14 +42,15 @@ Result<std::shared_ptr<Store>> OpenStore(std::string_view uri, const StorageOpti
   if (uri.empty() || uri.find('\0') != std::string_view::npos) {
     return InvalidArgument("a table's path must not be empty or hold a NUL character");
   }
-  if (IsRemoteUri(uri)) return OpenRemoteStore(uri, options);
+  if (IsRemoteUri(uri) || IsWebUri(uri)) return OpenRemoteStore(uri, options);
   if (uri.starts_with(kFileScheme)) {
     return OpenLocalStore(PercentDecode(uri.substr(kFileScheme.size())), uri);
   }
   if (const size_t colon = uri.find("://"); colon < uri.find('/')) {
     // The rest of such a URI may hold a secret.
-    return InvalidArgument("{}:// is not supported; give a path, or an s3://, gs:// or az:// URI",
-                           uri.substr(0, colon));
+    return InvalidArgument(
+        "{}:// is not supported; give a path, or an s3://, gs://, az:// or https:// URI",
+        uri.substr(0, colon));
   }
   return OpenLocalStore(uri, uri);
 }

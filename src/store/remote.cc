@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/text.h"
 #include "store/percent_coding.h"
 
 namespace lance_nd::store {
@@ -31,13 +32,24 @@ bool IsRemoteUri(std::string_view uri) {
          uri.starts_with("memory://");
 }
 
+bool IsWebUri(std::string_view uri) {
+  const std::string start = AsciiToLower(uri.substr(0, 8));
+  return start == "https://" || start.starts_with("http://");
+}
+
 Result<RemoteUri> ParseRemoteUri(std::string_view uri) {
-  if (!IsRemoteUri(uri)) {
+  const bool is_web = IsWebUri(uri);
+  if (!is_web && !IsRemoteUri(uri)) {
     return InvalidArgument("a bucket's URI starts with s3://, gs://, az:// or memory://");
   }
   RemoteUri parts;
-  parts.scheme = uri.substr(0, uri.find(':'));
+  parts.scheme = AsciiToLower(uri.substr(0, uri.find(':')));
   std::string_view rest = uri.substr(parts.scheme.size() + 3);
+  if (is_web && rest.find_first_of("?#") != std::string_view::npos) {
+    return InvalidArgument(
+        "the {}:// URI has a '?' or '#'; give just the address of the table's folder",
+        parts.scheme);
+  }
   if (rest.find_first_of("?#") != std::string_view::npos) {
     return InvalidArgument(
         "the {}:// URI has a '?' or '#'; give tokens and settings as storage options, and write "
@@ -47,10 +59,16 @@ Result<RemoteUri> ParseRemoteUri(std::string_view uri) {
   while (rest.ends_with('/')) rest.remove_suffix(1);
   const size_t slash = std::min(rest.find('/'), rest.size());
   parts.bucket = rest.substr(0, slash);
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_' || c == '$';
+  const auto is_plain = [marks = std::string_view(is_web ? "-._:[]" : "-._$")](char c) {
+    return IsLetterOrDigit(c) || marks.find(c) != std::string_view::npos;
   };
   if (!IsSafeName(parts.bucket) || !std::ranges::all_of(parts.bucket, is_plain)) {
+    if (is_web) {
+      return InvalidArgument(
+          "the {0}:// URI does not start with a host; write {0}://HOST/PATH, without a user or a "
+          "password",
+          parts.scheme);
+    }
     return InvalidArgument(
         "the {0}:// URI does not start with the name of a bucket; write {0}://BUCKET/PATH, and "
         "give keys, accounts and endpoints as storage options",

@@ -12,9 +12,13 @@ namespace lance_nd::store {
 /// Whether this starts with `s3://`, `gs://`, `az://` or `memory://`, and so is no local path.
 bool IsRemoteUri(std::string_view uri);
 
+/// Whether this starts with `https://` or `http://`. Only a table is read from there.
+bool IsWebUri(std::string_view uri);
+
 struct RemoteUri {
   /// Without "://".
   std::string scheme;
+  /// Or a web server's host, and perhaps its port.
   std::string bucket;
   /// With "%XX" decoded, and no "/" at either end. Empty for the whole bucket.
   std::string path;
@@ -63,7 +67,7 @@ class RemoteStore : public Store {
 Status AsRefusal(const Status& error);
 bool IsRefusal(const Status& status);
 
-/// `OpenStore` for a URI of which `IsRemoteUri` holds. It makes no request.
+/// `OpenStore` for a URI of which `IsRemoteUri` or `IsWebUri` holds. It makes no request.
 Result<std::shared_ptr<RemoteStore>> OpenRemoteStore(std::string_view uri,
                                                      const StorageOptions& options = {});
 

@@ -45,6 +45,14 @@ Result<std::vector<ListedFile>> Store::ListFiles(const std::string& folder) {
 
 bool IsNotFound(const Status& status) { return arrow::internal::ErrnoFromStatus(status) == ENOENT; }
 
+Status CheckIsWritable(const Store& store) {
+  if (!store.is_read_only()) return Status::OK();
+  return InvalidArgument(
+      "{} is on a web server, and so is read-only; write to the server's own folder, or make a "
+      "copy with 'lance-nd copy' and change that",
+      store.uri());
+}
+
 bool IsSafeName(std::string_view name) {
   if (name.find('\0') != std::string_view::npos) return false;
   for (size_t start = 0; start <= name.size();) {
@@ -82,6 +90,12 @@ Result<Bytes> ReadFile(Store& store, const std::string& name) {
     return Corrupt("{}/{} has {}, and such a file has at most 2 GiB", store.uri(), name,
                    FormatSize(file->size()));
   });
+}
+
+Status OverwriteFile(Store& store, const std::string& name, ByteSpan content) {
+  ARROW_ASSIGN_OR_RAISE(const auto output, store.Overwrite(name));
+  ARROW_RETURN_NOT_OK(output->Append(content));
+  return output->Finish();
 }
 
 }  // namespace lance_nd::store

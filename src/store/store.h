@@ -61,6 +61,13 @@ class Store {
   /// Whether a call is a round trip, so that fewer, larger and overlapping ones pay.
   virtual bool is_remote() const { return false; }
 
+  /// Such a store only gives files by their names. It refuses all changes, and `CannotList` holds
+  /// for its listings.
+  virtual bool is_read_only() const { return false; }
+
+  /// The root in one spelling, by which two stores can be compared. A local one starts with "/".
+  virtual std::string location() const { return uri(); }
+
   /// A missing file gives an error for which `IsNotFound` holds, here or at the first read.
   /// With `expected_size` above 0, an object store makes no request.
   virtual Result<std::unique_ptr<InputFile>> Open(const std::string& name,
@@ -71,6 +78,10 @@ class Store {
 
   /// For names that nobody else can choose. The file may be seen before it is complete.
   virtual Result<std::unique_ptr<OutputFile>> Create(const std::string& name) = 0;
+
+  /// The file appears whole at `Finish`, in the place of any other of that name. The name survives
+  /// a power loss only after a `Flush` of its folder. A crash may leave a draft in that folder.
+  virtual Result<std::unique_ptr<OutputFile>> Overwrite(const std::string& name) = 0;
 
   /// Makes the whole file appear at once and durably, or returns false if the name is taken.
   /// After an error the file may or may not exist.
@@ -106,6 +117,13 @@ class Store {
 Result<std::shared_ptr<Store>> OpenStore(std::string_view uri, const StorageOptions& options = {});
 
 bool IsNotFound(const Status& status);
+inline bool CannotList(const Status& status) { return status.IsNotImplemented(); }
+
+/// `InvalidArgument` for a store that is read-only.
+Status CheckIsWritable(const Store& store);
+
+/// Whether a file of this name is, or was, on its way to another name.
+inline bool IsDraft(std::string_view name) { return name.ends_with(".draft"); }
 
 /// False for names that could lead outside the root.
 bool IsSafeName(std::string_view name);
@@ -117,5 +135,6 @@ Status CheckName(std::string_view name, std::string_view store_uri);
 Status CheckRange(Range range, int64_t size, std::string_view path);
 
 Result<Bytes> ReadFile(Store& store, const std::string& name);
+Status OverwriteFile(Store& store, const std::string& name, ByteSpan content);
 
 }  // namespace lance_nd::store

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "table/versions/history.h"
+#include "table/versions/listing.h"
 
 namespace lance_nd::table::side_record {
 namespace {
@@ -23,11 +24,6 @@ void Insert(ByteSpan bytes, std::set<Entry>& entries) {
 
 std::string NameStart(ByteSpan content) { return fmt::format("{:016x}-", Checksum(content)); }
 
-uint64_t CheckpointOf(const Manifest& manifest) {
-  const std::string* version = proto::Get(manifest.table_metadata, kCheckpointKey);
-  return version == nullptr ? 0 : ParseNumber<uint64_t>(*version).value_or(0);
-}
-
 std::string CheckpointName(uint64_t version, ByteSpan content) {
   return fmt::format("{}/{:020}-{:016x}{}", kCheckpointFolder, version, Checksum(content),
                      kFileEnding);
@@ -35,9 +31,12 @@ std::string CheckpointName(uint64_t version, ByteSpan content) {
 
 // By version.
 Result<std::map<uint64_t, std::string>> ListCheckpoints(store::Store& store) {
-  ARROW_ASSIGN_OR_RAISE(const auto names, store.List(kCheckpointFolder));
+  const auto names = ListFolder(store, kCheckpointFolder);
   std::map<uint64_t, std::string> copies;
-  for (const std::string_view name : names) {
+  // Only a change needs them.
+  if (store::CannotList(names.status())) return copies;
+  ARROW_RETURN_NOT_OK(names);
+  for (const std::string_view name : *names) {
     const auto version = ParseNumber<uint64_t>(name.substr(0, kVersionDigits));
     if (version && name.ends_with(kFileEnding))
       copies[*version] = fmt::format("{}/{}", kCheckpointFolder, name);
@@ -55,7 +54,7 @@ Status InsertNewerCheckpoint(store::Store& store, Manifest& manifest, std::set<E
     if (store::IsNotFound(content.status()) && std::exchange(vanished, version) != version)
       continue;
     ARROW_RETURN_NOT_OK(content);
-    if (name == CheckpointName(version, content->span())) {
+    if (IsSoundCheckpoint(name, content->span())) {
       Insert(content->span(), entries);
     } else {
       entries.insert(kGap);
@@ -113,6 +112,16 @@ Status SetFile(ByteSpan entries, NewFiles& files, Manifest& manifest) {
   proto::Set(manifest.table_metadata, kFileKey,
              fmt::format("{}{:016x}{}", NameStart(entries), RandomNumber(), kFileEnding));
   return files.Write(*FileName(manifest), entries);
+}
+
+uint64_t CheckpointOf(const Manifest& manifest) {
+  const std::string* version = proto::Get(manifest.table_metadata, kCheckpointKey);
+  return version == nullptr ? 0 : ParseNumber<uint64_t>(*version).value_or(0);
+}
+
+bool IsSoundCheckpoint(std::string_view name, ByteSpan content) {
+  const std::string_view digits = name.substr(name.rfind('/') + 1, kVersionDigits);
+  return name == CheckpointName(ParseNumber<uint64_t>(digits).value_or(0), content);
 }
 
 void MarkCheckpoint(uint64_t version, Manifest& next) {

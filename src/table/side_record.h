@@ -30,6 +30,9 @@ Status SetFile(ByteSpan entries, NewFiles& files, Manifest& manifest);
 /// A checkpoint is a copy of some entries outside all versions, where they outlast a restore by
 /// Lance. A commit marks its version, and the copy is saved afterwards. It replaces all before it.
 void MarkCheckpoint(uint64_t version, Manifest& next);
+/// The version of the last mark, or 0.
+uint64_t CheckpointOf(const Manifest& manifest);
+bool IsSoundCheckpoint(std::string_view name, ByteSpan content);
 void CarryCheckpointMark(const Manifest& latest, Manifest& next);
 Status SaveCheckpoint(store::Store& store, const Manifest& latest,
                       const std::function<Result<Bytes>()>& make_entries);

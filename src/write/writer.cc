@@ -258,6 +258,7 @@ Result<Casting> ParseCasting(std::string_view name) try {
 
 Result<Writer> Writer::Open(std::string_view uri, const WriteOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.storage));
+  ARROW_RETURN_NOT_OK(store::CheckIsWritable(*store));
   return write::OpenWriter({std::move(store)}, options);
 } catch (...) {
   return CaughtError();

@@ -47,6 +47,12 @@ class HookedStore : public store::Store {
     return std::make_unique<Output>(*this, std::move(file), name);
   }
 
+  Result<std::unique_ptr<store::OutputFile>> Overwrite(const std::string& name) override {
+    ARROW_RETURN_NOT_OK(Step("Overwrite", name));
+    ARROW_ASSIGN_OR_RAISE(auto file, inner_->Overwrite(name));
+    return std::make_unique<Output>(*this, std::move(file), name);
+  }
+
   Result<bool> PutIfAbsent(const std::string& name, ByteSpan content) override {
     ARROW_RETURN_NOT_OK(Step("PutIfAbsent", name));
     ARROW_ASSIGN_OR_RAISE(const bool created, inner_->PutIfAbsent(name, content));

@@ -7,6 +7,7 @@
 #include <arrow/scalar.h>
 
 #include "lance_nd/lance_nd.h"
+#include "maintenance/copy/copy.h"
 #include "maintenance/withheld.h"
 #include "read/table.h"
 #include "storage_checks.h"
@@ -122,6 +123,18 @@ Status AppendWiderRow(const table::Environment& environment) {
   return writer.Finish().status();
 }
 
+// A copy reads a record and a listing in its destination, so the table is one too.
+Status CopyBothWays(const Table& table, const Control& control) {
+  const table::Environment& original = read::SnapshotOf(table)->environment();
+  table::Environment other = original;
+  other.store = store::MakeMemoryStore(original.now, "release");
+  ARROW_UNUSED(maintenance::CopyTable(table, other, {.at = table.version(), .control = control}));
+  other.store = store::MakeMemoryStore(original.now, "backup");
+  ARROW_RETURN_NOT_OK(maintenance::CopyTable(table, other, {.control = control}));
+  ARROW_ASSIGN_OR_RAISE(const Table backup, read::OpenTable(other));
+  return maintenance::CopyTable(backup, original, {.control = control}).status();
+}
+
 // The seeds know how many there are.
 enum class Action {
   kVerify,
@@ -129,6 +142,7 @@ enum class Action {
   kSlice,
   kQuery,
   kLookBack,
+  kCopy,
   kRepair,
   kCompact,
   kSort,
@@ -153,6 +167,8 @@ Status Perform(Action action, Table& table, const Control& control, const Status
       return ReadPoints(table);
     case Action::kLookBack:
       return LookBack(table);
+    case Action::kCopy:
+      return CopyBothWays(table, control);
     case Action::kRepair:
       return Verify(table, {.drop_damaged = true, .control = control}).status();
     case Action::kCompact:

@@ -410,6 +410,8 @@ class Table:
         *,
         all_versions: bool = False,
         drop_damaged: bool = False,
+        repair_from: PathLike | None = None,
+        copy_options: Mapping[str, str] | None = None,
         client: Client | None = None,
         dry_run: bool = False,
         message: str | None = None,
@@ -417,11 +419,40 @@ class Table:
     ) -> dict[str, Any]:
         """Checks every byte of this version, and reports like `lance-nd verify --json`.
 
+        `repair_from` names a copy, from which damaged and missing files are restored first.
         `drop_damaged` commits a version without the damaged rows, which a sync then brings back.
         """
         runner = _dask.runner(client, self._location)
         options = bool(all_versions), bool(drop_damaged), runner, bool(dry_run)
-        return self._change(lambda native: native.verify(*options, _options.note(message, author)))
+        note, copy = (
+            _options.note(message, author),
+            self._location.of_copy(repair_from, copy_options),
+        )
+        return self._change(lambda native: native.verify(*options, note, *copy))
+
+    def copy(
+        self,
+        dest: PathLike,
+        at: At | None = None,
+        *,
+        storage_options: Mapping[str, str] | None = None,
+        dry_run: bool = False,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, Any]:
+        """Makes `dest` a checked copy of all versions and tags, and sends only what it lacks.
+
+        With `at`, or from a handle that is checked out, it copies that version alone, without
+        deleted rows or replaced values. `storage_options` are for `dest`, and by default the
+        table's own. The result is what `lance-nd copy --json` reports.
+        """
+        path, storage = self._location.of_copy(os.fspath(dest), storage_options)
+        version = None if at is None else _options.version_ref(at)
+        note = _options.note(message, author)
+        result = _parse(self._native.copy(path, version, storage, bool(dry_run), note))
+        for warning in result["warnings"]:
+            warnings.warn(warning, stacklevel=2)
+        return result
 
     def versions(self) -> list[tuple[int, datetime]]:
         """The number and commit time of each version, oldest first."""
@@ -565,6 +596,8 @@ def verify(
     *,
     all_versions: bool = False,
     drop_damaged: bool = False,
+    repair_from: PathLike | None = None,
+    copy_options: Mapping[str, str] | None = None,
     storage_options: Mapping[str, str] | None = None,
     client: Client | None = None,
     dry_run: bool = False,
@@ -575,9 +608,8 @@ def verify(
     location = Location.of(uri, storage_options)
     storage, runner = dict(location.storage), _dask.runner(client, location)
     options = bool(all_versions), bool(drop_damaged), runner, bool(dry_run)
-    return _parse(
-        _native.verify(native_path(uri), storage, *options, _options.note(message, author))
-    )
+    note, copy = _options.note(message, author), location.of_copy(repair_from, copy_options)
+    return _parse(_native.verify(native_path(uri), storage, *options, note, *copy))
 
 
 def _unpickle(snapshot: Snapshot, is_checked_out: bool) -> Table:

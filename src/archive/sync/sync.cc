@@ -266,6 +266,7 @@ Result<SyncResult> archive::SyncTable(const table::Environment& environment,
 Result<SyncResult> Sync(const std::vector<std::string>& sources, std::string_view uri,
                         const SyncOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, options.write.storage));
+  ARROW_RETURN_NOT_OK(store::CheckIsWritable(*store));
   return archive::SyncTable({std::move(store)}, sources, options);
 } catch (...) {
   return CaughtError();

@@ -8,8 +8,8 @@ namespace lance_nd::cli {
 using Run = Status(Arguments& args, Invocation& call);
 
 Run RunCreate, RunAppend, RunSync, RunInfo, RunCount, RunScan, RunQuery, RunExport, RunDelete,
-    RunPurge, RunCompact, RunCleanup, RunVerify, RunAddStats, RunVersions, RunRestore, RunTag,
-    RunDiff, RunCompletion, RunHelp;
+    RunPurge, RunCompact, RunCleanup, RunVerify, RunCopy, RunAddStats, RunVersions, RunRestore,
+    RunTag, RunDiff, RunCompletion, RunHelp;
 
 Run RunDescribe;
 
@@ -51,6 +51,8 @@ inline constexpr Command kCommands[] = {
      "argo.lance release-2026.1"},
     {"diff", RunDiff, "List the rows added, removed and changed between versions",
      "argo.lance release-2026.1"},
+    {"copy", RunCopy, "Make or update a checked copy, as a backup or to publish",
+     "argo.lance /backup/argo.lance"},
     {"completion", RunCompletion, "Print the script that sets up a shell's completion", "bash"},
     {"help", RunHelp, "Show a command's options and an example", "sync"}};
 

@@ -19,7 +19,7 @@ void AddProblem(const Invocation& call, const Problem& problem) {
                        problem.source_files.empty() ? "" : ": ", Listed(problem.source_files)));
 }
 
-void AddWaysOut(const Invocation& call, const VerifyResult& result) {
+void AddWaysOut(const Invocation& call, const VerifyResult& result, bool has_tried_copy) {
   if (result.repaired) {
     return call.Add(fmt::format("Version {} is sound, without {}; a sync brings them back",
                                 result.version, Counted(result.rows_dropped, "damaged row")));
@@ -31,6 +31,8 @@ void AddWaysOut(const Invocation& call, const VerifyResult& result) {
                ? fmt::format("The newest sound version is {0}; 'restore TABLE {0}' goes back to it",
                              *result.newest_sound_version)
                : "No version is sound");
+  if (!has_tried_copy)
+    call.Add("If you have a copy, 'verify --repair-from COPY' restores the files from it");
   const auto can_be_dropped = [&](const Problem& problem) {
     return !problem.file.starts_with("_versions/") &&
            std::ranges::count(problem.versions, result.version) > 0;
@@ -124,9 +126,20 @@ Status RunVerify(Arguments& args, Invocation& call) {
   args.Flag("--drop-damaged", options.drop_damaged,
             "Commit a version without the damaged rows; a sync brings them back")
       ->excludes("--at");
+  args.Value("--repair-from", "COPY", options.repair_from,
+             "Restore damaged and missing files from this copy of the table");
+  args.Pairs("--copy-option", options.repair_storage,
+             "How to reach the copy, if not as the table; may be repeated");
   args.Change();
   args.OnlyPrints(/*unless=*/"--drop-damaged");
-  ARROW_RETURN_NOT_OK(args.Parse());
+  ARROW_RETURN_NOT_OK(args.Parse([&] {
+    if (options.repair_from.empty()) return;
+    args.OnlyPrints(/*unless=*/"--repair-from");
+    call.after_interruption = "the files restored so far stay";
+    if (!options.repair_storage.empty()) return;
+    call.destination = options.repair_from;
+    options.repair_storage = call.storage;
+  }));
   options.control = call.console.Watch("Fragments");
   options.executor = call.executor;
   options.dry_run = call.dry_run;
@@ -141,14 +154,17 @@ Status RunVerify(Arguments& args, Invocation& call) {
       fmt::format("{} checked, with {} of data: {}", Counted(result.files_checked, "file"),
                   FormatSize(result.bytes_checked),
                   result.ok() ? "no damage" : Counted(std::ssize(result.problems), "problem"));
+  if (!result.files_restored.empty())
+    line += "; " + call.Done(std::ssize(result.files_restored), "file", "restored");
   if (result.files_without_checksums > 0) {
     line += fmt::format("; {} of other writers had no checksums",
                         Counted(result.files_without_checksums, "data file"));
   }
   ARROW_RETURN_NOT_OK(call.Answer(report::AsJson(result), line));
+  if (!result.files_restored.empty()) call.Add("From the copy: " + Listed(result.files_restored));
   if (result.ok()) return Status::OK();
   for (const Problem& problem : result.problems) AddProblem(call, problem);
-  AddWaysOut(call, result);
+  AddWaysOut(call, result, !options.repair_from.empty());
   if (options.drop_damaged && call.dry_run)
     call.Add(call.Done(result.rows_dropped, "damaged row", "dropped") + "; " +
              call.VersionNow(0, true));

@@ -7,6 +7,7 @@
 #include "read/table.h"
 #include "table/side_record.h"
 #include "table/snapshot.h"
+#include "table/versions/listing.h"
 
 namespace lance_nd {
 namespace maintenance {
@@ -67,6 +68,23 @@ Status SpareRestores(store::Store& store, const table::LeaseListing& listing, Cl
   return Status::OK();
 }
 
+Status CheckNoCopyArrives(const store::Store& store, const table::LeaseListing& listing) {
+  const auto is_running_copy = [](const table::LeaseFile& lease) {
+    return lease.kind == table::LeaseKind::kCopy && lease.state == table::LeaseState::kLive;
+  };
+  if (std::ranges::none_of(listing.leases, is_running_copy)) return Status::OK();
+  return Error(ErrorKind::kCommitConflict,
+               "a copy into {} is under way, or was a moment ago; try again after it", store.uri());
+}
+
+Status AnnounceRemoval(store::Store& store, const CleanupPlan& plan) {
+  if (plan.old_versions.empty()) return Status::OK();
+  std::vector<uint64_t> versions;
+  versions.reserve(plan.old_versions.size());
+  for (const auto& [version, size] : plan.old_versions) versions.push_back(version);
+  return table::ListWithout(store, plan.history, versions);
+}
+
 // Since the plan was made, writers have committed files that looked left over, and a restore may
 // have taken back an old version's. Returns false if a rival cleanup got in the way.
 Result<bool> SpareNewVersions(store::Store& store, CleanupPlan& plan) {
@@ -98,9 +116,11 @@ Status RunCleanup(const table::Environment& environment, CleanupPlan& plan,
   ARROW_ASSIGN_OR_RAISE(const auto lease, Lease::Take(environment, table::LeaseKind::kCleanup,
                                                       newest, kLeaseLifetime));
   ARROW_ASSIGN_OR_RAISE(const table::LeaseListing listing, lease->ListOthers());
+  if (!plan.is_part_of_copy) ARROW_RETURN_NOT_OK(CheckNoCopyArrives(store, listing));
   ARROW_RETURN_NOT_OK(SpareLateHolds(store, listing, plan));
   ARROW_RETURN_NOT_OK(SpareRestores(store, listing, plan));
   plan.SpareRunningWriters(listing);
+  ARROW_RETURN_NOT_OK(AnnounceRemoval(store, plan));
 
   // Manifests first, so that an interruption leaves no version that is listed but does not open.
   std::vector<std::string> names;
@@ -124,6 +144,7 @@ Status RunCleanup(const table::Environment& environment, CleanupPlan& plan,
 
 Result<CleanupResult> CleanupOldVersions(const Table& table, const CleanupOptions& options) try {
   const table::Environment& environment = read::SnapshotOf(table)->environment();
+  ARROW_RETURN_NOT_OK(store::CheckIsWritable(*environment.store));
   ARROW_ASSIGN_OR_RAISE(auto plan, maintenance::PlanCleanup(environment, options));
   // Only its content tells whether the record of what stays away is whole.
   const bool has_record_file =

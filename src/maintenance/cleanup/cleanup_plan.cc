@@ -68,11 +68,13 @@ Status CollectNames(store::Store& store, const History& history, std::span<const
 
 // Only what is listed in Lance's own folders with Lance's own endings can ever be removed.
 Result<std::vector<Folder>> FoldersToSweep(store::Store& store) {
-  std::vector<Folder> folders = {
-      {table::kVersionFolder, {".draft"}},   {table::kDataFolder, {".lance"}},
-      {table::kTransactionFolder, {".txn"}}, {table::kDeletionFolder, {".arrow", ".bin"}},
-      {table::kTagFolder, {".draft"}},       {table::kSideRecordFolder, {".bans", ".ids"}},
-      {table::kCheckpointFolder, {".draft"}}};
+  std::vector<Folder> folders = {{table::kVersionFolder, {".draft"}},
+                                 {table::kDataFolder, {".lance", ".draft"}},
+                                 {table::kTransactionFolder, {".txn", ".draft"}},
+                                 {table::kDeletionFolder, {".arrow", ".bin", ".draft"}},
+                                 {table::kTagFolder, {".draft"}},
+                                 {table::kSideRecordFolder, {".bans", ".ids", ".draft"}},
+                                 {table::kCheckpointFolder, {".draft"}}};
   ARROW_ASSIGN_OR_RAISE(const auto indices, store.List(kIndexFolder));
   constexpr size_t kUuidLength = 36;
   for (const std::string& index : indices) {

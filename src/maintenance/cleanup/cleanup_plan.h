@@ -36,6 +36,8 @@ struct CleanupPlan {
   bool has_dead_leases = false;
   /// The listing did not show each file of the kept versions with its size.
   bool may_have_losses = false;
+  /// It does not give way to copies into the table.
+  bool is_part_of_copy = false;
 
   int64_t bytes() const;
 

@@ -289,6 +289,7 @@ class Purger {
       table::side_record::MarkCheckpoint(latest->version() + 1, next);
       next.operation = table::Operation::kPurge;
       ARROW_RETURN_NOT_OK(RecordBans(files, next));
+      maintenance::NotePurgedVersions(versions, next);
       ARROW_RETURN_NOT_OK(MarkIfNamesAreGone(versions, next));
       return proposal;
     };

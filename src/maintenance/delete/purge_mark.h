@@ -18,4 +18,12 @@ void UnmarkPurge(table::Manifest& next);
 bool HasBeenPurged(std::string_view predicate, const table::Manifest& latest,
                    const table::History& history);
 
+/// Adds to the record of the versions that purges have removed, by which copies follow them.
+void NotePurgedVersions(std::span<const uint64_t> versions, table::Manifest& next);
+void CarryPurgedVersions(const table::Manifest& latest, table::Manifest& next);
+Ranges PurgedVersions(const table::Manifest& manifest);
+
+/// Takes out that record and the mark, for a table that starts a history of its own.
+void ForgetPurgedVersions(table::Manifest& next);
+
 }  // namespace lance_nd::maintenance

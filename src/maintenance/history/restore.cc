@@ -29,6 +29,7 @@ Status CheckFilesExist(const table::Snapshot& source, const Control& control) {
 
 Result<RestoreResult> Restore(Table& table, const VersionRef& version,
                               const RestoreOptions& options) try {
+  ARROW_RETURN_NOT_OK(store::CheckIsWritable(read::SnapshotOf(table)->store()));
   ARROW_ASSIGN_OR_RAISE(const Table earlier, Checkout(table, version));
   const table::Snapshot& source = *read::SnapshotOf(earlier);
   const table::Environment& environment = source.environment();

@@ -5,8 +5,20 @@
 #include "read/table.h"
 #include "table/commit/lease.h"
 #include "table/snapshot.h"
+#include "table/versions/listing.h"
 
 namespace lance_nd {
+namespace {
+
+Status ListTagChange(store::Store& store, std::string_view name) {
+  Status listed = table::RenewListing(store);
+  if (listed.ok()) return listed;
+  return Error(ErrorKind::kCommitUnknown,
+               "the tag '{}' has changed, but we cannot tell whether readers on the web see it: {}",
+               name, listed.message());
+}
+
+}  // namespace
 
 Result<std::map<std::string, uint64_t>> Tags(const Table& table) try {
   return table::ReadTags(read::SnapshotOf(table)->store());
@@ -29,6 +41,7 @@ Status CreateTag(const Table& table, std::string_view name, const Control& contr
                  const TagOptions& options) try {
   const table::Snapshot& snapshot = *read::SnapshotOf(table);
   store::Store& store = snapshot.store();
+  ARROW_RETURN_NOT_OK(store::CheckIsWritable(store));
   if (options.dry_run) {
     ARROW_RETURN_NOT_OK(snapshot.CheckStillListed());
     return table::CheckCanWriteTag(store, name, {table.version(), options.note});
@@ -44,9 +57,10 @@ Status CreateTag(const Table& table, std::string_view name, const Control& contr
   };
   ARROW_RETURN_NOT_OK(secure());
   ARROW_RETURN_NOT_OK(table::WriteTag(snapshot.environment(), name, table.version(), options.note));
-  if (!pin->has_lapsed()) return Status::OK();
+  Status listed = ListTagChange(store, name);
+  if (!pin->has_lapsed()) return listed;
   Status secured = secure();
-  if (secured.ok()) return secured;
+  if (secured.ok()) return listed;
   if (KindOf(secured) == ErrorKind::kVersionNotFound && table::RemoveTag(store, name).ok()) {
     return secured;
   }
@@ -58,7 +72,10 @@ Status CreateTag(const Table& table, std::string_view name, const Control& contr
 
 Status DeleteTag(const Table& table, std::string_view name, const TagOptions& options) try {
   store::Store& store = read::SnapshotOf(table)->store();
-  return options.dry_run ? table::CheckHasTag(store, name) : table::RemoveTag(store, name);
+  ARROW_RETURN_NOT_OK(store::CheckIsWritable(store));
+  if (options.dry_run) return table::CheckHasTag(store, name);
+  ARROW_RETURN_NOT_OK(table::RemoveTag(store, name));
+  return ListTagChange(store, name);
 } catch (...) {
   return CaughtError();
 }

@@ -47,8 +47,10 @@ Result<std::vector<VersionInfo>> Versions(const Table& table) try {
                         summary->note.message,
                         summary->note.author});
   }
-  ARROW_ASSIGN_OR_RAISE(const auto tags, table::ReadTags(store));
-  for (const auto& [name, version] : tags) {
+  const auto tags = table::ReadTags(store);
+  if (store::CannotList(tags.status())) return versions;
+  ARROW_RETURN_NOT_OK(tags);
+  for (const auto& [name, version] : *tags) {
     const auto found = std::ranges::lower_bound(versions, version, {}, &VersionInfo::version);
     if (found != versions.end() && found->version == version) found->tags.push_back(name);
   }

@@ -9,6 +9,7 @@
 #include "base/exceptions.h"
 #include "base/tasks.h"
 #include "maintenance/compact/replacement.h"
+#include "maintenance/copy/repair.h"
 #include "maintenance/row_sources.h"
 #include "maintenance/verify/fragment_check.h"
 #include "model/columns.h"
@@ -212,8 +213,9 @@ class Verifier {
   }
 
   Status CheckTags(const table::History& history) {
-    ARROW_ASSIGN_OR_RAISE(const auto names, table::ListTags(store_));
-    for (const std::string& name : names) {
+    const auto names = table::ListTags(store_);
+    if (!names.ok()) return store::CannotList(names.status()) ? Status::OK() : names.status();
+    for (const std::string& name : *names) {
       ++result_.files_checked;
       const auto version = table::ReadTag(store_, name);
       if (IsDamage(version.status())) {
@@ -288,6 +290,10 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
 }  // namespace
 
 Result<VerifyResult> Verify(Table& table, const VerifyOptions& options) try {
+  if (!options.repair_from.empty()) {
+    return maintenance::RepairFromCopy(read::SnapshotOf(table)->environment(), options,
+                                       [&](const auto& rest) { return Verify(table, rest); });
+  }
   if (options.drop_damaged) ARROW_RETURN_NOT_OK(read::SnapshotToChange(table));
   Verifier verifier(read::SnapshotOf(table)->environment(), options);
   ARROW_ASSIGN_OR_RAISE(VerifyResult result, verifier.Run(table.version()));
@@ -304,6 +310,11 @@ Result<VerifyResult> Verify(Table& table, const VerifyOptions& options) try {
 
 Result<VerifyResult> Verify(std::string_view uri, const VerifyOptions& options,
                             const StorageOptions& storage) try {
+  if (!options.repair_from.empty()) {
+    ARROW_ASSIGN_OR_RAISE(auto store, store::OpenStore(uri, storage));
+    return maintenance::RepairFromCopy(
+        {std::move(store)}, options, [&](const auto& rest) { return Verify(uri, rest, storage); });
+  }
   while (true) {
     Result<Table> table = Table::Open(uri, storage);
     if (KindOf(table.status()) == ErrorKind::kCorrupt) {

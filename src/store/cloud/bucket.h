@@ -107,8 +107,8 @@ class Bucket : public Service {
   virtual Status Delete(std::span<const std::string> keys);
 
   /// Empty if the bucket is there and the object is not. 416 counts as a good reply.
-  Result<std::optional<Response>> Find(const Request& request, std::string_view action,
-                                       const std::string& key);
+  virtual Result<std::optional<Response>> Find(const Request& request, std::string_view action,
+                                               const std::string& key);
 
   /// `Put` that must succeed.
   Status Write(const PutQuery& put);
@@ -129,5 +129,7 @@ class Bucket : public Service {
 Result<std::shared_ptr<Bucket>> OpenS3Bucket(ServiceConfig config);
 Result<std::shared_ptr<Bucket>> OpenGoogleBucket(ServiceConfig config);
 Result<std::shared_ptr<Bucket>> OpenAzureBucket(ServiceConfig config);
+/// Its "bucket" is a host, with or without a port.
+Result<std::shared_ptr<Bucket>> OpenWebServer(ServiceConfig config);
 
 }  // namespace lance_nd::store

@@ -18,6 +18,7 @@ class CloudStore : public RemoteStore {
 
   const std::string& uri() const override { return keys_.uri(); }
   bool is_remote() const override { return true; }
+  std::string location() const override { return bucket_->configured_url() + " " + uri(); }
 
   Result<std::unique_ptr<InputFile>> Open(const std::string& name, int64_t expected_size) override {
     ARROW_ASSIGN_OR_RAISE(std::string key, keys_.OfFile(name));
@@ -43,6 +44,12 @@ class CloudStore : public RemoteStore {
     return CreateObject(bucket_, std::move(key), [conditional = conditional_](const PutQuery& put) {
       conditional->NoteWritten(put);
     });
+  }
+
+  Result<std::unique_ptr<OutputFile>> Overwrite(const std::string& name) override {
+    ARROW_ASSIGN_OR_RAISE(std::string key, keys_.OfFile(name));
+    conditional_->NoteRemoved({&key, 1});
+    return CreateObject(bucket_, std::move(key), nullptr);
   }
 
   Result<bool> PutIfAbsent(const std::string& name, ByteSpan content) override {
@@ -127,11 +134,36 @@ class CloudStore : public RemoteStore {
   const Keys keys_;
 };
 
+class WebStore : public CloudStore {
+ public:
+  using CloudStore::CloudStore;
+
+  bool is_read_only() const override { return true; }
+
+  Result<std::unique_ptr<OutputFile>> Create(const std::string& /*name*/) override {
+    return CheckIsWritable(*this);
+  }
+  Result<std::unique_ptr<OutputFile>> Overwrite(const std::string& /*name*/) override {
+    return CheckIsWritable(*this);
+  }
+  Result<bool> PutIfAbsent(const std::string& /*name*/, ByteSpan /*content*/) override {
+    return CheckIsWritable(*this);
+  }
+  Status Touch(const std::string& /*name*/) override { return CheckIsWritable(*this); }
+  Status Remove(const std::vector<std::string>& /*names*/) override {
+    return CheckIsWritable(*this);
+  }
+};
+
 Result<std::shared_ptr<RemoteStore>> OpenCloudStore(const RemoteUri& uri,
                                                     const StorageOptions& options) {
   ServiceConfig config{{uri.scheme, uri.bucket}};
   ARROW_ASSIGN_OR_RAISE(config.settings, Settings::Resolve(uri.scheme, options));
   ARROW_ASSIGN_OR_RAISE(config.http, HttpOptions::From(config.settings));
+  if (uri.scheme.starts_with("http")) {
+    ARROW_ASSIGN_OR_RAISE(auto server, OpenWebServer(std::move(config)));
+    return std::make_shared<WebStore>(std::move(server), uri);
+  }
   const auto open =
       uri.scheme == "s3" ? OpenS3Bucket : (uri.scheme == "gs" ? OpenGoogleBucket : OpenAzureBucket);
   ARROW_ASSIGN_OR_RAISE(auto bucket, open(std::move(config)));

@@ -26,7 +26,8 @@ class ObjectOutput : public OutputFile {
     senders_.reset();
     if (finished_) return;
     if (upload_) upload_->Abort();
-    if (may_exist_) ARROW_UNUSED(bucket_->Send(bucket_->ToDelete(key_), Service::Patience::kBrief));
+    if (is_to_be_removed_)
+      ARROW_UNUSED(bucket_->Send(bucket_->ToDelete(key_), Service::Patience::kBrief));
   }
 
   Status Append(ByteSpan bytes) override {
@@ -42,7 +43,7 @@ class ObjectOutput : public OutputFile {
   }
 
   Status Finish() override {
-    may_exist_ = true;
+    is_to_be_removed_ = on_put_ != nullptr;
     ARROW_RETURN_NOT_OK(upload_ ? FinishUpload() : PutWhole());
     finished_ = true;
     return Status::OK();
@@ -52,7 +53,7 @@ class ObjectOutput : public OutputFile {
   Status PutWhole() {
     const PutQuery put{key_, AsText(buffer_.span()), write_id_};
     ARROW_RETURN_NOT_OK(bucket_->Write(put));
-    on_put_(put);
+    if (on_put_) on_put_(put);
     return Status::OK();
   }
 
@@ -103,7 +104,7 @@ class ObjectOutput : public OutputFile {
   Bytes buffer_;
   size_t parts_ = 0;
   int64_t size_ = 0;
-  bool may_exist_ = false;
+  bool is_to_be_removed_ = false;
   bool finished_ = false;
   std::unique_ptr<Upload> upload_;
 

@@ -17,7 +17,8 @@ constexpr size_t PartSize(size_t index) {
 }
 
 /// Sends parts while the caller goes on. A file of one part is one put, which `on_put` is shown
-/// after it has succeeded.
+/// after it has succeeded. Without `on_put`, the object may replace another. It is then left in
+/// place if `Finish` fails, since it is whole either way.
 std::unique_ptr<OutputFile> CreateObject(std::shared_ptr<Bucket> bucket, std::string key,
                                          std::function<void(const PutQuery&)> on_put);
 

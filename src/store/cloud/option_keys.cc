@@ -140,7 +140,10 @@ CloudKeys AzureKeys() {
 }  // namespace
 
 CloudKeys KeysOfCloud(std::string_view scheme) {
-  CloudKeys cloud = scheme == "s3" ? S3Keys() : (scheme == "gs" ? GoogleKeys() : AzureKeys());
+  CloudKeys cloud{"lance_nd_web_"};
+  if (scheme == "s3") cloud = S3Keys();
+  if (scheme == "gs") cloud = GoogleKeys();
+  if (scheme == "az") cloud = AzureKeys();
   cloud.keys.insert(cloud.keys.end(), std::begin(kCommonKeys), std::end(kCommonKeys));
   return cloud;
 }

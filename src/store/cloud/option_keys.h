@@ -36,7 +36,7 @@ struct CloudKeys {
   std::vector<std::pair<std::string_view, std::string_view>> foreign_names;
 };
 
-/// For "s3", "gs" or "az".
+/// For "s3", "gs" or "az". Any other scheme is a web server's.
 CloudKeys KeysOfCloud(std::string_view scheme);
 
 }  // namespace lance_nd::store

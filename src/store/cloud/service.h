@@ -47,6 +47,7 @@ class Service {
 
   std::string UriOf(std::string_view key) const;
   const std::string& bucket_name() const { return config_.bucket.bucket; }
+  const std::string& configured_url() const { return config_.url; }
   const Settings& settings() const { return config_.settings; }
 
  protected:
@@ -57,14 +58,14 @@ class Service {
   /// For what the status alone does not tell. It may correct the status.
   virtual bool AsksForRetry(const Request& /*request*/, Response& /*response*/) { return false; }
 
-  const std::string& configured_url() const { return config_.url; }
+  virtual std::string Diagnosis(const Response& response, std::string_view action) const;
+
   bool bucket_seen() const { return bucket_seen_; }
 
  private:
   bool RefusesCredential(const Response& response) const;
   /// Whether the credential itself is at fault, and not just what it permits.
   bool BlamesLogin(const Response& response) const;
-  std::string Diagnosis(const Response& response, std::string_view action) const;
 
   const ServiceConfig config_;
   const Credentials credentials_;

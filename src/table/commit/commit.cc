@@ -30,6 +30,7 @@ class Committer {
 
   Result<SnapshotPointer> Run(const Propose& propose) {
     ARROW_ASSIGN_OR_RAISE(note_, CompleteNote(options_.note));
+    ARROW_RETURN_NOT_OK(store::CheckIsWritable(store_));
     for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
       if (attempt > 0) environment_.before_retry(attempt);
       ARROW_RETURN_NOT_OK(options_.stop.Poll());
@@ -140,7 +141,7 @@ class Committer {
   Result<bool> Publish(const History& history, Proposal& proposal) {
     Manifest& next = proposal.manifest;
     const std::string uuid = RandomUuid();
-    next.version = history.latest() + 1;
+    next.version = std::max(history.latest() + 1, proposal.least_version);
     // Times never go backwards, whatever the clocks of two writers say. They are whole
     // microseconds, so that a time that we print selects its version again.
     next.timestamp =

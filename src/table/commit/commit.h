@@ -19,6 +19,8 @@ struct Proposal {
   /// How many rows it removes and makes up for with new ones.
   int64_t rows_replaced = 0;
   uint64_t restored_version = 0;
+  /// For a copy, which keeps the number of its source. The numbers between stay unused.
+  uint64_t least_version = 0;
 };
 
 /// Empty if there is nothing to change.

@@ -20,7 +20,8 @@ namespace {
 using std::chrono::seconds;
 
 constexpr std::string_view kLeaseSuffix = ".lease";
-constexpr std::array<std::string_view, 4> kKindNames = {"pin", "writer", "cleanup", "restore"};
+constexpr std::array<std::string_view, 5> kKindNames = {"pin", "writer", "cleanup", "restore",
+                                                        "copy"};
 
 // About an hour of pauses.
 constexpr int kMaxWaits = 60'000;
@@ -54,7 +55,8 @@ Result<LeaseListing> Judge(store::Store& store, TimePoint now, std::vector<Lease
   std::optional<TimePoint> last_commit;
   for (LeaseFile& lease : leases) {
     if (now - lease.renewed < lease.lifetime) continue;
-    const bool is_dead = lease.kind == LeaseKind::kPin || now - lease.renewed > kLongestStall;
+    const bool is_dead = lease.kind == LeaseKind::kPin || lease.kind == LeaseKind::kCopy ||
+                         now - lease.renewed > kLongestStall;
     lease.state = is_dead ? LeaseState::kDead : LeaseState::kInDoubt;
     if (is_dead || !lease.is_for_commit()) continue;
     // A commit since then has taken the version that a frozen holder was about to create.

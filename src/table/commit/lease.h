@@ -24,6 +24,8 @@ enum class LeaseKind {
   kCleanup,
   /// Holds `version`, whose files it is about to commit.
   kRestore,
+  /// Holds all files, since a copy into the table may come to need any of them.
+  kCopy,
 };
 
 enum class LeaseState {

@@ -6,6 +6,7 @@
 #include "table/commit/note.h"
 #include "table/commit/transaction.h"
 #include "table/parts.h"
+#include "table/versions/listing.h"
 
 namespace lance_nd::table {
 namespace {
@@ -31,6 +32,7 @@ Result<CommitNote> NoteInTail(store::Store& store, const std::string& name, Byte
 
 Result<History> History::List(store::Store& store, uint64_t since) {
   constexpr size_t kFirstNames = 64;
+  if (store.is_read_only()) return Discover(store);
   if (since > 0) {
     History newest(store);
     ARROW_ASSIGN_OR_RAISE(const auto names, store.ListFirst(kVersionFolder, kFirstNames));
@@ -42,6 +44,16 @@ Result<History> History::List(store::Store& store, uint64_t since) {
   History history(store);
   ARROW_ASSIGN_OR_RAISE(const auto names, store.List(kVersionFolder));
   ARROW_RETURN_NOT_OK(history.Add(names));
+  return history;
+}
+
+Result<History> History::Discover(store::Store& store) {
+  History history(store);
+  const auto names = ListFolder(store, kVersionFolder);
+  if (!store::CannotList(names.status())) ARROW_RETURN_NOT_OK(names);
+  if (names.ok()) ARROW_RETURN_NOT_OK(history.Add(*names));
+  ARROW_ASSIGN_OR_RAISE(const auto later, ProbeLaterVersions(store, history));
+  history.versions_.insert(history.versions_.end(), later.begin(), later.end());
   return history;
 }
 

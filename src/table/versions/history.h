@@ -49,6 +49,8 @@ class History {
  private:
   explicit History(store::Store& store) : store_(&store) {}
 
+  /// For a store that cannot list. See `listing.h`.
+  static Result<History> Discover(store::Store& store);
   Status Add(const std::vector<std::string>& names);
   Result<Manifest> Checked(uint64_t version, Result<Manifest> manifest) const;
 

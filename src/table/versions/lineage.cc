@@ -9,6 +9,7 @@ namespace {
 // "version:token", oldest first, with spaces between. Lance carries the list along.
 constexpr std::string_view kLineageKey = "lance_nd:commits";
 constexpr int kLineageLength = 16;
+constexpr std::string_view kOriginKey = "lance_nd:origin";
 
 std::string LineageOf(const Manifest& manifest) {
   const std::string* lineage = proto::Get(manifest.table_metadata, kLineageKey);
@@ -31,10 +32,17 @@ void ExtendLineage(const Manifest* previous, std::string_view token, Manifest& n
   if (std::ranges::count(lineage, ':') >= kLineageLength) lineage.erase(0, lineage.find(' ') + 1);
   proto::Set(next.table_metadata, kLineageKey,
              fmt::format("{}{}{}:{}", lineage, lineage.empty() ? "" : " ", next.version, token));
+  const std::string origin = previous == nullptr ? "" : OriginOf(*previous);
+  proto::Set(next.table_metadata, kOriginKey, origin.empty() ? token : origin);
 }
 
 bool IsSameCommit(const Manifest& ours, const Manifest& other) {
   return TokenOf(ours, ours.version) == TokenOf(other, ours.version);
+}
+
+std::string OriginOf(const Manifest& manifest) {
+  const std::string* origin = proto::Get(manifest.table_metadata, kOriginKey);
+  return origin == nullptr ? "" : *origin;
 }
 
 Descent DescentOf(const Manifest& later, const Manifest& ours) {

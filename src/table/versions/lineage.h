@@ -13,6 +13,10 @@ void ExtendLineage(const Manifest* previous, std::string_view token, Manifest& n
 
 bool IsSameCommit(const Manifest& ours, const Manifest& other);
 
+/// The token of the first commit that the table knows of, which all later versions carry. It tells
+/// tables apart once a cleanup has removed the versions that they might share. May be empty.
+std::string OriginOf(const Manifest& manifest);
+
 enum class Descent {
   kDescends,
   /// It lists another commit with that number.

@@ -9,6 +9,7 @@
 #include "table/commit/note.h"
 #include "table/folders.h"
 #include "table/versions/history.h"
+#include "table/versions/listing.h"
 
 namespace lance_nd::table {
 namespace {
@@ -53,7 +54,7 @@ Result<std::optional<Tag>> ParseTag(ByteSpan content) {
 Result<std::optional<Tag>> ReadWholeTag(store::Store& store, std::string_view name) {
   if (!CanBeFileName(name)) return std::nullopt;
   const auto content = store::ReadFile(store, TagFileName(name));
-  if (store::IsNotFound(content.status())) return std::nullopt;
+  if (IsAbsent(store, content.status())) return std::nullopt;
   ARROW_RETURN_NOT_OK(content);
   auto tag = ParseTag(content->span());
   if (tag.ok()) return tag;
@@ -109,7 +110,7 @@ std::string TagFileName(std::string_view name) {
 }
 
 Result<std::vector<std::string>> ListTags(store::Store& store) {
-  ARROW_ASSIGN_OR_RAISE(auto names, store.List(kTagFolder));
+  ARROW_ASSIGN_OR_RAISE(auto names, ListFolder(store, kTagFolder));
   std::erase_if(names, [](const std::string& name) { return !name.ends_with(kTagSuffix); });
   for (std::string& name : names) name.resize(name.size() - kTagSuffix.size());
   return names;

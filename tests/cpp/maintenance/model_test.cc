@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "lance_nd/copy.h"
 #include "lance_nd/verify.h"
 #include "maintenance/fixture.h"
 #include "read/table.h"
@@ -161,6 +162,9 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     std::erase_if(rows, [&](const Dataset& row) { return IdOf(row) == id; });
     if (result.old_versions > 0) Committed(std::move(rows));
     has_purged_ |= result.old_versions > 0;
+    if (result.old_versions > 0) {
+      std::erase_if(copied_, [&](const auto& version) { return has_row(version.second); });
+    }
     for (const uint64_t version : result.removed_versions) versions_.erase(version);
     for (const auto& [version, left] : versions_) ASSERT_FALSE(has_row(left)) << version;
     ASSERT_NO_FATAL_FAILURE(CheckFiles());
@@ -206,7 +210,28 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     ASSERT_EQ(std::erase_if(found, is_hold), holds_.size());
     const auto is_copy = [](const std::string& name) { return name.starts_with("_nd/purged/"); };
     ASSERT_EQ(std::erase_if(found, is_copy), has_purged_ ? 1 : 0);
+    found.erase("_nd/gaps");
     ASSERT_EQ(found, needed);
+  }
+
+  // The copy keeps what cleanups remove, and loses at least the versions that have a purged row.
+  void DoCopy() {
+    const std::string backup = dir_ / "backup.lance";
+    const CopyResult plan = Preview([&] { return Copy(Open(), backup, {.dry_run = true}); });
+    const CopyResult result = Must(Copy(Open(), backup));
+    ASSERT_EQ(std::tie(plan.files_copied, plan.bytes_copied, plan.purged_versions),
+              std::tie(result.files_copied, result.bytes_copied, result.purged_versions));
+    for (const uint64_t version : result.purged_versions) copied_.erase(version);
+    copied_.insert(versions_.begin(), versions_.end());
+    ASSERT_EQ(Must(Versions(Must(Table::Open(backup)))).size(), copied_.size());
+    for (const auto& [version, rows] : copied_) ASSERT_TRUE(Table::Open(backup, version).ok());
+    const auto& [oldest, rows] = *copied_.begin();
+    ASSERT_EQ(Describe(ReadAll(Must(Table::Open(backup, oldest)))), Describe(rows));
+    ASSERT_TRUE(Must(Verify(backup, {.all_versions = true})).ok());
+
+    const std::string release = dir_ / "release.lance";
+    Must(Copy(Open(), release, {.at = result.version}));
+    ASSERT_EQ(Describe(ReadAll(Must(Table::Open(release)))), Describe(Latest()));
   }
 
   void DoRestore(Table& table) {
@@ -238,6 +263,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
 
   std::mt19937 random_{static_cast<uint32_t>(GetParam())};
   std::map<uint64_t, Rows> versions_;
+  std::map<uint64_t, Rows> copied_;
   bool has_purged_ = false;
   /// Whether a version remembers a sort key.
   std::map<uint64_t, bool> is_sorted_;
@@ -260,6 +286,7 @@ TEST_P(Model, AgreesWithAListOfRows) {
     if (choice == 10) DoRestore(table);
     if (choice == 11) DoHold(table);
     if (choice == 12) DoPurge(table);
+    if (step % 15 == 14) DoCopy();
     ASSERT_FALSE(HasFailure());
     ASSERT_NO_FATAL_FAILURE(Check());
   }

@@ -97,7 +97,8 @@ std::set<std::string> Model::UnneededFiles() const {
   std::set<std::string> found;
   for (auto& file : Must(static_cast<store::RemoteStore&>(*environment_.store).ListTree(""))) {
     // Tags and the copies of purges belong to no version.
-    const bool is_kept = file.name.starts_with("_refs") || file.name.starts_with("_nd/purged/0");
+    const bool is_kept = file.name.starts_with("_refs") || file.name.starts_with("_nd/purged/0") ||
+                         file.name == "_nd/gaps";
     if (!is_kept && !Has(VersionNamed(file.name))) found.insert(file.name);
   }
   for (const auto& [version, names] : files_) {

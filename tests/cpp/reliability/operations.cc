@@ -5,8 +5,10 @@
 #include "archive/sync/sync.h"
 #include "lance_nd/maintenance.h"
 #include "lance_nd/verify.h"
+#include "maintenance/copy/copy.h"
 #include "read/table.h"
 #include "reliability/simulation.h"
+#include "store/memory_store.h"
 #include "table/versions/tags.h"
 #include "write/writer.h"
 
@@ -263,6 +265,29 @@ Status RunVerify(Actor& actor) {
   return Status::OK();
 }
 
+// Twice, so that the second finds what rivals have done to the source since the first.
+Status RunCopy(Actor& actor) {
+  Simulation& simulation = actor.simulation();
+  table::Environment backup = actor.environment();
+  backup.store = store::MakeMemoryStore([&simulation] { return simulation.now(); }, "backup");
+  const bool is_of_one_version = simulation.Below(4) == 0;
+  for (int round = 0; round < 2; ++round) {
+    ARROW_ASSIGN_OR_RAISE(const Table table, read::OpenTable(actor.environment()));
+    CopyOptions options;
+    if (is_of_one_version) options.at = table.version();
+    const Status outcome = maintenance::CopyTable(table, backup, options).status();
+    const auto history = Must(table::History::List(*backup.store));
+    ModelOf(actor).Expect(!outcome.ok() || history.latest() >= table.version(),
+                          actor.intent().name + " left out the latest version");
+    for (const uint64_t version : history.versions()) {
+      const Status read = ExpectRows(actor, Must(read::OpenTable(backup, version)));
+      ModelOf(actor).Expect(read.ok(), actor.intent().name + " is not whole: " + read.message());
+    }
+    ARROW_RETURN_NOT_OK(outcome);
+  }
+  return Status::OK();
+}
+
 constexpr Operation kOperations[] = {
     {"create", RunWrite<WriteMode::kCreate>, 0},
     {"append", RunWrite<WriteMode::kAppend>, 8},
@@ -282,6 +307,7 @@ constexpr Operation kOperations[] = {
     {"read", RunRead, 2},
     {"pinned_read", RunPinnedRead, 3},
     {"verify", RunVerify},
+    {"copy", RunCopy, 2},
 };
 
 // Rivals may get in the way, but must not make an operation report damage or a wrong row.

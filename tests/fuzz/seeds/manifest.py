@@ -10,7 +10,7 @@ import pyarrow as pa
 import lance_nd
 from random_columns import variable_field
 
-ACTIONS = 14
+ACTIONS = 15
 LEASES = ["pin-1-60-0123456789abcdef.lease", "writer-0-60-00000000000000aa.lease"]
 EMPTY_CHECKSUM = "2d06800538d394c2"
 
@@ -82,7 +82,8 @@ def write(folder: Path) -> None:
         tables = [Path(name, kind) for kind in ("widened", "text", "foreign", "extended")]
         widened, text, foreign, extended = tables
         write_with_ours(widened, pa.int16(), pa.float32())
-        write_with_ours(text, pa.int32(), pa.string())
+        write_with_ours(Path(name, "source"), pa.int32(), pa.string())
+        lance_nd.open(Path(name, "source")).copy(text)
         write_with_ours(foreign, pa.float32(), pa.float32())
         change_with_pylance(foreign)
         write_with_ours(extended, pa.float32(), pa.float32())

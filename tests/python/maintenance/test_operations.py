@@ -345,7 +345,9 @@ def test_the_operations_page_runs_and_prints_what_it_shows(tmp_path):
         write_file(tmp_path / f"archive/{number // 4}/{number:02}.nc", number, length=100_000)
     events = {
         "a corrected file arrives": lambda: write_file(tmp_path / "archive/2/11.nc", 11, length=9),
-        "a disk flips a bit": lambda: flip_a_bit(tmp_path / "ocean.lance"),
+        "a new file arrives": lambda: write_file(tmp_path / "archive/3/12.nc", 12, length=100_000),
+        "a data file is lost": lambda: first_data_file(tmp_path / "ocean.lance").unlink(),
+        "a disk flips a bit": lambda: flip_a_bit_in(first_data_file(tmp_path / "ocean.lance")),
     }
     page = (ROOT / "docs/operations.md").read_text()
     steps = re.findall(r"^<!-- (.*) -->$|^\$ (.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
@@ -363,5 +365,5 @@ def test_the_operations_page_runs_and_prints_what_it_shows(tmp_path):
     assert not events
 
 
-def flip_a_bit(table):
-    flip_a_bit_in(table / "data" / lance.dataset(table).get_fragments()[0].data_files()[0].path)
+def first_data_file(table):
+    return table / "data" / lance.dataset(table).get_fragments()[0].data_files()[0].path

@@ -82,6 +82,32 @@ def damage(table, files):
     flip_a_bit_in(max(table.glob("data/*"), key=lambda path: path.stat().st_mtime_ns))
 
 
+def make_source(table, files):
+    """A table for `table` to follow, which is two versions ahead."""
+    source = table.rename(files.parent / "source")
+    cli("copy", source, table)
+    cli("append", write_file(files / "0007.nc", 7), source)
+    cli("delete", source, "__global_attrs__.id = 2")
+    return source
+
+
+def make_source_alone(table, files):
+    make_source(table, files)
+    shutil.rmtree(table)
+
+
+def purge_source(table, files):
+    cli("purge", make_source(table, files), "__global_attrs__.id = 3", "--yes")
+
+
+def back_up_and_damage(table, files):
+    cli("copy", table, files.parent / "source")
+    damage(table, files)
+
+
+COPY = ["copy", "IN/../source", "TABLE"]
+COPIED_ROWS = [0, 3, 4, 5, 6, 7]
+
 CHANGES = {
     "create": Change(["create", "IN", "TABLE"], [0, 1, *ROWS[1:]], no_table, can_repeat=False),
     "overwrite": Change(["create", "--overwrite", "IN/0003.nc", "TABLE"], [3]),
@@ -115,6 +141,13 @@ CHANGES = {
     "cleanup": Change(["cleanup", "TABLE", "--keep", 1], ROWS, compact, has_steps=True),
     "purge": Change(
         ["purge", "TABLE", "__global_attrs__.id = 3", "--yes"], [0, 2, 4, 5, 6], has_steps=True
+    ),
+    "first_copy": Change(COPY, COPIED_ROWS, make_source_alone, has_steps=True),
+    "next_copy": Change(COPY, COPIED_ROWS, make_source, has_steps=True),
+    "copy_at": Change([*COPY, "--at", 6], COPIED_ROWS, make_source_alone, has_steps=True),
+    "copy_purge": Change(COPY, [0, 4, 5, 6, 7], purge_source, has_steps=True),
+    "repair_from": Change(
+        ["verify", "TABLE", "--repair-from", "IN/../source"], ROWS, back_up_and_damage, True
     ),
     "repair": Change(["verify", "TABLE", "--drop-damaged"], [0, 2, 3, 4], damage),
 }
@@ -180,7 +213,7 @@ class Trial:
         assert ids_in(state.latest) == self.change.ids_after
         assert state.latest == self.after.latest
         assert (state.tags, state.damaged_files) == (self.after.tags, self.after.damaged_files)
-        if self.name in ("cleanup", "purge", "split_purge"):
+        if self.name == "cleanup" or "purge" in self.name:
             assert not set(state.versions) & (set(self.before.versions) - set(self.after.versions))
         assert "purge" not in self.name or not self.holds_purged_bytes()
 

@@ -16,7 +16,17 @@ from programs import BIN, cli, succeed
 from reliability.states import IS_SOAK, ids_in, let_leases_expire, read_ids, read_with_lance
 from tables import write_file
 
-COMMANDS = ("append", "sync", "delete", "compact", "cleanup", "restore", "purge", "defaults")
+COMMANDS = (
+    "append",
+    "sync",
+    "delete",
+    "compact",
+    "cleanup",
+    "restore",
+    "purge",
+    "copy",
+    "defaults",
+)
 KILLS_OF_EACH = 300 if IS_SOAK else 8
 
 # No command does this. The first line of output says that Python has finished starting.
@@ -123,6 +133,22 @@ class Archive:
     def plan_defaults(self):
         return [self.table, self.rng.choice(["zstd", "lz4", "none"])], self.latest
 
+    def plan_copy(self):
+        return [self.table, self.folder / "copy.lance"], self.latest
+
+    def check_copy(self, is_acknowledged):
+        """After a kill too, each version of the copy is the source's of that number."""
+        path = self.folder / "copy.lance"
+        if not is_acknowledged and not any(path.glob("_versions/*.manifest")):
+            return
+        let_leases_expire(path)
+        copy = lance_nd.open(path)
+        listed = [entry["version"] for entry in copy.history()]
+        assert not is_acknowledged or set(self.listed) <= set(listed)
+        for version in {copy.version, self.rng.choice(listed)}:
+            assert ids_in(read_with_lance(path, version)) == list(self.contents[version].ids)
+        assert copy.verify(all_versions=True)["problems"] == []
+
     def plan_restore(self):
         version = self.rng.choice(self.listed)
         source = self.contents[version]
@@ -153,6 +179,8 @@ class Archive:
             purged = after.purged - self.contents[self.listed[-1]].purged
             assert not any(purged & set(self.contents[version].ids) for version in listed)
         assert table.verify(all_versions=True)["problems"] == []
+        if command == "copy":
+            self.check_copy(is_acknowledged)
         has_changed, self.listed = listed != self.listed, listed
         return has_changed
 

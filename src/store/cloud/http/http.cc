@@ -4,6 +4,8 @@
 #include <condition_variable>
 #include <mutex>
 
+// What replaces CURLOPT_REDIR_PROTOCOLS needs libcurl 7.85.
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
 
 #include "store/cloud/http/protocol_text.h"
@@ -137,6 +139,13 @@ struct Transfer {
     }
     curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, options.verify_certificates ? 1L : 0L);
     curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, options.verify_certificates ? 2L : 0L);
+    if (options.redirects == Redirects::kNone) return;
+    curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(handle, CURLOPT_MAXREDIRS, 10L);
+    curl_easy_setopt(
+        handle, CURLOPT_REDIR_PROTOCOLS,
+        static_cast<long>(CURLPROTO_HTTPS |
+                          (options.redirects == Redirects::kToAny ? CURLPROTO_HTTP : 0)));
   }
 
   void SetUpMessage() {
@@ -264,9 +273,10 @@ Response Exchange(const Request& request, const HttpOptions& options) {
     transfer.response.status = transfer.status();
   } else {
     transfer.response.failure = transfer.Explain(code);
-    transfer.response.failure_lasts = code == CURLE_PEER_FAILED_VERIFICATION ||
-                                      code == CURLE_SSL_CACERT_BADFILE ||
-                                      code == CURLE_URL_MALFORMAT || code == CURLE_WRITE_ERROR;
+    transfer.response.failure_lasts =
+        code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+        code == CURLE_TOO_MANY_REDIRECTS || code == CURLE_UNSUPPORTED_PROTOCOL ||
+        code == CURLE_URL_MALFORMAT || code == CURLE_WRITE_ERROR;
   }
   return std::move(transfer.response);
 }

@@ -53,6 +53,9 @@ struct Response {
 /// The file of the authorities to trust, or "" for libcurl's own choice.
 Result<std::string> FindCaBundle(const Settings& settings);
 
+/// Which are followed. Only a request without credentials may follow any.
+enum class Redirects { kNone, kToHttps, kToAny };
+
 struct HttpOptions {
   static Result<HttpOptions> From(const Settings& settings);
 
@@ -64,9 +67,10 @@ struct HttpOptions {
   std::string proxy_excludes;
   std::string ca_bundle;
   bool verify_certificates = true;
+  Redirects redirects = Redirects::kNone;
 };
 
-/// One try, on a connection that the process keeps for later ones. It follows no redirect.
+/// One try, on a connection that the process keeps for later ones.
 Response Exchange(const Request& request, const HttpOptions& options);
 
 /// The URL without a final "/". Refuses plain HTTP unless it is allowed, and secrets in the URL,
