@@ -13,7 +13,7 @@ void SumUpPeriods(std::span<const RowExtent> extents, Description& description);
 /// Fills in `bbox` and `footprints`.
 void SumUpPlaces(std::span<const RowExtent> extents, Description& description);
 
-/// Finds gaps, overlaps and duplicates in time, among rows with the same variables.
+/// Finds gaps, overlaps and duplicates in time, among rows of the same place.
 void CheckSeries(std::span<const RowExtent> extents, const table::Snapshot& snapshot,
                  std::vector<Finding>& warnings);
 

@@ -1,5 +1,5 @@
-// A series is the rows that have the same variables, calendar and place, such as the files of a
-// model's grid or of a mooring. Only within one is a gap or an overlap worth a warning.
+// A series is the rows that have the same calendar and place, such as the files of a model's grid
+// or of a mooring. Only within one is a gap or an overlap worth a warning.
 
 #include <tuple>
 
@@ -13,10 +13,21 @@ using Series = std::span<const RowExtent* const>;
 
 auto KindOfSeries(const RowExtent* row) { return std::pair(row->variables, row->period->calendar); }
 
-auto KeyOfSeries(const RowExtent* row) {
+auto PlaceOfSeries(const RowExtent* row) {
   const BoundingBox box = row->box.value_or(BoundingBox());
-  return std::tuple(KindOfSeries(row), row->box.has_value(), box.west, box.south, box.east,
+  return std::tuple(row->period->calendar, row->box.has_value(), box.west, box.south, box.east,
                     box.north);
+}
+
+// Whether rows with different variables cover the same time, as a model's files for each do.
+bool RunSideBySide(Series rows) {
+  const RowExtent* furthest = rows[0];
+  for (const RowExtent* row : rows) {
+    if (row->period->start <= furthest->period->end && row->variables != furthest->variables)
+      return true;
+    if (row->period->end > furthest->period->end) furthest = row;
+  }
+  return false;
 }
 
 // Calls `visit` with the rows of each key, in the order of time.
@@ -157,10 +168,14 @@ void CheckSeries(std::span<const RowExtent> extents, const table::Snapshot& snap
     if (extent.period) timed.push_back(&extent);
   }
   SeriesCheck check;
-  ForEachSeries(std::move(timed), KeyOfSeries, [&](Series rows) {
+  const auto add_fixed = [&](Series rows) {
     if (rows.size() > 1) check.AddFixed(rows);
     // A profile and its duplicate are still one step of a moving platform.
     if (rows.front()->period->start == rows.back()->period->start) moving.push_back(rows[0]);
+  };
+  ForEachSeries(std::move(timed), PlaceOfSeries, [&](Series rows) {
+    if (!RunSideBySide(rows)) return add_fixed(rows);
+    ForEachSeries({rows.begin(), rows.end()}, KindOfSeries, add_fixed);
   });
   ForEachSeries(std::move(moving), KindOfSeries, [&](Series rows) { check.AddMoving(rows); });
   check.Report(snapshot, warnings);

@@ -163,6 +163,15 @@ def test_a_series_is_checked_in_time(tmp_path, rows, expected):
     assert {kind: count for (kind, _), count in warnings(described).items()} == expected
 
 
+def test_a_series_may_gain_a_variable_or_run_beside_another(tmp_path):
+    a, b = {"a": ("t", [1], {})}, {"b": ("t", [1], {})}
+    gains = [track([0], **a), track([1], **a), track([2], **a, **b), track([3], **a)]
+    assert warnings(describe(tmp_path, *gains)) == {}
+    beside = [track([day], **a) for day in range(4)] + [track([day], **b) for day in (0, 1, 3)]
+    (tmp_path / "other").mkdir()
+    assert warnings(describe(tmp_path / "other", *beside)) == {("gaps", None): 1}
+
+
 def test_only_live_rows_count_whoever_wrote_them(tmp_path):
     rows = [track([day], lons=[day * 1.0], v=("t", [day * 10], {})) for day in (1, 2, 3)]
     describe(tmp_path, *rows)
