@@ -90,6 +90,9 @@ class Values {
     return index == 0 ? 0 : ends_.as<int64_t>()[index - 1];
   }
 
+  /// Where each variable-length value ends.
+  const int64_t* ends() const { return ends_.as<int64_t>(); }
+
   ByteSpan bytes(Range range) const {
     return {data_.data() + offset(range.begin), data_.data() + offset(range.end)};
   }
@@ -117,6 +120,17 @@ class Values {
   void AppendPicked(const Values& source, std::span<const Index> indices) {
     auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * indices.size()));
     const auto first = static_cast<int64_t>(data_.size());
+    if (source.count() <= std::ssize(indices) && source.has_single_bytes()) {
+      uint8_t* target = data_.Extend(indices.size());
+      const uint8_t* bytes = source.data_.data();
+      const int64_t count = std::ssize(indices);
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < count; ++i) {
+        target[i] = bytes[indices[i]];
+        ends[i] = first + i + 1;
+      }
+      return;
+    }
     int64_t end = first;
     for (const Index index : indices) *ends++ = end += std::ssize(source[index]);
     if (end == first) return;
@@ -150,6 +164,13 @@ class Values {
   }
 
  private:
+  /// As quality flags do.
+  bool has_single_bytes() const {
+    int64_t index = 0;
+    while (index < count() && offset(index + 1) == index + 1) ++index;
+    return index == count();
+  }
+
   int width_;
   Bytes data_;
   Bytes ends_;

@@ -84,6 +84,17 @@ Result<int64_t> AssembleListOffsets(const LeafSlot& leaf, size_t depth, ArrayDat
   return total;
 }
 
+// Groups of a fixed size become vector instructions.
+template <typename Offset>
+Offset* Narrowed(const int64_t* __restrict ends, int64_t count, Offset* __restrict out) {
+  constexpr int kGroup = 16;
+  for (; count >= kGroup; count -= kGroup, ends += kGroup, out += kGroup) {
+    for (int i = 0; i < kGroup; ++i) out[i] = static_cast<Offset>(ends[i]);
+  }
+  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Offset>(ends[i]);
+  return out + count;
+}
+
 template <typename Offset>
 Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
   Values& values = leaf.data->values;
@@ -96,7 +107,8 @@ Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
   int64_t next = 0;
   for (const Run& run : leaf.data->runs) {
     if (run.def == 0) {
-      for (uint32_t i = 0; i < run.count; ++i) *out++ = static_cast<Offset>(values.offset(++next));
+      out = Narrowed(values.ends() + next, run.count, out);
+      next += run.count;
     } else if (run.def <= leaf.shape->max_slot_def) {
       out = std::fill_n(out, run.count, static_cast<Offset>(values.offset(next)));
     }

@@ -10,6 +10,7 @@
 
 #include "model/time/ticks.h"
 #include "model/values/missing.h"
+#include "model/values/text_lengths.h"
 #include "model/values/types.h"
 
 namespace lance_nd::model {
@@ -83,6 +84,13 @@ bool IsMissingText(std::string_view text, const Meaning& meaning) {
   return (meaning.fill_char && !text.empty() &&
           text.find_first_not_of(*meaning.fill_char) == std::string_view::npos) ||
          std::ranges::count(meaning.missing_texts, WithoutPadding(text)) > 0;
+}
+
+/// Anywhere in them, which is far quicker to tell than whether some text ends in one.
+bool HasBlankOrNul(const arrow::StringArray& texts) {
+  if (texts.total_values_length() == 0) return false;
+  const std::string_view all(texts.GetView(0).data(), texts.total_values_length());
+  return all.find(' ') != std::string_view::npos || all.find('\0') != std::string_view::npos;
 }
 
 Result<ArrayPtr> InterpretTexts(const ArrayPtr& items, std::span<const Stretch> stretches) {
@@ -189,6 +197,7 @@ ArrayPtr WithItems(const arrow::Array& lists, const ArrayPtr& items) {
 
 Result<ArrayPtr> TrimPadding(const ArrayPtr& texts) {
   const auto& strings = static_cast<const arrow::StringArray&>(*texts);
+  if (!HasBlankOrNul(strings)) return texts;
   const auto is_padded = [&](int64_t i) {
     const std::string_view text = strings.GetView(i);
     return WithoutPadding(text).size() < text.size();
@@ -252,7 +261,7 @@ Result<ArrayPtr> InterpretBounds(const ArrayPtr& bounds, std::span<const Stretch
 }
 
 bool LooksUnwritten(const arrow::Array& items, Range range) {
-  if (items.type_id() == Type::STRING) {
+  if (items.type_id() == Type::STRING && LongestText(*items.data(), range) > 1) {
     const auto& texts = static_cast<const arrow::StringArray&>(items);
     for (int64_t i = range.begin; i < range.end; ++i) {
       if (texts.value_length(i) > 1 && WithoutPadding(texts.GetView(i)).empty()) return true;

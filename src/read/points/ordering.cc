@@ -81,6 +81,12 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> SortedLines(
   constexpr int64_t kBatch = sql::PointQuery::kMaxBatchRows;
   const arrow::compute::SortOptions options(order);
   const auto schema = lines.schema();
+  for (const arrow::compute::SortKey& key : order) {
+    ARROW_ASSIGN_OR_RAISE(const auto field, key.target.GetOne(*schema));
+    if (sql::FamilyOf(field->type()) < sql::Family::kList) continue;
+    return InvalidArgument("{} is a {}, which has no order", Printable(field->name()),
+                           sql::TypeName(field->type()));
+  }
   arrow::RecordBatchVector kept, waiting;
   int64_t num_kept = 0;
   for (bool has_more = limit > 0; has_more;) {

@@ -1,5 +1,7 @@
 #include "sql/functions/masks.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -9,6 +11,7 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "model/values/missing.h"
+#include "model/values/text_lengths.h"
 #include "model/values/values.h"
 
 namespace lance_nd::sql {
@@ -47,6 +50,32 @@ Result<BufferPtr> NumberBits(const ArrayData& array) {
   constexpr unsigned kInfinity = 0x7C00;
   const auto* values = array.GetValues<uint16_t>(1);
   return BitsWhere(array.length, [=](int64_t i) { return (values[i] & kMagnitude) <= kInfinity; });
+}
+
+/// Quality flags are single characters. Where 64 of those follow each other, so do their bytes.
+Result<BufferPtr> CharacterBits(const ArrayData& texts, char wanted) {
+  constexpr int kGroup = 64;
+  ARROW_ASSIGN_OR_RAISE(BufferPtr bits, NewBitmap(texts.length));
+  const char* bytes = texts.GetValues<char>(2, 0);
+  for (int64_t start = 0; start < texts.length; start += kGroup) {
+    const auto* offsets = texts.GetValues<int32_t>(1) + start;
+    const int64_t count = std::min<int64_t>(kGroup, texts.length - start);
+    const int32_t size = offsets[count] - offsets[0];
+    std::array<uint8_t, kGroup> hits{};
+    if (count == kGroup && size == kGroup &&
+        model::LongestText(texts, {start, start + kGroup}) == 1) {
+      for (int i = 0; i < kGroup; ++i) hits[i] = bytes[offsets[0] + i] == wanted ? 1 : 0;
+    } else if (size > 0) {
+      for (int i = 0; i < count; ++i)
+        hits[i] = offsets[i + 1] - offsets[i] == 1 && bytes[offsets[i]] == wanted ? 1 : 0;
+    }
+    for (int i = 0; i < kGroup; i += 8) {
+      // The product gathers the lowest bits of eight bytes in its highest byte.
+      bits->mutable_data()[(start + i) / 8] =
+          Load<uint64_t>(&hits[i]) * 0x0102'0408'1020'4080U >> 56U;
+    }
+  }
+  return bits;
 }
 
 Result<Datum> MaskNan(const std::vector<Datum>& arguments, const Batch&) {
@@ -135,14 +164,9 @@ Result<NodePtr> CompareWithFloat(NodePtr values, double bound, Outcomes wanted) 
 
 Result<NodePtr> EqualsText(NodePtr texts, std::string_view text) {
   return TestEach(std::move(texts), [text = std::string(text)](const ArrayData& array) {
+    if (text.size() == 1) return CharacterBits(array, text[0]);
     const auto* offsets = array.GetValues<int32_t>(1);
     const char* bytes = array.GetValues<char>(2, 0);
-    // Quality flags are single characters, whose test needs no branch that could be mispredicted.
-    if (text.size() == 1) {
-      return BitsWhere(array.length, [=, wanted = text[0]](int64_t i) {
-        return offsets[i + 1] - offsets[i] == 1 && bytes[offsets[i]] == wanted;
-      });
-    }
     return BitsWhere(array.length, [&](int64_t i) {
       return std::string_view(bytes + offsets[i], offsets[i + 1] - offsets[i]) == text;
     });

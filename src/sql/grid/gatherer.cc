@@ -5,6 +5,7 @@
 #include <arrow/buffer.h>
 #include <arrow/util/bitmap_ops.h>
 
+#include "model/values/text_lengths.h"
 #include "sql/evaluation/node.h"
 
 namespace lance_nd::sql {
@@ -78,12 +79,10 @@ Result<Datum> Gatherer::Collect(Runs runs, int64_t length) {
 int64_t Gatherer::MaxPoints() const {
   const DatumView cells(source_);
   if (cells.family() != Family::kText && cells.family() != Family::kBytes) return INT64_MAX;
-  int64_t longest = 1;
-  for (int64_t i = 0, count = source_.length(); i < count; ++i) {
-    const auto [begin, end] = cells.Span(i);
-    longest = std::max(longest, end - begin);
-  }
-  return std::max<int64_t>(kMaxGatheredText / longest, 1);
+  const int64_t longest = source_.is_array()
+                              ? model::LongestText(*source_.array(), {0, source_.length()})
+                              : cells.Span(0).second;
+  return std::max<int64_t>(kMaxGatheredText / std::max<int64_t>(longest, 1), 1);
 }
 
 Result<Datum> Gatherer::Gather(int64_t length) const {

@@ -1,7 +1,7 @@
 #include "sql/places/places.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 #include <optional>
 #include <utility>
 
@@ -16,10 +16,10 @@ bool IsLatitude(double value) { return std::abs(value) <= 90; }
 double RoundingOf(const DatumView& cells, double value) {
   constexpr double kOfArithmetic = 1e-12;
   const arrow::Type::type type = cells.type()->id();
-  if (value == 0 || (type != arrow::Type::FLOAT && type != arrow::Type::HALF_FLOAT))
-    return kOfArithmetic;
-  const int digits = type == arrow::Type::FLOAT ? 24 : 11;
-  return std::ldexp(1.0, std::ilogb(value) - digits) + kOfArithmetic;
+  if (type != arrow::Type::FLOAT && type != arrow::Type::HALF_FLOAT) return kOfArithmetic;
+  constexpr uint64_t kExponent = 0x7FF0'0000'0000'0000;
+  const auto power_of_two = std::bit_cast<double>(std::bit_cast<uint64_t>(value) & kExponent);
+  return power_of_two * (type == arrow::Type::FLOAT ? 0x1p-24 : 0x1p-11) + kOfArithmetic;
 }
 
 /// The part of a `PlaceBounds` that holds positions, if there is one.

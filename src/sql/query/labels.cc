@@ -6,6 +6,7 @@
 #include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 
+#include "model/time/time_units.h"
 #include "model/units.h"
 
 #include "sql/evaluation/datum_view.h"
@@ -37,6 +38,7 @@ bool PassesOn(const Syntax& syntax, size_t child) {
 }  // namespace
 
 void Labels::Tally::Add(const Tally& other) {
+  packed_.insert(other.packed_.begin(), other.packed_.end());
   for (const auto& [place, counts] : other.counts_) {
     for (const auto& [text, rows] : counts) counts_[place][text] += rows;
   }
@@ -55,6 +57,8 @@ size_t Labels::AddVariable(const model::Fields& columns, model::Names& names) {
   if (index < variables_.size()) return index;
   Variable& variable = variables_.emplace_back(Variable{columns[0].name});
   for (const model::Field& column : columns) {
+    for (const std::string_view factor : {"scale_factor", "add_offset"})
+      std::ranges::move(names.FindAttribute(column, factor), std::back_inserter(variable.factors));
     for (size_t label = 0; label < std::size(kNames); ++label) {
       std::ranges::move(names.FindAttribute(column, kNames[label]),
                         std::back_inserter(variable.attributes[label]));
@@ -79,6 +83,7 @@ bool Labels::AddSources(const Syntax& syntax, Source source, model::Names& names
   const std::optional<Aggregate> aggregate = AggregateOf(syntax);
   source.keeps_names &=
       aggregate != Aggregate::kSum && aggregate != Aggregate::kStddev && !syntax.IsCall("abs");
+  source.is_cast |= syntax.kind == Syntax::Kind::kCast || syntax.kind == Syntax::Kind::kTryCast;
   bool passes_on = false;
   for (size_t i = 0; i < syntax.children.size(); ++i) {
     if (!PassesOn(syntax, i)) continue;
@@ -88,10 +93,23 @@ bool Labels::AddSources(const Syntax& syntax, Source source, model::Names& names
   return passes_on;
 }
 
+Status Labels::FindPacked(const model::StoredRows& stored, RangeSpan rows, Tally& tally) const {
+  for (size_t i = 0; i < variables_.size(); ++i) {
+    for (const model::Field& factor : variables_[i].factors) {
+      if (!stored.Holds(factor.path)) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto values, stored.Read({&factor.path, 1}, rows));
+      if (values[0]->null_count() < values[0]->length()) tally.packed_.insert(i);
+    }
+  }
+  return Status::OK();
+}
+
 Status Labels::Read(const model::StoredRows& stored, RangeSpan rows, Tally& tally) const {
+  if (rows.empty()) return Status::OK();
+  ARROW_RETURN_NOT_OK(FindPacked(stored, rows, tally));
   std::vector<model::ColumnPath> paths;
   std::vector<Tally::Counts*> counts;
-  for (size_t i = 0; i < variables_.size() && !rows.empty(); ++i) {
+  for (size_t i = 0; i < variables_.size(); ++i) {
     for (size_t label = 0; label < std::size(kNames); ++label) {
       for (const model::Field& field : variables_[i].attributes[label]) {
         if (FamilyOf(field.type) != Family::kText || !stored.Holds(field.path)) continue;
@@ -120,6 +138,7 @@ Result<std::string> Labels::Choose(const std::vector<Source>& sources, size_t la
   std::vector<model::Units> texts;
   for (const Source& source : sources) {
     if (label != kUnitsLabel && !source.keeps_names) return "";
+    if (label == kUnitsLabel && tally.packed_.contains(source.variable)) return "";
     const bool is_salinity = model::NamesSalinity(variables_[source.variable].name);
     const auto found = tally.counts_.find({source.variable, label});
     if (label == kUnitsLabel && !source.units.empty()) {
@@ -127,6 +146,7 @@ Result<std::string> Labels::Choose(const std::vector<Source>& sources, size_t la
     } else if (found != tally.counts_.end() && !found->second.empty()) {
       const auto rows = [](const auto& entry) { return entry.second; };
       texts.push_back({std::ranges::max_element(found->second, {}, rows)->first, is_salinity});
+      if (source.is_cast && model::LooksLikeTimeUnits(texts.back().spelling)) return "";
       // A long name is prose, which each maker of files words in another way.
       if (label == kLongNameLabel) continue;
       for (const auto& [text, count] : found->second) texts.push_back({text, is_salinity});

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ class Labels {
     friend class Labels;
     using Counts = std::map<std::string, int64_t, std::less<>>;
     std::map<std::pair<size_t, size_t>, Counts> counts_;
+    /// The variables that some row holds as packed numbers, which are not in their units.
+    std::set<size_t> packed_;
   };
 
   Labels() = default;
@@ -41,6 +44,8 @@ class Labels {
     std::string name;
     /// For each label.
     std::array<model::Fields, std::size(kNames)> attributes;
+    /// Decoding takes these out of a row.
+    model::Fields factors;
   };
   /// Values that go into a column.
   struct Source {
@@ -49,12 +54,15 @@ class Labels {
     std::string units;
     /// Else the column is another quantity in the same units, such as their sum.
     bool keeps_names = true;
+    /// A time that is cast to a number counts from 1970, whatever its units.
+    bool is_cast = false;
   };
 
   /// False if some values of the column are of no variable.
   bool AddSources(const Syntax& syntax, Source source, model::Names& names,
                   std::vector<Source>& sources);
   size_t AddVariable(const model::Fields& columns, model::Names& names);
+  Status FindPacked(const model::StoredRows& stored, RangeSpan rows, Tally& tally) const;
   /// Empty unless the sources agree.
   Result<std::string> Choose(const std::vector<Source>& sources, size_t label,
                              const Tally& tally) const;

@@ -119,8 +119,8 @@ std::optional<size_t> QueryRequest::FindAlias(const Syntax& name, model::Names& 
     if (std::ranges::count(selected, AsciiToLower(name.text), in_lower_case) == 1)
       found = std::ranges::find(selected, AsciiToLower(name.text), in_lower_case);
   }
-  // A variable is read anew, as times if it has them.
-  if (found == selected.end() ||
+  // A column without a name of its own is worked out anew, as times if it has them.
+  if (found == selected.end() || found->name == found->expression ||
       (found->syntax.kind == Syntax::Kind::kName && found->syntax.text == name.text)) {
     return std::nullopt;
   }

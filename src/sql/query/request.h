@@ -44,7 +44,7 @@ struct QueryRequest {
 
   /// Whether the result has a line for each group, rather than for each point.
   bool is_grouped() const;
-  /// The selected column that a name stands for, unless it is that of the table's own variable.
+  /// The selected column that has been given this name with `AS`.
   std::optional<size_t> FindAlias(const Syntax& name, model::Names& names) const;
 
   std::vector<QueryItem> selected;

@@ -178,6 +178,15 @@ def test_labels_are_given_only_where_they_are_true(tmp_path):
     assert labels("sst + 273.15", filter=celsius) == labels("count(sst)") == labels("time") == {}
 
 
+def test_numbers_that_are_not_in_the_units_of_their_variable_have_none(tmp_path):
+    packed = ("time", np.array([1], "i2"), {"scale_factor": 0.5, "units": "K"})
+    write(tmp_path / "raw" / "a.nc", sst=packed)
+    assert not table_of(tmp_path / "raw", raw=True).query("sst").schema.field(0).metadata
+    write(tmp_path / "model" / "a.nc", sst=packed, time=times([0, 59], calendar="360_day"))
+    result = table_of(tmp_path / "model").query("sst, CAST(time AS double)", "time < '2000-02'")
+    assert [field.metadata for field in result.schema] == [{b"units": b"K"}, None]
+
+
 def test_missing_values_count_for_nothing_and_are_one_group(tmp_path):
     values = np.array([1, -9, np.nan, 3], "f4")
     write(tmp_path / "a.nc", v=("n", values, {"_FillValue": -9}), k=("n", [0.0, np.nan, 1.0, -0.0]))
@@ -189,6 +198,15 @@ def test_missing_values_count_for_nothing_and_are_one_group(tmp_path):
         (1, 2, 0, None, None, None, None),
         (None, 3, 1, 8, 8, 8, None),
     ]
+
+
+def test_flags_are_told_from_longer_and_empty_texts(tmp_path):
+    # In the last stretch, as many bytes as texts.
+    flags = ["1", "4"] * 100 + ["1"] * 70 + ["11", ""] * 100 + ["1"]
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("n", len(flags))
+        file.createVariable("qc", str, "n")[:] = np.array(flags, object)
+    assert points(table_of(tmp_path), "qc = '1'") == [flag == "1" for flag in flags]
 
 
 def test_sums_and_spreads_keep_their_digits(tmp_path):
