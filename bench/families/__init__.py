@@ -10,6 +10,7 @@ from . import (
     grids,
     large,
     nights,
+    points,
     profiles,
     summaries,
     versions,
@@ -19,6 +20,7 @@ from . import (
 FAMILIES = (
     profiles,
     summaries,
+    points,
     grids,
     cubes,
     large,

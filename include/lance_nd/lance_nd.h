@@ -15,6 +15,7 @@
 #include "lance_nd/scanner.h"
 #include "lance_nd/stack.h"
 #include "lance_nd/storage_options.h"
+#include "lance_nd/subsets.h"
 #include "lance_nd/table.h"
 #include "lance_nd/time_point.h"
 #include "lance_nd/verify.h"

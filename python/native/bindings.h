@@ -55,6 +55,7 @@ void BindMeaning(nb::module_& module);
 void BindQuery(nb::module_& module);
 void BindRecord(nb::module_& module);
 void BindRows(nb::module_& module);
+void BindSubsets(nb::module_& module);
 void BindTable(nb::module_& module);
 void BindTasks(nb::module_& module);
 void BindWriter(nb::module_& module);

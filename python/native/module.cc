@@ -11,6 +11,7 @@ NB_MODULE(_native, module) {
   lance_nd::python::BindDescribe(module);
   lance_nd::python::BindCube(module);
   lance_nd::python::BindQuery(module);
+  lance_nd::python::BindSubsets(module);
   lance_nd::python::BindTasks(module);
   lance_nd::python::BindWriter(module);
 }

@@ -1,6 +1,7 @@
 #include "lance_nd/query.h"
 
 #include <arrow/array/array_nested.h>
+#include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/key_value_metadata.h>
 #include <nanobind/ndarray.h>
@@ -9,6 +10,7 @@
 #include "bindings.h"
 #include "calls.h"
 #include "lance_nd/stack.h"
+#include "lance_nd/subsets.h"
 
 namespace lance_nd::python {
 namespace {
@@ -33,6 +35,14 @@ class PointStream {
                                .limit = limit});
         })) {}
 
+  /// `filter` is a serialised expression of Arrow's.
+  PointStream(const PointSet& points, const std::vector<std::string>& columns,
+              const nb::bytes& filter) {
+    const auto expression =
+        Check(arrow::compute::Deserialize(arrow::Buffer::FromString(FromBytes(filter))));
+    reader_ = Call(stop_, [&](const auto& stop) { return points.Read(columns, expression, stop); });
+  }
+
   /// Of the schema. An array of structs carries only that of the fields.
   std::vector<std::pair<std::string, std::string>> Metadata() const {
     return reader_->schema()->metadata()->sorted_pairs();
@@ -51,6 +61,14 @@ class PointStream {
   arrow::StopSource stop_;
   std::shared_ptr<arrow::RecordBatchReader> reader_;
 };
+
+PointSet OpenPointSet(const Table& table, const std::vector<std::string>& select,
+                      const std::string& where, const std::string& filter) {
+  return Call([&](const arrow::StopToken& stop) {
+    return PointSet::Open(table,
+                          {.select = select, .where = where, .filter = filter, .stop = stop});
+  });
+}
 
 Stack OpenStack(const Table& table, const std::string& variable, const std::string& filter,
                 const std::vector<std::string>& order_by) {
@@ -81,6 +99,19 @@ void BindQuery(nb::module_& module) {
       .def("metadata", &PointStream::Metadata)
       .def("empty_batch", &PointStream::EmptyBatch)
       .def("next_batch", &PointStream::NextBatch);
+
+  nb::class_<PointSet>(module, "PointSet")
+      .def_static("open", OpenPointSet)
+      .def("empty_batch",
+           [](const PointSet& points) {
+             return AsStructs(Check(arrow::RecordBatch::MakeEmpty(points.schema())));
+           })
+      .def("metadata",
+           [](const PointSet& points) { return points.schema()->metadata()->sorted_pairs(); })
+      .def("read", [](const PointSet& points, const std::vector<std::string>& columns,
+                      const nb::bytes& filter) {
+        return std::make_unique<PointStream>(points, columns, filter);
+      });
 
   nb::class_<Stack>(module, "Stack")
       .def_static("open", OpenStack)

@@ -132,6 +132,7 @@ class PointQuery::Plan {
     /// For a message that suggests another expression.
     std::string expression;
     Role role = Role::kSelected;
+    bool only_spans = false;
 
     bool is_key() const { return role == Role::kOrderKey; }
   };
@@ -147,6 +148,7 @@ class PointQuery::Plan {
     }
     ARROW_RETURN_NOT_OK(request.is_grouped() ? AddGroupInputs(request) : AddColumns(request));
     num_selected = static_cast<int>(request.selected.size());
+    prefers_micros = texts.prefers_micros;
     labels = Labels(request.selected, program.names());
     return program.Finish(
         [this](Binder& binder, Binding& binding) { return Bind(binder, binding); });
@@ -156,16 +158,19 @@ class PointQuery::Plan {
   std::vector<Column> columns;
   std::optional<Grouping> grouping;
   int num_selected = 0;
+  bool prefers_micros = false;
   std::vector<arrow::compute::SortKey> order;
   Labels labels;
 
  private:
   Result<Column> MakeColumn(const QueryItem& item, Role role) {
     using Use = model::Subject::Use;
+    const Use use = role == Role::kOrderKey ? Use::kTimes
+                    : item.only_spans       ? Use::kShape
+                                            : Use::kValues;
     ARROW_ASSIGN_OR_RAISE(const Statement* statement,
-                          program.Add(item.syntax, item.site.source, true,
-                                      role == Role::kOrderKey ? Use::kTimes : Use::kValues));
-    return Column{statement, item.name, item.expression, role};
+                          program.Add(item.syntax, item.site.source, true, use));
+    return Column{statement, item.name, item.expression, role, item.only_spans};
   }
 
   Status AddColumns(const QueryRequest& request) {
@@ -217,6 +222,10 @@ class PointQuery::Plan {
   Status BindColumn(const Column& column, Binder& binder, GridBuilder& grid,
                     std::map<const Statement*, NodePtr>& bound, Binding& binding) const {
     const Syntax& syntax = column.statement->syntax;
+    if (column.only_spans) {
+      binding.outputs.push_back(NullConstant(arrow::null()));
+      return grid.Value(binding.scope.subjects().IndexOf(syntax)).status();
+    }
     binder.SetText(column.statement->site);
     NodePtr& values = bound[column.statement];
     if (!values) {
@@ -266,7 +275,9 @@ void PointQuery::Types::Add(size_t column, const Seen& seen) {
   std::vector<Seen>& all = of_column_[column];
   const auto known =
       std::ranges::find_if(all, [&](const Seen& one) { return one.type->Equals(seen.type); });
-  (known == all.end() ? all.emplace_back(Seen{seen.type}) : *known).rows += seen.rows;
+  if (known == all.end()) return all.push_back(seen);
+  known->rows += seen.rows;
+  known->rounds_to_micros &= seen.rounds_to_micros;
 }
 
 void PointQuery::Types::Add(const Types& other) {
@@ -305,7 +316,12 @@ Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
     ARROW_ASSIGN_OR_RAISE(Ranges some, group.NoteWhatMayBeReached());
     if (some.empty()) continue;
     const Nodes& outputs = group.binding->outputs;
-    for (size_t i = 0; i < outputs.size(); ++i) types.Add(i, {outputs[i]->type, Count(some)});
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Syntax& syntax = plan_->columns[i].statement->syntax;
+      const bool rounds = plan_->prefers_micros && syntax.IsPath() &&
+                          group.binding->scope.FormOf(syntax).rounds_to_micros;
+      types.Add(i, {outputs[i]->type, Count(some), rounds});
+    }
     ARROW_ASSIGN_OR_RAISE(some, group.Where(group.binding->stats_test, some));
     candidates = Union(candidates, some);
   }
@@ -352,6 +368,8 @@ std::variant<std::shared_ptr<arrow::Schema>, PointQuery::Misfit> PointQuery::Sch
       return Misfit{i, seen.type, {.site = column.statement->site, .text = cause}};
     }
     if (column.role == Role::kSummed && FamilyOf(type) == Family::kNull) type = arrow::float64();
+    if (type->id() == arrow::Type::TIMESTAMP && types.of_column_[i][0].rounds_to_micros)
+      type = model::TimeType(model::Calendar::kProleptic);
     fields.push_back(arrow::field(column.name, std::move(type)));
   }
   return arrow::schema(std::move(fields));

@@ -35,6 +35,7 @@ class PointQuery {
     struct Seen {
       TypePtr type;
       int64_t rows = 0;
+      bool rounds_to_micros = false;
     };
     void Add(size_t column, const Seen& seen);
 

@@ -27,6 +27,8 @@ from .pin import Pin
 if TYPE_CHECKING:
     from distributed import Client
 
+    from .points import Points
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -222,6 +224,55 @@ class Table:
         return pa.RecordBatchReader.from_batches(
             as_batch(points.empty_batch()).schema, map(as_batch, iter(points.next_batch, None))
         )
+
+    def points(
+        self, select: str | Iterable[str], filter: str | None = None, *, where: str | None = None
+    ) -> Points:
+        """The points that `query` would give, as a table for DuckDB and Polars to query.
+
+        It stays at this version. Each of their queries reads only the variables that it uses, and
+        skips the rows that its conditions rule out.
+        """
+        from .points import Points
+
+        names = _options.names(select) or []
+        return Points(
+            self._snapshot(), names, _options.condition(where), _options.condition(filter)
+        )
+
+    def extract(
+        self,
+        path: PathLike,
+        filter: str | None = None,
+        project: Iterable[str] | None = None,
+        sel: Mapping[str, Any] | Iterable[str] | None = None,
+        *,
+        drop_variables: str | Iterable[str] | None = None,
+        group: str | None = None,
+        concat_dim: str | Iterable[str] | None = None,
+        join: str = "exact",
+        compat: str = "equals",
+        tolerance: Any = None,
+        pad: bool = False,
+    ) -> dict[str, Any]:
+        """Writes a part of the cube of the matching rows as one NetCDF file. Never overwrites.
+
+        `sel` gives dimensions a range with both its ends, as in `{"lat": slice(-10, 10), "time":
+        "2024-03"}`. The keywords put the rows together, as they do in the xarray engine.
+        """
+        from .._cube.options import CubeOptions
+        from .._extract.extract import Request, extract
+        from .._extract.ranges import parse_ranges
+
+        request = Request(
+            _options.condition(filter),
+            _options.names(project),
+            _options.names(drop_variables) or [],
+            parse_ranges(sel),
+            group,
+            CubeOptions.checked(concat_dim, join, compat, pad, tolerance),
+        )
+        return extract(self._snapshot(), request, path)
 
     def export(
         self,

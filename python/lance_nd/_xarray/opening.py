@@ -33,6 +33,19 @@ class OpenedRows:
         self._options = replace(options, hidden=frozenset(drop) & {*options.concat_dim})
         self._unread = [name for name in drop if name not in options.concat_dim]
 
+    def sample_views(self, group: str | None) -> list[View]:
+        """What each kind of row has in that group."""
+        path, samples = path_of(group), self._rows.samples
+        having = [sample for sample in samples if path in groups_of(sample)]
+        return [view_of(sample, path) for sample in having or samples]
+
+    def group_paths(self) -> list[str]:
+        return list(dict.fromkeys(path for one in self._rows.samples for path in groups_of(one)))
+
+    def leave_out(self, names: set[str]) -> None:
+        """These variables then need not fit together."""
+        self._unread = [*self._unread, *names]
+
     def _kinds(self, path: str) -> list[Kind]:
         rows, named = self._rows, self._options.concat_dim
         is_cube = bool(path) and (rows.count > 1 or bool(named))
@@ -72,7 +85,7 @@ class OpenedRows:
 
     def groups(self, top: str | None) -> dict[str, xr.Dataset]:
         root = path_of(top)
-        paths = [root, *(path for sample in self._rows.samples for path in groups_of(sample))]
+        paths = [root, *self.group_paths()]
         by_path = {
             path: self._kinds(path) for path in dict.fromkeys(paths) if path.startswith(root)
         }

@@ -18,7 +18,7 @@ from .._views.fields import Field, View
 from .._views.of_row import file_record
 from .decode import option_for
 
-_DEFAULTS = {
+DEFAULTS = {
     "mask_and_scale": True,
     "decode_times": True,
     "decode_timedelta": None,
@@ -34,13 +34,13 @@ _FROM_DECODING = (*_MASKING, "units", "calendar", "coordinates", "_Encoding", "c
 def _changed(options: dict[str, Any], name: str) -> set[str]:
     return {
         key
-        for key, default in _DEFAULTS.items()
+        for key, default in DEFAULTS.items()
         if (value := option_for(options, key, name)) is not default and value is not None
     }
 
 
 def needs_stored_values(options: dict[str, Any]) -> bool:
-    return any(options[key] is not _DEFAULTS[key] for key in _DEFAULTS.keys() - {"decode_coords"})
+    return any(options[key] is not DEFAULTS[key] for key in DEFAULTS.keys() - {"decode_coords"})
 
 
 def as_at_ingest(options: dict[str, Any]) -> dict[str, Any]:
@@ -142,7 +142,7 @@ def _with_coordinates_listed(field: Field, is_from_file: bool) -> Field:
 
 def as_options_need(view: View, row: _native.Row, options: dict[str, Any]) -> View:
     """The view as a raw one, in which the variables that the options bear on are yet to decode."""
-    if view.is_raw or all(options[key] is default for key, default in _DEFAULTS.items()):
+    if view.is_raw or all(options[key] is default for key, default in DEFAULTS.items()):
         return view
     fields, is_from_file = {}, file_record(row) is not None
     for name, field in view.fields.items():

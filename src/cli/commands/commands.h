@@ -9,9 +9,7 @@ using Run = Status(Arguments& args, Invocation& call);
 
 Run RunCreate, RunAppend, RunSync, RunInfo, RunCount, RunScan, RunQuery, RunExport, RunDelete,
     RunPurge, RunCompact, RunCleanup, RunVerify, RunCopy, RunAddStats, RunVersions, RunRestore,
-    RunTag, RunDiff, RunCompletion, RunHelp;
-
-Run RunDescribe;
+    RunTag, RunDiff, RunCompletion, RunHelp, RunDescribe, RunExtract;
 
 struct Command {
   std::string_view name;
@@ -32,6 +30,8 @@ inline constexpr Command kCommands[] = {
     {"scan", RunScan, "List rows", "argo.lance --project TEMP,PRES --limit 3 --values"},
     {"query", RunQuery, "List or save matching points as a flat table",
      "argo.lance --select LATITUDE,PRES,TEMP --where \"TEMP > 25\" -o warm.parquet"},
+    {"extract", RunExtract, "Save a box, a period and some variables of a cube as one NetCDF file",
+     "sst.lance box.nc --project sst --sel time=2024-03..2024-05 --sel lat=-10..10"},
     {"export", RunExport, "Write rows back as NetCDF files",
      "argo.lance out/ --filter \"DOXY IS NOT NULL\""},
     {"verify", RunVerify, "Check every byte, and say what is damaged", "argo.lance"},

@@ -144,6 +144,19 @@ Status PrintPoints(arrow::RecordBatchReader& points, const Invocation& call) {
   return Status::OK();
 }
 
+std::string QueryInWords(const QueryOptions& options) {
+  std::string words = fmt::format("select {}", fmt::join(options.select, ", "));
+  if (!options.where.empty()) words += "; where " + options.where;
+  if (!options.filter.empty()) words += "; filter " + options.filter;
+  if (!options.prune.empty()) words += "; prune " + options.prune;
+  if (!options.group_by.empty())
+    words += fmt::format("; group by {}", fmt::join(options.group_by, ", "));
+  if (!options.order_by.empty())
+    words += fmt::format("; order by {}", fmt::join(options.order_by, ", "));
+  if (options.limit) words += fmt::format("; limit {}", *options.limit);
+  return words;
+}
+
 void DeclareFilter(Arguments& args, std::string& filter) {
   args.Value("--filter", "SQL", filter, "Only rows for which this SQL is true");
 }
@@ -218,13 +231,14 @@ Status RunQuery(Arguments& args, Invocation& call) {
   args.List("--order-by", options.order_by,
             "Sort by variables, attributes or selected columns; each may end in DESC");
   args.Value("--limit", "N", options.limit, "At most this many lines")->check(AtLeast(0));
-  args.Value("-o,--output", "FILE", output, "A new .parquet or .csv file");
+  args.Value("-o,--output", "FILE", output, "A new .parquet, .csv or .nc file");
   args.OnlyPrints(/*unless=*/"--output");
   ARROW_RETURN_NOT_OK(args.Parse());
   ARROW_ASSIGN_OR_RAISE(const Reading reading, OpenToRead(call, pins));
   ARROW_ASSIGN_OR_RAISE(const auto points, Query(reading.table, options));
   if (output.empty()) return PrintPoints(*points, call);
-  ARROW_ASSIGN_OR_RAISE(const int64_t count, SavePoints(*points, output));
+  const SaveOptions saving{.stop = call.stop, .request = QueryInWords(options)};
+  ARROW_ASSIGN_OR_RAISE(const int64_t count, SavePoints(*points, output, saving));
   return call.Answer(report::AsJson("rows", count),
                      fmt::format("{} written to {}", Counted(count, "point"), output));
 }

@@ -14,6 +14,7 @@
 #include "formats/cf/rebuild.h"
 #include "formats/cf/strings.h"
 #include "formats/netcdf/file_limits.h"
+#include "formats/netcdf/fresh_chunks.h"
 #include "model/record/packed.h"
 #include "model/record/text.h"
 
@@ -172,6 +173,32 @@ class Encoder {
     return Status::OK();
   }
 
+  /// For a variable whose values follow in tiles. Its own `_FillValue` takes the place of nulls.
+  Status AddSplit(const Variable& row) {
+    constexpr unsigned kDeflateFilter = 1, kShuffleFilter = 2;
+    const arrow::DataType& type = *row.values->type();
+    FileVariable variable{.name = variable_names_.Take(row.name), .row_name = row.name};
+    for (size_t axis = 0; axis < row.dims.size(); ++axis)
+      variable.dims.push_back(DimensionFor(row.dims[axis], row.shape[axis]));
+    ARROW_ASSIGN_OR_RAISE(variable.attrs, EncodeAttributes(row.attrs));
+    const Shape chunk = FreshChunk(row.shape, type.byte_width());
+    variable.storage = {.chunks = {chunk.begin(), chunk.end()},
+                        .filters = {{kShuffleFilter}, {kDeflateFilter, {1}}}};
+    variable.type = NumberTypeOf(type).value_or(kChar);
+    if (variable.type == kChar) {
+      const int width = type.byte_width();
+      variable.dims.push_back(DimensionFor(fmt::format("string{}", width), width));
+      variable.storage.chunks.push_back(width);
+      variable.coding = {.missing = "", .joined = true};
+    } else if (const FileAttribute* fill = Find(variable.attrs, "_FillValue")) {
+      variable.coding.missing = fill->packed;
+    } else {
+      variable.storage.no_fill = true;  // Or readers would take some bytes for missing.
+    }
+    file.variables.push_back(std::move(variable));
+    return Status::OK();
+  }
+
   /// A row may give a dimension the size 1 in some variables. NetCDF needs another name for that.
   int DimensionFor(const std::string& name, int64_t size) {
     const auto [place, is_new] = dims_.try_emplace({name, size}, file.dims.size());
@@ -263,7 +290,7 @@ Status AddAfresh(const std::vector<Attribute>& row, Format& format,
   return Status::OK();
 }
 
-Result<File> EncodeAfresh(const Dataset& dataset) {
+Result<File> EncodeAfresh(const Dataset& dataset, std::span<const std::string> split) {
   Encoder encoder;
   // The full size of a dimension gets its plain name.
   for (const Variable& row : dataset.variables) {
@@ -272,7 +299,9 @@ Result<File> EncodeAfresh(const Dataset& dataset) {
     }
   }
   for (const Variable& row : dataset.variables) {
-    ARROW_RETURN_NOT_OK(At(fmt::format("variable '{}'", row.name), encoder.Add(row)));
+    const bool is_split = std::ranges::count(split, row.name) > 0;
+    ARROW_RETURN_NOT_OK(At(fmt::format("variable '{}'", row.name),
+                           is_split ? encoder.AddSplit(row) : encoder.Add(row)));
   }
   ARROW_ASSIGN_OR_RAISE(encoder.file.groups[0].attrs, EncodeAttributes(dataset.attrs));
   return std::move(encoder.file);

@@ -21,8 +21,9 @@ Result<PackedTile> RebuildTile(File& file, std::string_view name, Box box,
                                const arrow::ArrayData& values,
                                const model::Corrections& corrections);
 
-/// A CF NetCDF-4 file for a row without a record, from which xarray reads the row's values.
-Result<File> EncodeAfresh(const Dataset& dataset);
+/// A CF NetCDF-4 file for a row without a record, from which xarray reads the row's values. The
+/// variables named in `split` are of numbers or of bytes of a fixed size, and get no values here.
+Result<File> EncodeAfresh(const Dataset& dataset, std::span<const std::string> split = {});
 
 /// These add to a rebuilt file what another writer has added to its row, or renamed in it. The file
 /// becomes NetCDF-4 if its own format cannot hold that.

@@ -87,7 +87,7 @@ class Worker {
     ARROW_ASSIGN_OR_RAISE(const Dataset dataset, datasets_.Get(message));
     ARROW_ASSIGN_OR_RAISE(
         File file,
-        At(path, dataset.encoding.empty() ? EncodeAfresh(dataset)
+        At(path, dataset.encoding.empty() ? EncodeAfresh(dataset, request.split)
                                           : Rebuild(dataset, MemoryForValues(), request.split)));
     NextTile next_tile;
     if (!request.split.empty()) next_tile = [&] { return At(path, ReceiveTile(file)); };

@@ -157,6 +157,10 @@ class DateParser {
       fraction = Take(9);
       SkipAny("0123456789");
     }
+    result_.resolution = second.count > 0   ? kNanosPerSecond
+                         : minute.count > 0 ? kNanosPerMinute
+                                            : kNanosPerHour;
+    for (int digit = 0; digit < fraction.count; digit += 3) result_.resolution /= 1000;
     for (; fraction.count < 9; ++fraction.count) fraction.value *= 10;
 
     SkipAny(" \t");

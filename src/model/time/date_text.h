@@ -19,6 +19,8 @@ struct DateText {
   Span span = Span::kInstant;
   /// As in 1-1-1, which is the year 1 in the units of a file.
   bool has_short_year = false;
+  /// The nanoseconds in the last unit that is written, from a day down.
+  int64_t resolution = kNanosPerDay;
 };
 
 DateText ParseDateText(std::string_view text);

@@ -6,6 +6,42 @@
 #include "model/values/variable_reader.h"
 
 namespace lance_nd::model {
+namespace {
+
+class ShapeReader final : public PartReader {
+ public:
+  explicit ShapeReader(const Field& column)
+      : form_{.kind = Form::Kind::kVariable, .position = column.position},
+        dim_names_{column.path[0], std::string(kDimNames)},
+        dim_sizes_{column.path[0], std::string(kDimSizes)} {}
+
+  void AddColumns(Depth depth, std::vector<ColumnPath>& columns) const override {
+    columns.push_back(dim_names_);
+    if (depth == Depth::kValues) columns.push_back(dim_sizes_);
+  }
+
+  void AddLikelyForms(std::vector<Form>& forms) const override { forms.push_back(form_); }
+
+  Status Read(Rows& rows, RangeSpan open, Depth depth, Parts& parts) const override {
+    ARROW_ASSIGN_OR_RAISE(const Ranges having, rows.Having(dim_names_));
+    Part part{form_, Intersection(having, open)};
+    if (part.rows.empty()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(part.dim_names, rows.Get(dim_names_));
+    if (depth == Depth::kValues) {
+      ARROW_ASSIGN_OR_RAISE(part.dim_sizes, rows.Get(dim_sizes_));
+      if (!part.dim_sizes) return Corrupt("cells of '{}' lack their dimensions", dim_sizes_[0]);
+      ARROW_ASSIGN_OR_RAISE(part.lazy, rows.Lazy(dim_sizes_[0]));
+    }
+    parts.push_back(std::move(part));
+    return Status::OK();
+  }
+
+ private:
+  const Form form_;
+  const ColumnPath dim_names_, dim_sizes_;
+};
+
+}  // namespace
 
 Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use) {
   Subject subject;
@@ -18,6 +54,9 @@ Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use)
       others.fields.push_back(field);
     } else if (use == Use::kPresence) {
       subject.sizes_.push_back({field.path[0], std::string(kDimSizes)});
+    } else if (use == Use::kShape) {
+      subject.readers_.push_back(std::make_shared<ShapeReader>(field));
+      subject.is_variable_ = true;
     } else {
       const Field& column =
           field.is_variable()
@@ -30,6 +69,7 @@ Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use)
       if (field.is_values()) subject.spelling_.resize(reference.spelling.rfind('.'));
     }
   }
+  if (use == Use::kShape && !subject.is_variable_) return subject;
   if (!others.fields.empty() || reference.fields.empty() ||
       IsMovedByDecoding(reference.last_name)) {
     subject.is_both_ = subject.is_variable_ && !others.fields.empty();

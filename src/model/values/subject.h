@@ -26,11 +26,13 @@ struct Form {
   bool has_bounds = false;
   /// Its texts may end in blanks.
   bool keeps_blanks = false;
+  /// Its times count nanoseconds, but are whole microseconds.
+  bool rounds_to_micros = false;
 
   bool operator==(const Form& other) const {
     return kind == other.kind && position == other.position && has_bounds == other.has_bounds &&
            keeps_blanks == other.keeps_blanks && units == other.units && fault == other.fault &&
-           type->Equals(other.type);
+           rounds_to_micros == other.rounds_to_micros && type->Equals(other.type);
   }
 };
 
@@ -85,6 +87,8 @@ class Subject {
     kTimes,
     /// Only whether the row has it, as a boolean that is never null.
     kPresence,
+    /// Only the dimensions of a variable.
+    kShape,
   };
 
   static Result<Subject> Make(Names& names, const Reference& reference, Use use);
@@ -92,6 +96,7 @@ class Subject {
   /// For the values of a variable, that of the variable.
   const std::string& spelling() const { return spelling_; }
   bool is_presence() const { return use_ == Use::kPresence; }
+  bool is_shape() const { return use_ == Use::kShape; }
   /// Whether it is a variable in some row.
   bool is_variable() const { return is_variable_; }
   /// Whether it is a variable in some rows, and a global attribute in some.

@@ -124,7 +124,7 @@ class VariableReader final : public PartReader {
     return {Form::Kind::kVariable,  is_usable ? meaning.type : fields.item_type,
             meaning.units,          meaning.fault,
             fields.column.position, !fields.min.empty() && is_usable && !meaning.time_units,
-            !meaning.is_padded};
+            !meaning.is_padded,     meaning.rounds_to_micros};
   }
 
   Result<ArrayPtr> GetValues(Rows& rows) const {

@@ -31,7 +31,7 @@ class PointStream : public arrow::RecordBatchReader {
         queue_(plan_, [this](size_t fragment) { return Cut(fragment); }) {}
 
   /// The types of the columns, and whether the query is refused, depend on all selected rows.
-  Status Open() {
+  Status Open(std::shared_ptr<arrow::Schema> given) {
     sql::Ledger ledger;
     sql::PointQuery::Types types;
     std::mutex mutex;
@@ -39,7 +39,7 @@ class PointStream : public arrow::RecordBatchReader {
       sql::PointQuery::Types own;
       sql::Labels::Tally labels;
       ARROW_ASSIGN_OR_RAISE(Ranges rows, query_.Screen(batch, notes, plan_.stop(), own));
-      ARROW_RETURN_NOT_OK(query_.labels().Read(batch, rows, labels));
+      if (!given) ARROW_RETURN_NOT_OK(query_.labels().Read(batch, rows, labels));
       const std::scoped_lock lock(mutex);
       types.Add(own);
       labels_.Add(labels);
@@ -52,6 +52,8 @@ class PointStream : public arrow::RecordBatchReader {
     }));
     // Only the values tell whether the rows that gave cause do reach the term.
     if (!ledger.Judge(NamerOf(snapshot_)).ok()) ARROW_RETURN_NOT_OK(JudgeExactly());
+    schema_ = std::move(given);
+    if (schema_) return Status::OK();
     const auto schema = query_.SchemaFor(std::move(types));
     if (const auto* misfit = std::get_if<sql::PointQuery::Misfit>(&schema)) return Refuse(*misfit);
     schema_ = std::get<std::shared_ptr<arrow::Schema>>(schema);
@@ -249,17 +251,17 @@ class PointStream : public arrow::RecordBatchReader {
 }  // namespace
 
 Result<Points> ReadPoints(ScanPlan plan, const sql::PointQuery::Texts& texts,
-                          std::optional<int64_t> limit) {
+                          std::optional<int64_t> limit, std::shared_ptr<arrow::Schema> schema) {
   // The first query of a process would wait some milliseconds for these.
   TaskGroup loading;
   loading.Spawn(sql::LoadArrowFunctions);
-  ARROW_ASSIGN_OR_RAISE(const auto schema, plan.snapshot()->ArrowSchema());
-  ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, schema));
+  ARROW_ASSIGN_OR_RAISE(const auto stored, plan.snapshot()->ArrowSchema());
+  ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, stored));
   const int64_t most = limit.value_or(INT64_MAX);
   const bool is_sorted = !query.order().empty();
   auto stream = std::make_shared<PointStream>(std::move(plan), query,
                                               is_sorted && most > 0 ? INT64_MAX : most);
-  ARROW_RETURN_NOT_OK(stream->Open());
+  ARROW_RETURN_NOT_OK(stream->Open(std::move(schema)));
   Points lines = stream;
   if (query.grouping() != nullptr) {
     ARROW_ASSIGN_OR_RAISE(auto groups, stream->ReadGroups());

@@ -1,3 +1,5 @@
+#include "read/points/save_points.h"
+
 #include <algorithm>
 #include <filesystem>
 
@@ -12,12 +14,10 @@
 #include <arrow/util/string.h>
 #include <parquet/arrow/writer.h>
 
-#include "base/exceptions.h"
-#include "lance_nd/query.h"
 #include "sql/evaluation/arrow_functions.h"
 #include "store/store.h"
 
-namespace lance_nd {
+namespace lance_nd::read {
 namespace {
 
 using Batch = std::shared_ptr<arrow::RecordBatch>;
@@ -109,11 +109,11 @@ Result<int64_t> SaveParquet(arrow::RecordBatchReader& points,
 
 }  // namespace
 
-Result<int64_t> SavePoints(arrow::RecordBatchReader& points, std::string_view path) try {
+Result<int64_t> SaveFlatPoints(arrow::RecordBatchReader& points, std::string_view path) {
   const std::filesystem::path target(path);
   const std::string ending = arrow::internal::AsciiToLower(target.extension().native());
   if (ending != ".parquet" && ending != ".csv") {
-    return InvalidArgument("{} must end in .parquet or .csv", path);
+    return InvalidArgument("{} must end in .parquet, .csv or .nc", path);
   }
   ARROW_ASSIGN_OR_RAISE(
       const auto folder,
@@ -124,8 +124,6 @@ Result<int64_t> SavePoints(arrow::RecordBatchReader& points, std::string_view pa
                         ending == ".csv" ? SaveCsv(points, stream) : SaveParquet(points, stream));
   ARROW_RETURN_NOT_OK(file->Finish());
   return count;
-} catch (...) {
-  return CaughtError();
 }
 
-}  // namespace lance_nd
+}  // namespace lance_nd::read

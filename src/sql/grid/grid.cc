@@ -51,8 +51,8 @@ struct VariableCells {
       dimensions.push_back(dimension);
       count = std::min<Int128>(count * dimension.size, INT64_MAX);
     }
-    if (valid && count == (gatherer.lazy() ? gatherer.lazy()->length : end - begin))
-      return Status::OK();
+    const int64_t length = gatherer.lazy() ? gatherer.lazy()->length : end - begin;
+    if (valid && (!has_values || count == length)) return Status::OK();
     return Error(ErrorKind::kInvalidTable, "the dimensions of {} do not describe its {} values",
                  name, end - begin);
   }
@@ -61,6 +61,7 @@ struct VariableCells {
   DatumView values, names, sizes, name_items, size_items;
   Gatherer gatherer;
   bool spans = true;
+  bool has_values = true;
 
   // For the current row.
   /// False if it does not span the grid, and has no value for its points.
@@ -109,6 +110,7 @@ class Walker final : public GridWalker {
       ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
       index_of_input_[variable.at_point.get()] = variables_.size();
       variables_.emplace_back(variable.name, values, names, sizes).spans = variable.spans;
+      variables_.back().has_values = variable.at_point != nullptr;
       const auto lazy = evaluation_.lazy_values().find(variable.subject);
       if (lazy != evaluation_.lazy_values().end())
         variables_.back().gatherer.ReadFrom(lazy->second);
@@ -164,7 +166,10 @@ class Walker final : public GridWalker {
       const int64_t room = std::min(num_points_ - next_point_, block_points_ - block.length);
       const int64_t length = PointsBeforeJump(room);
       auto runs = block.runs.begin();
-      for (const VariableCells& variable : variables_) AddRuns(variable, length, *runs++);
+      for (const VariableCells& variable : variables_) {
+        variable.has_values ? AddRuns(variable, length, *runs++)
+                            : AddRun(*runs++, {Run::kAbsent, length, 0});
+      }
       for (; runs != block.runs.end(); ++runs) AddRun(*runs, {row_, length, 0});
       block.segments.push_back({row_, block.length, length});
       block.length += length;

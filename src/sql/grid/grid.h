@@ -19,6 +19,7 @@ struct Grid {
     NodePtr values;
     NodePtr dim_names;
     NodePtr dim_sizes;
+    /// Null if only its dimensions count. `values` then stands in.
     NodePtr at_point;
     /// Else it adds no dimension to the grid, and is taken at the start of those that this lacks.
     bool spans = true;

@@ -24,6 +24,11 @@ Result<NodePtr> GridBuilder::Value(size_t subject) {
                     scope_.InputOf(subject, kDimSizes),
                     Input(form.type, !form.keeps_blanks),
                     spans_};
+  if (scope_.subjects()[subject].is_shape()) {
+    entry.variable.values = entry.variable.dim_sizes;
+    entry.variable.at_point = nullptr;
+    return entry.value = NullConstant(arrow::null());
+  }
   ARROW_ASSIGN_OR_RAISE(NodePtr value, NanAsNull(entry.variable.at_point));
   return entry.value = Shared(std::move(value));
 }

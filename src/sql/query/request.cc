@@ -100,6 +100,10 @@ Result<QueryRequest> QueryRequest::Parse(const QueryTexts& texts, model::Names& 
   for (const std::string& text : ItemsOfTexts(texts.select, names))
     ARROW_RETURN_NOT_OK(AddSelected(text, names, request));
   if (request.selected.empty()) return NothingSelected(names);
+  for (QueryItem& item : request.selected) {
+    item.only_spans = item.syntax.kind == Syntax::Kind::kName &&
+                      std::ranges::count(texts.unwanted, item.name) > 0;
+  }
   ARROW_ASSIGN_OR_RAISE(request.group_by, ParseQueryKeys(texts.group_by, names, request));
   ARROW_ASSIGN_OR_RAISE(request.order_by, ParseQueryKeys(texts.order_by, names, request));
   return request;

@@ -19,6 +19,10 @@ struct QueryTexts {
   /// These take expressions, and the names or numbers of selected columns.
   std::vector<std::string> order_by;
   std::vector<std::string> group_by;
+  /// Selected columns that nobody looks at. A variable among them spans the grid, but is left null.
+  std::vector<std::string> unwanted;
+  /// Gives times in microseconds where that changes no value.
+  bool prefers_micros = false;
 };
 
 /// One of the expressions of a query.
@@ -29,6 +33,8 @@ struct QueryItem {
   std::string name;
   /// Without the name, for a message that suggests another expression.
   std::string expression;
+  /// It is a name of which only the dimensions count.
+  bool only_spans = false;
 };
 
 struct QueryKey {

@@ -98,6 +98,14 @@ def test_the_python_example_runs(folder, monkeypatch):
     assert names["surface"][0] == names["first"]["TEMP"][0, 0]
 
 
+def test_the_examples_of_subsets_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LANCE_ND_PYTHON", sys.executable)
+    exec("\n".join(blocks(DOCS / "subsets.md", "python")), {})
+    execute(tmp_path, "bash", "-ec", "\n".join(blocks(DOCS / "subsets.md", "sh")))
+    assert (tmp_path / "atlantic.nc").exists() and (tmp_path / "warm.nc").exists()
+
+
 @pytest.mark.parametrize("subject", ["profiles", "grids"])
 def test_a_tutorial_runs_and_draws_its_plot(tmp_path, subject):
     page = DOCS / f"tutorial-{subject}.md"

@@ -16,7 +16,7 @@ LAYERS = [
     {"_views"},
     {"_cube"},
     {"_xarray"},
-    {"_rows"},
+    {"_rows", "_extract"},
     {"_table"},
     {"engine", "__init__", "__main__"},
 ]

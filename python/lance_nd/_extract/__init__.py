@@ -1,0 +1,1 @@
+"""A part of a cube as one NetCDF file."""
