@@ -2,10 +2,9 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS
-  native/describe.cc
-  native/calls.cc native/cube.cc native/maintenance.cc native/meaning.cc native/module.cc
-  native/query.cc native/record.cc native/rows.cc native/table.cc native/tasks.cc native/writer.cc
-  native/subsets.cc)
+  native/calls.cc native/cube.cc native/describe.cc native/edit.cc native/maintenance.cc
+  native/meaning.cc native/module.cc native/query.cc native/record.cc native/rows.cc
+  native/subsets.cc native/table.cc native/tasks.cc native/writer.cc)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(_native PRIVATE lance_nd_report lance_nd_model)
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers)

@@ -7,6 +7,7 @@
 #include "lance_nd/copy.h"
 #include "lance_nd/dataset.h"
 #include "lance_nd/describe.h"
+#include "lance_nd/edit.h"
 #include "lance_nd/errors.h"
 #include "lance_nd/executor.h"
 #include "lance_nd/maintenance.h"

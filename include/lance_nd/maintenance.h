@@ -28,6 +28,9 @@ struct DeleteOptions {
   /// Whether the result gets `source_files`. For many rows, that takes longer than the delete.
   bool list_source_files = true;
   CommitNote note;
+  /// Also makes it a rule, which keeps away every later file that matches. It needs a predicate
+  /// that is a text.
+  bool standing = false;
 };
 
 struct DeleteResult {
@@ -35,6 +38,8 @@ struct DeleteResult {
   int64_t rows_deleted = 0;
   /// Of those rows that have one, in row order.
   std::vector<std::string> source_files;
+  /// The id of the rule that it has made, or 0.
+  int64_t rule = 0;
 };
 
 /// Removes the rows for which the predicate is true; where it is null, the row stays. It reads the

@@ -63,6 +63,8 @@ struct IngestOptions {
   std::map<std::string, std::string> engine_options;
   /// Writes nothing. It decodes no file, so it counts one that would fail as written.
   bool dry_run = false;
+  /// A predicate. A file for which it is not true, after the table's rules, fails.
+  std::string require;
 };
 
 /// Sets the Python that runs engines, unless `LANCE_ND_PYTHON` names one. By default it is the
@@ -82,7 +84,7 @@ struct IngestResult {
   std::vector<Sibling> siblings;
   /// Left out since the table has them, from the same path with the same bytes.
   int64_t files_present = 0;
-  /// Left out since they were purged.
+  /// Left out since they were purged, or a rule deletes them.
   std::vector<std::string> withheld;
   /// Excluded, or met in a folder and left for their names. The files in hidden and excluded
   /// folders are not counted.
@@ -121,7 +123,7 @@ struct SyncResult {
   /// These keep the rows that they have, and are tried again by the next pass.
   std::vector<SkippedFile> failed;
   int64_t unchanged = 0;
-  /// Left out because they were deleted or purged.
+  /// Left out because they were deleted or purged, or a rule deletes them.
   int64_t withheld = 0;
   /// Younger than `min_age`.
   int64_t waiting = 0;
@@ -135,6 +137,8 @@ struct SyncResult {
   bool has_committed = false;
   /// As `IngestResult::files_passed_over`.
   int64_t passed_over = 0;
+  /// Changed files whose rows had a correction that no rule repeats.
+  std::vector<std::string> corrections_lost;
 };
 
 /// Makes the rows from these files, folders and globs match what is there now: adds new files,

@@ -17,6 +17,7 @@ GLOBAL_ATTRS_EXTENSION: bytes
 EXTENSION_METADATA_KEY: bytes
 EXTENSION_METADATA: bytes
 RECORD_VERSION: int
+SOURCE_ATTRIBUTES: list[str]
 
 class Runner(Protocol):
     slots: int
@@ -210,8 +211,28 @@ class Table:
         /,
     ) -> str: ...
     def delete(
-        self, predicate: str, dry_run: bool, list_source_files: bool, note: Note, /
+        self, predicate: str, dry_run: bool, list_source_files: bool, note: Note, standing: bool, /
     ) -> tuple[Table, str]: ...
+    def update(
+        self,
+        set: list[str],
+        filter: str,
+        where: str,
+        standing: bool,
+        dry_run: bool,
+        note: Note,
+        runner: Runner | None,
+        /,
+    ) -> tuple[Table, str]: ...
+    def rename(
+        self, old: str, new: str, dry_run: bool, note: Note, runner: Runner | None, /
+    ) -> tuple[Table, str]: ...
+    def drop(
+        self, names: list[str], dry_run: bool, note: Note, runner: Runner | None, /
+    ) -> tuple[Table, str]: ...
+    def replace(self, filter: str, row: Row, dry_run: bool, note: Note, /) -> tuple[Table, str]: ...
+    def delete_rule(self, id: int, dry_run: bool, note: Note, /) -> tuple[Table, str]: ...
+    def rules(self) -> str: ...
     def purge(
         self, predicate: str, dry_run: bool, confirm: Callable[[str], bool] | None, note: Note, /
     ) -> tuple[Table, str]: ...
@@ -403,6 +424,7 @@ class LoadOptions:
     write: WriteOptions
     engine: str
     engine_options: dict[str, str]
+    require: str
     skip_errors: bool
     min_age_ns: int
     commit_every: int

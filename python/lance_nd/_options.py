@@ -44,6 +44,12 @@ def text(what: str, value: str) -> str:
     return value
 
 
+def assignments(set: str | Iterable[str] | Mapping[str, str]) -> list[str]:
+    if isinstance(set, Mapping):
+        return [f"{text('a target', key)} = {text('an expression', set[key])}" for key in set]
+    return [text("an assignment", one) for one in ([set] if isinstance(set, str) else set)]
+
+
 def note(message: str | None, author: str | None) -> _native.Note:
     """The `message=` and `author=` of every change. The library judges their text."""
 

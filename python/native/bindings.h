@@ -50,6 +50,7 @@ Executor ToExecutor(const Runner& runner);
 
 void BindCube(nb::module_& module);
 void BindDescribe(nb::module_& module);
+void BindEdit(nb::class_<Table>& type);
 void BindMaintenance(nb::module_& module, nb::class_<Table>& type);
 void BindMeaning(nb::module_& module);
 void BindQuery(nb::module_& module);

@@ -15,9 +15,9 @@ using report::AsJson;
 using Changed = std::pair<Table, std::string>;
 
 Changed DeleteRows(Table table, const std::string& predicate, bool dry_run, bool list_source_files,
-                   const CommitNote& note) {
+                   const CommitNote& note, bool standing) {
   const DeleteResult result = Call([&](const StopToken& stop) {
-    return Delete(table, predicate, {{stop}, dry_run, list_source_files, note});
+    return Delete(table, predicate, {{stop}, dry_run, list_source_files, note, standing});
   });
   return {table, AsJson(result)};
 }

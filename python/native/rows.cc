@@ -107,6 +107,8 @@ void BindLayout(nb::module_& module) {
   module.attr("MAX_VALUES") = limits::kValues;
   module.attr("GLOBAL_ATTRS") = model::kGlobalAttrs;
   module.attr("STATS_PREFIX") = model::kStatsPrefix;
+  module.attr("SOURCE_ATTRIBUTES") =
+      std::vector(std::begin(model::kSourceAttributes), std::end(model::kSourceAttributes));
   module.attr("ENCODING_ATTRIBUTE") = model::kEncodingAttribute;
   module.attr("CELL_PARTS") =
       nb::make_tuple(model::kValues, model::kDimNames, model::kDimSizes, model::kAttrs);

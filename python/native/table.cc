@@ -124,6 +124,7 @@ void BindTable(nb::module_& module) {
                         {filter, project, jobs, {stop}, storage, executor, skip_errors});
         }));
       });
+  BindEdit(type);
   BindMaintenance(module, type);
 }
 

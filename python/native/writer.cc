@@ -104,6 +104,7 @@ void BindWriter(nb::module_& module) {
       .def_ro("write", &SyncOptions::write)
       .def_rw("engine", &SyncOptions::engine)
       .def_rw("engine_options", &SyncOptions::engine_options)
+      .def_rw("require", &SyncOptions::require)
       .def_rw("skip_errors", &SyncOptions::skip_errors)
       .def_prop_rw(
           "min_age_ns", [](const SyncOptions& self) { return self.min_age.count(); },

@@ -28,6 +28,10 @@ std::string Invocation::Done(int64_t count, std::string_view noun, std::string_v
   return fmt::format("{} {}{}", Counted(count, noun), dry_run ? "would be " : "", done);
 }
 
+std::string Invocation::RuleMade(int64_t id) const {
+  return fmt::format("; it {} for later files as rule {}", dry_run ? "would stand" : "stands", id);
+}
+
 std::string Invocation::VersionNow(uint64_t version, bool is_new) const {
   if (is_new && dry_run) return "dry run, nothing has changed";
   return fmt::format("{}version {}", is_new ? "" : "still ", version);

@@ -41,6 +41,8 @@ struct Invocation {
 
   /// "`count` `noun`s `done`", or "would be `done`" in a dry run.
   std::string Done(int64_t count, std::string_view noun, std::string_view done) const;
+  /// For the end of an answer.
+  std::string RuleMade(int64_t id) const;
   std::string VersionNow(uint64_t version, bool is_new) const;
 };
 

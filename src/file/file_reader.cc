@@ -198,6 +198,25 @@ Result<ColumnPages> FileReader::Pages(int32_t column, int64_t rows) const {
   return pages;
 }
 
+Result<Range> FileReader::PlaceOfDescriptor() const {
+  if (global_table_.empty()) return Corrupt("the file has no schema");
+  return StretchOf(Load<uint64_t>(global_table_.data()), Load<uint64_t>(&global_table_[8]), size());
+}
+
+Result<std::vector<Field>> FileReader::ReadFields() const {
+  const auto read = [&]() -> Result<std::vector<Field>> {
+    ARROW_ASSIGN_OR_RAISE(const Range place, PlaceOfDescriptor());
+    ARROW_ASSIGN_OR_RAISE(const std::vector<Bytes> descriptor, bytes_.Copy({&place, 1}));
+    const ByteSpan bytes = descriptor[0].span();
+    if (is_sealed() && Checksum(bytes) != Load<uint64_t>(&seal_[8])) return BrokenSeal();
+    std::vector<std::string_view> messages;
+    for (proto::Reader reader(proto::TextField(AsText(bytes), 1)); reader.Next(1);)
+      messages.push_back(reader.Text());
+    return ParseFields(messages);
+  };
+  return Guarded(place_, [&] { return proto::Parse("the file's schema", read); });
+}
+
 Result<bool> FileReader::HasUnusedPages() const {
   if (!is_sealed() || num_columns() == 0) return false;
   ARROW_ASSIGN_OR_RAISE(const ByteSpan last, At(place_, ColumnMessage(num_columns() - 1)));
@@ -225,9 +244,7 @@ Status FileReader::CheckEveryByte(const DamageReport& on_damaged_page,
   }
 
   std::vector<CheckedStretch> stretches;
-  ARROW_ASSIGN_OR_RAISE(const Range schema,
-                        At(place_, StretchOf(Load<uint64_t>(global_table_.data()),
-                                             Load<uint64_t>(&global_table_[8]), size())));
+  ARROW_ASSIGN_OR_RAISE(const Range schema, At(place_, PlaceOfDescriptor()));
   stretches.push_back({schema, Load<uint64_t>(&seal_[8]), UINT64_MAX});
   std::vector<std::pair<int32_t, const StoredPage*>> owners = {{columns, nullptr}};
   for (int32_t column = 0; column <= columns; ++column) {

@@ -7,6 +7,7 @@
 
 #include "file/leaf.h"
 #include "file/pages/stored_page.h"
+#include "file/schema.h"
 #include "store/store.h"
 
 namespace lance_nd::file {
@@ -49,6 +50,10 @@ class FileReader {
 
   int32_t num_columns() const { return static_cast<int32_t>(column_table_.size() / 16); }
 
+  /// The fields that the file was written with, without their metadata. Their leaves are its
+  /// columns, in order. The ids need not be the table's.
+  Result<std::vector<Field>> ReadFields() const;
+
   /// Whether a sealed file has pages that belong to no column.
   Result<bool> HasUnusedPages() const;
 
@@ -76,6 +81,7 @@ class FileReader {
   Status ReadTail(int64_t first_read_bytes, SealUse seal_use);
   Status HoldTail(int64_t start);
   Status CheckSeal(int64_t metadata_start);
+  Result<Range> PlaceOfDescriptor() const;
   Result<ByteSpan> ColumnMessage(int32_t column) const;
   Result<ByteSpan> TailBytes(uint64_t position, uint64_t size) const;
 

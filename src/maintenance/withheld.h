@@ -19,6 +19,8 @@ struct Ban {
     kLost = 4,
     /// No file: the folder at `place` was once at the place that `content` holds.
     kMovedFolder = 8,
+    /// A standing rule keeps it away, and it may come back once that is deleted.
+    kByRule = 16,
   };
 
   /// Fingerprints; 0 for none.

@@ -67,7 +67,8 @@ bool HasSoundAttributes(const file::Field& attrs) {
 bool IsWellFormed(const file::Field& column) {
   if (column.name == kMemoryColumn || column.name == kStampColumn)
     return column.is_leaf() && column.type == "uint64";
-  if (column.name == kPlainColumn) return column.is_leaf() && column.type == "bool";
+  if (column.name == kPlainColumn || column.name == kCorrectedColumn)
+    return column.is_leaf() && column.type == "bool";
   if (column.name.starts_with(kStatsPrefix)) return column.children.empty() || column.is_struct();
   if (column.name != kGlobalAttrs && !IsVariable(column)) return true;
   if (!column.is_struct() || !IsExtensionVersionOne(column)) return false;
@@ -208,6 +209,8 @@ file::Field NewStatsColumn(const file::Field& variable) {
 file::Field NewMemoryColumn() { return {.name = std::string(kMemoryColumn), .type = "uint64"}; }
 
 file::Field NewPlainColumn() { return {.name = std::string(kPlainColumn), .type = "bool"}; }
+
+file::Field NewCorrectedColumn() { return {.name = std::string(kCorrectedColumn), .type = "bool"}; }
 
 file::Field NewStampColumn() { return {.name = std::string(kStampColumn), .type = "uint64"}; }
 

@@ -50,6 +50,7 @@ file::Field NewGlobalAttrsColumn();
 file::Field NewStatsColumn(const file::Field& variable);
 file::Field NewMemoryColumn();
 file::Field NewPlainColumn();
+file::Field NewCorrectedColumn();
 file::Field NewStampColumn();
 
 const file::Field* FindChild(const file::Field& parent, std::string_view name);

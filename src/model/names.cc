@@ -236,6 +236,7 @@ Result<Reference> Names::Bare(std::string_view name, bool any_case) {
   }
   if (!reference.fields.empty()) return reference;
   if (const auto alike = KnownInAnyCase(name); any_case && alike.size() == 1) return Bare(alike[0]);
+  if (allows_unknown_) return reference;
   return InvalidArgument("there is no variable or global attribute {}{}", SqlName(name),
                          DidYouMean(name, Known()));
 }
@@ -255,6 +256,7 @@ Result<Reference> Names::Child(const Reference& parent, std::string_view name) {
     return InvalidArgument("{0} has no field {1}; the attribute is {0}.attrs.{1}", parent.spelling,
                            SqlName(name));
   }
+  if (allows_unknown_) return child;
   std::vector<std::string_view> known;
   for (const Field& each : parent.fields) {
     if (each.type->id() == arrow::Type::STRUCT) AddNames(each.type->fields(), known);

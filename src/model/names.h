@@ -68,6 +68,9 @@ class Names {
  public:
   explicit Names(const arrow::Schema& schema) : schema_(schema) {}
 
+  /// For the schema of a single row: a name that it lacks is then no error, but leads to no field.
+  void AllowUnknown() { allows_unknown_ = true; }
+
   /// The variable, and for rows that lack it the global attribute. With `any_case`, a name that
   /// neither has may differ in case from exactly one.
   Result<Reference> Bare(std::string_view name, bool any_case = false);
@@ -98,6 +101,7 @@ class Names {
   std::vector<std::string_view> KnownInAnyCase(std::string_view name);
 
   const arrow::Schema& schema_;
+  bool allows_unknown_ = false;
   std::unordered_map<const arrow::FieldVector*, std::shared_ptr<const Index>> indexes_;
   std::unordered_multimap<std::string, std::string_view> by_lowercase_;
 };

@@ -64,7 +64,8 @@ std::string AsJson(const SyncResult& result) {
                  {"deleted", result.deleted},
                  {"failed", ListOf(result.failed)},
                  {"moved", result.moved},
-                 {"withheld", result.withheld_files}}}});
+                 {"withheld", result.withheld_files},
+                 {"corrections_lost", result.corrections_lost}}}});
 }
 
 std::string AsJson(const Table& table, const TableInfo& info) {

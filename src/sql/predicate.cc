@@ -23,8 +23,10 @@ Result<const Statement*> AddCondition(const arrow::compute::Expression& expressi
 }  // namespace
 
 template <typename Source>
-Result<Predicate> Predicate::Make(const Source& source, SchemaPtr schema, Depth depth) {
+Result<Predicate> Predicate::Make(const Source& source, SchemaPtr schema, Depth depth,
+                                  bool allows_unknown) {
   const auto program = std::make_shared<Program>(std::move(schema));
+  if (allows_unknown) program->names().AllowUnknown();
   ARROW_ASSIGN_OR_RAISE(const Statement* statement, AddCondition(source, *program));
   const auto bind = [statement, depth, owner = program.get()](Binder& binder,
                                                               Binding& binding) -> Status {
@@ -41,6 +43,10 @@ Result<Predicate> Predicate::Make(const Source& source, SchemaPtr schema, Depth 
 
 Result<Predicate> Predicate::Parse(std::string_view text, SchemaPtr schema) {
   return Make(text, std::move(schema), Depth::kValues);
+}
+
+Result<Predicate> Predicate::ParseForOneRow(std::string_view text, SchemaPtr schema) {
+  return Make(text, std::move(schema), Depth::kValues, /*allows_unknown=*/true);
 }
 
 Result<Predicate> Predicate::Bind(const arrow::compute::Expression& expression,

@@ -21,6 +21,8 @@ class Predicate {
 
   /// Errors are `InvalidArgument`, and point at the place in the text.
   static Result<Predicate> Parse(std::string_view text, SchemaPtr schema);
+  /// For the schema of a single row, in which a name that it lacks is missing.
+  static Result<Predicate> ParseForOneRow(std::string_view text, SchemaPtr schema);
   /// A test that may keep too many rows, and in which `v.values > 5` asks the stats of `v` whether
   /// a value could be above 5.
   static Result<Predicate> ParsePrune(std::string_view text, SchemaPtr schema);
@@ -53,7 +55,8 @@ class Predicate {
 
   /// From a text or an expression. What reads only outlines is a prune test.
   template <typename Source>
-  static Result<Predicate> Make(const Source& source, SchemaPtr schema, model::Depth depth);
+  static Result<Predicate> Make(const Source& source, SchemaPtr schema, model::Depth depth,
+                                bool allows_unknown = false);
 
   std::shared_ptr<const Program> program_;
   model::Depth depth_;

@@ -14,14 +14,6 @@ namespace {
 using file::Field;
 using table::FieldPath;
 using table::Fragment;
-using IdMap = std::unordered_map<int32_t, int32_t>;
-
-void MapLeaves(const Field& from, const Field& to, IdMap& ids) {
-  if (from.is_leaf()) ids.emplace(from.id, to.id);
-  for (size_t i = 0; i < std::min(from.children.size(), to.children.size()); ++i) {
-    MapLeaves(from.children[i], to.children[i], ids);
-  }
-}
 
 void DropUnusedFiles(const file::Schema& schema, std::vector<Fragment>& fragments) {
   std::unordered_set<int32_t> ids;
@@ -85,6 +77,26 @@ void Loosen(const table::Snapshot& base, size_t first_new_fragment, table::Manif
 }
 
 }  // namespace
+
+void MapLeaves(const Field& from, const Field& to, IdMap& ids) {
+  if (from.is_leaf()) ids.emplace(from.id, to.id);
+  for (size_t i = 0; i < std::min(from.children.size(), to.children.size()); ++i) {
+    MapLeaves(from.children[i], to.children[i], ids);
+  }
+}
+
+table::DataFile Renumbered(const table::DataFile& written, const IdMap& ids) {
+  table::DataFile file = written;
+  file.fields.clear();
+  file.columns.clear();
+  for (size_t i = 0; i < written.fields.size(); ++i) {
+    const auto found = ids.find(written.fields[i]);
+    if (found == ids.end()) continue;
+    file.fields.push_back(found->second);
+    file.columns.push_back(written.columns[i]);
+  }
+  return file;
+}
 
 void KeepReadable(const table::Snapshot& base, table::Manifest& next) {
   DropUnusedFiles(*next.schema, next.fragments);
@@ -256,16 +268,7 @@ Fragment Merge::Renumber(const Addition& addition, std::vector<Conversion>& conv
     }
   }
   Fragment fragment = added.fragment;
-  const table::DataFile& written = added.fragment.files[0];
-  table::DataFile& file = fragment.files[0];
-  file.fields.clear();
-  file.columns.clear();
-  for (size_t i = 0; i < written.fields.size(); ++i) {
-    const auto found = ids.find(written.fields[i]);
-    if (found == ids.end()) continue;
-    file.fields.push_back(found->second);
-    file.columns.push_back(written.columns[i]);
-  }
+  fragment.files[0] = Renumbered(added.fragment.files[0], ids);
   return fragment;
 }
 

@@ -6,6 +6,12 @@
 
 namespace lance_nd::write {
 
+/// From the ids that leaves have in a new data file to those that they get in the table.
+using IdMap = std::unordered_map<int32_t, int32_t>;
+void MapLeaves(const file::Field& from, const file::Field& to, IdMap& ids);
+/// The file no longer lists a leaf that `ids` lacks.
+table::DataFile Renumbered(const table::DataFile& written, const IdMap& ids);
+
 /// Mends what Lance would refuse after leaves have left the schema or the fragments of `next`.
 void KeepReadable(const table::Snapshot& base, table::Manifest& next);
 

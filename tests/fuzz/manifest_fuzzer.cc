@@ -8,6 +8,7 @@
 
 #include "lance_nd/lance_nd.h"
 #include "maintenance/copy/copy.h"
+#include "maintenance/edit/gate.h"
 #include "maintenance/withheld.h"
 #include "read/table.h"
 #include "storage_checks.h"
@@ -114,12 +115,16 @@ Status LookBack(const Table& table) {
   return tagged.num_rows() > kFewRows ? Status::OK() : Diff(tagged, table, {.key = "id"}).status();
 }
 
+Dataset WiderRow() {
+  const auto values = RequireOk(arrow::MakeArrayFromScalar(arrow::DoubleScalar(0.1), 2));
+  const std::vector<Attribute> attrs = {{"id", arrow::MakeScalar(0.5)}};
+  return {attrs, {{"v", {"x"}, {2}, values, attrs}}};
+}
+
 Status AppendWiderRow(const table::Environment& environment) {
   ARROW_ASSIGN_OR_RAISE(Writer writer, write::OpenWriter(environment, {.mode = WriteMode::kAppend,
                                                                        .casting = Casting::kAuto}));
-  const auto values = RequireOk(arrow::MakeArrayFromScalar(arrow::DoubleScalar(0.1), 2));
-  const std::vector<Attribute> attrs = {{"id", arrow::MakeScalar(0.5)}};
-  ARROW_RETURN_NOT_OK(writer.Write(Dataset{attrs, {{"v", {"x"}, {2}, values, attrs}}}));
+  ARROW_RETURN_NOT_OK(writer.Write(WiderRow()));
   return writer.Finish().status();
 }
 
@@ -133,6 +138,19 @@ Status CopyBothWays(const Table& table, const Control& control) {
   ARROW_RETURN_NOT_OK(maintenance::CopyTable(table, other, {.control = control}));
   ARROW_ASSIGN_OR_RAISE(const Table backup, read::OpenTable(other));
   return maintenance::CopyTable(backup, original, {.control = control}).status();
+}
+
+// The stored rules are read, and tried on a row as on a new file.
+Status Correct(Table& table) {
+  ARROW_ASSIGN_OR_RAISE(const auto admission,
+                        edit::Admission::Of(read::SnapshotOf(table).get(), ""));
+  Dataset row = WiderRow();
+  ARROW_UNUSED(edit::Gate(admission, arrow::StopToken::Unstoppable()).Pass(row));
+  ARROW_UNUSED(Rules(table));
+  ARROW_UNUSED(Update(table, {"v = v / 2", "v.attrs.units = 'm'", "w = v"}));
+  ARROW_UNUSED(Replace(table, "__global_attrs__.id = 2", WiderRow()));
+  ARROW_UNUSED(Rename(table, "v", "u"));
+  return Drop(table, {"w"}).status();
 }
 
 // The seeds know how many there are.
@@ -152,6 +170,7 @@ enum class Action {
   kCleanUp,
   kAppend,
   kAddStats,
+  kCorrect,
   kCount
 };
 
@@ -188,6 +207,8 @@ Status Perform(Action action, Table& table, const Control& control, const Status
       return AppendWiderRow(read::SnapshotOf(table)->environment());
     case Action::kAddStats:
       return AddStats(table, control.stop);
+    case Action::kCorrect:
+      return Correct(table);
     default:
       ARROW_ASSIGN_OR_RAISE(const VerifyResult result,
                             Verify(table, {.all_versions = true, .control = control}));
@@ -220,7 +241,8 @@ void UseTable(ByteSpan input) {
   if (!before.ok() || after.status().IsOutOfMemory()) return;
   RequireOk(after.status());
   const bool keeps_rows = action == Action::kCompact || action == Action::kSort ||
-                          action == Action::kCleanUp || action == Action::kAddStats;
+                          action == Action::kCleanUp || action == Action::kAddStats ||
+                          action == Action::kCorrect;
   Require(!keeps_rows || *after == *before, "maintenance keeps the rows");
 }
 

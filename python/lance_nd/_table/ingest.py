@@ -41,6 +41,7 @@ def _load_options(arguments: dict[str, Any]) -> _native.LoadOptions:
         raise TypeError(f"engine must be the name of an engine of xarray, not {engine!r}")
     options.engine = engine or ""
     options.dry_run = bool(arguments["dry_run"])
+    options.require = _options.condition(arguments["require"])
     options.engine_options = {key: json.dumps(value) for key, value in keywords.items()}
     for glob in _paths(arguments["exclude"]):
         options.exclude(glob)
@@ -72,6 +73,7 @@ def ingest(
     engine: str | None = None,
     engine_options: Mapping[str, Any] | None = None,
     dry_run: bool = False,
+    require: str | None = None,
     raw: bool = False,
     stats: bool = True,
     casting: Casting = "auto",
@@ -107,7 +109,8 @@ def ingest(
         warnings.warn(f"skipped {file['reason']}", stacklevel=2)
     if result["withheld"]:
         purged = _display.listed(result["withheld"], 5)
-        warnings.warn(f"left out as purged (bring_back=True adds them): {purged}", stacklevel=2)
+        cause = "left out by a rule, or as purged (bring_back=True adds those)"
+        warnings.warn(f"{cause}: {purged}", stacklevel=2)
     return result
 
 
@@ -118,6 +121,7 @@ def sync(
     engine: str | None = None,
     engine_options: Mapping[str, Any] | None = None,
     dry_run: bool = False,
+    require: str | None = None,
     min_age: timedelta | float | str = 0,
     commit_every: int | None = None,
     force_removal: bool = False,
@@ -158,4 +162,8 @@ def sync(
     result = _load(_native.sync, files, uri, options, client)
     for file in result["files"]["failed"]:
         warnings.warn(f"failed: {file['reason']}", stacklevel=2)
+    if lost := result["files"]["corrections_lost"]:
+        warnings.warn(
+            f"corrections lost in changed files: {_display.listed(lost, 5)}", stacklevel=2
+        )
     return result

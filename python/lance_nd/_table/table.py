@@ -18,6 +18,7 @@ import pyarrow as pa
 from .. import _dask, _display, _native, _options
 from .._errors import InvalidArgumentError, LanceNdError
 from .._location import Location, native_path
+from .._rows.replacement import replacement
 from .._rows.rows import NdRecordBatch
 from .._snapshot import Snapshot
 from .._typing import At, ColumnOptions, NumpyArray, PathLike
@@ -25,6 +26,7 @@ from .description import Description
 from .pin import Pin
 
 if TYPE_CHECKING:
+    import xarray as xr
     from distributed import Client
 
     from .points import Points
@@ -350,19 +352,111 @@ class Table:
         predicate: str,
         dry_run: bool = False,
         *,
+        standing: bool = False,
         message: str | None = None,
         author: str | None = None,
     ) -> int:
-        """Removes the rows for which the predicate is true, and returns their number."""
+        """Removes the rows for which the predicate is true, and returns their number.
+
+        With `standing`, it also keeps away every later file for which it is true.
+        """
         sql = _options.text("predicate", predicate)
         note = _options.note(message, author)
-        result = self._change(lambda native: native.delete(sql, bool(dry_run), False, note))
+        result = self._change(
+            lambda native: native.delete(sql, bool(dry_run), False, note, bool(standing))
+        )
         return int(result["rows_deleted"])
 
     def preview_delete(self, predicate: str) -> dict[str, Any]:
         """What `lance-nd delete --dry-run --json` reports: also the rows' source files."""
         sql = _options.text("predicate", predicate)
-        return _parse(self._native.delete(sql, True, True, _options.note(None, None))[1])
+        return _parse(self._native.delete(sql, True, True, _options.note(None, None), False)[1])
+
+    def update(
+        self,
+        set: str | Iterable[str] | Mapping[str, str],
+        filter: str | None = None,
+        where: str | None = None,
+        standing: bool = False,
+        *,
+        dry_run: bool = False,
+        client: Client | None = None,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, Any]:
+        """Sets variables or attributes, like `lance-nd update`.
+
+        `set` is one or more "TARGET = EXPRESSION", or maps targets to expressions. `filter` picks
+        rows and `where` points. With `standing`, every later file is changed too on its way in.
+        """
+        texts = _options.assignments(set), _options.condition(filter), _options.condition(where)
+        how = bool(dry_run), _options.note(message, author), _dask.runner(client, self._location)
+        return self._change(lambda native: native.update(*texts, bool(standing), *how))
+
+    def rename(
+        self,
+        old: str,
+        new: str,
+        *,
+        dry_run: bool = False,
+        client: Client | None = None,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, Any]:
+        """Renames a variable or an attribute, in later files too."""
+        names = _options.text("old", old), _options.text("new", new)
+        how = bool(dry_run), _options.note(message, author), _dask.runner(client, self._location)
+        return self._change(lambda native: native.rename(*names, *how))
+
+    def drop(
+        self,
+        names: str | Iterable[str],
+        *more: str,
+        dry_run: bool = False,
+        client: Client | None = None,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, Any]:
+        """Removes variables or attributes, from later files too."""
+        dropped = [
+            _options.text("a name", name) for name in [*(_options.names(names) or []), *more]
+        ]
+        how = bool(dry_run), _options.note(message, author), _dask.runner(client, self._location)
+        return self._change(lambda native: native.drop(dropped, *how))
+
+    def replace(
+        self,
+        filter: str,
+        dataset: xr.Dataset | NdRecordBatch,
+        *,
+        dry_run: bool = False,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, Any]:
+        """Puts the dataset in the place of the one row that `filter` picks.
+
+        The row keeps its source file, so a sync leaves it alone until that file changes.
+        """
+        sql, row = _options.text("filter", filter), replacement(dataset)
+        note = _options.note(message, author)
+        return self._change(lambda native: native.replace(sql, row, bool(dry_run), note))
+
+    def rules(self) -> list[dict[str, Any]]:
+        """The standing rules, in the order in which a new file passes them."""
+        rules: list[dict[str, Any]] = json.loads(self._native.rules())
+        return rules
+
+    def delete_rule(
+        self,
+        id: int,
+        *,
+        dry_run: bool = False,
+        message: str | None = None,
+        author: str | None = None,
+    ) -> dict[str, Any]:
+        """Rows stay as the rule has made them. Files that it kept away return with the next sync."""
+        number, note = _options.count("id", id), _options.note(message, author)
+        return self._change(lambda native: native.delete_rule(number, bool(dry_run), note))
 
     def compact(
         self,

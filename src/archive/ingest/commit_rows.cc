@@ -43,9 +43,10 @@ Result<Outcome> FindRows(const table::Snapshot& latest, const RowChanges& change
   const size_t fragments = latest.manifest().fragments.size();
   Outcome outcome{std::vector<Ranges>(fragments), std::vector<SourceUpdates>(fragments)};
   if (changes.replaces == Replaces::kNothing) return outcome;
-  std::unordered_map<std::string, std::string_view> written;
-  for (const model::Source& file : changes.written)
-    written[file_rows.PlaceOf(file.uri)] = file.checksum;
+  std::unordered_map<std::string, const model::Source*> written;
+  for (const auto* files : {&changes.written, &changes.withheld}) {
+    for (const model::Source& file : *files) written[file_rows.PlaceOf(file.uri)] = &file;
+  }
   std::unordered_map<const void*, size_t> seen;
   ARROW_ASSIGN_OR_RAISE(const std::vector<FileRow> rows, file_rows.In(latest));
   for (const FileRow& row : rows) {
@@ -58,9 +59,12 @@ Result<Outcome> FindRows(const table::Snapshot& latest, const RowChanges& change
     if (after != nullptr) {
       const auto newer =
           written.find(after->uri == row.source->uri ? *row.place : file_rows.PlaceOf(after->uri));
-      if (newer != written.end() &&
-          (changes.replaces == Replaces::kRowsOfPlace || newer->second == after->checksum))
+      if (newer != written.end() && (changes.replaces == Replaces::kRowsOfPlace ||
+                                     newer->second->checksum == after->checksum)) {
         after = nullptr;
+        if (row.is_corrected && changes.corrections_lost != nullptr)
+          changes.corrections_lost->insert(newer->second->file);
+      }
     }
     if (after == nullptr) {
       Extend(outcome.removed[row.fragment], {row.position, row.position + 1});

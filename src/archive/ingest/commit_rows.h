@@ -20,6 +20,8 @@ struct RowChanges {
 
   /// What the added rows record.
   std::vector<model::Source> written;
+  /// Files that a rule has deleted. They replace the rows of their places too.
+  std::vector<model::Source> withheld;
   enum class Replaces {
     kNothing,
     /// Rows of the same place and bytes, which a rival has added meanwhile.
@@ -29,6 +31,8 @@ struct RowChanges {
   Replaces replaces = Replaces::kNothing;
   /// Bans that were known, or do not count. Any other on a written file is a conflict.
   std::function<bool(const Ban&)> may_lift;
+  /// If set, it gets the files of those replaced rows that had a one-off correction.
+  std::set<std::string>* corrections_lost = nullptr;
 };
 
 /// Makes the changes in a writer's proposal. Returns whether that changed anything.

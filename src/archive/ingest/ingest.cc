@@ -58,10 +58,8 @@ Result<std::vector<archive::FoundFile>> ChooseFiles(archive::Matching& matching,
   return files;
 }
 
-}  // namespace
-
-Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
-                            const IngestOptions& given) try {
+Result<IngestResult> IngestOnce(const std::vector<std::string>& sources, std::string_view uri,
+                                const IngestOptions& given) {
   IngestOptions options = given;
   ARROW_ASSIGN_OR_RAISE(options.write.storage,
                         archive::OptionsOfSources(given.write.storage, sources, uri));
@@ -73,6 +71,8 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
   if (is_append) ARROW_RETURN_NOT_OK(before);
   ARROW_ASSIGN_OR_RAISE(Writer writer,
                         before.ok() ? Writer::Open(*before, write) : Writer::Open(uri, write));
+  const table::Snapshot* const base = before.ok() ? read::SnapshotOf(*before).get() : nullptr;
+  ARROW_ASSIGN_OR_RAISE(const auto admission, edit::Admission::Of(base, options.require));
   ARROW_ASSIGN_OR_RAISE(const auto listing, archive::FindFiles(sources, options));
   if (!listing.empty_sources.empty()) {
     ARROW_RETURN_NOT_OK(archive::CheckEngine(options));
@@ -82,8 +82,7 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
     return Status::IOError(listing.unlisted_folders[0].reason);
   ARROW_ASSIGN_OR_RAISE(const auto area, archive::SearchArea::Of(sources, options, listing));
   archive::FileRows rows;
-  archive::Matching matching(before.ok() ? read::SnapshotOf(*before).get() : nullptr, listing, area,
-                             options, rows);
+  archive::Matching matching(base, listing, area, options, rows);
   ARROW_RETURN_NOT_OK(matching.Run(is_append ? archive::Matching::Purpose::kAppend
                                              : archive::Matching::Purpose::kOverwrite));
 
@@ -104,18 +103,20 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
     return result;
   }
   ProgressMeter meter(options.control, std::ssize(files));
-  const auto on_loaded = [&](size_t index, Result<model::Source> outcome) -> Status {
+  const auto on_loaded = [&](size_t index, Result<archive::Loaded> outcome) -> Status {
     if (!outcome.ok() && !options.skip_errors) return outcome.status();
     if (options.on_file) options.on_file(files[index].path, outcome.status());
-    if (outcome.ok()) {
+    if (outcome.ok() && outcome->is_withheld) {
+      result.withheld.push_back(outcome->source.file);
+    } else if (outcome.ok()) {
       ++result.files_written;
-      changes.written.push_back(outcome.MoveValueUnsafe());
+      changes.written.push_back(std::move(outcome->source));
     } else {
       result.skipped.push_back({files[index].path, outcome.status().message()});
     }
     return meter.Advance(1);
   };
-  ARROW_RETURN_NOT_OK(archive::LoadFiles(files, options, writer, on_loaded));
+  ARROW_RETURN_NOT_OK(archive::LoadFiles(files, options, admission, writer, on_loaded));
   if (result.files_written == 0 && result.files_present == 0 && !result.skipped.empty()) {
     return InvalidArgument("none of the {} files could be written; the first: {}",
                            result.skipped.size(), result.skipped.front().reason);
@@ -124,6 +125,7 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
   const auto propose = [&](const table::SnapshotPointer& latest) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, written.ProposeOn(latest));
     if (written.empty()) return std::nullopt;
+    ARROW_RETURN_NOT_OK(archive::CheckSameRules(base, latest.get()));
     if (latest)
       ARROW_RETURN_NOT_OK(archive::AmendProposal(*latest, changes, options.file_attribute, rows,
                                                  written.files(), proposal));
@@ -134,6 +136,16 @@ Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string
   const Table table = read::HandleOn(std::move(committed));
   result.version = table.version();
   result.siblings = NewSiblings(is_append ? before : Status::Invalid("no table"), table);
+  return result;
+}
+
+}  // namespace
+
+Result<IngestResult> Ingest(const std::vector<std::string>& sources, std::string_view uri,
+                            const IngestOptions& options) try {
+  IngestResult result;
+  ARROW_RETURN_NOT_OK(archive::RetryIfRulesChange(
+      [&] { return IngestOnce(sources, uri, options).Value(&result); }));
   return result;
 } catch (...) {
   return CaughtError();

@@ -6,6 +6,7 @@
 
 #include <arrow/scalar.h>
 
+#include "archive/ingest/admit_split_file.h"
 #include "archive/ingest/split_file.h"
 #include "archive/sources/fetcher.h"
 #include "archive/sources/source_options.h"
@@ -21,6 +22,8 @@ namespace {
 
 using model::Source;
 using netcdf::SourceFile;
+
+constexpr std::string_view kRulesChanged = "the standing rules were changed meanwhile";
 
 Result<std::vector<std::string>> AttrsToAdd(const IngestOptions& options) {
   const std::string& name = options.file_attribute;
@@ -111,23 +114,32 @@ Status Renamed(const Status& status, const std::string& copy, const std::string&
   return status.WithMessage(message.replace(at, copy.size(), path));
 }
 
-Status LoadHere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
-                const OnLoaded& on_loaded, std::optional<FurtherParts>* postponed = nullptr) {
+Status LoadHere(std::span<const FoundFile> files, const IngestOptions& options,
+                const edit::Admission& admission, Writer& writer, const OnLoaded& on_loaded,
+                std::optional<FurtherParts>* postponed = nullptr) {
   ARROW_ASSIGN_OR_RAISE(const netcdf::ReadOptions read, HowToRead(options, writer.is_raw()));
   write::WriterState& state = *write::WriterState::Of(writer);
-  const auto write = [&](const FoundFile& found, SourceFile& file) -> Result<Source> {
-    Source source = AddSource(found, options, file);
-    const uint64_t stamp = options.file_attribute.empty() ? 0 : source.stamp;
-    Status written = write::CheckIsNoPart(file.dataset);
-    if (written.ok()) {
-      written = file.tiles.variables.empty() ? state.Write({&file.dataset, 1}, stamp)
-                                             : WriteSplit(file, stamp, read, state, postponed);
+  edit::Gate gate(admission, options.control.stop);
+  const auto admit = [&](SourceFile& file, uint64_t stamp) -> Result<bool> {
+    ARROW_RETURN_NOT_OK(write::CheckIsNoPart(file.dataset));
+    if (file.tiles.variables.empty()) {
+      ARROW_ASSIGN_OR_RAISE(const bool stays, gate.Pass(file.dataset));
+      if (stays) ARROW_RETURN_NOT_OK(state.Write({&file.dataset, 1}, stamp));
+      return stays;
     }
-    if (written.ok()) return source;
-    return writer.failed() || !IsTheFilesFault(written) ? written : At(found.path, written);
+    if (!admission.empty()) return AdmitSplitFile(file, stamp, read, gate, state);
+    ARROW_RETURN_NOT_OK(WriteSplit(file, stamp, read, state, postponed));
+    return true;
+  };
+  const auto write = [&](const FoundFile& found, SourceFile& file) -> Result<Loaded> {
+    Source source = AddSource(found, options, file);
+    const Result<bool> stays = admit(file, options.file_attribute.empty() ? 0 : source.stamp);
+    if (stays.ok()) return Loaded{std::move(source), !*stays};
+    const Status& fault = stays.status();
+    return writer.failed() || !IsTheFilesFault(fault) ? fault : At(found.path, fault);
   };
   return DecodeFiles(files, options, writer.is_raw(), [&](size_t index, Result<SourceFile> file) {
-    Result<Source> outcome = file.ok() ? write(files[index], *file) : file.status();
+    Result<Loaded> outcome = file.ok() ? write(files[index], *file) : file.status();
     if (!outcome.ok() && (writer.failed() || !IsTheFilesFault(outcome.status())))
       return outcome.status();
     return on_loaded(index, std::move(outcome));
@@ -160,7 +172,7 @@ std::vector<std::span<const FoundFile>> Share(std::span<const FoundFile> files,
 struct LoadTask {
   struct Reply {
     /// One for each file.
-    std::vector<Result<Source>> outcomes;
+    std::vector<Result<Loaded>> outcomes;
     std::vector<write::NewFragment> fragments;
     /// Of a task's only file, if it is split and other workers can read it too.
     std::optional<FurtherParts> postponed;
@@ -175,6 +187,12 @@ struct LoadTask {
   std::vector<FoundFile> files;
   std::string engine;
   std::map<std::string, std::string> engine_options;
+  edit::Admission admission;
+
+  auto Fields() {
+    return std::tie(writer, file_attribute, jobs, split_bytes, memory_limit, files, engine,
+                    engine_options, admission);
+  }
 
   Result<Reply> Run(const task::Context& context) const {
     IngestOptions options{.write = {.storage = OptionsOfSources(context.storage)},
@@ -188,12 +206,13 @@ struct LoadTask {
     Reply reply;
     // Other workers cannot read a download or a conversion.
     const bool can_spread = files.size() == 1 && !files[0].is_remote() && engine.empty();
-    const auto note = [&](size_t, Result<Source> outcome) {
+    const auto note = [&](size_t, Result<Loaded> outcome) {
       reply.outcomes.push_back(std::move(outcome));
       return Status::OK();
     };
     const auto fill = [&](Writer& own) {
-      return LoadHere(files, options, own, note, can_spread ? &reply.postponed : nullptr);
+      return LoadHere(files, options, admission, own, note,
+                      can_spread ? &reply.postponed : nullptr);
     };
     ARROW_ASSIGN_OR_RAISE(reply.fragments, writer.Write(context, fill));
     return reply;
@@ -211,8 +230,8 @@ Status AddPostponed(const FoundFile& file, const netcdf::ReadOptions& read,
   return Status::OK();
 }
 
-Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
-                     const OnLoaded& on_loaded) {
+Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& options,
+                     const edit::Admission& admission, Writer& writer, const OnLoaded& on_loaded) {
   ARROW_ASSIGN_OR_RAISE(netcdf::ReadOptions read, HowToRead(options, writer.is_raw()));
   read.jobs = std::max(read.jobs, 1);
   write::WriterState& state = *write::WriterState::Of(writer);
@@ -229,7 +248,8 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
                         options.memory_limit,
                         {shares[index].begin(), shares[index].end()},
                         options.engine,
-                        options.engine_options};
+                        options.engine_options,
+                        admission};
     ARROW_ASSIGN_OR_RAISE(auto reply, task::Delegate(state.files(), task, options.control.stop));
     if (reply.outcomes.size() != task.files.size()) return GarbledMessage();
     ARROW_RETURN_NOT_OK(AddPostponed(task.files[0], read, state, reply));
@@ -238,7 +258,7 @@ Status LoadElsewhere(std::span<const FoundFile> files, const IngestOptions& opti
     for (; const auto ready = early.extract(next_share); ++next_share) {
       for (write::NewFragment& fragment : ready.mapped().fragments)
         state.Adopt(std::move(fragment));
-      for (Result<Source>& outcome : ready.mapped().outcomes)
+      for (Result<Loaded>& outcome : ready.mapped().outcomes)
         ARROW_RETURN_NOT_OK(on_loaded(next_file++, std::move(outcome)));
     }
     return Status::OK();
@@ -272,15 +292,33 @@ Status DecodeFiles(std::span<const FoundFile> files, const IngestOptions& option
   return Status::OK();
 }
 
-Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options, Writer& writer,
-                 const OnLoaded& on_loaded) {
+Status LoadFiles(std::span<const FoundFile> files, const IngestOptions& options,
+                 const edit::Admission& admission, Writer& writer, const OnLoaded& on_loaded) {
   for (const FoundFile& file : files) {
     if (IsUtf8(file.path) || options.file_attribute.empty() || !options.on_warning) continue;
     options.on_warning(EscapeInvalidUtf8(file.path) +
                        ": the path is not UTF-8, and is recorded like this");
   }
-  return options.write.executor ? LoadElsewhere(files, options, writer, on_loaded)
-                                : LoadHere(files, options, writer, on_loaded);
+  return options.write.executor ? LoadElsewhere(files, options, admission, writer, on_loaded)
+                                : LoadHere(files, options, admission, writer, on_loaded);
+}
+
+Status CheckSameRules(const table::Snapshot* loaded_on, const table::Snapshot* latest) {
+  const table::Manifest none;
+  if (latest == nullptr ||
+      edit::HaveSameRules(loaded_on ? loaded_on->manifest() : none, latest->manifest()))
+    return Status::OK();
+  return Error(ErrorKind::kCommitConflict, "{}; try again", kRulesChanged);
+}
+
+Status RetryIfRulesChange(const std::function<Status()>& run) {
+  constexpr int kMostTries = 5;
+  for (int tries = 1;; ++tries) {
+    Status status = run();
+    if (tries == kMostTries || KindOf(status) != ErrorKind::kCommitConflict ||
+        !status.message().starts_with(kRulesChanged))
+      return status;
+  }
 }
 
 const task::Kind kLoadTask = task::Kind::Of<LoadTask>();

@@ -2,8 +2,21 @@
 
 #include "base/text.h"
 #include "maintenance/row_sources.h"
+#include "model/values/rows.h"
 
 namespace lance_nd::archive {
+namespace {
+
+Result<Ranges> ReadCorrectedRows(const table::Snapshot& snapshot, table::FragmentReader& fragment) {
+  const file::Field* marks = snapshot.FindColumn(model::kCorrectedColumn);
+  if (marks == nullptr || !fragment.Has(*marks)) return Ranges();
+  ARROW_ASSIGN_OR_RAISE(const table::FieldReader field, fragment.OpenField({marks}));
+  ARROW_ASSIGN_OR_RAISE(const auto values,
+                        field.Read(Complement({}, fragment.fragment().physical_rows)));
+  return model::TruePositions(*values);
+}
+
+}  // namespace
 
 std::string FileRows::PlaceOf(const std::string& uri) {
   // A row spells bytes that are not UTF-8 otherwise than the disk does, so both go by the row's
@@ -26,9 +39,11 @@ Result<std::vector<FileRow>> FileRows::In(const table::Snapshot& snapshot) {
     ARROW_ASSIGN_OR_RAISE(
         auto sources,
         maintenance::ReadSources(snapshot, reader, Complement({}, fragment.physical_rows)));
+    ARROW_ASSIGN_OR_RAISE(const Ranges corrected, ReadCorrectedRows(snapshot, reader));
     known[index]->reserve(sources.size());
     for (model::Source& source : sources) {
       Stored& row = known[index]->emplace_back(Stored{std::move(source)});
+      row.is_corrected = Contains(corrected, std::ssize(*known[index]) - 1);
       if (row.source.name().empty()) continue;
       if (row.source.uri.empty()) row.location = SourceUri(row.source.file);
       std::string place = PlaceOf(row.location.empty() ? row.source.uri : row.location);
@@ -42,10 +57,11 @@ Result<std::vector<FileRow>> FileRows::In(const table::Snapshot& snapshot) {
     ARROW_ASSIGN_OR_RAISE(const auto* parts, table::PartsIn(snapshot, fragments[index]));
     for (const Range& range : live[index]) {
       for (int64_t position = range.begin; position < range.end; ++position) {
-        const auto& [source, location, place] = (*known[index])[position];
+        const auto& [source, location, place, is_corrected] = (*known[index])[position];
         if (source.name().empty()) continue;
         rows.push_back({&source, location.empty() ? &source.uri : &location,
-                        place.empty() ? &source.uri : &place, index, position});
+                        place.empty() ? &source.uri : &place, index, position, nullptr,
+                        is_corrected});
         const auto leader = parts->leaders.find(position);
         if (leader == parts->leaders.end()) continue;
         rows.back().parts = leader->second;

@@ -21,6 +21,8 @@ struct FileRow {
   int64_t position;
   /// Set if the file is split. It lives as long as the snapshot.
   const table::PartGroup* parts = nullptr;
+  /// It has a correction that no rule repeats.
+  bool is_corrected = false;
 };
 
 /// Which file each row of a table came from. It reads each fragment once, in however many versions.
@@ -37,6 +39,7 @@ class FileRows {
     model::Source source;
     /// Empty where they equal the `uri`.
     std::string location, place;
+    bool is_corrected = false;
   };
 
   Places places_;

@@ -201,7 +201,9 @@ class Planner {
     };
     const bool is_everywhere = std::ranges::any_of(bans, bans_content) ||
                                (!file.bans_by_time.empty() && !matching_.HasLiveRow(file.content));
-    const Ban now = BanOf(file.source, file.content, is_purged, !is_everywhere);
+    Ban now = BanOf(file.source, file.content, is_purged, !is_everywhere);
+    if (std::ranges::all_of(bans, [](const Ban* ban) { return ban->Is(Ban::kByRule); }))
+      now.flags |= Ban::kByRule;
     const auto says_so = [&](const Ban* ban) {
       return std::tie(ban->content, ban->state, ban->flags) ==
              std::tie(now.content, now.state, now.flags);
@@ -221,9 +223,13 @@ class Planner {
     SyncPlan::Write& write = plan_.writes.emplace_back();
     plan_.files.push_back(*file.found);
     for (const Ban* ban : file.bans_by_time) write.lifted.push_back(*ban);
+    for (const Ban* ban : file.bans_here) {
+      if (ban->Is(Ban::kByRule) && ban->Is(Ban::kOnlyHere)) write.lifted.push_back(*ban);
+    }
     for (const KnownRow* row : file.rows_here) {
       if (row->file != nullptr) continue;
       write.has_row = true;
+      write.loses_correction |= row->stored.is_corrected;
       Remove(*row, Fate::kReplaced);
       if (file_rows_.PlaceOf(row->location()) != file.place)
         write.replaced.push_back(row->source());

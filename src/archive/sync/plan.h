@@ -14,6 +14,7 @@ struct SyncPlan {
     /// The rows that it replaces besides those of its own place, as the first commit leaves them.
     std::vector<model::Source> replaced;
     bool has_row = false;
+    bool loses_correction = false;
     /// The entries that go once it is written.
     std::vector<Ban> lifted;
   };

@@ -36,6 +36,8 @@ class Pass {
     }
     ARROW_RETURN_NOT_OK(OpenWriter());  // Bad options should fail a dry run and an idle one too.
     const SnapshotPointer latest = table_ ? read::SnapshotOf(*table_) : nullptr;
+    ARROW_ASSIGN_OR_RAISE(admission_, edit::Admission::Of(latest.get(), options_.require));
+    planned_on_ = latest;
     ARROW_ASSIGN_OR_RAISE(plan_, archive::PlanSync(sources, latest.get(), options_, rows_));
     // A mistyped engine finds no source, and a dry run reads none.
     if (plan_.files.empty() ? plan_.result.unchanged == 0 : options_.dry_run)
@@ -45,6 +47,7 @@ class Pass {
     }
     plan_.result.version = table_ ? table_->version() : 0;
     ARROW_RETURN_NOT_OK(options_.dry_run ? Predict() : Apply());
+    plan_.result.corrections_lost.assign(corrections_lost_.begin(), corrections_lost_.end());
     return std::move(plan_.result);
   }
 
@@ -76,6 +79,20 @@ class Pass {
     SyncResult& result = plan_.result;
     (plan_.writes[index].has_row ? result.changed : result.added)
         .push_back(EscapeInvalidUtf8(plan_.files[index].path));
+    if (plan_.writes[index].loses_correction) corrections_lost_.insert(result.changed.back());
+  }
+
+  // Its entry spares the next sync reading it. At another place, the rules judge it anew.
+  void Withhold(size_t index, model::Source file, RowChanges& changes) {
+    SyncResult& result = plan_.result;
+    ++result.withheld;
+    result.withheld_files.push_back(file.file);
+    if (plan_.writes[index].has_row) result.deleted.push_back(file.file);
+    changes.bans.added.insert({model::PlaceFingerprint(file.uri),
+                               model::ContentFingerprint(file.checksum), file.stamp,
+                               static_cast<uint32_t>(file.size.value_or(0)),
+                               archive::Ban::kByRule | archive::Ban::kOnlyHere});
+    changes.withheld.push_back(std::move(file));
   }
 
   Result<Writer> OpenWriter() const {
@@ -120,28 +137,33 @@ class Pass {
     ARROW_ASSIGN_OR_RAISE(Writer writer, OpenWriter());
     RowChanges changes = std::exchange(plan_.upkeep, {});
     changes.replaces = RowChanges::Replaces::kRowsOfPlace;
+    changes.corrections_lost = &corrections_lost_;
     changes.may_lift = [&](const archive::Ban& ban) {
       return options_.bring_back || plan_.known_bans.contains(ban) ||
              ban.Is(archive::Ban::kOnlyHere);
     };
     std::vector<model::Source> doomed;
     if (end == plan_.files.size()) doomed = plan_.gone;
-    const auto on_loaded = [&](size_t index, Result<model::Source> outcome) {
+    const auto on_loaded = [&](size_t index, Result<archive::Loaded> outcome) {
       const std::string& path = plan_.files[first + index].path;
       if (options_.on_file) options_.on_file(path, outcome.status());
       if (outcome.ok()) {
         const archive::SyncPlan::Write& write = plan_.writes[first + index];
-        changes.written.push_back(outcome.MoveValueUnsafe());
         changes.bans.removed.insert(write.lifted.begin(), write.lifted.end());
         doomed.insert(doomed.end(), write.replaced.begin(), write.replaced.end());
-        CountWritten(first + index);
+        if (outcome->is_withheld) {
+          Withhold(first + index, std::move(outcome->source), changes);
+        } else {
+          changes.written.push_back(std::move(outcome->source));
+          CountWritten(first + index);
+        }
       } else {
         plan_.result.failed.push_back({path, outcome.status().message()});
       }
       return meter.Advance(1);
     };
     ARROW_RETURN_NOT_OK(archive::LoadFiles(std::span(plan_.files).subspan(first, end - first),
-                                           options_, writer, on_loaded));
+                                           options_, admission_, writer, on_loaded));
     if (!table_ && changes.written.empty()) return Status::OK();
     Remove(doomed, changes);
     ARROW_ASSIGN_OR_RAISE(const auto written, write::WrittenRows::TakeFrom(writer));
@@ -153,6 +175,7 @@ class Pass {
     uint64_t next_id = 0;
     const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
       ARROW_ASSIGN_OR_RAISE(table::Proposal proposal, written.ProposeOn(latest));
+      ARROW_RETURN_NOT_OK(archive::CheckSameRules(planned_on_.get(), latest.get()));
       proposal.manifest.operation = table::Operation::kSync;
       commits = !changes.written.empty();
       if (!latest) return proposal;
@@ -235,6 +258,9 @@ class Pass {
   const table::Environment& environment_;
   const SyncOptions& options_;
   std::optional<Table> table_;
+  SnapshotPointer planned_on_;
+  edit::Admission admission_;
+  std::set<std::string> corrections_lost_;
   archive::FileRows rows_;
   archive::SyncPlan plan_;
   /// Of the first fragment that this pass has written.
@@ -256,10 +282,12 @@ Result<SyncResult> archive::SyncTable(const table::Environment& environment,
   if (options.commit_every < 0 || options.min_age.count() < 0) {
     return InvalidArgument("the files for each commit and the least age must not be negative");
   }
-  Result<SyncResult> result = Pass(environment, options).Run(sources);
+  SyncResult result;
+  const auto pass = [&] { return Pass(environment, options).Run(sources).Value(&result); };
+  Status status = RetryIfRulesChange(pass);
   // A rival made the table first. Nothing of ours was committed.
-  if (KindOf(result.status()) == ErrorKind::kTableExists)
-    return Pass(environment, options).Run(sources);
+  if (KindOf(status) == ErrorKind::kTableExists) status = RetryIfRulesChange(pass);
+  ARROW_RETURN_NOT_OK(status);
   return result;
 }
 

@@ -7,6 +7,8 @@ namespace lance_nd::cli {
 /// Declares the command's arguments, calls `args.Parse()`, and only then does the work.
 using Run = Status(Arguments& args, Invocation& call);
 
+Run RunUpdate, RunRename, RunDrop, RunRules;
+
 Run RunCreate, RunAppend, RunSync, RunInfo, RunCount, RunScan, RunQuery, RunExport, RunDelete,
     RunPurge, RunCompact, RunCleanup, RunVerify, RunCopy, RunAddStats, RunVersions, RunRestore,
     RunTag, RunDiff, RunCompletion, RunHelp, RunDescribe, RunExtract;
@@ -39,6 +41,14 @@ inline constexpr Command kCommands[] = {
      "argo.lance \"__global_attrs__.source_file LIKE '%13857%'\" --dry-run"},
     {"purge", RunPurge, "Remove rows for good, with every version that holds them",
      "argo.lance \"__global_attrs__.source_file LIKE '%13857%'\" --dry-run"},
+    {"update", RunUpdate, "Set the values of variables, or attributes",
+     "argo.lance --set \"TEMP = NULL\" --where \"TEMP_QC = '4'\" --dry-run"},
+    {"rename", RunRename, "Rename a variable or an attribute, in later files too",
+     "argo.lance DOXY oxygen --dry-run"},
+    {"drop", RunDrop, "Remove variables or attributes, from later files too",
+     "argo.lance PI_NAME __global_attrs__.history --dry-run"},
+    {"rules", RunRules, "List the standing rules that each new file passes, or delete one",
+     "argo.lance"},
     {"compact", RunCompact, "Merge small fragments, split large ones, drop deleted rows",
      "argo.lance --target-size 256MiB"},
     {"add-stats", RunAddStats, "Compute each row's minimum and maximum where they are missing",

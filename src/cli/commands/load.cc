@@ -62,6 +62,7 @@ void DeclareLoad(Arguments& args, Load& load) {
   args.Flag("--group-variables", options.write.group_variables,
             "Put files with similar variables together, and give up their order");
   args.Flag("--skip-errors", options.skip_errors, "Go on after a bad file, and list those skipped");
+  args.Value("--require", "PREDICATE", options.require, "A file for which this is not true fails");
   const auto exclude = [&](const std::string& glob) { options.exclude.push_back(glob); };
   args.Text("--exclude", "GLOB", "Pass over such files and folders; may be repeated", exclude)
       ->trigger_on_parse();
@@ -116,9 +117,12 @@ std::string Summarize(const Invocation& call, const SyncResult& result) {
   if (result.merged > 0) line += ", " + call.Done(result.merged, "duplicate row", "merged");
   if (result.waiting > 0) line += fmt::format(", {} too young", Counted(result.waiting, "file"));
   if (result.withheld > 0) {
-    line += fmt::format(", {} left out as deleted or purged (--bring-back adds them)",
-                        Counted(result.withheld, "file"));
+    line += fmt::format(
+        ", {} left out as deleted or purged (--bring-back adds those that no rule deletes)",
+        Counted(result.withheld, "file"));
   }
+  if (!result.corrections_lost.empty())
+    line += ", corrections lost in " + Listed(result.corrections_lost);
   if (result.passed_over > 0) line += ", " + Counted(result.passed_over, "file") + " passed over";
   if (result.fragments_compacted > 0) {
     line += "; " + call.Done(result.fragments_compacted, "fragment", "compacted");
@@ -129,8 +133,8 @@ std::string Summarize(const Invocation& call, const SyncResult& result) {
 
 // What a pass finds still to be so replaces what earlier ones found; what it did adds up.
 void AddPass(SyncResult pass, SyncResult& total) {
-  for (const auto files :
-       {&SyncResult::added, &SyncResult::changed, &SyncResult::deleted, &SyncResult::moved}) {
+  for (const auto files : {&SyncResult::added, &SyncResult::changed, &SyncResult::deleted,
+                           &SyncResult::moved, &SyncResult::corrections_lost}) {
     (pass.*files).insert((pass.*files).begin(), (total.*files).begin(), (total.*files).end());
   }
   pass.fragments_compacted += total.fragments_compacted;
@@ -202,7 +206,8 @@ Status ParseAndIngest(Arguments& args, Invocation& call, Load& load) {
   if (result.files_passed_over > 0)
     call.Add(Counted(result.files_passed_over, "file") + " passed over");
   if (!result.withheld.empty())
-    call.Add("Left out as purged (--bring-back adds them): " + Listed(result.withheld));
+    call.Add("Left out by a rule, or as purged (--bring-back adds those): " +
+             Listed(result.withheld));
   if (!result.siblings.empty()) call.Add(Describe(result.siblings));
   return Status::OK();
 }

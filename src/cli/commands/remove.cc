@@ -45,18 +45,23 @@ void DeclarePredicate(Arguments& args, std::string& predicate) {
 
 Status RunDelete(Arguments& args, Invocation& call) {
   std::string predicate;
+  bool standing = false;
   DeclarePredicate(args, predicate);
+  args.Flag("--standing", standing, "Also keep away every later file for which it is true");
   ARROW_RETURN_NOT_OK(args.Parse());
   ARROW_ASSIGN_OR_RAISE(Table table, call.Open());
-  ARROW_ASSIGN_OR_RAISE(const auto result, Delete(table, predicate,
-                                                  {call.console.Watch("Rows"), call.dry_run,
-                                                   call.dry_run || call.json, call.note}));
+  const uint64_t before = table.version();
+  ARROW_ASSIGN_OR_RAISE(const auto result,
+                        Delete(table, predicate,
+                               {call.console.Watch("Rows"), call.dry_run, call.dry_run || call.json,
+                                call.note, standing}));
   if (call.dry_run) {
     for (const std::string& file : result.source_files) call.Add("- " + file);
   }
   return call.Answer(report::AsJson(result),
-                     fmt::format("{}; {}", call.Done(result.rows_deleted, "row", "deleted"),
-                                 call.VersionNow(result.version, result.rows_deleted > 0)));
+                     fmt::format("{}{}; {}", call.Done(result.rows_deleted, "row", "deleted"),
+                                 standing ? call.RuleMade(result.rule) : "",
+                                 call.VersionNow(result.version, result.version != before)));
 }
 
 Status RunPurge(Arguments& args, Invocation& call) {

@@ -11,6 +11,7 @@
 #include <arrow/scalar.h>
 
 #include "formats/cf/attributes.h"
+#include "formats/cf/cf_attributes.h"
 #include "formats/cf/decode.h"
 #include "formats/cf/nested.h"
 #include "formats/cf/numbers.h"
@@ -39,6 +40,8 @@ class AttributeFiller {
 
   Status Fill(const std::string& prefix, std::vector<FileAttribute>& attrs) {
     for (FileAttribute& attr : std::exchange(attrs, {})) {
+      if (attr.literal && IsCorrected(prefix, attr))
+        attr = {attr.name, attr.type, "", attr.place, attr.row_name};
       if (!attr.literal) {
         const std::string name = attr.NameInRow(prefix);
         const auto held = held_.find(name);
@@ -66,6 +69,15 @@ class AttributeFiller {
   bool lacks_some() const { return lacks_some_; }
 
  private:
+  /// Whether the row's text is no longer a likeness of the record's, since it has been updated.
+  bool IsCorrected(const std::string& prefix, const FileAttribute& attr) const {
+    if (attr.place != Place::kRow || !IsText(attr.type)) return false;
+    const auto held = held_.find(attr.NameInRow(prefix));
+    const std::optional<std::string> likeness = TextOf(&attr);
+    return held != held_.end() && likeness && held->second->type->id() == arrow::Type::STRING &&
+           held->second->ToString() != *likeness;
+  }
+
   /// A record can name the same value many times, or give it a huge type.
   Status Restore(const arrow::Scalar& value, FileAttribute& attr) {
     if (attr.type >= kFirstUserType) {

@@ -26,7 +26,7 @@ bool IsForced(const FragmentSize& fragment, const CompactOptions& options) {
          (fragment.deleted_rows > 0 && DeletedShare(fragment) >= options.deleted_fraction);
 }
 
-// It opens only files that have a column which no field of the schema uses.
+// It opens only files that may have a column which no field of the schema uses.
 Result<int64_t> UnusedBytes(store::Store& store, const table::Fragment& fragment,
                             const std::unordered_set<int32_t>& ids) {
   constexpr int64_t kMetadataOfColumn = 100;
@@ -36,12 +36,14 @@ Result<int64_t> UnusedBytes(store::Store& store, const table::Fragment& fragment
     for (size_t i = 0; i < std::min(file.fields.size(), file.columns.size()); ++i) {
       if (file.columns[i] >= 0 && ids.contains(file.fields[i])) used.push_back(file.columns[i]);
     }
-    const int64_t count = file.columns.empty() ? 0 : int64_t{std::ranges::max(file.columns)} + 1;
-    if (std::ssize(used) >= count) continue;
+    // A later file may have taken the place of its last columns, and of that the list shows
+    // nothing.
+    const int64_t listed = file.columns.empty() ? 0 : int64_t{std::ranges::max(file.columns)} + 1;
+    if (std::ssize(used) >= listed && &file == &fragment.files.back()) continue;
     std::ranges::sort(used);
     ARROW_ASSIGN_OR_RAISE(const auto reader, file::FileReader::Open(store, file.name(), file.size,
                                                                     file.fields.size()));
-    for (int32_t column = 0; column < count; ++column) {
+    for (int32_t column = 0; column < reader->num_columns(); ++column) {
       if (std::ranges::binary_search(used, column)) continue;
       ARROW_ASSIGN_OR_RAISE(const auto pages, reader->Pages(column, fragment.physical_rows));
       bytes += kMetadataOfColumn;
@@ -123,9 +125,11 @@ std::vector<Group> GroupNeighbours(const Group& candidates) {
 }
 
 bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& options) {
-  constexpr int64_t kNegligiblePart = 100;
-  return fragment.is_out_of_order || (fragment.unused_bytes > fragment.bytes / kNegligiblePart &&
-                                      options.deleted_fraction <= 1);
+  constexpr double kNegligibleShare = 0.01;
+  const double share = std::min(kNegligibleShare, options.deleted_fraction);
+  const bool has_dead_columns =
+      static_cast<double>(fragment.unused_bytes) > share * static_cast<double>(fragment.bytes);
+  return fragment.is_out_of_order || (has_dead_columns && options.deleted_fraction <= 1);
 }
 
 Status Validate(const CompactOptions& options) {

@@ -20,7 +20,7 @@ struct FragmentSize {
   std::vector<size_t> columns;
   /// Whether sorting moves rows into it, out of it or within it.
   bool is_out_of_order = false;
-  /// Of columns that were widened or dropped since.
+  /// Of columns that were replaced or dropped since.
   int64_t unused_bytes = 0;
 };
 
@@ -31,7 +31,7 @@ bool IsLarge(const FragmentSize& fragment, const CompactOptions& options);
 /// Even if it comes out as one fragment of the same rows.
 bool MustBeWrittenAnew(const FragmentSize& fragment, const CompactOptions& options);
 
-/// From the manifest alone, unless another writer left the sizes out, or a column is unused.
+/// From the manifest alone, unless another writer left the sizes out, or a column may be unused.
 Result<std::vector<FragmentSize>> SizesOf(const table::Snapshot& snapshot,
                                           std::span<const table::Fragment> fragments,
                                           bool with_columns);

@@ -114,10 +114,8 @@ class Rewriter {
     return open;
   }
 
-  // Only our own pages are sure to have the layers that Lance can read side by side.
   bool CanCopy(const LeafReader& leaf, const file::StoredPage& page, RangeSpan wanted) const {
-    return wanted[0] == page.rows && page.decoded_bytes >= kSmallestCopiedPage &&
-           leaf.file->minor_version() == writer_.minor_version();
+    return wanted[0] == page.rows && IsWorthCopying(leaf, page, writer_);
   }
 
   // Boundless if a page is better copied.
@@ -195,9 +193,7 @@ class Rewriter {
       const Ranges wanted = Clip(rows, page.rows);
       if (wanted.empty()) continue;
       if (CanCopy(leaf, page, wanted)) {
-        ARROW_RETURN_NOT_OK(writer_.AppendPage(
-            column, page.rows.size(), page.stored_bytes(),
-            [file = leaf.file, page] { return file->ReadPage(page); }, leaf.file->is_remote()));
+        ARROW_RETURN_NOT_OK(CopyPage(leaf, page, writer_, column));
       } else {
         ARROW_RETURN_NOT_OK(Recode(leaf, page, wanted, column));
       }
@@ -231,6 +227,20 @@ class Rewriter {
 };
 
 }  // namespace
+
+// Only our own pages are sure to have the layers that Lance can read side by side.
+bool IsWorthCopying(const LeafReader& leaf, const file::StoredPage& page,
+                    const file::FileWriter& writer) {
+  return page.decoded_bytes >= kSmallestCopiedPage &&
+         leaf.file->minor_version() == writer.minor_version();
+}
+
+Status CopyPage(const LeafReader& leaf, const file::StoredPage& page, file::FileWriter& writer,
+                Column& column) {
+  return writer.AppendPage(
+      column, page.rows.size(), page.stored_bytes(),
+      [file = leaf.file, page] { return file->ReadPage(page); }, leaf.file->is_remote());
+}
 
 Result<std::vector<double>> StoredRowWeights(const table::Snapshot& snapshot,
                                              const table::Fragment& fragment) {

@@ -4,6 +4,7 @@
 
 #include "base/tasks.h"
 #include "table/commit/new_files.h"
+#include "table/fragment_reader.h"
 #include "table/snapshot.h"
 
 namespace lance_nd::maintenance {
@@ -12,6 +13,12 @@ struct Piece {
   const table::Fragment* fragment;
   Ranges rows;
 };
+
+/// Whether the page may go into the new file as it is, and is large enough for that to pay.
+bool IsWorthCopying(const table::LeafReader& leaf, const file::StoredPage& page,
+                    const file::FileWriter& writer);
+Status CopyPage(const table::LeafReader& leaf, const file::StoredPage& page,
+                file::FileWriter& writer, file::FileWriter::Column& column);
 
 /// What each physical row of a fragment takes on disk.
 Result<std::vector<double>> StoredRowWeights(const table::Snapshot& snapshot,

@@ -119,24 +119,6 @@ class NameSearch {
   std::unordered_map<int32_t, Witness> witnesses_;
 };
 
-file::Schema SchemaWithout(file::Schema schema, const std::unordered_set<int32_t>& ids) {
-  const auto is_unused = [&](const Field& field) { return ids.contains(field.id); };
-  std::unordered_set<std::string> stats;
-  for (Field& column : schema.fields) {
-    if (is_unused(column)) stats.insert(model::StatsColumnName(column.name));
-    if (column.name == model::kGlobalAttrs) std::erase_if(column.children, is_unused);
-    Field* attrs = model::IsVariable(column) ? model::FindChild(column, model::kAttrs) : nullptr;
-    if (attrs == nullptr || std::erase_if(attrs->children, is_unused) == 0) continue;
-    if (attrs->children.empty())
-      column.children.erase(column.children.begin() + (attrs - column.children.data()));
-  }
-  std::erase_if(schema.fields, [&](const Field& column) {
-    return is_unused(column) || stats.contains(column.name) ||
-           (column.name == model::kGlobalAttrs && column.children.empty());
-  });
-  return schema;
-}
-
 // A name stays while one of Lance's indices is on it, on its stats, or on a field above or below.
 Status SpareIndexed(const table::Snapshot& snapshot, std::unordered_set<int32_t>& unused) {
   ARROW_ASSIGN_OR_RAISE(const auto indices, table::ReadIndices(snapshot.manifest()));
@@ -158,6 +140,24 @@ Status SpareIndexed(const table::Snapshot& snapshot, std::unordered_set<int32_t>
 }
 
 }  // namespace
+
+file::Schema SchemaWithout(file::Schema schema, const std::unordered_set<int32_t>& ids) {
+  const auto is_unused = [&](const Field& field) { return ids.contains(field.id); };
+  std::unordered_set<std::string> stats;
+  for (Field& column : schema.fields) {
+    if (is_unused(column)) stats.insert(model::StatsColumnName(column.name));
+    if (column.name == model::kGlobalAttrs) std::erase_if(column.children, is_unused);
+    Field* attrs = model::IsVariable(column) ? model::FindChild(column, model::kAttrs) : nullptr;
+    if (attrs == nullptr || std::erase_if(attrs->children, is_unused) == 0) continue;
+    if (attrs->children.empty())
+      column.children.erase(column.children.begin() + (attrs - column.children.data()));
+  }
+  std::erase_if(schema.fields, [&](const Field& column) {
+    return is_unused(column) || stats.contains(column.name) ||
+           (column.name == model::kGlobalAttrs && column.children.empty());
+  });
+  return schema;
+}
 
 Result<table::SnapshotPointer> WithoutUnusedNames(
     const table::SnapshotPointer& snapshot, const arrow::StopToken& stop,

@@ -4,7 +4,9 @@
 
 #include "base/exceptions.h"
 #include "base/tasks.h"
+#include "base/text.h"
 #include "lance_nd/maintenance.h"
+#include "maintenance/edit/rules.h"
 #include "maintenance/row_sources.h"
 #include "model/columns.h"
 #include "read/plan/row_names.h"
@@ -27,6 +29,7 @@ struct DeletePlan {
   std::vector<Ranges> rows;
   int64_t count = 0;
   SourceList sources;
+  edit::UsedUnits units;
 };
 
 class DeletePlanner {
@@ -44,6 +47,7 @@ class DeletePlanner {
     const std::vector<Fragment>& fragments = snapshot.manifest().fragments;
     DeletePlan plan{std::vector<Ranges>(fragments.size())};
     std::vector<SourceList> sources(fragments.size());
+    std::vector<sql::Notes> notes(fragments.size());
     ProgressMeter meter(control_, snapshot.manifest().CountRows());
     sql::Ledger ledger;
     ARROW_RETURN_NOT_OK(
@@ -52,6 +56,7 @@ class DeletePlanner {
           ARROW_ASSIGN_OR_RAISE(Matches matches, Match(predicate, columns));
           plan.rows[index] = std::move(matches.rows);
           ledger.Add(index, matches.notes);
+          notes[index] = std::move(matches.notes);
           ARROW_ASSIGN_OR_RAISE(sources[index], SourceList::Read(snapshot, columns.reader(),
                                                                  plan.rows[index], names_));
           return meter.Advance(fragments[index].live_rows() - fragments[index].further_parts);
@@ -60,6 +65,7 @@ class DeletePlanner {
     for (size_t index = 0; index < fragments.size(); ++index) {
       plan.count += Count(plan.rows[index]);
       plan.sources.Add(std::move(sources[index]));
+      plan.units.Add(notes[index]);
     }
     ARROW_ASSIGN_OR_RAISE(const table::PartIndex* parts, snapshot.Parts());
     parts->AddOtherParts(plan.rows);
@@ -92,16 +98,30 @@ class DeletePlanner {
   std::unordered_map<std::string, Matches> matches_;
 };
 
-Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
+Result<int64_t> MakeStand(std::string_view predicate, const CommitNote& note, DeletePlan& plan,
+                          table::Manifest& next) {
+  for (maintenance::Ban& ban : plan.sources.bans) ban.flags |= maintenance::Ban::kByRule;
+  const edit::Edit rule{.kind = edit::Edit::Kind::kDelete,
+                        .filter = std::string(Trimmed(predicate))};
+  return edit::AddRule({0, rule, plan.units, note}, next);
+}
+
+/// `text` is that of the predicate, if it has one.
+Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate, std::string_view text,
                                  const DeleteOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
   table::NewFiles files(base->environment());
   DeletePlanner planner(std::move(make_predicate), options);
   DeletePlan plan;
+  int64_t rule = 0;
+  bool has_change = false;
   const auto propose = [&](const SnapshotPointer& latest) -> table::Proposed {
     ARROW_ASSIGN_OR_RAISE(plan, planner.Plan(*latest));
-    if (plan.count == 0 || options.dry_run) return std::nullopt;
     table::Manifest next = latest->manifest();
+    if (options.standing)
+      ARROW_RETURN_NOT_OK(MakeStand(text, options.note, plan, next).Value(&rule));
+    has_change = plan.count > 0 || !edit::HaveSameRules(next, latest->manifest());
+    if (!has_change || options.dry_run) return std::nullopt;
     next.operation = table::Operation::kDelete;
     table::Deletions deletions;
     table::Manifest with_bans{.table_metadata = next.table_metadata};
@@ -117,9 +137,9 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
       auto committed,
       table::Commit(files, {.base = base, .stop = options.control.stop, .note = options.note},
                     propose));
-  const uint64_t version = committed->version() + (options.dry_run && plan.count > 0 ? 1 : 0);
+  const uint64_t version = committed->version() + (options.dry_run && has_change ? 1 : 0);
   if (!options.dry_run) table = read::HandleOn(std::move(committed));
-  return DeleteResult{version, plan.count, std::move(plan.sources.names)};
+  return DeleteResult{version, plan.count, std::move(plan.sources.names), rule};
 }
 
 }  // namespace
@@ -127,7 +147,7 @@ Result<DeleteResult> DeleteWhere(Table& table, MakePredicate make_predicate,
 Result<DeleteResult> Delete(Table& table, std::string_view predicate,
                             const DeleteOptions& options) try {
   const auto parse = [&](const auto& schema) { return sql::Predicate::Parse(predicate, schema); };
-  return DeleteWhere(table, parse, options);
+  return DeleteWhere(table, parse, predicate, options);
 } catch (...) {
   return CaughtError();
 }
@@ -135,7 +155,9 @@ Result<DeleteResult> Delete(Table& table, std::string_view predicate,
 Result<DeleteResult> Delete(Table& table, const arrow::compute::Expression& predicate,
                             const DeleteOptions& options) try {
   const auto bind = [&](const auto& schema) { return sql::Predicate::Bind(predicate, schema); };
-  return DeleteWhere(table, bind, options);
+  if (options.standing)
+    return InvalidArgument("a rule is stored as text; give the predicate as SQL");
+  return DeleteWhere(table, bind, "", options);
 } catch (...) {
   return CaughtError();
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "model/columns.h"
 #include "read/plan/stats_link.h"
 
 namespace lance_nd::maintenance {
@@ -44,18 +45,19 @@ bool ShareValues(const table::Manifest& first, const table::Manifest& second, co
 }
 
 bool WasCalled(const file::Schema& schema, const Field& field, const std::string& name) {
+  if (WasRenamedFrom(field, name)) return true;
   const auto column = std::ranges::find(schema.fields, field.id, &Field::id);
   return column != schema.fields.end() &&
          std::ranges::count(read::FormerNames(schema, column - schema.fields.begin()), name) > 0;
 }
 
-Field Renamed(Field field, const std::string& name) {
-  read::NoteFormerName(field.name, field);
-  field.name = name;
-  return field;
-}
-
 }  // namespace
+
+bool WasRenamedFrom(const Field& field, const std::string& name) {
+  return std::ranges::any_of(field.metadata, [&](const auto& entry) {
+    return entry.first.starts_with(model::kRenamedFromPrefix) && entry.second == name;
+  });
+}
 
 void FieldNames::Add(table::Manifest manifest) {
   if (!newer_.schema || *newer_.schema != *manifest.schema) {
@@ -75,10 +77,19 @@ void FieldNames::FindRenames(const table::Manifest& older) {
     if (!WasCalled(*newer_.schema, after, before.name) && !ShareValues(older, newer_, before))
       return;
     std::vector<std::string>& names = renamed_[before.id];
-    for (const std::string& name : {after.name, before.name}) {
-      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    for (const Field* field : {&after, &before}) {
+      if (std::ranges::count(names, field->name) == 0) names.push_back(field->name);
+      logical_names_[{before.id, field->name}] = model::LogicalName(*field);
     }
   });
+}
+
+Field FieldNames::Renamed(Field field, const std::string& name) const {
+  read::NoteFormerName(field.name, field);
+  field.name = name;
+  std::erase_if(field.metadata, [](const auto& entry) { return entry.first == model::kNameKey; });
+  model::MarkField(field, logical_names_.at({field.id, name}), false);
+  return field;
 }
 
 const std::vector<std::string>* FieldNames::NamesOf(const Field& field) const {

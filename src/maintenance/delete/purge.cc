@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/exceptions.h"
+#include "lance_nd/edit.h"
 #include "maintenance/cleanup/cleanup.h"
 #include "maintenance/cleanup/lost_files.h"
 #include "maintenance/compact/replacement.h"
@@ -175,6 +176,11 @@ class Purger {
   Status ListKeptTexts(PurgeResult& result) const {
     ARROW_ASSIGN_OR_RAISE(const auto versions, Versions(table_));
     ARROW_ASSIGN_OR_RAISE(const auto tags, TagDetails(table_));
+    ARROW_ASSIGN_OR_RAISE(const auto rules, Rules(table_));
+    for (const RuleInfo& rule : rules) {
+      result.rules.push_back(fmt::format("{}: {}", rule.id, rule.rule));
+      if (!rule.message.empty()) result.rules.back() += fmt::format(" ({})", rule.message);
+    }
     const std::unordered_set gone(result.removed_versions.begin(), result.removed_versions.end());
     for (const VersionInfo& info : versions) {
       if (!info.message.empty() && !gone.contains(info.version))

@@ -57,6 +57,7 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version) {
   std::vector<Ranges> rows(version.manifest().fragments.size());
   for (const Binding& binding : bindings_) {
     ARROW_ASSIGN_OR_RAISE(const auto found, Search(version, binding));
+    ARROW_RETURN_NOT_OK(Judge(version, binding));
     for (size_t position = 0; position < rows.size(); ++position)
       rows[position] = Union(rows[position], found[position]);
   }
@@ -98,8 +99,38 @@ Result<std::vector<Ranges>> RowSearch::Search(const table::Snapshot& version,
     rows[position] = Union(rows[position], split[position].matches);
     ARROW_RETURN_NOT_OK(Record(version, fragments[position], {}, true));
   }
-  ARROW_RETURN_NOT_OK(Judge(version, binding));
   return rows;
+}
+
+// What no version shows refuses nothing, like a row that all have deleted.
+Status RowSearch::SearchReplaced(const table::Snapshot& version) {
+  ARROW_ASSIGN_OR_RAISE(std::vector<table::Manifest> uncovered, replaced_.Uncover(version));
+  for (table::Manifest& manifest : uncovered) {
+    const table::Snapshot earlier(environment_, std::move(manifest));
+    ARROW_RETURN_NOT_OK(Bind(earlier.manifest().schema));
+    for (Binding binding : bindings_) {
+      binding.leaves += fmt::format("uncovered {} ", ++uncovered_count_);
+      ARROW_RETURN_NOT_OK(Search(earlier, binding));
+    }
+  }
+  return Status::OK();
+}
+
+Status RowSearch::SearchAllReplaced(const table::History& history) {
+  for (const uint64_t number : history.versions()) {
+    auto manifest = history.Read(number);
+    if (store::IsNotFound(manifest.status())) continue;
+    ARROW_RETURN_NOT_OK(manifest);
+    const table::Snapshot version(environment_, manifest.MoveValueUnsafe());
+    const Status status = version.Explain(SearchReplaced(version));
+    if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound) continue;
+    if (status.IsCancelled()) return status;
+    return At(fmt::format("cannot search the replaced values of version {}; a compaction with a "
+                          "deleted fraction of 0 and a cleanup can remove them unread",
+                          number),
+              status);
+  }
+  return Status::OK();
 }
 
 Status RowSearch::Record(const table::Snapshot& version, const table::Fragment& fragment,
@@ -172,9 +203,11 @@ Result<bool> RowSearch::MayQuoteRows(const table::Manifest& manifest) const {
 Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& history) {
   ProgressMeter meter(control_, 3 * std::ssize(history.versions()));
   bound_schema_.reset();
-  bool has_parts = false;
+  bool has_parts = false, has_replaced = false;
+  const auto has_later_file = [](const table::Fragment& one) { return one.files.size() > 1; };
   ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
     has_parts = has_parts || table::CanHaveParts(*manifest.schema);
+    has_replaced = has_replaced || std::ranges::any_of(manifest.fragments, has_later_file);
     names_.Add(std::move(manifest));
     return meter.Advance(1);
   }));
@@ -199,6 +232,7 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
         fmt::format("cannot search version {}; a cleanup can remove it unread", version.version()),
         status);
   }));
+  if (has_replaced) ARROW_RETURN_NOT_OK(SearchAllReplaced(history));
   ARROW_ASSIGN_OR_RAISE(std::vector<uint64_t> holding, FindHolding(history, meter));
   ARROW_RETURN_NOT_OK(FindSideHolders(history));
   return holding;

@@ -10,6 +10,7 @@
 #include "lance_nd/control.h"
 #include "maintenance/delete/field_names.h"
 #include "maintenance/delete/part_search.h"
+#include "maintenance/delete/replaced_values.h"
 #include "maintenance/delete/suspect_indices.h"
 #include "maintenance/row_sources.h"
 #include "read/plan/scan_plan.h"
@@ -17,8 +18,9 @@
 
 namespace lance_nd::maintenance {
 
-/// Finds the rows that match a predicate wherever their bytes lie: in any version, deleted or not.
-/// It evaluates each fragment once, however many versions have it and however often it is asked.
+/// Finds the rows that match a predicate wherever their bytes lie: in any version, deleted,
+/// replaced or not. It evaluates each fragment once, however many versions have it and however
+/// often it is asked.
 class RowSearch {
  public:
   RowSearch(table::Environment environment, std::string predicate, const Control& control)
@@ -60,6 +62,8 @@ class RowSearch {
   /// Rows that are deleted in every version refuse nothing.
   Status Judge(const table::Snapshot& version, const Binding& binding);
   Result<std::vector<Ranges>> Search(const table::Snapshot& version, const Binding& binding);
+  Status SearchReplaced(const table::Snapshot& version);
+  Status SearchAllReplaced(const table::History& history);
   Result<std::vector<uint64_t>> FindHolding(const table::History& history, ProgressMeter& meter);
   Status FindSideHolders(const table::History& history);
   Status JudgeSplitRows(const table::Snapshot& version);
@@ -75,6 +79,8 @@ class RowSearch {
   const Control& control_;
   FieldNames names_;
   PartSearch parts_;
+  ReplacedValues replaced_;
+  int64_t uncovered_count_ = 0;
   std::mutex mutex_;
   std::shared_ptr<const file::Schema> bound_schema_;
   std::vector<Binding> bindings_;

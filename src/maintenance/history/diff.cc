@@ -3,6 +3,7 @@
 #include <ranges>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 
 #include <arrow/array/array_base.h>
 #include <arrow/scalar.h>
@@ -13,6 +14,7 @@
 #include "lance_nd/versions.h"
 #include "maintenance/history/row_digest.h"
 #include "maintenance/row_sources.h"
+#include "model/columns.h"
 #include "read/plan/row_order.h"
 #include "read/rows/fragment_rows.h"
 #include "read/table.h"
@@ -67,6 +69,29 @@ Result<sql::SortKey> ParseKeyOf(const Snapshot& snapshot, std::string_view text)
   return sql::SortKey::Parse(text, schema, sql::SortKey::Manner::kLenient);
 }
 
+using FieldNamesById = std::unordered_map<int32_t, std::string_view>;
+
+// A rename or a drop can change rows through the schema alone.
+std::unordered_set<int32_t> LeavesOfOtherNames(const file::Schema& one, const file::Schema& other) {
+  std::unordered_set<int32_t> leaves;
+  for (const auto& [from, to] : {std::pair(&one, &other), std::pair(&other, &one)}) {
+    FieldNamesById names;
+    file::ForEachField(
+        to->fields, [&](const file::Field& field) { names[field.id] = model::LogicalName(field); });
+    file::ForEachField(from->fields, [&](const file::Field& field) {
+      if (names[field.id] == model::LogicalName(field)) return;
+      file::ForEachLeaf(field, [&](const file::Field& leaf) { leaves.insert(leaf.id); });
+    });
+  }
+  return leaves;
+}
+
+bool HoldsAnyOf(const Fragment& fragment, const std::unordered_set<int32_t>& leaves) {
+  return !leaves.empty() && std::ranges::any_of(fragment.files, [&](const table::DataFile& file) {
+    return std::ranges::any_of(file.fields, [&](int32_t id) { return leaves.contains(id); });
+  });
+}
+
 // The rows of one version that the other does not have in the same place.
 class Side {
  public:
@@ -87,10 +112,12 @@ class Side {
     for (const Fragment& fragment : other.manifest().fragments) {
       others.emplace(fragment.files[0].path, &fragment);
     }
+    const auto renamed = LeavesOfOtherNames(snapshot_.schema(), other.schema());
     return ForEachFragment([&](const Fragment& fragment, std::vector<Row>& rows) -> Status {
       ARROW_RETURN_NOT_OK(options.control.stop.Poll());
       const auto found = others.find(fragment.files[0].path);
-      const bool is_shared = found != others.end() && found->second->files == fragment.files;
+      const bool is_shared = found != others.end() && found->second->files == fragment.files &&
+                             !HoldsAnyOf(fragment, renamed);
       ARROW_ASSIGN_OR_RAISE(const Ranges heads,
                             is_shared ? HeadsOfOtherParts(fragment, other) : Ranges());
       if (is_shared && found->second->deletions == fragment.deletions && heads.empty())

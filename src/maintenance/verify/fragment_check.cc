@@ -164,7 +164,8 @@ class FragmentChecker {
                             [&](RangeSpan rows) { return field.Read(rows).status(); });
     }
     const std::array columns = {&column};
-    ARROW_ASSIGN_OR_RAISE(const auto cells, read::RowReader::Open(reader_, columns, true));
+    ARROW_ASSIGN_OR_RAISE(const auto cells,
+                          read::RowReader::Open(reader_, columns, read::RowDetail::Whole(true)));
     std::vector<table::FieldReader> bounds;
     const Field* stats = read::FindTrueStats(snapshot_, reader_, column.name);
     for (const char* name : {"min", "max"}) {

@@ -109,6 +109,27 @@ void FixWriter::CompareStrings(std::string_view stored, std::string_view restore
   }
 }
 
+Status FixWriter::Copy(std::string_view fixes, bool of_strings,
+                       const std::function<bool(int64_t)>& keeps) {
+  int64_t index = -1;
+  return ForEachFix(fixes, INT64_MAX, [&](uint64_t gap, std::string_view& changes) {
+    const std::string_view start = changes;
+    if (of_strings) {
+      PackedReader change(changes);
+      change.String();
+      changes = change.rest();
+    } else if (!TakeVarint(changes)) {
+      return false;
+    }
+    if (gap >= INT64_MAX - 1 - std::max<int64_t>(index, 0)) return false;
+    index += static_cast<int64_t>(gap) + 1;
+    if (!keeps(index)) return true;
+    AddIndex(index);
+    changes_ += start.substr(0, start.size() - changes.size());
+    return true;
+  });
+}
+
 std::string FixWriter::Finish() const {
   if (empty()) return {};
   std::string plain(1, kPlain);

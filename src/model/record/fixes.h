@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,9 @@ class FixWriter {
                       int64_t first_index);
   /// The same for whole arrays of packed strings.
   void CompareStrings(std::string_view stored, std::string_view restored);
+
+  /// Takes over those of `fixes` whose indices `keeps` accepts.
+  Status Copy(std::string_view fixes, bool of_strings, const std::function<bool(int64_t)>& keeps);
 
   bool empty() const { return gaps_.empty(); }
   /// Empty if there is nothing to fix.

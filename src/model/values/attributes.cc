@@ -46,6 +46,8 @@ ArrayPtr ItemsOf(const ScalarPtr& attribute) {
 }
 
 std::string TextOf(const ScalarPtr& attribute) {
+  if (attribute && attribute->is_valid && attribute->type->id() == arrow::Type::STRING)
+    return std::string(static_cast<const arrow::StringScalar&>(*attribute).view());
   const ArrayPtr items = ItemsOf(attribute);
   return std::string(items && items->length() == 1 ? TextAt(*items, 0).value_or("") : "");
 }

@@ -72,13 +72,6 @@ Result<model::ArrayPtr> DoublesOf(int64_t length, const Value& value_at) {
   return builder.Finish();
 }
 
-/// The count, sum and variance of each group's values of one input.
-struct Moments {
-  sql::DatumView counts, sums, variances;
-
-  double Mean(int64_t i) const { return sums.Real(i) / counts.Real(i); }
-};
-
 }  // namespace
 
 /// Which running aggregates the calls need, and how those are made, merged and finished. A summary
@@ -164,6 +157,13 @@ class Groups::Recipe {
   std::atomic<bool> is_over_limit = false;
 
  private:
+  /// The count, sum and variance of each group's values of one input.
+  struct Moments {
+    sql::DatumView counts, sums, variances;
+
+    double Mean(int64_t i) const { return sums.Real(i) / counts.Real(i); }
+  };
+
   struct Measure {
     /// One of Acero's.
     std::string_view function;

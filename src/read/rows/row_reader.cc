@@ -62,6 +62,19 @@ Status CheckNoRowHas(table::FragmentReader& fragment, const Field& column) {
   });
 }
 
+std::vector<const Field*> ColumnsToRead(const table::Snapshot& snapshot,
+                                        const table::FragmentReader& fragment,
+                                        const Projection& projection) {
+  std::vector<const Field*> columns;
+  for (const size_t position : snapshot.ColumnsOf(fragment.fragment())) {
+    const Field& column = snapshot.schema().fields[position];
+    const bool is_wanted = !projection || std::ranges::binary_search(*projection, &column);
+    if (column.name == model::kGlobalAttrs || (is_wanted && model::IsVariable(column)))
+      columns.push_back(&column);
+  }
+  return columns;
+}
+
 }  // namespace
 
 Result<ShapeReader> ShapeReader::Open(table::FragmentReader& fragment, const Field& column) {
@@ -106,13 +119,15 @@ Result<ShapeReader::Shapes> ShapeReader::Read(RangeSpan rows,
 }
 
 Result<std::vector<RowReader::AttributeReader>> RowReader::OpenAttrs(
-    table::FragmentReader& fragment, table::FieldPath parent) {
+    table::FragmentReader& fragment, table::FieldPath parent, const RowDetail& detail) {
   std::vector<AttributeReader> attrs;
   const Field* owner = parent.back();
   if (owner == nullptr) return attrs;
   parent.emplace_back();
   for (const Field& attribute : owner->children) {
-    if (!fragment.Has(attribute)) continue;
+    if (!fragment.Has(attribute) ||
+        !detail.with_attribute(*parent[0], model::LogicalName(attribute)))
+      continue;
     parent.back() = &attribute;
     ARROW_ASSIGN_OR_RAISE(auto field, fragment.OpenField(parent));
     attrs.push_back({&model::LogicalName(attribute), std::move(field)});
@@ -121,24 +136,25 @@ Result<std::vector<RowReader::AttributeReader>> RowReader::OpenAttrs(
 }
 
 Result<RowReader> RowReader::Open(table::FragmentReader& fragment,
-                                  std::span<const Field* const> columns, bool with_values) {
+                                  std::span<const Field* const> columns, const RowDetail& detail) {
   RowReader reader;
   reader.fragment_ = &fragment.fragment();
-  reader.with_values_ = with_values;
   for (const Field* column : columns) {
     if (!model::IsVariable(*column)) {
-      ARROW_ASSIGN_OR_RAISE(reader.global_attrs_, OpenAttrs(fragment, {column}));
+      ARROW_ASSIGN_OR_RAISE(reader.global_attrs_, OpenAttrs(fragment, {column}, detail));
       continue;
     }
-    VariableReader& variable = reader.variables_.emplace_back(VariableReader{column});
+    VariableReader& variable =
+        reader.variables_.emplace_back(VariableReader{column, detail.with_values(*column)});
     ARROW_ASSIGN_OR_RAISE(variable.shapes, ShapeReader::Open(fragment, *column));
     ARROW_ASSIGN_OR_RAISE(
         variable.dim_names,
         fragment.OpenField({column, model::FindChild(*column, model::kDimNames)}));
     ARROW_ASSIGN_OR_RAISE(variable.values,
                           fragment.OpenField({column, model::FindChild(*column, model::kValues)}));
-    ARROW_ASSIGN_OR_RAISE(variable.attrs,
-                          OpenAttrs(fragment, {column, model::FindChild(*column, model::kAttrs)}));
+    ARROW_ASSIGN_OR_RAISE(
+        variable.attrs,
+        OpenAttrs(fragment, {column, model::FindChild(*column, model::kAttrs)}, detail));
   }
   return reader;
 }
@@ -150,24 +166,24 @@ Result<Projection> Project(const table::Snapshot& snapshot,
 
 Result<RowReader> RowReader::Open(const table::Snapshot& snapshot, table::FragmentReader& fragment,
                                   const Projection& projection, bool with_values) {
-  std::vector<const Field*> columns;
-  for (const size_t position : snapshot.ColumnsOf(fragment.fragment())) {
-    const Field& column = snapshot.schema().fields[position];
-    const bool is_wanted = !projection || std::ranges::binary_search(*projection, &column);
-    if (column.name == model::kGlobalAttrs || (is_wanted && model::IsVariable(column)))
-      columns.push_back(&column);
-  }
-  ARROW_ASSIGN_OR_RAISE(RowReader reader, Open(fragment, columns, with_values));
+  ARROW_ASSIGN_OR_RAISE(
+      RowReader reader,
+      Open(fragment, ColumnsToRead(snapshot, fragment, projection), RowDetail::Whole(with_values)));
   reader.snapshot_ = &snapshot;
   reader.renames_ = RenamesIn(snapshot, fragment.fragment());
   return reader;
+}
+
+Result<RowReader> RowReader::OpenAsStored(const table::Snapshot& snapshot,
+                                          table::FragmentReader& fragment) {
+  return Open(fragment, ColumnsToRead(snapshot, fragment, {}), RowDetail::Whole(true));
 }
 
 template <typename Visit>
 void RowReader::ForEachField(const Visit& visit) const {
   for (const AttributeReader& attribute : global_attrs_) visit(attribute.field);
   for (const VariableReader& variable : variables_) {
-    if (with_values_) visit(variable.values);
+    if (variable.with_values) visit(variable.values);
     visit(variable.dim_names);
     visit(variable.shapes.field());
     for (const AttributeReader& attribute : variable.attrs) visit(attribute.field);
@@ -189,7 +205,7 @@ Result<RowReader::PlacedVariables> RowReader::ReadCells(const VariableReader& re
   if (rows.empty()) return cells;
 
   ARROW_ASSIGN_OR_RAISE(const auto name_lists, reader.dim_names.Read(rows, &prefetch));
-  ARROW_ASSIGN_OR_RAISE(const auto value_lists, with_values_
+  ARROW_ASSIGN_OR_RAISE(const auto value_lists, reader.with_values
                                                     ? reader.values.Read(rows, &prefetch)
                                                     : arrow::MakeEmptyArray(reader.values.type));
   const auto& names = static_cast<const arrow::ListArray&>(*name_lists);
@@ -202,14 +218,14 @@ Result<RowReader::PlacedVariables> RowReader::ReadCells(const VariableReader& re
     variable.name = name;
     variable.raw = raw;
     variable.shape = std::move(shapes.shapes[row]);
-    variable.values = with_values_ ? values.value_slice(row) : values.values();
+    variable.values = reader.with_values ? values.value_slice(row) : values.values();
     variable.attrs.reserve(reader.attrs.size());
     variable.dims.reserve(names.value_length(row));
     for (int64_t i = names.value_offset(row); i < names.value_offset(row + 1); ++i) {
       variable.dims.push_back(texts.GetString(i));
     }
     if (variable.dims.size() != variable.shape.size() ||
-        (with_values_ && model::CellLength(variable.shape) != variable.values->length())) {
+        (reader.with_values && model::CellLength(variable.shape) != variable.values->length())) {
       return Corrupt("a cell of '{}' has dimensions that do not fit its values", variable.name);
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,18 +38,34 @@ using Projection = std::optional<std::vector<const file::Field*>>;
 Result<Projection> Project(const table::Snapshot& snapshot,
                            const std::optional<std::vector<std::string>>& names);
 
+/// How much of each column is read.
+struct RowDetail {
+  std::function<bool(const file::Field& column)> with_values;
+  std::function<bool(const file::Field& column, const std::string& attribute)> with_attribute;
+
+  static RowDetail Whole(bool with_values) {
+    return {[with_values](const file::Field&) { return with_values; },
+            [](const file::Field&, const std::string&) { return true; }};
+  }
+};
+
 /// Turns rows of one fragment into datasets. Safe to share between threads.
 class RowReader {
  public:
   /// `columns` are the variables and global attributes to read; they must outlive the reader.
   static Result<RowReader> Open(table::FragmentReader& fragment,
-                                std::span<const file::Field* const> columns, bool with_values);
+                                std::span<const file::Field* const> columns,
+                                const RowDetail& detail);
 
   /// The global attributes and these variables, or all. The rows' records then speak of variables
   /// by the names that they have today. A large variable of a split row has its true shape, but no
   /// values: see `FindSplitVariables`.
   static Result<RowReader> Open(const table::Snapshot& snapshot, table::FragmentReader& fragment,
                                 const Projection& projection, bool with_values);
+
+  /// Whole rows as they lie in the fragment: the parts of a split file keep their labels.
+  static Result<RowReader> OpenAsStored(const table::Snapshot& snapshot,
+                                        table::FragmentReader& fragment);
 
   table::RowWeights Weigh() const;
   Result<std::vector<Dataset>> Read(RangeSpan rows) const;
@@ -65,6 +82,7 @@ class RowReader {
 
   struct VariableReader {
     const file::Field* column;
+    bool with_values;
     ShapeReader shapes;
     table::FieldReader dim_names;
     table::FieldReader values;
@@ -78,7 +96,8 @@ class RowReader {
   };
 
   static Result<std::vector<AttributeReader>> OpenAttrs(table::FragmentReader& fragment,
-                                                        table::FieldPath parent);
+                                                        table::FieldPath parent,
+                                                        const RowDetail& detail);
   Result<PlacedVariables> ReadCells(const VariableReader& variable, RangeSpan rows,
                                     const table::Prefetch& prefetch) const;
   Status ResolveStandIns(RangeSpan rows, std::span<Dataset> datasets) const;
@@ -87,7 +106,6 @@ class RowReader {
 
   const table::Snapshot* snapshot_ = nullptr;
   const table::Fragment* fragment_ = nullptr;
-  bool with_values_ = true;
   model::Renames renames_;
   std::vector<VariableReader> variables_;
   std::vector<AttributeReader> global_attrs_;

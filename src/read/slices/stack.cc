@@ -142,8 +142,9 @@ class Stack::Impl {
                   const std::vector<const file::Field*>& columns, Part& part) {
     ARROW_ASSIGN_OR_RAISE(const file::Field* column, ColumnOf(fragment, rows, columns));
     if (!is_uniform_) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const auto outlines,
-                          read::RowReader::Open(fragment, {&column, 1}, false));
+    ARROW_ASSIGN_OR_RAISE(
+        const auto outlines,
+        read::RowReader::Open(fragment, {&column, 1}, read::RowDetail::Whole(false)));
     ARROW_ASSIGN_OR_RAISE(const auto records, OpenRecords(fragment));
     table::Prefetch prefetch;
     outlines.AddTo(prefetch, rows);

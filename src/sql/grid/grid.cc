@@ -17,11 +17,6 @@ constexpr int64_t kWorthwhilePoints = 2'048;
 /// Each input has its own copy of a block, so with more than this the blocks get shorter.
 constexpr int64_t kInputsOfAFullBlock = 32;
 
-struct Dimension {
-  std::string_view name;
-  int64_t size;
-};
-
 /// One variable in a batch of rows.
 struct VariableCells {
   VariableCells(std::string_view name, const Datum& values, const Datum& names, const Datum& sizes)
@@ -96,9 +91,10 @@ struct VariableCells {
 
 class Walker final : public GridWalker {
  public:
-  Walker(const Grid& grid, const Batch& rows, Share share)
+  Walker(const Grid& grid, const Batch& rows, Share share, Admit admit)
       : grid_(grid),
         share_(share),
+        admit_(std::move(admit)),
         evaluation_(*rows.evaluation),
         num_rows_(rows.length),
         wanted_(rows.wanted) {}
@@ -220,6 +216,10 @@ class Walker final : public GridWalker {
       ARROW_ASSIGN_OR_RAISE(const bool is_joined, JoinDimensions());
       if (!is_joined) return Status::OK();
     }
+    if (admit_) {
+      ARROW_ASSIGN_OR_RAISE(const bool is_admitted, admit_(row_, dimensions_));
+      if (!is_admitted) return Status::OK();
+    }
     Int128 count = 1;
     for (const Dimension& dimension : dimensions_) {
       count = std::min<Int128>(count * dimension.size, INT64_MAX);
@@ -334,6 +334,7 @@ class Walker final : public GridWalker {
 
   const Grid& grid_;
   const Share share_;
+  const Admit admit_;
   Evaluation& evaluation_;
   int64_t num_rows_;
   DatumView wanted_;
@@ -379,8 +380,8 @@ Nodes Grid::RowNodes() const {
 }
 
 Result<std::unique_ptr<GridWalker>> GridWalker::Make(const Grid& grid, const Batch& rows,
-                                                     Share share) {
-  auto walker = std::make_unique<Walker>(grid, rows, share);
+                                                     Share share, Admit admit) {
+  auto walker = std::make_unique<Walker>(grid, rows, share, std::move(admit));
   ARROW_RETURN_NOT_OK(walker->Load(rows));
   return walker;
 }

@@ -37,6 +37,13 @@ struct Grid {
   Nodes RowNodes() const;
 };
 
+struct Dimension {
+  std::string_view name;
+  int64_t size;
+
+  bool operator==(const Dimension&) const = default;
+};
+
 /// Consecutive points, from one row or from many.
 struct Block {
   int64_t length = 0;
@@ -62,9 +69,12 @@ class GridWalker {
  public:
   static constexpr int64_t kBlockPoints = 65'536;
 
+  /// Sees each row's grid before its points, and says whether to walk them.
+  using Admit = std::function<Result<bool>(int64_t row, const std::vector<Dimension>& grid)>;
+
   /// `grid` must outlive the walker.
   static Result<std::unique_ptr<GridWalker>> Make(const Grid& grid, const Batch& rows,
-                                                  Share share = {});
+                                                  Share share = {}, Admit admit = {});
   virtual ~GridWalker() = default;
 
   /// Whether the row is wanted and has a grid, even an empty one. Ask after the walk.

@@ -15,7 +15,24 @@ namespace {
 
 using file::Field;
 
-// Returns the bytes that the value takes in Arrow.
+void AppendListLevels(const file::LeafSlot& leaf, size_t count) {
+  const uint16_t empty_list = leaf.shape->layers[1].null_def + 1;
+  leaf.data->AppendRows(*leaf.shape, count == 0 ? empty_list : 0, 1);
+  file::AppendRun(leaf.data->runs, 0, 0, static_cast<int64_t>(count) - 1);
+}
+
+// The entries of a map from destinations, in the order of their fields.
+template <typename Map>
+auto InSchemaOrder(Map& map) {
+  std::vector<typename Map::value_type*> entries;
+  entries.reserve(map.size());
+  for (auto& entry : map) entries.push_back(&entry);
+  std::ranges::sort(entries, {}, [](const auto* entry) { return entry->first->position; });
+  return entries;
+}
+
+}  // namespace
+
 Result<size_t> AppendScalar(const arrow::Scalar& scalar, size_t depth,
                             std::span<const file::LeafSlot> leaves) {
   const arrow::Type::type type = scalar.type->id();
@@ -35,23 +52,16 @@ Result<size_t> AppendScalar(const arrow::Scalar& scalar, size_t depth,
   return first.values.data().size() - before + (arrow::is_primitive(type) ? 0 : 4);
 }
 
-void AppendListLevels(const file::LeafSlot& leaf, size_t count) {
-  const uint16_t empty_list = leaf.shape->layers[1].null_def + 1;
-  leaf.data->AppendRows(*leaf.shape, count == 0 ? empty_list : 0, 1);
-  file::AppendRun(leaf.data->runs, 0, 0, static_cast<int64_t>(count) - 1);
+void AppendDimensionNames(const Variable& variable, const file::LeafSlot& leaf) {
+  AppendListLevels(leaf, variable.dims.size());
+  for (const std::string& name : variable.dims) leaf.data->values.Append(AsBytes(name));
 }
 
-// The entries of a map from destinations, in the order of their fields.
-template <typename Map>
-auto InSchemaOrder(Map& map) {
-  std::vector<typename Map::value_type*> entries;
-  entries.reserve(map.size());
-  for (auto& entry : map) entries.push_back(&entry);
-  std::ranges::sort(entries, {}, [](const auto* entry) { return entry->first->position; });
-  return entries;
+void AppendDimensionSizes(const Variable& variable, const file::LeafSlot& leaf) {
+  AppendListLevels(leaf, variable.shape.size());
+  for (const int64_t size : variable.shape)
+    leaf.data->values.data().Put(static_cast<uint32_t>(size));
 }
-
-}  // namespace
 
 FragmentBuilder::FragmentBuilder(Router& router, table::NewDataFile file)
     : router_(router), file_(std::move(file)) {}
@@ -206,13 +216,9 @@ Result<size_t> FragmentBuilder::AppendVariable(const RoutedVariable& variable) {
     memory += 4 * values.length + offsets[values.length] - offsets[0];
   }
   const Variable& source = *variable.source;
-  AppendListLevels(owner->dim_names.slots[0], source.dims.size());
-  AppendListLevels(owner->dim_sizes.slots[0], source.dims.size());
-  for (size_t i = 0; i < source.dims.size(); ++i) {
-    owner->dim_names.slots[0].data->values.Append(AsBytes(source.dims[i]));
-    owner->dim_sizes.slots[0].data->values.data().Put(static_cast<uint32_t>(source.shape[i]));
-    memory += source.dims[i].size() + 8;
-  }
+  AppendDimensionNames(source, owner->dim_names.slots[0]);
+  AppendDimensionSizes(source, owner->dim_sizes.slots[0]);
+  for (const std::string& name : source.dims) memory += name.size() + 8;
   for (const Part* part : parts) ARROW_RETURN_NOT_OK(Appended(*part));
   ARROW_ASSIGN_OR_RAISE(const size_t attrs_memory, AppendAttrs(variable.attrs, *owner, 2));
   return memory + attrs_memory;

@@ -40,6 +40,12 @@ struct NewFragment {
   table::Fragment fragment;
 };
 
+/// Each of these appends one row. The first returns the bytes that the value takes in Arrow.
+Result<size_t> AppendScalar(const arrow::Scalar& scalar, size_t depth,
+                            std::span<const file::LeafSlot> leaves);
+void AppendDimensionNames(const Variable& variable, const file::LeafSlot& leaf);
+void AppendDimensionSizes(const Variable& variable, const file::LeafSlot& leaf);
+
 /// Writes rows into one data file. A column costs nothing for the rows that lack it: those are
 /// filled in as one run when the next row has it.
 class FragmentBuilder {

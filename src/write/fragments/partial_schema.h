@@ -25,6 +25,8 @@ class PartialSchema {
     return column_of_[path.back()->id];
   }
 
+  const file::Schema& schema() const { return schema_; }
+
   Result<table::DataFile> Finish(table::NewDataFile& file, int64_t rows) {
     std::vector<Column*> columns;
     for (const file::Field& field : schema_.fields) {

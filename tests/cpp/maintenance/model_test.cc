@@ -2,7 +2,10 @@
 
 #include <map>
 
+#include <arrow/array/builder_primitive.h>
+
 #include "lance_nd/copy.h"
+#include "lance_nd/edit.h"
 #include "lance_nd/verify.h"
 #include "maintenance/fixture.h"
 #include "read/table.h"
@@ -13,6 +16,13 @@ namespace lance_nd {
 namespace {
 
 using Rows = std::vector<Dataset>;
+
+std::shared_ptr<arrow::Array> Negated(const arrow::Array& values) {
+  arrow::FloatBuilder turned;
+  for (const auto value : static_cast<const arrow::FloatArray&>(values))
+    Must(turned.Append(-value.value_or(0)));
+  return Must(turned.Finish());
+}
 
 class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> {
  protected:
@@ -45,6 +55,15 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
       files.push_back(Find(row.attrs, "source_file")->value->ToString());
     }
     return files;
+  }
+
+  static std::vector<std::string> FilesThatDiffer(const Rows& rows, const Rows& others) {
+    Rows differing = rows;
+    std::erase_if(differing, [&](const Dataset& row) {
+      const auto other = std::ranges::find(others, IdOf(row), IdOf);
+      return other == others.end() || Describe(*other) == Describe(row);
+    });
+    return FilesOnlyIn(differing, {});
   }
 
   Dataset RandomRow() {
@@ -98,6 +117,81 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     ASSERT_EQ(std::tie(plan.version, plan.rows_deleted, plan.source_files),
               std::tie(result.version, result.rows_deleted, result.source_files));
     if (removed > 0) Committed(std::move(rows));
+  }
+
+  // `change` does the same to one row of the list, and returns whether that has changed.
+  template <typename Edit, typename Change>
+  void DoEdit(bool makes_rule, const Edit& edit, const Change& change) {
+    Rows rows = Latest();
+    const int64_t changed = std::ranges::count_if(rows, change);
+    UpdateOptions options;
+    options.dry_run = true;
+    const EditResult plan = Preview([&] { return edit(options); });
+    const EditResult result = Must(edit(UpdateOptions()));
+    ASSERT_EQ(result.rows_updated, changed);
+    ASSERT_EQ(std::tie(plan.version, plan.rows_updated, plan.points_updated),
+              std::tie(result.version, result.rows_updated, result.points_updated));
+    if (changed > 0 || makes_rule) Committed(std::move(rows));
+  }
+
+  // That of a variable which some row has, or an empty one.
+  std::string RandomName() {
+    const Dataset& row = Latest()[Below(std::ssize(Latest()))];
+    return row.variables.empty() ? "" : row.variables[Below(std::ssize(row.variables))].name;
+  }
+
+  void DoUpdate(Table& table) {
+    const std::string name = RandomName();
+    if (name.empty()) return;
+    const int64_t rest = Below(3), mark = Below(3);
+    const bool turns_values = Below(2) == 0;
+    const std::string set = turns_values ? fmt::format("{0} = -{0}", name)
+                                         : fmt::format("{}.attrs.mark = 'm{}'", name, mark);
+    const auto edit = [&](UpdateOptions options) {
+      options.filter = fmt::format("__global_attrs__.id % 3 <> {}", rest);
+      return Update(table, {set}, options);
+    };
+    DoEdit(false, edit, [&](Dataset& row) {
+      const auto variable = std::ranges::find(row.variables, name, &Variable::name);
+      if (IdOf(row) % 3 == rest || variable == row.variables.end()) return false;
+      const std::string before = Describe(row);
+      if (turns_values) {
+        variable->values = Negated(*variable->values);
+      } else {
+        std::erase_if(variable->attrs, [](const Attribute& one) { return one.name == "mark"; });
+        variable->attrs.push_back({"mark", arrow::MakeScalar(fmt::format("m{}", mark))});
+      }
+      return Describe(row) != before;
+    });
+  }
+
+  void DoRenameOrDrop(Table& table) {
+    const std::string name = RandomName(), now = fmt::format("w{}", table.version());
+    if (name.empty()) return;
+    const bool drops = Below(2) == 0;
+    const auto edit = [&](const EditOptions& options) {
+      return drops ? Drop(table, {name}, options) : Rename(table, name, now, options);
+    };
+    DoEdit(true, edit, [&](Dataset& row) {
+      const auto variable = std::ranges::find(row.variables, name, &Variable::name);
+      if (variable == row.variables.end()) return false;
+      variable->name = now;
+      if (drops) row.variables.erase(variable);
+      return true;
+    });
+  }
+
+  void DoReplace(Table& table) {
+    const Dataset old = Latest()[Below(std::ssize(Latest()))];
+    Dataset fresh = RandomRow();
+    fresh.attrs = old.attrs;
+    const auto edit = [&](const EditOptions& options) {
+      return Replace(table, fmt::format("__global_attrs__.id = {}", IdOf(old)), fresh, options);
+    };
+    DoEdit(false, edit, [&](Dataset& row) {
+      if (IdOf(row) == IdOf(old)) row = fresh;
+      return IdOf(row) == IdOf(old);
+    });
   }
 
   void DoCompact(Table& table) {
@@ -258,7 +352,7 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     };
     ASSERT_EQ(texts(diff.added), FilesOnlyIn(Latest(), earlier->second));
     ASSERT_EQ(texts(diff.removed), FilesOnlyIn(earlier->second, Latest()));
-    ASSERT_TRUE(diff.changed.empty());
+    ASSERT_EQ(texts(diff.changed), FilesThatDiffer(Latest(), earlier->second));
   }
 
   std::mt19937 random_{static_cast<uint32_t>(GetParam())};
@@ -273,10 +367,10 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
 
 TEST_P(Model, AgreesWithAListOfRows) {
   DoAppend();
-  for (int step = 0; step < 60; ++step) {
+  for (int step = 0; step < 75; ++step) {
     SCOPED_TRACE(step);
     Table table = Open();
-    const int64_t choice = Below(13);
+    const int64_t choice = Below(17);
     // A compaction leaves an empty table without the names that the other steps use.
     if (Latest().empty()) DoAppend();
     if (choice < 3) DoAppend();
@@ -286,6 +380,9 @@ TEST_P(Model, AgreesWithAListOfRows) {
     if (choice == 10) DoRestore(table);
     if (choice == 11) DoHold(table);
     if (choice == 12) DoPurge(table);
+    if (choice == 13 || choice == 14) DoUpdate(table);
+    if (choice == 15) DoRenameOrDrop(table);
+    if (choice == 16) DoReplace(table);
     if (step % 15 == 14) DoCopy();
     ASSERT_FALSE(HasFailure());
     ASSERT_NO_FATAL_FAILURE(Check());

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "archive/sync/sync.h"
+#include "lance_nd/edit.h"
 #include "lance_nd/maintenance.h"
 #include "lance_nd/verify.h"
 #include "maintenance/copy/copy.h"
@@ -144,6 +145,36 @@ Status RunSetDefaults(Actor& actor) {
   actor.intent().allows = AreSame;
   ARROW_ASSIGN_OR_RAISE(Table table, OpenToChange(actor));
   return SetColumnDefaults(table, {.compression = "zstd"});
+}
+
+Status EditWith(Actor& actor, const std::function<Result<EditResult>(Table&)>& edit) {
+  actor.intent().allows = AreSame;
+  ARROW_ASSIGN_OR_RAISE(Table table, OpenToChange(actor));
+  ARROW_ASSIGN_OR_RAISE(const EditResult result, edit(table));
+  const bool has_changed = result.rows_updated > 0 || result.rule > 0;
+  return has_changed ? ExpectCommitted(actor, result.version) : Status::OK();
+}
+
+Status RunUpdate(Actor& actor) {
+  UpdateOptions options;
+  options.filter = fmt::format("__global_attrs__.id % 3 <> {}", actor.simulation().Below(3));
+  options.standing = actor.simulation().Below(3) == 0;
+  return EditWith(actor, [&](Table& table) {
+    return Update(table, {"v = -v", "v.attrs.sign = -coalesce(v.attrs.sign, 1)"}, options);
+  });
+}
+
+Status RunRename(Actor& actor) {
+  return EditWith(actor, [](Table& table) { return Rename(table, "v.attrs.note", "remark"); });
+}
+
+Status RunDrop(Actor& actor) {
+  return EditWith(actor, [](Table& table) { return Drop(table, {"v.attrs.spare"}); });
+}
+
+Status RunReplace(Actor& actor) {
+  const int64_t id = actor.simulation().Below(kFirstRows);
+  return EditWith(actor, [&](Table& table) { return Replace(table, IdIn({id}), SampleRow(id)); });
 }
 
 Status RunRestore(Actor& actor) {
@@ -299,6 +330,10 @@ constexpr Operation kOperations[] = {
     {"widen", RunWiden},
     {"add_stats", RunAddStats},
     {"set_defaults", RunSetDefaults},
+    {"update", RunUpdate, 4},
+    {"rename", RunRename},
+    {"drop", RunDrop},
+    {"replace", RunReplace, 2},
     {"restore", RunRestore, 5},
     {"cleanup", RunCleanup, 4, true},
     {"purge", RunPurge, 4, true},
@@ -309,6 +344,10 @@ constexpr Operation kOperations[] = {
     {"verify", RunVerify},
     {"copy", RunCopy, 2},
 };
+
+// What an operation says if a rival has taken away its version, name or row.
+constexpr std::string_view kRacedAway[] = {"holds version", "has no variable", "has no attribute",
+                                           "and picks none"};
 
 // Rivals may get in the way, but must not make an operation report damage or a wrong row.
 bool IsExcusable(Actor& actor, const Status& error) {
@@ -322,8 +361,9 @@ bool IsExcusable(Actor& actor, const Status& error) {
       // The names go with the last row, in the next compaction or purge.
       if (error.message().find("there is no variable or global attribute") != std::string::npos)
         return ModelOf(actor).HasBeenEmpty();
-      return error.message().find("holds version") != std::string::npos ||
-             error.message().find("has no variable") != std::string::npos;
+      return std::ranges::any_of(kRacedAway, [&](std::string_view text) {
+        return error.message().find(text) != std::string::npos;
+      });
     case ErrorKind::kOther:
       return actor.has_met_fault() && !error.IsUnknownError();
     default:

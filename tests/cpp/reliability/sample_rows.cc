@@ -11,12 +11,21 @@ int64_t LengthOf(int64_t id) { return 1 + id % 7 * 40; }
 
 std::string SecondNameOf(int64_t id) { return fmt::format("x{}", id % 3); }
 
+// An update turns the sign of both the values and the attribute, so the two must agree.
+bool IsSignedNoise(const Variable& variable, int64_t id) {
+  const Attribute* sign = Find(variable.attrs, "sign");
+  const float factor = sign == nullptr ? 1 : std::stof(sign->value->ToString());
+  const auto noise = std::static_pointer_cast<arrow::FloatArray>(Noise(LengthOf(id), id));
+  const auto values = std::dynamic_pointer_cast<arrow::FloatArray>(variable.values);
+  return values && std::equal(noise->begin(), noise->end(), values->begin(), values->end(),
+                              [&](auto one, auto other) { return factor * *one == other; });
+}
+
 bool HasItsValues(const Dataset& row) {
   const int64_t id = IdOf(row);
   const Variable* first = Find(row.variables, "v");
   const Variable* second = Find(row.variables, SecondNameOf(id));
-  if (std::ssize(row.variables) != 1 + id % 2 || first == nullptr ||
-      !first->values->Equals(Noise(LengthOf(id), id))) {
+  if (std::ssize(row.variables) != 1 + id % 2 || first == nullptr || !IsSignedNoise(*first, id)) {
     return false;
   }
   return id % 2 == 0 || (second != nullptr && second->values->length() == 1 &&
@@ -31,6 +40,9 @@ void CheckNetcdf(int code) {
 
 Dataset SampleRow(int64_t id, const std::string& folder) {
   Dataset row = Row(id, {Vector("v", Noise(LengthOf(id), id))});
+  row.variables[0].attrs = {{"sign", arrow::MakeScalar(1)},
+                            {"note", arrow::MakeScalar("a")},
+                            {"spare", arrow::MakeScalar("b")}};
   if (id % 2 == 1) {
     const auto type = id % 8 == 7 && id > 100 ? arrow::int64() : arrow::int32();
     row.variables.push_back(Vector(SecondNameOf(id), Array(type, fmt::format("[{}]", id))));

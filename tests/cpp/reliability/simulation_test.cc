@@ -154,7 +154,8 @@ TEST_P(StoreFaults, LeaveTheTableBeforeOrAfter) {
 INSTANTIATE_TEST_SUITE_P(Changes, StoreFaults,
                          ::testing::Values("create", "append", "overwrite", "delete", "compact",
                                            "sort", "cluster", "widen", "add_stats", "set_defaults",
-                                           "restore", "cleanup", "purge", "sync", "tag", "copy"),
+                                           "restore", "cleanup", "purge", "sync", "tag", "copy",
+                                           "update", "rename", "drop", "replace"),
                          [](const auto& info) { return std::string(info.param); });
 
 }  // namespace

@@ -10,7 +10,7 @@ import pyarrow as pa
 import lance_nd
 from random_columns import variable_field
 
-ACTIONS = 15
+ACTIONS = 16
 LEASES = ["pin-1-60-0123456789abcdef.lease", "writer-0-60-00000000000000aa.lease"]
 EMPTY_CHECKSUM = "2d06800538d394c2"
 
@@ -48,6 +48,18 @@ def write_with_ours(path: Path, kind: pa.DataType, later_kind: pa.DataType) -> N
         (path / "_nd" / "leases" / name).touch()
 
 
+def correct(path: Path) -> None:
+    """Leaves each kind of rule, and replaced values that no version shows."""
+    table = lance_nd.open(path)
+    table.update("v = v + 1", filter="id < 5", where="v > 1", standing=True)
+    table.rename("v.attrs.flags", "marks")
+    table.drop("v.attrs.marks")
+    table.delete("id = 5", standing=True)
+    table.tag("first", delete=True)
+    table.cleanup_old_versions(keep=2)
+    table.tag("first", table.version - 1)
+
+
 def change_with_pylance(path: Path) -> None:
     dataset = lance.dataset(path)
     dataset.optimize.compact_files()
@@ -79,8 +91,11 @@ def pack(table: Path) -> bytes:
 
 def write(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
-        tables = [Path(name, kind) for kind in ("widened", "text", "foreign", "extended")]
-        widened, text, foreign, extended = tables
+        kinds = ("widened", "text", "foreign", "extended", "corrected")
+        tables = [Path(name, kind) for kind in kinds]
+        widened, text, foreign, extended, corrected = tables
+        write_with_ours(corrected, pa.int16(), pa.int16())
+        correct(corrected)
         write_with_ours(widened, pa.int16(), pa.float32())
         write_with_ours(Path(name, "source"), pa.int32(), pa.string())
         lance_nd.open(Path(name, "source")).copy(text)

@@ -8,7 +8,7 @@ import pytest
 
 from programs import BIN, fail, succeed
 
-COMMANDS = """create append sync info describe count scan query extract export verify delete purge compact
+COMMANDS = """create append sync info describe count scan query extract export verify update rename drop rules delete purge compact
     add-stats cleanup versions restore tag diff copy completion help"""
 
 

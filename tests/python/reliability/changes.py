@@ -105,6 +105,22 @@ def back_up_and_damage(table, files):
     damage(table, files)
 
 
+def add_rule(table, files):
+    cli("delete", table, "__global_attrs__.id = 6", "--standing")
+
+
+def add_rules_and_files(table, files):
+    cli("update", table, "--set", "twice = temp * 2", "--standing")
+    cli("delete", table, "__global_attrs__.id = 8", "--standing")
+    add_files(table, files)
+
+
+def add_salt(table, files):
+    add_files(table, files)
+    cli("append", files / "0007.nc", table)
+
+
+UPDATE = ["update", "TABLE", "--set", "warm = temp + 1", "--set", "temp.attrs.units = 'degC'"]
 COPY = ["copy", "IN/../source", "TABLE"]
 COPIED_ROWS = [0, 3, 4, 5, 6, 7]
 
@@ -132,6 +148,13 @@ CHANGES = {
     ),
     "delete": Change(["delete", "TABLE", "__global_attrs__.id IN (2, 3, 4, 6)"], [0, 5]),
     "large_delete": Change(["delete", "TABLE", "__global_attrs__.id = 50"], ROWS, add_thousands),
+    "update": Change([*UPDATE, "--filter", "id > 2"], ROWS),
+    "split_update": Change(UPDATE, [0, 2, 4, 5, 6, 3], split_a_file),
+    "rename": Change(["rename", "TABLE", "salt", "psal"], [*ROWS, 7], add_salt, can_repeat=False),
+    "drop": Change(["drop", "TABLE", "salt"], [*ROWS, 7], add_salt, can_repeat=False),
+    "standing_delete": Change(["delete", "TABLE", "id = 6", "--standing"], ROWS[:-1]),
+    "delete_rule": Change(["rules", "TABLE", "--delete", 1], ROWS[:-1], add_rule, can_repeat=False),
+    "ruled_sync": Change(["sync", "IN", "TABLE"], [*ROWS, 7], add_rules_and_files, has_steps=True),
     "compact": Change(["compact", "TABLE"], ROWS),
     "sort": Change(["compact", "TABLE", "--sort-by", "id"], [0, 1, *ROWS[1:]], add_deleted_file),
     "add_stats": Change(["add-stats", "TABLE"], ROWS),
