@@ -106,7 +106,8 @@ std::string AsJson(const ExportResult& result) {
 std::string AsJson(const DeleteResult& result) {
   return Dump({{"version", result.version},
                {"rows_deleted", result.rows_deleted},
-               {"source_files", result.source_files}});
+               {"source_files", result.source_files},
+               {"rule", result.rule > 0 ? Json(result.rule) : Json()}});
 }
 
 std::string AsJson(const CompactResult& result) {

@@ -302,7 +302,7 @@ class Setter::Plan {
     }
     binding.grid = binder.FinishGrid(grid);
     const std::optional<size_t> target = Target(binding.scope);
-    if (!target && !texts.is_new && !binder.VariesByPoint(value->syntax))
+    if (!target && !texts.is_for_all_rows && !binder.VariesByPoint(value->syntax))
       binding.gate = BooleanConstant(false);
     // Among variables of one rank, the last gives a grid the order of its dimensions.
     std::ranges::stable_partition(binding.grid->variables, [&](const Grid::Variable& variable) {

@@ -45,8 +45,8 @@ class Setter {
     std::string expression;
     /// As `nd_any` takes it. If it is empty, every point is set.
     std::string where;
-    /// Whether a row that lacks the variable gets it even from a value that uses no variable.
-    bool is_new = false;
+    /// Whether a row that lacks the variable gets it even from a value without dimensions.
+    bool is_for_all_rows = false;
   };
 
   /// With `allows_unknown`, a name that the schema lacks is missing.

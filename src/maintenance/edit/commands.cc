@@ -2,6 +2,7 @@
 #include "lance_nd/edit.h"
 #include "maintenance/edit/table_edit.h"
 #include "maintenance/withheld.h"
+#include "model/columns.h"
 #include "read/table.h"
 #include "table/commit/commit.h"
 
@@ -15,6 +16,24 @@ table::Operation OperationOf(Edit::Kind kind) {
   return kind == Edit::Kind::kRename ? table::Operation::kRename : table::Operation::kDrop;
 }
 
+/// By the first fragment that has it in some row.
+Result<bool> IsScalar(const table::Snapshot& latest, const std::string& variable) {
+  for (const table::Fragment& fragment : latest.manifest().fragments) {
+    for (const size_t position : latest.ColumnsOf(fragment)) {
+      const file::Field& column = latest.schema().fields[position];
+      if (!model::IsVariable(column) || model::LogicalName(column) != variable) continue;
+      table::FragmentReader reader(latest.store(), fragment);
+      const file::Field* sizes = model::FindChild(column, model::kDimSizes);
+      ARROW_ASSIGN_OR_RAISE(const auto leaf,
+                            reader.OpenLeaf({&column, sizes, sizes->children.data()}));
+      if (!leaf.file) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto data, leaf.Read(Complement({}, fragment.physical_rows)));
+      if (!file::RowsPresentAt(leaf.shape, data, 0).empty()) return data.values.count() == 0;
+    }
+  }
+  return true;
+}
+
 Result<EditResult> RunEdit(Table& table, const EditOptions& options, bool stands,
                            const std::function<Result<Edit>(model::Names&)>& parse) {
   ARROW_ASSIGN_OR_RAISE(const auto base, read::SnapshotToChange(table));
@@ -24,7 +43,11 @@ Result<EditResult> RunEdit(Table& table, const EditOptions& options, bool stands
   const auto propose = [&](const table::Snapshot& latest, EditResult& result) -> edit::NextVersion {
     ARROW_ASSIGN_OR_RAISE(const auto schema, latest.ArrowSchema());
     model::Names names(*schema);
-    ARROW_ASSIGN_OR_RAISE(const Edit edit, parse(names));
+    ARROW_ASSIGN_OR_RAISE(Edit edit, parse(names));
+    for (edit::Assignment& one : edit.set) {
+      if (one.target.is_variable())
+        ARROW_RETURN_NOT_OK(IsScalar(latest, one.target.variable).Value(&one.is_for_all_rows));
+    }
     ARROW_ASSIGN_OR_RAISE(std::optional<table::Manifest> next, change.On(latest, edit));
     const edit::Tally& tally = change.tally();
     result = {0, tally.rows, tally.points, tally.samples};

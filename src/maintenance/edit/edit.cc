@@ -135,7 +135,7 @@ Status AddImpliedUnits(Edit& edit) {
         value.children[0].kind != Syntax::Kind::kName || edit.Sets(units))
       continue;
     const bool converts_itself = value.children[0].text == target.variable;
-    if (edit.set[index].is_new || edit.where.empty()) {
+    if (edit.set[index].is_for_all_rows || edit.where.empty()) {
       edit.set.push_back({units, SqlText(Trimmed(value.children[1].text))});
     } else if (converts_itself) {
       return InvalidArgument(

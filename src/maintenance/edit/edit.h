@@ -28,8 +28,8 @@ struct Target {
 struct Assignment {
   Target target;
   std::string expression;
-  /// No row had the variable when this was stated.
-  bool is_new = false;
+  /// Even a single value reaches the rows that lack the variable, since that is new or a scalar.
+  bool is_for_all_rows = false;
 
   bool operator==(const Assignment&) const = default;
 };

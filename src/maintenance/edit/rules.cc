@@ -44,7 +44,7 @@ Rule RuleFrom(const RuleJson& json) {
             {json.at("message"), json.at("author")}};
   Edit& edit = rule.edit;
   for (const RuleJson& one : json.at("set"))
-    edit.set.push_back({TargetFrom(one), one.at("expression"), one.at("new")});
+    edit.set.push_back({TargetFrom(one), one.at("expression"), one.at("all_rows")});
   for (const RuleJson& one : json.at("names")) edit.names.push_back(TargetFrom(one));
   for (const RuleJson& one : json.at("units"))
     rule.units.of_variable[one.at("variable")].push_back({one.at("units"), one.at("salinity")});
@@ -69,7 +69,7 @@ RuleJson JsonOf(const Rule& rule) {
   for (const Assignment& one : edit.set) {
     RuleJson& entry = json["set"].emplace_back(JsonOf(one.target));
     entry["expression"] = one.expression;
-    entry["new"] = one.is_new;
+    entry["all_rows"] = one.is_for_all_rows;
   }
   for (const Target& name : edit.names) json["names"].push_back(JsonOf(name));
   for (const auto& [variable, all] : rule.units.of_variable) {

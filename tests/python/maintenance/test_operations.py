@@ -346,6 +346,7 @@ def test_the_operations_page_runs_and_prints_what_it_shows(tmp_path):
     events = {
         "a corrected file arrives": lambda: write_file(tmp_path / "archive/2/11.nc", 11, length=9),
         "a new file arrives": lambda: write_file(tmp_path / "archive/3/12.nc", 12, length=100_000),
+        "a grey-listed file arrives": lambda: write_file(tmp_path / "archive/3/13.nc", 13),
         "a data file is lost": lambda: first_data_file(tmp_path / "ocean.lance").unlink(),
         "a disk flips a bit": lambda: flip_a_bit_in(first_data_file(tmp_path / "ocean.lance")),
     }

@@ -91,6 +91,14 @@ def test_the_examples_of_describe_run(folder):
     assert (folder / "argo.html").exists()
 
 
+def test_the_examples_of_corrections_run(folder):
+    page = DOCS / "corrections.md"
+    execute(folder, "lance-nd", "create", "argo", "argo.lance")
+    execute(folder, "bash", "-ec", "".join(blocks(page, "sh")))
+    execute(folder, sys.executable, "-c", *blocks(page, "python"))
+    assert lance_nd.open(folder / "argo.lance").history()[-1]["operation"] == "replace"
+
+
 def test_the_python_example_runs(folder, monkeypatch):
     monkeypatch.chdir(folder)
     names = {}

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import lance_nd
 from programs import BIN, cli, succeed
@@ -26,17 +26,32 @@ COMMANDS = (
     "purge",
     "copy",
     "defaults",
+    "update",
+    "rename",
+    "drop",
+    "replace",
 )
 KILLS_OF_EACH = 300 if IS_SOAK else 8
 
-# No command does this. The first line of output says that Python has finished starting.
-SET_DEFAULTS = """
+# No command does these. The first line of output says that Python has finished starting.
+SCRIPTS = {
+    "defaults": """
 import os, sys, lance_nd
 table = lance_nd.open(sys.argv[1])
 print(flush=True)
 table.set_column_defaults({"compression": sys.argv[2]})
 os._exit(0)
-"""
+""",
+    "replace": """
+import os, sys, lance_nd
+_, path, picked, name, mark = sys.argv
+table = lance_nd.open(path)
+row = next(table.scan(filter=picked)).to_xarray().assign({name: int(mark)})
+print(flush=True)
+table.replace(picked, row)
+os._exit(0)
+""",
+}
 
 
 @dataclass(frozen=True)
@@ -44,9 +59,26 @@ class Content:
     ids: tuple = ()
     deleted: frozenset = frozenset()
     purged: frozenset = frozenset()
+    # Corrections give some rows a variable of this name. These are its values, by the rows' ids.
+    variable: str = "mark"
+    marks: dict = field(default_factory=dict)
 
     def without(self, ids):
-        return replace(self, ids=tuple(number for number in self.ids if number not in ids))
+        return replace(
+            self,
+            ids=tuple(number for number in self.ids if number not in ids),
+            marks={number: mark for number, mark in self.marks.items() if number not in ids},
+        )
+
+
+def marks_in(table, variable):
+    """No other variable may start like the marks."""
+    return {
+        (row.attrs["id"], name == variable): row[name].values[0].as_py()
+        for row in table.scan()
+        for name in row.keys()  # noqa: SIM118
+        if name.startswith("mark")
+    }
 
 
 class Archive:
@@ -133,6 +165,33 @@ class Archive:
     def plan_defaults(self):
         return [self.table, self.rng.choice(["zstd", "lz4", "none"])], self.latest
 
+    def fresh_number(self):
+        self.next_id += 1
+        return self.next_id
+
+    def plan_update(self):
+        ids, mark = self.some_ids(0.4), self.fresh_number()
+        after = replace(self.latest, marks=self.latest.marks | dict.fromkeys(ids, mark))
+        value = f"{after.variable} = {mark}"
+        return [self.table, "--set", value, "--filter", f"id IN ({str(ids)[1:-1]})"], after
+
+    def plan_replace(self):
+        number, mark = self.rng.choice(self.latest.ids), self.fresh_number()
+        after = replace(self.latest, marks=self.latest.marks | {number: mark})
+        return [self.table, f"id = {number}", after.variable, mark], after
+
+    def plan_rename(self):
+        after = replace(self.latest, variable=f"mark{self.fresh_number()}")
+        return [self.table, self.latest.variable, after.variable], after
+
+    def plan_drop(self):
+        return [self.table, self.latest.variable], replace(self.latest, marks={})
+
+    def choose_command(self):
+        # Without rows or marks, the table may have lost the names that the commands use.
+        command = self.rng.choice(COMMANDS) if self.latest.ids else "append"
+        return "update" if command in ("rename", "drop") and not self.latest.marks else command
+
     def plan_copy(self):
         return [self.table, self.folder / "copy.lance"], self.latest
 
@@ -171,10 +230,14 @@ class Archive:
         assert command in ("cleanup", "purge") or listed == [*self.listed, *made]
         self.contents |= dict.fromkeys(made, after)
         assert not is_acknowledged or self.latest.ids == after.ids
+        assert not is_acknowledged or self.latest.marks == after.marks
         for version in {*set(made).intersection(listed), table.version, self.rng.choice(listed)}:
             expected = list(self.contents[version].ids)
             assert read_ids(table.checkout(version)) == expected
             assert ids_in(read_with_lance(self.table, version)) == expected
+            content = self.contents[version]
+            marks = {(number, True): mark for number, mark in content.marks.items()}
+            assert marks_in(table.checkout(version), content.variable) == marks
         if is_acknowledged and command == "purge":
             purged = after.purged - self.contents[self.listed[-1]].purged
             assert not any(purged & set(self.contents[version].ids) for version in listed)
@@ -201,8 +264,8 @@ def keep_reading(path, stop, is_pinned):
 
 def run_and_kill(command, arguments, delay):
     """Returns only when the command's workers have gone too, since they share its stderr."""
-    is_python = command == "defaults"
-    program = [sys.executable, "-c", SET_DEFAULTS] if is_python else [BIN / "lance-nd", command]
+    is_python = command in SCRIPTS
+    program = [sys.executable, "-c", SCRIPTS[command]] if is_python else [BIN / "lance-nd", command]
     with subprocess.Popen(
         [*program, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
@@ -220,15 +283,14 @@ def test_killed_commands_lose_nothing(tmp_path, record_property):
     start = time.monotonic()
     succeed("--version")
     start_up = time.monotonic() - start
-    spans = dict.fromkeys(COMMANDS, 4 * start_up) | {"defaults": 0.005}
+    spans = dict.fromkeys(COMMANDS, 4 * start_up) | dict.fromkeys(SCRIPTS, 0.005)
     kills, late_kills = collections.Counter(), 0
     stop = threading.Event()
     with ThreadPoolExecutor(2) as pool:
         readers = [pool.submit(keep_reading, archive.table, stop, pins) for pins in (False, True)]
         try:
             while min(kills[command] for command in COMMANDS) < KILLS_OF_EACH:
-                # An empty table may have lost the name that the predicates use.
-                command = rng.choice(COMMANDS) if archive.latest.ids else "append"
+                command = archive.choose_command()
                 arguments, after = getattr(archive, f"plan_{command}")()
                 delay = rng.uniform(0.3, 1) * spans[command]
                 code, message = run_and_kill(command, arguments, delay)

@@ -93,9 +93,9 @@ Result<Updater> Updater::Make(const Edit& edit, const std::shared_ptr<const arro
                               bool allows_unknown) {
   Updater updater;
   updater.edit_ = &edit;
-  for (const auto& [target, expression, is_new] : edit.set) {
+  for (const auto& [target, expression, is_for_all_rows] : edit.set) {
     const sql::Setter::Texts texts{target.is_variable() ? target.variable : "", expression,
-                                   edit.where, is_new};
+                                   edit.where, is_for_all_rows};
     ARROW_ASSIGN_OR_RAISE(updater.setters_.emplace_back(),
                           sql::Setter::Make(texts, schema, allows_unknown));
   }

@@ -52,7 +52,7 @@ def test_a_drop_takes_its_mentions_along(tmp_path, options):
     table_of(tmp_path, *options).drop("qc")
     write_linked(tmp_path / "in/b.nc")
     table = table_of(tmp_path)
-    assert "qc" not in table.variables
+    assert "qc" not in table.variables()
     for file in exported(table).iterdir():
         assert_same_netcdf(file, write_linked(tmp_path / "wanted.nc", qc=None))
 
@@ -71,7 +71,7 @@ def test_a_rename_merges_two_spellings(tmp_path):
         table.update("temp = temp + 1")
         table.update("temp = temp - 1")
         table.compact()
-    assert table.variables == ["temp"]
+    assert table.variables() == ["temp"]
 
 
 def test_a_name_can_be_used_again(tmp_path):

@@ -160,6 +160,17 @@ def test_a_new_variable_takes_the_shape_of_its_inputs(tmp_path):
     assert table.to_xarray(0)["speed"].dims == ("y", "x")
 
 
+def test_a_single_value_adds_a_scalar_but_never_stands_in_for_an_array(tmp_path):
+    table = profiles(tmp_path, 2)
+    table.update("top = nd_max(temp)", filter="platform = 'p0'")
+    write(tmp_path / "in/wind.nc", {"platform": "buoy"}, wind=("x", [1.0]))
+    table = table_of(tmp_path)
+    assert table.update("top = nd_max(temp)")["rows_updated"] == 1
+    assert table.update("temp = 0")["rows_updated"] == 2
+    assert points(table, "top", filter="temp IS NOT NULL") == [3.5, 4.5]
+    assert_same_netcdf(exported(table) / "wind.nc", tmp_path / "in/wind.nc")
+
+
 def test_rows_from_xarray_keep_their_encoding(tmp_path):
     row = xr.Dataset({"v": ("x", [1.0, 2.0], {"units": "m"})}, {"x": [5, 6]}, {"id": 1})
     row["v"].encoding = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -1}
