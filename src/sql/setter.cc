@@ -10,8 +10,8 @@
 #include "base/user_text.h"
 #include "sql/binding/literals.h"
 #include "sql/functions/times.h"
-#include "sql/grid/point_columns.h"
 #include "sql/program.h"
+#include "sql/stored_times.h"
 
 namespace lance_nd::sql {
 namespace {
@@ -37,6 +37,7 @@ Result<NodePtr> InStorableType(NodePtr value) {
   if (value->type->Equals(WideInteger())) return Cast(std::move(value), arrow::int64());
   if (value->family() == Family::kInstant && value->type->id() != arrow::Type::TIMESTAMP)
     return Cast(std::move(value), model::TimeType(model::Calendar::kProleptic));
+  if (value->family() == Family::kInterval) return CommonType(value->type, value->type).status();
   if (value->family() < Family::kList) return value;
   return InvalidArgument("each point takes one value, and this is a {}", TypeName(value->type));
 }
@@ -87,7 +88,7 @@ class AssignmentWalk {
  public:
   /// `target` is null if the rows lack it.
   AssignmentWalk(Group& group, const model::Part* target, std::string_view name, Site site)
-      : group_(group), binding_(*group.binding), name_(name), site_(std::move(site)) {
+      : group_(group), binding_(*group.binding), target_(target), name_(name), site_(std::move(site)) {
     if (target == nullptr) return;
     const DatumView names(target->dim_names), sizes(target->dim_sizes);
     shapes_ = {names, DatumView(names.Items()), DatumView(sizes.Items()), sizes};
@@ -113,6 +114,10 @@ class AssignmentWalk {
       ARROW_ASSIGN_OR_RAISE(values.after, Joined(pieces.after));
       ARROW_ASSIGN_OR_RAISE(const auto changed, Joined(pieces.changed));
       values.changed = std::static_pointer_cast<arrow::BooleanArray>(changed);
+      if (const Status status = StoreTimes(values); !status.ok()) {
+        ARROW_RETURN_NOT_OK(group_.evaluation->Add({.site = site_, .text = status.message()},
+                                                   Ranges{{row, row + 1}}));
+      }
     }
     return all;
   }
@@ -129,6 +134,14 @@ class AssignmentWalk {
 
   static Result<model::ArrayPtr> Joined(const arrow::ArrayVector& pieces) {
     return pieces.size() == 1 ? pieces[0] : arrow::Concatenate(pieces);
+  }
+
+  Status StoreTimes(NewValues& values) const {
+    if (values.before->type_id() != arrow::Type::TIMESTAMP) return Status::OK();
+    const Ranges all = Complement({}, values.before->length());
+    ARROW_ASSIGN_OR_RAISE(values.before, AsStoredTimes(values.before, all, target_, values.row));
+    return AsStoredTimes(values.after, model::TruePositions(*values.changed), target_, values.row)
+        .Value(&values.after);
   }
 
   std::vector<Dimension> DimensionsOfTarget(int64_t row) const {
@@ -185,6 +198,7 @@ class AssignmentWalk {
 
   Group& group_;
   const Binding& binding_;
+  const model::Part* const target_;
   const std::string_view name_;
   const Site site_;
   std::optional<Shapes> shapes_;
@@ -210,8 +224,11 @@ class Setter::Plan {
           [this](Binder& binder, Binding& binding) { return BindAttribute(binder, binding); });
     }
     if (!Trimmed(texts.where).empty()) ARROW_RETURN_NOT_OK(Add(texts.where, true).Value(&where_));
-    if (!program.names().FindColumn(texts.variable).empty())
-      ARROW_RETURN_NOT_OK(Add(SqlIdentifier(texts.variable), true).Value(&target_));
+    if (!program.names().FindColumn(texts.variable).empty()) {
+      const bool is_time = SpellsTime(value->syntax) || value->syntax.IsCall("date_trunc");
+      const Use use = is_time ? Use::kTimes : Use::kValues;
+      ARROW_RETURN_NOT_OK(Add(SqlIdentifier(texts.variable), true, use).Value(&target_));
+    }
     return program.Finish(
         [this](Binder& binder, Binding& binding) { return BindValues(binder, binding); });
   }
@@ -230,10 +247,12 @@ class Setter::Plan {
   bool uses_whole_arrays = false;
 
  private:
-  Result<const Statement*> Add(const std::string& text, bool at_points) {
+  using Use = model::Subject::Use;
+
+  Result<const Statement*> Add(const std::string& text, bool at_points, Use use = Use::kValues) {
     ARROW_ASSIGN_OR_RAISE(Syntax syntax, ParseSyntax(text));
     FindInputs(syntax);
-    return program.Add(std::move(syntax), std::make_shared<std::string>(text), at_points);
+    return program.Add(std::move(syntax), std::make_shared<std::string>(text), at_points, use);
   }
 
   void FindInputs(const Syntax& syntax) {
@@ -271,8 +290,6 @@ class Setter::Plan {
     if (before->family() == Family::kNull) before = NullConstant(after->type);
     ARROW_ASSIGN_OR_RAISE(NodePtr differs, measured->is_null() ? IsDistinct(before, after)
                                                                : IsDistinct(measured, after));
-    ARROW_ASSIGN_OR_RAISE(after, AsOutput(std::move(after), texts.expression));
-    ARROW_ASSIGN_OR_RAISE(before, AsOutput(std::move(before), texts.variable));
     ARROW_ASSIGN_OR_RAISE(NodePtr changes,
                           And({binding.condition, Located(differs, value->site)}, Outcome::kTrue));
     ARROW_ASSIGN_OR_RAISE(binding.condition, Is(std::move(changes), true));

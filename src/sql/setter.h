@@ -20,7 +20,7 @@ struct NewValues {
   std::vector<int64_t> shape;
   /// As predicates see them: what is missing is null. All null if the variable is new.
   model::ArrayPtr before;
-  /// These count only where `changed` is true. Times have the fields of their own calendar.
+  /// These count only where `changed` is true. Times are in the form that the row stores.
   model::ArrayPtr after;
   std::shared_ptr<arrow::BooleanArray> changed;
 };

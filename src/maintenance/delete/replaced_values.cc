@@ -19,11 +19,13 @@ Result<std::shared_ptr<const file::FileReader>> OpenDataFile(store::Store& store
   return file::FileReader::Open(store, file.name(), file.size, file.fields.size());
 }
 
-// Lance keeps a replaced column in the list, under an id below zero.
-std::map<int32_t, int32_t> IdsByColumn(const table::DataFile& file) {
+using FieldIds = std::unordered_set<int32_t>;
+
+// A column that was widened, or that Lance has replaced, stays listed under an id of no field.
+std::map<int32_t, int32_t> IdsByColumn(const table::DataFile& file, const FieldIds& known) {
   std::map<int32_t, int32_t> ids;
   for (size_t index = 0; index < std::min(file.fields.size(), file.columns.size()); ++index) {
-    if (file.fields[index] >= 0 && file.columns[index] >= 0)
+    if (known.contains(file.fields[index]) && file.columns[index] >= 0)
       ids[file.columns[index]] = file.fields[index];
   }
   return ids;
@@ -32,8 +34,8 @@ std::map<int32_t, int32_t> IdsByColumn(const table::DataFile& file) {
 /// Lists all columns of a data file again, as leaves of today's schema.
 class Relister {
  public:
-  Relister(const table::FragmentReader& today, table::DataFile& file, FormerTypes& types)
-      : today_(today), listed_(IdsByColumn(file)), file_(file), types_(types) {
+  Relister(const table::FragmentReader& today, const FieldIds& known, table::DataFile& file, FormerTypes& types)
+      : today_(today), listed_(IdsByColumn(file, known)), file_(file), types_(types) {
     file.fields.clear();
     file.columns.clear();
   }
@@ -81,14 +83,14 @@ class Relister {
 
 /// As it was when it had only its first `count` files.
 Result<table::Fragment> Earlier(const table::Snapshot& version, const table::Fragment& fragment,
-                                size_t count, FormerTypes& types) {
+                                size_t count, const FieldIds& known, FormerTypes& types) {
   const table::FragmentReader today(version.store(), fragment);
   table::Fragment earlier = fragment;
   earlier.files.clear();
   for (table::DataFile file : std::span(fragment.files).first(count)) {
     ARROW_ASSIGN_OR_RAISE(const auto reader, OpenDataFile(version.store(), file));
     ARROW_ASSIGN_OR_RAISE(const std::vector<Field> written, reader->ReadFields());
-    Relister(today, file, types).Walk(written, version.schema().fields);
+    Relister(today, known, file, types).Walk(written, version.schema().fields);
     earlier.Supersede(std::move(file));
   }
   return earlier;
@@ -105,15 +107,17 @@ std::shared_ptr<const file::Schema> WithTypes(file::Schema schema, const FormerT
 
 Result<std::vector<table::Manifest>> ReplacedValues::Uncover(const table::Snapshot& version) {
   std::map<std::pair<size_t, FormerTypes>, std::vector<table::Fragment>> layers;
+  FieldIds known;
+  file::ForEachField(version.schema().fields, [&](const Field& field) { known.insert(field.id); });
   for (const table::Fragment& fragment : version.manifest().fragments) {
     for (size_t count = 1; count <= fragment.files.size(); ++count) {
       const table::DataFile& file = fragment.files[count - 1];
       // Only a later file replaces a column.
       if (!seen_files_.insert(file.path).second || count == fragment.files.size()) continue;
       ARROW_ASSIGN_OR_RAISE(const auto reader, OpenDataFile(version.store(), file));
-      if (std::ssize(IdsByColumn(file)) >= reader->num_columns()) continue;
+      if (std::ssize(IdsByColumn(file, known)) >= reader->num_columns()) continue;
       FormerTypes types;
-      ARROW_ASSIGN_OR_RAISE(table::Fragment earlier, Earlier(version, fragment, count, types));
+      ARROW_ASSIGN_OR_RAISE(table::Fragment earlier, Earlier(version, fragment, count, known, types));
       layers[{count, types}].push_back(std::move(earlier));
     }
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/time/time_units.h"
 #include "model/values/meaning.h"
 #include "model/values/rows.h"
 
@@ -56,6 +57,8 @@ struct Part {
   ArrayPtr min, max;
   /// If set, `values` is a stand-in for these.
   std::optional<LazyValues> lazy;
+  /// The rows whose times are stored as plain numbers, in order, and what those count.
+  std::vector<std::pair<Range, TimeUnits>> counted_times;
 };
 
 /// No two share a row. The rows that lack the name are in none.

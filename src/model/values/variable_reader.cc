@@ -307,7 +307,11 @@ class VariableReader final : public PartReader {
     if (!part.dim_sizes) return Corrupt("cells of '{}' lack their dimensions", fields.column.name);
     ARROW_ASSIGN_OR_RAISE(part.values, GetValues(rows));
     if (!form.fault.empty()) return part;
-    for (Stretch& run : runs) run.items = ItemsOfRows(*part.values, run.items);
+    for (Stretch& run : runs) {
+      if (run.meaning->time_units && !run.meaning->unpacking.is_packed)
+        part.counted_times.emplace_back(run.items, *run.meaning->time_units);
+      run.items = ItemsOfRows(*part.values, run.items);
+    }
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr items, Interpret(ItemsOfLists(*part.values), runs));
     part.values = WithItems(*part.values, items);
     ARROW_ASSIGN_OR_RAISE(part.lazy, rows.Lazy(fields.column.path[0]));

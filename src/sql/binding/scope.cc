@@ -17,18 +17,6 @@ bool IsTimeCast(const Syntax& syntax) {
          (syntax.text.starts_with("date") || syntax.text.starts_with("timestamp"));
 }
 
-/// Whether it is written as a time, so that what it meets should be one too.
-bool SpellsTime(const Syntax& syntax) {
-  if (syntax.kind == Syntax::Kind::kString) {
-    return model::ParseDateText(syntax.text).fault != model::DateText::Fault::kNoDate;
-  }
-  if (syntax.kind == Syntax::Kind::kValue)
-    return FamilyOf(syntax.origin->type()->GetSharedPtr()) == Family::kInstant;
-  if (syntax.kind == Syntax::Kind::kArithmetic)
-    return std::ranges::any_of(syntax.children, SpellsTime);
-  return IsTimeCast(syntax) || syntax.IsCall("interval");
-}
-
 /// How `syntax` uses its children, if it is itself used so.
 Use UseOfChildren(const Syntax& syntax, Use use) {
   using enum Syntax::Kind;
@@ -42,6 +30,17 @@ Use UseOfChildren(const Syntax& syntax, Use use) {
 }
 
 }  // namespace
+
+bool SpellsTime(const Syntax& syntax) {
+  if (syntax.kind == Syntax::Kind::kString) {
+    return model::ParseDateText(syntax.text).fault != model::DateText::Fault::kNoDate;
+  }
+  if (syntax.kind == Syntax::Kind::kValue)
+    return FamilyOf(syntax.origin->type()->GetSharedPtr()) == Family::kInstant;
+  if (syntax.kind == Syntax::Kind::kArithmetic)
+    return std::ranges::any_of(syntax.children, SpellsTime);
+  return IsTimeCast(syntax) || syntax.IsCall("interval");
+}
 
 Result<model::Reference> Resolve(const Syntax& path, const Site& text, model::Names& names,
                                  bool exact_case) {

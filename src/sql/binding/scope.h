@@ -12,6 +12,9 @@
 
 namespace lance_nd::sql {
 
+/// Whether it is written as a time, so that what it meets should be one too.
+bool SpellsTime(const Syntax& syntax);
+
 using model::Form;
 
 /// The names that a question uses.

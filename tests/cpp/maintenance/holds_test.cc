@@ -14,17 +14,19 @@ class Holds : public MaintenanceTest {
   }
 
   Table At(uint64_t version) { return Must(read::OpenTable(Environment(), version)); }
+  // Without the mark of a gap between versions.
+  size_t CountFiles() { return FilesIn(uri_).size() - (Must(store_->Stat("_nd/gaps")) ? 1 : 0); }
   Numbers CleanUp() { return Must(CleanupOldVersions(Open(), seconds(0))).held_versions; }
 };
 
 TEST_F(Holds, ATagKeepsItsVersionAndNothingElse) {
   Must(CreateTag(At(1), "2026-03-01"));
   EXPECT_EQ(CleanUp(), Numbers{1});
-  EXPECT_EQ(FilesIn(uri_).size(), 7);
+  EXPECT_EQ(CountFiles(), 7);
   EXPECT_EQ(IdsOf(Must(Table::Open(uri_, "2026-03-01"))), Ids{0});
   Must(DeleteTag(Open(), "2026-03-01"));
   EXPECT_EQ(CleanUp(), Numbers{});
-  EXPECT_EQ(FilesIn(uri_).size(), 3);
+  EXPECT_EQ(CountFiles(), 3);
 }
 
 TEST_F(Holds, ATagNeverMoves) {
@@ -63,7 +65,7 @@ TEST_F(Holds, APinExpiresByTheStoresClockAlone) {
   clock_ahead_ = {};
   Age(pin_of_the_dead, seconds(62));
   EXPECT_EQ(CleanUp(), Numbers{});
-  EXPECT_EQ(FilesIn(uri_).size(), 3);
+  EXPECT_EQ(CountFiles(), 3);
 }
 
 TEST_F(Holds, APinDoesNotWaitForACleanupThatDied) {

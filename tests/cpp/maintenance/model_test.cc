@@ -352,7 +352,9 @@ class Model : public MaintenanceTest, public ::testing::WithParamInterface<int> 
     };
     ASSERT_EQ(texts(diff.added), FilesOnlyIn(Latest(), earlier->second));
     ASSERT_EQ(texts(diff.removed), FilesOnlyIn(earlier->second, Latest()));
-    ASSERT_EQ(texts(diff.changed), FilesThatDiffer(Latest(), earlier->second));
+    std::vector<RowKey> changed(diff.changed.size());
+    std::ranges::transform(diff.changed, changed.begin(), &ChangedRow::key);
+    ASSERT_EQ(texts(changed), FilesThatDiffer(Latest(), earlier->second));
   }
 
   std::mt19937 random_{static_cast<uint32_t>(GetParam())};

@@ -173,7 +173,8 @@ Status RunDrop(Actor& actor) {
 }
 
 Status RunReplace(Actor& actor) {
-  const int64_t id = actor.simulation().Below(kFirstRows);
+  const Ids& live = ModelOf(actor).RowsOf(ModelOf(actor).latest());
+  const int64_t id = live.empty() ? 0 : live[actor.simulation().Below(std::ssize(live))];
   return EditWith(actor, [&](Table& table) { return Replace(table, IdIn({id}), SampleRow(id)); });
 }
 
@@ -346,7 +347,7 @@ constexpr Operation kOperations[] = {
 };
 
 // What an operation says if a rival has taken away its version, name or row.
-constexpr std::string_view kRacedAway[] = {"holds version", "has no variable", "has no attribute",
+constexpr std::string_view kRacedAway[] = {"holds version", "has no variable", "has no field",
                                            "and picks none"};
 
 // Rivals may get in the way, but must not make an operation report damage or a wrong row.

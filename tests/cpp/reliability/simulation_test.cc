@@ -118,6 +118,7 @@ class StoreFaults : public ::testing::TestWithParam<std::string_view> {
     const Operation& operation = OperationNamed(GetParam());
     Simulation simulation(1, {.is_disk = is_disk});
     if (operation.name != "create") MakeHistory(simulation);
+    const uint64_t before = simulation.model().latest();
     Actor victim(simulation, "victim", {}, fault);
     simulation.Run({[&] { ARROW_UNUSED(Perform(victim, operation)); }});
     if (!victim.has_met_fault()) return false;
@@ -126,9 +127,11 @@ class StoreFaults : public ::testing::TestWithParam<std::string_view> {
     simulation.Pass(std::chrono::minutes(2));
     Actor heir(simulation, "heir", {}, {});
     Status retry;
-    const bool was_created = operation.name == "create" && simulation.model().latest() > 0;
+    const bool is_done_for_good =
+        (operation.name == "create" || operation.name == "rename" || operation.name == "drop") &&
+        simulation.model().latest() > before;
     simulation.Run(
-        {[&] { retry = Perform(heir, was_created ? OperationNamed("append") : operation); }});
+        {[&] { retry = Perform(heir, is_done_for_good ? OperationNamed("append") : operation); }});
     simulation.model().Expect(retry.ok(), "the retry fails: " + retry.message());
     CheckAftermath(simulation);
     EXPECT_TRUE(KeptItsPromises(simulation)) << "\nfault " << fault.kind << " at " << fault.call;

@@ -39,9 +39,9 @@ def exported(table):
     uri = Path(table.uri)
     assert cli("verify", uri, "--all-versions")["problems"] == []
     for entry in lance.dataset(uri).versions():
-        dataset = lance.dataset(uri, version=entry["version"])
-        dataset.validate()
-        assert dataset.to_table().num_rows == dataset.count_rows()
+        theirs = lance.dataset(uri, version=entry["version"])
+        theirs.validate()
+        assert theirs.to_table().num_rows == theirs.count_rows()
     folder = Path(tempfile.mkdtemp(dir=uri.parent))
     cli("export", uri, folder)
     return folder
@@ -52,6 +52,10 @@ def content(path, name):
     with netCDF4.Dataset(path) as file:
         variable = file[name]
         return variable.dtype, variable[...].tolist(), variable.__dict__
+
+
+def dataset(table, position):
+    return list(table.scan())[position].to_xarray()
 
 
 def data_bytes(table):

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import lance_nd
-from corrections import content, exported, profiles, table_of, write_profile
+from corrections import content, dataset, exported, profiles, table_of, write_profile
 from netcdf_compare import assert_same_netcdf
 from programs import cli, fail
 from small_files import points, selected, times, write
@@ -43,7 +43,7 @@ def test_references_follow_a_rename_in_rows_and_in_later_files(tmp_path, name, o
     for file in ("a.nc", "b.nc"):
         assert_same_netcdf(out / file, wanted)
     if not options:
-        assert set(table.to_xarray(0).coords) == set(xr.load_dataset(wanted).coords)
+        assert set(dataset(table, 0).coords) == set(xr.load_dataset(wanted).coords)
 
 
 @pytest.mark.parametrize("options", [(), ("--raw",)])
@@ -81,7 +81,7 @@ def test_a_name_can_be_used_again(tmp_path):
     table.drop("old")
     assert points(table, "temp", filter="platform = 'p1'") == [5, 7, 9]
     write_profile(tmp_path / "in/2.nc", 2, [1, 2])
-    assert table_of(tmp_path).to_xarray(2).data_vars == {}
+    assert dataset(table_of(tmp_path), 2).data_vars == {}
     assert len(cli("diff", table.uri, 1, 2)["changed"]) == 2
 
 
@@ -91,10 +91,10 @@ def test_a_name_can_be_used_again(tmp_path):
         (("rename", "qc", "error"), ["a.nc", "both qc and error", "drop one"]),
         (("rename", "time", "nv"), ["a.nc", "dimension nv"]),
         (("rename", "sts", "x"), ["sts", "sst"]),
-        (("rename", "sst", "source_file"), ["source_file"]),
+        (("rename", "sst", "__global_attrs__"), ["kept by lance-nd"]),
         (("rename", "sst", "a/b"), ["group"]),
         (("drop", "time"), ["a.nc", "coordinate", "too"]),
-        (("drop", "lat"), ["a.nc", "sst needs lat"]),
+        (("drop", "lat"), ["a.nc", "needs lat"]),
         (("drop", "qc", "sst.attrs.nothing"), ["nothing"]),
         (("drop", "time.attrs.units"), ["units"]),
     ],
@@ -110,13 +110,13 @@ def test_bad_names_are_explained_and_change_nothing(tmp_path, arguments, words):
 
 def test_a_row_is_replaced_by_its_edited_dataset(tmp_path):
     table = profiles(tmp_path)
-    row = table.to_xarray(1).isel(depth=[0, 2])
+    row = dataset(table, 1).isel(depth=[0, 2])
     row["temp"][1] = -1
     row["salt"] = ("depth", [35.0, 36.0])
     assert table.replace("platform = 'p1'", row, dry_run=True)["version"] == 2
     assert table.version == 1
     table.replace("platform = 'p1'", row, message="by hand")
-    xr.testing.assert_identical(table.to_xarray(1), row)
+    xr.testing.assert_identical(dataset(table, 1), row)
     assert cli("sync", tmp_path / "in", table.uri)["version"] == 2
     out = exported(table)
     assert content(out / "1.nc", "temp")[:2] == ("f4", [2.5, -1])
@@ -127,7 +127,7 @@ def test_a_row_is_replaced_by_its_edited_dataset(tmp_path):
 def test_a_replaced_row_is_not_rounded_to_its_old_packing(tmp_path):
     write(tmp_path / "in/a.nc", {"id": 1}, v=("x", np.array([1, 2], "i2"), {"scale_factor": 0.5}))
     table = table_of(tmp_path)
-    row = table.to_xarray(0)
+    row = dataset(table, 0)
     row["v"][:] = [0.123, 1e6]
     table.replace("id = 1", row)
     with netCDF4.Dataset(exported(table) / "a.nc") as file:
@@ -138,4 +138,4 @@ def test_a_replaced_row_is_not_rounded_to_its_old_packing(tmp_path):
 def test_replace_takes_exactly_one_row(tmp_path, picked, words):
     table = profiles(tmp_path)
     with pytest.raises(lance_nd.InvalidArgumentError, match=words):
-        table.replace(picked, table.to_xarray(0))
+        table.replace(picked, dataset(table, 0))

@@ -20,7 +20,7 @@ def table(tmp_path):
 @pytest.mark.parametrize("is_cleaned", [False, True])
 @pytest.mark.parametrize("name", ["pi", "owner"])
 def test_the_old_value_goes_and_the_mended_row_stays(table, is_cleaned, name):
-    table.update("pi = 'withheld'", filter="v = 1")
+    table.update("pi = 'withheld'", filter="nd_any(v = 1)")
     if name != "pi":
         table.rename("pi", name)
     if is_cleaned:
@@ -40,7 +40,7 @@ def test_each_replaced_layer_is_searched_in_its_own_type(table, tmp_path):
     table.update("v = v + 10")
     table.cleanup_old_versions(keep=1)
     planned = {
-        old: cli("purge", table.uri, f"v = {old}", "--dry-run")["removed_versions"]
+        old: cli("purge", table.uri, f"nd_any(v = {old})", "--dry-run")["removed_versions"]
         for old in (1, 11, 7)
     }
     assert planned == {1: [table.version], 11: [table.version], 7: []}
@@ -48,12 +48,12 @@ def test_each_replaced_layer_is_searched_in_its_own_type(table, tmp_path):
 
 def test_rules_that_may_quote_the_value_are_listed(table):
     table.delete(f"pi = '{SECRET.decode()}'", standing=True, message="asked by mail")
-    (rule,) = cli("purge", table.uri, "v = 1", "--yes")["rules"]
+    (rule,) = cli("purge", table.uri, "nd_any(v = 1)", "--yes")["rules"]
     assert SECRET.decode() in rule
     assert "asked by mail" in rule
 
 
 def test_a_release_holds_no_replaced_value(table, tmp_path):
-    table.update("pi = 'withheld'", filter="v = 1")
+    table.update("pi = 'withheld'", filter="nd_any(v = 1)")
     table.copy(tmp_path / "release", at=table.version)
     assert not any(SECRET in p.read_bytes() for p in (tmp_path / "release").glob("*/*.*"))

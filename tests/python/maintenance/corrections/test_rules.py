@@ -121,7 +121,7 @@ def test_a_file_that_misses_the_requirement_fails_like_an_unreadable_one(tmp_pat
     result = run(*arguments, *([] if command == "sync" else ["--skip-errors"]))
     assert all(word in result.stderr for word in ("hot.nc", "other.nc", "nd_max(temp) < 40"))
     assert selected(lance_nd.open(uri), "platform <> 'p0'") == ["good"]
-    assert "the requirement" in fail(*arguments[:-1], "temp <", "--dry-run")
+    assert "the requirement" in fail("sync", *arguments[1:-1], "temp <", "--dry-run")
 
 
 def test_rules_hold_on_dask_and_in_a_copy(tmp_path, client):

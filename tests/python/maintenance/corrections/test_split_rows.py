@@ -3,7 +3,7 @@
 import pytest
 import xarray as xr
 
-from corrections import exported, table_of
+from corrections import dataset, exported, table_of
 from grid_files import SPLIT_BYTES, part_labels, write_grid
 from netcdf_compare import assert_same_netcdf
 from programs import cli, fail
@@ -44,7 +44,10 @@ def test_parts_end_up_like_the_whole_file(tmp_path, edit):
     for name in ("0.nc", "1.nc"):
         assert_same_netcdf(split / name, whole / name)
     split_table.compact()
-    cubes = [xr.open_dataset(t.uri, engine="lance_nd").load() for t in (whole_table, split_table)]
+    cubes = [
+        xr.load_dataset(table.uri, engine="lance_nd", concat_dim="time")
+        for table in (whole_table, split_table)
+    ]
     xr.testing.assert_equal(*cubes)
 
 
@@ -63,7 +66,7 @@ def test_a_split_row_is_replaced_whole(tmp_path):
     for number in (0, 1):
         write_grid(tmp_path / f"in/{number}.nc", number)
     table = table_of(tmp_path, *SPLIT)
-    row = table.to_xarray(0).isel(time=[0])
+    row = dataset(table, 0).isel(time=[0])
     table.replace("id = 0", row)
     xr.testing.assert_equal(xr.load_dataset(exported(table) / "0.nc"), row)
     assert table.count_rows() == 2

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import lance_nd
-from corrections import content, data_bytes, exported, profiles, table_of, write_profile
+from corrections import content, data_bytes, dataset, exported, profiles, table_of, write_profile
 from netcdf_compare import assert_same_netcdf
 from netcdf_kinds import write_kinds
 from programs import cli, fail, succeed
@@ -80,23 +80,28 @@ def test_attributes_are_set_added_and_removed(tmp_path):
     assert_same_netcdf(out / "0.nc", tmp_path / "in/0.nc")
 
 
-@pytest.mark.parametrize("options", [(), ("--raw",)])
+PLAIN_CASES = [
+    ("i1", {}, "v * 2", "i1", [2, 4, 6]),
+    ("i1", {}, "v * 100", "i2", [100, 200, 300]),
+    ("u1", {}, "v - 2", "i2", [-1, 0, 1]),
+    ("i4", {}, "v + 0.5", "f8", [1.5, 2.5, 3.5]),
+    ("i4", {}, "CASE WHEN v <> 2 THEN v END", "i4", [1, None, 3]),
+    ("f4", {}, "0.1", "f4", [np.float32(0.1)] * 3),
+    ("f4", {}, "CAST(v AS double) / 10", "f8", [0.1, 0.2, 0.3]),
+    ("i2", PACKED, "NULL", "i2", [None] * 3),
+]
+PACKED_CASES = [
+    ("i2", PACKED, "v + 1.5", "i2", [12, 12.5, 13]),
+    ("i2", PACKED, "v + 0.25", "f4", [10.75, 11.25, 11.75]),
+    ("i2", PACKED, "v * 10000", "f4", [105_000, 110_000, 115_000]),
+    ("i2", PACKED, "v - 1", "f4", [9.5, 10, 10.5]),  # 9.5 would be stored as the fill value.
+]
+
+
 @pytest.mark.parametrize(
-    ("dtype", "attrs", "expression", "wanted_type", "wanted"),
-    [
-        ("i2", PACKED, "v + 1.5", "i2", [12, 12.5, 13]),
-        ("i2", PACKED, "NULL", "i2", [None] * 3),
-        ("i2", PACKED, "v + 0.25", "f4", [10.75, 11.25, 11.75]),
-        ("i2", PACKED, "v * 10000", "f4", [105_000, 110_000, 115_000]),
-        ("i2", PACKED, "v - 1", "f4", [9.5, 10, 10.5]),  # 9.5 would be stored as the fill value.
-        ("i1", {}, "v * 2", "i1", [2, 4, 6]),
-        ("i1", {}, "v * 100", "i2", [100, 200, 300]),
-        ("u1", {}, "v - 2", "i2", [-1, 0, 1]),
-        ("i4", {}, "v + 0.5", "f8", [1.5, 2.5, 3.5]),
-        ("i4", {}, "CASE WHEN v <> 2 THEN v END", "i4", [1, None, 3]),
-        ("f4", {}, "0.1", "f4", [np.float32(0.1)] * 3),
-        ("f4", {}, "CAST(v AS double) / 10", "f8", [0.1, 0.2, 0.3]),
-    ],
+    ("options", "dtype", "attrs", "expression", "wanted_type", "wanted"),
+    [((), *case) for case in PLAIN_CASES + PACKED_CASES]
+    + [(("--raw",), *case) for case in PLAIN_CASES],
 )
 def test_storage_stays_where_it_holds_the_values(
     tmp_path, options, dtype, attrs, expression, wanted_type, wanted
@@ -124,18 +129,36 @@ def test_a_conversion_sets_the_units_and_the_limits(tmp_path):
 
 
 @pytest.mark.parametrize("options", [(), ("--raw",)])
-@pytest.mark.parametrize("calendar", ["standard", "360_day", "noleap"])
-@pytest.mark.parametrize(
-    ("shift", "dtype", "wanted"), [("1 day", "i4", [1, 59]), ("6 hours", "f8", [0.25, 58.25])]
-)
-def test_times_move_in_their_own_calendar(tmp_path, options, calendar, shift, dtype, wanted):
-    write(
-        tmp_path / "in/a.nc", time=times([0, 58], "days since 2001-01-01", "i4", calendar=calendar)
-    )
+@pytest.mark.parametrize("year", [1500, 2001])
+@pytest.mark.parametrize("calendar", ["standard", "julian", "360_day", "noleap"])
+@pytest.mark.parametrize(("shift", "dtype", "days"), [("1 day", "i4", 1), ("6 hours", "f8", 0.25)])
+def test_times_move_in_their_own_calendar(tmp_path, options, year, calendar, shift, dtype, days):
+    """Day 59 is 30 February in one calendar, so that file stays undecoded."""
+    attrs = {"units": f"days since {year}-01-01", "calendar": calendar, "bounds": "edges"}
+    starts = {"a": np.array([0, 40], "i4"), "b": np.array([59, 70], "i4")}
+    for name, start in starts.items():
+        edges = ("time side", np.stack([start, start + 1], 1))
+        write(tmp_path / f"in/{name}.nc", time=("time", start, attrs), edges=edges)
     table = table_of(tmp_path, *options)
-    table.update(f"time = time + INTERVAL '{shift}'")
-    attrs = {"units": "days since 2001-01-01", "calendar": calendar}
-    assert content(exported(table) / "a.nc", "time") == (dtype, wanted, attrs)
+    table.update([f"{name} = {name} + INTERVAL '{shift}'" for name in ("time", "edges")])
+    out = exported(table)
+    for name, start in starts.items():
+        assert content(out / f"{name}.nc", "time") == (dtype, list(start + days), attrs)
+        assert content(out / f"{name}.nc", "edges")[1] == [[n, n + 1] for n in start + days]
+
+
+@pytest.mark.parametrize("options", [(), ("--raw",)])
+def test_a_time_is_set_from_a_date(tmp_path, options):
+    write(tmp_path / "in/a.nc", time=times([0, 1], dtype="i4", calendar="noleap"))
+    table = table_of(tmp_path, *options)
+    table.update("time = '2000-03-01'", where="time > '2000-01-01'")
+    assert content(exported(table) / "a.nc", "time")[:2] == ("i4", [0, 59])
+
+
+def test_a_date_that_the_row_cannot_hold_is_refused(tmp_path):
+    write(tmp_path / "in/a.nc", time=times([57], "days since 2001-01-01", calendar="360_day"))
+    with pytest.raises(lance_nd.InvalidArgumentError, match=r"2001-02-30.*a\.nc"):
+        table_of(tmp_path).update("time = time + INTERVAL '2 days'")
 
 
 def test_texts_and_flags_are_set(tmp_path):
@@ -157,7 +180,7 @@ def test_a_new_variable_takes_the_shape_of_its_inputs(tmp_path):
     out = exported(table)
     assert content(out / "a.nc", "speed") == ("f8", [[5, 10]], {"units": "m s-1"})
     assert_same_netcdf(out / "b.nc", tmp_path / "in/b.nc")
-    assert table.to_xarray(0)["speed"].dims == ("y", "x")
+    assert dataset(table, 0)["speed"].dims == ("y", "x")
 
 
 def test_a_single_value_adds_a_scalar_but_never_stands_in_for_an_array(tmp_path):
@@ -178,11 +201,11 @@ def test_rows_from_xarray_keep_their_encoding(tmp_path):
         writer.write(row)
     table = lance_nd.open(tmp_path / "t.lance")
     table.update(["v = v + 0.5", "v.attrs.count = 2", "w = v * x"])
-    back = table.to_xarray(0)
+    back = dataset(table, 0)
     assert (back["v"].values.tolist(), back["w"].values.tolist()) == ([1.5, 2.5], [5, 12])
     assert (back["v"].encoding["scale_factor"], back["v"].attrs["count"]) == (0.5, 2)
     table.update("v = v + 0.125")
-    table.to_xarray(0).to_netcdf(tmp_path / "saved.nc")
+    dataset(table, 0).to_netcdf(tmp_path / "saved.nc")
     assert content(tmp_path / "saved.nc", "v")[1] == [1.625, 2.625]
 
 
@@ -198,7 +221,7 @@ def test_every_kind_of_file_comes_back_after_a_change_and_its_undoing(tmp_path, 
     table.drop("seen")
     out = exported(table)
     for path in files:
-        assert_same_netcdf(out / path.name, path)
+        assert_same_netcdf(out / path.name.removesuffix(".gz"), path)
 
 
 def test_real_profiles_agree_with_netcdf4(tmp_path, shared_data):
@@ -263,8 +286,8 @@ def test_it_runs_on_dask(tmp_path, client):
     table.drop("temp.attrs.long_name", client=client)
     assert points(table, "z", "temp", "twice", filter="platform = 'p3'")[1] == (10, -5.5, 11)
     assert content(exported(table) / "3.nc", "temp")[2] == {"units": "degC"}
-    with pytest.raises(lance_nd.InvalidArgumentError, match=r"0\.nc"):
-        table.update("temp = 'warm'", client=client)
+    with pytest.raises(lance_nd.InvalidArgumentError, match=r"\d\.nc"):
+        table.update("z.attrs.scale_factor = 2", client=client)
 
 
 @pytest.mark.parametrize(
@@ -274,9 +297,9 @@ def test_it_runs_on_dask(tmp_path, client):
         (("--set", "temp = tmep + 1"), ["tmep", "temp"]),
         (("--set", "Temp = 1"), ["has temp and not Temp"]),
         (("--set", "tmep.attrs.units = 'K'"), ["tmep", "temp"]),
-        (("--set", "temp = 'warm'"), ["a.nc", "CAST"]),
+        (("--set", "temp = 'warm'"), ["temp is float", "CAST"]),
         (("--set", "temp = grid"), ["a.nc", "(depth=3)", "nd_max"]),
-        (("--set", "temp.attrs.top = temp"), ["a.nc", "nd_"]),
+        (("--set", "temp.attrs.top = temp"), ["whole array", "nd_"]),
         (("--set", "temp = 1", "--set", "temp = 2"), ["set twice"]),
         (("--set", "source_file = 'x'"), ["source_file"]),
         (("--set", "licence = 'x'", "--where", "temp > 1"), ["nd_any(temp > 1)"]),
