@@ -42,6 +42,13 @@ bool Jumps(const Ring& ring, size_t corner) {
   return before.lon != ring[corner - 1].lon && after.lon != ring[corner].lon;
 }
 
+/// Programs that make a box from its bounds start it in the west, and some go clockwise.
+bool IsBoxFromTheWest(const Ring& ring) {
+  constexpr size_t kCornersOfBox = 5;
+  return ring.size() == kCornersOfBox &&
+         ring[0].lon == std::ranges::min(ring, {}, &LonLat::lon).lon;
+}
+
 /// The ring in which each edge goes the short way round.
 Ring Unwrapped(const Ring& ring) {
   Ring result = ring;
@@ -206,7 +213,9 @@ class WktParser {
       return InvalidArgument("this ring encloses nothing, or crosses itself; write a box as {}",
                              kBoxForm);
     }
-    if (ring == written || (is_outline ? area > 0 : WidthOf(written) > outline_width_)) return ring;
+    const bool means_short_way =
+        is_outline ? area > 0 && !IsBoxFromTheWest(written) : WidthOf(written) > outline_width_;
+    if (ring == written || means_short_way) return ring;
     const auto [west, east] = std::ranges::minmax(written, {}, &LonLat::lon);
     return InvalidArgument(
         "this ring has an edge of more than 180 degrees, so it could lie either way round the "

@@ -100,6 +100,7 @@ def test_distances_agree_with_the_angles_between_vectors(globe):
     [
         (f"POLYGON({box(170, -10, 190, 10)})", "de"),
         (f"POLYGON({box(170, -10, -170, 10)})", "de"),
+        ("POLYGON((-170 -10, -160 0, -170 10, 170 10, 170 -10, -170 -10))", "de"),
         (f"POLYGON({box(-190, -10, -170, 10)})", "de"),
         (f"multipolygon (({box(170, -10, 180, 10)}),\n({box(-180, -10, -170, 10)}))", "de"),
         ("POLYGON((170 -1, 180 -1, -180 -1, -170 -1, -170 1, -180 1, 180 1, 170 1, 170 -1))", "de"),
@@ -171,6 +172,9 @@ def test_coordinates_must_be_degrees_in_their_order(tmp_path):
         ("POLYGON((0 0, 9 9, 9 0, 0 9, 0 0))", "crosses itself", "0 0, 9 9"),
         ("POLYGON((0 70, 120 70, 240 70, 0 70))", "write a cap as", "0 70, 120"),
         (f"POLYGON({box(-170, 0, 170, 9)})", "write 190 in the place of -170", "-170 0, 170"),
+        # The order in which PostGIS writes the box from -100 eastwards to 100.
+        ("POLYGON((-100 0, -100 9, 100 9, 100 0, -100 0))", "either way round", "-100 0, -100 9"),
+        ("POLYGON((10 9, 350 9, 350 0, 10 0, 10 9))", "either way round", "10 9, 350"),
         ("POLYGN((0 0, 9 0, 9 9, 0 0))", "POLYGON or MULTIPOLYGON", "POLYGN"),
         ("POLYGON EMPTY", "is empty", "EMPTY"),
         ("POINT(0 0)", "distance_km", "POINT"),
