@@ -98,7 +98,7 @@ class _CubeFile:
     def _header_of(self, number: int, name: str) -> _native.Variable:
         variable, stored = self._variables[name], self._stored[name]
         attrs = variable.attrs | self._links_of(name) | (stored.attrs if stored else {})
-        if stored and (variable.ndim or variable.dtype.kind == "S"):
+        if stored and (variable.ndim or pa.types.is_fixed_size_binary(stored.type)):
             values = pa.array([], stored.type)
         elif stored:
             values = self.read(number, [], [])

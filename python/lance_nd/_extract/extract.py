@@ -18,7 +18,15 @@ from .._xarray.opening import OpenedRows
 from .._xarray.undecode import DEFAULTS
 from .cf_file import write_cube
 from .ranges import Range
-from .selection import find_name, linked_names, variables_named, with_variables, within_ranges
+from .selection import (
+    MEASURED_DIMS,
+    find_name,
+    indexed_dims,
+    linked_names,
+    variables_named,
+    with_variables,
+    within_ranges,
+)
 
 
 @dataclass(frozen=True)
@@ -72,10 +80,15 @@ def _open_cube(snapshot: Snapshot, request: Request, may_narrow: bool = True) ->
         groups = ", ".join(path.rstrip("/") for path in rows.group_paths() if path)
         way_out = f"; choose one of {groups} with group=" if groups else ""
         raise InvalidArgumentError(f"there are no variables to extract{way_out}")
+    fields = [field for view in views for field in view.fields.values()]
+    indexed = {dim: one.name for one in fields for dim in indexed_dims(one.dims, one.attrs)}
     if request.project is None:
-        return within_ranges(rows.dataset(request.group), request.ranges)
+        return within_ranges(rows.dataset(request.group), request.ranges, indexed)
     names = variables_named(request.project, known - {*request.drop})
     selecting = {find_name(one.name, known) or "" for one in request.ranges}
+    # These may stand in for a coordinate that is lacking, so a refusal names them.
+    bare = {one.name for one in request.ranges if one.name.lower() in MEASURED_DIMS} - known
+    selecting |= {one.name for one in fields if len(one.dims) == 1 and one.dims[0] in bare}
     rows.leave_out(_unneeded(views, {*names, *selecting, *request.options.concat_dim}))
     try:
         cube = rows.dataset(request.group)
@@ -84,7 +97,7 @@ def _open_cube(snapshot: Snapshot, request: Request, may_narrow: bool = True) ->
         if not may_narrow or all(view.fields.keys() & names for view in views):
             raise
         return _open_cube(snapshot, _having_any(request, names), may_narrow=False)
-    return with_variables(within_ranges(cube, request.ranges), names)
+    return with_variables(within_ranges(cube, request.ranges, indexed), names)
 
 
 def extract(snapshot: Snapshot, request: Request, path: PathLike) -> dict[str, Any]:

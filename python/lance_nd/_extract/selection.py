@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from .ranges import Range
 BOUNDS = ("bounds", "climatology")
 # The variables that these attributes name are needed to say where a value lies.
 _PLACING = (*BOUNDS, "grid_mapping", "formula_terms", "geometry", "node_coordinates", "node_count")
+# A range on a dimension of such a name is meant in degrees or metres, and not in positions.
+MEASURED_DIMS = ("lat", "latitude", "lon", "longitude", "depth")
 LIMITS = ("valid_min", "valid_max", "valid_range")
 
 
@@ -32,6 +35,21 @@ def find_name(name: str, known: Collection[str]) -> str | None:
     return name if name in known else alike[0] if len(alike) == 1 else None
 
 
+def indexed_dims(dims: Iterable[str], attrs: Mapping[Any, Any]) -> set[str]:
+    """Those whose positions a variable counts or points at, and which therefore cannot be cut."""
+    own = dims if "sample_dimension" in attrs else ()
+    return {*own, *linked_names(attrs, ["sample_dimension", "instance_dimension", "compress"])}
+
+
+def _positions_as_labels(cube: xr.Dataset, dim: str, wanted: Range) -> xr.Variable:
+    if dim.lower() in MEASURED_DIMS:
+        along = [str(name) for name, variable in cube.variables.items() if variable.dims == (dim,)]
+        ranges = " or ".join(str(replace(wanted, name=name)) for name in along[:3])
+        way_out = f"write {ranges}" if along else "have query give the points"
+        raise wanted.refusal(f"the dimension {dim} has no coordinate of its own; {way_out}")
+    return xr.Variable(dim, np.arange(cube.sizes[dim]))
+
+
 def _coordinate_for(cube: xr.Dataset, wanted: Range) -> tuple[str, xr.Variable]:
     dims = [str(dim) for dim in cube.dims]
     name = find_name(wanted.name, {*dims, *map(str, cube.variables)})
@@ -41,7 +59,7 @@ def _coordinate_for(cube: xr.Dataset, wanted: Range) -> tuple[str, xr.Variable]:
         )
         raise wanted.refusal(f"the dimensions are {', '.join(dims) or 'none'}{near}")
     if name in cube.dims and getattr(cube.variables.get(name), "dims", None) != (name,):
-        return name, xr.Variable(name, np.arange(cube.sizes[name]))
+        return name, _positions_as_labels(cube, name, wanted)
     coordinate = cube.variables[name]
     if coordinate.ndim > 1:
         raise wanted.refusal(
@@ -84,14 +102,22 @@ def _as_index(positions: NumpyArray) -> slice | NumpyArray:
     return slice(int(positions[0]), int(positions[-1]) + 1) if is_run else positions
 
 
-def within_ranges(cube: xr.Dataset, ranges: list[Range]) -> xr.Dataset:
-    """Every dimension stays, also if one value is left of it."""
+def within_ranges(cube: xr.Dataset, ranges: list[Range], indexed: Mapping[str, str]) -> xr.Dataset:
+    """Every dimension stays, also if one value is left of it.
+
+    `indexed` has the dimensions that cannot be cut, each with the variable that is the cause.
+    """
     chosen: dict[Any, NumpyArray] = {}
     seen: dict[str, Range] = {}
     for wanted in ranges:
         name, coordinate = _coordinate_for(cube, wanted)
         if seen.setdefault(name, wanted) is not wanted:
             raise wanted.refusal(f"there is {seen[name]} too; give one range for {name}")
+        for dim in indexed.keys() & coordinate.dims:
+            raise wanted.refusal(
+                f"{indexed[dim]} ties other values to their positions along {dim}, as in a ragged "
+                "array; save the points that you want with query -o FILE.nc"
+            )
         if name in cube.variables:
             positions, shifts = _positions(name, coordinate, wanted)
         else:

@@ -96,6 +96,36 @@ def _as_they_are(variable: xr.Variable, may_lack: bool) -> Stored:
     )
 
 
+def _blocks(variable: xr.Variable) -> Iterator[NumpyArray]:
+    if variable.size <= _SURVEYED_AT_ONCE:
+        yield variable.values.reshape(-1)
+        return
+    step = _SURVEYED_AT_ONCE // math.prod(variable.shape[1:])
+    for start in range(0, variable.shape[0], max(step, 1)):
+        yield from _blocks(variable[start : start + step] if step else variable[start])
+
+
+def _as_chars(variable: xr.Variable) -> Stored | None:
+    """Chars that have a fill value come as objects: bytes, and NaN where they are missing."""
+    width, has_gaps = 1, False
+    for block in _blocks(variable):
+        texts = [value for value in block if isinstance(value, bytes)]
+        gaps = sum(isinstance(value, float) for value in block)
+        if len(texts) + gaps < len(block):
+            return None
+        width, has_gaps = max(width, max(map(len, texts), default=0)), has_gaps or gaps > 0
+    fill = variable.encoding.get("_FillValue", b"" if has_gaps else None)
+    if fill is not None and not (isinstance(fill, bytes) and fill.isascii() and len(fill) <= 1):
+        return None
+    return Stored(
+        pa.binary(width),
+        lambda values: pa.array(values, pa.binary(), from_pandas=True).fill_null(
+            bytes(fill or b"")
+        ),
+        {"_FillValue": None if fill is None else fill.decode() or "\0"},
+    )
+
+
 def stored_plainly(variable: xr.Variable, may_lack: bool, keeps_packing: bool) -> Stored | None:
     """For all but times. None for a variable that cannot be written in blocks."""
     dtype = variable.dtype
@@ -107,6 +137,8 @@ def stored_plainly(variable: xr.Variable, may_lack: bool, keeps_packing: bool) -
             lambda values: pa.array(values.astype(object), pa.binary()),
             {"_FillValue": None},
         )
+    if dtype.kind == "O" and variable.encoding.get("dtype") == np.dtype("S1"):
+        return _as_chars(variable)
     if dtype.kind not in "iuf":
         return None
     source = variable.encoding.get("dtype")
@@ -114,15 +146,6 @@ def stored_plainly(variable: xr.Variable, may_lack: bool, keeps_packing: bool) -
     if is_usable and np.dtype(source).kind in "iuf" and np.dtype(source) != np.float16:
         return _as_in_sources(variable, np.dtype(np.dtype(source).name))
     return _as_they_are(variable, may_lack)
-
-
-def _blocks(variable: xr.Variable) -> Iterator[NumpyArray]:
-    if variable.size <= _SURVEYED_AT_ONCE:
-        yield variable.values.reshape(-1)
-        return
-    step = _SURVEYED_AT_ONCE // math.prod(variable.shape[1:])
-    for start in range(0, variable.shape[0], max(step, 1)):
-        yield from _blocks(variable[start : start + step] if step else variable[start])
 
 
 def _survey_times(variables: list[xr.Variable]) -> tuple[str, bool]:

@@ -29,7 +29,7 @@ def calendar_of(variable: xr.Variable) -> str | None:
     if variable.dtype != object or not variable.size:
         return None
     first = variable[(0,) * variable.ndim].values.item()
-    is_missing = first is None or first != first
+    is_missing = first is None or (isinstance(first, float) and first != first)
     calendar = variable.encoding.get("calendar") if is_missing else getattr(first, "calendar", None)
     return None if calendar is None else str(calendar)
 

@@ -207,6 +207,56 @@ def test_other_types_and_values_that_their_packing_would_round(tmp_path):
     xr.testing.assert_equal(found, dataset[["ok"]].isel(station=[2]))
 
 
+def test_the_flags_and_names_of_real_profiles_stay_chars(shared_data, tmp_path):
+    path = shared_data / "mixed" / "2902696_prof.nc"
+    lance_nd.ingest(path, tmp_path / "t.lance")
+    found = extracted(lance_nd.open(tmp_path / "t.lance"), tmp_path, sel={"N_PROF": "3..9"})
+    expected = xr.load_dataset(path).isel(N_PROF=slice(3, 10))
+    assert expected["TEMP_QC"].isnull().any() and (expected["TEMP_QC"] == b"1").any()
+    xr.testing.assert_equal(found, expected)
+
+
+@pytest.mark.parametrize("project", [None, ["temp"]])
+@pytest.mark.parametrize(
+    ("link", "refused"),
+    [
+        (("cast", [1, 3], {"sample_dimension": "obs"}), ["lat=5..", "obs=1.."]),
+        (("obs", [0, 1, 1, 0], {"instance_dimension": "cast"}), ["lat=5.."]),
+        (("obs", [0, 1, 2, 3], {"compress": "cast side"}), ["lat=5.."]),
+    ],
+)
+def test_values_never_part_from_their_profile(tmp_path, link, refused, project):
+    ragged = xr.Dataset({"link": link, "lat": ("cast", [1.0, 9]), "temp": ("obs", [1.0, 2, 3, 4])})
+    table = write(tmp_path / "t.lance", ragged)
+    for sel in refused:
+        with pytest.raises(lance_nd.InvalidArgumentError, match=r"link ties.*query -o FILE\.nc"):
+            table.extract(tmp_path / "out.nc", sel=sel, project=project)
+    if "obs=1.." not in refused:
+        found = extracted(table, tmp_path, sel="obs=1..", project=project)
+        assert found["temp"].values.tolist() == [2, 3, 4]
+
+
+@pytest.mark.parametrize("project", [None, ["sst"]])
+def test_degrees_are_never_taken_for_positions(tmp_path, project):
+    sst = (("lat", "lon"), np.arange(6.0).reshape(3, 2))
+    grid = xr.Dataset({"sst": sst, "latitude": ("lat", [-5.0, 1, 5])})
+    table = write(tmp_path / "t.lance", grid)
+    for sel, way_out in {"lat=0..1": r"write latitude=0\.\.1", "lon=0..1": "have query"}.items():
+        with pytest.raises(lance_nd.InvalidArgumentError, match=way_out):
+            table.extract(tmp_path / "out.nc", sel=sel, project=project)
+    found = extracted(table, tmp_path, sel="latitude=0..1", project=project)
+    assert found["sst"].values.tolist() == [[2, 3]]
+
+
+def test_lists_of_varying_length_are_refused_by_name(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("n", 1)
+        file.createVariable("ragged", file.createVLType("i4", "ints"), "n")[0] = np.int32([1, 2])
+    lance_nd.ingest(tmp_path / "a.nc", tmp_path / "t.lance")
+    with pytest.raises(lance_nd.InvalidArgumentError, match="ragged"):
+        lance_nd.open(tmp_path / "t.lance").extract(tmp_path / "out.nc")
+
+
 def test_files_that_do_not_fit_name_an_option_of_the_command(tmp_path):
     rows = [
         xr.Dataset({"a": ("x", [1.0, 2.0])}, {"x": [0.0, 1.0], "time": time}) for time in (1, 2)
