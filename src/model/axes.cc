@@ -52,10 +52,12 @@ int RankAsTime(const AxisSigns& signs, const AxisEvidence& evidence) {
   const bool has_standard_name = signs.standard_name == "time";
   const bool has_axis = signs.axis == "t" || signs.axis_type == "time";
   // Without a date to count from, a variable loses to every one that has it.
-  if (!has_units) return has_standard_name || has_axis ? kByName : 0;
+  const bool has_name = signs.name == "time";
+  if (!has_units)
+    return has_standard_name || has_axis || (has_name && evidence.is_coordinate) ? kByName : 0;
   if (signs.standard_name == "forecast_reference_time" && !has_axis) return kAsCoordinate;
   return kByUnits + (has_standard_name ? kByStandardName : 0) + (has_axis ? kByAxisAttribute : 0) +
-         (evidence.is_coordinate ? kAsCoordinate : 0) + (signs.name == "time" ? kByName : 0);
+         (evidence.is_coordinate ? kAsCoordinate : 0) + (has_name ? kByName : 0);
 }
 
 struct HorizontalAxis {

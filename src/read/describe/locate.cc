@@ -43,6 +43,10 @@ std::map<std::string, Ranges, std::less<>> ListedCoordinates(const SurveyedVaria
   return listed;
 }
 
+bool IsLocating(const model::AxisMatch& match) {
+  return match.axis != Axis::kNone && match.axis != Axis::kVertical;
+}
+
 // For each row and axis, the variables of the highest rank.
 std::vector<AxisCandidate> ChooseAxes(const SurveyedVariables& variables) {
   const int64_t size = variables.batch.rows.size();
@@ -53,7 +57,9 @@ std::vector<AxisCandidate> ChooseAxes(const SurveyedVariables& variables) {
     if (!group.has_order() && !arrow::is_numeric(group.part.form.type->id())) continue;
     model::AxisEvidence evidence = group.evidence;
     const model::AxisMatch plain = model::MatchAxis(evidence);
-    if (plain.axis == Axis::kNone || plain.axis == Axis::kVertical) continue;
+    evidence.is_coordinate = true;
+    const model::AxisMatch of_coordinate = model::MatchAxis(evidence);
+    if (!IsLocating(plain) && !IsLocating(of_coordinate)) continue;
     const std::string_view name = WithoutGroup(group.evidence.name);
     Ranges as_coordinate;
     if (group.dims.size() == 1 && WithoutGroup(group.dims[0]) == name) {
@@ -63,8 +69,7 @@ std::vector<AxisCandidate> ChooseAxes(const SurveyedVariables& variables) {
     }
     candidates.push_back(
         {&entry, plain, Intersection(group.part.rows, Complement(as_coordinate, size))});
-    evidence.is_coordinate = true;
-    candidates.push_back({&entry, model::MatchAxis(evidence), std::move(as_coordinate)});
+    candidates.push_back({&entry, of_coordinate, std::move(as_coordinate)});
   }
   for (AxisCandidate& candidate : candidates) {
     for (const AxisCandidate& rival : candidates) {
@@ -72,7 +77,9 @@ std::vector<AxisCandidate> ChooseAxes(const SurveyedVariables& variables) {
         candidate.rows = Intersection(candidate.rows, Complement(rival.rows, size));
     }
   }
-  std::erase_if(candidates, [](const AxisCandidate& one) { return one.rows.empty(); });
+  std::erase_if(candidates, [](const AxisCandidate& one) {
+    return one.rows.empty() || !IsLocating(one.match);
+  });
   return candidates;
 }
 

@@ -43,7 +43,9 @@ constexpr std::string_view kPageStyle = R"(<style>
 .lance-nd table{border-collapse:collapse;width:100%;margin:0;font-size:13px;color:inherit;table-layout:auto}
 .lance-nd table th,.lance-nd table td{text-align:left;vertical-align:top;padding:3px 12px 3px 4px;border-bottom:1px solid #e4e9ee;background:#fff}
 .lance-nd table th{position:sticky;top:0;background:#eef2f5}
-.lance-nd table td:last-child{overflow-wrap:anywhere}
+.lance-nd table td{max-width:150px;overflow-wrap:break-word}
+.lance-nd table td:first-child{max-width:190px}
+.lance-nd table td:last-child{min-width:140px;max-width:420px;overflow-wrap:anywhere}
 .lance-nd tr[hidden]{display:none}
 </style>)";
 

@@ -126,6 +126,14 @@ def test_axes_are_found_by_their_attributes_and_missing_values_never_count(tmp_p
     assert [variable[key] for key in ("rows", "dims", "min", "max")] == [1, ["z", "n"], 1.5, 2.1]
 
 
+def test_a_time_axis_without_units_is_pointed_out(tmp_path):
+    bare = {"time": ("n", [1.0, 2.0], {}), "v": ("n", [3.0, 4.0], {"coordinates": "time"})}
+    no_axis = {"time": ("n", [5.0], {"units": "s"})}
+    described = describe(tmp_path, bare, no_axis, track([0], **bare))
+    assert warnings(described) == {("undecoded", "time"): 1}
+    assert described["time"] == ["2020-01-01T00:00:00"] * 2
+
+
 def test_units_types_and_times_that_do_not_fit_are_pointed_out(tmp_path):
     def row(day, kind, units, speed):
         return track([day], sst=("t", [kind(day)], {"units": units}), u=("t", [1.0], speed))
