@@ -117,7 +117,14 @@ def test_the_examples_of_subsets_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("subject", ["profiles", "grids"])
 def test_a_tutorial_runs_and_draws_its_plot(tmp_path, subject):
     page = DOCS / f"tutorial-{subject}.md"
-    execute(tmp_path, sys.executable, "-c", "\n".join(blocks(page, "python")))
+    steps = [
+        code
+        if kind == "python"
+        else f"import subprocess; subprocess.check_call({['bash', '-ec', code]})"
+        for kind, code in BLOCK.findall(page.read_text())
+        if kind in ("python", "sh")
+    ]
+    execute(tmp_path, sys.executable, "-c", "\n".join(steps))
     (image,) = re.findall(r"!\[.*\]\((.*)\)", page.read_text())
     for plot in (DOCS / image, tmp_path / Path(image).name):
         assert plot.read_bytes().startswith(b"\x89PNG")
