@@ -77,6 +77,16 @@ Result<NodePtr> Pass(NodePtr argument, char letter, std::string_view function) {
   return letter == 'i' ? Cast(std::move(argument), parameter.type) : argument;
 }
 
+/// For functions that people know from other engines.
+std::string WayAround(std::string_view name) {
+  constexpr std::string_view kPartsOfDates[] = {"year", "month", "day", "hour"};
+  if (std::ranges::count(kPartsOfDates, name) > 0)
+    return fmt::format("; write date_part('{}', time)", name);
+  if (name == "median" || name.starts_with("quantile") || name.starts_with("percentile"))
+    return "; DuckDB and Polars have it, and can read Table.points";
+  return "";
+}
+
 }  // namespace
 
 Result<const Function*> FindFunction(std::string_view name) {
@@ -101,10 +111,11 @@ Result<const Function*> FindFunction(std::string_view name) {
         "or --order-by, and not inside another{}",
         name, has_twin ? fmt::format("; did you mean nd_{}, which is for one row?", name) : "");
   }
-  // Not `mean`, which would be offered for a median.
+  // Not `mean`, which is only another name for `avg`.
   known.insert(known.end(), {"count", "sum", "avg", "min", "max", "stddev"});
+  const std::string way_out = WayAround(name);
   return InvalidArgument("the function {} is not supported{}", Printable(name),
-                         DidYouMean(name, known));
+                         way_out.empty() ? DidYouMean(name, known) : way_out);
 }
 
 Result<NodePtr> Call(const Function& function, std::string_view name, Nodes arguments) {
