@@ -19,7 +19,7 @@ class PointSet {
   /// Finds the types of the columns. The query must not sort or aggregate.
   static arrow::Result<PointSet> Open(const Table& table, const QueryOptions& options);
 
-  const std::shared_ptr<arrow::Schema>& schema() const { return schema_; }
+  const std::shared_ptr<arrow::Schema>& schema() const;
 
   /// What Arrow would give for these columns and this filter if it held all the points. But rows
   /// that the filter rules out are skipped, and so are the values of other variables.
@@ -29,12 +29,14 @@ class PointSet {
       const arrow::StopToken& stop = {}) const;
 
  private:
+  struct Outline;
+
   PointSet(Table table, QueryOptions options)
       : table_(std::move(table)), options_(std::move(options)) {}
 
   Table table_;
   QueryOptions options_;
-  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<const Outline> outline_;
 };
 
 struct SaveOptions {

@@ -146,6 +146,7 @@ class PointQuery::Plan {
       ARROW_ASSIGN_OR_RAISE(
           where_, program.Add(std::move(syntax), std::make_shared<std::string>(texts.where), true));
     }
+    program.StopWantingBounds();
     ARROW_RETURN_NOT_OK(request.is_grouped() ? AddGroupInputs(request) : AddColumns(request));
     num_selected = static_cast<int>(request.selected.size());
     prefers_micros = texts.prefers_micros;

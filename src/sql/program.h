@@ -69,6 +69,8 @@ class Program {
                                bool at_points,
                                model::Subject::Use use = model::Subject::Use::kValues);
 
+  /// Call it when all that stats are tested for has been added.
+  void StopWantingBounds() { subjects_.StopWantingBounds(); }
   /// Values that cannot be decoded then count as the numbers that are stored.
   void IgnoreFaults() { ignores_faults_ = true; }
 

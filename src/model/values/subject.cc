@@ -43,7 +43,8 @@ class ShapeReader final : public PartReader {
 
 }  // namespace
 
-Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use) {
+Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use,
+                              bool wants_bounds) {
   Subject subject;
   subject.spelling_ = reference.spelling;
   subject.use_ = use;
@@ -64,7 +65,7 @@ Result<Subject> Subject::Make(Names& names, const Reference& reference, Use use)
               : *std::ranges::find(reference.owners, field.path[0],
                                    [](const Field& owner) { return owner.path[0]; });
       ARROW_ASSIGN_OR_RAISE(subject.readers_.emplace_back(),
-                            MakeVariableReader(names, column, use == Use::kTimes));
+                            MakeVariableReader(names, column, use == Use::kTimes, wants_bounds));
       subject.is_variable_ = true;
       if (field.is_values()) subject.spelling_.resize(reference.spelling.rfind('.'));
     }

@@ -94,7 +94,9 @@ class Subject {
     kShape,
   };
 
-  static Result<Subject> Make(Names& names, const Reference& reference, Use use);
+  /// Without `wants_bounds`, it acts as if there were no stats, and spares reading them.
+  static Result<Subject> Make(Names& names, const Reference& reference, Use use,
+                              bool wants_bounds = true);
 
   /// For the values of a variable, that of the variable.
   const std::string& spelling() const { return spelling_; }

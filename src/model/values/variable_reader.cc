@@ -343,9 +343,10 @@ class VariableReader final : public PartReader {
 }  // namespace
 
 Result<std::shared_ptr<const PartReader>> MakeVariableReader(Names& names, const Field& column,
-                                                             bool wants_times) {
+                                                             bool wants_times, bool wants_bounds) {
   auto reader = std::make_shared<VariableReader>();
   ARROW_ASSIGN_OR_RAISE(reader->fields, names.Describe(column, kTellingAttributes));
+  if (!wants_bounds) reader->fields.min = reader->fields.max = {};
   for (const std::string_view name : kDescriptions) {
     std::ranges::move(names.FindAttribute(column, name), std::back_inserter(reader->descriptions));
   }

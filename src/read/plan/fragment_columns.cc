@@ -155,8 +155,8 @@ Result<std::vector<Ranges>> WithHeadsAlone(FragmentColumns& columns,
 
 Result<Ranges> TestInBatches(FragmentColumns& columns, std::span<const ColumnPath> paths,
                              RangeSpan rows, sql::Notes* notes, const BatchTest& test) {
-  // A table of one fragment has work for all cores too.
-  const int64_t batch_rows = std::clamp<int64_t>(Count(rows) / CoreCount() + 1, 1 << 12, 1 << 16);
+  // A table of one fragment has work for all cores too. Short batches reuse their memory.
+  const int64_t batch_rows = std::clamp<int64_t>(Count(rows) / CoreCount() + 1, 1 << 12, 1 << 14);
   constexpr int64_t kBatchBytes = 16 << 20;
   if (rows.empty()) return Ranges();
   ARROW_ASSIGN_OR_RAISE(const table::RowWeights weights, columns.Weigh(paths));

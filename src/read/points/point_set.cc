@@ -104,6 +104,10 @@ Result<arrow::compute::Expression> BoundFilter(const arrow::compute::Expression&
 
 }  // namespace
 
+struct PointSet::Outline : read::PointOutline {};
+
+const std::shared_ptr<arrow::Schema>& PointSet::schema() const { return outline_->schema; }
+
 Result<PointSet> PointSet::Open(const Table& table, const QueryOptions& options) try {
   ARROW_ASSIGN_OR_RAISE(const sql::QueryRequest request, ParseSelection(table, options));
   if (request.is_grouped() || !request.order_by.empty() || options.limit) {
@@ -116,9 +120,8 @@ Result<PointSet> PointSet::Open(const Table& table, const QueryOptions& options)
   // DuckDB hands over no condition on nanoseconds.
   const sql::QueryTexts texts{
       .select = options.select, .where = options.where, .prefers_micros = true};
-  ARROW_ASSIGN_OR_RAISE(const PointReader all,
-                        read::ReadPoints(std::move(plan), texts, std::nullopt));
-  points.schema_ = all->schema();
+  ARROW_ASSIGN_OR_RAISE(auto outline, read::OutlinePoints(std::move(plan), texts));
+  points.outline_ = std::make_shared<Outline>(Outline{std::move(outline)});
   return points;
 } catch (...) {
   return CaughtError();
@@ -127,41 +130,36 @@ Result<PointSet> PointSet::Open(const Table& table, const QueryOptions& options)
 Result<PointReader> PointSet::Read(const std::vector<std::string>& columns,
                                    const arrow::compute::Expression& filter,
                                    const arrow::StopToken& stop) const try {
-  ARROW_ASSIGN_OR_RAISE(auto bound, BoundFilter(filter, *schema_));
+  const arrow::Schema& all = *schema();
+  ARROW_ASSIGN_OR_RAISE(auto bound, BoundFilter(filter, all));
   std::vector<int> places;
   arrow::FieldVector fields;
   for (const std::string& name : columns) {
-    ARROW_ASSIGN_OR_RAISE(places.emplace_back(), PlaceOfColumn(*schema_, name));
-    fields.push_back(schema_->field(places.back()));
+    ARROW_ASSIGN_OR_RAISE(places.emplace_back(), PlaceOfColumn(all, name));
+    fields.push_back(all.field(places.back()));
   }
   std::set<int> used(places.begin(), places.end());
   for (const arrow::FieldRef& field : FieldsInExpression(filter)) {
-    ARROW_ASSIGN_OR_RAISE(const arrow::FieldPath path, field.FindOne(*schema_));
+    ARROW_ASSIGN_OR_RAISE(const arrow::FieldPath path, field.FindOne(all));
     used.insert(path[0]);
   }
-  sql::PointQuery::Texts texts{.select = options_.select};
-  for (int i = 0; i < schema_->num_fields(); ++i) {
-    if (!used.contains(i)) texts.unwanted.push_back(schema_->field(i)->name());
+  sql::PointQuery::Texts texts{.select = options_.select, .where = options_.where};
+  for (int i = 0; i < all.num_fields(); ++i) {
+    if (!used.contains(i)) texts.unwanted.push_back(all.field(i)->name());
   }
 
-  QueryOptions options = options_;
-  options.stop = stop;
-  const auto read_where = [&](std::string condition) -> Result<PointReader> {
-    texts.where = std::move(condition);
-    ARROW_ASSIGN_OR_RAISE(auto plan, read::ScanPlan::Make(read::SnapshotOf(table_), options));
-    return read::ReadPoints(std::move(plan), texts, std::nullopt, schema_);
+  const auto read_where = [&](const std::string& condition) {
+    return read::ReadOutlinedPoints(read::SnapshotOf(table_), *outline_, texts, condition, stop);
   };
-  ARROW_ASSIGN_OR_RAISE(const sql::QueryRequest request, ParseSelection(table_, options));
-  const std::string pushed = ConditionFor(filter, request, *schema_);
-  const bool needs_both = !pushed.empty() && !Trimmed(options.where).empty();
-  Result<PointReader> points = read_where(
-      needs_both ? fmt::format("({}\n) AND {}", options.where, pushed) : options.where + pushed);
+  ARROW_ASSIGN_OR_RAISE(const sql::QueryRequest request, ParseSelection(table_, options_));
+  const std::string pushed = ConditionFor(filter, request, all);
+  Result<PointReader> points = read_where(pushed);
   // Our rules refuse some comparisons that Arrow makes, such as one across different units.
   if (!pushed.empty() && KindOf(points.status()) == ErrorKind::kInvalidArgument)
-    points = read_where(options.where);
+    points = read_where("");
   ARROW_RETURN_NOT_OK(points);
   return std::make_shared<FilteredPoints>(*std::move(points), std::move(bound), std::move(places),
-                                          arrow::schema(std::move(fields), schema_->metadata()));
+                                          arrow::schema(std::move(fields), all.metadata()));
 } catch (...) {
   return CaughtError();
 }

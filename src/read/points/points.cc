@@ -31,7 +31,7 @@ class PointStream : public arrow::RecordBatchReader {
         queue_(plan_, [this](size_t fragment) { return Cut(fragment); }) {}
 
   /// The types of the columns, and whether the query is refused, depend on all selected rows.
-  Status Open(std::shared_ptr<arrow::Schema> given) {
+  Status Open() {
     sql::Ledger ledger;
     sql::PointQuery::Types types;
     std::mutex mutex;
@@ -39,25 +39,49 @@ class PointStream : public arrow::RecordBatchReader {
       sql::PointQuery::Types own;
       sql::Labels::Tally labels;
       ARROW_ASSIGN_OR_RAISE(Ranges rows, query_.Screen(batch, notes, plan_.stop(), own));
-      if (!given) ARROW_RETURN_NOT_OK(query_.labels().Read(batch, rows, labels));
+      ARROW_RETURN_NOT_OK(query_.labels().Read(batch, rows, labels));
       const std::scoped_lock lock(mutex);
       types.Add(own);
       labels_.Add(labels);
       return rows;
     };
     ARROW_RETURN_NOT_OK(plan_.Settle([&](size_t fragment, Selected& selected) -> Status {
-      ARROW_RETURN_NOT_OK(Narrow(fragment, selected, sql::Depth::kOutline, screen, ledger));
+      ARROW_RETURN_NOT_OK(
+          Narrow(fragment, selected, query_.columns(sql::Depth::kOutline), screen, ledger));
       candidates_[fragment] = selected.rows;
       return Status::OK();
     }));
     // Only the values tell whether the rows that gave cause do reach the term.
     if (!ledger.Judge(NamerOf(snapshot_)).ok()) ARROW_RETURN_NOT_OK(JudgeExactly());
-    schema_ = std::move(given);
-    if (schema_) return Status::OK();
     const auto schema = query_.SchemaFor(std::move(types));
     if (const auto* misfit = std::get_if<sql::PointQuery::Misfit>(&schema)) return Refuse(*misfit);
     schema_ = std::get<std::shared_ptr<arrow::Schema>>(schema);
     return query_.grouping() == nullptr ? Labelled(*schema_).Value(&schema_) : Status::OK();
+  }
+
+  /// In the place of `Open`, for rows that a wider query has passed.
+  Status Reopen(std::shared_ptr<arrow::Schema> schema, const std::optional<sql::Predicate>& test) {
+    schema_ = std::move(schema);
+    sql::Ledger ledger;
+    const auto screen = [&](const StoredBatch& batch, sql::Notes* notes) {
+      return test->reads_values() ? test->Screen(batch, notes, plan_.stop())
+                                  : test->Match(batch, notes, plan_.stop());
+    };
+    ARROW_RETURN_NOT_OK(plan_.ForEachSelected([&](size_t fragment, Selected& selected) -> Status {
+      if (test)
+        ARROW_RETURN_NOT_OK(Narrow(fragment, selected, test->outline_columns(), screen, ledger));
+      candidates_[fragment] = selected.rows;
+      return Status::OK();
+    }));
+    return ledger.Judge(NamerOf(snapshot_));
+  }
+
+  PointOutline Outline() const {
+    PointOutline outline{schema_};
+    for (size_t fragment = 0; fragment < candidates_.size(); ++fragment) {
+      if (!candidates_[fragment].empty()) outline.rows[fragment] = candidates_[fragment];
+    }
+    return outline;
   }
 
   /// The lines of a query with groups, in no order.
@@ -103,11 +127,11 @@ class PointStream : public arrow::RecordBatchReader {
                                                     std::to_string(snapshot_.version())}));
   }
 
-  Status Narrow(size_t fragment, Selected& selected, sql::Depth depth, const BatchTest& test,
-                sql::Ledger& ledger) const {
+  Status Narrow(size_t fragment, Selected& selected, std::span<const ColumnPath> columns,
+                const BatchTest& test, sql::Ledger& ledger) const {
     sql::Notes notes;
-    ARROW_ASSIGN_OR_RAISE(selected.rows, TestInBatches(*selected.columns, query_.columns(depth),
-                                                       selected.rows, &notes, test));
+    ARROW_ASSIGN_OR_RAISE(selected.rows,
+                          TestInBatches(*selected.columns, columns, selected.rows, &notes, test));
     ledger.Add(fragment, notes);
     return Status::OK();
   }
@@ -116,7 +140,7 @@ class PointStream : public arrow::RecordBatchReader {
   Status Judge(sql::Depth depth, const BatchTest& take_notes) const {
     sql::Ledger ledger;
     ARROW_RETURN_NOT_OK(plan_.ForEachSelected([&](size_t fragment, Selected& selected) {
-      return Narrow(fragment, selected, depth, take_notes, ledger);
+      return Narrow(fragment, selected, query_.columns(depth), take_notes, ledger);
     }));
     return ledger.Judge(NamerOf(snapshot_));
   }
@@ -164,13 +188,14 @@ class PointStream : public arrow::RecordBatchReader {
 
   Result<std::vector<Planned>> Cut(size_t fragment) const {
     constexpr int64_t kBatchRows = 4096;
-    constexpr int64_t kBatchBytes = 4 << 20;
+    // Two batches that share a page each decode its dictionary, and no reader waits for groups.
+    const int64_t batch_bytes = query_.grouping() != nullptr ? 8 << 20 : 4 << 20;
     const Ranges& rows = candidates_[fragment];
     std::vector<Planned> batches;
     if (rows.empty()) return batches;
     const auto columns = plan_.Open(fragment);
     ARROW_ASSIGN_OR_RAISE(const auto weights, columns->Weigh(query_.columns(sql::Depth::kValues)));
-    for (RowBatch& batch : CutIntoBatches(weights, rows, kBatchRows, kBatchBytes)) {
+    for (RowBatch& batch : CutIntoBatches(weights, rows, kBatchRows, batch_bytes)) {
       ARROW_ASSIGN_OR_RAISE(auto pieces, WithHeadsAlone(*columns, {}, {std::move(batch.rows)}));
       const double share = pieces.size() > 1 ? 1 : batch.share;
       for (const Ranges& piece : pieces) {
@@ -251,7 +276,7 @@ class PointStream : public arrow::RecordBatchReader {
 }  // namespace
 
 Result<Points> ReadPoints(ScanPlan plan, const sql::PointQuery::Texts& texts,
-                          std::optional<int64_t> limit, std::shared_ptr<arrow::Schema> schema) {
+                          std::optional<int64_t> limit) {
   // The first query of a process would wait some milliseconds for these.
   TaskGroup loading;
   loading.Spawn(sql::LoadArrowFunctions);
@@ -261,7 +286,7 @@ Result<Points> ReadPoints(ScanPlan plan, const sql::PointQuery::Texts& texts,
   const bool is_sorted = !query.order().empty();
   auto stream = std::make_shared<PointStream>(std::move(plan), query,
                                               is_sorted && most > 0 ? INT64_MAX : most);
-  ARROW_RETURN_NOT_OK(stream->Open(std::move(schema)));
+  ARROW_RETURN_NOT_OK(stream->Open());
   Points lines = stream;
   if (query.grouping() != nullptr) {
     ARROW_ASSIGN_OR_RAISE(auto groups, stream->ReadGroups());
@@ -269,6 +294,35 @@ Result<Points> ReadPoints(ScanPlan plan, const sql::PointQuery::Texts& texts,
   }
   if (is_sorted) return SortedLines(*lines, query.order(), query.num_selected(), most);
   return limit ? FirstLines(std::move(lines), most) : lines;
+}
+
+Result<PointOutline> OutlinePoints(ScanPlan plan, const sql::PointQuery::Texts& texts) {
+  TaskGroup loading;
+  loading.Spawn(sql::LoadArrowFunctions);
+  ARROW_ASSIGN_OR_RAISE(const auto stored, plan.snapshot()->ArrowSchema());
+  ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, stored));
+  PointStream stream(std::move(plan), query, 0);
+  ARROW_RETURN_NOT_OK(stream.Open());
+  return stream.Outline();
+}
+
+Result<Points> ReadOutlinedPoints(const table::SnapshotPointer& snapshot,
+                                  const PointOutline& outline, sql::PointQuery::Texts texts,
+                                  const std::string& condition, const arrow::StopToken& stop) {
+  ARROW_ASSIGN_OR_RAISE(const auto stored, snapshot->ArrowSchema());
+  std::optional<sql::Predicate> test;
+  if (!condition.empty()) {
+    ARROW_ASSIGN_OR_RAISE(test,
+                          sql::Predicate::Parse(fmt::format("nd_any({})", condition), stored));
+    texts.where = Trimmed(texts.where).empty()
+                      ? condition
+                      : fmt::format("({}\n) AND {}", texts.where, condition);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto query, sql::PointQuery::Make(texts, stored));
+  auto stream = std::make_shared<PointStream>(ScanPlan::OfRows(snapshot, outline.rows, stop), query,
+                                              INT64_MAX);
+  ARROW_RETURN_NOT_OK(stream->Reopen(outline.schema, test));
+  return stream;
 }
 
 }  // namespace lance_nd::read

@@ -78,7 +78,7 @@ Status Subjects::Add(const Syntax& syntax, const Site& text, model::Names& names
         index_of_spelling_.try_emplace({reference.key, place.use}, subjects_.size());
     if (is_new) {
       ARROW_ASSIGN_OR_RAISE(subjects_.emplace_back(),
-                            model::Subject::Make(names, reference, place.use));
+                            model::Subject::Make(names, reference, place.use, wants_bounds_));
     }
     index_of_path_[&syntax] = entry->second;
     return Status::OK();

@@ -30,6 +30,8 @@ class Subjects {
 
   /// Resolves each name in `syntax`, which must then stay where it is.
   Status Add(const Syntax& syntax, const Site& text, model::Names& names, Place place);
+  /// No test of stats is about the names that are new from now on.
+  void StopWantingBounds() { wants_bounds_ = false; }
 
   size_t size() const { return subjects_.size(); }
   const model::Subject& operator[](size_t index) const { return subjects_[index]; }
@@ -40,6 +42,7 @@ class Subjects {
   std::vector<model::Subject> subjects_;
   std::map<std::pair<std::string, model::Subject::Use>, size_t> index_of_spelling_;
   std::unordered_map<const Syntax*, size_t> index_of_path_;
+  bool wants_bounds_ = true;
 };
 
 /// The fields that a path leads to. With `exact_case`, the case of its first name matters.

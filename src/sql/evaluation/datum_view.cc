@@ -105,11 +105,32 @@ int64_t DatumView::EndOfBits(int64_t i, int64_t end) const {
   return i;
 }
 
+int64_t DatumView::EndOfText(int64_t i, int64_t end) const {
+  const int32_t* offsets = offsets_ + start_;
+  const int32_t size = offsets[i + 1] - offsets[i];
+  // Texts of one size are all equal if their bytes equal those that lie one text earlier.
+  const auto repeat_the_last = [&](int64_t first, int64_t count) {
+    for (int64_t one = first; one < first + count; ++one) {
+      if (offsets[one + 1] - offsets[one] != size) return false;
+    }
+    const uint8_t* bytes = values_ + offsets[first];
+    return std::equal(bytes, bytes + count * size, bytes - size);
+  };
+  constexpr int64_t kGroup = 16;
+  int64_t next = i + 1;
+  if (next == end || !repeat_the_last(next, 1)) return next;
+  while (end - next >= kGroup && repeat_the_last(next, kGroup)) next += kGroup;
+  while (next < end && repeat_the_last(next, 1)) ++next;
+  return next;
+}
+
 int64_t DatumView::EndOfRun(int64_t i, int64_t end) const {
   if (step_ == 0) return end;
   if (family_ == Family::kList || family_ >= Family::kInterval) return i + 1;
   if (width_ == 8 || width_ == 4) {
     end = width_ == 8 ? EndOfBits<uint64_t>(i, end) : EndOfBits<uint32_t>(i, end);
+  } else if (HasOffsets(family_)) {
+    end = EndOfText(i, end);
   } else {
     int64_t next = i + 1;
     const bool is_half = family_ == Family::kFloat;

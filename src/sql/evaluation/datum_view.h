@@ -79,6 +79,7 @@ class DatumView {
   double Half(int64_t i) const;
   template <typename Bits>
   int64_t EndOfBits(int64_t i, int64_t end) const;
+  int64_t EndOfText(int64_t i, int64_t end) const;
   template <typename Bits>
   int64_t FindBits(int64_t begin, int64_t end, Bits wanted) const;
 

@@ -122,6 +122,7 @@ def test_generated_questions_get_the_answers_of_the_whole_points(table, database
         pc.field("doxy").isin([None, 1.0]),
         pc.field("id") < "3",
         pc.field("id") == "4",
+        (pc.field("id") == "p1") | (pc.field("doxy") <= 2),
         pc.utf8_upper(pc.field("flag")) == "B",
     ],
 )

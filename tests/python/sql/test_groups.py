@@ -179,7 +179,7 @@ def test_labels_are_given_only_where_they_are_true(tmp_path):
 
 
 def test_numbers_that_are_not_in_the_units_of_their_variable_have_none(tmp_path):
-    packed = ("time", np.array([1], "i2"), {"scale_factor": 0.5, "units": "K"})
+    packed = ("time", np.array([1, 2], "i2"), {"scale_factor": 0.5, "units": "K"})
     write(tmp_path / "raw" / "a.nc", sst=packed)
     assert not table_of(tmp_path / "raw", raw=True).query("sst").schema.field(0).metadata
     write(tmp_path / "model" / "a.nc", sst=packed, time=times([0, 59], calendar="360_day"))
@@ -207,6 +207,17 @@ def test_flags_are_told_from_longer_and_empty_texts(tmp_path):
         file.createDimension("n", len(flags))
         file.createVariable("qc", str, "n")[:] = np.array(flags, object)
     assert points(table_of(tmp_path), "qc = '1'") == [flag == "1" for flag in flags]
+
+
+def test_runs_of_equal_texts_end_where_they_should(tmp_path):
+    lengths = range(1, 70)
+    names = [["ab", "ac", "", "abc"][run % 4] for run in lengths for _ in range(run)]
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("n", len(names))
+        file.createVariable("name", str, "n")[:] = np.array(names, object)
+    assert points(table_of(tmp_path), "upper(name) || 'x'") == [
+        name.upper() + "x" for name in names
+    ]
 
 
 def test_sums_and_spreads_keep_their_digits(tmp_path):
@@ -303,6 +314,8 @@ def test_too_many_groups_are_refused(tmp_path):
         (["TEMP", "--where", "PRES < avg(PRES)"], "only in a query's --select", "avg"),
         (["avg(TEMP) AS t", "--group-by", "t"], "use --order-by", "avg"),
         (["stdev(TEMP), count(*)"], "did you mean stddev", "stdev"),
+        (["year(JULD), count(*)", "--group-by", "1"], "date_part('year', time)", "year"),
+        (["median(TEMP)"], "Table.points", "median"),
         (["max(TEMP, PRES)"], "greatest", "max"),
         (["avg(JULD)"], "need numbers", "JULD"),
         (["in_units(avg(TEMP), 'K')"], "inside the aggregate", "in_units"),
