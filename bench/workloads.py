@@ -103,5 +103,6 @@ class Inputs:
                     file.createDimension("y", side)
                     file.createDimension("x", side)
                     file.createVariable("sst", "f4", ("y", "x"))[:] = grid(number, side, True)
+                    file["sst"].units = "K"
 
         return cached(self.folder / f"grid-files-{count}x{side}", make)

@@ -5,6 +5,7 @@ from jobs import Bench, Job
 from . import (
     bucket,
     copies,
+    corrections,
     cubes,
     fragments,
     grids,
@@ -28,6 +29,7 @@ FAMILIES = (
     versions,
     fragments,
     nights,
+    corrections,
     copies,
     bucket,
 )

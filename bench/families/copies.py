@@ -50,20 +50,21 @@ def second_copy(clock: Clock, table: Path, out: Path) -> int:
     return sent
 
 
-def _ingested(bench: Bench, folder: Callable[[], Path]) -> Path:
-    files = folder()
-    return bench.table(f"copied-{files.name}", partial(run_command, "create", files))
+def sample_tables(bench: Bench) -> Iterator[tuple[str, int, Callable[[], Path]]]:
+    """A large table of grids and one of profiles, each with its name and its number of rows."""
+
+    def ingested(folder: Callable[[], Path]) -> Path:
+        files = folder()
+        return bench.table(f"ingested-{files.name}", partial(run_command, "create", files))
+
+    grids, profiles = bench.count(256, 4), bench.count(100_000, 5)
+    side = 1024 if bench.scale >= 0.05 else 64
+    yield "grids", grids, partial(ingested, partial(bench.inputs.grid_files, grids, side))
+    yield "profiles", profiles, partial(ingested, partial(bench.inputs.profiles, profiles))
 
 
 def jobs(bench: Bench) -> Iterator[Job]:
-    grids, profiles = bench.count(256, 4), bench.count(100_000, 5)
-    side = 1024 if bench.scale >= 0.05 else 64
-    sources: dict[str, tuple[int, Callable[[], Path]]] = {
-        "grids": (grids, partial(bench.inputs.grid_files, grids, side)),
-        "profiles": (profiles, partial(bench.inputs.profiles, profiles)),
-    }
-    for name, (count, folder) in sources.items():
-        table = partial(_ingested, bench, folder)
+    for name, count, table in sample_tables(bench):
         yield Job(
             f"copy-first-{name}",
             f"First copy of a table of {count:,} {name}",

@@ -88,7 +88,11 @@ class AssignmentWalk {
  public:
   /// `target` is null if the rows lack it.
   AssignmentWalk(Group& group, const model::Part* target, std::string_view name, Site site)
-      : group_(group), binding_(*group.binding), target_(target), name_(name), site_(std::move(site)) {
+      : group_(group),
+        binding_(*group.binding),
+        target_(target),
+        name_(name),
+        site_(std::move(site)) {
     if (target == nullptr) return;
     const DatumView names(target->dim_names), sizes(target->dim_sizes);
     shapes_ = {names, DatumView(names.Items()), DatumView(sizes.Items()), sizes};

@@ -437,7 +437,9 @@ class Table:
 
         The row keeps its source file, so a sync leaves it alone until that file changes.
         """
-        sql, row = _options.text("filter", filter), replacement(dataset)
+        sql = _options.text("filter", filter)
+        latest = Table(self._native.changeable().latest(), self._location)
+        row = replacement(dataset, next(latest.scan(filter=sql, limit=1), None))
         note = _options.note(message, author)
         return self._change(lambda native: native.replace(sql, row, bool(dry_run), note))
 

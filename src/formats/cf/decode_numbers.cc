@@ -123,18 +123,36 @@ void ReplaceWithNan(Float fill, std::span<Float> values) {
     value = value == fill ? std::numeric_limits<Float>::quiet_NaN() : value;
 }
 
+/// For stored numbers that `Float` rounds. It would miss a fill value, or take in its neighbours.
+template <typename Float>
+void MaskByStored(const uint8_t* stored, TypeId seen, const Fill& fill, std::span<Float> values) {
+  const std::optional<std::string> bits = PackExactly(fill, seen);
+  if (!bits) return;
+  VisitNumber(seen, [&]<typename T>(T) {
+    const T missing = LoadAt<T>(bits->data(), 0);
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      if (LoadAt<T>(stored, i) == missing) values[i] = std::numeric_limits<Float>::quiet_NaN();
+    }
+  });
+}
+
 /// Rounds to `Float` after each step, as NumPy's in-place operations do.
 template <typename Float>
 void MaskAndUnpackInto(const arrow::Buffer& packed, TypeId seen, const Mask& mask, Packing packing,
                        Float* out) {
   const int64_t count = packed.size() / WidthOf(seen);
+  const bool is_rounded = WidthOf(seen) + (IsInteger(seen) ? 1 : 0) > sizeof(Float);
   for (int64_t begin = 0; begin < count; begin += kBlock) {
     Float* block = out + begin;
     const int64_t size = std::min(kBlock, count - begin);
     Widen(seen, packed.data(), begin, size, block);
     for (const Fill& fill : mask.fills) {
       const auto value = static_cast<Float>(fill.value);
-      if (value == fill.value) ReplaceWithNan(value, std::span(block, size));
+      if (is_rounded && (fill.exact || value != fill.value)) {
+        MaskByStored(packed.data() + begin * WidthOf(seen), seen, fill, std::span(block, size));
+      } else if (value == fill.value) {
+        ReplaceWithNan(value, std::span(block, size));
+      }
     }
     if (packing.scale != 1) {
       for (int64_t i = 0; i < size; ++i) block[i] = static_cast<Float>(block[i] * packing.scale);

@@ -34,7 +34,8 @@ std::map<int32_t, int32_t> IdsByColumn(const table::DataFile& file, const FieldI
 /// Lists all columns of a data file again, as leaves of today's schema.
 class Relister {
  public:
-  Relister(const table::FragmentReader& today, const FieldIds& known, table::DataFile& file, FormerTypes& types)
+  Relister(const table::FragmentReader& today, const FieldIds& known, table::DataFile& file,
+           FormerTypes& types)
       : today_(today), listed_(IdsByColumn(file, known)), file_(file), types_(types) {
     file.fields.clear();
     file.columns.clear();
@@ -117,7 +118,8 @@ Result<std::vector<table::Manifest>> ReplacedValues::Uncover(const table::Snapsh
       ARROW_ASSIGN_OR_RAISE(const auto reader, OpenDataFile(version.store(), file));
       if (std::ssize(IdsByColumn(file, known)) >= reader->num_columns()) continue;
       FormerTypes types;
-      ARROW_ASSIGN_OR_RAISE(table::Fragment earlier, Earlier(version, fragment, count, known, types));
+      ARROW_ASSIGN_OR_RAISE(table::Fragment earlier,
+                            Earlier(version, fragment, count, known, types));
       layers[{count, types}].push_back(std::move(earlier));
     }
   }

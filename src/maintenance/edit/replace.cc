@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "base/wording.h"
 #include "lance_nd/edit.h"
+#include "lance_nd/scanner.h"
+#include "maintenance/edit/row/edited_row.h"
 #include "maintenance/edit/table_edit.h"
 #include "model/columns.h"
 #include "read/plan/row_names.h"
@@ -70,13 +72,25 @@ void ShareEqualAttributes(const std::vector<Attribute>& before, std::vector<Attr
   }
 }
 
-/// The dataset with the row's source, and with the row's own objects for all that is equal, so that
-/// this is not written again.
-Dataset InPlaceOf(const Dataset& before, Dataset dataset) {
+/// The dataset with the row's source, and with a record that is true of it.
+Result<Dataset> AsSuccessor(const table::Snapshot& latest, std::string_view filter,
+                            Dataset dataset) {
+  const auto version = std::make_shared<table::Snapshot>(latest.environment(), latest.manifest());
+  ARROW_ASSIGN_OR_RAISE(auto scanner,
+                        Scanner::Open(read::HandleOn(version), {.filter = std::string(filter)}));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Dataset> row, scanner.Next());
+  if (!row) return Corrupt("the stats hide the row to replace; run 'verify'");
   for (const std::string_view name : model::kSourceAttributes) {
     std::erase_if(dataset.attrs, [&](const Attribute& one) { return one.name == name; });
-    if (const Attribute* source = Find(before.attrs, name)) dataset.attrs.push_back(*source);
+    if (const Attribute* source = Find(row->attrs, name)) dataset.attrs.push_back(*source);
   }
+  if (dataset.encoding.empty() || dataset.encoding != row->encoding) return dataset;
+  return edit::WithTrueRecord(*row, dataset);
+}
+
+/// Gives the dataset the row's own objects for all that is equal, so that this is not written
+/// again.
+Dataset InPlaceOf(const Dataset& before, Dataset dataset) {
   ShareEqualAttributes(before.attrs, dataset.attrs);
   for (Variable& variable : dataset.variables) {
     const Variable* old = Find(before.variables, variable.name);
@@ -128,8 +142,10 @@ Result<EditResult> Replace(Table& table, std::string_view filter, const Dataset&
     ARROW_ASSIGN_OR_RAISE(const table::PartPlace place,
                           FindOnlyRow(latest, filter, options.control.stop));
     result.rows_updated = 1;
+    ARROW_ASSIGN_OR_RAISE(const Dataset successor,
+                          AsSuccessor(latest, filter, turned ? *turned : dataset));
     if (options.dry_run) return latest.manifest();
-    return WithRowReplaced(latest, place, turned ? *turned : dataset, files);
+    return WithRowReplaced(latest, place, successor, files);
   };
   return edit::CommitEdit(table, files, options, propose);
 } catch (...) {

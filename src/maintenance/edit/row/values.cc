@@ -364,8 +364,10 @@ Status ValueStore::AdaptNumbers(const Demands& demands, RecordDraft& record) con
   }
   const netcdf::TypeId stored = record.file.Underlying(variable.type);
   if (AddsFill(demands) && netcdf::IsInteger(stored)) {
-    coding.missing =
-        PackNumber(model::DefaultFill(*netcdf::ArrowTypeOf(stored)).value_or(0), stored);
+    Number fill = model::DefaultFill(*netcdf::ArrowTypeOf(stored)).value_or(0);
+    // xarray overlooks a fill value that the decoded type rounds.
+    if (stored == netcdf::kInt && type_->id() == arrow::Type::FLOAT) fill = INT32_MIN;
+    coding.missing = PackNumber(fill, stored);
     SetMovedAttribute(variable, "_FillValue", variable.type, *coding.missing);
   }
   record.MakeRoomFor(stored);

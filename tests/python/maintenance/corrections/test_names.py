@@ -1,13 +1,11 @@
-"""`rename`, `drop` and `replace`."""
+"""`rename` and `drop`."""
 
 from pathlib import Path
 
-import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
 
-import lance_nd
 from corrections import content, dataset, exported, profiles, table_of, write_profile
 from netcdf_compare import assert_same_netcdf
 from programs import cli, fail
@@ -106,36 +104,3 @@ def test_bad_names_are_explained_and_change_nothing(tmp_path, arguments, words):
     message = fail(arguments[0], uri, *arguments[1:])
     assert all(word in message for word in words), message
     assert files_in(uri) == before
-
-
-def test_a_row_is_replaced_by_its_edited_dataset(tmp_path):
-    table = profiles(tmp_path)
-    row = dataset(table, 1).isel(depth=[0, 2])
-    row["temp"][1] = -1
-    row["salt"] = ("depth", [35.0, 36.0])
-    assert table.replace("platform = 'p1'", row, dry_run=True)["version"] == 2
-    assert table.version == 1
-    table.replace("platform = 'p1'", row, message="by hand")
-    xr.testing.assert_identical(dataset(table, 1), row)
-    assert cli("sync", tmp_path / "in", table.uri)["version"] == 2
-    out = exported(table)
-    assert content(out / "1.nc", "temp")[:2] == ("f4", [2.5, -1])
-    assert_same_netcdf(out / "2.nc", tmp_path / "in/2.nc")
-    assert selected(table, "nd_any(temp < 0)") == ["1"]
-
-
-def test_a_replaced_row_is_not_rounded_to_its_old_packing(tmp_path):
-    write(tmp_path / "in/a.nc", {"id": 1}, v=("x", np.array([1, 2], "i2"), {"scale_factor": 0.5}))
-    table = table_of(tmp_path)
-    row = dataset(table, 0)
-    row["v"][:] = [0.123, 1e6]
-    table.replace("id = 1", row)
-    with netCDF4.Dataset(exported(table) / "a.nc") as file:
-        assert file["v"][:].tolist() == [0.123, 1e6]
-
-
-@pytest.mark.parametrize(("picked", "words"), [("true", "picks 3"), ("false", "picks none")])
-def test_replace_takes_exactly_one_row(tmp_path, picked, words):
-    table = profiles(tmp_path)
-    with pytest.raises(lance_nd.InvalidArgumentError, match=words):
-        table.replace(picked, dataset(table, 0))

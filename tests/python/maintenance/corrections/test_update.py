@@ -116,6 +116,13 @@ def test_storage_stays_where_it_holds_the_values(
     assert_same_netcdf(out / "b.nc", tmp_path / "in/b.nc")
 
 
+def test_xarray_sees_the_fill_value_that_an_update_adds(tmp_path):
+    write(tmp_path / "in/a.nc", v=("x", np.array([2, 4], "i4"), {"scale_factor": np.float32(0.5)}))
+    table = table_of(tmp_path)
+    table.update("v = NULL", where="v = 2")
+    np.testing.assert_equal(xr.load_dataset(exported(table) / "a.nc")["v"].values, [1, np.nan])
+
+
 def test_a_conversion_sets_the_units_and_the_limits(tmp_path):
     limits = {"units": "K", "valid_range": np.array([200, 400], "f8")}
     write(tmp_path / "in/k.nc", sst=("x", [273.15, 283.15], limits))
