@@ -40,7 +40,7 @@ def second_copy(clock: Clock, table: Path, out: Path) -> int:
     tables.copy(table, source)
     lance_nd.open(source).copy(backup)
     before = _sizes(source)
-    with lance_nd.append(source) as writer:
+    with lance_nd.append(source, casting="auto") as writer:
         writer.write(tables.small_row(0))
     new = sum(size for name, size in _sizes(source).items() if name not in before)
     with clock:
