@@ -77,16 +77,11 @@ def monthly_mean_by_duckdb(clock: Clock, flat: Path, out: Path, answer: Path) ->
     import duckdb
 
     database = duckdb.connect(config={"threads": CORES})
-    database.sql("SELECT 1").to_arrow_table()
+    database.execute("SELECT 1").to_arrow_table()
+    question = f"SELECT {SELECT} FROM levels WHERE {WHERE} GROUP BY ALL ORDER BY month, band"
     with clock:
-        found = (
-            database.read_parquet(str(flat))
-            .query(
-                "levels",
-                f"SELECT {SELECT} FROM levels WHERE {WHERE} GROUP BY ALL ORDER BY month, band",
-            )
-            .to_arrow_table()
-        )
+        database.read_parquet(str(flat)).create_view("levels")
+        found = database.execute(question).to_arrow_table()
     _require_means(found, answer)
 
 

@@ -65,7 +65,8 @@ class Labels:
         if not positions.size:
             return f"{wanted.name} has no values"
         least, greatest = positions[self.keys[positions].argsort()[[0, -1]]]
-        cause = f"nothing lies there; {wanted.name} runs from {self.show(least)} to {self.show(greatest)}"
+        extent = f"from {self.show(least)} to {self.show(greatest)}"
+        cause = f"nothing lies there; {wanted.name} runs {extent}"
         low, high = self.ends(wanted)
         nearest = self._nearest(high if low is None else low, positions)
         return (

@@ -12,7 +12,7 @@ import xarray as xr
 from .. import _native
 from .._errors import InvalidArgumentError
 from .._typing import NumpyArray
-from .labels import Labels, labels_of
+from .labels import labels_of
 from .longitudes import longitudes_within
 from .ranges import Range
 
@@ -97,6 +97,15 @@ def _with_shifted(cube: xr.Dataset, name: str, shifts: NumpyArray) -> xr.Dataset
     return cube
 
 
+def _check_may_cut(coordinate: xr.Variable, indexed: Mapping[str, str], wanted: Range) -> None:
+    for dim in map(str, coordinate.dims):
+        if dim in indexed:
+            raise wanted.refusal(
+                f"{indexed[dim]} ties other values to their positions along {dim}, as in a ragged "
+                "array; save the points that you want with query -o FILE.nc"
+            )
+
+
 def _as_index(positions: NumpyArray) -> slice | NumpyArray:
     is_run = (np.diff(positions) == 1).all()
     return slice(int(positions[0]), int(positions[-1]) + 1) if is_run else positions
@@ -113,11 +122,7 @@ def within_ranges(cube: xr.Dataset, ranges: list[Range], indexed: Mapping[str, s
         name, coordinate = _coordinate_for(cube, wanted)
         if seen.setdefault(name, wanted) is not wanted:
             raise wanted.refusal(f"there is {seen[name]} too; give one range for {name}")
-        for dim in indexed.keys() & coordinate.dims:
-            raise wanted.refusal(
-                f"{indexed[dim]} ties other values to their positions along {dim}, as in a ragged "
-                "array; save the points that you want with query -o FILE.nc"
-            )
+        _check_may_cut(coordinate, indexed, wanted)
         if name in cube.variables:
             positions, shifts = _positions(name, coordinate, wanted)
         else:

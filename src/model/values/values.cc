@@ -8,6 +8,7 @@
 #include <arrow/buffer.h>
 #include <arrow/util/bitmap_ops.h>
 
+#include "base/bytes.h"
 #include "model/time/ticks.h"
 #include "model/values/missing.h"
 #include "model/values/text_lengths.h"
@@ -89,7 +90,8 @@ bool IsMissingText(std::string_view text, const Meaning& meaning) {
 /// Anywhere in them, which is far quicker to tell than whether some text ends in one.
 bool HasBlankOrNul(const arrow::StringArray& texts) {
   if (texts.total_values_length() == 0) return false;
-  const std::string_view all(texts.GetView(0).data(), texts.total_values_length());
+  const std::string_view all = AsText(
+      {texts.raw_data() + texts.value_offset(0), static_cast<size_t>(texts.total_values_length())});
   return all.find(' ') != std::string_view::npos || all.find('\0') != std::string_view::npos;
 }
 

@@ -99,6 +99,7 @@ class Groups::Recipe {
         ARROW_RETURN_NOT_OK(WithColumnAs(*table, i, arrow::int64()).Value(&table));
     }
     std::vector<Aggregate> aggregates;
+    aggregates.reserve(measures_.size());
     for (const auto& [function, input] : measures_) {
       aggregates.push_back(input ? Aggregate(std::string(function), static_cast<int>(*input), "")
                                  : Aggregate("count_all", ""));
@@ -231,7 +232,7 @@ class Groups::Recipe {
   Result<model::ArrayPtr> FinishCall(const arrow::Table& merged, const Call& call) const {
     std::vector<sql::DatumView> in;
     for (const std::string_view function : FunctionsFor(call)) {
-      ARROW_ASSIGN_OR_RAISE(const model::ArrayPtr values, ColumnOf(merged, {function, call.input}));
+      ARROW_ASSIGN_OR_RAISE(model::ArrayPtr values, ColumnOf(merged, {function, call.input}));
       if (call.aggregate == sql::Aggregate::kCount || call.aggregate == sql::Aggregate::kSum)
         return values;
       if (call.aggregate == sql::Aggregate::kMin || call.aggregate == sql::Aggregate::kMax)

@@ -46,8 +46,8 @@ OTHERS = [
     "nd_any(size > 0 AND T > 1)",
     "date_trunc('month', time) AS month",
     "T.max DESC",
-    "nd_any(within(T, P, 'POLYGON((0 0, 30 0, 30 20, 0 0))')) OR nd_min(distance_km(T, P, 3, 9)) < 500",
-    "within(T, P, 'POLYGON((350 0, 9 0, 9 9, 350 0))') OR distance_km(1, 7, T, P) BETWEEN 1 AND 200",
+    "nd_any(within(T, P, 'POLYGON((0 0, 9 0, 9 9, 0 0))')) OR nd_min(distance_km(T, P, 3, 9)) < 50",
+    "within(T, P, 'POLYGON((350 0, 9 0, 9 9, 350 0))') OR distance_km(1, 7, T, P) BETWEEN 1 AND 20",
     "round(avg(T) - min(P), 1) / count(*) AS x",
     "nd_any(isnan(T) OR P * P / U % 3 > -P) OR n - __global_attrs__.big < 0",
 ]

@@ -16,7 +16,7 @@ from grid_files import SPLIT_BYTES, part_labels, write_grid
 from programs import cli, fail
 from small_files import UNWRITTEN, points, times, write
 
-CASES = int(os.environ.get("LANCE_ND_SQL_CASES", 100))
+CASES = int(os.environ.get("LANCE_ND_SQL_CASES", "100"))
 BEST = "CASE WHEN DATA_MODE = 'R' THEN TEMP ELSE TEMP_ADJUSTED END"
 NUMBERS = ["TEMP", "PSAL", "PRES", "LATITUDE", "CYCLE_NUMBER", BEST, "coalesce(PSAL, TEMP)"]
 NUMBERS += ["TEMP - TEMP_ADJUSTED", "abs(LATITUDE) * 2", "CASE WHEN TEMP > 10 THEN 1 ELSE 0 END"]
@@ -46,7 +46,7 @@ def levels_of(path):
             return pa.array(values, mask=missing)
 
         columns = {}
-        for name in "PRES TEMP TEMP_ADJUSTED PSAL LATITUDE CYCLE_NUMBER JULD".split():
+        for name in ("PRES", "TEMP", "TEMP_ADJUSTED", "PSAL", "LATITUDE", "CYCLE_NUMBER", "JULD"):
             if name in file.variables:
                 values = file[name][:]
                 missing = (values == file[name]._FillValue) | (values != values)
@@ -250,7 +250,7 @@ def test_units_that_differ_are_never_added_up(tmp_path):
         ("count(*)", {"group_by": "round(sst)"}),
         ("count(*)", {"order_by": "sum(sst)"}),
     ]:
-        with pytest.raises(lance_nd.InvalidArgumentError, match="different units.*in_units"):
+        with pytest.raises(lance_nd.InvalidArgumentError, match=r"different units.*in_units"):
             table.query(select, **options)
     assert points(table, "count(sst), avg(in_units(sst, 'degC'))") == [(3, pytest.approx(20))]
     by_units = points(table, "sst.attrs.units AS u, avg(sst)", group_by="u")
@@ -269,7 +269,7 @@ def test_times_are_grouped_in_their_own_calendars(tmp_path):
     span = points(table, "max(time), max(time) - min(time)", filter=model)
     assert span == [(march, datetime.timedelta(days=2))]
     assert points(table, "max(time - timestamp '2000-01-01')") == [datetime.timedelta(days=60)]
-    with pytest.raises(lance_nd.InvalidArgumentError, match="2000-02-30.*CAST.*date_part"):
+    with pytest.raises(lance_nd.InvalidArgumentError, match=r"2000-02-30.*CAST.*date_part"):
         table.query("time, sum(v)", group_by="time")
 
 
