@@ -70,7 +70,10 @@ ValueRange VariableGroup::RangeIn(RangeSpan rows) const {
 Result<ColumnSurveyor> ColumnSurveyor::Make(model::Names& names, const model::Field& column) {
   ColumnSurveyor surveyor;
   ARROW_ASSIGN_OR_RAISE(surveyor.fields_, names.Describe(column, DescribingAttributes()));
-  ARROW_ASSIGN_OR_RAISE(surveyor.reader_, model::MakeVariableReader(names, column, false));
+  // Text is given no range.
+  const bool wants_bounds = !arrow::is_base_binary_like(surveyor.fields_.item_type->id());
+  ARROW_ASSIGN_OR_RAISE(surveyor.reader_,
+                        model::MakeVariableReader(names, column, false, wants_bounds));
   return surveyor;
 }
 
