@@ -1,6 +1,7 @@
 #include "sql/setter.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <arrow/array/concatenate.h>
@@ -8,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/user_text.h"
+#include "model/values/missing.h"
 #include "sql/binding/literals.h"
 #include "sql/functions/times.h"
 #include "sql/program.h"
@@ -42,12 +44,37 @@ Result<NodePtr> InStorableType(NodePtr value) {
   return InvalidArgument("each point takes one value, and this is a {}", TypeName(value->type));
 }
 
+/// A float32 keeps 0.1 as it was written, but not 20240301. Nobody has written all digits of 1 / 3.
+bool LosesWrittenDigits(const Node& value, const arrow::DataType& type) {
+  if (!value.value || value.is_typed || type.id() != arrow::Type::FLOAT) return false;
+  const std::vector<model::Number> numbers = model::NumbersOf(value.value);
+  if (numbers.empty() || !std::isfinite(numbers[0])) return false;
+  const auto number = static_cast<double>(numbers[0]);
+  const bool is_written = ParseNumber<double>(fmt::format("{:.15g}", number)) == number;
+  const auto narrow = model::StoredAs<float>(number);
+  return is_written && (!narrow || ParseNumber<double>(fmt::format("{}", *narrow)) != number);
+}
+
+/// Arithmetic on float32 stays in that type.
+bool HasOverflowed(const NewValues& values) {
+  if (values.after->type_id() != arrow::Type::FLOAT) return false;
+  const auto& after = static_cast<const arrow::FloatArray&>(*values.after);
+  const DatumView before(values.before);
+  for (int64_t i = 0; i < after.length(); ++i) {
+    if (std::isinf(after.Value(i)) && after.IsValid(i) && values.changed->Value(i) &&
+        (values.before->IsNull(i) || !std::isinf(before.Real(i))))
+      return true;
+  }
+  return false;
+}
+
 /// Numbers keep their type, since a variable can get a wider one.
 Result<NodePtr> AsValueOf(const std::string& variable, const TypePtr& type, NodePtr value) {
   const Family family = FamilyOf(type);
   if (family == Family::kNull) return InStorableType(std::move(value));
   if (family == Family::kInstant) ARROW_RETURN_NOT_OK(TextAsTime(value, type).Value(&value));
   if (IsNumeric(family) && (IsNumeric(value->family()) || value->family() == Family::kBoolean)) {
+    if (LosesWrittenDigits(*value, *type)) return Cast(std::move(value), arrow::float64());
     ARROW_ASSIGN_OR_RAISE(value, Adapt(value, type));
     return InStorableType(std::move(value));
   }
@@ -118,7 +145,7 @@ class AssignmentWalk {
       ARROW_ASSIGN_OR_RAISE(values.after, Joined(pieces.after));
       ARROW_ASSIGN_OR_RAISE(const auto changed, Joined(pieces.changed));
       values.changed = std::static_pointer_cast<arrow::BooleanArray>(changed);
-      if (const Status status = StoreTimes(values); !status.ok()) {
+      if (const Status status = MakeStorable(values); !status.ok()) {
         ARROW_RETURN_NOT_OK(group_.evaluation->Add({.site = site_, .text = status.message()},
                                                    Ranges{{row, row + 1}}));
       }
@@ -140,7 +167,13 @@ class AssignmentWalk {
     return pieces.size() == 1 ? pieces[0] : arrow::Concatenate(pieces);
   }
 
-  Status StoreTimes(NewValues& values) const {
+  Status MakeStorable(NewValues& values) const {
+    if (HasOverflowed(values)) {
+      return InvalidArgument(
+          "a new value of {0} is past the range of float32; work it out with "
+          "CAST({0} AS double)",
+          SqlName(name_));
+    }
     if (values.before->type_id() != arrow::Type::TIMESTAMP) return Status::OK();
     const Ranges all = Complement({}, values.before->length());
     ARROW_ASSIGN_OR_RAISE(values.before, AsStoredTimes(values.before, all, target_, values.row));

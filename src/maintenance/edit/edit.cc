@@ -117,12 +117,20 @@ Result<Assignment> ParseAssignment(std::string_view text, model::Names& names) {
       Trimmed(text.substr(sign + 1)).empty())
     return InvalidArgument("'{}' is not of the form TARGET = EXPRESSION", Printable(text));
   const std::string_view left = Trimmed(text.substr(0, sign));
-  ARROW_ASSIGN_OR_RAISE(const Syntax path, ParseName(left, names));
-  ARROW_ASSIGN_OR_RAISE(Target target, At(Printable(left), TargetOf(path, names)));
+  const Result<Syntax> path = ParseName(left, names);
+  if (!path.ok()) return InvalidArgument("'{}' is no target; {}", Printable(left), kHowToName);
+  ARROW_ASSIGN_OR_RAISE(Target target, At(Printable(left), TargetOf(*path, names)));
   ARROW_RETURN_NOT_OK(CheckIsUsers(target));
   if (!left.ends_with('`')) ARROW_RETURN_NOT_OK(CheckIsNoSlip(target, names));
   const bool is_new = target.is_variable() && !HasVariable(names, target.variable);
   return Assignment{std::move(target), std::string(Trimmed(text.substr(sign + 1))), is_new};
+}
+
+Result<Syntax> ParseValue(std::string_view text) {
+  Result<Syntax> value = sql::ParseSyntax(text);
+  const size_t comma = text.find(',');
+  const bool has_several = !value.ok() && comma != text.npos && text.find('=', comma) != text.npos;
+  return has_several ? At("give each TARGET = EXPRESSION by itself", value.status()) : value;
 }
 
 /// Values that `in_units` has converted must not keep their old label.
@@ -130,7 +138,7 @@ Status AddImpliedUnits(Edit& edit) {
   for (size_t index = 0, count = edit.set.size(); index < count; ++index) {
     const Target target = edit.set[index].target;
     const Target units{target.variable, "units"};
-    ARROW_ASSIGN_OR_RAISE(const Syntax value, sql::ParseSyntax(edit.set[index].expression));
+    ARROW_ASSIGN_OR_RAISE(const Syntax value, ParseValue(edit.set[index].expression));
     if (!target.is_variable() || !value.IsCall("in_units") || value.children.size() != 2 ||
         value.children[0].kind != Syntax::Kind::kName || edit.Sets(units))
       continue;

@@ -60,8 +60,11 @@ Result<Admission> Admission::Of(const table::Snapshot* latest, std::string_view 
   return admission;
 }
 
-Status Gate::Unmet() const {
-  return InvalidArgument("it does not meet the requirement {}", Escape(admission_.requirement));
+Status Gate::Unmet(const std::shared_ptr<const arrow::Schema>& file) const {
+  const Status lacks_name = sql::Predicate::Parse(admission_.requirement, file).status();
+  const std::string cause = lacks_name.message().substr(0, lacks_name.message().find('\n'));
+  return InvalidArgument("it does not meet the requirement {}{}{}", Escape(admission_.requirement),
+                         cause.empty() ? "" : ", since in this file ", cause);
 }
 
 Result<bool> Gate::Matches(const std::string& predicate, const Compiled& compiled,
@@ -112,7 +115,7 @@ Result<bool> Gate::Pass(Dataset& row) {
   ARROW_ASSIGN_OR_RAISE(const bool is_met,
                         Matches(admission_.requirement, compiled_.back(), DatasetRows(row), notes));
   ARROW_RETURN_NOT_OK(JudgeAlone({&notes, 1}, {}));
-  return is_met ? Result<bool>(true) : Unmet();
+  return is_met ? Result<bool>(true) : Unmet(DatasetRows(row).Schema());
 }
 
 Result<bool> Gate::Apply(const Rule& rule, table::SnapshotPointer& file,
@@ -139,7 +142,8 @@ Result<bool> Gate::Pass(table::SnapshotPointer& file, table::NewFiles& files) {
   if (admission_.requirement.empty()) return true;
   ARROW_ASSIGN_OR_RAISE(const bool is_met,
                         MatchesSplitFile(admission_.requirement, *file, {}, stop_));
-  return is_met ? Result<bool>(true) : Unmet();
+  ARROW_ASSIGN_OR_RAISE(const auto schema, file->ArrowSchema());
+  return is_met ? Result<bool>(true) : Unmet(schema);
 }
 
 }  // namespace lance_nd::edit

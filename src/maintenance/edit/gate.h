@@ -46,7 +46,7 @@ class Gate {
                        const DatasetRows& rows, sql::Notes& notes) const;
   Result<bool> Apply(const Rule& rule, const Compiled& compiled, Dataset& row);
   Result<bool> Apply(const Rule& rule, table::SnapshotPointer& file, table::NewFiles& files) const;
-  Status Unmet() const;
+  Status Unmet(const std::shared_ptr<const arrow::Schema>& file) const;
 
   const Admission& admission_;
   const arrow::StopToken stop_;

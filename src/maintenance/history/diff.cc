@@ -333,6 +333,10 @@ Result<DiffResult> Diff(const Table& from, const Table& to, const DiffOptions& o
     const RowDigest& old = row->partner->digest;
     result.changed.push_back({KeysOf({row})[0], Differing(old.variables, row->digest.variables),
                               Differing(old.attributes, row->digest.attributes)});
+    // The record follows most other changes, and is worth naming only if it is the one.
+    ChangedRow& changed = result.changed.back();
+    if (changed.variables.size() + changed.attributes.size() > 1)
+      std::erase(changed.attributes, model::kEncodingAttribute);
   }
   return result;
 } catch (...) {

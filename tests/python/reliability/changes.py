@@ -120,7 +120,7 @@ def add_salt(table, files):
     cli("append", files / "0007.nc", table)
 
 
-UPDATE = ["update", "TABLE", "--set", "warm = temp + 1", "--set", "temp.attrs.units = 'degC'"]
+UPDATE = ["update", "TABLE", "--set", "warm = temp + 1", "--set", "temp.attrs.comment = 'mended'"]
 COPY = ["copy", "IN/../source", "TABLE"]
 COPIED_ROWS = [0, 3, 4, 5, 6, 7]
 

@@ -120,6 +120,7 @@ def test_a_file_that_misses_the_requirement_fails_like_an_unreadable_one(tmp_pat
     arguments = (command, tmp_path / "in", uri, "--require", "nd_max(temp) < 40")
     result = run(*arguments, *([] if command == "sync" else ["--skip-errors"]))
     assert all(word in result.stderr for word in ("hot.nc", "other.nc", "nd_max(temp) < 40"))
+    assert "in this file there is no variable or global attribute temp" in result.stderr
     assert selected(lance_nd.open(uri), "platform <> 'p0'") == ["good"]
     assert "the requirement" in fail("sync", *arguments[1:-1], "temp <", "--dry-run")
 

@@ -87,6 +87,9 @@ PLAIN_CASES = [
     ("i4", {}, "v + 0.5", "f8", [1.5, 2.5, 3.5]),
     ("i4", {}, "CASE WHEN v <> 2 THEN v END", "i4", [1, None, 3]),
     ("f4", {}, "0.1", "f4", [np.float32(0.1)] * 3),
+    ("f4", {}, "1 / 3", "f4", [np.float32(1 / 3)] * 3),
+    ("f4", {}, "20240301", "f8", [20240301] * 3),
+    ("f4", {}, "1e300", "f8", [1e300] * 3),
     ("f4", {}, "CAST(v AS double) / 10", "f8", [0.1, 0.2, 0.3]),
     ("i2", PACKED, "NULL", "i2", [None] * 3),
 ]
@@ -273,6 +276,8 @@ def test_diff_shows_it_and_restore_undoes_it(tmp_path):
     table = profiles(tmp_path)
     table.update("temp = 0", filter="platform = 'p2'", standing=True)
     assert [Path(name).name for name in cli("diff", table.uri, 1, 2)["changed"]] == ["2.nc"]
+    table.update("__global_attrs__.edition = 2")
+    assert table.diff(2)["changes"][0]["attributes"] == ["edition"]
     table.restore(1)
     assert table.rules() == []
     assert_same_netcdf(exported(table) / "2.nc", tmp_path / "in/2.nc")
@@ -301,6 +306,9 @@ def test_it_runs_on_dask(tmp_path, client):
     ("arguments", "words"),
     [
         (("--set", "temp"), ["TARGET = EXPRESSION"]),
+        (("--set", "temp = 1, depth = 2"), ["by itself"]),
+        (("--set", "temp:units = 'K'"), ["VARIABLE.attrs.NAME"]),
+        (("--set", "temp = temp * 1e38", "--filter", "platform = 'p0'"), ["a.nc", "AS double"]),
         (("--set", "temp = tmep + 1"), ["tmep", "temp"]),
         (("--set", "Temp = 1"), ["has temp and not Temp"]),
         (("--set", "tmep.attrs.units = 'K'"), ["tmep", "temp"]),
