@@ -13,6 +13,7 @@ import lookalikes
 
 WIDE_VARIABLES_PER_ROW = 20
 WIDE_SHAPE = (8, 8)
+PACKED_SCALE, PACKED_FILL = np.float32(0.01), np.int16(-32768)
 
 
 def remove(path: Path) -> None:
@@ -56,6 +57,15 @@ def grid(number: int, side: int, rounded: bool) -> np.ndarray:
     return np.asarray(field.round(2) if rounded else field)
 
 
+def packed_day(number: int, shape: tuple[int, int]) -> np.ndarray:
+    """Temperatures in int16 steps: a smooth field with noise of five steps, and 30% of land."""
+    y, x = np.meshgrid(*(np.linspace(0, np.pi, size) for size in shape), indexing="ij")
+    field = 28 * np.sin(y) ** 2 + 2 * np.sin(8 * x + number / 58) * np.cos(5 * y)
+    steps = field / PACKED_SCALE + 5 * np.random.default_rng(number).standard_normal(shape)
+    is_land = np.sin(5 * x + 1) * np.sin(3 * y) + 0.3 * np.sin(17 * x) * np.cos(11 * y) > 0.28
+    return np.where(is_land, PACKED_FILL, steps.round()).astype("i2")
+
+
 def wide_name(variable: int) -> str:
     return f"v{variable:05}"
 
@@ -90,6 +100,25 @@ class Inputs:
             np.save(path, np.stack([grid(number, side, rounded) for number in range(count)]))
 
         return cached(self.grids_path(count, side, rounded), make)
+
+    def packed_days(self, count: int, shape: tuple[int, int]) -> Path:
+        """A folder with a shuffled and deflated NetCDF-4 file for each day."""
+
+        def make(folder: Path) -> None:
+            folder.mkdir()
+            for number in range(count):
+                with netCDF4.Dataset(folder / f"day-{number:05}.nc", "w") as file:
+                    dims = ("time", "lat", "lon")
+                    for name, values in zip(dims, ([number], *map(range, shape)), strict=True):
+                        file.createDimension(name, len(values))
+                        file.createVariable(name, "f4", (name,))[:] = values
+                    file["time"].units = "days since 2020-01-01"
+                    sst = file.createVariable("sst", "i2", dims, "zlib", fill_value=PACKED_FILL)
+                    sst.setncatts({"scale_factor": PACKED_SCALE, "add_offset": np.float32(273.15)})
+                    sst.set_auto_maskandscale(False)
+                    sst[0] = packed_day(number, shape)
+
+        return cached(self.folder / f"packed-days-{count}x{shape[0]}", make)
 
     def grid_files(self, count: int, side: int) -> Path:
         """A folder with a NetCDF file for each rounded grid."""

@@ -404,9 +404,9 @@ class Table:
         author: str | None = None,
     ) -> dict[str, Any]:
         """Renames a variable or an attribute, in later files too."""
-        names = _options.text("old", old), _options.text("new", new)
+        old, new = _options.text("old", old), _options.text("new", new)
         how = bool(dry_run), _options.note(message, author), _dask.runner(client, self._location)
-        return self._change(lambda native: native.rename(*names, *how))
+        return self._change(lambda native: native.rename(old, new, *how))
 
     def drop(
         self,
@@ -456,7 +456,7 @@ class Table:
         message: str | None = None,
         author: str | None = None,
     ) -> dict[str, Any]:
-        """Rows stay as the rule has made them. Files that it kept away return with the next sync."""
+        """Rows stay as the rule has made them. The next sync adds the files that it kept away."""
         number, note = _options.count("id", id), _options.note(message, author)
         return self._change(lambda native: native.delete_rule(number, bool(dry_run), note))
 
