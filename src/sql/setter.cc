@@ -185,6 +185,7 @@ class AssignmentWalk {
     std::vector<Dimension> own;
     const auto [first_name, end] = shapes_->names.Span(row);
     const int64_t first_size = shapes_->sizes.Span(row).first;
+    own.reserve(end - first_name);
     for (int64_t i = 0; i < end - first_name; ++i) {
       own.push_back({shapes_->name_items.Text(first_name + i),
                      static_cast<int64_t>(shapes_->size_items.Integer(first_size + i))});

@@ -37,8 +37,8 @@ def replacement(data: xr.Dataset | NdRecordBatch, old: NdRecordBatch | None) -> 
         return edited
     if grouped := [variable.name for variable in old._row.variables if "/" in variable.name]:
         raise InvalidArgumentError(
-            f"the row has groups, and this dataset would take the place of {grouped[0]} too; change "
-            "only values and attributes, or use update, rename and drop"
+            f"the row has groups, and this dataset would take the place of {grouped[0]} too; "
+            "change only values and attributes, or use update, rename and drop"
         )
     return new
 

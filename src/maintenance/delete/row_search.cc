@@ -122,7 +122,7 @@ Status RowSearch::SearchAllReplaced(const table::History& history) {
     if (store::IsNotFound(manifest.status())) continue;
     ARROW_RETURN_NOT_OK(manifest);
     const table::Snapshot version(environment_, manifest.MoveValueUnsafe());
-    const Status status = version.Explain(SearchReplaced(version));
+    Status status = version.Explain(SearchReplaced(version));
     if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound) continue;
     if (status.IsCancelled()) return status;
     return At(fmt::format("cannot search the replaced values of version {}; a compaction with a "

@@ -186,6 +186,7 @@ bool Edit::Sets(const Target& target) const {
 
 std::string Edit::Spelling() const {
   std::vector<std::string> items;
+  items.reserve(names.size() + set.size());
   for (const Target& name : names) items.push_back(name.Spelling());
   for (const Assignment& one : set) items.push_back(one.target.Spelling() + " = " + one.expression);
   switch (kind) {

@@ -9,7 +9,8 @@ import pytest
 from programs import BIN, fail, succeed
 
 COMMANDS = """create append sync info describe count scan query extract export verify delete purge
-    update rename drop rules compact add-stats cleanup versions restore tag diff copy completion help"""
+    update rename drop rules compact add-stats cleanup versions restore tag diff copy completion
+    help"""
 
 
 def offered(*words):

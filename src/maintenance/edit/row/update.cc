@@ -18,6 +18,7 @@ std::optional<std::string> SampleText(const ScalarPtr& value) {
   if (value->type->id() != arrow::Type::LIST) return value->ToString();
   const model::ArrayPtr items = model::ItemsOf(value);
   std::vector<std::string> texts;
+  texts.reserve(items->length());
   for (int64_t i = 0; i < items->length(); ++i)
     texts.push_back(SampleText(items->GetScalar(i).ValueOr(nullptr)).value_or(""));
   return fmt::format("[{}]", fmt::join(texts, ", "));
