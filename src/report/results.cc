@@ -104,10 +104,11 @@ std::string AsJson(const ExportResult& result) {
 }
 
 std::string AsJson(const DeleteResult& result) {
-  return Dump({{"version", result.version},
+  Json json = {{"version", result.version},
                {"rows_deleted", result.rows_deleted},
-               {"source_files", result.source_files},
-               {"rule", result.rule > 0 ? Json(result.rule) : Json()}});
+               {"source_files", result.source_files}};
+  if (result.rule > 0) json["rule"] = result.rule;
+  return Dump(json);
 }
 
 std::string AsJson(const CompactResult& result) {

@@ -74,6 +74,8 @@ class AttributeFiller {
     if (attr.place != Place::kRow || !IsText(attr.type)) return false;
     const auto held = held_.find(attr.NameInRow(prefix));
     const std::optional<std::string> likeness = TextOf(&attr);
+    // A plain text is in the record only to overrule the row's, as the units of a model's times do.
+    if (likeness == attr.packed) return false;
     return held != held_.end() && likeness && held->second->type->id() == arrow::Type::STRING &&
            held->second->ToString() != *likeness;
   }

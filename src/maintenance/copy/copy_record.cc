@@ -4,12 +4,11 @@
 
 #include "base/text.h"
 #include "maintenance/verify/fragment_check.h"
+#include "table/folders.h"
 #include "table/line_file.h"
 
 namespace lance_nd::maintenance {
 namespace {
-
-constexpr const char* kCopyRecordFile = "_nd/copy.txt";
 
 Result<uint64_t> ReadManifestMark(store::Store& store, const std::string& name) {
   ARROW_ASSIGN_OR_RAISE(Bytes bytes, store.ReadTail(name, table::kManifestTailBytes));
@@ -40,7 +39,7 @@ Result<VersionMarks> ReadVersionMarks(store::Store& store, const table::History&
 }
 
 Result<CopyRecord> CopyRecord::Read(store::Store& store) {
-  const Result<table::Lines> lines = table::ReadLines(store, kCopyRecordFile);
+  const Result<table::Lines> lines = table::ReadLines(store, table::kCopyRecordFile);
   if (IsDamage(lines.status())) return CopyRecord();
   ARROW_RETURN_NOT_OK(lines);
   CopyRecord record{.exists = true};
@@ -67,7 +66,7 @@ Status CopyRecord::Write(store::Store& store) const {
   for (const auto& [version, mark] : superseded)
     lines.push_back(fmt::format("superseded {} {}", version, mark));
   for (const uint64_t mark : tags) lines.push_back(fmt::format("tag {}", mark));
-  return table::WriteLines(store, kCopyRecordFile, lines);
+  return table::WriteLines(store, table::kCopyRecordFile, lines);
 }
 
 }  // namespace lance_nd::maintenance

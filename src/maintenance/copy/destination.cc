@@ -114,7 +114,7 @@ Status Destination::CheckIsVacant(const WantedFiles& files) const {
   };
   ARROW_ASSIGN_OR_RAISE(const auto entries, store().List(""));
   for (const std::string& entry : entries) {
-    const bool is_harmless = entry == table::kOwnFolder || entry == "_refs" ||
+    const bool is_harmless = entry == table::kOwnFolder || entry == table::kReferenceFolder ||
                              entry == "lost+found" || store::IsDraft(entry);
     if (!is_harmless && !folders.contains(entry)) return refuse(entry);
   }

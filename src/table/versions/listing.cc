@@ -9,9 +9,6 @@
 namespace lance_nd::table {
 namespace {
 
-// An empty file. It says that a version may be followed by a gap, and then by later ones.
-constexpr const char* kGapMark = "_nd/gaps";
-
 // How far to look past a missing version of a table without a listing. Lance leaves no gap mark.
 constexpr size_t kVersionsToLookAhead = 64;
 constexpr uint64_t kMostUnlistedVersions = 1 << 20;

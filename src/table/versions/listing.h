@@ -10,8 +10,6 @@
 /// gives. Commits leave it alone, since readers look for the versions after it.
 namespace lance_nd::table {
 
-inline constexpr const char* kListingFile = "_nd/listing.txt";
-
 /// `Store::List`, or what the listing says if the store cannot list. Without a listing,
 /// `store::CannotList` holds for the error.
 Result<std::vector<std::string>> ListFolder(store::Store& store, const std::string& folder);

@@ -126,7 +126,7 @@ def test_purged_means_gone_until_it_is_brought_back(tmp_path, folder, withdrawn)
     cli("restore", withdrawn, 2)
     assert news(sync(folder, withdrawn)) == {"withheld": 3}
     assert cli("create", folder, withdrawn, "--overwrite")["files_withheld"] == 3
-    with pytest.warns(UserWarning, match="left out as purged.*copy.nc"):
+    with pytest.warns(UserWarning, match="left out.* as purged.*copy.nc"):
         assert lance_nd.ingest(folder / "copy.nc", withdrawn, "append")["files_written"] == 0
     assert our_ids(withdrawn) == [1, 2, 3, 4, 5]
     assert news(sync(folder / "copy.nc", withdrawn, "--bring-back")) == {"added": 1}
