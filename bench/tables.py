@@ -44,14 +44,16 @@ def pylance_compaction(table: Path, batch_size: int | None) -> dict[str, object]
     }
 
 
-def row(number: int, planes: dict[str, np.ndarray]) -> object:
+def row(number: int, planes: dict[str, np.ndarray], attrs: dict[str, str] | None = None) -> object:
     """A row for our writer. Making it from an xarray dataset would take most of the run."""
     lance_nd = engines.lance_nd()
     variables = [
         lance_nd._native.Variable(name, ("y", "x"), plane.shape, pa.array(plane.ravel()), {}, False)
         for name, plane in planes.items()
     ]
-    return lance_nd.NdRecordBatch(lance_nd._native.Row({"number": number}, variables, ""))
+    return lance_nd.NdRecordBatch(
+        lance_nd._native.Row({"number": number} | (attrs or {}), variables, "")
+    )
 
 
 def small_plane(number: int) -> np.ndarray:

@@ -15,6 +15,8 @@ from clock import Clock, flush, require
 from jobs import OURS, TENTH, Bench, Contender, Job, faster, scaling
 from workloads import WIDE_VARIABLES_PER_ROW, wide_name, wide_rows
 
+OWN_NAMES = "abc"
+
 
 @dataclass(frozen=True)
 class _Shape:
@@ -116,7 +118,49 @@ def read(clock: Clock, table: Path, out: Path, shape: _Shape, with_pylance: bool
     require(np.array_equal(planes, expected), "the variables have their values")
 
 
+def _write_own_names(count: int, out: Path) -> None:
+    """Two versions, between which the first variable of each row changes."""
+    for change, mode in enumerate(("create", "overwrite")):
+        with engines.lance_nd().create(out, mode) as writer:
+            for number in range(count):
+                planes = {f"{name}{number}": tables.small_plane(number) for name in OWN_NAMES}
+                planes[f"{OWN_NAMES[0]}{number}"] += change
+                writer.write(tables.row(number, planes, {f"note{number}": "its own"}))
+
+
+def diff(clock: Clock, table: Path, out: Path, count: int) -> None:
+    lance_nd = engines.lance_nd()
+    with clock:
+        changed = lance_nd.open(table).diff(1, key="number")["changes"]
+    expected = [[f"{OWN_NAMES[0]}{number}"] for number in range(count)]
+    require([row["variables"] for row in changed] == expected, "each row names its change")
+
+
+def verify(clock: Clock, table: Path, out: Path, count: int) -> None:
+    lance_nd = engines.lance_nd()
+    with clock:
+        result = lance_nd.verify(table)
+    is_read = result["bytes_checked"] == tables.live_bytes(table)
+    require(result["ok"] and is_read, "each byte is checked")
+
+
+def _own_name_jobs(bench: Bench) -> Iterator[Job]:
+    least = bench.count(400, 2)
+
+    def table(count: int) -> Path:
+        return bench.table(f"own-names-{count}", partial(_write_own_names, count))
+
+    for function in (diff, verify):
+        yield scaling(
+            f"scale-names-{function.__name__}",
+            f"{least:,}, then {10 * least:,} rows with names of their own: {function.__name__}",
+            Contender(TENTH, function, partial(table, least), (least,)),
+            Contender(OURS, function, partial(table, 10 * least), (10 * least,)),
+        )
+
+
 def jobs(bench: Bench) -> Iterator[Job]:
+    yield from _own_name_jobs(bench)
     shape = _Shape(bench.count(10_000, 20), bench.count(2048, WIDE_VARIABLES_PER_ROW + 4))
     wider = _Shape(shape.rows, 10 * shape.variables)
 

@@ -9,6 +9,7 @@
 #include "read/rows/row_reader.h"
 #include "table/commit/new_files.h"
 #include "table/deletions.h"
+#include "table/occupied_rows.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -55,7 +56,8 @@ class FragmentChecker {
         fragment_(fragment),
         stop_(stop),
         reader_(snapshot.store(), fragment),
-        all_rows_(Complement({}, fragment.physical_rows)) {}
+        all_rows_(Complement({}, fragment.physical_rows)),
+        may_be_sparse_(table::MayBeSparse(fragment)) {}
 
   Result<Findings> Run() {
     for (const table::DataFile& file : fragment_.files) {
@@ -117,10 +119,8 @@ class FragmentChecker {
   const table::DataFile& FileOf(const Field& column) const {
     const Field* leaf = &column;
     while (!leaf->children.empty()) leaf = leaf->children.data();
-    for (const table::DataFile& file : fragment_.files) {
-      if (std::ranges::count(file.fields, leaf->id) > 0) return file;
-    }
-    return fragment_.files[0];
+    const table::DataFile* file = reader_.FileOf(*leaf);
+    return file != nullptr ? *file : fragment_.files[0];
   }
 
   // Where Lance adds a column, it gives deleted rows cells that mean nothing. A damaged deletion
@@ -130,13 +130,14 @@ class FragmentChecker {
     return table::ReadDeletedRows(snapshot_.store(), fragment_).ValueOr(Ranges());
   }
 
-  // Calls `check` for batches of the rows that are still trusted. Where one fails, it looks for the
-  // very rows by halves.
+  // Calls `check` for batches of those rows of `stretch` that are still trusted. Where one fails,
+  // it looks for the very rows by halves.
   template <typename Check>
-  Status CheckInBatches(const Field& column, const table::RowWeights& weights, const Check& check) {
+  Status CheckInBatches(const Field& column, Range stretch, const table::RowWeights& weights,
+                        const Check& check) {
     const Ranges skipped = Union(damaged_, BlankRows(column));
-    std::vector<Ranges> open =
-        weights.Batches(Complement(skipped, fragment_.physical_rows), kBatchRows, kBatchBytes);
+    std::vector<Ranges> open = weights.Batches(
+        Clip(Complement(skipped, fragment_.physical_rows), stretch), kBatchRows, kBatchBytes);
     while (!open.empty()) {
       ARROW_RETURN_NOT_OK(stop_.Poll());
       const Ranges rows = std::move(open.back());
@@ -153,19 +154,35 @@ class FragmentChecker {
     return Status::OK();
   }
 
+  Status CheckField(const table::FieldPath& path) {
+    ARROW_ASSIGN_OR_RAISE(const auto field, reader_.OpenField(path));
+    Range stretch{0, fragment_.physical_rows};
+    if (may_be_sparse_) {
+      const table::NestedField nested{&field, field.depth};
+      ARROW_ASSIGN_OR_RAISE(const auto occupied, table::FindOccupiedRows({&nested, 1}));
+      stretch = occupied[0];
+    }
+    table::RowWeights weights(fragment_.physical_rows);
+    weights.AddDecoded(field);
+    return CheckInBatches(*path[0], stretch, weights,
+                          [&](RangeSpan rows) { return field.Read(rows).status(); });
+  }
+
   Status CheckColumn(const Field& column) {
     if (!model::IsVariable(column)) {
       // Another writer's column may be of a type that we cannot read.
       if (!model::IsReservedName(column.name) && !file::ToArrow(column).ok()) return Status::OK();
-      ARROW_ASSIGN_OR_RAISE(const auto field, reader_.OpenField({&column}));
-      table::RowWeights weights(fragment_.physical_rows);
-      weights.AddDecoded(field);
-      return CheckInBatches(column, weights,
-                            [&](RangeSpan rows) { return field.Read(rows).status(); });
+      if (!may_be_sparse_ || !column.is_struct()) return CheckField({&column});
+      for (const Field& member : column.children) {
+        if (reader_.Has(member)) ARROW_RETURN_NOT_OK(CheckField({&column, &member}));
+      }
+      return Status::OK();
     }
     const std::array columns = {&column};
-    ARROW_ASSIGN_OR_RAISE(const auto cells,
+    ARROW_ASSIGN_OR_RAISE(auto cells,
                           read::RowReader::Open(reader_, columns, read::RowDetail::Whole(true)));
+    Range stretch{0, fragment_.physical_rows};
+    if (may_be_sparse_) ARROW_RETURN_NOT_OK(cells.SkipAbsentFields().Value(&stretch));
     std::vector<table::FieldReader> bounds;
     const Field* stats = read::FindTrueStats(snapshot_, reader_, column.name);
     for (const char* name : {"min", "max"}) {
@@ -173,7 +190,7 @@ class FragmentChecker {
       if (bound == nullptr) continue;
       ARROW_ASSIGN_OR_RAISE(bounds.emplace_back(), reader_.OpenField({stats, bound}));
     }
-    return CheckInBatches(column, cells.Weigh(), [&](RangeSpan rows) -> Status {
+    return CheckInBatches(column, stretch, cells.Weigh(), [&](RangeSpan rows) -> Status {
       ARROW_ASSIGN_OR_RAISE(const std::vector<Dataset> datasets, cells.Read(rows));
       return bounds.size() == 2 ? CheckStats(datasets, bounds, rows) : Status::OK();
     });
@@ -197,6 +214,7 @@ class FragmentChecker {
   const arrow::StopToken& stop_;
   table::FragmentReader reader_;
   const Ranges all_rows_;
+  const bool may_be_sparse_;
   Ranges damaged_;
   Findings findings_;
 };

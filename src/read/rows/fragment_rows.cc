@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "table/occupied_rows.h"
+
 namespace lance_nd::read {
 namespace {
 
@@ -22,6 +24,8 @@ Result<FragmentRows> FragmentRows::Open(const table::Snapshot& snapshot,
   ARROW_ASSIGN_OR_RAISE(result.reader_, RowReader::Open(snapshot, source, projection, true));
   std::ranges::move(result.reader_.Weigh().Batches(rows, kDatasetBatchRows, kDatasetBatchBytes),
                     std::back_inserter(result.batches_));
+  if (result.batches_.size() > 1 && table::MayBeSparse(fragment))
+    ARROW_RETURN_NOT_OK(result.reader_.SkipAbsentFields());
   return result;
 }
 

@@ -12,6 +12,7 @@
 #include "read/parts/split_variable.h"
 #include "read/plan/stats_link.h"
 #include "read/table.h"
+#include "table/occupied_rows.h"
 
 namespace lance_nd::read {
 namespace {
@@ -30,19 +31,26 @@ bool RepeatsRowBefore(const arrow::Array& values, int64_t row) {
   return std::memcmp(value, value - width, width) == 0;
 }
 
+bool MayHaveAnyOf(Range occupied, RangeSpan rows) {
+  return !rows.empty() && occupied.begin < rows.back().end && rows.front().begin < occupied.end;
+}
+
 // Calls `visit(position, value)` for the rows that have the attribute. Equal neighbours, which are
 // the rule, share one scalar.
 template <typename Visit>
-Status ForEachAttribute(const table::FieldReader& field, RangeSpan rows,
+Status ForEachAttribute(const table::FieldReader& field, Range occupied, RangeSpan rows,
                         const table::Prefetch& prefetch, const Visit& visit) {
-  ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(rows, &prefetch));
+  const Ranges wanted = Clip(rows, occupied);
+  if (wanted.empty()) return Status::OK();
+  const int64_t skipped = Count(Clip(rows, {0, occupied.begin}));
+  ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(wanted, &prefetch));
   std::shared_ptr<arrow::Scalar> value;
   for (int64_t row = 0; row < values->length(); ++row) {
     if (values->IsNull(row)) continue;
     if (!RepeatsRowBefore(*values, row)) {
       ARROW_ASSIGN_OR_RAISE(value, values->GetScalar(row));
     }
-    visit(row, value);
+    visit(skipped + row, value);
   }
   return Status::OK();
 }
@@ -179,20 +187,52 @@ Result<RowReader> RowReader::OpenAsStored(const table::Snapshot& snapshot,
   return Open(fragment, ColumnsToRead(snapshot, fragment, {}), RowDetail::Whole(true));
 }
 
+Result<Range> RowReader::SkipAbsentFields() {
+  std::vector<table::NestedField> fields;
+  std::vector<Range*> answers;
+  const auto ask_for = [&](std::vector<AttributeReader>& attrs) {
+    for (AttributeReader& attribute : attrs) {
+      fields.push_back({&attribute.field, attribute.field.depth});
+      answers.push_back(&attribute.occupied);
+    }
+  };
+  ask_for(global_attrs_);
+  for (VariableReader& variable : variables_) {
+    fields.push_back({&variable.shapes.field(), 0});
+    answers.push_back(&variable.occupied);
+    ask_for(variable.attrs);
+  }
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Range> found, table::FindOccupiedRows(fields));
+  Range all;
+  for (size_t index = 0; index < found.size(); ++index) {
+    const Range own = *answers[index] = found[index];
+    if (own.size() == 0) continue;
+    all = all.size() == 0 ? own : Range{std::min(all.begin, own.begin), std::max(all.end, own.end)};
+  }
+  return all;
+}
+
 template <typename Visit>
-void RowReader::ForEachField(const Visit& visit) const {
-  for (const AttributeReader& attribute : global_attrs_) visit(attribute.field);
+void RowReader::ForEachField(RangeSpan rows, const Visit& visit) const {
+  const auto visit_each = [&](const std::vector<AttributeReader>& attrs) {
+    for (const AttributeReader& attribute : attrs) {
+      if (MayHaveAnyOf(attribute.occupied, rows)) visit(attribute.field);
+    }
+  };
+  visit_each(global_attrs_);
   for (const VariableReader& variable : variables_) {
+    if (!MayHaveAnyOf(variable.occupied, rows)) continue;
     if (variable.with_values) visit(variable.values);
     visit(variable.dim_names);
     visit(variable.shapes.field());
-    for (const AttributeReader& attribute : variable.attrs) visit(attribute.field);
+    visit_each(variable.attrs);
   }
 }
 
 table::RowWeights RowReader::Weigh() const {
   table::RowWeights weights(fragment_->physical_rows);
-  ForEachField([&](const table::FieldReader& field) { weights.AddDecoded(field); });
+  ForEachField(Complement({}, fragment_->physical_rows),
+               [&](const table::FieldReader& field) { weights.AddDecoded(field); });
   return weights;
 }
 
@@ -213,13 +253,14 @@ Result<RowReader::PlacedVariables> RowReader::ReadCells(const VariableReader& re
   const auto& values = static_cast<const arrow::ListArray&>(*value_lists);
   const std::string& name = model::LogicalName(*reader.column);
   const bool raw = model::HoldsRawValues(*reader.column);
+  constexpr size_t kUsualAttributes = 32;
   for (int64_t row = 0; row < std::ssize(cells.variables); ++row) {
     Variable& variable = cells.variables[row];
     variable.name = name;
     variable.raw = raw;
     variable.shape = std::move(shapes.shapes[row]);
     variable.values = reader.with_values ? values.value_slice(row) : values.values();
-    variable.attrs.reserve(reader.attrs.size());
+    variable.attrs.reserve(std::min(reader.attrs.size(), kUsualAttributes));
     variable.dims.reserve(names.value_length(row));
     for (int64_t i = names.value_offset(row); i < names.value_offset(row + 1); ++i) {
       variable.dims.push_back(texts.GetString(i));
@@ -230,8 +271,8 @@ Result<RowReader::PlacedVariables> RowReader::ReadCells(const VariableReader& re
     }
   }
   for (const AttributeReader& attribute : reader.attrs) {
-    ARROW_RETURN_NOT_OK(
-        ForEachAttribute(attribute.field, rows, prefetch, [&](int64_t row, const auto& value) {
+    ARROW_RETURN_NOT_OK(ForEachAttribute(
+        attribute.field, attribute.occupied, rows, prefetch, [&](int64_t row, const auto& value) {
           cells.variables[row].attrs.push_back({*attribute.name, value});
         }));
   }
@@ -260,7 +301,7 @@ Status RowReader::ResolveStandIns(RangeSpan rows, std::span<Dataset> datasets) c
 }
 
 void RowReader::AddTo(table::Prefetch& prefetch, RangeSpan rows) const {
-  ForEachField([&](const table::FieldReader& field) { prefetch.Add(field, rows); });
+  ForEachField(rows, [&](const table::FieldReader& field) { prefetch.Add(field, rows); });
 }
 
 Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows) const {
@@ -272,9 +313,13 @@ Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows) const {
 
 Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows,
                                              const table::Prefetch& prefetch) const {
-  std::vector<PlacedVariables> columns(variables_.size());
+  std::vector<const VariableReader*> wanted;
+  for (const VariableReader& variable : variables_) {
+    if (MayHaveAnyOf(variable.occupied, rows)) wanted.push_back(&variable);
+  }
+  std::vector<PlacedVariables> columns(wanted.size());
   ARROW_RETURN_NOT_OK(ParallelFor(columns.size(), [&](size_t index) {
-    return ReadCells(variables_[index], rows, prefetch).Value(&columns[index]);
+    return ReadCells(*wanted[index], rows, prefetch).Value(&columns[index]);
   }));
   std::vector<Dataset> datasets(Count(rows));
   for (PlacedVariables& cells : columns) {
@@ -286,10 +331,11 @@ Result<std::vector<Dataset>> RowReader::Read(RangeSpan rows,
     }
   }
   for (const AttributeReader& attribute : global_attrs_) {
+    if (!MayHaveAnyOf(attribute.occupied, rows)) continue;
     const bool is_record = *attribute.name == model::kEncodingAttribute &&
                            attribute.field.type->id() == arrow::Type::STRING;
-    ARROW_RETURN_NOT_OK(
-        ForEachAttribute(attribute.field, rows, prefetch, [&](int64_t row, const auto& value) {
+    ARROW_RETURN_NOT_OK(ForEachAttribute(
+        attribute.field, attribute.occupied, rows, prefetch, [&](int64_t row, const auto& value) {
           if (is_record) {
             datasets[row].encoding = static_cast<const arrow::StringScalar&>(*value).view();
           } else {

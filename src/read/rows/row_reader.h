@@ -67,6 +67,10 @@ class RowReader {
   static Result<RowReader> OpenAsStored(const table::Snapshot& snapshot,
                                         table::FragmentReader& fragment);
 
+  /// Finds out where each variable and attribute lies, so that `Read` passes over those that its
+  /// rows lack. Returns the stretch of rows that have any. See `table/occupied_rows.h`.
+  Result<Range> SkipAbsentFields();
+
   table::RowWeights Weigh() const;
   Result<std::vector<Dataset>> Read(RangeSpan rows) const;
 
@@ -78,6 +82,8 @@ class RowReader {
   struct AttributeReader {
     const std::string* name;
     table::FieldReader field;
+    /// No other row has it.
+    Range occupied{0, INT64_MAX};
   };
 
   struct VariableReader {
@@ -87,6 +93,7 @@ class RowReader {
     table::FieldReader dim_names;
     table::FieldReader values;
     std::vector<AttributeReader> attrs;
+    Range occupied{0, INT64_MAX};
   };
 
   /// A variable's cells, and their positions among the rows asked for.
@@ -102,7 +109,7 @@ class RowReader {
                                     const table::Prefetch& prefetch) const;
   Status ResolveStandIns(RangeSpan rows, std::span<Dataset> datasets) const;
   template <typename Visit>
-  void ForEachField(const Visit& visit) const;
+  void ForEachField(RangeSpan rows, const Visit& visit) const;
 
   const table::Snapshot* snapshot_ = nullptr;
   const table::Fragment* fragment_ = nullptr;
