@@ -1,4 +1,4 @@
-"""A table of very many fragments, each with one small row."""
+"""A table of very many fragments, each with one small row, or with a few hundred to sort."""
 
 import contextlib
 from collections.abc import Iterator
@@ -18,6 +18,22 @@ def _write_fragments(count: int, out: Path) -> None:
         for number in range(count):
             writer.write(tables.small_row(number))
     require(writer.table.num_fragments == count, "each row has a fragment")
+
+
+def _write_shuffled(count: int, rows: int, out: Path) -> None:
+    """Sorted by `number`, the rows of each fragment spread over the whole table."""
+    lance_nd, random = engines.lance_nd(), np.random.default_rng(0)
+    for index, numbers in enumerate(random.permutation(count * rows).reshape(count, rows).tolist()):
+        with (lance_nd.append if index else lance_nd.create)(out) as writer:
+            writer.write([tables.row(one, {"value": random.random((8, 8))}) for one in numbers])
+
+
+def sort(clock: Clock, table: Path, out: Path, count: int, rows: int) -> None:
+    """The fragments keep their size, and so about their number."""
+    target = tables.live_bytes(table) // count
+    tables.copy(table, out)
+    clock.command(LANCE_ND, "compact", out, "--sort-by", "number", "--target-size", target)
+    require(tables.attribute(out, "number") == list(range(count * rows)), "the rows are sorted")
 
 
 def scan(clock: Clock, table: Path, out: Path, count: int) -> None:
@@ -75,6 +91,18 @@ def jobs(bench: Bench) -> Iterator[Job]:
         )
         title = f"{least:,}, then {10 * least:,} fragments: {function.__name__}"
         yield scaling(f"scale-fragments-{function.__name__}", title, tenth, whole)
+    few, rows = bench.count(30, 2), bench.count(300, 4)
+    before, after = (
+        Contender(
+            name,
+            sort,
+            partial(bench.store, f"shuffled-{count}x{rows}", partial(_write_shuffled, count, rows)),
+            (count, rows),
+        )
+        for name, count in ((TENTH, few), (OURS, 10 * few))
+    )
+    title = f"{few:,}, then {10 * few:,} fragments of {rows} rows: `compact --sort-by`"
+    yield scaling("scale-fragments-sort", title, before, after)
     source = partial(bench.store, f"fragments-{least}", partial(_write_fragments, least))
     alone = f"{OURS} without Dask"
     yield Job(

@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <map>
 
 #include "base/exceptions.h"
-#include "maintenance/compact/output_writer.h"
 #include "maintenance/compact/plan.h"
+#include "maintenance/compact/presort.h"
 #include "maintenance/compact/replacement.h"
 #include "maintenance/compact/sort_order.h"
 #include "maintenance/compact/tiers.h"
@@ -16,7 +15,6 @@ namespace lance_nd {
 namespace {
 
 using maintenance::Draft;
-using maintenance::Output;
 using maintenance::Round;
 using table::SnapshotPointer;
 
@@ -67,26 +65,6 @@ Result<Round> PlanFirstRound(const table::Snapshot& snapshot, const CompactOptio
   return maintenance::PlanRound(snapshot, snapshot.manifest().fragments, options);
 }
 
-// Where each of many outputs would pick rows from all over each source, every page would be decoded
-// many times over. Once each source is sorted in itself, an output takes one stretch of it.
-std::optional<Round> PlanPresort(const Round& round, std::span<const table::Fragment> fragments) {
-  constexpr int64_t kMostPassesOverSources = 8;
-  const auto is_scattered = [&](const Output& output) { return IsScattered(output, fragments); };
-  if (std::ranges::count_if(round.outputs, is_scattered) <= kMostPassesOverSources) {
-    return std::nullopt;
-  }
-  std::map<size_t, Output> by_source;
-  for (const Output& output : round.outputs) {
-    for (const maintenance::Origin& part : output.parts) {
-      by_source.try_emplace(part.fragment, part.fragment).first->second.parts.push_back(part);
-    }
-  }
-  Round presort{round.sources};
-  presort.outputs.reserve(by_source.size());
-  for (auto& [source, output] : by_source) presort.outputs.push_back(std::move(output));
-  return presort;
-}
-
 // The keys of a sort are looked up afterwards, so that a remembered one may have gone.
 Result<CompactOptions> DropNamesAndComplete(Draft& draft, const CompactOptions& given) {
   ARROW_RETURN_NOT_OK(draft.DropUnusedNames(given.control.stop));
@@ -98,8 +76,12 @@ Result<CompactOptions> DropNamesAndComplete(Draft& draft, const CompactOptions& 
 Status Rewrite(Draft& draft, table::NewFiles& files, const CompactOptions& given) {
   ARROW_ASSIGN_OR_RAISE(CompactOptions options, DropNamesAndComplete(draft, given));
   ARROW_ASSIGN_OR_RAISE(Round round, PlanFirstRound(draft.snapshot(), options));
-  auto presort = PlanPresort(round, draft.fragments());
-  if (presort) round = std::move(*presort);
+  auto presort = maintenance::PlanPresort(round, draft.fragments(), options.memory_limit);
+  if (presort) {
+    round = std::move(*presort);
+    // A run must be cut up, however large a fragment may otherwise be.
+    options.large_factor = 2;
+  }
   for (int count = 0; count < kMaxRounds && !round.sources.empty(); ++count) {
     ARROW_RETURN_NOT_OK(draft.Apply(round, files, options.memory_limit, options.control));
     if (!presort || count > 0) options.sort_by = options.order_by = {};
