@@ -1,4 +1,4 @@
-"""A long history. Each version replaces the one row of the last, so each has files of its own."""
+"""A long history. Each version replaces the one row of the last, or else appends a row."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -20,6 +20,35 @@ def _write_history(count: int, out: Path) -> None:
     for number in range(count):
         with engines.lance_nd().create(out, "overwrite" if number else "create") as writer:
             writer.write(tables.small_row(number))
+
+
+def _write_appends(count: int, out: Path) -> None:
+    """Each manifest lists one more fragment, so together they grow with the square of `count`."""
+    lance_nd = engines.lance_nd()
+    for number in range(count):
+        with (lance_nd.append if number else lance_nd.create)(out) as writer:
+            writer.write(tables.small_row(number))
+
+
+def info(clock: Clock, table: Path, out: Path, count: int) -> None:
+    lance_nd = engines.lance_nd()
+    with clock:
+        found = lance_nd.open(table).info()
+    freed = lance_nd.open(table).cleanup_old_versions(timedelta(0), dry_run=True)["bytes_removed"]
+    require(found["reclaimable_bytes"] == freed > 0, "it knows what a cleanup would free")
+
+
+def purge(clock: Clock, table: Path, out: Path, count: int) -> None:
+    """Of the newest row, so that the time is that of the search, and not of `unlink`."""
+    lance_nd = engines.lance_nd()
+    tables.copy(table, out)
+    with clock:
+        result = lance_nd.open(out).purge(f"number = {count - 1}")
+    require(result["removed_versions"] == [count], "only the newest version held the row")
+    kept = tables.attribute(table, "number")[:-1]
+    # A purge of the only row takes its names away too.
+    left = tables.attribute(out, "number") if engines.pylance().dataset(out).count_rows() else []
+    require(left == kept, "the other rows are left")
 
 
 def versions(clock: Clock, table: Path, out: Path, count: int, with_pylance: bool) -> None:
@@ -84,3 +113,19 @@ def jobs(bench: Bench) -> Iterator[Job]:
             contender(function, TENTH, tenth),
             contender(function, OURS, whole),
         )
+    for kind, write, least in (
+        ("versions", _write_history, tenth),
+        ("appends", _write_appends, bench.count(300, 2)),
+    ):
+        for job in (info, purge):
+            before, after = (
+                Contender(
+                    name,
+                    job,
+                    partial(bench.store, f"{kind}-{count}", partial(write, count)),
+                    (count,),
+                )
+                for name, count in ((TENTH, least), (OURS, 10 * least))
+            )
+            title = f"{least:,}, then {10 * least:,} {kind}: {job.__name__}"
+            yield scaling(f"scale-{kind}-{job.__name__}", title, before, after)

@@ -66,7 +66,8 @@ Status DescribeFragments(const Table& table, int64_t target, TableInfo& info) {
 Status DescribeOldVersions(const Table& table, TableInfo& info) {
   const table::Environment& environment = read::SnapshotOf(table)->environment();
   if (environment.store->is_read_only()) return Status::OK();
-  const auto all = maintenance::PlanCleanup(environment, {.older_than = {}});
+  const auto all = maintenance::PlanCleanup(environment, {.older_than = {}},
+                                            maintenance::ManifestReads::kFewest);
   // From a table that we refuse to clean up, we can reclaim nothing.
   if (KindOf(all.status()) == ErrorKind::kInvalidTable) return Status::OK();
   ARROW_RETURN_NOT_OK(all);

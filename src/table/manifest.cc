@@ -360,6 +360,8 @@ Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan 
       } else if (const auto fragment = reader.Text();
                  fragment != NextFragment(known_fragments) || fragment.empty()) {
         ARROW_ASSIGN_OR_RAISE(manifest.fragments.emplace_back(), ParseFragment(fragment));
+      } else {
+        ++manifest.fragments_left_out;
       }
     }
     ARROW_RETURN_NOT_OK(CheckFragments(manifest));

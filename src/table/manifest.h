@@ -152,6 +152,8 @@ struct Manifest {
   /// The serialised list of indices; empty if there are none.
   std::string index_section;
   std::string other;
+  /// How many fragments `ParseManifest` has left out as known.
+  size_t fragments_left_out = 0;
 
   bool is_ours() const { return operation != Operation::kUnknown; }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "base/tasks.h"
 #include "table/commit/new_files.h"
@@ -118,6 +119,45 @@ Status ChooseFiles(store::Store& store, const Names& old, const Names& needed, C
   return Status::OK();
 }
 
+// Whether the next version only added rows, and so has all of this one's data.
+bool IsOutgrown(const History& history, uint64_t version) {
+  const auto next = history.ReadSummary(version + 1);
+  return next.ok() && next->change && next->change->rows_removed == 0 &&
+         (next->operation == table::Operation::kAppend ||
+          next->operation == table::Operation::kSync);
+}
+
+// Chooses the files without the large manifests of outgrown versions, and adds what the others name
+// to `old`. Returns false if some file is then in no version. `unread` keeps the outgrown ones.
+Result<bool> ChooseWithFewReads(store::Store& store, const Names& needed, ProgressMeter& meter,
+                                std::vector<uint64_t>& unread, Names& old, CleanupPlan& plan) {
+  // A smaller one is read as fast as the summary of the next.
+  constexpr int64_t kLargeManifestBytes = 2048;
+  ARROW_RETURN_NOT_OK(ChooseFiles(store, {}, needed, plan));
+  const std::vector<uint64_t> versions = std::exchange(unread, {});
+  std::vector<uint8_t> is_skipped(versions.size());
+  ARROW_RETURN_NOT_OK(table::OverlapCalls(store, versions.size(), [&](size_t index) {
+    is_skipped[index] = plan.old_versions.at(versions[index]) > kLargeManifestBytes &&
+                                IsOutgrown(plan.history, versions[index])
+                            ? 1
+                            : 0;
+    return Status::OK();
+  }));
+  std::vector<uint64_t> others;
+  for (size_t index = 0; index < versions.size(); ++index)
+    (is_skipped[index] != 0 ? unread : others).push_back(versions[index]);
+  ARROW_RETURN_NOT_OK(CollectNames(store, plan.history, others, false, meter, old));
+  for (auto& [name, file] : plan.files) file.is_leftover = !old.contains(name);
+  // A transaction file is named after the version before its own.
+  for (const uint64_t version : unread) {
+    const std::string prefix = fmt::format("{}/{}-", table::kTransactionFolder, version - 1);
+    const auto found = plan.files.lower_bound(prefix);
+    if (found != plan.files.end() && found->first.starts_with(prefix))
+      found->second.is_leftover = false;
+  }
+  return std::ranges::none_of(plan.files, [](const auto& file) { return file.second.is_leftover; });
+}
+
 std::chrono::nanoseconds LeastAge(const CleanupOptions& options) {
   if (options.older_than != CleanupOptions::kDefaultAge) return options.older_than;
   return std::chrono::days{options.keep ? 0 : 14};
@@ -208,7 +248,8 @@ void CleanupPlan::SpareRunningWriters(const LeaseListing& listing) {
 
 Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History history,
                                 const std::vector<uint64_t>& versions, Grace grace,
-                                const LeaseListing& listing, const Control& control) {
+                                const LeaseListing& listing, const Control& control,
+                                ManifestReads reads) {
   store::Store& store = *environment.store;
   std::vector<uint64_t> kept;
   std::ranges::set_difference(history.versions(), versions, std::back_inserter(kept));
@@ -216,10 +257,18 @@ Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History h
   Names old;
   Names needed;
   ARROW_RETURN_NOT_OK(CollectNames(store, history, kept, true, meter, needed));
-  ARROW_RETURN_NOT_OK(CollectNames(store, history, versions, false, meter, old));
   CleanupPlan plan{.history = std::move(history), .grace = grace};
   for (const uint64_t version : versions) plan.old_versions[version] = 0;
-  ARROW_RETURN_NOT_OK(ChooseFiles(store, old, needed, plan));
+  std::vector<uint64_t> unread = versions;
+  ARROW_ASSIGN_OR_RAISE(const bool is_chosen,
+                        reads == ManifestReads::kFewest
+                            ? ChooseWithFewReads(store, needed, meter, unread, old, plan)
+                            : false);
+  if (!is_chosen) {
+    ARROW_RETURN_NOT_OK(CollectNames(store, plan.history, unread, false, meter, old));
+    plan.files.clear();
+    ARROW_RETURN_NOT_OK(ChooseFiles(store, old, needed, plan));
+  }
   ARROW_RETURN_NOT_OK(table::ForEachSideVersion(
       store, plan.history, table::SchemaUse::kSkip,
       [&](const table::SideVersion& side) { return plan.Spare(side.manifest); }));
@@ -228,7 +277,7 @@ Result<CleanupPlan> PlanRemoval(const table::Environment& environment, History h
 }
 
 Result<CleanupPlan> PlanCleanup(const table::Environment& environment,
-                                const CleanupOptions& options) {
+                                const CleanupOptions& options, ManifestReads reads) {
   if (LeastAge(options).count() < 0 || options.keep.value_or(1) < 0) {
     return InvalidArgument("the age and the number of versions to keep must not be negative");
   }
@@ -241,8 +290,9 @@ Result<CleanupPlan> PlanCleanup(const table::Environment& environment,
   std::vector<uint64_t> held;
   for (const uint64_t version : candidates)
     (holds.contains(version) ? held : old).push_back(version);
-  ARROW_ASSIGN_OR_RAISE(CleanupPlan plan, PlanRemoval(environment, std::move(history), old,
-                                                      Grace::kForAll, listing, options.control));
+  ARROW_ASSIGN_OR_RAISE(CleanupPlan plan,
+                        PlanRemoval(environment, std::move(history), old, Grace::kForAll, listing,
+                                    options.control, reads));
   plan.held_versions = std::move(held);
   return plan;
 }

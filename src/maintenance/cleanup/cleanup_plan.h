@@ -51,12 +51,19 @@ Result<std::vector<uint64_t>> OldEnough(const table::Environment& environment,
                                         const table::History& history,
                                         const CleanupOptions& options);
 
+/// Each manifest lists all fragments, so those of a table that only grows are large together.
+/// `kFewest` does not read the version before one that only added rows, if the other versions
+/// account for all files. That is for a plan that is only shown.
+enum class ManifestReads { kAll, kFewest };
+
 Result<CleanupPlan> PlanCleanup(const table::Environment& environment,
-                                const CleanupOptions& options);
+                                const CleanupOptions& options,
+                                ManifestReads reads = ManifestReads::kAll);
 
 /// Plans to remove exactly these versions, which must be ascending.
 Result<CleanupPlan> PlanRemoval(const table::Environment& environment, table::History history,
                                 const std::vector<uint64_t>& versions, Grace grace,
-                                const table::LeaseListing& listing, const Control& control);
+                                const table::LeaseListing& listing, const Control& control,
+                                ManifestReads reads = ManifestReads::kAll);
 
 }  // namespace lance_nd::maintenance

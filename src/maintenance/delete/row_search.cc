@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <ranges>
 
 #include "base/tasks.h"
 #include "read/plan/row_names.h"
@@ -12,23 +11,8 @@
 #include "table/versions/side_versions.h"
 
 namespace lance_nd::maintenance {
-namespace {
 
 using file::Field;
-
-// Newest first. A version that a cleanup removes meanwhile is passed over.
-template <typename Visit>
-Status ForEachVersion(const table::History& history, const Visit& visit) {
-  for (const uint64_t version : history.versions() | std::views::reverse) {
-    auto manifest = history.Read(version);
-    if (store::IsNotFound(manifest.status())) continue;
-    ARROW_RETURN_NOT_OK(manifest);
-    ARROW_RETURN_NOT_OK(visit(manifest.MoveValueUnsafe()));
-  }
-  return Status::OK();
-}
-
-}  // namespace
 
 Status RowSearch::Bind(const std::shared_ptr<const file::Schema>& schema) {
   if (bound_schema_ && *bound_schema_ == *schema) return Status::OK();
@@ -116,21 +100,17 @@ Status RowSearch::SearchReplaced(const table::Snapshot& version) {
   return Status::OK();
 }
 
-Status RowSearch::SearchAllReplaced(const table::History& history) {
-  for (const uint64_t number : history.versions()) {
-    auto manifest = history.Read(number);
-    if (store::IsNotFound(manifest.status())) continue;
-    ARROW_RETURN_NOT_OK(manifest);
-    const table::Snapshot version(environment_, manifest.MoveValueUnsafe());
+Status RowSearch::SearchAllReplaced(const VersionWalk& walk) {
+  return walk.OldestFirst([&](table::Manifest manifest) {
+    const table::Snapshot version(environment_, std::move(manifest));
     Status status = version.Explain(SearchReplaced(version));
-    if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound) continue;
-    if (status.IsCancelled()) return status;
+    if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound || status.IsCancelled())
+      return status;
     return At(fmt::format("cannot search the replaced values of version {}; a compaction with a "
                           "deleted fraction of 0 and a cleanup can remove them unread",
-                          number),
+                          version.version()),
               status);
-  }
-  return Status::OK();
+  });
 }
 
 Status RowSearch::Record(const table::Snapshot& version, const table::Fragment& fragment,
@@ -205,12 +185,15 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
   bound_schema_.reset();
   bool has_parts = false, has_replaced = false;
   const auto has_later_file = [](const table::Fragment& one) { return one.files.size() > 1; };
-  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
+  const auto count_prefix = [&](uint64_t, size_t) { return meter.Advance(1); };
+  const auto survey = [&](table::Manifest manifest) {
     has_parts = has_parts || table::CanHaveParts(*manifest.schema);
     has_replaced = has_replaced || std::ranges::any_of(manifest.fragments, has_later_file);
     names_.Add(std::move(manifest));
     return meter.Advance(1);
-  }));
+  };
+  VersionWalk walk(history);
+  ARROW_RETURN_NOT_OK(walk.Survey(survey, count_prefix));
   ARROW_RETURN_NOT_OK(table::ForEachSideVersion(
       *environment_.store, history, table::SchemaUse::kParse, [&](table::SideVersion side) {
         names_.Add(std::move(side.manifest));
@@ -221,31 +204,31 @@ Result<std::vector<uint64_t>> RowSearch::FindVersions(const table::History& hist
     const Status status = JudgeSplitRows(table::Snapshot(environment_, std::move(manifest)));
     return status.IsCancelled() ? status : Status::OK();
   };
-  if (has_parts) ARROW_RETURN_NOT_OK(ForEachVersion(history, judge_whole));
-  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](table::Manifest manifest) {
+  if (has_parts) ARROW_RETURN_NOT_OK(walk.NewestFirst(judge_whole));
+  const auto search = [&](table::Manifest manifest) {
     const table::Snapshot version(environment_, std::move(manifest));
     Status status = version.Explain(Search(version).status());
     const bool is_latest = version.version() == history.latest();
-    if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound) return meter.Advance(1);
+    if (status.ok() || KindOf(status) == ErrorKind::kVersionNotFound)
+      return meter.Advance(1) & status;
     if (is_latest || status.IsCancelled()) return status;
     return At(
         fmt::format("cannot search version {}; a cleanup can remove it unread", version.version()),
         status);
-  }));
-  if (has_replaced) ARROW_RETURN_NOT_OK(SearchAllReplaced(history));
-  ARROW_ASSIGN_OR_RAISE(std::vector<uint64_t> holding, FindHolding(history, meter));
+  };
+  ARROW_RETURN_NOT_OK(walk.NewestFirst(search, count_prefix));
+  if (has_replaced) ARROW_RETURN_NOT_OK(SearchAllReplaced(walk));
+  ARROW_ASSIGN_OR_RAISE(std::vector<uint64_t> holding, FindHolding(walk, meter));
   ARROW_RETURN_NOT_OK(FindSideHolders(history));
   return holding;
 }
 
-Result<std::vector<uint64_t>> RowSearch::FindHolding(const table::History& history,
+Result<std::vector<uint64_t>> RowSearch::FindHolding(const VersionWalk& walk,
                                                      ProgressMeter& meter) {
   std::set<uint64_t> holding;
   // The version after the one being looked at, if its transaction may quote that one's rows.
   uint64_t quoting = 0;
-  ARROW_RETURN_NOT_OK(ForEachVersion(history, [&](const table::Manifest& manifest) -> Status {
-    const auto has_rows = [&](const table::Fragment& one) { return IsTainted(one); };
-    const bool holds = std::ranges::any_of(manifest.fragments, has_rows);
+  const auto note = [&](const table::Manifest& manifest, bool holds) -> Status {
     ARROW_RETURN_NOT_OK(indices_.Add(manifest, holds));
     if (holds) {
       if (quoting == manifest.version + 1) holding.insert(quoting);
@@ -255,7 +238,19 @@ Result<std::vector<uint64_t>> RowSearch::FindHolding(const table::History& histo
                           holds || tainted_files_.empty() ? false : MayQuoteRows(manifest));
     quoting = may_quote ? manifest.version : 0;
     return meter.Advance(1);
-  }));
+  };
+  // How many fragments of the last whole version come before the first with such a row.
+  size_t clean = 0;
+  const auto note_whole = [&](const table::Manifest& manifest) {
+    const auto has_rows = [&](const table::Fragment& one) { return IsTainted(one); };
+    clean = std::ranges::find_if(manifest.fragments, has_rows) - manifest.fragments.begin();
+    return note(manifest, clean < manifest.fragments.size());
+  };
+  const auto note_prefix = [&](uint64_t version, size_t fragments) {
+    // Any operation marks it as ours.
+    return note({.version = version, .operation = table::Operation::kAppend}, clean < fragments);
+  };
+  ARROW_RETURN_NOT_OK(walk.NewestFirst(note_whole, note_prefix));
   ARROW_ASSIGN_OR_RAISE(std::set<uint64_t> with_indices, indices_.Settle());
   holding.merge(with_indices);
   return std::vector(holding.begin(), holding.end());

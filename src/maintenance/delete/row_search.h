@@ -12,6 +12,7 @@
 #include "maintenance/delete/part_search.h"
 #include "maintenance/delete/replaced_values.h"
 #include "maintenance/delete/suspect_indices.h"
+#include "maintenance/delete/version_walk.h"
 #include "maintenance/row_sources.h"
 #include "read/plan/scan_plan.h"
 #include "table/versions/history.h"
@@ -63,8 +64,8 @@ class RowSearch {
   Status Judge(const table::Snapshot& version, const Binding& binding);
   Result<std::vector<Ranges>> Search(const table::Snapshot& version, const Binding& binding);
   Status SearchReplaced(const table::Snapshot& version);
-  Status SearchAllReplaced(const table::History& history);
-  Result<std::vector<uint64_t>> FindHolding(const table::History& history, ProgressMeter& meter);
+  Status SearchAllReplaced(const VersionWalk& walk);
+  Result<std::vector<uint64_t>> FindHolding(const VersionWalk& walk, ProgressMeter& meter);
   Status FindSideHolders(const table::History& history);
   Status JudgeSplitRows(const table::Snapshot& version);
   PartSearch::Question QuestionOf(const Binding& binding) const;

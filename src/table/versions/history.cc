@@ -105,10 +105,10 @@ Result<Manifest> History::Read(uint64_t version, SchemaUse schema_use) const {
   return Checked(version, ParseManifest(content.span(), schema_use));
 }
 
-Result<Manifest> History::ReadChanges(uint64_t version, Bytes& previous) const {
+Result<Manifest> History::ReadChanges(uint64_t version, Bytes& previous,
+                                      SchemaUse schema_use) const {
   ARROW_ASSIGN_OR_RAISE(Bytes content, store::ReadFile(*store_, ManifestName(version)));
-  auto manifest =
-      Checked(version, ParseManifest(content.span(), SchemaUse::kSkip, previous.span()));
+  auto manifest = Checked(version, ParseManifest(content.span(), schema_use, previous.span()));
   if (manifest.ok()) previous = std::move(content);
   return manifest;
 }

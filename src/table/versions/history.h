@@ -39,9 +39,10 @@ class History {
   Result<Manifest> Read(uint64_t version, SchemaUse schema_use = SchemaUse::kParse) const;
   Result<Summary> ReadSummary(uint64_t version) const;
 
-  /// Like `Read` without the schema, and without the fragments that `previous`, the content of
-  /// another manifest, has too. Leaves this one's content there. Most versions differ little.
-  Result<Manifest> ReadChanges(uint64_t version, Bytes& previous) const;
+  /// Like `Read`, but without the fragments that `previous`, the content of another manifest, has
+  /// too. Leaves this one's content there. Most versions differ little.
+  Result<Manifest> ReadChanges(uint64_t version, Bytes& previous,
+                               SchemaUse schema_use = SchemaUse::kSkip) const;
 
   /// `TableNotFound` or `VersionNotFound`, with what there is instead.
   Status NotFound(uint64_t version) const;
