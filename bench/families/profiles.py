@@ -186,6 +186,17 @@ def delete(clock: Clock, table: Path, out: Path, with_pylance: bool) -> None:
     require(tables.attribute(out, "institution") == kept, "just the other institutions are left")
 
 
+def idle_sync(clock: Clock, table: Path, out: Path, folder: Callable[[], Path], count: int) -> None:
+    tables.copy(table, out)
+    result = json.loads(clock.command(LANCE_ND, "sync", folder(), out, "--json"))
+    require(result["unchanged"] == count and result["version"] == 1, "nothing has changed")
+
+
+def list_files(clock: Clock, folder: Path, out: Path, count: int) -> None:
+    clock.command("find", folder, "-type", "f", "-fprintf", out, r"%s %T@ %p\n")
+    require(len(out.read_text().splitlines()) == count, "each file is listed")
+
+
 def scan(clock: Clock, table: Path, out: Path, count: int) -> None:
     lance_nd, sample, seen, kept = engines.lance_nd(), _sample(count), 0, []
     with clock:
@@ -325,6 +336,15 @@ def jobs(bench: Bench) -> Iterator[Job]:
         f"Delete by attribute, {large.title}",
         [Contender(name, delete, large.table, (name != OURS,)) for name in (OURS, "pylance")],
         [faster(2, "pylance")],
+    )
+    yield Job(
+        "profiles-idle-sync",
+        f"A sync with nothing to do, {large.title}",
+        [
+            Contender(OURS, idle_sync, large.table, (large.folder, large.count)),
+            Contender("find", list_files, large.folder, (large.count,)),
+        ],
+        [Goal("within 1.5 × `find` with sizes and times", ("find",), 1.5, "within")],
     )
     full_scan = f"{OURS}, a full scan"
     yield Job(

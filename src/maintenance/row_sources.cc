@@ -126,6 +126,20 @@ Result<std::vector<model::Source>> ReadSources(const table::Snapshot& snapshot,
   return sources;
 }
 
+Result<bool> AllSourcesAre(const table::Snapshot& snapshot, table::FragmentReader& fragment,
+                           RangeSpan rows, const std::function<bool(const SourceState&)>& test) {
+  ARROW_ASSIGN_OR_RAISE(Columns all,
+                        Columns::Read(snapshot, fragment, rows, false, OnDamage::kFail));
+  ARROW_ASSIGN_OR_RAISE(all.mtime, AttributeColumn::Read(snapshot, fragment, rows,
+                                                         model::kSourceMtime, OnDamage::kFail));
+  for (int64_t row = 0, count = Count(rows); row < count; ++row) {
+    if (!test({all.uri.Text(row), all.mtime.Integer(row), all.size.Integer(row), all.Stamp(row),
+               !all.checksum.Text(row).empty()}))
+      return false;
+  }
+  return true;
+}
+
 Result<SourceList> SourceList::Read(const table::Snapshot& snapshot,
                                     table::FragmentReader& fragment, RangeSpan rows,
                                     Names with_names, OnDamage on_damage) {

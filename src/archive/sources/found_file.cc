@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
+#include <utility>
 
 #include "base/text.h"
 
@@ -23,23 +26,11 @@ uint64_t StampOf(std::initializer_list<int64_t> facts) {
       {reinterpret_cast<const uint8_t*>(facts.begin()), facts.size() * sizeof(int64_t)});
 }
 
-}  // namespace
-
-bool FoundFile::is_remote() const { return store::IsRemoteUri(uri); }
-
-model::Source FoundFile::AsSource() const {
-  return {EscapeInvalidUtf8(path),
-          EscapeInvalidUtf8(uri),
-          modified.time_since_epoch().count(),
-          size,
-          "",
-          stamp};
-}
-
-int Inspect(FoundFile& file) {
+// `name` leads from the open `folder` to the file.
+int InspectAt(int folder, const char* name, FoundFile& file) {
   struct statx info{};
   const auto look = [&](int flags) {
-    return statx(AT_FDCWD, file.path.c_str(), flags, STATX_BASIC_STATS | STATX_BTIME, &info) == 0;
+    return statx(folder, name, flags, STATX_BASIC_STATS | STATX_BTIME, &info) == 0;
   };
   const bool is_there = look(AT_SYMLINK_NOFOLLOW);
   const bool is_link = is_there && S_ISLNK(info.stx_mode);
@@ -61,6 +52,39 @@ int Inspect(FoundFile& file) {
                  file.changed.time_since_epoch().count(), static_cast<int64_t>(info.stx_ino)});
   }
   return info.stx_mode & S_IFMT;
+}
+
+}  // namespace
+
+bool FoundFile::is_remote() const { return store::IsRemoteUri(uri); }
+
+model::Source FoundFile::AsSource() const {
+  return {EscapeInvalidUtf8(path),
+          EscapeInvalidUtf8(uri),
+          modified.time_since_epoch().count(),
+          size,
+          "",
+          stamp};
+}
+
+int Inspect(FoundFile& file) { return InspectAt(AT_FDCWD, file.path.c_str(), file); }
+
+FileInspector::~FileInspector() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+int FileInspector::Inspect(FoundFile& file) {
+  const std::string_view folder = std::string_view(file.path).substr(0, file.path.rfind('/') + 1);
+  if (folder != folder_) {
+    if (descriptor_ >= 0) close(std::exchange(descriptor_, -1));
+    folder_ = folder;
+  } else if (descriptor_ < 0) {
+    descriptor_ = open(folder_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC);
+  }
+  // A path that is too long must fail here, as it would for the file's reader.
+  if (descriptor_ < 0 || folder.size() == file.path.size() || file.path.size() >= PATH_MAX)
+    return archive::Inspect(file);
+  return InspectAt(descriptor_, file.path.c_str() + folder.size(), file);
 }
 
 FoundFile ObjectAt(const std::string& uri, const store::FileInfo& info) {

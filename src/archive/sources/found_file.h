@@ -45,6 +45,23 @@ struct FoundFile {
 /// Fills in what the disk says of `file.path`. Returns its type, such as `S_IFREG`, or 0.
 int Inspect(FoundFile& file);
 
+/// Inspects files one after another. For those in one folder, the kernel walks its path only once.
+class FileInspector {
+ public:
+  FileInspector() = default;
+  FileInspector(const FileInspector&) = delete;
+  FileInspector& operator=(const FileInspector&) = delete;
+  ~FileInspector();
+
+  /// As the function of that name.
+  int Inspect(FoundFile& file);
+
+ private:
+  std::string folder_;
+  /// Of `folder_`, once a second file of it has come.
+  int descriptor_ = -1;
+};
+
 FoundFile ObjectAt(const std::string& uri, const store::FileInfo& info);
 std::string UriBelow(store::RemoteUri folder, const std::string& path);
 

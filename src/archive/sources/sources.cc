@@ -1,10 +1,12 @@
 #include "archive/sources/sources.h"
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <memory>
 #include <set>
 #include <span>
 #include <unordered_set>
@@ -27,11 +29,37 @@ bool IsFolder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-void InspectFileOrStore(FoundFile& file) {
-  if (Inspect(file) != S_IFDIR || !IsZarrStore(file.path)) return;
+void InspectFileOrStore(FoundFile& file, FileInspector& inspector) {
+  if (inspector.Inspect(file) != S_IFDIR || !IsZarrStore(file.path)) return;
   const auto members = ListMembers(file, {});
   file.fault = members.status();
   if (members.ok()) SumUpStore(*members, file);
+}
+
+Status InspectLocalFiles(std::span<FoundFile> files, const arrow::StopToken& stop) {
+  const size_t batch = std::clamp<size_t>(files.size() / (4 * size_t(CoreCount())), 1, 512);
+  return ParallelFor((files.size() + batch - 1) / batch, [&](size_t index) {
+    FileInspector inspector;
+    const std::span<FoundFile> rest = files.subspan(index * batch);
+    for (FoundFile& file : rest.first(std::min(batch, rest.size()))) {
+      if (!file.is_remote()) InspectFileOrStore(file, inspector);
+      ARROW_RETURN_NOT_OK(stop.Poll());
+    }
+    return Status::OK();
+  });
+}
+
+std::string WithSlash(std::string folder) {
+  if (!folder.ends_with('/')) folder += '/';
+  return folder;
+}
+
+// In one allocation, where `+` takes two.
+std::string Joined(std::string_view start, std::string_view end) {
+  std::string joined;
+  joined.reserve(start.size() + end.size());
+  joined.append(start).append(end);
+  return joined;
 }
 
 // The files of one source.
@@ -77,7 +105,7 @@ class Search {
   }
 
   void Add(FoundFile file) {
-    file.uri = SourceUri(file.path);
+    if (file.uri.empty()) file.uri = SourceUri(file.path);
     has_met_any_ = true;
     if (IsExcluded(file.uri)) {
       PassOver(std::move(file.uri));
@@ -154,12 +182,15 @@ class Search {
   // Links wait, so that a folder is found under its own name if it has one here.
   void InFolder(const fs::path& folder) {
     if (!IsFirstVisit(folder)) return;
+    // As plain text, since parsing each file's path would take longer than listing it.
+    const std::string path = WithSlash(folder);
+    const std::string uri = WithSlash(SourceUri(folder));
     for (const auto& [name, is_folder, is_link] : EntriesOf(folder)) {
       if (!is_folder) {
         if (!IsHiddenName(name) && (HasSourceName(name, engine_) || IsStore(folder / name))) {
-          Add({folder / name});
+          Add({Joined(path, name), Joined(uri, name)});
         } else {
-          PassOver(SourceUri(folder / name));
+          PassOver(Joined(uri, name));
         }
       } else if (IsHiddenName(name)) {
         continue;
@@ -201,24 +232,34 @@ class Search {
   struct Entry {
     std::string name;
     // A store that the engine reads is none.
-    bool is_folder;
-    bool is_link;
+    bool is_folder = false;
+    bool is_link = false;
   };
+
+  Entry Describe(const fs::path& folder, const dirent& entry) const {
+    const fs::path path = folder / entry.d_name;
+    std::error_code ignored;
+    return {
+        entry.d_name, (entry.d_type == DT_DIR || IsFolder(path)) && !IsStore(path),
+        entry.d_type == DT_LNK || (entry.d_type == DT_UNKNOWN && fs::is_symlink(path, ignored))};
+  }
 
   std::vector<Entry> EntriesOf(const fs::path& folder) {
     const std::string path = folder.empty() ? "." : folder.native();
     if (const std::string uri = SourceUri(path); uri != root_ && IsExcluded(uri)) return {};
-    std::error_code error;
     std::vector<Entry> entries;
-    for (fs::directory_iterator entry(path, error), end; !error && entry != end;
-         entry.increment(error)) {
-      std::error_code ignored;
-      entries.push_back({entry->path().filename(),
-                         entry->is_directory(ignored) && !IsStore(entry->path()),
-                         entry->is_symlink(ignored)});
+    const std::unique_ptr<DIR, int (*)(DIR*)> open(opendir(path.c_str()), closedir);
+    while (open) {
+      errno = 0;
+      const dirent* entry = readdir(open.get());  // NOLINT(concurrency-mt-unsafe): it is our own
+      if (entry == nullptr) break;
+      const std::string_view name = entry->d_name;
+      if (name == "." || name == "..") continue;
+      entries.push_back(entry->d_type == DT_REG ? Entry{std::string(name)}
+                                                : Describe(path, *entry));
     }
-    if (error) {
-      NoteUnlisted(path, SystemError(error.value(), "list", path));
+    if (const int error = errno; error != 0) {
+      NoteUnlisted(path, SystemError(error, "list", path));
       return {};
     }
     std::ranges::sort(entries, {}, &Entry::name);  // So that the same link wins every time.
@@ -277,7 +318,8 @@ FoundFile LookAt(const std::string& uri, const StorageOptions& storage) {
   if (file.is_remote()) {
     file.fault = look_in_bucket();
   } else {
-    InspectFileOrStore(file);
+    FileInspector inspector;
+    InspectFileOrStore(file, inspector);
   }
   file.is_from_row = true;
   return file;
@@ -298,7 +340,9 @@ Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestO
     if (!has_met_any) listing.empty_sources.push_back(source);
   }
   std::vector<FoundFile>& files = listing.files;
-  for (const FoundFile& file : files) passed_over.erase(file.uri);  // Another source names it.
+  for (const FoundFile& file : files) {
+    if (!passed_over.empty()) passed_over.erase(file.uri);  // Another source names it.
+  }
   listing.passed_over = std::ssize(passed_over);
   for (const auto& [folder, reason] : listing.unlisted_folders) {
     // With nothing else to read, it is the credentials that are wrong.
@@ -306,11 +350,11 @@ Result<Listing> FindFiles(const std::vector<std::string>& sources, const IngestO
   }
   if (!std::ranges::is_sorted(files, {}, &FoundFile::path))
     std::ranges::sort(files, {}, &FoundFile::path);
-  ARROW_RETURN_NOT_OK(ParallelFor(files.size(), [&](size_t index) {
-    if (!files[index].is_remote()) InspectFileOrStore(files[index]);
-    return options.control.stop.Poll();
-  }));
-  MergeLinks(files);
+  ARROW_RETURN_NOT_OK(InspectLocalFiles(files, options.control.stop));
+  // The search of one folder meets each real folder once, so only a link can repeat a file.
+  const auto is_link = [](const FoundFile& file) { return !file.target.empty(); };
+  if (sources.size() > 1 || !IsFolder(sources[0]) || std::ranges::any_of(files, is_link))
+    MergeLinks(files);
   return listing;
 }
 

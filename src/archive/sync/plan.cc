@@ -6,6 +6,7 @@
 #include "archive/sources/checksums.h"
 #include "archive/sources/source_names.h"
 #include "archive/sync/guard.h"
+#include "archive/sync/idle.h"
 #include "base/text.h"
 #include "store/remote.h"
 
@@ -20,6 +21,14 @@ bool IsTooYoung(const FoundFile& file, std::chrono::nanoseconds min_age, TimePoi
          file.modified - file.changed < std::chrono::seconds(2);
 }
 
+SyncPlan EmptyPlan(const Listing& listing, size_t fragments) {
+  SyncPlan plan;
+  plan.result.failed = listing.unlisted_folders;
+  plan.result.passed_over = listing.passed_over;
+  plan.rows_removed.resize(fragments);
+  return plan;
+}
+
 class Planner {
  public:
   Planner(const std::vector<std::string>& sources, const SyncOptions& options,
@@ -31,9 +40,7 @@ class Planner {
         file_rows_(file_rows) {}
 
   Result<SyncPlan> Plan(const Listing& listing, size_t fragments) {
-    plan_.result.failed = listing.unlisted_folders;
-    plan_.result.passed_over = listing.passed_over;
-    plan_.rows_removed.resize(fragments);
+    plan_ = EmptyPlan(listing, fragments);
     fates_.resize(matching_.rows().size());
     ARROW_RETURN_NOT_OK(FindGoneRows());
     if (!options_.force_removal)
@@ -304,6 +311,15 @@ Result<SyncPlan> PlanSync(const std::vector<std::string>& sources, const table::
                           const SyncOptions& options, FileRows& rows) {
   ARROW_ASSIGN_OR_RAISE(const Listing listing, FindFiles(sources, options));
   ARROW_ASSIGN_OR_RAISE(const SearchArea area, SearchArea::Of(sources, options, listing));
+  if (latest != nullptr) {
+    ARROW_ASSIGN_OR_RAISE(const bool is_idle,
+                          latest->Explain(RowsMirrorFiles(*latest, listing, options.control.stop)));
+    if (is_idle) {
+      SyncPlan plan = EmptyPlan(listing, latest->manifest().fragments.size());
+      plan.result.unchanged = std::ssize(listing.files);
+      return plan;
+    }
+  }
   Matching matching(latest, listing, area, options, rows);
   ARROW_RETURN_NOT_OK(matching.Run(Matching::Purpose::kSync));
   const auto is_there = [](const FoundFile& file) { return file.fault.ok(); };

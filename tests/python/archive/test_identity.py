@@ -229,3 +229,18 @@ def test_workers_read_the_checksums(tmp_path, folder, withdrawn, client):
     with opened_files(folder) as names:
         assert lance_nd.sync(folder, withdrawn, client=client)["version"] == result["version"]
     assert names == []
+
+
+def test_an_idle_sync_opens_no_file_whatever_the_order_of_the_rows(folder, table):
+    cli("compact", table, "--order-by", f"{ID} DESC")
+    assert our_ids(table) != sorted(our_ids(table))
+    with opened_files(folder) as opened:
+        result = sync(folder, table)
+    assert (news(result), result["unchanged"], opened) == ({}, len(our_ids(table)), [])
+
+
+def test_as_many_files_as_rows_are_not_taken_for_no_change(folder, table):
+    first, second, *_ = sorted(folder.rglob("*.nc"))
+    first.unlink()
+    os.link(second, folder / "twin.nc")
+    assert news(sync(folder, table)) == {"added": 1, "deleted": 1}
