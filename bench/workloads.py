@@ -13,7 +13,7 @@ import lookalikes
 
 WIDE_VARIABLES_PER_ROW = 20
 WIDE_SHAPE = (8, 8)
-PACKED_SCALE, PACKED_FILL = np.float32(0.01), np.int16(-32768)
+PACKED_SCALE, PACKED_OFFSET, PACKED_FILL = np.float32(0.01), np.float32(273.15), np.int16(-32768)
 
 
 def remove(path: Path) -> None:
@@ -114,7 +114,7 @@ class Inputs:
                         file.createVariable(name, "f4", (name,))[:] = values
                     file["time"].units = "days since 2020-01-01"
                     sst = file.createVariable("sst", "i2", dims, "zlib", fill_value=PACKED_FILL)
-                    sst.setncatts({"scale_factor": PACKED_SCALE, "add_offset": np.float32(273.15)})
+                    sst.setncatts({"scale_factor": PACKED_SCALE, "add_offset": PACKED_OFFSET})
                     sst.set_auto_maskandscale(False)
                     sst[0] = packed_day(number, shape)
 

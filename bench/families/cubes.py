@@ -56,7 +56,7 @@ def _write_files(count: int, has_own_epochs: bool, folder: Path) -> None:
         (folder / f"{date.decode()}.nc").write_bytes(own.replace(b"yyyy-mm-dd", date) + data)
 
 
-def _repository(path: Path, is_new: bool = False) -> Any:
+def repository(path: Path, is_new: bool = False) -> Any:
     icechunk = import_module("icechunk")
     icechunk.set_logs_filter("error")
     storage = icechunk.local_filesystem_storage(str(path))
@@ -76,13 +76,13 @@ def _write_store(name: str, count: int, path: Path) -> None:
         with warnings.catch_warnings(action="ignore"):  # Consolidated metadata is not standard.
             cube.to_zarr(path, encoding=encoding)
     else:
-        session = _repository(path, is_new=True).writable_session("main")
+        session = repository(path, is_new=True).writable_session("main")
         cube.to_zarr(session.store, encoding=encoding, consolidated=False)
         session.commit("Write the days")
     flush(path)
 
 
-def _opener(name: str) -> Any:
+def opener(name: str) -> Any:
     """Imports the engine, off the clock."""
     xarray = engines.xarray()
     import_module("dask.array").ones(1).sum().compute()  # The first one imports more.
@@ -95,14 +95,14 @@ def _opener(name: str) -> Any:
     import_module("icechunk")
 
     def open_repository(path: Path, **options: Any) -> Any:
-        store = _repository(path).readonly_session("main").store
+        store = repository(path).readonly_session("main").store
         return xarray.open_dataset(store, engine="zarr", consolidated=False, **options)
 
     return open_repository
 
 
 def read_day(clock: Clock, path: Path, out: Path, name: str, count: int) -> None:
-    open_cube, day = _opener(name), count // 2
+    open_cube, day = opener(name), count // 2
     with clock:
         cube = open_cube(path)
         found = cube["sst"].sel(time=FIRST_DAY + np.timedelta64(day, "D")).values
@@ -110,7 +110,7 @@ def read_day(clock: Clock, path: Path, out: Path, name: str, count: int) -> None
 
 
 def mean(clock: Clock, path: Path, out: Path, name: str, count: int) -> None:
-    open_cube = _opener(name)
+    open_cube = opener(name)
     with clock:
         found = open_cube(path, chunks={})["sst"].mean("time").values
     expected = sum(_grid(day).astype("f8") for day in range(count)) / count

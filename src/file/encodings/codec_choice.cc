@@ -91,7 +91,7 @@ class Trial {
 
   void Try(const Codec& codec, double discount = 1) {
     const auto sizes = Measure(codec);
-    const double surcharge = !codec.is_compressed() ? 1 : is_long_row_ ? 1.25 : 1.05;
+    const double surcharge = !codec.is_compressed() ? 1 : is_long_row_ ? 1.15 : 1.05;
     Offer(codec, PerValue(sizes[0] + sizes[1]) * surcharge * discount);
   }
 
@@ -128,8 +128,26 @@ int CompressionLevel(const EncodingOptions& options, bool is_long_row) {
   return options.compression_level.value_or(is_long_row ? 1 : 3);
 }
 
+Texture::Repeats FindRepeats(Codec codec, int level, const Values& values, int64_t chunk_values) {
+  using enum Texture::Repeats;
+  const int64_t count = values.count(), length = std::min(count, chunk_values);
+  const int64_t trials = count >= 32 * length ? 2 : 1;
+  const auto size_with = [&](Texture::Repeats repeats) {
+    codec.texture.repeats = repeats;
+    Bytes out;
+    for (int64_t trial = 1; trial <= trials; ++trial) {
+      const int64_t start = (count - length) * trial / (trials + 1);
+      EncodeValues(codec, level, Framing::kChunk, values, {start, start + length}, out);
+    }
+    return static_cast<double>(out.size());
+  };
+  constexpr double kWorthTheTime = 1.05;
+  return size_with(kPieces) * kWorthTheTime < size_with(kRuns) ? kPieces : kRuns;
+}
+
 CodecChoice ChooseCodec(const Values& values, const Codec& plain, const EncodingOptions& options,
-                        bool is_long_row, bool may_repeat) {
+                        const Character& character) {
+  const auto [is_long_row, may_repeat, may_widen] = character;
   constexpr size_t kWorthTrying = 64;
   if (options.compression == Scheme::kNone || values.memory() < kWorthTrying ||
       (!options.compression && AreManyChecksums(values))) {
@@ -143,7 +161,9 @@ CodecChoice ChooseCodec(const Values& values, const Codec& plain, const Encoding
     trial.Try(run_length);
     return trial.best();
   }
-  const bool can_split = is_word && plain.bits >= 32;
+  // Lance splits only wide values into bytes. The zeros that widening adds cost nothing then.
+  const int split_bits = may_widen && plain.bits == 16 ? 32 : plain.bits;
+  const bool can_split = is_word && split_bits >= 32;
   const bool may_split = can_split && options.byte_stream_split != false;
   // The low bytes of unrounded measurements: nothing but a split can shrink such values.
   const int noise_planes = may_split && !may_repeat ? trial.CountNoisePlanes() : 0;
@@ -159,9 +179,9 @@ CodecChoice ChooseCodec(const Values& values, const Codec& plain, const Encoding
   }
   if (!may_split) return trial.best();
   Codec split{.kind = Kind::kByteStreamSplit,
-              .bits = plain.bits,
+              .bits = split_bits,
               .scheme = scheme,
-              .texture = {plain.bits / 8, noise_planes}};
+              .texture = {split_bits / 8, noise_planes}};
   trial.Try(split);
   // Where most of the bytes are noise, zstd gains little over LZ4, which reads far faster.
   if (is_long_row && noise_planes > 0 && !options.compression) {

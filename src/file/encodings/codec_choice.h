@@ -12,10 +12,23 @@ struct CodecChoice {
   double cost = 0;
 };
 
+/// What is known of some values before any trial.
+struct Character {
+  /// In a long row, speed weighs more against size.
+  bool is_long_row = false;
+  bool may_repeat = true;
+  /// They index a dictionary, so the codec may have more bits than they do.
+  bool may_widen = false;
+};
+
 /// Tries the codecs that the options allow on a sample of the values. `plain` is the codec that
-/// leaves them as they are. In a long row, speed weighs more against size.
+/// leaves them as they are.
 CodecChoice ChooseCodec(const Values& values, const Codec& plain, const EncodingOptions& options,
-                        bool is_long_row, bool may_repeat = true);
+                        const Character& character);
+
+/// For a long row that goes to zstd. It tries whole chunks, since a sample's stretches are too
+/// short to hold two lines of a grid.
+Texture::Repeats FindRepeats(Codec codec, int level, const Values& values, int64_t chunk_values);
 
 int CompressionLevel(const EncodingOptions& options, bool is_long_row);
 

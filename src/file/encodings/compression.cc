@@ -26,6 +26,18 @@ ZSTD_CCtx* StartFrame(int level, size_t size) {
   return context.get();
 }
 
+void SearchFor(Texture::Repeats repeats, ZSTD_CCtx* context) {
+  using enum Texture::Repeats;
+  const auto set = [&](ZSTD_cParameter key, int value) {
+    ZSTD_CCtx_setParameter(context, key, value);
+  };
+  if (repeats == kUnknown) return;
+  set(ZSTD_c_minMatch, repeats == kRuns ? 7 : repeats == kPieces ? 4 : 3);
+  if (repeats == kRuns) return set(ZSTD_c_hashLog, 8);
+  set(ZSTD_c_strategy, repeats == kPieces ? ZSTD_lazy : ZSTD_btopt);
+  set(ZSTD_c_searchLog, repeats == kPieces ? 2 : 1);
+}
+
 // Starts a new block every `block_bytes`, and returns the size of the frame.
 size_t WriteFrame(ZSTD_CCtx* context, ByteSpan input, size_t block_bytes,
                   std::span<uint8_t> target) {
@@ -49,11 +61,7 @@ size_t CompressAfterNoise(int level, ByteSpan input, size_t plane_bytes, size_t 
   constexpr uint8_t kOneSegmentWithSize = 0xA0;
   ZSTD_CCtx* context = StartFrame(level, input.size() - noise_bytes);
   ZSTD_CCtx_setParameter(context, ZSTD_c_contentSizeFlag, 0);
-  if (level <= 1) {
-    // Next to noise, short matches are chance. They gain a per cent, and double the time.
-    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 7);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, 8);
-  }
+  if (level <= 1) SearchFor(Texture::Repeats::kRuns, context);
   const size_t start = kOwnHeaders + noise_bytes - kHeaderWithoutSize;
   const size_t rest =
       WriteFrame(context, input.subspan(noise_bytes), plane_bytes, target.subspan(start));
@@ -75,11 +83,7 @@ size_t CompressZstd(int level, ByteSpan input, const Texture& texture, std::span
     return CompressAfterNoise(level, input, plane_bytes, noise_bytes, target);
   }
   ZSTD_CCtx* context = StartFrame(level, input.size());
-  if (texture.is_sorted) {
-    ZSTD_CCtx_setParameter(context, ZSTD_c_strategy, ZSTD_btopt);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 3);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_searchLog, 1);
-  }
+  SearchFor(texture.repeats, context);
   return WriteFrame(context, input, plane_bytes < kSmallestPlane ? input.size() : plane_bytes,
                     target);
 }

@@ -14,8 +14,18 @@ struct Texture {
   int planes = 1;
   /// So many of the first planes are random, and are stored as they are. Fewer than `planes`.
   int noise_planes = 0;
-  /// Ascending numbers, which repeat only in runs of three bytes. Finding those takes long.
-  bool is_sorted = false;
+
+  /// How hard it is worth looking for bytes that repeat.
+  enum class Repeats {
+    kUnknown,
+    /// Only in long runs. Among measurements, short matches are chance, and double the time.
+    kRuns,
+    /// Also in short pieces, as from one line of a swath's coordinates to the next.
+    kPieces,
+    /// Only three bytes at a time, as in ascending numbers. Finding those takes long.
+    kTriples,
+  };
+  Repeats repeats = Repeats::kUnknown;
 };
 
 /// Appends the raw size and the compressed bytes.

@@ -87,7 +87,10 @@ bool NumberFixed(const Values& values, size_t limit, Dictionary& dictionary) {
 
   // In sorted order, close values get close indices, and the entries compress too.
   std::vector<T> sorted = table.keys();
-  std::ranges::sort(sorted);
+  std::ranges::sort(sorted, {}, [](T bits) -> T {
+    constexpr T kSign = T{1} << (8 * sizeof(T) - 1);
+    return (bits & kSign) != 0 ? ~bits : bits | kSign;  // The order of floats.
+  });
   std::vector<uint16_t> rank(sorted.size());
   for (size_t i = 0; i < sorted.size(); ++i) {
     rank[table.IndexOf(sorted[i], [](uint32_t) { return true; })] = static_cast<uint16_t>(i);

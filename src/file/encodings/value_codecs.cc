@@ -79,6 +79,7 @@ void EncodeUncompressed(const Codec& codec, Framing framing, const Values& value
     EncodeInlineBitPacking(raw, width, out);
   } else if (codec.kind == Kind::kByteStreamSplit) {
     SplitBytes(raw.data(), width, range.size(), out.Extend(raw.size()));
+    out.AppendZeros((codec.bits / 8 - width) * range.size());
   } else if (codec.kind == Kind::kRunLength) {
     (width == 1   ? EncodeRuns<uint8_t>
      : width == 2 ? EncodeRuns<uint16_t>

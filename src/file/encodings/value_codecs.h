@@ -12,7 +12,7 @@ namespace lance_nd::file {
 enum class Framing { kChunk, kBlock };
 
 /// Appends the buffers for `range` of the values, each padded to 8 bytes in a chunk, and returns
-/// their sizes without the padding.
+/// their sizes without the padding. A byte stream split may be wider than the values.
 std::array<size_t, 2> EncodeValues(const Codec& codec, int level, Framing framing,
                                    const Values& values, Range range, Bytes& out);
 

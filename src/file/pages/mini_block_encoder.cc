@@ -12,6 +12,8 @@ namespace {
 
 using Kind = Codec::Kind;
 
+constexpr int64_t kMostChunkSlots = 16384;
+
 struct ChunkLimits {
   int64_t slots;
   /// Even at 3 bytes a level, a stream must fit its 16-bit size, and a 2.1 chunk 32 KiB.
@@ -21,10 +23,13 @@ struct ChunkLimits {
 };
 
 ChunkLimits LimitsFor(const PageFormat& format, const Codec& codec, bool is_long_row) {
-  // A slice of a long row decodes whole chunks, so those stay small.
-  ChunkLimits limits = format.minor_version >= 2
-                           ? ChunkLimits{16384, 20480, is_long_row ? 32 << 10 : 256 << 10, 1 << 30}
-                           : ChunkLimits{1024, 2048, 8 << 10, 16 << 10};
+  // A slice of a long row decodes whole chunks, so those stay small unless that costs space.
+  const int64_t long_row_bytes =
+      codec.texture.repeats == Texture::Repeats::kPieces ? 64 << 10 : 32 << 10;
+  ChunkLimits limits =
+      format.minor_version >= 2
+          ? ChunkLimits{kMostChunkSlots, 20480, is_long_row ? long_row_bytes : 256 << 10, 1 << 30}
+          : ChunkLimits{1024, 2048, 8 << 10, 16 << 10};
   if (codec.kind == Kind::kInlineBitPacking) limits.slots = kBlockValues;
   return limits;
 }
@@ -120,13 +125,6 @@ class SparseRuns {
   Bytes lengths_;
 };
 
-Values Widened(const Values& indices) {
-  Values wide(4);
-  std::copy_n(indices.data().as<uint16_t>(), indices.count(),
-              reinterpret_cast<uint32_t*>(wide.data().Extend(4 * indices.count())));
-  return wide;
-}
-
 Codec PlainCodec(const LeafShape& shape) {
   if (shape.width == 0) return {Kind::kVariable, 8 * shape.offset_width};
   return {Kind::kFlat, shape.is_bool ? 1 : 8 * shape.width};
@@ -170,7 +168,7 @@ class MiniBlockEncoder {
   }
 
   CodecChoice Choose(const Values& values, const Codec& plain, bool may_repeat = true) const {
-    return ChooseCodec(values, plain, format_.options, is_long_row_, may_repeat);
+    return ChooseCodec(values, plain, format_.options, {is_long_row_, may_repeat});
   }
 
   // False if the key type of a dictionary column cannot number its values.
@@ -202,7 +200,11 @@ class MiniBlockEncoder {
         choice = Choose(*slots_, layout_.dictionary ? flat : PlainCodec(shape_));
       }
     }
-    layout_.values = choice.codec;
+    Codec& codec = layout_.values = choice.codec;
+    if (is_long_row_ && codec.scheme == Scheme::kZstd && codec.texture.noise_planes == 0 &&
+        slots_->width() > 0 && !format_.options.compression_level) {
+      codec.texture.repeats = FindRepeats(codec, level_, *slots_, kMostChunkSlots);
+    }
     expected_bytes_ = static_cast<size_t>(choice.cost);
     return true;
   }
@@ -218,7 +220,7 @@ class MiniBlockEncoder {
     if (shape_.width == 0) {
       auto dictionary = BuildDictionary(values, Survey{}, values.count());
       if (!dictionary) return false;
-      EncodeDictionary(dictionary->entries, {});
+      EncodeDictionary(dictionary->entries, {}, true);
       own_slots_ = std::move(dictionary->indices);
       slots_ = &own_slots_;
     }
@@ -229,23 +231,19 @@ class MiniBlockEncoder {
 
   void TryDictionary(Dictionary& dictionary, CodecChoice& best) {
     Values& indices = dictionary.indices;
-    CodecChoice indexed = Choose(indices, {Kind::kFlat, 8 * indices.width()});
-    // Lance splits only wide values into bytes. The zeros that widening adds cost nothing then.
-    if (indices.width() == 2 && shape_.width > 0 && !is_long_row_ && format_.key_bits == 0) {
-      Values wide = Widened(indices);
-      if (const CodecChoice split = Choose(wide, {Kind::kFlat, 32}); split.cost < indexed.cost) {
-        indexed = split;
-        indices = std::move(wide);
-      }
-    }
+    const CodecChoice indexed = ChooseCodec(
+        indices, {Kind::kFlat, 8 * indices.width()}, format_.options,
+        {.is_long_row = is_long_row_, .may_widen = shape_.width > 0 && format_.key_bits == 0});
     constexpr double kBufferOverhead = 64;
     const double room = best.cost - indexed.cost - kBufferOverhead;
-    EncodeDictionary(dictionary.entries, {});
+    // A slice of a long row needs the dictionary, and should wait for zstd only if that gains much.
+    const bool is_large = static_cast<double>(dictionary.entries.memory()) > indexed.cost / 10;
+    EncodeDictionary(dictionary.entries, {}, !is_long_row_ || is_large);
     // The slow way halves most dictionaries of numbers.
     const auto quick_size = static_cast<double>(dictionary_.size());
     if (shape_.width > 0 && layout_.dictionary.scheme == Scheme::kZstd && quick_size < 2 * room &&
         quick_size > std::max(indexed.cost / 8, 1024.0)) {
-      EncodeDictionary(dictionary.entries, {.is_sorted = true});
+      EncodeDictionary(dictionary.entries, {.repeats = Texture::Repeats::kTriples}, true);
     }
     if (static_cast<double>(dictionary_.size()) < room) {
       best = indexed;
@@ -257,13 +255,12 @@ class MiniBlockEncoder {
     }
   }
 
-  void EncodeDictionary(const Values& entries, const Texture& texture) {
+  void EncodeDictionary(const Values& entries, const Texture& texture, bool may_compress) {
     constexpr size_t kWorthCompressing = 128;
     layout_.dictionary = PlainCodec(shape_);
     layout_.dictionary.texture = texture;
     layout_.dictionary_size = entries.count();
-    // A slice of a long row needs the dictionary, and should not wait for zstd.
-    if (entries.memory() > kWorthCompressing && !is_long_row_) {
+    if (entries.memory() > kWorthCompressing && may_compress) {
       layout_.dictionary.scheme = format_.options.compression.value_or(Scheme::kZstd);
     }
     dictionary_.Truncate(0);
