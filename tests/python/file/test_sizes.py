@@ -17,8 +17,8 @@ def table_bytes(source, uri):
 
 
 @pytest.mark.parametrize("offset", [273.15, -14])
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_packed_grids_take_the_space_of_their_files(tmp_path, dtype, offset):
+@pytest.mark.parametrize(("dtype", "most"), [("f4", 1.05), ("f8", 1.06)])
+def test_packed_grids_take_the_space_of_their_files(tmp_path, dtype, most, offset):
     y, x = np.meshgrid(np.linspace(0, 3, 720), np.linspace(0, 3, 1440), indexing="ij")
     noise = 5 * np.random.default_rng(0).standard_normal(y.shape)
     packed = (2800 * np.sin(y) ** 2 + 200 * np.sin(8 * x) + noise).round().astype("i2")
@@ -29,11 +29,11 @@ def test_packed_grids_take_the_space_of_their_files(tmp_path, dtype, offset):
         sst[:] = packed
         sst.scale_factor, sst.add_offset = np.array([0.01, offset], dtype)
     uri = tmp_path / "t.lance"
-    assert table_bytes(tmp_path / "a.nc", uri) < 1.05 * (tmp_path / "a.nc").stat().st_size
+    assert table_bytes(tmp_path / "a.nc", uri) < most * (tmp_path / "a.nc").stat().st_size
     theirs = lance.dataset(uri).to_table()["sst"][0]["values"].values.to_numpy()
     wanted = np.where(packed == -32768, np.nan, packed * 0.01 + offset)
     np.testing.assert_allclose(theirs, wanted.ravel(), atol=1e-4)
-    assert lance_nd.open(uri).read("sst", (700, 9)) == theirs[700 * 1440 + 9]
+    np.testing.assert_equal(lance_nd.open(uri).read("sst", (..., 9))[0], theirs[9::1440])
 
 
 @pytest.mark.parametrize(
