@@ -4,6 +4,7 @@
 
 #include <arrow/scalar.h>
 
+#include "maintenance/edit/alike_rows.h"
 #include "maintenance/edit/row/names.h"
 #include "model/columns.h"
 #include "read/plan/row_names.h"
@@ -254,6 +255,60 @@ Status FragmentEditor::WritePart(size_t fragment, int64_t row, const read::RowRe
   return writer.Change(row, {before[0], after});
 }
 
+struct FragmentEditor::Pass {
+  size_t fragment;
+  read::FragmentColumns& columns;
+  FragmentOutcome& outcome;
+  PatchWriter& writer;
+  std::function<Status(int64_t row)> write_parts_before;
+};
+
+Result<FragmentEditor::LastRow> FragmentEditor::EditEach(const Pass& pass,
+                                                         const read::RowReader& reader,
+                                                         RangeSpan rows,
+                                                         RecordStates& states) const {
+  LastRow last;
+  if (rows.empty()) return last;
+  ARROW_ASSIGN_OR_RAISE(const auto batches, CutIntoBatches(pass.columns, reader, rows));
+  for (const Ranges& some : batches) {
+    ARROW_RETURN_NOT_OK(stop_.Poll());
+    ARROW_ASSIGN_OR_RAISE(std::vector<Dataset> datasets, reader.Read(some));
+    Batch batch(pass.columns, some, states, std::move(datasets));
+    ARROW_RETURN_NOT_OK(EditBatch(pass.fragment, batch, pass.outcome, nullptr));
+    for (size_t index = 0; index < batch.drafts.size() && !settings_.dry_run; ++index) {
+      if (!batch.drafts[index].is_changed) continue;
+      ARROW_RETURN_NOT_OK(pass.write_parts_before(batch.places[index]));
+      ARROW_RETURN_NOT_OK(
+          Write(batch.places[index], batch.before[index], batch.drafts[index], pass.writer));
+    }
+    last = {batch.drafts.back().is_changed, batch.drafts.back().has_loaded_record()};
+  }
+  return last;
+}
+
+// Rows that have the same attributes end up the same, unless their records have a say.
+Status FragmentEditor::EditRows(const Pass& pass, RangeSpan rows) const {
+  ARROW_ASSIGN_OR_RAISE(const read::RowReader reader,
+                        OpenReader(pass.columns, /*for_parts=*/false));
+  std::vector<Range> alike;
+  if (updater_ && updater_->IsSameForAllRows())
+    ARROW_RETURN_NOT_OK(FindAlikeRows(snapshot_, pass.columns.reader(), edit_, rows).Value(&alike));
+  RecordStates states;
+  int64_t next = 0;
+  for (const Range& stretch : alike) {
+    const Range rest{stretch.begin + Tally::kSamplesOfTarget, stretch.end};
+    ARROW_ASSIGN_OR_RAISE(const LastRow last,
+                          EditEach(pass, reader, Clip(rows, {next, rest.begin}), states));
+    next = rest.begin;
+    if (last.has_used_record) break;
+    next = rest.end;
+    if (!last.is_changed) continue;
+    pass.outcome.tally.rows += rest.size();
+    if (!settings_.dry_run) ARROW_RETURN_NOT_OK(pass.writer.Repeat(rest.size()));
+  }
+  return EditEach(pass, reader, Clip(rows, {next, INT64_MAX}), states).status();
+}
+
 Status FragmentEditor::Run(size_t fragment, table::NewFiles& files,
                            FragmentOutcome& outcome) const {
   const table::Fragment& home = snapshot_.manifest().fragments[fragment];
@@ -280,21 +335,7 @@ Status FragmentEditor::Run(size_t fragment, table::NewFiles& files,
   };
 
   if (!rows.empty()) {
-    ARROW_ASSIGN_OR_RAISE(const read::RowReader reader, OpenReader(columns, /*for_parts=*/false));
-    ARROW_ASSIGN_OR_RAISE(const std::vector<Ranges> batches, CutIntoBatches(columns, reader, rows));
-    RecordStates states;
-    for (const Ranges& some : batches) {
-      ARROW_RETURN_NOT_OK(stop_.Poll());
-      ARROW_ASSIGN_OR_RAISE(std::vector<Dataset> datasets, reader.Read(some));
-      Batch batch(columns, some, states, std::move(datasets));
-      ARROW_RETURN_NOT_OK(EditBatch(fragment, batch, outcome, nullptr));
-      for (size_t index = 0; index < batch.drafts.size() && !settings_.dry_run; ++index) {
-        if (!batch.drafts[index].is_changed) continue;
-        ARROW_RETURN_NOT_OK(write_parts_before(batch.places[index]));
-        ARROW_RETURN_NOT_OK(
-            Write(batch.places[index], batch.before[index], batch.drafts[index], writer));
-      }
-    }
+    ARROW_RETURN_NOT_OK(EditRows({fragment, columns, outcome, writer, write_parts_before}, rows));
   }
   ARROW_RETURN_NOT_OK(write_parts_before(home.physical_rows));
   return writer.Finish().Value(&outcome.patch);

@@ -52,6 +52,12 @@ class FragmentEditor {
   /// Some rows of a fragment, before and after.
   struct Batch;
   struct SplitRow;
+  /// The work on one fragment.
+  struct Pass;
+  struct LastRow {
+    bool is_changed = false;
+    bool has_used_record = false;
+  };
 
   Result<Ranges> Select(read::FragmentColumns& columns, RangeSpan candidates,
                         sql::Notes& notes) const;
@@ -62,6 +68,9 @@ class FragmentEditor {
                                              const read::RowReader& reader, RangeSpan rows) const;
   Status EditBatch(size_t fragment, Batch& batch, FragmentOutcome& outcome,
                    TiledUpdate* tiled) const;
+  Result<LastRow> EditEach(const Pass& pass, const read::RowReader& reader, RangeSpan rows,
+                           RecordStates& states) const;
+  Status EditRows(const Pass& pass, RangeSpan rows) const;
   Status Write(int64_t row, const Dataset& before, RowDraft& draft, PatchWriter& writer) const;
   Status WritePart(size_t fragment, int64_t row, const read::RowReader& reader,
                    PatchWriter& writer) const;

@@ -45,6 +45,10 @@ class PatchWriter {
 
   Status Change(int64_t row, const RowChange& change);
 
+  /// Makes the last change in so many rows after it too. It must have changed only attributes that
+  /// they all have.
+  Status Repeat(int64_t rows);
+
   /// Nothing if no row has changed.
   Result<std::optional<Patch>> Finish();
 

@@ -55,6 +55,7 @@ class PatchWriter::State {
         patch_{.first_new_id = owner.first_new_id_} {}
 
   Status Change(int64_t row, const Dataset& before, const Dataset& after) {
+    last_cells_.clear();
     ARROW_RETURN_NOT_OK(ForEachPair(
         before.variables, after.variables,
         [&](const Variable* old, const Variable* now) { return ChangeVariable(row, old, now); }));
@@ -74,7 +75,7 @@ class PatchWriter::State {
     if (!is_set && (known == nullptr || !source_.Has(*known))) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(Part* const part,
                           OpenPart({&router_.HiddenColumn(std::move(column))}, none_));
-    return is_set ? PutScalar(*part, row, arrow::BooleanScalar(true)) : PutNull(*part, row, 0);
+    return is_set ? PutScalar(*part, row, true_) : PutNull(*part, row, 0);
   }
 
   /// Completes a row that has just got its first global attributes.
@@ -85,6 +86,19 @@ class PatchWriter::State {
       for (Part* part : parts) {
         if (part->leaves[0].column().rows() <= row)
           ARROW_RETURN_NOT_OK(PutNull(*part, row, part->depth));
+      }
+    }
+    return Status::OK();
+  }
+
+  Status Repeat(int64_t rows) {
+    constexpr int64_t kRowsBetweenPages = 256;
+    for (const Cell& cell : last_cells_) {
+      for (int64_t done = 0; done < rows; done += kRowsBetweenPages) {
+        for (int64_t i = std::min(kRowsBetweenPages, rows - done); i > 0; --i)
+          ARROW_RETURN_NOT_OK(cell.Append());
+        for (LeafCopy& leaf : cell.part->leaves)
+          ARROW_RETURN_NOT_OK(file_.writer().Appended(leaf.column()));
       }
     }
     return Status::OK();
@@ -108,6 +122,20 @@ class PatchWriter::State {
     size_t depth = 0;
     std::deque<LeafCopy> leaves;
     std::vector<file::LeafSlot> slots;
+  };
+
+  /// What a row gets in a part: a value, or else a null at some depth.
+  struct Cell {
+    Part* part;
+    std::shared_ptr<arrow::Scalar> value;
+    size_t null_depth = 0;
+
+    Status Append() const {
+      if (value) return write::AppendScalar(*value, part->depth, part->slots).status();
+      for (const auto& [shape, data] : part->slots)
+        data->AppendRows(*shape, shape->layers[null_depth].null_def, 1);
+      return Status::OK();
+    }
   };
 
   /// The column of a variable, or that of the global attributes.
@@ -151,17 +179,17 @@ class PatchWriter::State {
     return Status::OK();
   }
 
-  Status PutNull(Part& part, int64_t row, size_t depth) {
-    return Put(part, row, [&] {
-      for (const auto& [shape, data] : part.slots)
-        data->AppendRows(*shape, shape->layers[depth].null_def, 1);
-      return Status::OK();
-    });
+  Status PutCell(int64_t row, Cell cell) {
+    const Cell& last = last_cells_.emplace_back(std::move(cell));
+    return Put(*last.part, row, [&] { return last.Append(); });
   }
 
-  Status PutScalar(Part& part, int64_t row, const arrow::Scalar& value) {
-    return Put(part, row,
-               [&] { return write::AppendScalar(value, part.depth, part.slots).status(); });
+  Status PutNull(Part& part, int64_t row, size_t depth) {
+    return PutCell(row, {&part, nullptr, depth});
+  }
+
+  Status PutScalar(Part& part, int64_t row, std::shared_ptr<arrow::Scalar> value) {
+    return PutCell(row, {&part, std::move(value)});
   }
 
   Result<Owner*> OwnerOf(Destination& destination) {
@@ -252,7 +280,7 @@ class PatchWriter::State {
         ARROW_ASSIGN_OR_RAISE(one, write::Cast(*one, destination->type, write::Rounding::kRefuse));
         ARROW_ASSIGN_OR_RAISE(value, one->GetScalar(0));
       }
-      ARROW_RETURN_NOT_OK(PutScalar(*home, row, *value));
+      ARROW_RETURN_NOT_OK(PutScalar(*home, row, value));
     }
     for (Part* part : *parts) {
       if (part != home) ARROW_RETURN_NOT_OK(PutNull(*part, row, part->depth));
@@ -402,6 +430,8 @@ class PatchWriter::State {
   std::unordered_map<std::string, std::vector<Owner*>> siblings_;
   std::unordered_set<const Owner*> with_all_attributes_;
   int64_t entered_globals_ = -1;
+  std::vector<Cell> last_cells_;
+  const std::shared_ptr<arrow::Scalar> true_ = arrow::MakeScalar(true);
 };
 
 PatchWriter::PatchWriter(const table::Snapshot& snapshot, const table::Fragment& fragment,
@@ -429,6 +459,8 @@ Status PatchWriter::Change(int64_t row, const RowChange& change) {
     ARROW_RETURN_NOT_OK(state_->SetMark(row, model::NewCorrectedColumn(), true));
   return state_->EndRow();
 }
+
+Status PatchWriter::Repeat(int64_t rows) { return state_->Repeat(rows); }
 
 Result<std::optional<Patch>> PatchWriter::Finish() {
   return state_ ? state_->Finish() : std::optional<Patch>();

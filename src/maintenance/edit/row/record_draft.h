@@ -82,6 +82,8 @@ class RowDraft {
   /// Does nothing for a row without a record.
   Status ChangeRecord(const std::string& key, const RecordState::Change& change);
 
+  bool has_loaded_record() const { return !load_; }
+
   /// Null if the record is as it was.
   RecordState::Pointer NewRecord() const;
 

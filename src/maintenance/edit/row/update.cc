@@ -103,6 +103,13 @@ Result<Updater> Updater::Make(const Edit& edit, const std::shared_ptr<const arro
   return updater;
 }
 
+bool Updater::IsSameForAllRows() const {
+  const auto sets_values = [](const Assignment& one) { return one.target.is_variable(); };
+  const auto is_constant = [](const sql::Setter& one) { return one.columns().empty(); };
+  return std::ranges::none_of(edit_->set, sets_values) &&
+         std::ranges::all_of(setters_, is_constant);
+}
+
 Status Updater::Apply(const RowsToEdit& rows, std::span<const size_t> skipped) const {
   for (size_t index = 0; index < setters_.size(); ++index) {
     if (std::ranges::count(skipped, index) > 0) continue;

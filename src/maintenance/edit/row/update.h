@@ -53,6 +53,9 @@ class Updater {
   /// One for each assignment.
   const std::vector<sql::Setter>& setters() const { return setters_; }
 
+  /// Whether it only sets attributes, to values that use no name.
+  bool IsSameForAllRows() const;
+
   /// Leaves alone the rows that a note refuses. `skipped` are assignments that the caller has made.
   Status Apply(const RowsToEdit& rows, std::span<const size_t> skipped = {}) const;
 

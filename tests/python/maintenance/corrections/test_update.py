@@ -272,6 +272,34 @@ def test_cost_follows_the_change_and_upkeep_reclaims_it(tmp_path):
     assert selected(table, "nd_any(d < 0)") == ["1"]
 
 
+@pytest.mark.parametrize("value", ["'new'", "'a'", "7", "NULL", "['x', 'y']"])
+@pytest.mark.parametrize("from_files", [False, True])
+def test_long_stretches_of_equal_attributes_change_like_single_rows(tmp_path, value, from_files):
+    """An expression that uses a name is worked out row by row."""
+    notes = ["a"] * 40 + ["b"] * 30 + [None] * 20 + [3] * 25 + ["a"] * 3 + ["b"] * 300
+    plane = lance_nd.NdArray.from_numpy
+    for number, note in enumerate(notes[:120] if from_files else []):
+        attrs = {"note": note} if note else {}
+        write(tmp_path / f"in/{number:03}.nc", {"id": number, "kind": "k"}, v=("x", [1.0], attrs))
+    results = []
+    for name, expression in (("quick", value), ("slow", f"CASE WHEN id >= 0 THEN {value} END")):
+        if from_files:
+            lance_nd.ingest(tmp_path / "in", tmp_path / name)
+        else:
+            with lance_nd.create(tmp_path / name, casting="auto") as writer:
+                for number, note in enumerate(notes):
+                    cell = plane(np.ones(1), ["x"], {"note": note} if note else {})
+                    writer.write(lance_nd.NdRecordBatch({"v": cell}, {"id": number, "kind": "k"}))
+        table = lance_nd.open(tmp_path / name)
+        table.delete("id = 20")
+        report = table.update({"v.attrs.note": expression, "kind": "'mended'"}, filter="id <> 60")
+        assert table.verify()["ok"]
+        rows = lance.dataset(table.uri).to_table().to_pylist()
+        results.append((report, rows, points(table, "id", filter="kind = 'k'")))
+    assert results[0] == results[1]
+    assert results[0][2] == [60]
+
+
 def test_diff_shows_it_and_restore_undoes_it(tmp_path):
     table = profiles(tmp_path)
     table.update("temp = 0", filter="platform = 'p2'", standing=True)
