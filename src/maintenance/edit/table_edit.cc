@@ -158,6 +158,10 @@ Status TableEdit::Judge(const table::Snapshot& latest,
     ARROW_RETURN_NOT_OK(ledger.Judge(read::NamerOf(latest)));
   }
   for (const FragmentOutcome& outcome : outcomes) tally_.Add(outcome.tally);
+  std::ranges::stable_sort(tally_.samples, {}, [&](const UpdateSample& sample) {
+    return std::ranges::find(edit_.set, sample.target,
+                             [](const Assignment& one) { return one.target.Spelling(); });
+  });
   return Status::OK();
 }
 

@@ -8,8 +8,8 @@
 
 #include "base/text.h"
 #include "model/values/missing.h"
-#include "model/values/types.h"
 #include "model/values/row_comparer.h"
+#include "model/values/types.h"
 #include "model/values/values.h"
 
 namespace lance_nd::model {
