@@ -80,6 +80,9 @@ def write(clock: Clock, grids: Path, out: Path, engine: Engine) -> None:
 
 def read(clock: Clock, path: Path, out: Path, engine: Engine, grids: Path, index: Index) -> None:
     store = engine[0](path, engine[1])
+    if index == ALL:
+        # A virtual machine hands idle memory back to its host, and takes long to get it again.
+        np.ones(2 * grids.stat().st_size, "u1")
     with clock:
         found = store.read(index)
     _require_equal(found, grids, index)
