@@ -154,13 +154,13 @@ TEST_F(Reading, OnePointReadsLittleOfALongArray) {
   constexpr int64_t kSide = 1024;
   for (const auto& values : {Noise(kSide * kSide, 1), RoundedField(kSide * kSide, 1)}) {
     const Dataset row = Row(0, {{"v", {"y", "x"}, {kSide, kSide}, values}});
-    const Table written = Write(uri_, {row, row, row, row}, {.mode = WriteMode::kOverwrite});
+    Write(uri_, {row, row, row, row}, {.mode = WriteMode::kOverwrite});
     const Table table = OpenCounting();
     const std::vector<RowAddress> all = {{0, 0}, {0, 1}, {0, 2}, {0, 3}};
     const auto points = Must(ReadSlices(table, all, "v", std::vector<Slice>{{700, 1}, {300, 1}}));
     EXPECT_TRUE(points[3]->Equals(values->Slice(700 * kSide + 300, 1)));
-    EXPECT_LT(store_->bytes_read,
-              read::SnapshotOf(written)->manifest().fragments[0].files[0].size / 50);
+    constexpr int64_t kBytesOfValues = 4 * kSide * kSide * sizeof(float);
+    EXPECT_LT(store_->bytes_read, kBytesOfValues / 80);
     EXPECT_TRUE(Fails(ReadSlices(table, all, "v", std::vector<Slice>{{1000, 25}, {0, 1}}),
                       ErrorKind::kInvalidArgument, "does not fit the shape (1024, 1024)"));
   }
