@@ -34,7 +34,7 @@ def test_jobs_give_right_results_and_a_rerun_updates_only_its_rows(tmp_path):
     ]
     first = bench(tmp_path, "--peers", "pylance", "nights-small-grids", *chosen)
 
-    assert len(first) == 21
+    assert len(first) == 22
     for job in first.values():
         assert {name.partition(",")[0] for name in job["results"]} <= {"lance-nd", "pylance"}
         for result in job["results"].values():
