@@ -77,7 +77,7 @@ class MessageWriter {
       if (value.ok()) Put(*value);
     } else {
       // `Fields()` serves both directions, so it is not const.
-      VisitFields(const_cast<T&>(value), [this](const auto&... field) { (Put(field), ...); });
+      VisitFields(const_cast<T&>(value), [&](const auto&... field) { (Put(field), ...); });
     }
   }
   /// An error keeps its code, kind and text, and whether it is about a missing file.
@@ -128,7 +128,7 @@ class MessageReader {
       const auto outcome = Get<Status>();
       value = outcome.ok() ? T(Get<typename T::ValueType>()) : T(outcome);
     } else {
-      VisitFields(value, [this](auto&... field) { (Get(field), ...); });
+      VisitFields(value, [&](auto&... field) { (Get(field), ...); });
     }
   }
   void Get(Status& status);
