@@ -283,6 +283,16 @@ def test_a_purge_reaches_the_copy_which_names_what_it_cannot_judge(table, backup
     assert_lance_agrees(backup)
 
 
+def test_versions_that_an_interrupted_purge_has_left_are_not_copied(table, tmp_path):
+    shutil.copytree(table, tmp_path / "before")
+    cli("purge", table, f"{ID} = 4", "--yes")
+    shutil.copytree(tmp_path / "before", table, dirs_exist_ok=True)
+    assert versions_of(table) == [1, 2, 3]
+    cli("copy", table, tmp_path / "copy")
+    assert versions_of(tmp_path / "copy") == [1, 3]
+    assert holds_row(tmp_path / "copy", 3) and not holds_row(tmp_path / "copy", 4)
+
+
 def test_a_purge_of_rows_without_files_reaches_the_copy_unless_its_own_tag_holds_them(backup):
     path = backup.parent / "source"
     with lance_nd.create(path, column_defaults={"compression": "none"}) as writer:

@@ -11,6 +11,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
+import lance
+
 import lance_nd
 from programs import BIN, cli, succeed
 from reliability.states import IS_SOAK, ids_in, let_leases_expire, read_ids, read_with_lance
@@ -79,6 +81,14 @@ def marks_in(table, variable):
         for name in row.keys()  # noqa: SIM118
         if name.startswith("mark")
     }
+
+
+def stored_ids(path, version):
+    """With those of deleted rows that the data files still have."""
+    rows = lance.dataset(path, version).scanner(
+        {"id": "__global_attrs__.id"}, with_row_id=True, include_deleted_rows=True
+    )
+    return set(rows.to_table()["id"].to_pylist())
 
 
 class Archive:
@@ -203,7 +213,9 @@ class Archive:
         let_leases_expire(path)
         copy = lance_nd.open(path)
         listed = [entry["version"] for entry in copy.history()]
-        assert not is_acknowledged or set(self.listed) <= set(listed)
+        for version in set(self.listed) - set(listed) if is_acknowledged else ():
+            # A purge that was killed has left this version, and a copy must not spread its rows.
+            assert self.latest.purged & stored_ids(self.table, version)
         for version in {copy.version, self.rng.choice(listed)}:
             assert ids_in(read_with_lance(path, version)) == list(self.contents[version].ids)
         assert copy.verify(all_versions=True)["problems"] == []
