@@ -16,14 +16,10 @@ std::vector<table::FieldPath> PathsOf(const Target& attribute, const table::Snap
   std::vector<table::FieldPath> paths;
   for (const size_t position : snapshot.ColumnsOf(fragment.fragment())) {
     const file::Field& column = snapshot.schema().fields[position];
+    if (!attribute.LiesIn(column)) continue;
     table::FieldPath parent = {&column};
-    if (attribute.variable.empty()) {
-      if (column.name != model::kGlobalAttrs) continue;
-    } else {
-      if (!model::IsVariable(column) || model::LogicalName(column) != attribute.variable) continue;
-      parent.push_back(model::FindChild(column, model::kAttrs));
-      if (parent.back() == nullptr) continue;
-    }
+    if (!attribute.variable.empty()) parent.push_back(model::FindChild(column, model::kAttrs));
+    if (parent.back() == nullptr) continue;
     for (const file::Field& field : parent.back()->children) {
       if (model::LogicalName(field) == attribute.attribute && fragment.Has(field))
         paths.emplace_back(parent).push_back(&field);

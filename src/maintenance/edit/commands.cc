@@ -17,11 +17,11 @@ table::Operation OperationOf(Edit::Kind kind) {
 }
 
 /// By the first fragment that has it in some row.
-Result<bool> IsScalar(const table::Snapshot& latest, const std::string& variable) {
+Result<bool> IsScalar(const table::Snapshot& latest, const edit::Target& variable) {
   for (const table::Fragment& fragment : latest.manifest().fragments) {
     for (const size_t position : latest.ColumnsOf(fragment)) {
       const file::Field& column = latest.schema().fields[position];
-      if (!model::IsVariable(column) || model::LogicalName(column) != variable) continue;
+      if (!variable.LiesIn(column)) continue;
       table::FragmentReader reader(latest.store(), fragment);
       const file::Field* sizes = model::FindChild(column, model::kDimSizes);
       ARROW_ASSIGN_OR_RAISE(const auto leaf,
@@ -46,7 +46,7 @@ Result<EditResult> RunEdit(Table& table, const EditOptions& options, bool stands
     ARROW_ASSIGN_OR_RAISE(Edit edit, parse(names));
     for (edit::Assignment& one : edit.set) {
       if (one.target.is_variable())
-        ARROW_RETURN_NOT_OK(IsScalar(latest, one.target.variable).Value(&one.is_for_all_rows));
+        ARROW_RETURN_NOT_OK(IsScalar(latest, one.target).Value(&one.is_for_all_rows));
     }
     ARROW_ASSIGN_OR_RAISE(std::optional<table::Manifest> next, change.On(latest, edit));
     const edit::Tally& tally = change.tally();

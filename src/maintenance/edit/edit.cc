@@ -122,8 +122,7 @@ Result<Assignment> ParseAssignment(std::string_view text, model::Names& names) {
   ARROW_ASSIGN_OR_RAISE(Target target, At(Printable(left), TargetOf(*path, names)));
   ARROW_RETURN_NOT_OK(CheckIsUsers(target));
   if (!left.ends_with('`')) ARROW_RETURN_NOT_OK(CheckIsNoSlip(target, names));
-  const bool is_new = target.is_variable() && !HasVariable(names, target.variable);
-  return Assignment{std::move(target), std::string(Trimmed(text.substr(sign + 1))), is_new};
+  return Assignment{std::move(target), std::string(Trimmed(text.substr(sign + 1)))};
 }
 
 Result<Syntax> ParseValue(std::string_view text) {
@@ -134,7 +133,7 @@ Result<Syntax> ParseValue(std::string_view text) {
 }
 
 /// Values that `in_units` has converted must not keep their old label.
-Status AddImpliedUnits(Edit& edit) {
+Status AddImpliedUnits(Edit& edit, model::Names& names) {
   for (size_t index = 0, count = edit.set.size(); index < count; ++index) {
     const Target target = edit.set[index].target;
     const Target units{target.variable, "units"};
@@ -143,7 +142,7 @@ Status AddImpliedUnits(Edit& edit) {
         value.children[0].kind != Syntax::Kind::kName || edit.Sets(units))
       continue;
     const bool converts_itself = value.children[0].text == target.variable;
-    if (edit.set[index].is_for_all_rows || edit.where.empty()) {
+    if (edit.where.empty() || !HasVariable(names, target.variable)) {
       edit.set.push_back({units, SqlText(Trimmed(value.children[1].text))});
     } else if (converts_itself) {
       return InvalidArgument(
@@ -173,6 +172,11 @@ Result<std::string> NewNameOf(const Target& from, std::string_view to, model::Na
 std::string_view GroupOf(std::string_view name) { return name.substr(0, name.rfind('/') + 1); }
 
 }  // namespace
+
+bool Target::LiesIn(const file::Field& column) const {
+  if (variable.empty()) return column.name == model::kGlobalAttrs;
+  return model::IsVariable(column) && model::LogicalName(column) == variable;
+}
 
 std::string Target::Spelling() const {
   if (is_variable()) return SqlIdentifier(variable);
@@ -239,7 +243,7 @@ Result<Edit> ParseUpdate(std::span<const std::string> set, std::string_view filt
         "filter, such as nd_any({})",
         Printable(edit.where));
   }
-  ARROW_RETURN_NOT_OK(AddImpliedUnits(edit));
+  ARROW_RETURN_NOT_OK(AddImpliedUnits(edit, names));
   std::ranges::stable_partition(edit.set, sets_values);
   return edit;
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "file/schema.h"
 #include "model/names.h"
 
 /// Corrections of rows: what they say, as plain values.
@@ -20,6 +21,8 @@ struct Target {
   Target Renamed(const std::string& name) const {
     return is_variable() ? Target{name} : Target{variable, name};
   }
+  /// Whether the column stores the variable, or the attributes among which this one is.
+  bool LiesIn(const file::Field& column) const;
   /// As a predicate writes it.
   std::string Spelling() const;
   auto operator<=>(const Target&) const = default;

@@ -15,11 +15,7 @@ using file::Field;
 template <typename Visit>
 void ForEachFieldOf(const Target& target, file::Schema& schema, const Visit& visit) {
   for (Field& column : schema.fields) {
-    const bool is_owner =
-        target.variable.empty()
-            ? column.name == model::kGlobalAttrs
-            : model::IsVariable(column) && model::LogicalName(column) == target.variable;
-    if (!is_owner) continue;
+    if (!target.LiesIn(column)) continue;
     if (target.is_variable()) {
       visit(column, schema.fields);
       continue;
