@@ -103,7 +103,7 @@ class Zarr(Store):
     def load_engine(self) -> None:
         self.zarr = import_module("zarr")
 
-    def _fill(self, store: Any, grids: np.ndarray) -> None:
+    def fill(self, store: Any, grids: np.ndarray) -> None:
         codecs, settings = self.zarr.codecs, self.settings
         compressor: Any = codecs.ZstdCodec(level=settings.level)
         if settings.codec != "zstd":
@@ -126,7 +126,7 @@ class Zarr(Store):
         return self.path
 
     def write(self, grids: np.ndarray) -> None:
-        self._fill(self.path, grids)
+        self.fill(self.path, grids)
         flush(self.path)
 
     def read(self, index: Index) -> Planes:
@@ -147,7 +147,7 @@ class Icechunk(Zarr):
 
     def write(self, grids: np.ndarray) -> None:
         session = self.icechunk.Repository.create(self._storage()).writable_session("main")
-        self._fill(session.store, grids)
+        self.fill(session.store, grids)
         session.commit("Write the grids")
         flush(self.path)
 

@@ -3,10 +3,12 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from clock import BUILD
+from peers import PeerEnvironment
 from workloads import Inputs, cached, remove
 
 OURS = "lance-nd"
@@ -43,6 +45,7 @@ class Goal:
     kind: Literal["better", "within"] = "better"  # By at least, or at most, `bound` times.
     metric: Metric = "seconds"
     figure: str = ""  # In place of the metric, one that the job counts. `bound` is its most.
+    needs_no_larger: bool = False  # Only a rival counts whose store is no larger than ours.
 
 
 @dataclass(frozen=True)
@@ -68,11 +71,21 @@ def scaling(
     return Job(name, title, [tenth, whole], goals, is_scaling=True)
 
 
+def at_two_sizes(
+    name: str, title: str, least: int, contender: Callable[[str, int], Contender]
+) -> Job:
+    """`contender` gets its name and a size. `title` follows the two sizes."""
+    pair = contender(TENTH, least), contender(OURS, 10 * least)
+    return scaling(name, f"{least:,}, then {10 * least:,} {title}", *pair)
+
+
 class Bench:
     """The sizes of this invocation, and the places of what it keeps."""
 
-    def __init__(self, work: Path, argo: Path | None, scale: float) -> None:
+    def __init__(self, work: Path, argo: Path | None, real_files: list[Path], scale: float) -> None:
         self.inputs = Inputs(work / "inputs", argo)
+        self.real_files = real_files
+        self.peers = PeerEnvironment(work)
         self.scale = scale
         # The tables that we write are kept until the library is built again.
         self._tables = work / f"tables-{hashlib.sha1(bytes(BUILD)).hexdigest()[:8]}"
@@ -92,5 +105,9 @@ class Bench:
         return cached(self.table_path(name), make)
 
     def store(self, name: str, make: Callable[[Path], object]) -> Path:
-        """A peer's store, or a table of ours that is the same whichever build writes it."""
+        """An input, or a table that is the same whichever build writes it."""
         return cached(self.inputs.folder / name, make)
+
+    def peer_store(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A store that `make` writes in the peers' environment."""
+        return cached(self.peers.folder / name, partial(self.peers.call, make))

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import peers
 from clock import Clock, WrongResultError
 from jobs import OURS, Contender, Job, Metric
 from workloads import bytes_in, files_in, remove
@@ -27,7 +28,7 @@ _PROCESSES.set_forkserver_preload(["families", "measure", "pyarrow.dataset", "xa
 @dataclass(frozen=True)
 class Limits:
     runs: int
-    allowance_seconds: float  # A peer that has used this up, checks included, gets no further run.
+    allowance_seconds: float  # Who decides no goal and has used this up gets no further run.
     cap_seconds: int  # A peer's run is ended after this long on the clock.
 
 
@@ -44,10 +45,21 @@ class Result:
         return statistics.median(self.seconds) if metric == "seconds" else getattr(self, metric)
 
 
-def _child(parent: Connection, cap_seconds: int, call: tuple[object, ...]) -> None:
+def _child(
+    parent: Connection, python: Path | None, cap_seconds: int, call: tuple[object, ...]
+) -> None:
     os.setpgid(0, 0)
     # A peer that runs away fails alone, without taking the machine with it.
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES * 2 // 3,) * 2)
+    descriptor = os.dup(parent.fileno())
+    if python:
+        os.set_inheritable(descriptor, True)
+        os.execv(python, peers.command(python, _call_and_reply, descriptor, cap_seconds, call))
+    _call_and_reply(descriptor, cap_seconds, call)
+
+
+def _call_and_reply(descriptor: int, cap_seconds: int, call: tuple[object, ...]) -> None:
+    parent = Connection(descriptor)
     gc.freeze()
     warnings.simplefilter("ignore")
     function, *arguments = call
@@ -62,11 +74,20 @@ def _child(parent: Connection, cap_seconds: int, call: tuple[object, ...]) -> No
         parent.send(" ".join(f"{type(error).__name__}: {error}".split())[:200])
 
 
-def _run(contender: Contender, source: Path, out: Path, cap_seconds: int, result: Result) -> None:
+def _run(
+    contender: Contender,
+    source: Path,
+    out: Path,
+    peer_cap_seconds: int,
+    environment: peers.PeerEnvironment,
+    result: Result,
+) -> None:
+    cap_seconds = 0 if contender.engine == OURS else peer_cap_seconds
+    python = environment.python() if contender.engine in peers.ENGINES else None
     os.sync()  # Nobody pays for what was left unwritten before.
     receiver, sender = _PROCESSES.Pipe(duplex=False)
     call = (contender.function, source, out, *contender.arguments)
-    process = _PROCESSES.Process(target=_child, args=(sender, cap_seconds, call))
+    process = _PROCESSES.Process(target=_child, args=(sender, python, cap_seconds, call))
     process.start()
     sender.close()
     try:
@@ -105,26 +126,41 @@ def _load_into_page_cache(path: Path) -> None:
                 pass
 
 
-def _allowance(job: Job, contender: Contender, limits: Limits) -> float:
-    if contender.engine == OURS:
-        return limits.allowance_seconds * (1 if job.is_scaling else 2)
-    decides_a_goal = any(goal.bound and contender.name in goal.rivals for goal in job.goals)
-    return limits.allowance_seconds * (1 if decides_a_goal else 0.4)
+def _decides_a_goal(job: Job, name: str, results: dict[str, Result]) -> bool:
+    """A rival does unless it has proved much slower than another."""
+    for goal in job.goals:
+        rivals = {one: results[one] for one in goal.rivals if one in results}
+        times = {one: min(result.seconds) for one, result in rivals.items() if result.seconds}
+        if not goal.bound or goal.metric != "seconds" or not times:
+            continue
+        if goal.needs_no_larger:
+            most_bytes = results[OURS].disk_bytes
+            times = {one: times[one] for one in times if rivals[one].disk_bytes <= most_bytes}
+        if name == OURS or (name in times and times[name] <= 1.5 * min(times.values())):
+            return True
+    return False
 
 
-def measure(job: Job, sources: dict[str, Path], scratch: Path, limits: Limits) -> dict[str, Result]:
+def measure(
+    job: Job,
+    sources: dict[str, Path],
+    scratch: Path,
+    limits: Limits,
+    environment: peers.PeerEnvironment,
+) -> dict[str, Result]:
     for source in set(sources.values()):
         _load_into_page_cache(source)
     results = {contender.name: Result() for contender in job.contenders}
     spent = dict.fromkeys(results, 0.0)
     for _ in range(limits.runs):
         for contender in job.contenders:
-            name, is_ours = contender.name, contender.engine == OURS
-            allowance = _allowance(job, contender, limits)
-            if results[name].failure or results[name].is_capped or spent[name] > allowance:
+            name, result = contender.name, results[contender.name]
+            has_time = spent[name] <= limits.allowance_seconds
+            if result.failure or result.is_capped:
                 continue
-            start = time.monotonic()
-            cap_seconds = 0 if is_ours else limits.cap_seconds
-            _run(contender, sources.get(name, scratch), scratch / "out", cap_seconds, results[name])
-            spent[name] += time.monotonic() - start
+            if has_time or _decides_a_goal(job, name, results):
+                start = time.monotonic()
+                source = sources.get(name, scratch)
+                _run(contender, source, scratch / "out", limits.cap_seconds, environment, result)
+                spent[name] += time.monotonic() - start
     return results

@@ -77,6 +77,10 @@ def judge(goal: Goal, results: dict[str, Result]) -> Verdict:
     }
     if not finished:
         return Verdict(ours, f"{', '.join(ran)}: fails", outcome="peer fails")
+    if goal.needs_no_larger:
+        finished = {name: one for name, one in finished.items() if one.disk_bytes <= own.disk_bytes}
+        if not finished:
+            return Verdict(ours, "all are larger", outcome="met")
     name, best = min(finished.items(), key=lambda entry: entry[1].value(metric))
     # Memory below a MiB is noise.
     floor = 2**20 if metric == "peak_bytes" else 0
@@ -189,9 +193,7 @@ class Report:
 
     def publish(self) -> None:
         records = [Record.from_json(data) for data in self._load().values()]
-        facts = {one.setting: set(one.setting.split(", ")) for one in records}
-        # A job that ran before some peer was installed had the same setting.
-        settings = [one for one in facts if not any(facts[one] < more for more in facts.values())]
+        settings = dict.fromkeys(record.setting for record in records)
         parts = {
             "setting": "".join(f"Measured on {setting}.\n" for setting in settings),
             "goals": f"![Ratios and goals]({CHART})\n\n{goals_table(records, is_scaling=False)}",

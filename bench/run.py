@@ -3,9 +3,7 @@
 import argparse
 import fnmatch
 import importlib.metadata
-import importlib.util
 import re
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,13 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import families
+import peers
 from clock import CORES, LANCE_ND, ROOT
 from jobs import OURS, Bench, Job
 from measure import MEMORY_BYTES, Limits, measure
 from report import Record, Report, details_table, goals_table
 
 QUICK_SCALE = 0.001
-PEER_PACKAGES = ("pylance", "zarr", "icechunk", "tiledb", "netCDF4", "xarray", "duckdb")
+PEER_PACKAGES = ("pylance", "netCDF4", "xarray", "duckdb")
 
 
 def parse_options() -> argparse.Namespace:
@@ -35,9 +34,9 @@ def parse_options() -> argparse.Namespace:
     add(
         "--allowance",
         type=float,
-        default=5,
+        default=3,
         metavar="SECONDS",
-        help="a peer that has used this up in a job gets no further run (default: 5)",
+        help="who decides no goal and has used this up in a job gets no further run (default: 3)",
     )
     add("--cap", type=int, default=60, metavar="SECONDS", help="ends a peer's run (default: 60)")
     add(
@@ -53,6 +52,13 @@ def parse_options() -> argparse.Namespace:
         default=ROOT.parent / "shared" / "data" / "argo",
         metavar="DIR",
         help="Argo profile files; without them, plain generated ones stand in",
+    )
+    add(
+        "--real-files",
+        type=Path,
+        default=ROOT.parent / "shared" / "data" / "mixed",
+        metavar="DIR",
+        help="NetCDF files of many kinds, to compare with their tables in size",
     )
     add(
         "--out",
@@ -81,35 +87,22 @@ def select(jobs: list[Job], patterns: list[str]) -> list[Job]:
     return [job for job in jobs if any(fnmatch.fnmatch(job.name, one) for one in patterns or "*")]
 
 
-def install_missing(engines: set[str]) -> None:
-    requirements = Path(__file__).with_name("requirements.txt")
-    extra = engines & set(re.findall(r"^\w+", requirements.read_text(), re.MULTILINE))
-    if not all(map(importlib.util.find_spec, extra)):
-        print(f"Installing {', '.join(sorted(extra))}", flush=True)
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        pins = ["--constraint", str(ROOT / "requirements-dev.txt")]
-        subprocess.run([*pip, *pins, "--requirement", str(requirements)], check=True)
-
-
 def describe_setting() -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    installed = {package.name.lower() for package in importlib.metadata.distributions()}
-    versions = (
-        f"{name} {importlib.metadata.version(name)}"
-        for name in PEER_PACKAGES
-        if name.lower() in installed
-    )
+    releases = {name: importlib.metadata.version(name) for name in PEER_PACKAGES} | peers.VERSIONS
+    versions = (f"{name} {version}" for name, version in releases.items())
     return (
         f"{CORES} cores{f' ({models[0]})' if models else ''} and "
         f"{MEMORY_BYTES / 2**30:.0f} GiB of memory, with {', '.join(versions)}"
     )
 
 
-def run(jobs: list[Job], options: argparse.Namespace, report: Report | None) -> list[Record]:
+def run(
+    bench: Bench, jobs: list[Job], options: argparse.Namespace, report: Report | None
+) -> list[Record]:
     def is_wanted(engine: str) -> bool:
         return engine == OURS or options.peers is None or engine in options.peers
 
-    install_missing({one.engine for job in jobs for one in job.contenders if is_wanted(one.engine)})
     limits = Limits(options.runs, options.allowance, options.cap)
     setting = describe_setting()
     records = []
@@ -121,7 +114,7 @@ def run(jobs: list[Job], options: argparse.Namespace, report: Report | None) -> 
             sources = {one.name: one.source() for one in contenders if one.source}
             if not options.prepare:
                 results = measure(
-                    replace(job, contenders=contenders), sources, Path(scratch), limits
+                    replace(job, contenders=contenders), sources, Path(scratch), limits, bench.peers
                 )
                 records.append(Record(job.title, job.is_scaling, setting, job.goals, results))
                 if report:
@@ -136,7 +129,8 @@ def main() -> int:
     argo = options.profiles.resolve() if any(options.profiles.rglob("*.nc")) else None
     if not argo:
         print(f"There are no files in {options.profiles}, so plain profiles stand in for Argo's.")
-    all_jobs = families.all_jobs(Bench(options.work, argo, options.scale))
+    bench = Bench(options.work, argo, sorted(options.real_files.glob("*.nc")), options.scale)
+    all_jobs = families.all_jobs(bench)
     jobs = select(all_jobs, options.jobs)
     if options.list:
         print("\n".join(f"{job.name:28}{job.title}" for job in jobs))
@@ -144,7 +138,7 @@ def main() -> int:
     is_full = options.scale == 1 and options.peers is None and argo
     out = options.out or (ROOT / "docs" if is_full or options.report_only else None)
     report = Report(out, [job.name for job in all_jobs]) if out else None
-    records = [] if options.report_only else run(jobs, options, report)
+    records = [] if options.report_only else run(bench, jobs, options, report)
     if report and not options.prepare:
         report.publish()
     if records:

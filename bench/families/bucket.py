@@ -18,13 +18,18 @@ import engines
 import layout
 import tables
 from clock import CORES, ROOT, Clock, require
-from grid_stores import VARIABLE
-from jobs import OURS, Bench, Contender, Goal, Job
+from grid_stores import VARIABLE, Settings, Zarr
+from jobs import OURS, Bench, Contender, Goal, Job, faster
 
 DELAY_SECONDS = 0.03
 GRIDS_PER_FRAGMENT = 4
 # pylance overlaps the reads of several batches, so it is at its best with all of them under way.
 PYLANCE_SCAN = {"batch_size": 1, "batch_readahead": 64, "fragment_readahead": 16}
+
+# With a request for each tile, smaller ones gain nothing and make Icechunk's manifest larger.
+TILE_SIDE = 128
+# Zarr's default is 10. From 64 on, the cores are busy.
+ZARR_REQUESTS = 128
 
 
 @functools.cache
@@ -103,6 +108,81 @@ def compact(clock: Clock, place: Path, out: Path, name: str, grids: Path) -> int
     return int(info["bytes"])
 
 
+def _repository(uri: str, options: dict[str, str], is_new: bool = False) -> Any:
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    icechunk = importlib.import_module("icechunk")
+    icechunk.set_logs_filter("error")
+    importlib.import_module("zarr").config.set({"async.concurrency": ZARR_REQUESTS})
+    bucket, _, prefix = uri.removeprefix("s3://").partition("/")
+    storage = icechunk.s3_storage(
+        bucket=bucket,
+        prefix=prefix,
+        endpoint_url=options["endpoint"],
+        region=options["region"],
+        access_key_id=options["access_key_id"],
+        secret_access_key=options["secret_access_key"],
+        allow_http=True,
+        force_path_style=True,
+    )
+    return (icechunk.Repository.create if is_new else icechunk.Repository.open)(storage)
+
+
+def _write_tiles(grids: Path, uri: str, options: dict[str, str]) -> None:
+    session = _repository(uri, options, is_new=True).writable_session("main")
+    settings = Settings("blosc_lz4", shuffle=True, chunks=(1, TILE_SIDE, TILE_SIDE))
+    Zarr(Path(), settings).fill(session.store, np.load(grids))
+    session.commit("Write the grids")
+
+
+def _upload_series(bench: Bench, name: str, count: int, side: int) -> Path:
+    direct, delayed = _server()
+    grids, uri = bench.inputs.grids(count, side, True), direct.fresh().uri
+    if name == OURS:
+        with engines.lance_nd().create(uri, storage_options=direct.options) as writer:
+            for number, grid in enumerate(np.load(grids, mmap_mode="r")):
+                writer.write(tables.row(number, {VARIABLE: grid}))
+    else:
+        bench.peers.call(_write_tiles, grids, uri, direct.options)
+    place = bench.table_path(f"bucket-{name}.json")
+    place.write_text(json.dumps([uri, delayed.options]))
+    return place
+
+
+def series(clock: Clock, place: Path, out: Path, name: str, grids: Path, *index: int) -> int:
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    uri, delayed = json.loads(place.read_text())
+    if name == OURS:
+        lance_nd = engines.lance_nd()
+        with clock:
+            found = lance_nd.open(uri, delayed).read(VARIABLE, index)
+    else:
+        zarr, _ = map(importlib.import_module, ("zarr", "icechunk"))
+        with clock:
+            store = _repository(uri, delayed).readonly_session("main").store
+            found = zarr.open_array(store, path=VARIABLE, mode="r")[:, *index]
+    expected = np.load(grids, mmap_mode="r")[:, *index]
+    require(np.array_equal(found, expected), "the values are the grids'")
+    if name == OURS:
+        return int(lance_nd.open(uri, delayed).info()["bytes"])
+    return int(_repository(uri, delayed).chunk_storage_stats().native_bytes)
+
+
+def _series_job(bench: Bench) -> Job:
+    count, side = bench.count(1000, 20), 512 if bench.scale >= 0.05 else 64
+    arguments = bench.inputs.grids_path(count, side, True), side // 3, side * 2 // 3
+    return Job(
+        "bucket-series",
+        f"S3 with {1000 * DELAY_SECONDS:g} ms a request: one point through {count:,} grids",
+        [
+            Contender(
+                one, series, partial(_upload_series, bench, one, count, side), (one, *arguments)
+            )
+            for one in (OURS, "Icechunk")
+        ],
+        [faster(2, "Icechunk in tiles", "Icechunk")],
+    )
+
+
 def jobs(bench: Bench) -> Iterator[Job]:
     count, side = bench.count(40, 20), 1024 if bench.scale >= 0.05 else 64
     grids, source = bench.inputs.grids_path(count, side, True), partial(_upload, bench, count, side)
@@ -118,3 +198,4 @@ def jobs(bench: Bench) -> Iterator[Job]:
             [Contender(one, function, source, (one, grids, *index)) for one in (OURS, "pylance")],
             [Goal("at least as fast as pylance", ("pylance",), 1)],
         )
+    yield _series_job(bench)

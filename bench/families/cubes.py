@@ -119,7 +119,7 @@ def mean(clock: Clock, path: Path, out: Path, name: str, count: int) -> None:
 
 def _source(bench: Bench, name: str, count: int) -> Path:
     if not name.startswith(OURS):
-        return bench.store(
+        return bench.peer_store(
             f"days-{count}-{name.replace(', ', '-')}", partial(_write_store, name, count)
         )
     has_own_epochs = name != OURS

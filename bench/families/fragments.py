@@ -1,7 +1,7 @@
 """A table of very many fragments, each with one small row, or with a few hundred to sort."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,8 +9,8 @@ import numpy as np
 
 import engines
 import tables
-from clock import CORES, LANCE_ND, Clock, require
-from jobs import OURS, TENTH, Bench, Contender, Goal, Job, scaling
+from clock import CORES, LANCE_ND, Clock, require, run_command
+from jobs import OURS, Bench, Contender, Goal, Job, at_two_sizes
 
 
 def _write_fragments(count: int, out: Path) -> None:
@@ -42,6 +42,14 @@ def scan(clock: Clock, table: Path, out: Path, count: int) -> None:
         rows = list(lance_nd.open(table).scan())
     expected = [tables.small_plane(number) for number in range(count)]
     require(np.array_equal([row["value"].to_numpy() for row in rows], expected), "rows are whole")
+
+
+def find_one(clock: Clock, table: Path, out: Path, count: int) -> None:
+    lance_nd, number = engines.lance_nd(), count // 2
+    with clock:
+        rows = list(lance_nd.open(table).scan(filter=f"number = {number}"))
+    found = [row["value"].to_numpy() for row in rows]
+    require(np.array_equal(found, [tables.small_plane(number)]), "it is that row")
 
 
 def append(clock: Clock, table: Path, out: Path, count: int) -> None:
@@ -78,32 +86,39 @@ def verify(clock: Clock, table: Path, out: Path, count: int, on_dask: bool) -> N
 
 
 def jobs(bench: Bench) -> Iterator[Job]:
-    least = bench.count(1000, 2)
+    least, rows = bench.count(1000, 2), bench.count(300, 4)
+
+    def small(count: int) -> Path:
+        return bench.store(f"fragments-{count}", partial(_write_fragments, count))
+
+    def on_small(function: Callable[..., int | None], name: str, count: int) -> Contender:
+        return Contender(name, function, partial(small, count), (count,))
+
+    def sorter(name: str, count: int) -> Contender:
+        write = partial(_write_shuffled, count, rows)
+        table = partial(bench.store, f"shuffled-{count}x{rows}", write)
+        return Contender(name, sort, table, (count, rows))
+
+    def write_sorted(out: Path) -> None:
+        tables.copy(small(10 * least), out)
+        run_command("compact", out, "--sort-by", "number", "--target-size", 1)
+
     for function in (scan, append, compact):
-        tenth, whole = (
-            Contender(
-                name,
-                function,
-                partial(bench.store, f"fragments-{count}", partial(_write_fragments, count)),
-                (count,),
-            )
-            for name, count in ((TENTH, least), (OURS, 10 * least))
-        )
-        title = f"{least:,}, then {10 * least:,} fragments: {function.__name__}"
-        yield scaling(f"scale-fragments-{function.__name__}", title, tenth, whole)
-    few, rows = bench.count(30, 2), bench.count(300, 4)
-    before, after = (
-        Contender(
-            name,
-            sort,
-            partial(bench.store, f"shuffled-{count}x{rows}", partial(_write_shuffled, count, rows)),
-            (count, rows),
-        )
-        for name, count in ((TENTH, few), (OURS, 10 * few))
+        name, title = f"scale-fragments-{function.__name__}", f"fragments: {function.__name__}"
+        yield at_two_sizes(name, title, least, partial(on_small, function))
+    title = f"fragments of {rows} rows: `compact --sort-by`"
+    yield at_two_sizes("scale-fragments-sort", title, bench.count(30, 2), sorter)
+    in_order, unsorted = partial(bench.table, "sorted-fragments", write_sorted), f"{OURS}, unsorted"
+    yield Job(
+        "fragments-filter",
+        f"One row out of {10 * least:,} sorted fragments",
+        [
+            Contender(OURS, find_one, in_order, (10 * least,)),
+            on_small(find_one, unsorted, 10 * least),
+        ],
+        [Goal("for scale: before the sort, when all are opened", (unsorted,), None)],
     )
-    title = f"{few:,}, then {10 * few:,} fragments of {rows} rows: `compact --sort-by`"
-    yield scaling("scale-fragments-sort", title, before, after)
-    source = partial(bench.store, f"fragments-{least}", partial(_write_fragments, least))
+    source = partial(small, least)
     alone = f"{OURS} without Dask"
     yield Job(
         "dask-tasks",

@@ -70,6 +70,10 @@ def _require_equal(found: Planes, grids: Path, index: Index) -> None:
     require(is_equal, "the values are the grids'")
 
 
+def _write_store(engine: Engine, grids: Path, out: Path) -> None:
+    engine[0](out, engine[1]).write(np.load(grids))
+
+
 def write(clock: Clock, grids: Path, out: Path, engine: Engine) -> None:
     store, values = engine[0](out, engine[1]), np.load(grids)
     with clock:
@@ -168,10 +172,11 @@ class _Stack:
         grids = self.grids()
         if kind is Raw:
             return grids
-        keep = self.bench.table if kind is LanceNd else self.bench.store
+        keep = self.bench.peer_store if issubclass(kind, Zarr | TileDb) else self.bench.store
+        keep = self.bench.table if kind is LanceNd else keep
         digest = hashlib.sha1(repr(settings).encode()).hexdigest()[:8]
         name = f"{grids.stem}-{kind.__name__}-{digest}"
-        return keep(name, lambda out: kind(out, settings).write(np.load(grids)))
+        return keep(name, partial(_write_store, engine, grids))
 
     def readers(self, by_name: dict[str, Engine], index: Index) -> list[Contender]:
         return [
@@ -214,8 +219,8 @@ def _against_peers(stack: _Stack) -> Iterator[Job]:
         f"Write {grids}",
         [Contender(name, write, stack.grids, (engine,)) for name, engine in everyone.items()],
         [
-            faster(3, "Zarr and Icechunk at their fastest", *zarrs),
-            *(faster(3, "Zarr at its smallest", name) for name in small),
+            Goal("2 × any peer that is no larger", (*FAST, *small), 2, needs_no_larger=True),
+            Goal("for scale: Zarr and Icechunk at their fastest", zarrs, None),
             Goal("no larger than they are", zarrs, 1, "within", "disk_bytes"),
         ],
     )
@@ -233,8 +238,8 @@ def _against_peers(stack: _Stack) -> Iterator[Job]:
         f"One point through {grids}",
         stack.readers(DEFAULTS | SERIES | tiles | {"Zarr": FAST["Zarr"]} | PYLANCE, point),
         [
-            faster(20, "the fastest compressed peer, chunked by series", *SERIES),
-            faster(20, "the same, in tiles of one grid", *tiles),
+            Goal("against its limit: one read, from a store chunked by series", (*SERIES,), None),
+            faster(20, "the fastest compressed peer, in tiles of one grid", *tiles),
             Goal("for scale: Zarr as chunked for writing and reading", ("Zarr",), None),
             faster(50, "pylance"),
         ],

@@ -74,6 +74,17 @@ def ingest(clock: Clock, folder: Path, out: Path, name: str, count: int, shape: 
     _require_days(open_cube(out)["sst"], count, shape)
 
 
+def compress_with_pcodec(clock: Clock, folder: Path, out: Path) -> int:
+    """Lance has this codec only in its unstable file version, so its size is our limit."""
+    pcodec = import_module("pcodec")
+    days = [_stored(path).ravel() for path in sorted(folder.iterdir())]
+    with clock:
+        packed = [pcodec.standalone.simple_compress(day, pcodec.ChunkConfig()) for day in days]
+    are_equal = map(np.array_equal, map(pcodec.standalone.simple_decompress, packed), days)
+    require(all(are_equal), "the days come back")
+    return sum(map(len, packed))
+
+
 def read(clock: Clock, path: Path, out: Path, name: str, count: int, shape: Shape) -> None:
     open_cube = opener(name)
     with clock:
@@ -96,16 +107,9 @@ def jobs(bench: Bench) -> Iterator[Job]:
     def store(name: str) -> Path:
         if name == OURS:
             return bench.table(files().name, partial(run_command, "create", files()))
-
-        # In this process, Zarr's threads would not survive the fork for the next store.
-        def make(out: Path) -> None:
-            writer = multiprocessing.get_context("spawn").Process(
-                target=_write_store, args=(name, files(), shape, out)
-            )
-            writer.start()
-            writer.join()
-
-        return bench.store(f"{files().name}-{name}", make)
+        return bench.peer_store(
+            f"{files().name}-{name}", partial(_write_store, name, files(), shape)
+        )
 
     def job(key: str, verb: str, function: Callable[..., None], *goals: Goal) -> Job:
         contenders = [
@@ -120,12 +124,15 @@ def jobs(bench: Bench) -> Iterator[Job]:
         speed = faster(3, "Zarr and Icechunk", *PEERS)
         return Job(f"packed-{key}", f"{verb} {count} packed days", contenders, [speed, *goals])
 
-    yield job(
+    ingestion = job(
         "ingest",
         "Ingest",
         ingest,
         Goal("at most 1.05 × the deflated files' size", (), 1.05, figure="size"),
         Goal("for scale: their size", PEERS, None, metric="disk_bytes"),
+        Goal("against its limit: the size with Pcodec", ("Pcodec",), None, metric="disk_bytes"),
     )
+    ingestion.contenders.append(Contender("Pcodec", compress_with_pcodec, files))
+    yield ingestion
     yield job("read", "Read", read)
     yield job("mean", "Dask mean of", mean)

@@ -307,7 +307,7 @@ def jobs(bench: Bench) -> Iterator[Job]:
             medium.searcher(f"netCDF4, {parallel}", region_by_loop, CORES),
         ],
         [
-            faster(3, "pylance with NumPy", "pylance"),
+            faster(5, "pylance with NumPy", "pylance"),
             faster(200, "a loop over the files", f"netCDF4, {parallel}"),
         ],
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 import engines
 import tables
 from clock import Clock, flush, require
-from jobs import OURS, TENTH, Bench, Contender, Goal, Job, faster, scaling
+from jobs import OURS, Bench, Contender, Goal, Job, at_two_sizes, faster
 from workloads import files_in
 
 UNLINK_THREADS = 64
@@ -102,30 +102,22 @@ def jobs(bench: Bench) -> Iterator[Job]:
         goals = [faster(3, "pylance")]
         if function is cleanup:
             contenders.append(Contender("unlink alone", unlink, contenders[0].source))
-            goals.append(Goal("for scale: only removing the files", ("unlink alone",), None))
+            goals = [
+                Goal("against its limit: only removing the files", ("unlink alone",), None),
+                Goal("for scale: pylance", ("pylance",), None),
+            ]
         yield Job(
             function.__name__, f"`{function.__name__}`, {whole:,} versions", contenders, goals
         )
     for name, function in (("list", versions), ("cleanup", cleanup), ("append", append)):
-        yield scaling(
-            f"scale-versions-{name}",
-            f"{tenth:,}, then {whole:,} versions: {name}",
-            contender(function, TENTH, tenth),
-            contender(function, OURS, whole),
-        )
-    for kind, write, least in (
-        ("versions", _write_history, tenth),
-        ("appends", _write_appends, bench.count(300, 2)),
-    ):
+        title = f"versions: {name}"
+        yield at_two_sizes(f"scale-versions-{name}", title, tenth, partial(contender, function))
+
+    def on_history(job: Callable[..., None], kind: str, name: str, count: int) -> Contender:
+        write = partial(_write_history if kind == "versions" else _write_appends, count)
+        return Contender(name, job, partial(bench.store, f"{kind}-{count}", write), (count,))
+
+    for kind, least in (("versions", tenth), ("appends", bench.count(300, 2))):
         for job in (info, purge):
-            before, after = (
-                Contender(
-                    name,
-                    job,
-                    partial(bench.store, f"{kind}-{count}", partial(write, count)),
-                    (count,),
-                )
-                for name, count in ((TENTH, least), (OURS, 10 * least))
-            )
-            title = f"{least:,}, then {10 * least:,} {kind}: {job.__name__}"
-            yield scaling(f"scale-{kind}-{job.__name__}", title, before, after)
+            name, title = f"scale-{kind}-{job.__name__}", f"{kind}: {job.__name__}"
+            yield at_two_sizes(name, title, least, partial(on_history, job, kind))

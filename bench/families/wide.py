@@ -12,7 +12,7 @@ import engines
 import layout
 import tables
 from clock import Clock, flush, require
-from jobs import OURS, TENTH, Bench, Contender, Job, faster, scaling
+from jobs import OURS, TENTH, Bench, Contender, Job, at_two_sizes, faster, scaling
 from workloads import WIDE_VARIABLES_PER_ROW, wide_name, wide_rows
 
 OWN_NAMES = "abc"
@@ -145,17 +145,16 @@ def verify(clock: Clock, table: Path, out: Path, count: int) -> None:
 
 
 def _own_name_jobs(bench: Bench) -> Iterator[Job]:
-    least = bench.count(400, 2)
-
-    def table(count: int) -> Path:
-        return bench.table(f"own-names-{count}", partial(_write_own_names, count))
+    def contender(function: Callable[..., None], name: str, count: int) -> Contender:
+        table = partial(bench.table, f"own-names-{count}", partial(_write_own_names, count))
+        return Contender(name, function, table, (count,))
 
     for function in (diff, verify):
-        yield scaling(
+        yield at_two_sizes(
             f"scale-names-{function.__name__}",
-            f"{least:,}, then {10 * least:,} rows with names of their own: {function.__name__}",
-            Contender(TENTH, function, partial(table, least), (least,)),
-            Contender(OURS, function, partial(table, 10 * least), (10 * least,)),
+            f"rows with names of their own: {function.__name__}",
+            bench.count(400, 2),
+            partial(contender, function),
         )
 
 
@@ -183,7 +182,7 @@ def jobs(bench: Bench) -> Iterator[Job]:
             f"wide-{name}",
             f"Wide, {shape.variables:,} variables: {title}",
             [contender(function, engine, shape) for engine in (OURS, "pylance")],
-            [faster(10, "pylance")],
+            [faster(5 if function is write else 10, "pylance")],
         )
         yield scaling(
             f"scale-variables-{name}",

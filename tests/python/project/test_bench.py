@@ -31,10 +31,11 @@ def test_jobs_give_right_results_and_a_rerun_updates_only_its_rows(tmp_path):
         "cube-*",
         "summary-*",
         "attribute-*",
+        "fragments-filter",
     ]
     first = bench(tmp_path, "--peers", "pylance", "nights-small-grids", *chosen)
 
-    assert len(first) == 22
+    assert len(first) == 23
     for job in first.values():
         assert {name.partition(",")[0] for name in job["results"]} <= {"lance-nd", "pylance"}
         for result in job["results"].values():
@@ -71,3 +72,13 @@ def test_a_goal_is_held_against_the_best_peer(monkeypatch, kind, peers, ratio, o
     results = {name: Result(**peer) for name, peer in zip("ab", peers, strict=False)}
     verdict = judge(Goal("", ("a", "b"), 3, kind), results | {"lance-nd": Result([2])})
     assert (verdict.ratio_text, verdict.outcome) == (ratio, outcome)
+
+
+@pytest.mark.parametrize(("size", "outcome"), [(100, "**short**"), (101, "met")])
+def test_a_goal_can_leave_out_the_peers_with_larger_stores(monkeypatch, size, outcome):
+    monkeypatch.syspath_prepend(BENCH)
+    from jobs import Goal
+    from report import Result, judge
+
+    results = {"lance-nd": Result([2], disk_bytes=100), "a": Result([1], disk_bytes=size)}
+    assert judge(Goal("", ("a",), 2, needs_no_larger=True), results).outcome == outcome
