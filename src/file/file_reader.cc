@@ -284,6 +284,14 @@ void FileReader::AddBytesToFetch(const ColumnPages& pages, RangeSpan rows, Range
   }
 }
 
+void FileReader::AddBytesToSlice(const ColumnPages& pages, int64_t row, Ranges& bytes) const {
+  const auto page = PageOfRow(pages, row);
+  if (page == pages.end() || page->buffers.size() <= kChunksBuffer) return;
+  if (IsSlicedFromAfar(page->rows.size(), page->buffers[kChunksBuffer].size(),
+                       page->stored_bytes()))
+    std::ranges::copy(FirstBytesToFetch(bytes_, *page), std::back_inserter(bytes));
+}
+
 Result<FileBytes> FileReader::Fetch(Ranges bytes) const {
   return Guarded(place_, [&] { return bytes_.With(std::move(bytes)); });
 }
@@ -307,11 +315,12 @@ Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, Ra
 }
 
 Status FileReader::ReadElements(const ColumnPages& pages, const LeafShape& shape, int64_t row,
-                                RangeSpan elements, LeafData& out) const {
+                                RangeSpan elements, LeafData& out, const FileBytes* fetched) const {
   const auto page = PageOfRow(pages, row);
   if (row < 0 || page == pages.end()) return InvalidArgument("{} has no row {}", place_, row);
   return Guarded(place_, [&] {
-    return DecodeElements(bytes_, *page, shape, row - page->rows.begin, elements, out);
+    return DecodeElements(fetched == nullptr ? bytes_ : *fetched, *page, shape,
+                          row - page->rows.begin, elements, out);
   });
 }
 

@@ -62,6 +62,8 @@ class FileReader {
 
   /// Adds what to fetch from a remote file before reading these rows of a column.
   void AddBytesToFetch(const ColumnPages& pages, RangeSpan rows, Ranges& bytes) const;
+  /// The same before `ReadElements` of a long row: what it needs to find its chunks.
+  void AddBytesToSlice(const ColumnPages& pages, int64_t row, Ranges& bytes) const;
   /// The result must not outlive the reader.
   Result<FileBytes> Fetch(Ranges bytes) const;
 
@@ -72,7 +74,7 @@ class FileReader {
   /// Appends one row that holds these elements of the list in `row`, and reads only the chunks
   /// that hold them. `elements` must not be empty, and the leaf must lie in exactly one list.
   Status ReadElements(const ColumnPages& pages, const LeafShape& shape, int64_t row,
-                      RangeSpan elements, LeafData& out) const;
+                      RangeSpan elements, LeafData& out, const FileBytes* fetched = nullptr) const;
 
   /// The page as it is stored, checked against its checksums.
   Result<EncodedPage> ReadPage(const StoredPage& page) const;

@@ -74,16 +74,16 @@ std::vector<const PageSink::Note*> FileWriter::Column::Notes() const {
 }
 
 void FileWriter::Recount(Column& column) {
-  const size_t memory = column.pending_.memory();
-  const int64_t estimate = column.Estimate(memory);
+  const size_t memory = column.squeezed_.memory + column.pending_.memory();
+  const int64_t estimate = column.Estimate(column.full_memory());
   pending_memory_ += memory - std::exchange(column.counted_memory_, memory);
   estimate_pending_ += estimate - std::exchange(column.counted_estimate_, estimate);
 }
 
 Status FileWriter::Appended(Column& column) {
   Recount(column);
-  if (column.counted_memory_ >= kPageBytes) return Flush(column);
-  return pending_memory_ > memory_budget_ ? FlushLargest() : Status::OK();
+  if (column.full_memory() >= kPageBytes) return Flush(column);
+  return pending_memory_ > memory_budget_ ? MakeRoom() : Status::OK();
 }
 
 Status FileWriter::Append(Column& column, LeafData rows) {
@@ -113,14 +113,33 @@ Status FileWriter::Append(Column& column, LeafData rows) {
 
 void FileWriter::Abandon(Column& column) {
   column.pending_ = LeafData(column.shape());
+  column.squeezed_ = {};
+  Recount(column);
+}
+
+void FileWriter::Squeeze(Column& column) {
+  constexpr size_t kWorthSqueezing = 2 << 10;
+  Column::Squeezed& squeezed = column.squeezed_;
+  const size_t memory = column.pending_.memory();
+  if (squeezed.is_futile || memory < kWorthSqueezing || memory >= kPageBytes) return;
+  std::optional<SqueezedRows> piece = SqueezedRows::Of(column.pending_);
+  squeezed.is_futile = !piece;
+  if (!piece) return;
+  squeezed.rows += std::exchange(column.pending_, LeafData(column.shape())).rows;
+  squeezed.full_memory += memory;
+  squeezed.memory += piece->memory();
+  squeezed.pieces.push_back(*std::move(piece));
   Recount(column);
 }
 
 // Leaves the small columns to grow, so that they do not end up as many tiny pages.
-Status FileWriter::FlushLargest() {
+Status FileWriter::MakeRoom() {
   std::vector<Column*> by_size;
   by_size.reserve(columns_.size());
-  for (Column& column : columns_) by_size.push_back(&column);
+  for (Column& column : columns_) {
+    Squeeze(column);
+    by_size.push_back(&column);
+  }
   std::ranges::sort(by_size, std::greater(), &Column::counted_memory_);
   for (Column* column : by_size) {
     if (pending_memory_ <= memory_budget_ / 4 * 3) break;
@@ -130,15 +149,22 @@ Status FileWriter::FlushLargest() {
 }
 
 Status FileWriter::Flush(Column& column) {
-  if (column.pending_.rows == 0) return Status::OK();
+  const int64_t first_row = std::exchange(column.rows_in_pages_, column.rows());
+  if (first_row == column.rows_in_pages_) return Status::OK();
+  const size_t memory = column.full_memory();
+  auto earlier = std::make_shared<Column::Squeezed>(std::exchange(column.squeezed_, {}));
   auto data = std::make_shared<LeafData>(std::exchange(column.pending_, LeafData(column.shape())));
   Recount(column);
-  const int64_t first_row = column.rows_in_pages_;
-  column.rows_in_pages_ += data->rows;
-  const size_t memory = data->memory();
   auto& notes = column.pages_.emplace_back();
   return Spawn(
-      [this, &column, &notes, first_row, data = std::move(data)]() -> Status {
+      [this, &column, &notes, first_row, earlier = std::move(earlier),
+       data = std::move(data)]() -> Status {
+        if (!earlier->pieces.empty()) {
+          const LeafData latest = std::exchange(*data, LeafData(column.shape()));
+          for (const SqueezedRows& rows : earlier->pieces)
+            ARROW_RETURN_NOT_OK(rows.AppendTo(*data));
+          if (latest.rows > 0) data->Append(latest);
+        }
         std::vector<EncodedPage> pages;
         ARROW_RETURN_NOT_OK(EncodePages(column.format_, *data, pages));
         int64_t row = first_row;
@@ -196,7 +222,7 @@ int64_t FileWriter::EstimatedSize() const {
 Status FileWriter::RefineEstimate() {
   ARROW_RETURN_NOT_OK(tasks_.Wait());
   for (Column& column : columns_) {
-    if (!column.HasRatioFor(column.pending_.memory())) ARROW_RETURN_NOT_OK(Flush(column));
+    if (!column.HasRatioFor(column.full_memory())) ARROW_RETURN_NOT_OK(Flush(column));
     Recount(column);
   }
   return tasks_.Wait();

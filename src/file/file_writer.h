@@ -11,6 +11,7 @@
 #include "file/pages/page_encoder.h"
 #include "file/pages/page_sink.h"
 #include "file/parallel_writes.h"
+#include "file/squeezed_rows.h"
 #include "store/store.h"
 
 namespace lance_nd::file {
@@ -26,7 +27,7 @@ class FileWriter {
     explicit Column(PageFormat format) : format_(std::move(format)), pending_(format_.shape) {}
 
     const LeafShape& shape() const { return format_.shape; }
-    int64_t rows() const { return rows_in_pages_ + pending_.rows; }
+    int64_t rows() const { return rows_in_pages_ + squeezed_.rows + pending_.rows; }
 
     /// Append rows here, then call `FileWriter::Appended`.
     LeafData& pending() { return pending_; }
@@ -39,6 +40,18 @@ class FileWriter {
    private:
     friend class FileWriter;
 
+    /// The rows before the pending ones that have no page yet either.
+    struct Squeezed {
+      std::vector<SqueezedRows> pieces;
+      int64_t rows = 0;
+      size_t memory = 0, full_memory = 0;
+      /// The rows of this page have proved too varied.
+      bool is_futile = false;
+    };
+
+    /// What its next page takes before it is encoded.
+    size_t full_memory() const { return squeezed_.full_memory + pending_.memory(); }
+
     /// Columns compress very differently, so each goes by its own pages, once it has enough of
     /// them.
     bool HasRatioFor(size_t memory) const;
@@ -46,6 +59,7 @@ class FileWriter {
     std::vector<const PageSink::Note*> Notes() const;
 
     PageFormat format_;
+    Squeezed squeezed_;
     LeafData pending_;
     int64_t rows_in_pages_ = 0;
     size_t counted_memory_ = 0;
@@ -96,7 +110,8 @@ class FileWriter {
 
  private:
   void Recount(Column& column);
-  Status FlushLargest();
+  void Squeeze(Column& column);
+  Status MakeRoom();
   Status Spawn(std::function<Status()> task, size_t memory, int64_t estimate);
 
   PageSink sink_;

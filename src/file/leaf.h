@@ -207,6 +207,9 @@ class RowFilter {
   /// Skips forward: the next level that starts a row starts this one.
   void SeekToRow(int64_t row) { next_row_ = row; }
 
+  /// Whether no further level can be wanted.
+  bool is_done() const { return wanted_.empty(); }
+
   /// Appends the wanted levels of `run` to `out`, and calls `keep` with their positions in the run.
   template <typename Keep>
   void Feed(const Run& run, LeafData& out, const Keep& keep) {

@@ -57,11 +57,23 @@ Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows,
   return stored == leaves.end() ? array.status() : At(stored->file->place(), array.status());
 }
 
-void Prefetch::Add(const LeafReader& leaf, RangeSpan rows) {
-  if (!leaf.file || !leaf.file->is_remote()) return;
+Ranges* Prefetch::WantedOf(const LeafReader& leaf) {
+  if (!leaf.file || !leaf.file->is_remote()) return nullptr;
   auto part = std::ranges::find(parts_, leaf.file.get(), &Part::file);
   if (part == parts_.end()) part = parts_.insert(part, Part{leaf.file.get()});
-  leaf.file->AddBytesToFetch(leaf.pages, rows, part->wanted);
+  return &part->wanted;
+}
+
+void Prefetch::Add(const LeafReader& leaf, RangeSpan rows) {
+  if (Ranges* wanted = WantedOf(leaf)) leaf.file->AddBytesToFetch(leaf.pages, rows, *wanted);
+}
+
+void Prefetch::AddForSlices(const FieldReader& field, std::span<const int64_t> rows) {
+  for (const LeafReader& leaf : field.leaves) {
+    Ranges* wanted = WantedOf(leaf);
+    if (wanted == nullptr) continue;
+    for (const int64_t row : rows) leaf.file->AddBytesToSlice(leaf.pages, row, *wanted);
+  }
 }
 
 void Prefetch::Add(const FieldReader& field, RangeSpan rows) {

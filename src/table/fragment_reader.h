@@ -54,6 +54,8 @@ class Prefetch {
  public:
   void Add(const LeafReader& leaf, RangeSpan rows);
   void Add(const FieldReader& field, RangeSpan rows);
+  /// For slices of these rows. Their chunks are left for a second round trip.
+  void AddForSlices(const FieldReader& field, std::span<const int64_t> rows);
   Status Fetch();
 
   /// Null if nothing of that file was fetched.
@@ -65,6 +67,9 @@ class Prefetch {
     Ranges wanted;
     file::FileBytes bytes;
   };
+
+  /// Null unless the leaf lies in an object store.
+  Ranges* WantedOf(const LeafReader& leaf);
 
   std::vector<Part> parts_;
 };

@@ -105,18 +105,18 @@ Status LevelDecoder::DecodeStream(const Codec& codec, ByteSpan input, int64_t co
     repeat.level = level;
     repeat.count = times;
   };
-  const auto add = [&](uint16_t level, int64_t times) {
-    if (out.empty() || out.back().level != level) push(level, 0);
-    out.back().count += times;
-  };
   if (!codec) {
-    add(0, count);
+    push(0, count);
     return Status::OK();
   }
   if (codec.kind != Kind::kRunLength || codec.bits != 16 || codec.inner_bits != 8) {
     Values levels(2);
     ARROW_RETURN_NOT_OK(DecodeValues(codec, Framing::kBlock, {input}, count, levels));
-    for (const uint16_t level : std::span(levels.data().as<uint16_t>(), count)) add(level, 1);
+    const uint16_t* all = levels.data().as<uint16_t>();
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+      while (end < count && all[end] == all[first]) ++end;
+      push(all[first], end - first);
+    }
     return Status::OK();
   }
   // The usual codec stays in runs, and is never expanded.
@@ -149,20 +149,34 @@ Status LevelDecoder::Decode(const Codec& rep_codec, ByteSpan rep, const Codec& d
   ARROW_RETURN_NOT_OK(DecodeStream(def_codec, def, count, defs_));
   for (size_t r = 0, d = 0; r < reps_.size() && d < defs_.size();) {
     const int64_t common = std::min(reps_[r].count, defs_[d].count);
-    const uint16_t rep_level = reps_[r].level;
-    const uint16_t def_level = defs_[d].level;
-    // A value after a value is the rule, and needs no check.
-    if (def_level == 0 && rep_level <= max_rep_ && !out.empty() && out.back().def == 0) {
-      AppendRun(out, rep_level, 0, common);
-    } else {
-      ARROW_RETURN_NOT_OK(Append(rep_level, def_level, common, out));
-    }
+    ARROW_RETURN_NOT_OK(Append(reps_[r].level, defs_[d].level, common, out));
     reps_[r].count -= common;
     defs_[d].count -= common;
     if (reps_[r].count == 0) ++r;
+    if (defs_[d].level == 0 && common > 0)
+      r += AppendValues(std::span(reps_).subspan(r), defs_[d].count, out);
     if (defs_[d].count == 0) ++d;
   }
   return Status::OK();
+}
+
+// A value after a value is the rule, and needs no check.
+size_t LevelDecoder::AppendValues(std::span<const Repeat> reps, int64_t& values,
+                                  std::vector<Run>& out) const {
+  const int64_t most = std::min<int64_t>(values, UINT32_MAX);
+  int64_t left = most;
+  size_t taken = 0;
+  for (const auto& [level, count] : reps) {
+    if (count > left || count == 0 || level > max_rep_) break;
+    left -= count;
+    ++taken;
+  }
+  values -= most - left;
+  out.resize(out.size() + taken);
+  std::ranges::transform(
+      reps.first(taken), out.end() - static_cast<ptrdiff_t>(taken),
+      [](const Repeat& one) { return Run{one.level, 0, static_cast<uint32_t>(one.count)}; });
+  return taken;
 }
 
 Status LevelDecoder::Append(uint32_t rep, uint32_t def, int64_t count,

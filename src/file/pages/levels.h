@@ -43,6 +43,9 @@ class LevelDecoder {
   static Status DecodeStream(const Codec& codec, ByteSpan input, int64_t count,
                              std::vector<Repeat>& out);
 
+  /// Takes as many whole repeats as lie within so many `values`, and returns their number.
+  size_t AppendValues(std::span<const Repeat> reps, int64_t& values, std::vector<Run>& out) const;
+
   uint16_t max_rep_ = 0;
   std::vector<uint16_t> our_def_;
   /// For each rep that goes on with a list: the first def that lies outside of that list.

@@ -191,10 +191,13 @@ Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {
   ARROW_RETURN_NOT_OK(levels_.Decode(layout_.rep, rep, layout_.def, def, count, runs_));
   int64_t slots = 0;
   int64_t rows = chunk.continues_row ? 1 : 0;
+  int64_t values = 0;
   for (const Run& run : runs_) {
-    if (run.def <= shape_.max_slot_def) slots += run.count;
-    if (run.rep == shape_.max_rep) rows += run.count;
+    slots += run.def <= shape_.max_slot_def ? run.count : 0;
+    rows += run.rep == shape_.max_rep ? run.count : 0;
+    values += run.def == 0 ? run.count : 0;
   }
+  has_null_slots_ = values < slots;
   fits = slots == chunk.slots.size() && rows == chunk.rows.size() && !runs_.empty() &&
          chunk.continues_row == (runs_.front().rep != shape_.max_rep);
   return fits ? Status::OK() : MiniBlockMisfit();
@@ -231,6 +234,10 @@ Status MiniBlockDecoder::ReadRows(RangeSpan rows, LeafData& out) {
       AppendRun(out.runs, runs_[0].rep, runs_[0].def, runs_[0].count);
       out.runs.insert(out.runs.end(), runs_.begin() + 1, runs_.end());
       out.rows += chunk.rows.size() - (chunk.continues_row ? 1 : 0);
+      if (!has_null_slots_) {
+        Extend(kept, {0, chunk.slots.size()});
+        return TakeSlots(chunk, kept, out.values);
+      }
     }
     int64_t slot = 0;
     for (const Run& run : runs_) {
@@ -239,6 +246,8 @@ Status MiniBlockDecoder::ReadRows(RangeSpan rows, LeafData& out) {
       };
       if (wants_all) {
         keep({0, run.count});
+      } else if (filter.is_done()) {
+        break;
       } else {
         filter.Feed(run, out, keep);
       }

@@ -70,6 +70,7 @@ class MiniBlockDecoder {
   Values dictionary_;
   Values scratch_;
   std::vector<Run> runs_;
+  bool has_null_slots_ = false;
   std::array<ByteSpan, 2> value_buffers_;
 };
 

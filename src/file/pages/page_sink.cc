@@ -1,6 +1,7 @@
 #include "file/pages/page_sink.h"
 
 #include "file/container.h"
+#include "file/pages/stored_page.h"
 
 namespace lance_nd::file {
 namespace {
@@ -35,35 +36,62 @@ void WriteDirectEncoding(proto::Writer& message, uint32_t number, std::string_vi
   proto::WriteText(any, 2, value);
 }
 
+PageSink::Held PageSink::Join(const EncodedPage& page, size_t left_out, Note& note) {
+  Held joined;
+  for (size_t i = 0; i < page.buffers.size(); ++i) {
+    if (i == left_out) continue;
+    note.positions[i] = std::ssize(joined.bytes);
+    joined.sizes.push_back(std::ssize(page.buffers[i]));
+    joined.bytes += AsText(page.buffers[i].span());
+    joined.bytes.resize(RoundUp(joined.bytes.size(), kBufferAlignment));
+  }
+  return joined;
+}
+
 Result<PageSink::Note> PageSink::Take(const EncodedPage& page, int64_t first_row) {
   constexpr int64_t kPositionBytes = 4;
-  Held small;
-  Note note;
+  std::vector<int64_t> sizes;
   int64_t size = 0;
   for (const Bytes& buffer : page.buffers) {
-    note.positions.push_back(size);
-    small.sizes.push_back(std::ssize(buffer));
+    sizes.push_back(std::ssize(buffer));
     size += static_cast<int64_t>(RoundUp(buffer.size(), kBufferAlignment));
   }
-  note.description = DescribePage(page, small.sizes, first_row);
+  Note note{DescribePage(page, sizes, first_row), std::vector<int64_t>(sizes.size())};
   size_of_pages_ += std::ssize(note.description) + kPositionBytes * (1 + std::ssize(page.buffers));
   if (page.buffers.empty()) return note;
   if (size <= kSmallPageBytes) {
-    small.bytes.resize(size);
-    for (size_t i = 0; i < page.buffers.size(); ++i) {
-      std::ranges::copy(AsText(page.buffers[i].span()), small.bytes.begin() + note.positions[i]);
-    }
     // Variables on the same dimensions have equal names and sizes, and a scalar equal stats. Only
     // first pages share their bytes, so that no read of one column asks for the same bytes twice.
-    note.held = Hold(std::move(small), first_row == 0);
+    note.held = Hold(Join(page, SIZE_MAX, note), first_row == 0);
     if (note.held != nullptr) return note;
   }
   size_of_pages_ += size;
   const std::scoped_lock lock(mutex_);
+  if (sizes.size() > kChunksBuffer && IsSlicedFromAfar(page.rows, sizes[kChunksBuffer], size)) {
+    ARROW_RETURN_NOT_OK(TakeLongRow(page, note));
+    return note;
+  }
   for (size_t i = 0; i < page.buffers.size(); ++i) {
     ARROW_ASSIGN_OR_RAISE(note.positions[i], WriteBuffer(page.buffers[i].span()));
   }
   return note;
+}
+
+Status PageSink::TakeLongRow(const EncodedPage& page, Note& note) {
+  ARROW_ASSIGN_OR_RAISE(note.positions[kChunksBuffer],
+                        WriteBuffer(page.buffers[kChunksBuffer].span()));
+  note.beside_chunks = &gathered_.emplace_back(Join(page, kChunksBuffer, note));
+  gathered_bytes_ += note.beside_chunks->bytes.size();
+  return gathered_bytes_ > held_limit_ / 4 ? WriteGathered() : Status::OK();
+}
+
+Status PageSink::WriteGathered() {
+  for (gathered_bytes_ = 0; first_gathered_ < gathered_.size(); ++first_gathered_) {
+    Held& buffers = gathered_[first_gathered_];
+    ARROW_ASSIGN_OR_RAISE(buffers.position, WriteBuffer(AsBytes(buffers.bytes)));
+    std::string().swap(buffers.bytes);
+  }
+  return Status::OK();
 }
 
 // Null if there is no room. The last eighth is kept for tiny pages, which are the most.
@@ -84,6 +112,7 @@ PageSink::Held* PageSink::Hold(Held page, bool may_share) {
 }
 
 Status PageSink::WriteHeld(std::span<const Note* const> notes) {
+  ARROW_RETURN_NOT_OK(WriteGathered());
   for (const bool tiny : {false, true}) {
     for (const Note* note : notes) {
       Held* held = note->held;
@@ -97,7 +126,10 @@ Status PageSink::WriteHeld(std::span<const Note* const> notes) {
 
 void PageSink::Describe(const Note& note, Bytes& column) {
   std::vector<int64_t> positions = note.positions;
-  for (int64_t& position : positions) position += note.held == nullptr ? 0 : note.held->position;
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const Held* held = note.held != nullptr || i == kChunksBuffer ? note.held : note.beside_chunks;
+    if (held != nullptr) positions[i] += held->position;
+  }
   std::string page;
   proto::Writer(page).add_packed_uint64(1, positions.begin(), positions.end());
   std::string field;

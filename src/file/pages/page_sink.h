@@ -16,7 +16,7 @@ namespace lance_nd::file {
 
 /// Decides where the pages of a data file lie. Large ones are written at once. Small ones wait for
 /// the end, where those of neighbouring columns come in one read, and the smallest with the
-/// metadata.
+/// metadata. The small buffers of long rows are gathered, so that a series needs one read for all.
 class PageSink {
   struct Held {
     std::string bytes;
@@ -32,6 +32,8 @@ class PageSink {
     /// Counted from the start of `held`, if there is one.
     std::vector<int64_t> positions;
     Held* held = nullptr;
+    /// If set, it has all buffers but the chunks, and their positions count from its start.
+    Held* beside_chunks = nullptr;
   };
 
   /// Small pages wait until they take `held_limit` bytes.
@@ -59,7 +61,11 @@ class PageSink {
   Result<std::unique_ptr<store::OutputFile>> End();
 
  private:
+  /// Lays out the buffers but the one that is left out, and notes their positions.
+  static Held Join(const EncodedPage& page, size_t left_out, Note& note);
   Held* Hold(Held page, bool may_share);
+  Status TakeLongRow(const EncodedPage& page, Note& note);
+  Status WriteGathered();
 
   std::unique_ptr<store::OutputFile> output_;
   const size_t held_limit_;
@@ -70,6 +76,9 @@ class PageSink {
   std::deque<Held> held_;
   size_t held_bytes_ = 0;
   std::unordered_map<std::string_view, Held*> shared_;
+  /// Of long rows. Those from `first_gathered_` on are still to be written.
+  std::deque<Held> gathered_;
+  size_t first_gathered_ = 0, gathered_bytes_ = 0;
 };
 
 /// Writes an `Encoding` message that holds `value` as an `Any`.

@@ -1,6 +1,13 @@
 #include "file/pages/stored_page.h"
 
 namespace lance_nd::file {
+namespace {
+
+// A series takes a little from each of many long rows, so there the bytes count for more than in
+// other pages.
+constexpr int64_t kSmallRemoteRowBytes = 256 << 10;
+
+}  // namespace
 
 Status ChecksumMismatch(Range bytes) {
   return Corrupt("the bytes from {} to {} do not match their checksum", bytes.begin, bytes.end);
@@ -11,11 +18,16 @@ Status CheckBuffer(const StoredPage& page, size_t buffer, ByteSpan bytes) {
   return is_sound ? Status::OK() : ChecksumMismatch(page.buffers[buffer]);
 }
 
+bool IsSlicedFromAfar(int64_t rows, int64_t chunk_bytes, int64_t all_bytes) {
+  constexpr int64_t kMostBesideChunks = 64 << 10;
+  return rows == 1 && chunk_bytes > kSmallRemoteRowBytes &&
+         all_bytes - chunk_bytes <= kMostBesideChunks;
+}
+
 Ranges FirstBytesToFetch(const FileBytes& file, const StoredPage& page) {
   // Up to this size, one read of the whole page is cheaper than several of its parts.
-  // A series takes a little from each of many long rows, so there the bytes count for more.
   const int64_t small_page_bytes = !file.is_remote()       ? 32 << 10
-                                   : page.rows.size() == 1 ? 256 << 10
+                                   : page.rows.size() == 1 ? kSmallRemoteRowBytes
                                                            : 2 << 20;
   Ranges ranges = page.buffers;
   if (ranges.size() > kChunksBuffer && ranges[kChunksBuffer].size() > small_page_bytes) {

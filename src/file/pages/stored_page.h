@@ -27,6 +27,9 @@ Status CheckBuffer(const StoredPage& page, size_t buffer, ByteSpan bytes);
 /// The only buffer of a mini-block page that can be large, and that can be read in parts.
 inline constexpr size_t kChunksBuffer = 1;
 
+/// Whether it is a page of one row, of which a slice from an object store needs only few bytes.
+bool IsSlicedFromAfar(int64_t rows, int64_t chunk_bytes, int64_t all_bytes);
+
 /// What any read of the page needs: all of a small one, and all but the chunks of a large one.
 Ranges FirstBytesToFetch(const FileBytes& file, const StoredPage& page);
 

@@ -70,7 +70,7 @@ Status CheckLength(const table::LeafReader& leaf, int64_t row, const std::vector
 
 // The values may be decoded into `room`, if they fit.
 Result<ArrayPointer> ReadSlice(const table::FieldReader& values, int64_t row, const Wanted& wanted,
-                               std::span<uint8_t> room) {
+                               std::span<uint8_t> room, const table::Prefetch& prefetch) {
   if (wanted.elements.empty()) return arrow::MakeEmptyArray(values.type->field(0)->type());
   // Elements that are lists themselves cannot be found without reading all before them.
   const bool in_parts =
@@ -87,8 +87,8 @@ Result<ArrayPointer> ReadSlice(const table::FieldReader& values, int64_t row, co
     slots.push_back({&leaf.shape, &out});
     if (in_parts || wanted.is_whole()) out.values.data() = Bytes::Within(room);
     if (in_parts) {
-      ARROW_RETURN_NOT_OK(
-          leaf.file->ReadElements(leaf.pages, leaf.shape, row, wanted.elements, out));
+      ARROW_RETURN_NOT_OK(leaf.file->ReadElements(leaf.pages, leaf.shape, row, wanted.elements, out,
+                                                  prefetch.Of(*leaf.file)));
     } else if (room.empty()) {
       ARROW_ASSIGN_OR_RAISE(out, leaf.Read({&only, 1}));
     } else {
@@ -139,6 +139,11 @@ Status ForEachSlice(const table::FieldReader& values, const Cells& cells,
     end_of_group = is_small ? page.rows.end : 0;
     groups.push_back({i, i});
   }
+  table::Prefetch prefetch;
+  const auto is_whole = [](const Slice& slice, int64_t size) { return slice.count == size; };
+  if (!std::ranges::equal(slices, cells.shapes[0], is_whole))
+    prefetch.AddForSlices(values, cells.rows);
+  ARROW_RETURN_NOT_OK(prefetch.Fetch());
   const auto read_group = [&](size_t index) -> Status {
     ARROW_RETURN_NOT_OK(stop.Poll());
     const Range group = groups[index];
@@ -157,7 +162,7 @@ Status ForEachSlice(const table::FieldReader& values, const Cells& cells,
           ArrayPointer part,
           lists
               ? wanted.TakeFrom(static_cast<arrow::ListArray&>(*lists).value_slice(i - group.begin))
-              : ReadSlice(values, cells.rows[i], wanted, room_for(i)));
+              : ReadSlice(values, cells.rows[i], wanted, room_for(i), prefetch));
       // A small part must not keep all its neighbours in memory.
       const bool copies =
           lists && room_for(i).empty() && wanted.elements.size() <= 1 && !wanted.is_whole();

@@ -121,7 +121,7 @@ TEST_F(Cost, TheRowsOfAPointSeriesAndTheBatchesOfAScanOverlap) {
   for (int row = 0; row < kRows; ++row) rows[row].row = row;
   far_->ExpectTogether(1, kRows);
   EXPECT_EQ(Must(ReadSlices(table, rows, "v", std::vector<Slice>{{9, 1}, {9, 1}})).size(), kRows);
-  EXPECT_LE(far_->requests, 1 + 3 * kRows);
+  EXPECT_LE(far_->requests, 1 + kRows);
   far_->ExpectTogether(1, 8);
   EXPECT_EQ(ReadAll(table, {.batch_size = 1}).size(), kRows);
 }
