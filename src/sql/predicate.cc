@@ -20,6 +20,10 @@ Result<const Statement*> AddCondition(const arrow::compute::Expression& expressi
   return program.Add(std::move(syntax), nullptr, false);
 }
 
+Result<const Statement*> AddCondition(const Syntax& syntax, Program& program) {
+  return program.Add(syntax, nullptr, false);
+}
+
 }  // namespace
 
 template <typename Source>
@@ -38,7 +42,7 @@ Result<Predicate> Predicate::Make(const Source& source, SchemaPtr schema, Depth 
     return AddTests(syntax, /*at_points=*/false, binder, binding);
   };
   ARROW_RETURN_NOT_OK(program->Finish(bind));
-  return Predicate(program, depth);
+  return Predicate(program, statement->syntax, depth);
 }
 
 Result<Predicate> Predicate::Parse(std::string_view text, SchemaPtr schema) {
@@ -96,6 +100,15 @@ Result<Ranges> Predicate::Screen(const model::StoredRows& rows, Notes* notes,
     candidates = Union(candidates, some);
   }
   return candidates;
+}
+
+Result<Ranges> Predicate::RuleOut(int64_t sets, const FindBounds& find) const {
+  const auto is_harmless = [this](const Syntax& term) {
+    if (!takes_notes()) return true;
+    const Result<Predicate> alone = Make(term, SchemaPtr(program_, &program_->schema()), depth_);
+    return alone.ok() && !alone->takes_notes();
+  };
+  return RuleOutSets(*syntax_, program_->schema(), sets, find, is_harmless);
 }
 
 }  // namespace lance_nd::sql

@@ -8,11 +8,10 @@
 #include <arrow/util/cancel.h>
 
 #include "model/values/subject.h"
+#include "sql/key_bounds.h"
 #include "sql/refusals.h"
 
 namespace lance_nd::sql {
-
-class Program;
 
 /// A condition on rows. Cheap to copy, and safe to share between threads.
 class Predicate {
@@ -49,9 +48,12 @@ class Predicate {
   Result<Ranges> Screen(const model::StoredRows& rows, Notes* notes,
                         const arrow::StopToken& stop) const;
 
+  /// Those of so many sets of rows that need not be looked at, for its matches or its refusals.
+  Result<Ranges> RuleOut(int64_t sets, const FindBounds& find) const;
+
  private:
-  Predicate(std::shared_ptr<const Program> program, model::Depth depth)
-      : program_(std::move(program)), depth_(depth) {}
+  Predicate(std::shared_ptr<const Program> program, const Syntax& syntax, model::Depth depth)
+      : program_(std::move(program)), syntax_(&syntax), depth_(depth) {}
 
   /// From a text or an expression. What reads only outlines is a prune test.
   template <typename Source>
@@ -59,6 +61,8 @@ class Predicate {
                                 bool allows_unknown = false);
 
   std::shared_ptr<const Program> program_;
+  /// It is the program's.
+  const Syntax* syntax_;
   model::Depth depth_;
 };
 

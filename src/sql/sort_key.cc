@@ -106,6 +106,17 @@ Result<SortKey> SortKey::Parse(std::string_view text, SchemaPtr schema, Manner m
   const auto program = std::make_shared<Program>(std::move(schema));
   if (manner == Manner::kLenient) program->IgnoreFaults();
   ARROW_ASSIGN_OR_RAISE(KeySyntax parsed, ParseKey(text, program->names()));
+  return Make(program, std::move(parsed), text);
+}
+
+Result<SortKey> SortKey::OfExtreme(const Syntax& path, bool is_variable, bool is_greatest,
+                                   SchemaPtr schema) {
+  Syntax key = is_variable && is_greatest ? Above(path, Syntax::Kind::kCall, "nd_max") : path;
+  return Make(std::make_shared<Program>(std::move(schema)), {std::move(key)}, path.text);
+}
+
+Result<SortKey> SortKey::Make(const std::shared_ptr<Program>& program, KeySyntax parsed,
+                              std::string_view text) {
   const bool is_bare_name = parsed.syntax.kind == Syntax::Kind::kName;
   if (is_bare_name) parsed.syntax = Above(std::move(parsed.syntax), Syntax::Kind::kCall, "nd_min");
   ARROW_ASSIGN_OR_RAISE(const Statement* statement,

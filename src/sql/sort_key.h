@@ -33,6 +33,9 @@ class SortKey {
   enum class Manner { kStrict, kLenient };
 
   static Result<SortKey> Parse(std::string_view text, SchemaPtr schema, Manner manner);
+  /// Of the least or the greatest value that a row has for a name.
+  static Result<SortKey> OfExtreme(const Syntax& path, bool is_variable, bool is_greatest,
+                                   SchemaPtr schema);
 
   bool is_descending() const { return is_descending_; }
   const std::vector<ColumnPath>& columns(Depth depth) const { return program_->columns(depth); }
@@ -43,6 +46,9 @@ class SortKey {
                       const arrow::StopToken& stop, const Visit& visit) const;
 
  private:
+  static Result<SortKey> Make(const std::shared_ptr<Program>& program, KeySyntax parsed,
+                              std::string_view text);
+
   std::shared_ptr<const Program> program_;
   bool is_descending_ = false;
 };

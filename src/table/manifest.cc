@@ -71,6 +71,28 @@ DeletionFile ParseDeletionFile(std::string_view message) {
 }
 
 constexpr uint32_t kFurtherPartsField = 2001;
+constexpr uint32_t kKeyBoundsField = 2002;
+
+KeyBounds ParseKeyBounds(std::string_view message) {
+  KeyBounds bounds;
+  for (proto::Reader reader(message); reader.Next();) {
+    if (reader.Is(1)) reader.Integers(bounds.leaves);
+    if (reader.Is(2)) bounds.type = reader.Text();
+    if (reader.Is(3)) bounds.least = reader.Text();
+    if (reader.Is(4)) bounds.greatest = reader.Text();
+    if (reader.Is(5)) bounds.units = reader.Text();
+  }
+  return bounds;
+}
+
+void WriteKeyBounds(proto::Writer& message, const KeyBounds& bounds) {
+  proto::Writer writer(message, kKeyBoundsField);
+  writer.add_packed_int32(1, bounds.leaves.begin(), bounds.leaves.end());
+  writer.add_string(2, bounds.type);
+  writer.add_string(3, bounds.least);
+  writer.add_string(4, bounds.greatest);
+  if (!bounds.units.empty()) writer.add_string(5, bounds.units);
+}
 
 Result<Fragment> ParseFragment(std::string_view message) {
   Fragment fragment;
@@ -82,6 +104,7 @@ Result<Fragment> ParseFragment(std::string_view message) {
     if (reader.Is(3)) fragment.deletions = ParseDeletionFile(reader.Text());
     if (reader.Is(4)) fragment.physical_rows = reader.Count(kLargestCount);
     if (reader.Is(kFurtherPartsField)) fragment.further_parts = reader.Count(kLargestCount);
+    if (reader.Is(kKeyBoundsField)) fragment.bounds.push_back(ParseKeyBounds(reader.Text()));
     reader.Keep(fragment.other);
   }
   ARROW_RETURN_NOT_OK(CheckRows(fragment));
@@ -207,7 +230,8 @@ std::string SerializeMessage(const Manifest& manifest) {
   std::string encoded;
   proto::Writer message(encoded);
   file::WriteFields(message, 1, manifest.schema->fields);
-  for (const Fragment& fragment : manifest.fragments) WriteFragment(message, 2, fragment);
+  for (const Fragment& fragment : manifest.fragments)
+    WriteFragment(message, 2, fragment, FragmentDetail::kAll);
   message.add_uint64(3, manifest.version);
   proto::Write(message, 5, manifest.schema->metadata);
   if (!manifest.index_section.empty()) message.add_uint64(6, 0);
@@ -252,6 +276,9 @@ void Fragment::Forget(std::span<const int32_t> leaves) {
     }
   }
   std::erase_if(files, [](const DataFile& file) { return file.fields.empty(); });
+  std::erase_if(bounds, [&](const KeyBounds& one) {
+    return std::ranges::any_of(one.leaves, [&](int32_t id) { return ids.contains(id); });
+  });
 }
 
 void Fragment::Supersede(DataFile newer) {
@@ -312,7 +339,8 @@ uint64_t Manifest::NewFragmentId() {
   return *max_fragment_id;
 }
 
-void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment) {
+void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment,
+                   FragmentDetail detail) {
   std::string encoded;
   proto::Writer writer(encoded);
   writer.add_uint64(1, fragment.id);
@@ -320,6 +348,9 @@ void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& frag
   if (fragment.deletions) WriteDeletionFile(writer, *fragment.deletions);
   writer.add_uint64(4, fragment.physical_rows);
   if (fragment.further_parts > 0) writer.add_uint64(kFurtherPartsField, fragment.further_parts);
+  if (detail == FragmentDetail::kAll) {
+    for (const KeyBounds& bounds : fragment.bounds) WriteKeyBounds(writer, bounds);
+  }
   proto::WriteText(message, number, encoded.append(fragment.other));
 }
 

@@ -57,6 +57,18 @@ struct DeletionFile {
   bool operator==(const DeletionFile&) const = default;
 };
 
+/// The least and the greatest value that a fragment's rows have for one name. See docs/format.md.
+struct KeyBounds {
+  /// All of the fragment's leaves that have a say in those values, ascending.
+  std::vector<int32_t> leaves;
+  /// Lance's name for the type of the values.
+  std::string type;
+  std::string least, greatest;
+  std::string units;
+
+  bool operator==(const KeyBounds&) const = default;
+};
+
 struct Fragment {
   uint64_t id = 0;
   std::vector<DataFile> files;
@@ -65,13 +77,15 @@ struct Fragment {
   std::string other;
   /// The live rows that are parts of another: see `parts.h`. Each commit counts them anew.
   int64_t further_parts = 0;
+  std::vector<KeyBounds> bounds;
 
   int64_t deleted_rows() const { return deletions ? deletions->count : 0; }
   int64_t live_rows() const { return physical_rows - deleted_rows(); }
 
   bool has_deletion_file() const { return deletions && deletions->in_manifest.empty(); }
 
-  /// The files that hold these leaves no longer list them. A file that has no other goes.
+  /// The files that hold these leaves no longer list them. A file that has no other goes, and so do
+  /// the bounds that rest on them.
   void Forget(std::span<const int32_t> leaves);
   /// Adds a data file whose leaves keep their ids, and so take the place of earlier ones.
   void Supersede(DataFile newer);
@@ -180,6 +194,10 @@ Bytes SerializeManifest(const Manifest& manifest, const CommitNote& note = {});
 /// `InvalidArgument` if readers would refuse the manifest for its size.
 Status CheckLimits(const Manifest& manifest, size_t serialized_bytes);
 
-void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment);
+/// Bounds are values of rows. A transaction must not have them, since it outlives a purge of those.
+enum class FragmentDetail { kAll, kWithoutBounds };
+
+void WriteFragment(proto::Writer& message, uint32_t number, const Fragment& fragment,
+                   FragmentDetail detail);
 
 }  // namespace lance_nd::table

@@ -7,6 +7,7 @@
 #include "maintenance/compact/sort_order.h"
 #include "maintenance/compact/tiers.h"
 #include "model/columns.h"
+#include "read/plan/fragment_bounds.h"
 #include "read/table.h"
 #include "table/indices.h"
 #include "write/stats/stats_renewal.h"
@@ -153,6 +154,8 @@ Result<CompactResult> CommitRewrite(
     if (!Remember(options, next) && !changes) return std::nullopt;
     if (renewed != latest) proposal->transaction = table::Transaction::Merge(next);
     next.operation = table::Operation::kCompact;
+    ARROW_RETURN_NOT_OK(read::RecordBounds(latest->environment(), write::OrderOf(next).keys,
+                                           options.control.stop, next));
     if (options.cluster) proto::Set(next.table_metadata, kClusteredKey, ClusterMark(next, options));
     return proposal;
   };

@@ -29,15 +29,29 @@ std::vector<table::FieldPath> PathsOf(const Target& attribute, const table::Snap
 }
 
 Status AddRuns(const table::FieldReader& field, Range rows, std::vector<Range>& runs) {
-  ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(Ranges{rows}));
-  const model::RowComparer comparer(*values);
-  for (const Range& valid : model::ValidPositions(*values)) {
-    for (int64_t first = valid.begin, end = first; first < valid.end; first = end) {
-      while (end < valid.end && comparer.AreSame(first, end)) ++end;
-      end = std::max(end, first + 1);
-      if (end - first >= kFewestAlike) runs.push_back({rows.begin + first, rows.begin + end});
+  constexpr int64_t kRowsAtOnce = 8'192;
+  Range open;
+  const auto close = [&] {
+    if (open.size() >= kFewestAlike) runs.push_back(open);
+  };
+  // Windows share a row, by which a run goes on from one into the next.
+  for (int64_t start = rows.begin; start + 1 < rows.end; start += kRowsAtOnce - 1) {
+    const Ranges window = {{start, std::min(rows.end, start + kRowsAtOnce)}};
+    ARROW_ASSIGN_OR_RAISE(const auto values, field.Read(window));
+    const model::RowComparer comparer(*values);
+    for (const Range& valid : model::ValidPositions(*values)) {
+      for (int64_t first = valid.begin, end = first; first < valid.end; first = end) {
+        while (end < valid.end && comparer.AreSame(first, end)) ++end;
+        end = std::max(end, first + 1);
+        if (open.end <= start + first) {
+          close();
+          open.begin = start + first;
+        }
+        open.end = start + end;
+      }
     }
   }
+  close();
   return Status::OK();
 }
 
@@ -46,12 +60,8 @@ Status AddRuns(const table::FieldReader& field, Range rows, std::vector<Range>& 
 Result<std::vector<Range>> FindAlikeRows(const table::Snapshot& snapshot,
                                          table::FragmentReader& fragment, const Edit& edit,
                                          RangeSpan rows) {
-  constexpr int64_t kRowsAtOnce = 8'192;
-  std::vector<Range> alike;
-  for (const Range& range : rows) {
-    for (int64_t first = range.begin; range.end - first >= kFewestAlike; first += kRowsAtOnce)
-      alike.push_back({first, std::min(range.end, first + kRowsAtOnce)});
-  }
+  std::vector<Range> alike(rows.begin(), rows.end());
+  std::erase_if(alike, [](const Range& range) { return range.size() < kFewestAlike; });
   for (const Assignment& one : edit.set) {
     std::vector<Range> finer;
     for (const table::FieldPath& path : PathsOf(one.target, snapshot, fragment)) {

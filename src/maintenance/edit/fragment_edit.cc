@@ -23,7 +23,7 @@ bool HasChanged(const RowDraft& draft) { return draft.is_changed; }
 struct FragmentEditor::Batch {
   Batch(read::FragmentColumns& columns, const Ranges& rows, RecordStates& states,
         std::vector<Dataset> datasets)
-      : stored(columns, rows), before(std::move(datasets)), after(before) {
+      : columns(columns), stored(columns, rows), before(std::move(datasets)), after(before) {
     for (const Range& range : rows) {
       for (int64_t row = range.begin; row < range.end; ++row) places.push_back(row);
     }
@@ -33,8 +33,7 @@ struct FragmentEditor::Batch {
   }
 
   Result<std::string> RecordOf(size_t index) {
-    static const model::ColumnPath path = {std::string(model::kGlobalAttrs),
-                                           std::string(model::kEncodingAttribute)};
+    const model::ColumnPath& path = model::RecordPath();
     if (!stored.Holds(path)) return std::string();
     if (!records) {
       ARROW_ASSIGN_OR_RAISE(const auto read,
@@ -50,6 +49,7 @@ struct FragmentEditor::Batch {
                               own);
   }
 
+  read::FragmentColumns& columns;
   const read::StoredBatch stored;
   const std::vector<Dataset> before;
   std::vector<Dataset> after;
@@ -178,11 +178,10 @@ Result<std::vector<Ranges>> FragmentEditor::CutIntoBatches(read::FragmentColumns
   return batches;
 }
 
-Status FragmentEditor::EditBatch(size_t fragment, Batch& batch, FragmentOutcome& outcome,
-                                 TiledUpdate* tiled) const {
+Status FragmentEditor::EditBatch(Batch& batch, FragmentOutcome& outcome, TiledUpdate* tiled) const {
   std::vector<sql::Notes> notes(outcome.notes.size());
   const auto name = [&](int64_t index) {
-    return read::NameOfRow(snapshot_, fragment, batch.places[index]).label;
+    return read::NameOfRow(batch.columns, batch.places[index]).label;
   };
   const RowsToEdit rows{batch.stored, batch.drafts, name, notes, outcome.tally, stop_};
   if (updater_) {
@@ -223,7 +222,7 @@ Result<FragmentOutcome> FragmentEditor::PlanSplitRows(size_t fragment) {
     split->place = {fragment, row};
     split->head.emplace(*columns, one, split->states, std::move(head));
     split->tiled.emplace(snapshot_, split->place, edit_, updaters_of_tiles_, stop_);
-    ARROW_RETURN_NOT_OK(EditBatch(fragment, *split->head, outcome, &*split->tiled));
+    ARROW_RETURN_NOT_OK(EditBatch(*split->head, outcome, &*split->tiled));
     if (!split->head->drafts[0].is_changed) return Status::OK();
     const std::scoped_lock lock(mutex_);
     for (const auto& [number, place] : group.places) parts_[place.fragment][place.row] = split;
@@ -256,7 +255,6 @@ Status FragmentEditor::WritePart(size_t fragment, int64_t row, const read::RowRe
 }
 
 struct FragmentEditor::Pass {
-  size_t fragment;
   read::FragmentColumns& columns;
   FragmentOutcome& outcome;
   PatchWriter& writer;
@@ -274,7 +272,7 @@ Result<FragmentEditor::LastRow> FragmentEditor::EditEach(const Pass& pass,
     ARROW_RETURN_NOT_OK(stop_.Poll());
     ARROW_ASSIGN_OR_RAISE(std::vector<Dataset> datasets, reader.Read(some));
     Batch batch(pass.columns, some, states, std::move(datasets));
-    ARROW_RETURN_NOT_OK(EditBatch(pass.fragment, batch, pass.outcome, nullptr));
+    ARROW_RETURN_NOT_OK(EditBatch(batch, pass.outcome, nullptr));
     for (size_t index = 0; index < batch.drafts.size() && !settings_.dry_run; ++index) {
       if (!batch.drafts[index].is_changed) continue;
       ARROW_RETURN_NOT_OK(pass.write_parts_before(batch.places[index]));
@@ -335,7 +333,7 @@ Status FragmentEditor::Run(size_t fragment, table::NewFiles& files,
   };
 
   if (!rows.empty()) {
-    ARROW_RETURN_NOT_OK(EditRows({fragment, columns, outcome, writer, write_parts_before}, rows));
+    ARROW_RETURN_NOT_OK(EditRows({columns, outcome, writer, write_parts_before}, rows));
   }
   ARROW_RETURN_NOT_OK(write_parts_before(home.physical_rows));
   return writer.Finish().Value(&outcome.patch);

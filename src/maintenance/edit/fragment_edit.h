@@ -66,8 +66,7 @@ class FragmentEditor {
   Result<read::RowReader> OpenReader(read::FragmentColumns& columns, bool for_parts) const;
   Result<std::vector<Ranges>> CutIntoBatches(read::FragmentColumns& columns,
                                              const read::RowReader& reader, RangeSpan rows) const;
-  Status EditBatch(size_t fragment, Batch& batch, FragmentOutcome& outcome,
-                   TiledUpdate* tiled) const;
+  Status EditBatch(Batch& batch, FragmentOutcome& outcome, TiledUpdate* tiled) const;
   Result<LastRow> EditEach(const Pass& pass, const read::RowReader& reader, RangeSpan rows,
                            RecordStates& states) const;
   Status EditRows(const Pass& pass, RangeSpan rows) const;

@@ -19,6 +19,11 @@ Ranges SetBits(const uint8_t* bitmap, int64_t offset, int64_t length) {
 
 }  // namespace
 
+const ColumnPath& RecordPath() {
+  static const ColumnPath path = {std::string(kGlobalAttrs), std::string(kEncodingAttribute)};
+  return path;
+}
+
 const ColumnPath& PlainPath() {
   static const ColumnPath path = {std::string(kPlainColumn)};
   return path;
@@ -81,7 +86,7 @@ Result<Ranges> Rows::Plain() {
 
 Status Rows::LoadRecords(RangeSpan rows) {
   constexpr int64_t kAtOnce = 256;
-  static const ColumnPath path = {std::string(kGlobalAttrs), std::string(kEncodingAttribute)};
+  const ColumnPath& path = RecordPath();
   if (rows.empty() || !Holds(path)) return Status::OK();
   const Ranges wanted = Intersection(rows, Complement(loaded_records_, size()));
   records_.resize(size());

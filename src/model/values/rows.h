@@ -82,6 +82,7 @@ class Rows {
 };
 
 const ColumnPath& PlainPath();
+const ColumnPath& RecordPath();
 
 /// The positions at which an array is not null; those at which it is true.
 Ranges ValidPositions(const arrow::Array& values);

@@ -86,6 +86,13 @@ void Subject::AddColumns(Depth depth, std::vector<ColumnPath>& columns) const {
   for (const auto& reader : readers_) reader->AddColumns(depth, columns);
 }
 
+std::vector<ColumnPath> Subject::ColumnsBehind() const {
+  std::vector<ColumnPath> columns = {PlainPath(), RecordPath()};
+  AddColumns(Depth::kValues, columns);
+  for (const auto& reader : readers_) reader->AddColumnsOfOthers(columns);
+  return columns;
+}
+
 std::vector<Form> Subject::LikelyForms() const {
   if (use_ == Use::kPresence) return {{Form::Kind::kValue, arrow::boolean()}};
   std::vector<Form> forms;

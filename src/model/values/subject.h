@@ -71,6 +71,8 @@ class PartReader {
 
   /// The fields that it is sure to read.
   virtual void AddColumns(Depth depth, std::vector<ColumnPath>& columns) const = 0;
+  /// Those of other variables that it may read besides.
+  virtual void AddColumnsOfOthers(std::vector<ColumnPath>& /*columns*/) const {}
   /// The forms that the schema alone suggests.
   virtual void AddLikelyForms(std::vector<Form>& forms) const = 0;
   /// Adds parts for those of the `open` rows that it has a value for.
@@ -109,6 +111,8 @@ class Subject {
   bool has_stats() const;
 
   void AddColumns(Depth depth, std::vector<ColumnPath>& columns) const;
+  /// Of a variable or global attribute: each field that can have a say in its values.
+  std::vector<ColumnPath> ColumnsBehind() const;
   std::vector<Form> LikelyForms() const;
   Result<Parts> Read(Rows& rows, Depth depth) const;
 

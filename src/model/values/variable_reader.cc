@@ -47,6 +47,12 @@ class VariableReader final : public PartReader {
     if (fields.column.is_raw && times == Evidence::Times::kAlways) columns.push_back(fields.values);
   }
 
+  void AddColumnsOfOthers(std::vector<ColumnPath>& columns) const override {
+    for (const VariableFields& axis : axes) {
+      for (const Field& attribute : axis.attributes) columns.push_back(attribute.path);
+    }
+  }
+
   void AddLikelyForms(std::vector<Form>& forms) const override {
     forms.push_back(FormOf({.type = fields.item_type}));
     const bool may_be_times = times == Evidence::Times::kAlways ||

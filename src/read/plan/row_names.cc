@@ -1,12 +1,13 @@
 #include "read/plan/row_names.h"
 
-#include "read/plan/fragment_columns.h"
-
 namespace lance_nd::read {
 
 sql::RowName NameOfRow(const table::Snapshot& snapshot, size_t fragment, int64_t row) {
-  const table::Fragment& home = snapshot.manifest().fragments[fragment];
-  FragmentColumns columns(snapshot, home);
+  FragmentColumns columns(snapshot, snapshot.manifest().fragments[fragment]);
+  return NameOfRow(columns, row);
+}
+
+sql::RowName NameOfRow(FragmentColumns& columns, int64_t row) {
   sql::RowName name;
   // The second is the better label, and the first tells rows apart more surely.
   for (const std::string_view key : {model::kSourceUri, model::kSourceFile}) {
@@ -18,7 +19,8 @@ sql::RowName NameOfRow(const table::Snapshot& snapshot, size_t fragment, int64_t
     name.label = Escape(text);
     if (name.key.empty()) std::tie(name.key, name.value) = std::pair(key, text);
   }
-  if (name.label.empty()) name.label = fmt::format("row {} of fragment {}", row, home.id);
+  if (name.label.empty())
+    name.label = fmt::format("row {} of fragment {}", row, columns.reader().fragment().id);
   return name;
 }
 

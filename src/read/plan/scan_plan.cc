@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "read/plan/fragment_bounds.h"
 #include "read/plan/row_batches.h"
 #include "read/plan/row_names.h"
 
@@ -60,6 +61,11 @@ Result<ScanPlan> ScanPlan::Make(const table::SnapshotPointer& snapshot, std::str
                                 std::string_view prune, const arrow::StopToken& stop,
                                 const Expressions& expressions) {
   ARROW_ASSIGN_OR_RAISE(ScanPlan plan, MakeUnchecked(snapshot, filter, prune, stop, expressions));
+  if (plan.filter_) {
+    ARROW_ASSIGN_OR_RAISE(const Ranges ruled_out, RuleOutFragments(*snapshot, *plan.filter_));
+    std::erase_if(plan.fragments_,
+                  [&](size_t one) { return Contains(ruled_out, static_cast<int64_t>(one)); });
+  }
   const auto takes_notes = [](const std::optional<sql::Predicate>& predicate) {
     return predicate && predicate->takes_notes();
   };

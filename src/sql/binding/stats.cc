@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "sql/binding/terms.h"
 #include "sql/functions/logic.h"
 #include "sql/functions/masks.h"
 #include "sql/places/places.h"
@@ -15,60 +16,6 @@ namespace {
 using Kind = Syntax::Kind;
 using Slot = Scope::Slot;
 using enum Comparison;
-
-/// A longer IN list rules out too little to be worth a test for each item.
-constexpr size_t kMaxItems = 1'000;
-
-/// A comparison of one subject with constants.
-struct Term {
-  const Syntax* subject;
-  /// For a plain comparison, with the subject on its left.
-  Comparison comparison = kEqual;
-  std::vector<const Syntax*> constants;
-  Kind kind = Kind::kCompare;
-};
-
-std::optional<Term> TermOf(const Syntax& syntax) {
-  if (syntax.kind != Kind::kCompare && syntax.kind != Kind::kBetween && syntax.kind != Kind::kIn) {
-    return std::nullopt;
-  }
-  Term term{.subject = syntax.children.data(), .kind = syntax.kind};
-  if (syntax.kind == Kind::kCompare) {
-    term.comparison = ComparisonOf(syntax.text);
-    if (IsConstant(*term.subject)) {
-      term.subject = &syntax.children[1];
-      term.comparison = Mirror(term.comparison);
-    }
-  }
-  for (const Syntax& child : syntax.children) {
-    if (&child == term.subject) continue;
-    if (!IsConstant(child) || term.constants.size() == kMaxItems) return std::nullopt;
-    term.constants.push_back(&child);
-  }
-  return term;
-}
-
-struct Bounds {
-  NodePtr min;
-  NodePtr max;
-};
-
-/// Whether some value within the bounds could compare so with `constant`.
-Result<NodePtr> MayCompare(const Bounds& bounds, Comparison comparison, const NodePtr& constant) {
-  // As numbers or times, texts have another order.
-  if (bounds.min->family() == Family::kText && constant->family() != Family::kText) {
-    return NullConstant(arrow::boolean());
-  }
-  if (comparison != kEqual && comparison != kNotEqual) {
-    const bool is_less = comparison == kLess || comparison == kLessEqual;
-    return Compare(comparison, is_less ? bounds.min : bounds.max, constant);
-  }
-  const bool equal = comparison == kEqual;
-  ARROW_ASSIGN_OR_RAISE(NodePtr low, Compare(equal ? kLessEqual : kLess, bounds.min, constant));
-  ARROW_ASSIGN_OR_RAISE(NodePtr high,
-                        Compare(equal ? kGreaterEqual : kGreater, bounds.max, constant));
-  return equal ? And({low, high}) : Or({low, high});
-}
 
 /// Builds tests that are true wherever a condition could have a given outcome. A null test stands
 /// for "unknown".
@@ -192,7 +139,7 @@ class TestBuilder {
     if (reduction == Reduction::kCount) {
       // If a count of zero will not do, some point has to hold.
       const NodePtr zero = Constant(Datum(int64_t{0}).scalar());
-      const Result<NodePtr> test = MayHold(term, {zero, zero}, outcome);
+      const Result<NodePtr> test = MayHold(binder_, term, {zero, zero}, outcome);
       if (!test.ok() || !*test || IsTrue(DatumView((*test)->value), 0)) return nullptr;
       return AtSomePoint(argument, true);
     }
@@ -240,7 +187,8 @@ class TestBuilder {
     }
     ARROW_ASSIGN_OR_RAISE(NodePtr least, LeastDistance(*bounds, centre[0], centre[1]));
     const NodePtr most = Constant(Datum(std::numeric_limits<double>::infinity()).scalar());
-    const NodePtr passes = MayHold(term, {std::move(least), most}, outcome).ValueOr(nullptr);
+    const NodePtr passes =
+        MayHold(binder_, term, {std::move(least), most}, outcome).ValueOr(nullptr);
     return passes && !passes->fallible ? Coalesce({passes, BooleanConstant(true)}) : NodePtr();
   }
 
@@ -250,19 +198,6 @@ class TestBuilder {
     }
     const Term term{.subject = call.children.data(), .constants = {&call.children[1]}};
     return OverBounds(*term.subject, term, true);
-  }
-
-  Result<NodePtr> MayHold(const Term& term, const Bounds& bounds, bool outcome) {
-    if (term.kind == Kind::kIn && !outcome) return nullptr;
-    Nodes tests;
-    for (const Syntax* written : term.constants) {
-      ARROW_ASSIGN_OR_RAISE(NodePtr constant, binder_.ConstantBeside(*written, bounds.min->type));
-      Comparison comparison = term.comparison;
-      if (term.kind == Kind::kBetween) comparison = tests.empty() ? kGreaterEqual : kLessEqual;
-      if (!outcome) comparison = Opposite(comparison);
-      ARROW_ASSIGN_OR_RAISE(tests.emplace_back(), MayCompare(bounds, comparison, constant));
-    }
-    return term.kind == Kind::kBetween && outcome ? And(std::move(tests)) : Or(std::move(tests));
   }
 
   /// `MayHold` between two bounds of a variable. A row whose bounds are not known is kept.
@@ -278,7 +213,7 @@ class TestBuilder {
     ARROW_ASSIGN_OR_RAISE(bounds.min, NanAsNull(scope_.InputOf(subject, low)));
     ARROW_ASSIGN_OR_RAISE(bounds.max, NanAsNull(scope_.InputOf(subject, high)));
     // A constant of a type that does not compare leaves the term unknown.
-    const NodePtr passes = MayHold(term, bounds, outcome).ValueOr(nullptr);
+    const NodePtr passes = MayHold(binder_, term, bounds, outcome).ValueOr(nullptr);
     return passes && !passes->fallible ? Coalesce({passes, BooleanConstant(true)}) : NodePtr();
   }
 

@@ -49,7 +49,8 @@ Result<Bytes> ReadTransaction(store::Store& store, const Manifest& manifest) {
 }
 
 void WriteFragments(proto::Writer& message, uint32_t number, std::span<const Fragment> fragments) {
-  for (const Fragment& fragment : fragments) WriteFragment(message, number, fragment);
+  for (const Fragment& fragment : fragments)
+    WriteFragment(message, number, fragment, FragmentDetail::kWithoutBounds);
 }
 
 Transaction WholeTable(Field number, const Manifest& next) {

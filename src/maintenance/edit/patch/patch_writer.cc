@@ -95,8 +95,7 @@ class PatchWriter::State {
     constexpr int64_t kRowsBetweenPages = 256;
     for (const Cell& cell : last_cells_) {
       for (int64_t done = 0; done < rows; done += kRowsBetweenPages) {
-        for (int64_t i = std::min(kRowsBetweenPages, rows - done); i > 0; --i)
-          ARROW_RETURN_NOT_OK(cell.Append());
+        ARROW_RETURN_NOT_OK(cell.Append(std::min(kRowsBetweenPages, rows - done)));
         for (LeafCopy& leaf : cell.part->leaves)
           ARROW_RETURN_NOT_OK(file_.writer().Appended(leaf.column()));
       }
@@ -130,10 +129,20 @@ class PatchWriter::State {
     std::shared_ptr<arrow::Scalar> value;
     size_t null_depth = 0;
 
-    Status Append() const {
-      if (value) return write::AppendScalar(*value, part->depth, part->slots).status();
-      for (const auto& [shape, data] : part->slots)
-        data->AppendRows(*shape, shape->layers[null_depth].null_def, 1);
+    Status Append(int64_t rows) const {
+      if (!value) {
+        for (const auto& [shape, data] : part->slots)
+          data->AppendRows(*shape, shape->layers[null_depth].null_def, rows);
+        return Status::OK();
+      }
+      const auto& [shape, data] = part->slots[0];
+      const bool is_single = part->slots.size() == 1 && shape->max_rep == 0 && value->is_valid;
+      for (int64_t row = 0; row < (is_single ? 1 : rows); ++row)
+        ARROW_RETURN_NOT_OK(write::AppendScalar(*value, part->depth, part->slots));
+      if (!is_single || rows == 1) return Status::OK();
+      const Bytes last(data->values[data->values.count() - 1]);
+      data->values.AppendRepeated(last.span(), rows - 1);
+      data->AppendRows(*shape, 0, rows - 1);
       return Status::OK();
     }
   };
@@ -181,7 +190,7 @@ class PatchWriter::State {
 
   Status PutCell(int64_t row, Cell cell) {
     const Cell& last = last_cells_.emplace_back(std::move(cell));
-    return Put(*last.part, row, [&] { return last.Append(); });
+    return Put(*last.part, row, [&] { return last.Append(1); });
   }
 
   Status PutNull(Part& part, int64_t row, size_t depth) {
@@ -198,16 +207,20 @@ class PatchWriter::State {
     if (!is_new) return &owner;
     // Any leaf tells which rows have the column, so the one that is cheapest to read does.
     const Field& column = ColumnOf(owner);
-    FieldPath guide = {&column, model::FindChild(column, model::kDimSizes)};
-    if (!model::IsVariable(column)) {
-      guide.back() = nullptr;
-      for (const Field& attribute : column.children) {
-        const bool is_better =
-            guide.back() == nullptr || guide.back()->name == model::kEncodingAttribute;
-        if (is_better && source_.Has(attribute)) guide.back() = &attribute;
-      }
+    std::vector<FieldPath> guides = HeldAttributes(owner);
+    std::ranges::stable_partition(guides, [](const FieldPath& path) {
+      return path.back()->name != model::kEncodingAttribute;
+    });
+    if (model::IsVariable(column)) {
+      const Field* sizes = model::FindChild(column, model::kDimSizes);
+      // Lance may have added an attribute to rows that lack the variable.
+      std::erase_if(guides, [&](const FieldPath& path) {
+        return source_.FileOf(*path.back()) != source_.FileOf(sizes->children[0]);
+      });
+      guides.push_back({&column, sizes});
     }
-    if (guide.back() == nullptr) return &owner;
+    if (guides.empty()) return &owner;
+    FieldPath& guide = guides.front();
     ARROW_RETURN_NOT_OK(table::ForEachLeafPath(guide, [&](const FieldPath& path) -> Status {
       ARROW_ASSIGN_OR_RAISE(const table::LeafReader leaf, source_.OpenLeaf(path));
       if (!leaf.file) return Status::OK();

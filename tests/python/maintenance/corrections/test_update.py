@@ -300,6 +300,17 @@ def test_long_stretches_of_equal_attributes_change_like_single_rows(tmp_path, va
     assert results[0][2] == [60]
 
 
+def test_stretches_of_many_thousand_rows_end_where_the_attribute_changes(tmp_path):
+    notes = ["old"] * 8191 + ["new"] * 8191 + ["old"] * 2 + ["new"] * 20 + ["old"] * 9000
+    cell = lance_nd.NdArray.from_numpy(np.ones(1), ["x"])
+    rows = {note: lance_nd.NdRecordBatch({"v": cell}, {"note": note}) for note in set(notes)}
+    with lance_nd.create(tmp_path / "t") as writer:
+        writer.write([rows[note] for note in notes])
+    assert writer.table.update("note = 'new'")["rows_updated"] == notes.count("old")
+    stored = lance.dataset(tmp_path / "t").to_table({"note": "__global_attrs__.note"})
+    assert stored["note"].to_pylist() == ["new"] * len(notes)
+
+
 def test_diff_shows_it_and_restore_undoes_it(tmp_path):
     table = profiles(tmp_path)
     table.update("temp = 0", filter="platform = 'p2'", standing=True)
