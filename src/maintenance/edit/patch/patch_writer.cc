@@ -373,6 +373,10 @@ class PatchWriter::State {
       ARROW_RETURN_NOT_OK(write::Cast(*values, type, write::Rounding::kRefuse).Value(&values));
     ARROW_ASSIGN_OR_RAISE(Part* const part, OpenChild(owner, model::kValues));
     ARROW_ASSIGN_OR_RAISE(Part* const stats, StatsOf(owner));
+    // First, since any append may take away the pending values that the bounds are made from.
+    if (stats != nullptr) {
+      for (LeafCopy& leaf : stats->leaves) ARROW_RETURN_NOT_OK(leaf.CatchUp(row));
+    }
     const bool is_long = file::IsLongRow(*part->slots[0].shape, values->length());
     const auto end_pages = [&]() -> Status {
       for (LeafCopy& leaf : part->leaves) ARROW_RETURN_NOT_OK(file_.writer().Flush(leaf.column()));
@@ -384,7 +388,6 @@ class PatchWriter::State {
       const int64_t first = stored.count();
       file::AppendListRow(*values->data(), 1, part->slots);
       if (stats != nullptr) {
-        for (LeafCopy& leaf : stats->leaves) ARROW_RETURN_NOT_OK(leaf.CatchUp(row));
         const write::StatsColumns bounds{&stats->leaves[0].column(), &stats->leaves[1].column()};
         bounds.AppendRow(*type, stored, {first, stored.count()});
       }

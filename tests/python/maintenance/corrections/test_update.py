@@ -300,6 +300,20 @@ def test_long_stretches_of_equal_attributes_change_like_single_rows(tmp_path, va
     assert results[0][2] == [60]
 
 
+def test_stats_stay_true_where_the_rewritten_columns_outgrow_the_memory(tmp_path):
+    names = [f"v{number}" for number in range(40)]
+    with lance_nd.create(tmp_path / "t", stats=True) as writer:
+        for number in range(600):
+            cell = lance_nd.NdArray.from_numpy(np.array([f"{number:04}" * 250]), ["x"])
+            writer.write(lance_nd.NdRecordBatch(dict.fromkeys(names, cell), {"id": number}))
+    writer.table.update({name: f"'z' || {name}" for name in names}, filter="id % 10 = 9")
+    rows = lance.dataset(tmp_path / "t").to_table()
+    for name in names:
+        texts = [cell["values"][0] for cell in rows[name].to_pylist()]
+        assert [text.startswith("z") for text in texts] == [n % 10 == 9 for n in range(600)]
+        assert rows[f"__stats__:{name}"].to_pylist() == [{"min": t, "max": t} for t in texts]
+
+
 def test_stretches_of_many_thousand_rows_end_where_the_attribute_changes(tmp_path):
     notes = ["old"] * 8191 + ["new"] * 8191 + ["old"] * 2 + ["new"] * 20 + ["old"] * 9000
     cell = lance_nd.NdArray.from_numpy(np.ones(1), ["x"])
