@@ -60,6 +60,15 @@ def correct(path: Path) -> None:
     table.tag("first", table.version - 1)
 
 
+def sort(path: Path) -> None:
+    """Leaves the bounds of a number, a variable and a text in each fragment."""
+    table = lance_nd.open(path)
+    table.compact(order_by=["id", "v", "source_file"])
+    table.tag("first", delete=True)
+    table.cleanup_old_versions(keep=2)
+    table.tag("first", table.version - 1)
+
+
 def change_with_pylance(path: Path) -> None:
     dataset = lance.dataset(path)
     dataset.optimize.compact_files()
@@ -91,9 +100,11 @@ def pack(table: Path) -> bytes:
 
 def write(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
-        kinds = ("widened", "text", "foreign", "extended", "corrected")
+        kinds = ("widened", "text", "foreign", "extended", "corrected", "sorted")
         tables = [Path(name, kind) for kind in kinds]
-        widened, text, foreign, extended, corrected = tables
+        widened, text, foreign, extended, corrected, in_order = tables
+        write_with_ours(in_order, pa.float32(), pa.float32())
+        sort(in_order)
         write_with_ours(corrected, pa.int16(), pa.int16())
         correct(corrected)
         write_with_ours(widened, pa.int16(), pa.float32())
