@@ -3,6 +3,8 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 
+#include "file/encodings/kernels.h"
+
 namespace lance_nd::file {
 
 Result<LeafShape> LeafShape::Of(std::span<const Field* const> path) {
@@ -42,12 +44,68 @@ void Values::Append(const Values& source, Range range) {
   AppendVariable(source.data_.data(), source.ends_.as<int64_t>() + range.begin - 1, range.size());
 }
 
-void Values::AppendRepeated(ByteSpan value, int64_t times) {
-  if (width_ == 0) {
-    auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * times));
-    for (int64_t i = 0; i < times; ++i)
-      ends[i] = static_cast<int64_t>(data_.size()) + (i + 1) * std::ssize(value);
+void Values::Reserve(int64_t count) {
+  data_.Reserve(count * std::max(width_, 1));
+  if (width_ == 0) ends_.Reserve(count * sizeof(int64_t));
+}
+
+bool Values::has_single_bytes() const {
+  int64_t index = 0;
+  while (index < count() && offset(index + 1) == index + 1) ++index;
+  return index == count();
+}
+
+void Values::EndNextValues(int64_t count, int64_t size) {
+  auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(count * sizeof(int64_t)));
+  CountUp(static_cast<int64_t>(data_.size()) + size, size, {ends, ends + count});
+}
+
+template <typename Index>
+void Values::AppendPicked(const Values& source, std::span<const Index> indices) {
+  const uint8_t* bytes = source.data_.data();
+  if constexpr (sizeof(Index) == 1) {
+    if (source.count() <= std::ssize(indices) && source.has_single_bytes()) {
+      EndNextValues(std::ssize(indices), 1);
+      return LookUpBytes(source.data_.span(), indices, data_.Extend(indices.size()));
+    }
   }
+  const auto place_of = [ends = source.ends()](Index index) {
+    return Range{index == 0 ? 0 : ends[index - 1], ends[index]};
+  };
+  auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(indices.size() * sizeof(int64_t)));
+  const auto first = static_cast<int64_t>(data_.size());
+  int64_t end = first;
+  for (const Index index : indices) *ends++ = end += place_of(index).size();
+  if (end == first) return;
+  // A copy of a fixed size needs no call, and the next value overwrites what is too much.
+  constexpr int64_t kShort = 32;
+  uint8_t* target = data_.Extend(end - first);
+  const uint8_t* const target_end = target + (end - first);
+  Bytes padded;
+  const bool is_padded = source.data_.size() < indices.size();
+  if (is_padded) {
+    padded.Append(source.data_.span());
+    padded.AppendZeros(kShort);
+    bytes = padded.data();
+  }
+  for (const Index index : indices) {
+    const Range place = place_of(index);
+    if (is_padded && place.size() <= kShort && target_end - target >= kShort) {
+      std::memcpy(target, bytes + place.begin, kShort);
+    } else {
+      std::copy_n(bytes + place.begin, place.size(), target);
+    }
+    target += place.size();
+  }
+}
+
+template void Values::AppendPicked(const Values&, std::span<const uint8_t>);
+template void Values::AppendPicked(const Values&, std::span<const uint16_t>);
+template void Values::AppendPicked(const Values&, std::span<const uint32_t>);
+template void Values::AppendPicked(const Values&, std::span<const uint64_t>);
+
+void Values::AppendRepeated(ByteSpan value, int64_t times) {
+  if (width_ == 0) EndNextValues(times, std::ssize(value));
   const size_t total = value.size() * times;
   if (total == 0) return;
   uint8_t* target = data_.Extend(total);

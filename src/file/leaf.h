@@ -115,45 +115,12 @@ class Values {
     for (int64_t i = 0; i < count; ++i) ends[i] = static_cast<int64_t>(offsets[i + 1]) + shift;
   }
 
-  /// Appends these variable-length values of `source`.
+  /// Makes room for so many values in all. Of text and binary, each is taken to have one byte.
+  void Reserve(int64_t count);
+
+  /// Appends these variable-length values of `source`. An index is unsigned.
   template <typename Index>
-  void AppendPicked(const Values& source, std::span<const Index> indices) {
-    auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * indices.size()));
-    const auto first = static_cast<int64_t>(data_.size());
-    if (source.count() <= std::ssize(indices) && source.has_single_bytes()) {
-      uint8_t* target = data_.Extend(indices.size());
-      const uint8_t* bytes = source.data_.data();
-      const int64_t count = std::ssize(indices);
-#pragma GCC unroll 8
-      for (int64_t i = 0; i < count; ++i) {
-        target[i] = bytes[indices[i]];
-        ends[i] = first + i + 1;
-      }
-      return;
-    }
-    int64_t end = first;
-    for (const Index index : indices) *ends++ = end += std::ssize(source[index]);
-    if (end == first) return;
-    // A copy of a fixed size needs no call, and the next value overwrites what is too much.
-    constexpr int64_t kShort = 16;
-    uint8_t* target = data_.Extend(end - first);
-    const uint8_t* const target_end = target + (end - first);
-    Bytes padded;
-    const bool is_padded = source.data_.size() < indices.size();
-    if (is_padded) {
-      padded.Append(source.data_.span());
-      padded.AppendZeros(kShort);
-    }
-    for (const Index index : indices) {
-      const ByteSpan value = source[index];
-      if (is_padded && std::ssize(value) <= kShort && target_end - target >= kShort) {
-        std::memcpy(target, padded.data() + source.offset(index), kShort);
-      } else {
-        std::ranges::copy(value, target);
-      }
-      target += value.size();
-    }
-  }
+  void AppendPicked(const Values& source, std::span<const Index> indices);
 
   void Append(const Values& source, Range range);
   void AppendRepeated(ByteSpan value, int64_t times);
@@ -165,11 +132,9 @@ class Values {
 
  private:
   /// As quality flags do.
-  bool has_single_bytes() const {
-    int64_t index = 0;
-    while (index < count() && offset(index + 1) == index + 1) ++index;
-    return index == count();
-  }
+  bool has_single_bytes() const;
+  /// Ends `count` values of one `size`, whose bytes are yet to be appended.
+  void EndNextValues(int64_t count, int64_t size);
 
   int width_;
   Bytes data_;
@@ -203,12 +168,6 @@ Ranges RowsPresentAt(const LeafShape& shape, const LeafData& data, size_t depth)
 class RowFilter {
  public:
   RowFilter(const LeafShape& shape, RangeSpan wanted) : max_rep_(shape.max_rep), wanted_(wanted) {}
-
-  /// Skips forward: the next level that starts a row starts this one.
-  void SeekToRow(int64_t row) { next_row_ = row; }
-
-  /// Whether no further level can be wanted.
-  bool is_done() const { return wanted_.empty(); }
 
   /// Appends the wanted levels of `run` to `out`, and calls `keep` with their positions in the run.
   template <typename Keep>

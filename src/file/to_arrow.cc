@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "file/arrow_bridge.h"
+#include "file/encodings/kernels.h"
 
 namespace lance_nd::file {
 namespace {
@@ -42,12 +43,13 @@ class Entries {
 void AssembleValidity(const LeafSlot& leaf, size_t depth, ArrayData& array) {
   const Entries entries(*leaf.shape, depth);
   int64_t nulls = 0;
-  array.length = 0;
+  int64_t length = 0;
   for (const Run& run : leaf.data->runs) {
-    if (!entries.StartsEntries(run)) continue;
-    array.length += run.count;
-    if (!entries.IsValid(run)) nulls += run.count;
+    const int64_t count = entries.StartsEntries(run) ? run.count : 0;
+    length += count;
+    if (run.def > 0 && !entries.IsValid(run)) nulls += count;
   }
+  array.length = length;
   array.null_count = nulls;
   array.buffers = {nullptr};
   if (nulls == 0) return;
@@ -67,32 +69,30 @@ Result<int64_t> AssembleListOffsets(const LeafSlot& leaf, size_t depth, ArrayDat
   const Entries lists(*leaf.shape, depth);
   const Entries items(*leaf.shape, depth + 1);
   Bytes offsets;
-  offsets.Reserve((array.length + 1) * sizeof(Offset));
+  auto* out = reinterpret_cast<Offset*>(offsets.Extend((array.length + 1) * sizeof(Offset)));
   int64_t total = 0;
   for (const Run& run : leaf.data->runs) {
     const int64_t step = items.StartsEntries(run) ? 1 : 0;
     if (lists.StartsEntries(run)) {
-      for (int64_t i = 0; i < run.count; ++i) offsets.Put(static_cast<Offset>(total + i * step));
+      for (int64_t i = 0; i < run.count; ++i) *out++ = static_cast<Offset>(total + i * step);
     }
     total += step * run.count;
   }
   if (total > std::numeric_limits<Offset>::max()) {
     return Status::CapacityError("too many values for one Arrow array");
   }
-  offsets.Put(static_cast<Offset>(total));
+  *out = static_cast<Offset>(total);
   array.buffers.push_back(std::move(offsets).ToBuffer());
   return total;
 }
 
-// Groups of a fixed size become vector instructions.
-template <typename Offset>
-Offset* Narrowed(const int64_t* __restrict ends, int64_t count, Offset* __restrict out) {
-  constexpr int kGroup = 16;
-  for (; count >= kGroup; count -= kGroup, ends += kGroup, out += kGroup) {
-    for (int i = 0; i < kGroup; ++i) out[i] = static_cast<Offset>(ends[i]);
-  }
-  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Offset>(ends[i]);
-  return out + count;
+int32_t* CopyEnds(std::span<const int64_t> ends, int32_t* out) {
+  NarrowAll(ends, out);
+  return out + ends.size();
+}
+
+int64_t* CopyEnds(std::span<const int64_t> ends, int64_t* out) {
+  return std::ranges::copy(ends, out).out;
 }
 
 template <typename Offset>
@@ -104,15 +104,21 @@ Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
   Bytes offsets;
   auto* out = reinterpret_cast<Offset*>(offsets.Extend((array.length + 1) * sizeof(Offset)));
   *out++ = 0;
-  int64_t next = 0;
+  // The ends of the values between two nulls are copied at once.
+  Range pending{0, 0};
+  const auto copy_pending = [&] {
+    out = CopyEnds({values.ends() + pending.begin, values.ends() + pending.end}, out);
+    pending.begin = pending.end;
+  };
   for (const Run& run : leaf.data->runs) {
     if (run.def == 0) {
-      out = Narrowed(values.ends() + next, run.count, out);
-      next += run.count;
+      pending.end += run.count;
     } else if (run.def <= leaf.shape->max_slot_def) {
-      out = std::fill_n(out, run.count, static_cast<Offset>(values.offset(next)));
+      copy_pending();
+      out = std::fill_n(out, run.count, static_cast<Offset>(values.offset(pending.end)));
     }
   }
+  copy_pending();
   array.buffers.push_back(std::move(offsets).ToBuffer());
   const bool needs_check =
       arrow::is_string(array.type->id()) && !IsAscii(AsText(values.data().span()));

@@ -8,22 +8,40 @@
 #include "base/exceptions.h"
 #include "base/tasks.h"
 #include "file/arrow_bridge.h"
+#include "file/encodings/kernels.h"
 
 namespace lance_nd::table {
 
+namespace {
+
+// About how many values these rows have: rather more than fewer, and 0 if the pages do not say.
+int64_t GuessValues(const LeafReader& leaf, RangeSpan rows) {
+  constexpr int64_t kWorthRoom = 16 << 10;
+  constexpr double kMargin = 1.125;
+  const int64_t bytes_each = leaf.shape.width == 0 ? sizeof(int64_t) : leaf.shape.width;
+  double values = 0;
+  for (auto page = rows.empty() ? leaf.pages.end() : file::PageOfRow(leaf.pages, rows[0].begin);
+       page != leaf.pages.end() && page->rows.begin < rows.back().end; ++page) {
+    if (page->decoded_bytes < kWorthRoom) continue;
+    const double share =
+        static_cast<double>(Count(Clip(rows, page->rows))) / static_cast<double>(page->rows.size());
+    const int64_t slots = share == 0 ? 0 : file::PageExtent::Of(page->layout).slots;
+    const int64_t most = page->decoded_bytes / bytes_each;
+    values += static_cast<double>(std::min(slots > 0 ? slots : page->rows.size(), most)) *
+              std::min(kMargin * share, 1.0);
+  }
+  // Bit-packed values are unpacked in whole blocks.
+  return values == 0 ? 0 : static_cast<int64_t>(std::min(values, 0x1p40)) + file::kBlockValues;
+}
+
+}  // namespace
+
 Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch) const {
   file::LeafData data(shape);
-  // Room for whole pages up front, so that long rows are decoded in place and never moved.
-  size_t whole_page_bytes = 0;
-  for (auto page = rows.empty() ? pages.end() : file::PageOfRow(pages, rows.front().begin);
-       page != pages.end() && page->rows.end <= rows.back().end; ++page) {
-    if (page->rows.size() == 1 && Contains(rows, page->rows.begin)) {
-      whole_page_bytes += page->decoded_bytes;
-    }
-  }
-  if (shape.width > 0 && whole_page_bytes > 0) {
+  // With room up front, values are decoded in place and never moved.
+  if (const int64_t values = shape.width <= 16 ? GuessValues(*this, rows) : 0; values > 0) {
     ARROW_RETURN_NOT_OK(At(file->place(), RunCatching([&] {
-                             data.values.data().Reserve(whole_page_bytes);
+                             data.values.Reserve(values);
                              return Status::OK();
                            })));
   }

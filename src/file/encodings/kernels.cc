@@ -172,6 +172,59 @@ uint64_t LargestAny(const uint8_t* bytes, int width, size_t count) {
   return largest;
 }
 
+int32_t LargestStepAny(std::span<const int32_t> offsets) {
+  const hn::ScalableTag<int32_t> tag;
+  auto most = hn::Zero(tag);
+  size_t i = 1;
+  for (; i + hn::Lanes(tag) <= offsets.size(); i += hn::Lanes(tag)) {
+    most = hn::Max(most, hn::Sub(hn::LoadU(tag, &offsets[i]), hn::LoadU(tag, &offsets[i - 1])));
+  }
+  int32_t largest = hn::GetLane(hn::MaxOfLanes(tag, most));
+  for (; i < offsets.size(); ++i) largest = std::max(largest, offsets[i] - offsets[i - 1]);
+  return largest;
+}
+
+void CountUpAny(int64_t first, int64_t step, std::span<int64_t> out) {
+  const hn::ScalableTag<int64_t> tag;
+  const int64_t lanes = hn::Lanes(tag);
+  int64_t i = 0;
+  for (; i < std::min(lanes, std::ssize(out)); ++i) out[i] = first + i * step;
+  if (i < lanes) return;
+  auto next = hn::LoadU(tag, out.data());
+  for (; i + lanes <= std::ssize(out); i += lanes) {
+    next = hn::Add(next, hn::Set(tag, lanes * step));
+    hn::StoreU(next, tag, &out[i]);
+  }
+  for (; i < std::ssize(out); ++i) out[i] = first + i * step;
+}
+
+void NarrowAny(std::span<const int64_t> numbers, int32_t* out) {
+  const hn::ScalableTag<uint64_t> wide;
+  const hn::Rebind<uint32_t, decltype(wide)> narrow;
+  size_t i = 0;
+  for (; i + hn::Lanes(wide) <= numbers.size(); i += hn::Lanes(wide)) {
+    const auto some = hn::LoadU(wide, reinterpret_cast<const uint64_t*>(&numbers[i]));
+    hn::StoreU(hn::TruncateTo(narrow, some), narrow, reinterpret_cast<uint32_t*>(out + i));
+  }
+  for (; i < numbers.size(); ++i) out[i] = static_cast<int32_t>(numbers[i]);
+}
+
+void LookUpAny(std::span<const uint8_t> table, std::span<const uint8_t> indices, uint8_t* out) {
+  size_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
+  // One instruction looks into 16 bytes.
+  if (HWY_ALIGN std::array<uint8_t, 16> padded{}; table.size() <= padded.size()) {
+    const hn::ScalableTag<uint8_t> tag;
+    std::ranges::copy(table, padded.begin());
+    const auto entries = hn::LoadDup128(tag, padded.data());
+    for (; i + hn::Lanes(tag) <= indices.size(); i += hn::Lanes(tag)) {
+      hn::StoreU(hn::TableLookupBytes(entries, hn::LoadU(tag, &indices[i])), tag, out + i);
+    }
+  }
+#endif
+  for (; i < indices.size(); ++i) out[i] = table[indices[i]];
+}
+
 template <typename T>
 std::pair<T, T> ExtentOf(std::span<const T> values) {
   const hn::ScalableTag<T> tag;
@@ -231,6 +284,26 @@ HWY_EXPORT(Extent64);
 HWY_EXPORT(Steps32);
 HWY_EXPORT(Steps64);
 HWY_EXPORT(LargestAny);
+HWY_EXPORT(LargestStepAny);
+HWY_EXPORT(CountUpAny);
+HWY_EXPORT(NarrowAny);
+HWY_EXPORT(LookUpAny);
+
+int32_t LargestStep(std::span<const int32_t> offsets) {
+  return HWY_DYNAMIC_DISPATCH(LargestStepAny)(offsets);
+}
+
+void CountUp(int64_t first, int64_t step, std::span<int64_t> out) {
+  HWY_DYNAMIC_DISPATCH(CountUpAny)(first, step, out);
+}
+
+void NarrowAll(std::span<const int64_t> numbers, int32_t* out) {
+  HWY_DYNAMIC_DISPATCH(NarrowAny)(numbers, out);
+}
+
+void LookUpBytes(std::span<const uint8_t> table, std::span<const uint8_t> indices, uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(LookUpAny)(table, indices, out);
+}
 
 uint64_t Largest(const uint8_t* values, int width, size_t count) {
   return HWY_DYNAMIC_DISPATCH(LargestAny)(values, width, count);

@@ -28,6 +28,18 @@ void JoinBytes(const uint8_t* planes, int width, size_t count, uint8_t* values);
 /// The largest of `count` unsigned values, or 0.
 uint64_t Largest(const uint8_t* values, int width, size_t count);
 
+/// The largest difference between neighbours among ascending `offsets`, or 0.
+int32_t LargestStep(std::span<const int32_t> offsets);
+
+/// Fills `out` with `first`, `first + step`, and so on.
+void CountUp(int64_t first, int64_t step, std::span<int64_t> out);
+
+/// Each of the `numbers` must fit into 32 bits.
+void NarrowAll(std::span<const int64_t> numbers, int32_t* out);
+
+/// `out[i] = table[indices[i]]`
+void LookUpBytes(std::span<const uint8_t> table, std::span<const uint8_t> indices, uint8_t* out);
+
 /// Equal steps along the number line. Step 0 is for NaN, and 1 for negative zero.
 template <typename Float>
 struct Lattice {

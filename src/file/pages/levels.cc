@@ -1,6 +1,7 @@
 #include "file/pages/levels.h"
 
 #include <ranges>
+#include <variant>
 
 #include "base/memory.h"
 #include "file/encodings/value_codecs.h"
@@ -35,6 +36,68 @@ void EncodePlain(Kind kind, std::span<const Run> runs, LevelStream stream, Bytes
   ForEachShortRun(runs, stream, [&](uint16_t level, uint8_t) { out.Put(level); });
   Save<uint64_t>(out.data() + start, out.size() - start - 8);
   ForEachShortRun(runs, stream, [&](uint16_t, uint8_t count) { out.Put(count); });
+}
+
+struct Repeat {
+  uint16_t level;
+  int64_t count;
+};
+
+// The streams below give the next equal levels, but no more than `most`. A stream that has ended
+// gives none.
+struct ZeroLevels {
+  static Repeat Next(int64_t most) { return {0, most}; }
+};
+
+struct PlainLevels {
+  const uint16_t* next;
+
+  Repeat Next(int64_t most) {
+    const uint16_t level = *next;
+    int64_t count = 1;
+    while (count < most && next[count] == level) ++count;
+    next += count;
+    return {level, count};
+  }
+};
+
+// The usual codec stays in runs, and is never expanded.
+struct RunLengthLevels {
+  const uint8_t* levels;
+  ByteSpan lengths;
+  Repeat left{0, 0};
+
+  Repeat Next(int64_t most) {
+    // A length ends at 255, so a long run comes in many pieces.
+    for (; !lengths.empty() && (left.count == 0 || Load<uint16_t>(levels) == left.level);
+         levels += 2, lengths = lengths.subspan(1)) {
+      left = {Load<uint16_t>(levels), left.count + lengths.front()};
+    }
+    const int64_t count = std::min(left.count, most);
+    left.count -= count;
+    return {left.level, count};
+  }
+};
+
+using Levels = std::variant<ZeroLevels, PlainLevels, RunLengthLevels>;
+
+Status LevelsCutShort() { return Corrupt("levels are cut short"); }
+
+// The result points into `input` or `storage`.
+Result<Levels> OpenLevels(const Codec& codec, ByteSpan input, int64_t count, Values& storage) {
+  if (!codec) return ZeroLevels();
+  if (codec.kind != Kind::kRunLength || codec.bits != 16 || codec.inner_bits != 8) {
+    ARROW_RETURN_NOT_OK(DecodeValues(codec, Framing::kBlock, {input}, count, storage));
+    return PlainLevels{storage.data().as<uint16_t>()};
+  }
+  if (codec.is_compressed()) {
+    ARROW_RETURN_NOT_OK(
+        Decompress(codec.scheme, input, MostEncodedBytes(count, 2), storage.data()));
+    input = storage.data().span();
+  }
+  const uint64_t runs = input.size() < 8 ? 0 : Load<uint64_t>(input.data()) / 2;
+  if (input.size() < 8 || runs > (input.size() - 8) / 3) return LevelsCutShort();
+  return RunLengthLevels{input.data() + 8, input.subspan(8 + 2 * runs, runs)};
 }
 
 }  // namespace
@@ -95,88 +158,46 @@ Result<LevelDecoder> LevelDecoder::Make(const LeafShape& shape,
   return decoder;
 }
 
-Status LevelDecoder::DecodeStream(const Codec& codec, ByteSpan input, int64_t count,
-                                  std::vector<Repeat>& out) {
-  out.clear();
-  const auto push = [&](uint16_t level, int64_t times) {
+template <typename Reps>
+Status LevelDecoder::AppendAll(Reps& reps, uint16_t def, int64_t count,
+                               std::vector<Run>& out) const {
+  // A copy stays in registers.
+  Reps own = reps;
+  for (bool follows_value = false; count > 0; follows_value = def == 0) {
+    const auto [rep, times] = own.Next(count);
+    if (times == 0) return LevelsCutShort();
+    count -= times;
     if (out.size() == out.capacity())
-      RequireMemory(4.0 * sizeof(Repeat) * static_cast<double>(out.size()));
-    Repeat& repeat = out.emplace_back();
-    repeat.level = level;
-    repeat.count = times;
-  };
-  if (!codec) {
-    push(0, count);
-    return Status::OK();
-  }
-  if (codec.kind != Kind::kRunLength || codec.bits != 16 || codec.inner_bits != 8) {
-    Values levels(2);
-    ARROW_RETURN_NOT_OK(DecodeValues(codec, Framing::kBlock, {input}, count, levels));
-    const uint16_t* all = levels.data().as<uint16_t>();
-    for (int64_t first = 0, end = 0; first < count; first = end) {
-      while (end < count && all[end] == all[first]) ++end;
-      push(all[first], end - first);
+      RequireMemory(4.0 * sizeof(Run) * static_cast<double>(out.size()));
+    // A value after a value is the rule, and is sound in any list.
+    if (follows_value && rep <= max_rep_ && times <= UINT32_MAX) [[likely]] {
+      Run& run = out.emplace_back();
+      run.rep = rep;
+      run.count = static_cast<uint32_t>(times);
+    } else {
+      ARROW_RETURN_NOT_OK(Append(rep, def, times, out));
     }
-    return Status::OK();
   }
-  // The usual codec stays in runs, and is never expanded.
-  Bytes decompressed;
-  if (codec.is_compressed()) {
-    ARROW_RETURN_NOT_OK(Decompress(codec.scheme, input, MostEncodedBytes(count, 2), decompressed));
-    input = decompressed.span();
-  }
-  const uint64_t runs = input.size() < 8 ? 0 : Load<uint64_t>(input.data()) / 2;
-  if (input.size() < 8 || runs > (input.size() - 8) / 3) return Corrupt("levels are cut short");
-  const uint8_t* levels = input.data() + 8;
-  const uint8_t* lengths = levels + 2 * runs;
-  for (size_t run = 0; run < runs && count > 0;) {
-    // A length ends at 255, so a long run comes in many pieces.
-    const auto level = Load<uint16_t>(levels + 2 * run);
-    int64_t length = 0;
-    do {
-      length += lengths[run++];
-    } while (run < runs && Load<uint16_t>(levels + 2 * run) == level);
-    length = std::min(length, count);
-    push(level, length);
-    count -= length;
-  }
-  return count == 0 ? Status::OK() : Corrupt("levels are cut short");
-}
-
-Status LevelDecoder::Decode(const Codec& rep_codec, ByteSpan rep, const Codec& def_codec,
-                            ByteSpan def, int64_t count, std::vector<Run>& out) {
-  ARROW_RETURN_NOT_OK(DecodeStream(rep_codec, rep, count, reps_));
-  ARROW_RETURN_NOT_OK(DecodeStream(def_codec, def, count, defs_));
-  for (size_t r = 0, d = 0; r < reps_.size() && d < defs_.size();) {
-    const int64_t common = std::min(reps_[r].count, defs_[d].count);
-    ARROW_RETURN_NOT_OK(Append(reps_[r].level, defs_[d].level, common, out));
-    reps_[r].count -= common;
-    defs_[d].count -= common;
-    if (reps_[r].count == 0) ++r;
-    if (defs_[d].level == 0 && common > 0)
-      r += AppendValues(std::span(reps_).subspan(r), defs_[d].count, out);
-    if (defs_[d].count == 0) ++d;
-  }
+  reps = own;
   return Status::OK();
 }
 
-// A value after a value is the rule, and needs no check.
-size_t LevelDecoder::AppendValues(std::span<const Repeat> reps, int64_t& values,
-                                  std::vector<Run>& out) const {
-  const int64_t most = std::min<int64_t>(values, UINT32_MAX);
-  int64_t left = most;
-  size_t taken = 0;
-  for (const auto& [level, count] : reps) {
-    if (count > left || count == 0 || level > max_rep_) break;
-    left -= count;
-    ++taken;
-  }
-  values -= most - left;
-  out.resize(out.size() + taken);
-  std::ranges::transform(
-      reps.first(taken), out.end() - static_cast<ptrdiff_t>(taken),
-      [](const Repeat& one) { return Run{one.level, 0, static_cast<uint32_t>(one.count)}; });
-  return taken;
+Status LevelDecoder::Decode(const Codec& rep_codec, ByteSpan rep, const Codec& def_codec,
+                            ByteSpan def, int64_t count, std::vector<Run>& out) const {
+  Values rep_storage(2);
+  Values def_storage(2);
+  ARROW_ASSIGN_OR_RAISE(Levels all_reps, OpenLevels(rep_codec, rep, count, rep_storage));
+  ARROW_ASSIGN_OR_RAISE(Levels all_defs, OpenLevels(def_codec, def, count, def_storage));
+  const auto join = [&](auto& reps, auto& defs) -> Status {
+    while (count > 0) {
+      const auto [level, times] = defs.Next(count);
+      if (times == 0) return LevelsCutShort();
+      ARROW_RETURN_NOT_OK(AppendAll(reps, level, times, out));
+      count -= times;
+    }
+    return Status::OK();
+  };
+  return std::visit(join, all_reps, all_defs);
 }
 
 Status LevelDecoder::Append(uint32_t rep, uint32_t def, int64_t count,

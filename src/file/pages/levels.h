@@ -29,28 +29,20 @@ class LevelDecoder {
 
   /// Appends `count` levels. An absent codec stands for a stream of zeros.
   Status Decode(const Codec& rep_codec, ByteSpan rep, const Codec& def_codec, ByteSpan def,
-                int64_t count, std::vector<Run>& out);
+                int64_t count, std::vector<Run>& out) const;
 
   /// Appends levels that are still numbered as in the page.
   Status Append(uint32_t rep, uint32_t def, int64_t count, std::vector<Run>& out) const;
 
  private:
-  struct Repeat {
-    uint16_t level;
-    int64_t count;
-  };
-
-  static Status DecodeStream(const Codec& codec, ByteSpan input, int64_t count,
-                             std::vector<Repeat>& out);
-
-  /// Takes as many whole repeats as lie within so many `values`, and returns their number.
-  size_t AppendValues(std::span<const Repeat> reps, int64_t& values, std::vector<Run>& out) const;
+  /// Appends `count` levels of one def, whose reps come next in `reps`.
+  template <typename Reps>
+  Status AppendAll(Reps& reps, uint16_t def, int64_t count, std::vector<Run>& out) const;
 
   uint16_t max_rep_ = 0;
   std::vector<uint16_t> our_def_;
   /// For each rep that goes on with a list: the first def that lies outside of that list.
   std::array<uint16_t, limits::kNesting> def_outside_{};
-  std::vector<Repeat> reps_, defs_;
 };
 
 }  // namespace lance_nd::file

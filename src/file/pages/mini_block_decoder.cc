@@ -17,6 +17,55 @@ constexpr int64_t kMaxChunkSlots = 1 << 20;
 
 Status MiniBlockMisfit() { return Corrupt("a mini-block page does not fit its description"); }
 
+// A place among the levels of a chunk.
+struct LevelPlace {
+  size_t run = 0;
+  /// How many levels of that run lie before it.
+  int64_t used = 0;
+  int64_t slot = 0;
+  int64_t next_row = 0;
+
+  // The start of `row`, or the end of the runs. A row that has begun already starts here.
+  LevelPlace MovedTo(int64_t row, const LeafShape& shape, std::span<const Run> runs) const {
+    LevelPlace place = *this;
+    if (next_row > row) return place;
+    for (; place.run < runs.size(); ++place.run, place.used = 0) {
+      const Run& here = runs[place.run];
+      const bool starts_rows = here.rep == shape.max_rep;
+      const int64_t left = here.count - place.used;
+      const int64_t passed = starts_rows ? std::min(left, row - place.next_row) : left;
+      place.next_row += starts_rows ? passed : 0;
+      place.slot += here.def <= shape.max_slot_def ? passed : 0;
+      if (passed == left) continue;
+      place.used += passed;
+      break;
+    }
+    return place;
+  }
+};
+
+void AppendLevels(std::span<const Run> runs, LevelPlace from, const LevelPlace& to,
+                  std::vector<Run>& out) {
+  if (from.run < to.run) {
+    const Run& first = runs[from.run];
+    AppendRun(out, first.rep, first.def, first.count - from.used);
+    out.insert(out.end(), runs.begin() + from.run + 1, runs.begin() + to.run);
+    from.used = 0;
+  }
+  if (to.used > from.used) AppendRun(out, runs[to.run].rep, runs[to.run].def, to.used - from.used);
+}
+
+void AddSlotsWithValues(const LeafShape& shape, std::span<const Run> runs, LevelPlace from,
+                        int64_t end_slot, Ranges& slots) {
+  for (; from.slot < end_slot; ++from.run, from.used = 0) {
+    const Run& run = runs[from.run];
+    if (run.def > shape.max_slot_def) continue;
+    const int64_t end = std::min(from.slot + run.count - from.used, end_slot);
+    if (run.def == 0) Extend(slots, {from.slot, end});
+    from.slot = end;
+  }
+}
+
 }  // namespace
 
 Result<MiniBlockDecoder> MiniBlockDecoder::Open(const LeafShape& shape, const PageLayout& layout,
@@ -223,35 +272,22 @@ Status MiniBlockDecoder::TakeSlots(const Chunk& chunk, RangeSpan slots, Values& 
 }
 
 Status MiniBlockDecoder::ReadRows(RangeSpan rows, LeafData& out) {
-  RowFilter filter(shape_, rows);
   Ranges kept;
   return ForEachChunk(ChunksMeeting(&Chunk::rows, rows), [&](const Chunk& chunk) {
-    filter.SeekToRow(chunk.rows.begin + (chunk.continues_row ? 1 : 0));
     RequireMemory(2.0 * sizeof(Run) * static_cast<double>(out.runs.size()));
     kept.clear();
-    const bool wants_all = Count(Clip(rows, chunk.rows)) == chunk.rows.size();
-    if (wants_all) {
-      AppendRun(out.runs, runs_[0].rep, runs_[0].def, runs_[0].count);
-      out.runs.insert(out.runs.end(), runs_.begin() + 1, runs_.end());
-      out.rows += chunk.rows.size() - (chunk.continues_row ? 1 : 0);
-      if (!has_null_slots_) {
-        Extend(kept, {0, chunk.slots.size()});
-        return TakeSlots(chunk, kept, out.values);
-      }
-    }
-    int64_t slot = 0;
-    for (const Run& run : runs_) {
-      const auto keep = [&](Range part) {
-        if (run.def == 0) Extend(kept, {slot + part.begin, slot + part.end});
-      };
-      if (wants_all) {
-        keep({0, run.count});
-      } else if (filter.is_done()) {
-        break;
+    const LevelPlace end{runs_.size(), 0, chunk.slots.size(), chunk.rows.end};
+    LevelPlace to{.next_row = chunk.rows.begin + (chunk.continues_row ? 1 : 0)};
+    for (const Range& wanted : Clip(rows, chunk.rows)) {
+      const LevelPlace from = to.MovedTo(wanted.begin, shape_, runs_);
+      to = wanted.end == chunk.rows.end ? end : from.MovedTo(wanted.end, shape_, runs_);
+      AppendLevels(runs_, from, to, out.runs);
+      out.rows += to.next_row - from.next_row;
+      if (has_null_slots_) {
+        AddSlotsWithValues(shape_, runs_, from, to.slot, kept);
       } else {
-        filter.Feed(run, out, keep);
+        Extend(kept, {from.slot, to.slot});
       }
-      if (run.def <= shape_.max_slot_def) slot += run.count;
     }
     return TakeSlots(chunk, kept, out.values);
   });

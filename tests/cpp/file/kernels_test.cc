@@ -84,5 +84,41 @@ TEST(Kernels, SplitAndJoinBytes) {
   });
 }
 
+TEST(Kernels, CountUpAndNarrow) {
+  OnEachTarget([](int step) {
+    for (const size_t count : {0, 1, 8, 31, 1001}) {
+      std::vector<int64_t> numbers(count);
+      CountUp(70'000, step, numbers);
+      std::vector<int32_t> narrow(count);
+      NarrowAll(numbers, narrow.data());
+      for (size_t i = 0; i < count; ++i) {
+        ASSERT_EQ(numbers[i], 70'000 + i * step);
+        ASSERT_EQ(narrow[i], numbers[i]);
+      }
+    }
+  });
+}
+
+TEST(Kernels, FindTheLargestStepWhereverItIs) {
+  OnEachTarget([](int step) {
+    EXPECT_EQ(LargestStep(std::array{5}), 0);
+    std::vector<int32_t> offsets(70);
+    for (size_t place = 1; place < offsets.size(); ++place) {
+      for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = i + (i >= place ? step : 0);
+      ASSERT_EQ(LargestStep(offsets), 1 + step);
+    }
+  });
+}
+
+TEST(Kernels, LookUpBytesInShortAndLongTables) {
+  OnEachTarget([](int bits) {
+    const Buffer table = RandomValues(1, 8, size_t{1} << bits);
+    const Buffer indices = RandomValues(1, bits, 203);
+    Buffer found(indices.size());
+    LookUpBytes(table, indices, found.data());
+    for (size_t i = 0; i < indices.size(); ++i) ASSERT_EQ(found[i], table[indices[i]]);
+  });
+}
+
 }  // namespace
 }  // namespace lance_nd::file
