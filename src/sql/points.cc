@@ -53,8 +53,8 @@ class GroupWalk {
     ARROW_ASSIGN_OR_RAISE(const Datum holds,
                           group_.binding->condition->Evaluate(walker_->BatchOf(block)));
     ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(holds, block.length));
-    const Ranges matching = model::TruePositions(*mask);
-    if (Count(matching) < block.length) block = block.Only(matching);
+    Ranges matching = model::TruePositions(*mask);
+    if (Count(matching) < block.length) block.KeepOnly(std::move(matching));
     return Status::OK();
   }
 

@@ -20,6 +20,7 @@
 #include "base/memory.h"
 #include "base/tasks.h"
 #include "base/wording.h"
+#include "read/points/key_runs.h"
 #include "sql/limits.h"
 
 namespace lance_nd::read {
@@ -91,6 +92,14 @@ class Groups::Recipe {
     }
   }
 
+  /// The summary of no points. It comes before any other.
+  Result<Summary> Start() {
+    ARROW_ASSIGN_OR_RAISE(Summary none, Summarise({}));
+    summary_ = none->schema();
+    return none;
+  }
+
+  /// A key may be in several of its lines.
   Result<Summary> Summarise(const arrow::RecordBatchVector& batches) const {
     ARROW_ASSIGN_OR_RAISE(Summary table, arrow::Table::FromRecordBatches(points_, batches));
     for (int i = 0; i < table->num_columns(); ++i) {
@@ -104,6 +113,10 @@ class Groups::Recipe {
       aggregates.push_back(input ? Aggregate(std::string(function), static_cast<int>(*input), "")
                                  : Aggregate("count_all", ""));
     }
+    if (num_keys_ > 0) {
+      ARROW_ASSIGN_OR_RAISE(auto runs, AggregateKeyRuns(*table, num_keys_, aggregates));
+      if (runs) return arrow::Table::Make(summary_, std::move(*runs));
+    }
     ARROW_ASSIGN_OR_RAISE(table, RunAcero(std::move(table), num_keys_, std::move(aggregates)));
     if (num_keys_ > 0) return table;
     ARROW_ASSIGN_OR_RAISE(const auto constant, arrow::MakeArrayOfNull(arrow::int8(), 1));
@@ -112,7 +125,6 @@ class Groups::Recipe {
 
   /// The result has one chunk in each column.
   Result<Summary> Merge(std::vector<Summary> partials) const {
-    const auto schema = partials[0]->schema();
     ARROW_ASSIGN_OR_RAISE(Summary all, arrow::ConcatenateTables(std::exchange(partials, {})));
     std::vector<Aggregate> aggregates;
     bool has_variance = false;
@@ -137,8 +149,8 @@ class Groups::Recipe {
       ARROW_ASSIGN_OR_RAISE(auto variances, PoolVariances(*all, *merged, measures_[i].input));
       columns[first_measure_ + i] = std::make_shared<arrow::ChunkedArray>(std::move(variances));
     }
-    columns.resize(schema->num_fields());
-    return arrow::Table::Make(schema, std::move(columns));
+    columns.resize(summary_->num_fields());
+    return arrow::Table::Make(summary_, std::move(columns));
   }
 
   Result<Summary> Finish(const arrow::Table& merged) const {
@@ -254,13 +266,14 @@ class Groups::Recipe {
   const int num_keys_;
   const int first_measure_;
   std::vector<Measure> measures_;
+  std::shared_ptr<arrow::Schema> summary_;
 };
 
 Result<Groups> Groups::Make(const sql::Grouping& grouping,
                             const std::shared_ptr<arrow::Schema>& points) {
   Groups groups(std::make_shared<Recipe>(grouping, points),
                 std::min(sql::kMaxGroupBytes, MemoryCeiling() / kMemoryPerGroupByte));
-  ARROW_ASSIGN_OR_RAISE(groups.partials_.emplace_back(), groups.recipe_->Summarise({}));
+  ARROW_ASSIGN_OR_RAISE(groups.partials_.emplace_back(), groups.recipe_->Start());
   return groups;
 }
 

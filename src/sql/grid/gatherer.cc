@@ -13,10 +13,6 @@ namespace {
 
 constexpr int64_t kMaxGatheredText = 16'000'000;
 
-bool Continues(const Run& last, const Run& next) {
-  return last.stride == next.stride && last.start + last.length * last.stride == next.start;
-}
-
 /// Groups of a fixed size become vector stores.
 template <typename Bits>
 void Fill(Bits* out, int64_t count, Bits value) {
@@ -27,17 +23,9 @@ void Fill(Bits* out, int64_t count, Bits value) {
 
 }  // namespace
 
-void AddRun(Runs& runs, Run run) {
-  if (run.length == 1 && run.start != Run::kAbsent) run.stride = 1;
-  if (!runs.empty() && Continues(runs.back(), run)) {
-    runs.back().length += run.length;
-  } else {
-    runs.push_back(run);
-  }
-}
-
 Runs PickRuns(const Runs& runs, RangeSpan points) {
   Runs picked;
+  picked.reserve(points.size());
   auto run = runs.begin();
   int64_t first = 0;
   for (auto [begin, end] : points) {

@@ -23,7 +23,20 @@ struct Run {
 using Runs = std::vector<Run>;
 
 /// Joins it to the last one if it can.
-void AddRun(Runs& runs, Run run);
+[[gnu::always_inline]] inline void AddRun(Runs& runs, Run run) {
+  if (run.length == 1 && run.start != Run::kAbsent) run.stride = 1;
+  if (Run* last = runs.empty() ? nullptr : &runs.back();
+      last != nullptr && last->stride == run.stride &&
+      last->start + last->length * last->stride == run.start) {
+    last->length += run.length;
+  } else {
+    // Member by member, since a copy of the whole would wait for the stores that made it.
+    Run& added = runs.emplace_back();
+    added.start = run.start;
+    added.length = run.length;
+    added.stride = run.stride;
+  }
+}
 
 /// The runs of just these points.
 Runs PickRuns(const Runs& runs, RangeSpan points);

@@ -136,7 +136,8 @@ class Walker final : public GridWalker {
       const size_t index = index_of_input_.at(&input);
       Gatherer& gatherer = index < variables_.size() ? variables_[index].gatherer
                                                      : repeated_[index - variables_.size()];
-      return gatherer.Collect(block.runs[index], block.length);
+      const Runs& runs = block.runs[index];
+      return gatherer.Collect(block.kept ? PickRuns(runs, *block.kept) : runs, block.length);
     };
     return {block.length, &block.values, Datum(true), &evaluation_, &block.segments, &grid_.site};
   }
@@ -229,8 +230,12 @@ class Walker final : public GridWalker {
     };
     if (count > kMaxGridPoints && std::ranges::none_of(variables_, spans_all))
       return TooManyPoints();
-    next_point_ = static_cast<int64_t>(count * share_.index / share_.count);
-    num_points_ = static_cast<int64_t>(count * (share_.index + 1) / share_.count);
+    const auto end_of_shares = [&](int shares) {
+      return static_cast<int64_t>(share_.count == 1 ? count * shares
+                                                    : count * shares / share_.count);
+    };
+    next_point_ = end_of_shares(share_.index);
+    num_points_ = end_of_shares(share_.index + 1);
     if (next_point_ == num_points_) return Status::OK();
     for (VariableCells& variable : variables_) {
       if (!variable.spans) ARROW_RETURN_NOT_OK(FitToGrid(variable));
@@ -311,6 +316,9 @@ class Walker final : public GridWalker {
 
   void AddRuns(const VariableCells& variable, int64_t length, Runs& runs) const {
     const auto [inner_size, inner_stride] = variable.axes[0];
+    // The usual case needs no division.
+    if (variable.axes.size() == 1 && variable.followers.empty() && variable.fits)
+      return AddRun(runs, {variable.start + next_point_ * inner_stride, length, inner_stride});
     for (int64_t point = next_point_, end = point + length; point < end;) {
       int64_t start = variable.start;
       int64_t rest = point;
@@ -353,9 +361,8 @@ class Walker final : public GridWalker {
 
 }  // namespace
 
-Block Block::Only(RangeSpan points) const {
-  Block some{.length = Count(points)};
-  for (const Runs& all : runs) some.runs.push_back(PickRuns(all, points));
+void Block::KeepOnly(Ranges points) {
+  std::vector<Segment> some;
   auto range = points.begin();
   int64_t done = 0;
   for (const auto& [row, start, size] : segments) {
@@ -364,10 +371,13 @@ Block Block::Only(RangeSpan points) const {
       count += std::min(range->end, start + size) - std::max(range->begin, start);
       if (range->end > start + size) break;
     }
-    if (count > 0) some.segments.push_back({row, done, count});
+    if (count > 0) some.push_back({row, done, count});
     done += count;
   }
-  return some;
+  length = done;
+  segments = std::move(some);
+  kept = std::move(points);
+  values = {};
 }
 
 Nodes Grid::RowNodes() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,10 +52,12 @@ struct Block {
   /// Where the values of each input lie: first the variables, then what is repeated. They are
   /// gathered only when they are used.
   std::vector<Runs> runs;
+  /// If set, the block has only these of the points that `runs` describe.
+  std::optional<Ranges> kept;
   NodeValues values;
 
-  /// Just these of its points.
-  Block Only(RangeSpan points) const;
+  /// Leaves just these of its points. It must have all so far.
+  void KeepOnly(Ranges points);
 };
 
 /// One of `count` equal stretches of each row's points.
