@@ -66,21 +66,14 @@ bool IsExtremeOfOne(const Syntax& syntax) {
   return reduction && IsExtreme(*reduction) && syntax.children.size() == 1;
 }
 
-void AddConjuncts(const Syntax& syntax, std::vector<const Syntax*>& conjuncts) {
-  if (syntax.kind != Syntax::Kind::kAnd) return conjuncts.push_back(&syntax);
-  for (const Syntax& child : syntax.children) AddConjuncts(child, conjuncts);
-}
-
 /// Comparisons of one name with constants, which a value of each matching row passes.
 struct TermsOnName {
   /// Empty unless the condition asks nothing else.
   static Result<std::optional<TermsOnName>> Of(const Syntax& condition, model::Names& names) {
     const bool at_points =
         ReductionOf(condition) == Reduction::kAny && condition.children.size() == 1;
-    std::vector<const Syntax*> conjuncts;
-    AddConjuncts(at_points ? condition.children[0] : condition, conjuncts);
     TermsOnName found;
-    for (const Syntax* conjunct : conjuncts) {
+    for (const Syntax* conjunct : ConjunctsOf(at_points ? condition.children[0] : condition)) {
       const std::optional<Term> term = TermOf(*conjunct);
       if (!term) return std::nullopt;
       const bool is_extreme = !at_points && IsExtremeOfOne(*term->subject);
@@ -221,8 +214,7 @@ Result<Ranges> RuleOutSets(const Syntax& condition, const arrow::Schema& schema,
                            const FindBounds& find, const IsHarmless& is_harmless) {
   if (NamesUnusualDate(condition)) return Ranges();
   model::Names names(schema);
-  std::vector<const Syntax*> conjuncts;
-  AddConjuncts(condition, conjuncts);
+  const std::vector<const Syntax*> conjuncts = ConjunctsOf(condition);
   // A term is reached by the rows that have passed those before it, and may refuse them.
   Ranges unrefused = Complement({}, sets);
   Ranges ruled_out;

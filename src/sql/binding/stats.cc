@@ -30,7 +30,8 @@ class TestBuilder {
   Status AddTests(const Syntax& syntax, bool at_points, Binding& binding) {
     const Binder::Findings of_condition = binder_.findings();
     Nodes gates, tests;
-    ARROW_RETURN_NOT_OK(AddConjuncts(syntax, at_points, gates, tests));
+    for (const Syntax* conjunct : ConjunctsOf(syntax))
+      ARROW_RETURN_NOT_OK(AddConjunct(*conjunct, at_points, gates, tests));
     if (!gates.empty()) ARROW_RETURN_NOT_OK(And(std::move(gates)).Value(&binding.gate));
     if (!tests.empty()) ARROW_RETURN_NOT_OK(And(std::move(tests)).Value(&binding.stats_test));
     binder_.findings() = of_condition;
@@ -40,7 +41,8 @@ class TestBuilder {
   /// Nothing is read that would tell which rows reach a term, so all that pass the gate do.
   Result<NodePtr> Prune(const Syntax& syntax) {
     Nodes gates, tests;
-    ARROW_RETURN_NOT_OK(AddConjuncts(syntax, false, gates, tests));
+    for (const Syntax* conjunct : ConjunctsOf(syntax))
+      ARROW_RETURN_NOT_OK(AddConjunct(*conjunct, false, gates, tests));
     tests.push_back(BooleanConstant(true));
     ARROW_ASSIGN_OR_RAISE(gates.emplace_back(), And(std::move(tests), Outcome::kTrue));
     std::vector<Note> units = binder_.findings().notes;
@@ -50,13 +52,7 @@ class TestBuilder {
   }
 
  private:
-  Status AddConjuncts(const Syntax& syntax, bool at_points, Nodes& gates, Nodes& tests) {
-    if (syntax.kind == Kind::kAnd) {
-      for (const Syntax& child : syntax.children) {
-        ARROW_RETURN_NOT_OK(AddConjuncts(child, at_points, gates, tests));
-      }
-      return Status::OK();
-    }
+  Status AddConjunct(const Syntax& syntax, bool at_points, Nodes& gates, Nodes& tests) {
     NodePtr test;
     if (!ReadsValues(syntax) && !(at_points && binder_.VariesByPoint(syntax))) {
       ARROW_ASSIGN_OR_RAISE(test, Exact(syntax, true, at_points));

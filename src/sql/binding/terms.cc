@@ -30,6 +30,14 @@ Result<NodePtr> MayCompare(const Bounds& bounds, Comparison comparison, const No
 
 }  // namespace
 
+std::vector<const Syntax*> ConjunctsOf(const Syntax& syntax) {
+  if (syntax.kind != Syntax::Kind::kAnd) return {&syntax};
+  std::vector<const Syntax*> conjuncts;
+  for (const Syntax& child : syntax.children)
+    std::ranges::copy(ConjunctsOf(child), std::back_inserter(conjuncts));
+  return conjuncts;
+}
+
 std::optional<Term> TermOf(const Syntax& syntax) {
   if (syntax.kind != Kind::kCompare && syntax.kind != Kind::kBetween && syntax.kind != Kind::kIn) {
     return std::nullopt;

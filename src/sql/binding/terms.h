@@ -9,6 +9,9 @@
 
 namespace lance_nd::sql {
 
+/// The conditions that AND joins in it, however they are nested; or else itself.
+std::vector<const Syntax*> ConjunctsOf(const Syntax& syntax);
+
 /// A comparison of one subject with constants.
 struct Term {
   const Syntax* subject;
