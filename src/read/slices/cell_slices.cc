@@ -141,8 +141,8 @@ Status ForEachSlice(const table::FieldReader& values, const Cells& cells,
   }
   table::Prefetch prefetch;
   const auto is_whole = [](const Slice& slice, int64_t size) { return slice.count == size; };
-  if (!std::ranges::equal(slices, cells.shapes[0], is_whole))
-    prefetch.AddForSlices(values, cells.rows);
+  const bool takes_parts = !std::ranges::equal(slices, cells.shapes[0], is_whole);
+  if (takes_parts) prefetch.AddForSlices(values, cells.rows);
   ARROW_RETURN_NOT_OK(prefetch.Fetch());
   const auto read_group = [&](size_t index) -> Status {
     ARROW_RETURN_NOT_OK(stop.Poll());
@@ -173,7 +173,10 @@ Status ForEachSlice(const table::FieldReader& values, const Cells& cells,
     }
     return Status::OK();
   };
-  return ParallelFor(groups.size(), read_group, ThreadsFor(guide.file->is_remote()));
+  // A part of a cell is a small request, which is nearly all waiting.
+  const bool is_remote = guide.file->is_remote();
+  return ParallelFor(groups.size(), read_group,
+                     ThreadsFor(is_remote) * (is_remote && takes_parts ? 2 : 1));
 }
 
 }  // namespace lance_nd::read

@@ -126,6 +126,16 @@ TEST_F(Cost, TheRowsOfAPointSeriesAndTheBatchesOfAScanOverlap) {
   EXPECT_EQ(ReadAll(table, {.batch_size = 1}).size(), kRows);
 }
 
+TEST_F(Cost, AHundredRowsOfAPointSeriesAreAskedForAtOnce) {
+  constexpr int kRows = 100;
+  Write(uri_, Grids(kRows));
+  const Table table = OpenFar();
+  std::vector<RowAddress> rows(kRows);
+  for (int row = 0; row < kRows; ++row) rows[row].row = row;
+  far_->ExpectTogether(1, kRows);
+  EXPECT_EQ(Must(ReadSlices(table, rows, "v", std::vector<Slice>{{9, 1}, {9, 1}})).size(), kRows);
+}
+
 TEST_F(Cost, SlicesOfRowsThatShareAPageReadItOnce) {
   const Table written = Write(uri_, Profiles(200, 100));
   const auto store = std::make_shared<HookedStore>(uri_);

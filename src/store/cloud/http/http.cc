@@ -41,7 +41,7 @@ class HandlePool {
   }
 
  private:
-  static constexpr int kMaxHandles = 96;
+  static constexpr int kMaxHandles = 128;
   std::mutex mutex_;
   std::condition_variable returned_;
   std::vector<CURL*> idle_;
