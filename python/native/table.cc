@@ -31,8 +31,9 @@ class RowStream {
 
   /// Empty at the end. Rows come a few at a time, since a call costs more than a small row.
   std::vector<std::pair<Address, Dataset>> NextRows() {
-    constexpr size_t kMaxRows = 256;
+    constexpr size_t kMaxRows = 2048;
     constexpr int64_t kMaxValues = int64_t{1} << 20;
+    constexpr int64_t kValuesLikeAVariable = 64;
     std::vector<std::pair<Address, Dataset>> rows;
     Call(stop_, [&](const StopToken& stop) {
       // An interrupted call has lost rows, so the scan must not go on.
@@ -42,7 +43,8 @@ class RowStream {
         // The next call meets the error again, after the good rows have been handed out.
         if (!row.ok()) return rows.empty() ? row.status() : arrow::Status::OK();
         if (!*row) break;
-        for (const Variable& variable : (*row)->variables) values += variable.values->length();
+        for (const Variable& variable : (*row)->variables)
+          values += kValuesLikeAVariable + variable.values->length();
         const RowAddress address = scanner_.address();
         rows.emplace_back(Address{address.fragment, address.row}, std::move(**row));
       }
