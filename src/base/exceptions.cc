@@ -11,6 +11,8 @@ Status CaughtError() {
     throw;
   } catch (const abi::__forced_unwind&) {
     throw;  // The thread is being ended, as Python's are at exit.
+  } catch (const StatusError& error) {
+    return error.status;
   } catch (const std::bad_alloc& error) {
     return OutOfMemory(error);
   } catch (const std::exception& error) {

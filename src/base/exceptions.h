@@ -1,8 +1,18 @@
 #pragma once
 
+#include <stdexcept>
+
 #include "base/errors.h"
 
 namespace lance_nd {
+
+/// For the rare failure of an accessor. `CaughtError` gives the status back.
+struct StatusError : std::runtime_error {
+  explicit StatusError(Status status)
+      : std::runtime_error(status.message()), status(std::move(status)) {}
+
+  Status status;
+};
 
 /// For a `catch (...)` block: the exception as an error. It may come from a failed allocation, from
 /// a library, or from the caller's own callback.

@@ -166,7 +166,11 @@ Status CheckPlaces(const std::vector<Field>& fields, size_t depth) {
 // Makes trees of fields that each name their parent.
 class TreeBuilder {
  public:
-  explicit TreeBuilder(size_t count) { links_.reserve(count); }
+  explicit TreeBuilder(size_t count) {
+    constexpr size_t kLeastFieldsOfUsualColumn = 3;
+    links_.reserve(count);
+    fields_.reserve(count / kLeastFieldsOfUsualColumn);
+  }
 
   Status Add(Field field, int32_t parent) {
     constexpr size_t kPartsOfVariable = 3;

@@ -67,7 +67,8 @@ Result<uint64_t> Resolve(store::Store& store, const VersionRef& at) {
 }
 
 Result<Table> OpenVersion(const table::Environment& environment, std::optional<uint64_t> version) {
-  ARROW_ASSIGN_OR_RAISE(auto snapshot, table::Snapshot::Open(environment, version));
+  ARROW_ASSIGN_OR_RAISE(auto snapshot,
+                        table::Snapshot::Open(environment, version, table::SchemaUse::kDefer));
   ARROW_RETURN_NOT_OK(read::CheckLayout(*snapshot));
   return read::HandleOn(std::move(snapshot), version.has_value());
 }
@@ -93,7 +94,10 @@ Result<table::SnapshotPointer> read::SnapshotToChange(const Table& table) {
 }
 
 Status read::CheckLayout(const table::Snapshot& snapshot) {
-  return model::CheckLayout(snapshot.schema(), snapshot.store().uri());
+  return snapshot.manifest().schema.Require(
+      [uri = snapshot.store().uri()](const file::Schema& schema) {
+        return model::CheckLayout(schema, uri);
+      });
 }
 
 Result<std::vector<const file::Field*>> read::ColumnsOfVariables(
@@ -143,12 +147,18 @@ int64_t Table::num_fragments() const { return std::ssize(snapshot_->manifest().f
 
 int64_t Table::num_rows() const { return snapshot_->manifest().CountRows(); }
 
-bool Table::has_stats() const { return model::HasStats(snapshot_->schema()); }
+bool Table::has_stats() const {
+  return model::HasStats(snapshot_->manifest().schema.WithMetadata());
+}
 
-bool Table::is_raw() const { return model::IsRawTable(snapshot_->schema()); }
+bool Table::is_raw() const {
+  return model::IsRawTable(snapshot_->manifest().schema.WithMetadata());
+}
 
 std::vector<std::string> Table::variables() const {
   std::vector<std::string> names;
+  // A schema that is broken in spite of its checksum fails each call that can tell an error.
+  if (!snapshot_->manifest().schema.Load().ok()) return names;
   std::unordered_set<std::string_view> seen;
   for (const file::Field& column : snapshot_->schema().fields) {
     const std::string& name = model::LogicalName(column);

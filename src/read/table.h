@@ -21,8 +21,12 @@ namespace read {
 Result<Table> OpenTable(const table::Environment& environment);
 Result<Table> OpenTable(const table::Environment& environment, const VersionRef& at);
 
+/// Opening leaves the schema for this call, so that nothing works on a version whose schema is
+/// broken. It throws a `StatusError` then.
 inline const table::SnapshotPointer& SnapshotOf(const Table& table) {
-  return TableAccess::SnapshotOf(table);
+  const table::SnapshotPointer& snapshot = TableAccess::SnapshotOf(table);
+  snapshot->manifest().schema.get();
+  return snapshot;
 }
 
 inline Table HandleOn(table::SnapshotPointer snapshot, bool is_checked_out = false) {
@@ -32,7 +36,8 @@ inline Table HandleOn(table::SnapshotPointer snapshot, bool is_checked_out = fal
 /// The handle's version, unless the handle is read-only.
 Result<table::SnapshotPointer> SnapshotToChange(const Table& table);
 
-/// `InvalidTable` unless the version is in our layout.
+/// `InvalidTable` unless the version is in our layout. Fields that are not parsed yet are checked
+/// when they are.
 Status CheckLayout(const table::Snapshot& snapshot);
 
 /// The columns that hold these variables, siblings included, in schema order. A column's own name

@@ -169,6 +169,16 @@ Result<std::string_view> MessageOf(ByteSpan content) {
   return Corrupt("the manifest's length is wrong");
 }
 
+// The entries with which a manifest's message starts, if those are fields of the schema.
+std::string_view LeadingFields(std::string_view message) {
+  size_t size = 0;
+  for (protozero::pbf_reader reader(message.data(), message.size());
+       reader.next() && reader.tag() == 1; size = message.size() - reader.length()) {
+    reader.skip();
+  }
+  return message.substr(0, size);
+}
+
 // Empty at the end.
 std::string_view NextFragment(proto::Reader& manifest) {
   return manifest.Next(2) ? manifest.Text() : std::string_view();
@@ -226,14 +236,16 @@ void WriteDeletionFile(proto::Writer& message, const DeletionFile& file) {
   proto::WriteText(message, 3, encoded.append(file.other));
 }
 
+// All but the fields of a schema that has them stored.
 std::string SerializeMessage(const Manifest& manifest) {
   std::string encoded;
   proto::Writer message(encoded);
-  file::WriteFields(message, 1, manifest.schema->fields);
+  if (manifest.schema.stored_fields() == nullptr)
+    file::WriteFields(message, 1, manifest.schema->fields);
   for (const Fragment& fragment : manifest.fragments)
     WriteFragment(message, 2, fragment, FragmentDetail::kAll);
   message.add_uint64(3, manifest.version);
-  proto::Write(message, 5, manifest.schema->metadata);
+  proto::Write(message, 5, manifest.schema.WithMetadata().metadata);
   if (!manifest.index_section.empty()) message.add_uint64(6, 0);
   {
     const auto whole = std::chrono::floor<seconds>(manifest.timestamp);
@@ -276,9 +288,12 @@ void Fragment::Forget(std::span<const int32_t> leaves) {
     }
   }
   std::erase_if(files, [](const DataFile& file) { return file.fields.empty(); });
-  std::erase_if(bounds, [&](const KeyBounds& one) {
-    return std::ranges::any_of(one.leaves, [&](int32_t id) { return ids.contains(id); });
-  });
+  DropBounds([&](int32_t id) { return ids.contains(id); });
+}
+
+void Fragment::DropBounds(const std::function<bool(int32_t)>& is_gone) {
+  std::erase_if(bounds,
+                [&](const KeyBounds& one) { return std::ranges::any_of(one.leaves, is_gone); });
 }
 
 void Fragment::Supersede(DataFile newer) {
@@ -385,7 +400,11 @@ Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan 
     auto schema = std::make_shared<file::Schema>();
     std::vector<std::string_view> fields;
     proto::Reader known_fragments(known_message);
-    for (proto::Reader reader(message); reader.Next();) {
+    const std::optional<Summary> summary = ParseSummary(content);
+    if (summary) manifest.operation = summary->operation;
+    const bool is_deferred = schema_use == SchemaUse::kDefer && manifest.is_ours();
+    const std::string_view deferred = is_deferred ? LeadingFields(message) : "";
+    for (proto::Reader reader(message.substr(deferred.size())); reader.Next();) {
       if (!reader.Is(2)) {
         ARROW_RETURN_NOT_OK(ParseField(reader, body, manifest, *schema, fields));
       } else if (const auto fragment = reader.Text();
@@ -396,11 +415,15 @@ Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use, ByteSpan 
       }
     }
     ARROW_RETURN_NOT_OK(CheckFragments(manifest));
-    if (schema_use == SchemaUse::kParse) {
+    if (is_deferred) {
+      if (!fields.empty()) return Corrupt("its fields do not come first");
+      manifest.schema = SharedSchema::Stored(std::string(deferred), std::move(schema->metadata));
+      return manifest;
+    }
+    if (schema_use != SchemaUse::kSkip) {
       ARROW_ASSIGN_OR_RAISE(schema->fields, file::ParseFields(fields));
     }
     manifest.schema = std::move(schema);
-    if (const auto summary = ParseSummary(content)) manifest.operation = summary->operation;
     return manifest;
   });
 }
@@ -423,7 +446,11 @@ Bytes SerializeManifest(const Manifest& manifest, const CommitNote& note) {
   }
   const uint64_t position = content.size();
   const std::string message = SerializeMessage(manifest) + NoteField(note);
-  content.Put(static_cast<uint32_t>(message.size() + kSealTag.size() + kSealBytes));
+  const std::string* stored = manifest.schema.stored_fields();
+  const ByteSpan fields = stored != nullptr ? AsBytes(*stored) : ByteSpan();
+  content.Reserve(position + 4 + fields.size() + message.size() + kManifestTailBytes);
+  content.Put(static_cast<uint32_t>(fields.size() + message.size() + kSealTag.size() + kSealBytes));
+  content.Append(fields);
   content.Append(AsBytes(message));
 
   content.Append(AsBytes(kSealTag));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,6 +14,7 @@
 #include "lance_nd/control.h"
 #include "lance_nd/time_point.h"
 #include "table/folders.h"
+#include "table/shared_schema.h"
 
 namespace lance_nd::table {
 
@@ -87,6 +89,8 @@ struct Fragment {
   /// The files that hold these leaves no longer list them. A file that has no other goes, and so do
   /// the bounds that rest on them.
   void Forget(std::span<const int32_t> leaves);
+  /// Drops the bounds that rest on a leaf which `is_gone`.
+  void DropBounds(const std::function<bool(int32_t)>& is_gone);
   /// Adds a data file whose leaves keep their ids, and so take the place of earlier ones.
   void Supersede(DataFile newer);
 
@@ -152,7 +156,7 @@ struct Manifest {
   /// Unknown in a manifest of another writer; its transaction tells.
   Operation operation = Operation::kUnknown;
   Change change;
-  std::shared_ptr<const file::Schema> schema;
+  SharedSchema schema;
   /// In row order.
   std::vector<Fragment> fragments;
   uint64_t reader_flags = 0;
@@ -184,7 +188,8 @@ inline constexpr size_t kManifestTailBytes = 83;
 /// Without the note. Empty for a manifest of another writer.
 std::optional<Summary> ParseSummary(ByteSpan tail);
 
-enum class SchemaUse { kParse, kSkip };
+/// `kDefer` parses the fields of our own manifests at their first use, and other writers' at once.
+enum class SchemaUse { kParse, kDefer, kSkip };
 
 /// Leaves out each fragment that the sound manifest `known` has at the same position.
 Result<Manifest> ParseManifest(ByteSpan content, SchemaUse schema_use = SchemaUse::kParse,

@@ -12,13 +12,13 @@
 namespace lance_nd::table {
 
 Result<SnapshotPointer> Snapshot::Open(const Environment& environment,
-                                       std::optional<uint64_t> version) {
+                                       std::optional<uint64_t> version, SchemaUse schema_use) {
   for (uint64_t vanished = 0;;) {
     ARROW_ASSIGN_OR_RAISE(const History history,
                           History::List(*environment.store, History::kLatestOnly));
     const uint64_t wanted = version.value_or(history.latest());
     if (wanted == 0 || wanted > history.latest()) return history.NotFound(wanted);
-    auto manifest = history.Read(wanted);
+    auto manifest = history.Read(wanted, schema_use);
     if (store::IsNotFound(manifest.status())) {
       if (!history.Has(wanted)) return history.NotFound(wanted);
       // A cleanup came between the listing and the read.
@@ -39,6 +39,7 @@ Result<SnapshotPointer> Snapshot::Of(const Environment& environment, Manifest st
 }
 
 Result<std::shared_ptr<arrow::Schema>> Snapshot::ArrowSchema() const {
+  ARROW_RETURN_NOT_OK(manifest_.schema.Load());
   const auto convert = [this]() -> Result<std::shared_ptr<arrow::Schema>> {
     arrow::FieldVector fields;
     for (const file::Field& field : schema().fields) {
@@ -50,25 +51,25 @@ Result<std::shared_ptr<arrow::Schema>> Snapshot::ArrowSchema() const {
   return arrow_schema_;
 }
 
-void Snapshot::BuildIndex() const {
-  std::call_once(index_built_, [this] {
-    for (size_t column = 0; column < schema().fields.size(); ++column) {
-      const file::Field& field = schema().fields[column];
-      column_by_name_.emplace(field.name, column);
-      file::ForEachLeaf(field,
-                        [&](const file::Field& leaf) { column_by_leaf_.emplace(leaf.id, column); });
-    }
-  });
-}
-
 const file::Field* Snapshot::FindColumn(std::string_view name) const {
-  BuildIndex();
+  const std::vector<file::Field>& fields = schema().fields;
+  std::call_once(names_indexed_, [&] {
+    column_by_name_.reserve(fields.size());
+    for (size_t column = 0; column < fields.size(); ++column)
+      column_by_name_.emplace(fields[column].name, column);
+  });
   const auto found = column_by_name_.find(name);
-  return found == column_by_name_.end() ? nullptr : &schema().fields[found->second];
+  return found == column_by_name_.end() ? nullptr : &fields[found->second];
 }
 
 std::vector<size_t> Snapshot::ColumnsOf(const Fragment& fragment) const {
-  BuildIndex();
+  const std::vector<file::Field>& fields = schema().fields;
+  std::call_once(leaves_indexed_, [&] {
+    for (size_t column = 0; column < fields.size(); ++column) {
+      file::ForEachLeaf(fields[column],
+                        [&](const file::Field& leaf) { column_by_leaf_.emplace(leaf.id, column); });
+    }
+  });
   std::vector<size_t> columns;
   for (const DataFile& file : fragment.files) {
     for (const int32_t id : file.fields) {

@@ -21,7 +21,8 @@ class Snapshot {
 
   /// Opens `version`, or the latest.
   static Result<std::shared_ptr<const Snapshot>> Open(const Environment& environment,
-                                                      std::optional<uint64_t> version = {});
+                                                      std::optional<uint64_t> version = {},
+                                                      SchemaUse schema_use = SchemaUse::kParse);
 
   /// For a manifest as it was read, which Lance may have made.
   static Result<std::shared_ptr<const Snapshot>> Of(const Environment& environment,
@@ -61,12 +62,10 @@ class Snapshot {
   }
 
  private:
-  void BuildIndex() const;
-
   const Environment environment_;
   const Manifest manifest_;
 
-  mutable std::once_flag index_built_, arrow_schema_built_;
+  mutable std::once_flag names_indexed_, leaves_indexed_, arrow_schema_built_;
   mutable std::unordered_map<std::string_view, size_t> column_by_name_;
   mutable std::unordered_map<int32_t, size_t> column_by_leaf_;
   mutable Result<std::shared_ptr<arrow::Schema>> arrow_schema_;

@@ -19,9 +19,7 @@ void DropUnusedFiles(const file::Schema& schema, std::vector<Fragment>& fragment
   std::unordered_set<int32_t> ids;
   file::ForEachField(schema.fields, [&](const Field& field) { ids.insert(field.id); });
   for (Fragment& fragment : fragments) {
-    std::erase_if(fragment.bounds, [&](const table::KeyBounds& bounds) {
-      return !std::ranges::all_of(bounds.leaves, [&](int32_t id) { return ids.contains(id); });
-    });
+    fragment.DropBounds([&](int32_t id) { return !ids.contains(id); });
     const auto is_unused = [&](const table::DataFile& file) {
       return std::ranges::none_of(file.fields, [&](int32_t id) { return ids.contains(id); });
     };

@@ -232,6 +232,7 @@ void UseTable(ByteSpan input) {
   const Result<int64_t> before = Scan(*table);
   Require(!before.ok() || *before == std::min(table->num_rows(), kFewRows),
           "a scan has the rows of its table");
+  if (!TableAccess::SnapshotOf(*table)->manifest().schema.Load().ok()) return;
   if (before.ok() && *before == kFewRows) return;
 
   const auto action = static_cast<Action>(input[0] % static_cast<int>(Action::kCount));

@@ -187,7 +187,9 @@ Result<std::optional<Dataset>> Scanner::Next() try { return impl_->Next(); } cat
 RowAddress Scanner::address() const { return impl_->address(); }
 
 Result<int64_t> CountRows(const Table& table, const RowSelection& selection) try {
-  ARROW_ASSIGN_OR_RAISE(const auto plan, read::ScanPlan::Make(read::SnapshotOf(table), selection));
+  // Only a filter needs the schema, and then loads it.
+  ARROW_ASSIGN_OR_RAISE(const auto plan,
+                        read::ScanPlan::Make(TableAccess::SnapshotOf(table), selection));
   if (plan.selects_all()) return table.num_rows();
   std::atomic<int64_t> count = 0;
   ARROW_RETURN_NOT_OK(plan.ForEachSelected([&](size_t, read::Selected& selected) {

@@ -95,9 +95,12 @@ Result<Manifest> History::Checked(uint64_t version, Result<Manifest> manifest) c
   if (manifest.ok() && manifest->version != version) {
     manifest = Corrupt("it calls itself version {}", manifest->version);
   }
-  if (manifest.ok()) return manifest;
-  return At(fmt::format("{}/{} (version {})", store_->uri(), ManifestName(version), version),
-            manifest.status());
+  if (manifest.ok() && manifest->schema.stored_fields() == nullptr) return manifest;
+  std::string place =
+      fmt::format("{}/{} (version {})", store_->uri(), ManifestName(version), version);
+  if (!manifest.ok()) return At(place, manifest.status());
+  manifest->schema.SetPlace(std::move(place));
+  return manifest;
 }
 
 Result<Manifest> History::Read(uint64_t version, SchemaUse schema_use) const {

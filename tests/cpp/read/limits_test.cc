@@ -117,7 +117,9 @@ TEST_F(Limits, TheMemoryColumnMustBeOfItsType) {
   Must(CommitChanged([](Manifest&, file::Schema& schema) {
     std::ranges::find(schema.fields, model::kMemoryColumn, &file::Field::name)->type = "struct";
   }));
-  EXPECT_TRUE(Fails(table_.Refresh(), ErrorKind::kInvalidTable, "'__stats__memory' is not of"));
+  Must(table_.Refresh());
+  EXPECT_TRUE(
+      Fails(table_.schema().status(), ErrorKind::kInvalidTable, "'__stats__memory' is not of"));
 }
 
 TEST_F(Limits, AWriterRefusesATypeOfAnyDepthAndGoesOn) {
