@@ -47,6 +47,9 @@ class Goal:
     figure: str = ""  # In place of the metric, one that the job counts. `bound` is its most.
     needs_no_larger: bool = False  # Only a rival counts whose store is no larger than ours.
 
+    def admits(self, rival_bytes: int, own_bytes: int) -> bool:
+        return not self.needs_no_larger or rival_bytes <= own_bytes
+
 
 @dataclass(frozen=True)
 class Job:

@@ -128,15 +128,17 @@ def _load_into_page_cache(path: Path) -> None:
 
 def _decides_a_goal(job: Job, name: str, results: dict[str, Result]) -> bool:
     """A rival does unless it has proved much slower than another."""
+    own_bytes, runs = results[OURS].disk_bytes, len(results[name].seconds)
     for goal in job.goals:
         rivals = {one: results[one] for one in goal.rivals if one in results}
         times = {one: min(result.seconds) for one, result in rivals.items() if result.seconds}
         if not goal.bound or goal.metric != "seconds" or not times:
             continue
-        if goal.needs_no_larger:
-            most_bytes = results[OURS].disk_bytes
-            times = {one: times[one] for one in times if rivals[one].disk_bytes <= most_bytes}
-        if name == OURS or (name in times and times[name] <= 1.5 * min(times.values())):
+        times = {one: times[one] for one in times if goal.admits(rivals[one].disk_bytes, own_bytes)}
+        # One slow run is no proof, since it may have been disturbed.
+        if name == OURS or (
+            name in times and (runs < 2 or times[name] <= 1.5 * min(times.values()))
+        ):
             return True
     return False
 

@@ -77,10 +77,11 @@ def judge(goal: Goal, results: dict[str, Result]) -> Verdict:
     }
     if not finished:
         return Verdict(ours, f"{', '.join(ran)}: fails", outcome="peer fails")
-    if goal.needs_no_larger:
-        finished = {name: one for name, one in finished.items() if one.disk_bytes <= own.disk_bytes}
-        if not finished:
-            return Verdict(ours, "all are larger", outcome="met")
+    finished = {
+        name: one for name, one in finished.items() if goal.admits(one.disk_bytes, own.disk_bytes)
+    }
+    if not finished:
+        return Verdict(ours, "all are larger", outcome="met")
     name, best = min(finished.items(), key=lambda entry: entry[1].value(metric))
     # Memory below a MiB is noise.
     floor = 2**20 if metric == "peak_bytes" else 0

@@ -21,6 +21,9 @@ from clock import CORES, ROOT, Clock, require
 from grid_stores import VARIABLE, Settings, Zarr
 from jobs import OURS, Bench, Contender, Goal, Job, faster
 
+# Whichever process loads these jobs asks no metadata service for keys.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
 DELAY_SECONDS = 0.03
 GRIDS_PER_FRAGMENT = 4
 # pylance overlaps the reads of several batches, so it is at its best with all of them under way.
@@ -62,7 +65,6 @@ def _upload(bench: Bench, count: int, side: int) -> Path:
 
 def _start(place: Path) -> tuple[str, dict[str, str], dict[str, str]]:
     """Takes the table back to how it was uploaded."""
-    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     uri, direct, delayed, version = json.loads(place.read_text())
     engines.lance_nd().open(uri, direct).restore(version)
     return uri, direct, delayed
@@ -109,7 +111,6 @@ def compact(clock: Clock, place: Path, out: Path, name: str, grids: Path) -> int
 
 
 def _repository(uri: str, options: dict[str, str], is_new: bool = False) -> Any:
-    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     icechunk = importlib.import_module("icechunk")
     icechunk.set_logs_filter("error")
     importlib.import_module("zarr").config.set({"async.concurrency": ZARR_REQUESTS})
@@ -149,7 +150,6 @@ def _upload_series(bench: Bench, name: str, count: int, side: int) -> Path:
 
 
 def series(clock: Clock, place: Path, out: Path, name: str, grids: Path, *index: int) -> int:
-    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     uri, delayed = json.loads(place.read_text())
     if name == OURS:
         lance_nd = engines.lance_nd()

@@ -92,11 +92,15 @@ def read(clock: Clock, path: Path, out: Path, name: str, count: int, shape: Shap
     _require_days(found, count, shape)
 
 
-def mean(clock: Clock, path: Path, out: Path, name: str, count: int, shape: Shape) -> None:
+def _write_mean(count: int, shape: Shape, out: Path) -> None:
+    np.save(out, sum(_unpacked(day, shape).astype("f8") for day in range(count)) / count)
+
+
+def mean(clock: Clock, path: Path, out: Path, name: str, answer: Path) -> None:
     open_cube = opener(name)
     with clock:
         found = open_cube(path, chunks={})["sst"].mean("time").values
-    expected = sum(_unpacked(day, shape).astype("f8") for day in range(count)) / count
+    expected = np.load(answer)
     require(np.allclose(found, expected, 0, 0.01, equal_nan=True), "it is the mean of all days")
 
 
@@ -104,7 +108,10 @@ def jobs(bench: Bench) -> Iterator[Job]:
     count, shape = bench.count(365, 4), (720, 1440) if bench.scale >= 0.05 else (36, 72)
     files = partial(bench.inputs.packed_days, count, shape)
 
+    answer = bench.inputs.folder / f"packed-mean-{count}x{shape[0]}.npy"
+
     def store(name: str) -> Path:
+        bench.store(answer.name, partial(_write_mean, count, shape))
         if name == OURS:
             return bench.table(files().name, partial(run_command, "create", files()))
         return bench.peer_store(
@@ -117,7 +124,7 @@ def jobs(bench: Bench) -> Iterator[Job]:
                 name,
                 function,
                 files if function is ingest else partial(store, name),
-                (name, count, shape),
+                (name, answer) if function is mean else (name, count, shape),
             )
             for name in (OURS, *PEERS)
         ]
