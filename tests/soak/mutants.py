@@ -128,13 +128,13 @@ def is_caught(mutant):
     return result.returncode != 0 and mutant.check.finding in result.stdout
 
 
-def run_all():
+def run_all(log):
     """Returns how many were caught, and fails unless that is all."""
     copy_source()
     missed = []
     for mutant in MUTANTS:
         caught = is_caught(mutant)
-        print(f"Without {mutant.lacks}: {'caught' if caught else 'MISSED'}", flush=True)
+        print(f"Without {mutant.lacks}: {'caught' if caught else 'MISSED'}", file=log, flush=True)
         missed += [] if caught else [mutant.lacks]
     assert not missed, f"the tests pass without {', '.join(missed)}"
     return len(MUTANTS)

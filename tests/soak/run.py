@@ -1,4 +1,7 @@
-"""Runs the reliability tests at length, and prints their counts."""
+"""Runs the reliability tests at length, several stages side by side, and prints their counts.
+
+Each stage's output goes to build/soak/STAGE.log.
+"""
 
 import argparse
 import collections
@@ -6,7 +9,9 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,11 +22,19 @@ REPORTS = ROOT / "build" / "soak"
 SCHEDULES = 20_000
 SECONDS_FOR_A_FUZZER = 600
 CORES = len(os.sched_getaffinity(0))
+# The fuzzers and the sanitizers share a build folder.
+BUILDING = threading.Lock()
 
 
-def call(*command, **settings):
+def call(log, *command, **settings):
     environment = os.environ | {"LANCE_ND_SOAK": "1"} | settings
-    subprocess.run([str(word) for word in command], env=environment, cwd=ROOT, check=True)
+    words = [str(word) for word in command]
+    subprocess.run(words, env=environment, cwd=ROOT, check=True, stdout=log, stderr=log)
+
+
+def build(log, preset, *targets):
+    with BUILDING:
+        call(log, "cmake", "--build", "--preset", preset, "--parallel", CORES, "--target", *targets)
 
 
 def counts_in(report):
@@ -31,60 +44,74 @@ def counts_in(report):
     return counts
 
 
-def gtest(program, tests, report, **settings):
+def simulate(log, tests, report, **settings):
     options = [f"--gtest_filter={tests}", "--gtest_brief=1", f"--gtest_output=xml:{report}"]
-    call(ROOT / "build/release/bin" / program, *options, **settings)
+    call(log, ROOT / "build/release/bin/simulation_test", *options, **settings)
     return counts_in(report)
 
 
-def pytest(name, folder="reliability"):
+def pytest(log, name, folder="reliability"):
     report = REPORTS / f"{name}.xml"
     options = ["-q", f"--junitxml={report}", "-o", "junit_family=xunit1"]
-    call(sys.executable, "-m", "pytest", *options, f"tests/python/{folder}/{name}.py")
+    call(log, sys.executable, "-m", "pytest", *options, f"tests/python/{folder}/{name}.py")
     return counts_in(report)
 
 
-def faults():
-    store_faults = gtest("simulation_test", "*StoreFaults*", REPORTS / "store_faults.xml")
-    return store_faults + pytest("test_fault_sweep")
+def faults(log):
+    store_faults = simulate(log, "*StoreFaults*", REPORTS / "store_faults.xml")
+    return store_faults + pytest(log, "test_fault_sweep")
 
 
-def schedules():
+def schedules(log):
     report = REPORTS / "schedules.xml"
-    return gtest("simulation_test", "Schedules.*", report, LANCE_ND_SCHEDULES=str(SCHEDULES))
+    return simulate(log, "Schedules.*", report, LANCE_ND_SCHEDULES=str(SCHEDULES))
 
 
-def fuzzers():
+def fuzzers(log):
     report = REPORTS / "fuzzers.json"
-    call("cmake", "--build", "--preset", "address", "--target", "fuzzers")
+    build(log, "address", "fuzzers")
     options = ["--seconds", SECONDS_FOR_A_FUZZER, "--jobs", CORES, "--json", report]
-    call(sys.executable, "tests/fuzz/run.py", *options)
+    call(log, sys.executable, "tests/fuzz/run.py", *options)
     return {f"{one['name']}_inputs": one["executions"] for one in json.loads(report.read_text())}
 
 
-def sanitizers():
+def sanitizers(log):
     threaded = ["store", "read", "write", "maintenance"]
     suites = {
         "address": [*threaded, "file", "model", "sql", "task", "formats", "simulation"],
         "thread": [*threaded, "threads"],
     }
     for preset, names in suites.items():
-        call("cmake", "--build", "--preset", preset, "--target", *(f"{n}_test" for n in names))
-        chosen = ["-R", f"^({'|'.join(names)})$", "--parallel", CORES]
-        call("ctest", "--preset", preset, *chosen, LANCE_ND_SOAK="0", LANCE_ND_SCHEDULES="200")
+        build(log, preset, *(f"{name}_test" for name in names))
+        chosen = ["--preset", preset, "-R", f"^({'|'.join(names)})$", "--parallel", CORES]
+        call(log, "ctest", *chosen, LANCE_ND_SOAK="0", LANCE_ND_SCHEDULES="200")
     return {f"suites_under_{preset}": len(names) for preset, names in suites.items()}
 
 
+# The long ones start early, so that no core is idle at the end.
 STAGES = {
-    "faults": faults,
-    "power": lambda: pytest("test_power_loss"),
-    "kills": lambda: pytest("test_kills"),
-    "schedules": schedules,
     "fuzzers": fuzzers,
     "sanitizers": sanitizers,
-    "mutants": lambda: {"mutants_caught": mutants.run_all()},
-    "lowest": lambda: pytest("test_lowest_releases", "packaging"),
+    "mutants": lambda log: {"mutants_caught": mutants.run_all(log)},
+    "kills": lambda log: pytest(log, "test_kills"),
+    "faults": faults,
+    "lowest": lambda log: pytest(log, "test_lowest_releases", "packaging"),
+    "schedules": schedules,
+    "power": lambda log: pytest(log, "test_power_loss"),
 }
+
+
+def passes(stage):
+    start, log_path = time.monotonic(), REPORTS / f"{stage}.log"
+    try:
+        with log_path.open("w") as log:
+            counts = STAGES[stage](log)
+    except (subprocess.CalledProcessError, AssertionError) as error:
+        print(f"{stage} FAILED: {error}; see {log_path.relative_to(ROOT)}", flush=True)
+        return False
+    outcome = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    print(f"{stage} ({time.monotonic() - start:.0f} s): {outcome or 'passed'}", flush=True)
+    return True
 
 
 def main():
@@ -94,16 +121,9 @@ def main():
     if unknown := set(chosen) - set(STAGES):
         parser.error(f"there is no stage {unknown.pop()}, only {', '.join(STAGES)}")
     REPORTS.mkdir(exist_ok=True)
-    lines, has_failed = [], False
-    for stage in chosen:
-        start = time.monotonic()
-        try:
-            outcome = ", ".join(f"{count:,} {name}" for name, count in STAGES[stage]().items())
-        except (subprocess.CalledProcessError, AssertionError) as error:
-            outcome, has_failed = f"FAILED: {error}", True
-        lines.append(f"{stage} ({time.monotonic() - start:.0f} s): {outcome or 'passed'}")
-    print(*lines, sep="\n")
-    return int(has_failed)
+    # Most stages keep one core busy, and sometimes wait for the disk.
+    with ThreadPoolExecutor(CORES + 2) as pool:
+        return int(False in list(pool.map(passes, dict.fromkeys(chosen))))
 
 
 if __name__ == "__main__":
