@@ -11,7 +11,9 @@ set_source_files_properties(record/restore_numbers.cc record/text.cc
   PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 
 lance_nd_layer(model
-  EXCEPT record/ time/ USES lance_nd_model_record lance_nd_file ${UDUNITS_LIBRARY})
+  EXCEPT record/ time/ USES lance_nd_model_record lance_nd_file PkgConfig::hwy ${UDUNITS_LIBRARY})
+# Highway compiles this once for each instruction set.
+set_source_files_properties(values/text_lengths.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(lance_nd_model SYSTEM PRIVATE ${UDUNITS_INCLUDE_DIR})
 
 # The database of units goes wherever the library does.

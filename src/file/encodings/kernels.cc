@@ -172,18 +172,6 @@ uint64_t LargestAny(const uint8_t* bytes, int width, size_t count) {
   return largest;
 }
 
-int32_t LargestStepAny(std::span<const int32_t> offsets) {
-  const hn::ScalableTag<int32_t> tag;
-  auto most = hn::Zero(tag);
-  size_t i = 1;
-  for (; i + hn::Lanes(tag) <= offsets.size(); i += hn::Lanes(tag)) {
-    most = hn::Max(most, hn::Sub(hn::LoadU(tag, &offsets[i]), hn::LoadU(tag, &offsets[i - 1])));
-  }
-  int32_t largest = hn::GetLane(hn::MaxOfLanes(tag, most));
-  for (; i < offsets.size(); ++i) largest = std::max(largest, offsets[i] - offsets[i - 1]);
-  return largest;
-}
-
 void CountUpAny(int64_t first, int64_t step, std::span<int64_t> out) {
   const hn::ScalableTag<int64_t> tag;
   const int64_t lanes = hn::Lanes(tag);
@@ -284,14 +272,9 @@ HWY_EXPORT(Extent64);
 HWY_EXPORT(Steps32);
 HWY_EXPORT(Steps64);
 HWY_EXPORT(LargestAny);
-HWY_EXPORT(LargestStepAny);
 HWY_EXPORT(CountUpAny);
 HWY_EXPORT(NarrowAny);
 HWY_EXPORT(LookUpAny);
-
-int32_t LargestStep(std::span<const int32_t> offsets) {
-  return HWY_DYNAMIC_DISPATCH(LargestStepAny)(offsets);
-}
 
 void CountUp(int64_t first, int64_t step, std::span<int64_t> out) {
   HWY_DYNAMIC_DISPATCH(CountUpAny)(first, step, out);

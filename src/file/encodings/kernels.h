@@ -28,9 +28,6 @@ void JoinBytes(const uint8_t* planes, int width, size_t count, uint8_t* values);
 /// The largest of `count` unsigned values, or 0.
 uint64_t Largest(const uint8_t* values, int width, size_t count);
 
-/// The largest difference between neighbours among ascending `offsets`, or 0.
-int32_t LargestStep(std::span<const int32_t> offsets);
-
 /// Fills `out` with `first`, `first + step`, and so on.
 void CountUp(int64_t first, int64_t step, std::span<int64_t> out);
 

@@ -99,17 +99,6 @@ TEST(Kernels, CountUpAndNarrow) {
   });
 }
 
-TEST(Kernels, FindTheLargestStepWhereverItIs) {
-  OnEachTarget([](int step) {
-    EXPECT_EQ(LargestStep(std::array{5}), 0);
-    std::vector<int32_t> offsets(70);
-    for (size_t place = 1; place < offsets.size(); ++place) {
-      for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = i + (i >= place ? step : 0);
-      ASSERT_EQ(LargestStep(offsets), 1 + step);
-    }
-  });
-}
-
 TEST(Kernels, LookUpBytesInShortAndLongTables) {
   OnEachTarget([](int bits) {
     const Buffer table = RandomValues(1, 8, size_t{1} << bits);
