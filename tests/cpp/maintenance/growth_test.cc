@@ -2,6 +2,7 @@
 
 #include "lance_nd/verify.h"
 #include "maintenance/fixture.h"
+#include "maintenance/withheld.h"
 #include "table/occupied_rows.h"
 #include "table/versions/history.h"
 
@@ -126,6 +127,22 @@ TEST_F(Growth, PurgeSearchesAnOutgrownVersionWhoseSuccessorGoesMeanwhile) {
   });
   EXPECT_EQ(Must(Purge(table, "id = 1", {.dry_run = true})).removed_versions,
             (std::vector<uint64_t>{2}));
+}
+
+TEST_F(Growth, ALargeDeleteNamesAndWithholdsEachSourceOnce) {
+  std::vector<Dataset> rows;
+  std::vector<std::string> names;
+  for (int64_t id = 0; id < 25'000; ++id) {
+    rows.push_back(FileRow(id));
+    if (id % 3 > 0 && (id < 8'000 || id > 17'000)) names.push_back(fmt::format("/in/{}.nc", id));
+  }
+  const TempDir dir;
+  Table table = Write(dir / "large.lance", rows);
+  const std::string_view predicate = "id % 3 > 0 AND (id < 8000 OR id > 17000)";
+  EXPECT_EQ(Must(Delete(table, predicate, {.list_source_files = true})).source_files, names);
+  const table::Snapshot& after = *read::SnapshotOf(table);
+  EXPECT_EQ(Must(maintenance::withheld::Read(after.store(), after.manifest())).size(),
+            names.size());
 }
 
 TEST_F(Growth, ASortOpensEachSourceAFewTimesAndIsStable) {
