@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include <arrow/array/data.h>
 #include <arrow/buffer.h>
@@ -108,9 +109,11 @@ class Restorer {
     const double noise = coding_.packing || coding_.time ? 0x1p-20 : 0;
     const double shift =
         coding_.packing ? std::abs(coding_.packing->offset / coding_.packing->scale) : 0;
+    // Near zero, the error is no share of the value. Floats and times have a smallest step.
+    const double least = noise > 0 ? std::numeric_limits<T>::denorm_min() + PackedStepsInTick() : 0;
     const auto is_lost = [&](int64_t i) {
       const auto kept = static_cast<double>(stored[i]);
-      return std::abs(doubles_[i] - kept) > noise * (std::abs(kept) + shift);
+      return std::abs(doubles_[i] - kept) > noise * (std::abs(kept) + shift) + least;
     };
     for (int64_t i = 0; i < count; ++i) lost += is_lost(i) ? 1 : 0;
     for (int64_t i = 0; lost > 0 && validity_ != nullptr && i < count; ++i)
@@ -128,6 +131,12 @@ class Restorer {
   bool IsIntegral() const {
     return IsInteger(stored_) && !coding_.packing &&
            (coding_.time || (number_type_ && IsInteger(*number_type_)));
+  }
+
+  double PackedStepsInTick() const {
+    if (!coding_.time || !coding_.packing) return 0;
+    return static_cast<double>(model::NanosPerTick(*values_.type)) /
+           static_cast<double>(coding_.time->step_ns) / std::abs(coding_.packing->scale);
   }
 
   bool IsNull(int64_t index) const {
