@@ -31,15 +31,24 @@ std::string NameToday(const NamesInRecord& names, const std::string& in_record) 
   return names.contains(in_record) ? in_record + "`" : in_record;
 }
 
+// Throws for any other number, where `get` would cast it.
+size_t IndexIn(const nlohmann::ordered_json& json) {
+  return json.get_ref<const nlohmann::ordered_json::number_unsigned_t&>();
+}
+
+size_t GroupOf(const nlohmann::ordered_json& json) {
+  return json.contains("group") ? IndexIn(json["group"]) : 0;
+}
+
 void RenameFileVariables(const NamesInRecord& names, nlohmann::ordered_json& json) {
   std::vector<std::string> paths = {""};
   for (const auto& group : json.value("groups", nlohmann::ordered_json::array())) {
-    paths.push_back(paths.at(group.value("group", size_t{0})) + group.value("name", "") + "/");
+    paths.push_back(paths.at(GroupOf(group)) + group.value("name", "") + "/");
   }
   for (auto& variable : json.at("vars")) {
-    nlohmann::ordered_json form = json.at("forms").at(variable.at(2).get<size_t>());
+    nlohmann::ordered_json form = json.at("forms").at(IndexIn(variable.at(2)));
     if (!variable[0].is_string() && !form.contains("as")) continue;
-    const std::string& path = paths.at(form.value("group", size_t{0}));
+    const std::string& path = paths.at(GroupOf(form));
     const std::string in_record =
         form.contains("as") ? form["as"].get<std::string>() : path + variable[0].get<std::string>();
     const std::string today = NameToday(names, in_record);

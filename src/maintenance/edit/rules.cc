@@ -30,10 +30,16 @@ RuleJson JsonOf(const Target& target) {
   return {{"variable", target.variable}, {"attribute", target.attribute}};
 }
 
+uint32_t IdFrom(const RuleJson& json) {
+  if (!json.is_number_unsigned() || json.get<uint64_t>() > UINT32_MAX)
+    throw std::invalid_argument("an id is out of range");
+  return json.get<uint32_t>();
+}
+
 Rule RuleFrom(const RuleJson& json) {
   const auto* const kind = std::ranges::find(kKindWords, json.at("kind").get<std::string>());
   if (kind == std::end(kKindWords)) throw std::invalid_argument("a rule is of an unknown kind");
-  Rule rule{json.at("id"),
+  Rule rule{IdFrom(json.at("id")),
             {static_cast<Edit::Kind>(kind - kKindWords),
              {},
              json.at("filter"),
@@ -91,7 +97,7 @@ Result<RuleList> ReadList(const table::Manifest& manifest) {
       if (depth > kDeepest) throw std::invalid_argument("they nest too deeply");
       return true;
     });
-    list.last_id = json.at("last_id").get<uint32_t>();
+    list.last_id = IdFrom(json.at("last_id"));
     for (const RuleJson& one : json.at("rules")) list.rules.push_back(RuleFrom(one));
     return list;
   } catch (const std::exception& error) {

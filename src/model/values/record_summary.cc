@@ -194,7 +194,7 @@ std::string WithoutFixes(std::string_view text) {
 Record ParseRecord(std::string_view text) {
   try {
     const Json json = Json::parse(text);
-    if (json.at("v").get<int64_t>() > netcdf::kRecordVersion) {
+    if (json.at("v").get_ref<const Json::number_unsigned_t&>() > netcdf::kRecordVersion) {
       return {.fault = "its encoding record is of a later release; upgrade lance-nd"};
     }
     Record record =

@@ -82,7 +82,7 @@ TEST(Record, SaysWhatIsWrongWithIt) {
             "its encoding record is of a later release; upgrade lance-nd");
   for (const std::string& text :
        {std::string("{"), std::string(R"({"v":1,"format":"cdf1","vars":[["v",[],0]]})"),
-        std::string(1'000'000, '[')}) {
+        std::string(1'000'000, '['), std::string(R"({"v":1e65})")}) {
     EXPECT_EQ(ParseRecord(text).fault, "its encoding record is damaged");
   }
 }
