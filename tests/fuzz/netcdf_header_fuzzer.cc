@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "formats/cf/split.h"
+#include "formats/netcdf/file_limits.h"
 #include "formats/netcdf/signatures.h"
 #include "formats/netcdf/unpack.h"
 #include "netcdf_round_trip.h"
@@ -32,6 +33,10 @@ void TryClassic(std::string_view bytes) {
   const auto file = ReadClassic(bytes);
   if (!Accepted(file.status())) return;
   Require(RequireOk(declared).value_or(0) <= bytes.size(), "no more declared than there is");
+  // An ingest refuses these before it decodes. With a size of 0, they take no bytes.
+  for (const FileVariable& variable : file->variables) {
+    if (!Accepted(CheckFitsInCell(*file, variable))) return;
+  }
   for (const bool raw : {false, true}) RequireRoundTrip(*file, raw);
   RequireClassicWriterKeeps(*file);
   RequireTilesOfWhole(bytes, *file);
