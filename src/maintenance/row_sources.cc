@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/tasks.h"
 #include "model/columns.h"
 #include "model/values/numbers.h"
 
@@ -108,26 +107,6 @@ struct Columns {
   }
 };
 
-Result<SourceList> ListSources(const table::Snapshot& snapshot, table::FragmentReader& fragment,
-                               RangeSpan rows, SourceList::Names with_names, OnDamage on_damage) {
-  using Names = SourceList::Names;
-  ARROW_ASSIGN_OR_RAISE(const Columns all, Columns::Read(snapshot, fragment, rows,
-                                                         with_names == Names::kWith, on_damage));
-  SourceList list;
-  list.bans.reserve(Count(rows));
-  model::PlaceFinder places;
-  for (int64_t row = 0, count = Count(rows); row < count; ++row) {
-    const std::string_view file = all.file.Text(row);
-    const std::string_view uri = all.uri.Text(row);
-    if (file.empty() && uri.empty()) continue;
-    const Ban ban =
-        uri.empty() ? all.BanOf(model::NormalPath(file), row, places) : all.BanOf(uri, row, places);
-    if (ban.content != 0 || ban.state != 0) list.bans.push_back(ban);
-    if (with_names == Names::kWith) list.names.emplace_back(file.empty() ? uri : file);
-  }
-  return list;
-}
-
 }  // namespace
 
 Result<std::vector<model::Source>> ReadSources(const table::Snapshot& snapshot,
@@ -164,26 +143,25 @@ Result<bool> AllSourcesAre(const table::Snapshot& snapshot, table::FragmentReade
 Result<SourceList> SourceList::Read(const table::Snapshot& snapshot,
                                     table::FragmentReader& fragment, RangeSpan rows,
                                     Names with_names, OnDamage on_damage) {
-  // Windows are work for all cores, and reuse their memory. From afar, each would fetch anew.
-  constexpr int64_t kWindowRows = 8'192;
-  if (Count(rows) <= kWindowRows || snapshot.store().is_remote() || on_damage != OnDamage::kFail)
-    return ListSources(snapshot, fragment, rows, with_names, on_damage);
-  std::vector<SourceList> lists((rows.back().end - 1) / kWindowRows + 1);
-  ARROW_RETURN_NOT_OK(ParallelFor(lists.size(), [&](size_t index) {
-    const int64_t first = static_cast<int64_t>(index) * kWindowRows;
-    table::FragmentReader own = fragment;
-    return ListSources(snapshot, own, Clip(rows, {first, first + kWindowRows}), with_names,
-                       on_damage)
-        .Value(&lists[index]);
-  }));
-  SourceList all;
-  all.bans.reserve(Count(rows));
-  for (SourceList& list : lists) all.Add(std::move(list));
-  return all;
+  ARROW_ASSIGN_OR_RAISE(const Columns all, Columns::Read(snapshot, fragment, rows,
+                                                         with_names == Names::kWith, on_damage));
+  SourceList list;
+  list.bans.reserve(Count(rows));
+  model::PlaceFinder places;
+  for (int64_t row = 0, count = Count(rows); row < count; ++row) {
+    const std::string_view file = all.file.Text(row);
+    const std::string_view uri = all.uri.Text(row);
+    if (file.empty() && uri.empty()) continue;
+    const Ban ban =
+        uri.empty() ? all.BanOf(model::NormalPath(file), row, places) : all.BanOf(uri, row, places);
+    if (ban.content != 0 || ban.state != 0) list.bans.push_back(ban);
+    if (with_names == Names::kWith) list.names.emplace_back(file.empty() ? uri : file);
+  }
+  return list;
 }
 
 void SourceList::Add(SourceList more) {
-  if (bans.capacity() == 0) bans.swap(more.bans);
+  if (bans.empty()) bans.swap(more.bans);
   std::ranges::move(more.names, std::back_inserter(names));
   bans.insert(bans.end(), more.bans.begin(), more.bans.end());
 }

@@ -230,12 +230,8 @@ class Walker final : public GridWalker {
     };
     if (count > kMaxGridPoints && std::ranges::none_of(variables_, spans_all))
       return TooManyPoints();
-    const auto end_of_shares = [&](int shares) {
-      return static_cast<int64_t>(share_.count == 1 ? count * shares
-                                                    : count * shares / share_.count);
-    };
-    next_point_ = end_of_shares(share_.index);
-    num_points_ = end_of_shares(share_.index + 1);
+    next_point_ = static_cast<int64_t>(count * share_.index / share_.count);
+    num_points_ = static_cast<int64_t>(count * (share_.index + 1) / share_.count);
     if (next_point_ == num_points_) return Status::OK();
     for (VariableCells& variable : variables_) {
       if (!variable.spans) ARROW_RETURN_NOT_OK(FitToGrid(variable));
