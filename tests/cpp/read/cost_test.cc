@@ -33,6 +33,17 @@ class Cost : public ::testing::Test {
     return rows;
   }
 
+  // Writes so many grids and reads a point of each, which must all be asked for together.
+  Table ExpectSeriesAtOnce(int count) {
+    Write(uri_, Grids(count));
+    Table table = OpenFar();
+    std::vector<RowAddress> rows(count);
+    for (int row = 0; row < count; ++row) rows[row].row = row;
+    far_->ExpectTogether(1, count);
+    EXPECT_EQ(Must(ReadSlices(table, rows, "v", std::vector<Slice>{{9, 1}, {9, 1}})).size(), count);
+    return table;
+  }
+
   // Like ocean profiles: many variables on one dimension, each with several attributes.
   static std::vector<Dataset> Profiles(int count, int levels) {
     std::vector<Dataset> rows;
@@ -115,26 +126,13 @@ TEST_F(Cost, SmallFragmentsAreOneRequestEachAndOverlap) {
 
 TEST_F(Cost, TheRowsOfAPointSeriesAndTheBatchesOfAScanOverlap) {
   constexpr int kRows = 12;
-  Write(uri_, Grids(kRows));
-  const Table table = OpenFar();
-  std::vector<RowAddress> rows(kRows);
-  for (int row = 0; row < kRows; ++row) rows[row].row = row;
-  far_->ExpectTogether(1, kRows);
-  EXPECT_EQ(Must(ReadSlices(table, rows, "v", std::vector<Slice>{{9, 1}, {9, 1}})).size(), kRows);
+  const Table table = ExpectSeriesAtOnce(kRows);
   EXPECT_LE(far_->requests, 1 + kRows);
   far_->ExpectTogether(1, 8);
   EXPECT_EQ(ReadAll(table, {.batch_size = 1}).size(), kRows);
 }
 
-TEST_F(Cost, AHundredRowsOfAPointSeriesAreAskedForAtOnce) {
-  constexpr int kRows = 100;
-  Write(uri_, Grids(kRows));
-  const Table table = OpenFar();
-  std::vector<RowAddress> rows(kRows);
-  for (int row = 0; row < kRows; ++row) rows[row].row = row;
-  far_->ExpectTogether(1, kRows);
-  EXPECT_EQ(Must(ReadSlices(table, rows, "v", std::vector<Slice>{{9, 1}, {9, 1}})).size(), kRows);
-}
+TEST_F(Cost, AHundredRowsOfAPointSeriesAreAskedForAtOnce) { ExpectSeriesAtOnce(100); }
 
 TEST_F(Cost, SlicesOfRowsThatShareAPageReadItOnce) {
   const Table written = Write(uri_, Profiles(200, 100));
