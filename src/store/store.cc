@@ -45,6 +45,10 @@ Result<std::vector<ListedFile>> Store::ListFiles(const std::string& folder) {
 
 bool IsNotFound(const Status& status) { return arrow::internal::ErrnoFromStatus(status) == ENOENT; }
 
+bool IsDamage(const Status& status) {
+  return KindOf(status) == ErrorKind::kCorrupt || IsNotFound(status);
+}
+
 Status CheckIsWritable(const Store& store) {
   if (!store.is_read_only()) return Status::OK();
   return InvalidArgument(

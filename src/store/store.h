@@ -117,6 +117,8 @@ class Store {
 Result<std::shared_ptr<Store>> OpenStore(std::string_view uri, const StorageOptions& options = {});
 
 bool IsNotFound(const Status& status);
+/// Whether an error says that a file is damaged or missing, and not that it could not be reached.
+bool IsDamage(const Status& status);
 inline bool CannotList(const Status& status) { return status.IsNotImplemented(); }
 
 /// `InvalidArgument` for a store that is read-only.

@@ -52,10 +52,6 @@ Result<PartLabels> ReadLiveLabels(store::Store& store, const FieldPath& path,
   return labels;
 }
 
-bool IsAboutDamage(const Status& status) {
-  return KindOf(status) == ErrorKind::kCorrupt || store::IsNotFound(status);
-}
-
 // The first part of a group stands for it. Returns whether each such part is a head.
 Result<bool> CountAmong(store::Store& store, const FieldPath& path,
                         std::span<Fragment* const> fragments) {
@@ -63,7 +59,7 @@ Result<bool> CountAmong(store::Store& store, const FieldPath& path,
   ARROW_RETURN_NOT_OK(OverlapCalls(store, fragments.size(), [&](size_t index) {
     labels[index] = ReadLiveLabels(store, path, *fragments[index]);
     // Damage must not keep a table from being opened and mended.
-    return IsAboutDamage(labels[index].status()) ? Status::OK() : labels[index].status();
+    return store::IsDamage(labels[index].status()) ? Status::OK() : labels[index].status();
   }));
   std::unordered_map<int64_t, int64_t> first_parts;
   for (const Result<PartLabels>& some : labels) {
@@ -123,7 +119,7 @@ Status PartIndex::Build(const Snapshot& snapshot) {
   ARROW_RETURN_NOT_OK(OverlapCalls(snapshot.store(), fragments.size(), [&](size_t index) {
     labels[index] = ReadLiveLabels(snapshot.store(), path, fragments[index]);
     const Status status = snapshot.Explain(labels[index].status());
-    return IsAboutDamage(status) ? Status::OK() : status;
+    return store::IsDamage(status) ? Status::OK() : status;
   }));
   for (size_t index = 0; index < fragments.size(); ++index) {
     if (!labels[index].ok()) continue;

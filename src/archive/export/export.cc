@@ -11,7 +11,6 @@
 #include "base/exceptions.h"
 #include "base/tasks.h"
 #include "formats/worker/workers.h"
-#include "maintenance/verify/fragment_check.h"
 #include "model/columns.h"
 #include "read/rows/fragment_rows.h"
 #include "read/table.h"
@@ -67,7 +66,7 @@ class PartRows {
     ++next_;
     if (!has_met_damage_) {
       Result<read::FragmentRows::Row> row = Read(part_.rows);
-      has_met_damage_ = options_.skip_errors && maintenance::IsDamage(row.status());
+      has_met_damage_ = options_.skip_errors && store::IsDamage(row.status());
       if (!has_met_damage_) return row;
     }
     rows_.reset();
@@ -145,7 +144,7 @@ Status WriteToDisk(const table::Snapshot& snapshot, std::span<const Part> parts,
       ARROW_RETURN_NOT_OK(meter.Advance(1));
       if (row.ok()) return JobFor(snapshot, row.MoveValueUnsafe(), start, name);
       const Status reason = snapshot.Explain(row.status());
-      ARROW_RETURN_NOT_OK(maintenance::IsDamage(reason) ? skipped.Add(name, reason) : reason);
+      ARROW_RETURN_NOT_OK(store::IsDamage(reason) ? skipped.Add(name, reason) : reason);
     }
     return std::nullopt;
   };

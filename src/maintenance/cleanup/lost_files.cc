@@ -3,7 +3,6 @@
 #include <map>
 #include <ranges>
 
-#include "maintenance/verify/fragment_check.h"
 #include "maintenance/withheld.h"
 
 namespace lance_nd::maintenance {
@@ -47,7 +46,7 @@ Status CheckKeptVersions(const table::Environment& environment, const table::His
   for (const uint64_t version : newest_first | std::views::filter(is_kept)) {
     Status loss = check(version);
     if (loss.ok() || KindOf(loss) == ErrorKind::kVersionNotFound) continue;
-    if (!IsDamage(loss)) return loss;
+    if (!store::IsDamage(loss)) return loss;
     const auto sound =
         std::ranges::find_if(newest_first, [&](uint64_t one) { return check(one).ok(); });
     const std::string way_out =

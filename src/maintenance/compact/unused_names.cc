@@ -6,7 +6,6 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "maintenance/verify/fragment_check.h"
 #include "model/columns.h"
 #include "table/deletions.h"
 #include "table/fragment_reader.h"
@@ -40,7 +39,7 @@ class NameSearch {
       }
     }
     Status status = open.empty() ? Status::OK() : Ask(open, fragment, rows_to_keep);
-    if (!IsDamage(status)) return status;
+    if (!store::IsDamage(status)) return status;
     // Damage is for `verify` to report.
     for (const Witness* witness : open) witness->name->is_used = true;
     return Status::OK();

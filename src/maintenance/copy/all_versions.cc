@@ -8,7 +8,6 @@
 #include "maintenance/copy/follow_purges.h"
 #include "maintenance/copy/kinship.h"
 #include "maintenance/delete/purge_mark.h"
-#include "maintenance/verify/fragment_check.h"
 #include "table/indices.h"
 #include "table/versions/listing.h"
 
@@ -109,7 +108,7 @@ class HistoryCopier {
     table::Tags tags;
     for (const std::string& name : names) {
       const auto version = table::ReadTag(source_, name);
-      if (IsDamage(version.status())) {
+      if (store::IsDamage(version.status())) {
         damaged_tags_[name] = version.status();
         continue;
       }

@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "base/text.h"
-#include "maintenance/verify/fragment_check.h"
 #include "table/folders.h"
 #include "table/line_file.h"
 
@@ -40,7 +39,7 @@ Result<VersionMarks> ReadVersionMarks(store::Store& store, const table::History&
 
 Result<CopyRecord> CopyRecord::Read(store::Store& store) {
   const Result<table::Lines> lines = table::ReadLines(store, table::kCopyRecordFile);
-  if (IsDamage(lines.status())) return CopyRecord();
+  if (store::IsDamage(lines.status())) return CopyRecord();
   ARROW_RETURN_NOT_OK(lines);
   CopyRecord record{.exists = true};
   for (const std::string& line : *lines) {

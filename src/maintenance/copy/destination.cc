@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "maintenance/verify/fragment_check.h"
-
 namespace lance_nd::maintenance {
 namespace {
 
@@ -59,7 +57,7 @@ Result<std::unique_ptr<Destination>> Destination::Open(const table::Environment&
   for (const std::string& name : names) {
     // A damaged tag is as good as none.
     const auto version = table::ReadTag(store, name);
-    if (!IsDamage(version.status())) ARROW_RETURN_NOT_OK(version);
+    if (!store::IsDamage(version.status())) ARROW_RETURN_NOT_OK(version);
     if (version.ok() && *version) opened->tags_[name] = **version;
   }
   if (!opened->history_.empty()) {
@@ -183,7 +181,7 @@ Result<std::vector<const WantedFiles::value_type*>> Destination::FindLacking(
   ARROW_RETURN_NOT_OK(table::OverlapCalls(store(), doubtful.size(), [&](size_t index) {
     const auto& [name, file] = *doubtful[index];
     Status status = SendFile(environment_, name, file, nullptr, meter).status();
-    if (!IsDamage(status)) return status;
+    if (!store::IsDamage(status)) return status;
     const std::scoped_lock lock(mutex);
     lacking.push_back(doubtful[index]);
     return Status::OK();
@@ -211,7 +209,7 @@ Result<LostFiles> Destination::Receive(const table::Environment& source, const W
             : SendFile(source, name, file, options_.dry_run ? nullptr : &store(),
                        file.size > 0 ? data_meter : silent_meter);
     if (sent.ok()) CountFile(*sent);
-    if (!IsDamage(sent.status())) return sent.status();
+    if (!store::IsDamage(sent.status())) return sent.status();
     const std::scoped_lock lock(mutex_);
     excused.insert(name);
     if (!file.is_optional || !store::IsNotFound(sent.status())) lost[name] = sent.status();

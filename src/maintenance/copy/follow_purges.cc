@@ -9,7 +9,6 @@
 #include "maintenance/cleanup/cleanup.h"
 #include "maintenance/delete/purge_mark.h"
 #include "maintenance/row_sources.h"
-#include "maintenance/verify/fragment_check.h"
 
 namespace lance_nd::maintenance {
 namespace {
@@ -63,7 +62,7 @@ class PurgedFileSearch {
     table::FragmentReader reader(version.store(), fragment);
     const auto sources = SourceList::Read(version, reader, Complement({}, fragment.physical_rows),
                                           SourceList::Names::kWithout);
-    if (IsDamage(sources.status())) return PurgeVerdict::kUnjudged;
+    if (store::IsDamage(sources.status())) return PurgeVerdict::kUnjudged;
     ARROW_RETURN_NOT_OK(sources);
     const bool holds = std::ranges::any_of(sources->bans, [&](const Ban& row) {
       return fingerprints_.contains(row.place) || fingerprints_.contains(ContentOrTime(row));
@@ -86,7 +85,7 @@ Status SortOutVersions(const Snapshot& source, const ClearedByPurges& cleared,
     if (Contains(removed, static_cast<int64_t>(version))) return PurgeVerdict::kHolds;
     auto manifest = history.Read(version);
     if (store::IsNotFound(manifest.status())) return PurgeVerdict::kClear;
-    if (IsDamage(manifest.status())) return PurgeVerdict::kUnjudged;
+    if (store::IsDamage(manifest.status())) return PurgeVerdict::kUnjudged;
     ARROW_RETURN_NOT_OK(manifest);
     return search.Judge(Snapshot(destination.environment(), manifest.MoveValueUnsafe()),
                         cleared.files);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "maintenance/verify/fragment_check.h"
 #include "table/versions/lineage.h"
 
 namespace lance_nd::maintenance {
@@ -17,7 +16,7 @@ template <typename Versions>
 Result<std::optional<Manifest>> FirstReadable(const History& history, const Versions& versions) {
   for (const uint64_t version : versions) {
     auto manifest = history.Read(version, table::SchemaUse::kSkip);
-    if (IsDamage(manifest.status())) continue;
+    if (store::IsDamage(manifest.status())) continue;
     ARROW_RETURN_NOT_OK(manifest);
     return manifest.MoveValueUnsafe();
   }
@@ -64,7 +63,7 @@ Result<std::vector<uint64_t>> FindOwnPurges(const VersionMarks& marks, Destinati
     if (HasMark(record.superseded, version, mark)) continue;
     if (record.copied.empty() || HasMark(record.copied, version, mark)) break;
     const auto summary = destination.history().ReadSummary(version);
-    if (IsDamage(summary.status())) break;
+    if (store::IsDamage(summary.status())) break;
     ARROW_RETURN_NOT_OK(summary);
     if (summary->operation != table::Operation::kPurge) break;
     own.insert(own.begin(), version);
@@ -86,7 +85,7 @@ Status CheckKinship(store::Store& source, const History& history, const SourceSu
     if (is_shared && shared->second.mark == mark) is_proven = true;
     if (is_shared ? shared->second.mark == mark : is_proven) continue;
     const auto here = destination.history().Read(version, table::SchemaUse::kSkip);
-    if (IsDamage(here.status())) continue;
+    if (store::IsDamage(here.status())) continue;
     ARROW_RETURN_NOT_OK(here);
     if (is_shared) return refuse(version);
     const bool was_copied = HasMark(destination.record().copied, version, mark);

@@ -11,7 +11,6 @@
 #include "maintenance/copy/copy.h"
 #include "maintenance/copy/follow_purges.h"
 #include "maintenance/delete/purge_mark.h"
-#include "maintenance/verify/fragment_check.h"
 #include "table/commit/commit.h"
 #include "table/deletions.h"
 #include "table/features.h"
@@ -81,7 +80,7 @@ class ReleaseMaker {
     ARROW_RETURN_NOT_OK(FindPlace());
     ARROW_ASSIGN_OR_RAISE(const table::Tags tags, PlanTags());
     const Status made = is_there_ ? Complete() : Make();
-    if (IsDamage(made)) {
+    if (store::IsDamage(made)) {
       ARROW_RETURN_NOT_OK(version_->CheckStillListed());
       return DamageNotCopied(source_, fmt::format("version {}", version_->version()), made);
     }

@@ -5,7 +5,6 @@
 
 #include "maintenance/copy/copy_record.h"
 #include "maintenance/copy/wanted_files.h"
-#include "maintenance/verify/fragment_check.h"
 #include "table/commit/transaction.h"
 #include "table/versions/tags.h"
 
@@ -43,7 +42,7 @@ class FileRestorer {
     for (const Problem& problem : problems) {
       if (!tried_.insert(problem.file).second) continue;
       const Status status = RestoreOne(history, problem);
-      if (!IsDamage(status)) ARROW_RETURN_NOT_OK(status);
+      if (!store::IsDamage(status)) ARROW_RETURN_NOT_OK(status);
       if (status.ok()) continue;
       hindrances_[problem.file] =
           store::IsNotFound(status) ? "the copy lacks it" : "the copy's is damaged too";
@@ -88,7 +87,7 @@ class FileRestorer {
     const auto content = store::ReadFile(*copy_.store, copied_.ManifestName(version));
     const auto manifest = content.ok() ? table::ParseManifest(content->span()) : content.status();
     const std::string name = naming.ManifestName(version);
-    if (IsDamage(manifest.status())) {
+    if (store::IsDamage(manifest.status())) {
       hindrances_[name] = "the copy has no sound one";
       return Status::OK();
     }

@@ -42,7 +42,7 @@ class Delivery : public store::OutputFile {
  private:
   // Another copy has taken the draft for one that a crash left.
   static Status NotAsDamage(const Status& status) {
-    if (!IsDamage(status)) return status;
+    if (!store::IsDamage(status)) return status;
     return Error(ErrorKind::kCommitConflict, "{}; is another copy running?", status.message());
   }
 
@@ -82,7 +82,7 @@ Status SendWhole(store::Store& from, const std::string& name, const WantedFile& 
   const Environment in_memory{store::MakeMemoryStore(table::SystemTime)};
   ARROW_RETURN_NOT_OK(in_memory.store->PutIfAbsent(name, content.span()));
   const Status checked = file.check(in_memory);
-  if (IsDamage(checked)) return Corrupt("{}/{} is damaged", from.uri(), name);
+  if (store::IsDamage(checked)) return Corrupt("{}/{} is damaged", from.uri(), name);
   ARROW_RETURN_NOT_OK(checked);
   return delivery.Append(content.span());
 }

@@ -75,7 +75,7 @@ class FragmentChecker {
  private:
   // Keeps damage, and passes other errors on.
   Status Note(const table::DataFile& file, const Status& status, RangeSpan rows) {
-    if (!IsDamage(status)) return status;
+    if (!store::IsDamage(status)) return status;
     damaged_ = Union(damaged_, rows);
     auto& all = findings_.damage;
     auto known = std::ranges::find(all, file.name(), &Damage::file);
@@ -96,7 +96,7 @@ class FragmentChecker {
     }
     if (!reader.is_sealed()) ++findings_.files_without_checksums;
     if (const Status rows = reader.Pages(0, fragment_.physical_rows).status();
-        IsDamage(rows) && !file.fields.empty()) {
+        store::IsDamage(rows) && !file.fields.empty()) {
       return Note(file, rows, all_rows_);
     }
     Status noted;
@@ -144,7 +144,7 @@ class FragmentChecker {
       open.pop_back();
       const Status status = check(rows);
       const int64_t count = Count(rows);
-      if (count == 1 || !IsDamage(status)) {
+      if (count == 1 || !store::IsDamage(status)) {
         ARROW_RETURN_NOT_OK(Note(FileOf(column), status, rows));
         continue;
       }
@@ -229,10 +229,6 @@ struct CheckTask {
 };
 
 }  // namespace
-
-bool IsDamage(const Status& status) {
-  return KindOf(status) == ErrorKind::kCorrupt || store::IsNotFound(status);
-}
 
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,
                                 const Executor& executor, const arrow::StopToken& stop) {

@@ -23,9 +23,6 @@ struct Findings {
   int64_t files_without_checksums = 0;
 };
 
-/// Whether an error says that a file is damaged or missing, and not that it could not be reached.
-bool IsDamage(const Status& status);
-
 /// Checks all bytes of a fragment's data files, then decodes every row and checks its shapes and
 /// stats. It reports each file once.
 Result<Findings> CheckDataFiles(const table::Snapshot& snapshot, const table::Fragment& fragment,

@@ -24,7 +24,6 @@ namespace lance_nd {
 namespace {
 
 using maintenance::Damage;
-using maintenance::IsDamage;
 using table::Fragment;
 using table::Snapshot;
 using table::SnapshotPointer;
@@ -90,7 +89,7 @@ class Verifier {
     auto manifest = history.Read(version);
     if (store::IsNotFound(manifest.status())) return history.NotFound(version);
     ++result_.files_checked;
-    if (IsDamage(manifest.status())) {
+    if (store::IsDamage(manifest.status())) {
       Report(history.ManifestName(version), manifest.status().message(), version);
       return false;
     }
@@ -137,7 +136,7 @@ class Verifier {
     std::vector<Damage> damage;
     const auto note = [&](const std::string& file, const Status& status) {
       ++result_.files_checked;
-      if (!IsDamage(status)) return status;
+      if (!store::IsDamage(status)) return status;
       damage.push_back({file, status.message()});
       return Status::OK();
     };
@@ -206,7 +205,7 @@ class Verifier {
   Result<maintenance::Findings> CheckDeletionFile(const Fragment& fragment) const {
     const Status status = table::ReadDeletedRows(store_, fragment).status();
     if (status.ok()) return maintenance::Findings{.files = 1};
-    if (!IsDamage(status)) return status;
+    if (!store::IsDamage(status)) return status;
     const Damage damage{fragment.deletions->name(fragment.id), status.message(),
                         Complement({}, fragment.physical_rows)};
     return maintenance::Findings{{damage}, 1};
@@ -218,7 +217,7 @@ class Verifier {
     for (const std::string& name : *names) {
       ++result_.files_checked;
       const auto version = table::ReadTag(store_, name);
-      if (IsDamage(version.status())) {
+      if (store::IsDamage(version.status())) {
         Report(table::TagFileName(name), version.status().message(), 0);
         continue;
       }
@@ -270,7 +269,8 @@ Status DropDamagedRows(Table& table, Verifier& verifier, const VerifyOptions& op
     ARROW_ASSIGN_OR_RAISE(auto proposal, replacement.Propose(latest));
     if (!proposal) proposal = {latest->manifest(), table::Transaction::Delete({})};
     proposal->manifest.operation = table::Operation::kRepair;
-    if (IsDamage(maintenance::withheld::Read(latest->store(), latest->manifest()).status())) {
+    if (store::IsDamage(
+            maintenance::withheld::Read(latest->store(), latest->manifest()).status())) {
       ARROW_ASSIGN_OR_RAISE(auto left,
                             maintenance::withheld::Salvage(latest->store(), latest->manifest()));
       ARROW_RETURN_NOT_OK(maintenance::withheld::Write(std::move(left), files, proposal->manifest));
