@@ -142,5 +142,6 @@ def test_rules_outlive_a_commit_by_lance_and_damaged_ones_stop_an_ingest(tmp_pat
     table.drop("licence")
     lance.dataset(table.uri).delete("__global_attrs__.platform = 'p0'")
     assert len(cli("rules", table.uri)) == 1
-    lance.dataset(table.uri).update_metadata({"lance_nd:rules": '{"rules": 3}'})
-    assert "rules are damaged" in fail("append", write_profile(tmp_path / "a.nc", 5), table.uri)
+    for damaged in ('{"rules": 3}', '{"last_id": 1e300, "rules": []}'):
+        lance.dataset(table.uri).update_metadata({"lance_nd:rules": damaged})
+        assert "rules are damaged" in fail("append", write_profile(tmp_path / "a.nc", 5), table.uri)
