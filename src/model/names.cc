@@ -241,6 +241,10 @@ Result<Reference> Names::Bare(std::string_view name, bool any_case) {
                          DidYouMean(name, Known()));
 }
 
+bool Names::IsBare(std::string_view name) {
+  return allows_unknown_ || !FindColumn(name).empty() || !FindGlobalAttribute(name).empty();
+}
+
 Result<Reference> Names::Child(const Reference& parent, std::string_view name) {
   Reference child{parent.spelling + "." + SqlName(name), parent.key + "." + SqlText(name),
                   FindChild(parent.fields, name), parent.owners, std::string(name)};

@@ -74,6 +74,8 @@ class Names {
   /// The variable, and for rows that lack it the global attribute. With `any_case`, a name that
   /// neither has may differ in case from exactly one.
   Result<Reference> Bare(std::string_view name, bool any_case = false);
+  /// Whether `Bare` takes it as it is. Far quicker than its refusal, which looks for similar names.
+  bool IsBare(std::string_view name);
   Result<Reference> Child(const Reference& parent, std::string_view name);
 
   /// Whether the text is a name, or a path with dots, in any case.

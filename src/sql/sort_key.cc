@@ -76,7 +76,7 @@ Status BindKey(const Syntax& key, bool was_bare_name, Binder& binder, Binding& b
 }  // namespace
 
 std::optional<Syntax> ExactName(std::string_view text, model::Names& names) {
-  if (names.Bare(text).ok()) return NameSyntax(text);
+  if (names.IsBare(text)) return NameSyntax(text);
   const auto attribute = Between(text, fmt::format("{}.", model::kGlobalAttrs), "");
   if (!attribute || names.FindGlobalAttribute(*attribute).empty()) return std::nullopt;
   return Above(NameSyntax(model::kGlobalAttrs), Syntax::Kind::kField, *attribute);

@@ -71,7 +71,7 @@ Result<Syntax> ParseName(std::string_view text, model::Names& names) {
 }
 
 Result<Target> ExistingTarget(std::string_view text, model::Names& names) {
-  text = names.Bare(text).ok() ? text : Trimmed(text);
+  text = names.IsBare(text) ? text : Trimmed(text);
   const Result<Syntax> path = ParseName(text, names);
   if (!path.ok() || !path->IsPath()) return names.Bare(text).status();
   const sql::Site site{std::make_shared<std::string>(text)};

@@ -118,7 +118,7 @@ bool QueryRequest::is_grouped() const {
 std::optional<size_t> QueryRequest::FindAlias(const Syntax& name, model::Names& names) const {
   if (name.kind != Syntax::Kind::kName) return std::nullopt;
   auto found = std::ranges::find(selected, name.text, &QueryItem::name);
-  if (found == selected.end() && !names.Bare(name.text).ok()) {
+  if (found == selected.end() && !names.IsBare(name.text)) {
     const auto in_lower_case = [](const QueryItem& item) { return AsciiToLower(item.name); };
     if (std::ranges::count(selected, AsciiToLower(name.text), in_lower_case) == 1)
       found = std::ranges::find(selected, AsciiToLower(name.text), in_lower_case);
