@@ -99,6 +99,8 @@ Date DateOf(Calendar calendar, int64_t day_number) {
   while (StartOfYear(calendar, date.year + 1) <= day_number) ++date.year;
   const int64_t day_of_year = day_number - StartOfYear(calendar, date.year);
   const int64_t days_in_year = DaysInYear(calendar, date.year);
+  constexpr int kLongestMonth = 31;
+  date.month = static_cast<int>(day_of_year / kLongestMonth) + 1;
   while (DaysBeforeMonth(days_in_year, date.month + 1) <= day_of_year) ++date.month;
   date.day = static_cast<int>(day_of_year - DaysBeforeMonth(days_in_year, date.month) + 1);
   if (calendar == Calendar::kJulian && date.year <= 0) --date.year;
@@ -106,8 +108,8 @@ Date DateOf(Calendar calendar, int64_t day_number) {
 }
 
 int64_t FirstDayFrom(Calendar calendar, Date date) {
-  for (int64_t any = *DayNumber(Calendar::kAnyDate, date);; ++any) {
-    if (const auto day = DayNumber(calendar, DateOf(Calendar::kAnyDate, any))) return *day;
+  for (;; date = DateOf(Calendar::kAnyDate, *DayNumber(Calendar::kAnyDate, date) + 1)) {
+    if (const auto day = DayNumber(calendar, date)) return *day;
   }
 }
 
