@@ -4,7 +4,6 @@
 
 #include "base/exceptions.h"
 #include "file/container.h"
-#include "file/pages/page_decoder.h"
 
 namespace lance_nd::file {
 namespace {
@@ -297,7 +296,7 @@ Result<FileBytes> FileReader::Fetch(Ranges bytes) const {
 }
 
 Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows,
-                            LeafData& out, const FileBytes* fetched) const {
+                            LeafData& out, const FileBytes* fetched, PageCursor* cursor) const {
   if (fetched == nullptr && is_remote()) {
     Ranges bytes;
     AddBytesToFetch(pages, rows, bytes);
@@ -305,11 +304,13 @@ Status FileReader::ReadRows(const ColumnPages& pages, const LeafShape& shape, Ra
     return ReadRows(pages, shape, rows, out, &own);
   }
   const FileBytes& source = fetched == nullptr ? bytes_ : *fetched;
+  PageCursor own_cursor;
+  if (cursor == nullptr) cursor = &own_cursor;
   for (const StoredPage& page : PagesAround(pages, rows)) {
     const Ranges wanted = Shift(Clip(rows, page.rows), -page.rows.begin);
     if (wanted.empty()) continue;
     ARROW_RETURN_NOT_OK(
-        Guarded(place_, [&] { return DecodeRows(source, page, shape, wanted, out); }));
+        Guarded(place_, [&] { return cursor->DecodeRows(source, page, shape, wanted, out); }));
   }
   return Status::OK();
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "file/leaf.h"
-#include "file/pages/stored_page.h"
+#include "file/pages/page_decoder.h"
 #include "file/schema.h"
 #include "store/store.h"
 
@@ -67,9 +67,10 @@ class FileReader {
   /// The result must not outlive the reader.
   Result<FileBytes> Fetch(Ranges bytes) const;
 
-  /// Appends these rows of a column. `fetched` is a result of `Fetch`.
+  /// Appends these rows of a column. `fetched` is a result of `Fetch`. A `cursor` serves one
+  /// column, and in a remote file it needs the same `fetched` each time.
   Status ReadRows(const ColumnPages& pages, const LeafShape& shape, RangeSpan rows, LeafData& out,
-                  const FileBytes* fetched = nullptr) const;
+                  const FileBytes* fetched = nullptr, PageCursor* cursor = nullptr) const;
 
   /// Appends one row that holds these elements of the list in `row`, and reads only the chunks
   /// that hold them. `elements` must not be empty, and the leaf must lie in exactly one list.

@@ -4,6 +4,7 @@
 #include <arrow/type_traits.h>
 
 #include "file/encodings/kernels.h"
+#include "file/level_place.h"
 
 namespace lance_nd::file {
 
@@ -122,16 +123,8 @@ void LeafData::Append(const LeafData& source) {
 }
 
 void LeafData::Append(const LeafShape& shape, const LeafData& source, RangeSpan wanted_rows) {
-  RowFilter filter(shape, wanted_rows);
-  Ranges kept;
-  int64_t first_value = 0;
-  for (const Run& run : source.runs) {
-    filter.Feed(run, *this, [&](Range part) {
-      if (run.def == 0) Extend(kept, {first_value + part.begin, first_value + part.end});
-    });
-    if (run.def == 0) first_value += run.count;
-  }
-  for (const Range& range : kept) values.Append(source.values, range);
+  for (const Range& range : AppendLevelsOfRows(shape, source.runs, wanted_rows, *this))
+    values.Append(source.values, range);
 }
 
 Ranges RowsPresentAt(const LeafShape& shape, const LeafData& data, size_t depth) {

@@ -164,34 +164,4 @@ struct LeafData {
 /// The rows in which the field at `depth` (0: the top-level column) and its parents are not null.
 Ranges RowsPresentAt(const LeafShape& shape, const LeafData& data, size_t depth);
 
-/// Follows a stream of levels and passes on those that belong to wanted rows.
-class RowFilter {
- public:
-  RowFilter(const LeafShape& shape, RangeSpan wanted) : max_rep_(shape.max_rep), wanted_(wanted) {}
-
-  /// Appends the wanted levels of `run` to `out`, and calls `keep` with their positions in the run.
-  template <typename Keep>
-  void Feed(const Run& run, LeafData& out, const Keep& keep) {
-    const bool starts_rows = run.rep == max_rep_;
-    const Range rows =
-        starts_rows ? Range{next_row_, next_row_ + run.count} : Range{next_row_ - 1, next_row_};
-    next_row_ = rows.end;
-    while (!wanted_.empty() && wanted_.front().end <= rows.begin) wanted_ = wanted_.subspan(1);
-    for (const Range& wanted : wanted_) {
-      if (wanted.begin >= rows.end) break;
-      const Range part = starts_rows ? Range{std::max(wanted.begin, rows.begin) - rows.begin,
-                                             std::min(wanted.end, rows.end) - rows.begin}
-                                     : Range{0, run.count};
-      AppendRun(out.runs, run.rep, run.def, part.size());
-      if (starts_rows) out.rows += part.size();
-      keep(part);
-    }
-  }
-
- private:
-  uint16_t max_rep_;
-  RangeSpan wanted_;
-  int64_t next_row_ = 0;
-};
-
 }  // namespace lance_nd::file

@@ -36,7 +36,8 @@ int64_t GuessValues(const LeafReader& leaf, RangeSpan rows) {
 
 }  // namespace
 
-Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch) const {
+Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch,
+                                        file::PageCursor* cursor) const {
   file::LeafData data(shape);
   // With room up front, values are decoded in place and never moved.
   if (const int64_t values = shape.width <= 16 ? GuessValues(*this, rows) : 0; values > 0) {
@@ -46,12 +47,12 @@ Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch
                            })));
   }
   ARROW_RETURN_NOT_OK(
-      file->ReadRows(pages, shape, rows, data, prefetch ? prefetch->Of(*file) : nullptr));
+      file->ReadRows(pages, shape, rows, data, prefetch ? prefetch->Of(*file) : nullptr, cursor));
   return data;
 }
 
-Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows,
-                                                        const Prefetch* prefetch) const {
+Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows, const Prefetch* prefetch,
+                                                        std::span<file::PageCursor> cursors) const {
   Prefetch own;
   if (prefetch == nullptr) {
     own.Add(*this, rows);
@@ -65,7 +66,8 @@ Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows,
   for (const LeafReader& leaf : leaves) {
     slots.push_back({&leaf.shape});
     if (!leaf.file) continue;
-    ARROW_ASSIGN_OR_RAISE(file::LeafData read, leaf.Read(rows, prefetch));
+    file::PageCursor* cursor = cursors.empty() ? nullptr : &cursors[slots.size() - 1];
+    ARROW_ASSIGN_OR_RAISE(file::LeafData read, leaf.Read(rows, prefetch, cursor));
     slots.back().data = &data.emplace_back(std::move(read));
   }
   const auto array = file::Assemble(type, depth, Count(rows), slots);

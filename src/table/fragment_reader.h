@@ -34,7 +34,8 @@ struct LeafReader {
   std::shared_ptr<const file::FileReader> file;
   file::ColumnPages pages;
 
-  Result<file::LeafData> Read(RangeSpan rows, const Prefetch* prefetch = nullptr) const;
+  Result<file::LeafData> Read(RangeSpan rows, const Prefetch* prefetch = nullptr,
+                              file::PageCursor* cursor = nullptr) const;
 };
 
 /// One field, whose parents are structs, in one fragment. Safe to share between threads.
@@ -43,9 +44,10 @@ struct FieldReader {
   size_t depth = 0;
   std::vector<LeafReader> leaves;
 
-  /// Null wherever a parent is, and where the fragment lacks the field.
-  Result<std::shared_ptr<arrow::Array>> Read(RangeSpan rows,
-                                             const Prefetch* prefetch = nullptr) const;
+  /// Null wherever a parent is, and where the fragment lacks the field. `cursors`, one for each
+  /// leaf, must come with the same `prefetch` each time.
+  Result<std::shared_ptr<arrow::Array>> Read(RangeSpan rows, const Prefetch* prefetch = nullptr,
+                                             std::span<file::PageCursor> cursors = {}) const;
 };
 
 /// Fetches the pages of many leaves from an object store in one round trip for each data file. It

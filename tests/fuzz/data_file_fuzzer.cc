@@ -68,6 +68,15 @@ void ReadParts(const FileReader& reader, const Leaf& leaf, int64_t rows, bool is
     RequireOk(status);
     Require(AreEqual(part, RowsOf(leaf, wanted)), "some rows read as they do among all");
   }
+  file::PageCursor cursor;
+  for (const Range step : {Range{0, rows / 3}, Range{rows / 3, rows / 2}, Range{rows / 3, rows}}) {
+    if (step.size() == 0) continue;
+    LeafData some(leaf.shape);
+    const Status read = reader.ReadRows(leaf.pages, leaf.shape, {&step, 1}, some, nullptr, &cursor);
+    if (!is_sound || read.IsOutOfMemory()) continue;
+    RequireOk(read);
+    Require(AreEqual(some, RowsOf(leaf, {&step, 1})), "a cursor changes no row");
+  }
   if (leaf.shape.max_rep != 1) return;
 
   const int64_t row = rows / 2;

@@ -17,44 +17,6 @@ constexpr int64_t kMaxChunkSlots = 1 << 20;
 
 Status MiniBlockMisfit() { return Corrupt("a mini-block page does not fit its description"); }
 
-// A place among the levels of a chunk.
-struct LevelPlace {
-  size_t run = 0;
-  /// How many levels of that run lie before it.
-  int64_t used = 0;
-  int64_t slot = 0;
-  int64_t next_row = 0;
-
-  // The start of `row`, or the end of the runs. A row that has begun already starts here.
-  LevelPlace MovedTo(int64_t row, const LeafShape& shape, std::span<const Run> runs) const {
-    LevelPlace place = *this;
-    if (next_row > row) return place;
-    for (; place.run < runs.size(); ++place.run, place.used = 0) {
-      const Run& here = runs[place.run];
-      const bool starts_rows = here.rep == shape.max_rep;
-      const int64_t left = here.count - place.used;
-      const int64_t passed = starts_rows ? std::min(left, row - place.next_row) : left;
-      place.next_row += starts_rows ? passed : 0;
-      place.slot += here.def <= shape.max_slot_def ? passed : 0;
-      if (passed == left) continue;
-      place.used += passed;
-      break;
-    }
-    return place;
-  }
-};
-
-void AppendLevels(std::span<const Run> runs, LevelPlace from, const LevelPlace& to,
-                  std::vector<Run>& out) {
-  if (from.run < to.run) {
-    const Run& first = runs[from.run];
-    AppendRun(out, first.rep, first.def, first.count - from.used);
-    out.insert(out.end(), runs.begin() + from.run + 1, runs.begin() + to.run);
-    from.used = 0;
-  }
-  if (to.used > from.used) AppendRun(out, runs[to.run].rep, runs[to.run].def, to.used - from.used);
-}
-
 void AddSlotsWithValues(const LeafShape& shape, std::span<const Run> runs, LevelPlace from,
                         int64_t end_slot, Ranges& slots) {
   for (; from.slot < end_slot; ++from.run, from.used = 0) {
@@ -88,7 +50,7 @@ MiniBlockDecoder::Chunk MiniBlockDecoder::ChunkAt(int64_t index) const {
                                            : chunk_rows_[index];
   const bool continues_row = shape_.max_rep > 0 && index > 0 &&
                              (chunk_rows_.empty() || chunk_rows_[index - 1].end > rows.begin);
-  return {{start[0].byte, start[1].byte}, slots, rows, continues_row};
+  return {index, {start[0].byte, start[1].byte}, slots, rows, continues_row};
 }
 
 Status MiniBlockDecoder::ReadChunkTable() {
@@ -174,7 +136,11 @@ Ranges MiniBlockDecoder::ChunksMeeting(Range Chunk::* member, RangeSpan wanted) 
 
 template <typename Visit>
 Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
-  if (chunk_count() == 1 && !chunks.empty()) {
+  int64_t first_unread = 0;
+  if (!chunks.empty() && open_.index == chunks.front().begin) {
+    first_unread = open_.index + 1;
+    ARROW_RETURN_NOT_OK(visit(ChunkAt(open_.index)));
+  } else if (chunk_count() == 1 && !chunks.empty()) {
     // A single chunk has no checksum but that of its buffer.
     ARROW_ASSIGN_OR_RAISE(const ByteSpan bytes, buffers_.Whole(kChunksBuffer));
     ARROW_RETURN_NOT_OK(OpenChunk(ChunkAt(0), bytes));
@@ -188,11 +154,14 @@ Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
   };
   std::vector<Chunk> window;
   const auto visit_window = [&]() -> Status {
+    if (window.empty()) return Status::OK();
     Ranges places;
     for (const Chunk& chunk : window) Extend(places, place_of(chunk));
-    ARROW_ASSIGN_OR_RAISE(const FileBytes fetched, buffers_.file().With(std::move(places)));
+    open_ = {};
+    window_ = FileBytes();  // So that the next one gets its memory.
+    ARROW_ASSIGN_OR_RAISE(window_, buffers_.file().With(std::move(places)));
     for (const Chunk& chunk : window) {
-      const ByteSpan bytes = fetched.At(place_of(chunk));
+      const ByteSpan bytes = window_.At(place_of(chunk));
       if (buffers_.has_checksums() && Checksum(bytes.first(bytes.size() - 8), chunk.slots.begin) !=
                                           Load<uint64_t>(bytes.last(8).data())) {
         return ChecksumMismatch(place_of(chunk));
@@ -205,7 +174,7 @@ Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
   };
   int64_t gathered = 0;
   for (const Range& stretch : chunks) {
-    for (int64_t i = stretch.begin; i < stretch.end; ++i) {
+    for (int64_t i = std::max(stretch.begin, first_unread); i < stretch.end; ++i) {
       gathered += window.emplace_back(ChunkAt(i)).bytes.size();
       if (gathered < window_bytes) continue;
       ARROW_RETURN_NOT_OK(visit_window());
@@ -216,6 +185,7 @@ Status MiniBlockDecoder::ForEachChunk(RangeSpan chunks, const Visit& visit) {
 }
 
 Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {
+  open_ = {};
   const size_t word = layout_.large_chunks ? 4 : 2;
   const size_t streams = (layout_.rep ? 1 : 0) + (layout_.def ? 1 : 0);
   size_t header = 2;
@@ -246,10 +216,11 @@ Status MiniBlockDecoder::OpenChunk(const Chunk& chunk, ByteSpan bytes) {
     rows += run.rep == shape_.max_rep ? run.count : 0;
     values += run.def == 0 ? run.count : 0;
   }
-  has_null_slots_ = values < slots;
   fits = slots == chunk.slots.size() && rows == chunk.rows.size() && !runs_.empty() &&
          chunk.continues_row == (runs_.front().rep != shape_.max_rep);
-  return fits ? Status::OK() : MiniBlockMisfit();
+  if (!fits) return MiniBlockMisfit();
+  open_ = {.index = chunk.index, .has_null_slots = values < slots, .place = chunk.start()};
+  return Status::OK();
 }
 
 Status MiniBlockDecoder::TakeSlots(const Chunk& chunk, RangeSpan slots, Values& out) {
@@ -258,9 +229,12 @@ Status MiniBlockDecoder::TakeSlots(const Chunk& chunk, RangeSpan slots, Values& 
   if (!layout_.dictionary && slots.front().size() == count) {
     return DecodeValues(layout_.values, Framing::kChunk, value_buffers_, count, out);
   }
-  scratch_.Clear();
-  ARROW_RETURN_NOT_OK(
-      DecodeValues(layout_.values, Framing::kChunk, value_buffers_, count, scratch_));
+  if (!open_.is_decoded) {
+    scratch_.Clear();
+    ARROW_RETURN_NOT_OK(
+        DecodeValues(layout_.values, Framing::kChunk, value_buffers_, count, scratch_));
+    open_.is_decoded = true;
+  }
   for (const Range& range : slots) {
     if (layout_.dictionary) {
       ARROW_RETURN_NOT_OK(Gather(dictionary_, scratch_, range, out));
@@ -277,13 +251,16 @@ Status MiniBlockDecoder::ReadRows(RangeSpan rows, LeafData& out) {
     RequireMemory(2.0 * sizeof(Run) * static_cast<double>(out.runs.size()));
     kept.clear();
     const LevelPlace end{runs_.size(), 0, chunk.slots.size(), chunk.rows.end};
-    LevelPlace to{.next_row = chunk.rows.begin + (chunk.continues_row ? 1 : 0)};
+    const auto moved = [&](const LevelPlace& place, int64_t row) {
+      return place.MovedTo(row, runs_, shape_.max_rep, shape_.max_slot_def);
+    };
+    LevelPlace& to = open_.place;
+    if (rows.front().begin < to.next_row) to = chunk.start();
     for (const Range& wanted : Clip(rows, chunk.rows)) {
-      const LevelPlace from = to.MovedTo(wanted.begin, shape_, runs_);
-      to = wanted.end == chunk.rows.end ? end : from.MovedTo(wanted.end, shape_, runs_);
-      AppendLevels(runs_, from, to, out.runs);
-      out.rows += to.next_row - from.next_row;
-      if (has_null_slots_) {
+      const LevelPlace from = moved(to, wanted.begin);
+      to = wanted.end == chunk.rows.end ? end : moved(from, wanted.end);
+      AppendLevels(runs_, from, to, out);
+      if (open_.has_null_slots) {
         AddSlotsWithValues(shape_, runs_, from, to.slot, kept);
       } else {
         Extend(kept, {from.slot, to.slot});
@@ -301,7 +278,7 @@ Result<int64_t> MiniBlockDecoder::FirstSlotOf(int64_t row) {
   const Range first{chunks.front().begin, chunks.front().begin + 1};
   int64_t slot = 0;
   ARROW_RETURN_NOT_OK(ForEachChunk({&first, 1}, [&](const Chunk& chunk) {
-    int64_t rows_to_pass = row - chunk.rows.begin - (chunk.continues_row ? 1 : 0);
+    int64_t rows_to_pass = row - chunk.start().next_row;
     slot = chunk.slots.begin;
     for (const Run& run : runs_) {
       const int64_t passed = run.rep == 1 ? std::min<int64_t>(run.count, rows_to_pass) : run.count;
@@ -324,7 +301,7 @@ Status MiniBlockDecoder::ReadElements(int64_t row, RangeSpan elements, LeafData&
     RequireMemory(2.0 * sizeof(Run) * static_cast<double>(out.runs.size()));
     kept.clear();
     int64_t slot = 0;
-    int64_t next_row = chunk.rows.begin + (chunk.continues_row ? 1 : 0);
+    int64_t next_row = chunk.start().next_row;
     for (const Run& run : runs_) {
       if (run.def <= shape_.max_slot_def) {
         filter.Feed(run, chunk.slots.begin + slot, out, [&](Range part) {

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "file/leaf.h"
+#include "file/level_place.h"
 #include "file/pages/levels.h"
 #include "file/pages/stored_page.h"
 
 namespace lance_nd::file {
 
-/// Decodes the chunks of a mini-block page that a read needs, and no others.
+/// Decodes the chunks of a mini-block page that a read needs, and no others. A read that goes on
+/// in the chunk where the last one ended does not decode it again.
 class MiniBlockDecoder {
  public:
   /// The arguments must outlive the decoder.
@@ -22,12 +23,25 @@ class MiniBlockDecoder {
 
  private:
   struct Chunk {
+    int64_t index;
     Range bytes;
     Range slots;
     /// Those of which it holds any level.
     Range rows;
     /// Whether the first of those began in an earlier chunk.
     bool continues_row;
+
+    LevelPlace start() const { return {.next_row = rows.begin + (continues_row ? 1 : 0)}; }
+  };
+
+  /// The chunk that `runs_` and `value_buffers_` are of.
+  struct CurrentChunk {
+    int64_t index = -1;
+    bool has_null_slots = false;
+    /// Whether `scratch_` has its values.
+    bool is_decoded = false;
+    /// Where the last read of rows ended.
+    LevelPlace place;
   };
 
   struct Start {
@@ -70,7 +84,9 @@ class MiniBlockDecoder {
   Values dictionary_;
   Values scratch_;
   std::vector<Run> runs_;
-  bool has_null_slots_ = false;
+  CurrentChunk open_;
+  /// What was last fetched of the chunks.
+  FileBytes window_;
   std::array<ByteSpan, 2> value_buffers_;
 };
 

@@ -69,15 +69,13 @@ Status DecodeConstant(const LeafShape& shape, const PageLayout& layout, int64_t 
 
   ARROW_ASSIGN_OR_RAISE(const auto runs,
                         ConstantLevels(shape, layout, page_rows, value.has_value(), buffers));
-  RowFilter filter(shape, rows);
-  int64_t count = 0;
   int64_t found_rows = 0;
   for (const Run& run : runs) {
     if (run.rep == shape.max_rep) found_rows += run.count;
     if (found_rows == 0) return Misfit();
-    filter.Feed(run, out, [&](Range part) { count += run.def == 0 ? part.size() : 0; });
   }
   if (found_rows != page_rows) return WrongRowCount();
+  const int64_t count = Count(AppendLevelsOfRows(shape, runs, rows, out));
   if (count == 0) return Status::OK();
   if (!value) return Misfit();
   const size_t each = value->size() + (shape.width == 0 ? sizeof(int64_t) : 0);
@@ -95,31 +93,63 @@ Result<PageLayout> LayoutOf(const StoredPage& page, const LeafShape& shape) {
                  Counted(page.rows.size(), "row"), declared, most_in_row);
 }
 
-Status DecodeLayout(const LeafShape& shape, const PageLayout& layout, int64_t page_rows,
-                    PageBuffers& buffers, RangeSpan rows, LeafData& out) {
+/// For the layouts that have no chunks.
+Status DecodeUnchunked(const LeafShape& shape, const PageLayout& layout, int64_t page_rows,
+                       PageBuffers& buffers, RangeSpan rows, LeafData& out) {
   if (layout.kind == PageLayout::Kind::kConstant) {
     return DecodeConstant(shape, layout, page_rows, buffers, rows, out);
   }
-  if (layout.kind == PageLayout::Kind::kFullZip) {
-    ARROW_ASSIGN_OR_RAISE(const ByteSpan zipped, buffers.Whole(0));
-    LeafData all(shape);
-    ARROW_RETURN_NOT_OK(DecodeFullZip(shape, layout, zipped, all));
-    if (all.rows != page_rows) return WrongRowCount();
-    out.Append(shape, all, rows);
-    return Status::OK();
-  }
-  ARROW_ASSIGN_OR_RAISE(auto decoder, MiniBlockDecoder::Open(shape, layout, page_rows, buffers));
-  return decoder.ReadRows(rows, out);
+  ARROW_ASSIGN_OR_RAISE(const ByteSpan zipped, buffers.Whole(0));
+  LeafData all(shape);
+  ARROW_RETURN_NOT_OK(DecodeFullZip(shape, layout, zipped, all));
+  if (all.rows != page_rows) return WrongRowCount();
+  out.Append(shape, all, rows);
+  return Status::OK();
 }
 
 }  // namespace
 
-Status DecodeRows(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
-                  RangeSpan rows, LeafData& out) {
-  ARROW_ASSIGN_OR_RAISE(const auto layout, LayoutOf(page, shape));
-  ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
+class PageCursor::OpenPage {
+ public:
+  OpenPage(const StoredPage& page, const LeafShape& shape, PageLayout layout, PageBuffers buffers)
+      : page_(page), shape_(shape), layout_(std::move(layout)), buffers_(std::move(buffers)) {}
+
+  const StoredPage& page() const { return page_; }
+
+  Status Read(RangeSpan rows, LeafData& out) {
+    const int64_t page_rows = page_.rows.size();
+    if (layout_.kind != PageLayout::Kind::kMiniBlock)
+      return DecodeUnchunked(shape_, layout_, page_rows, buffers_, rows, out);
+    if (!chunks_) {
+      ARROW_ASSIGN_OR_RAISE(auto chunks,
+                            MiniBlockDecoder::Open(shape_, layout_, page_rows, buffers_));
+      chunks_.emplace(std::move(chunks));
+    }
+    return chunks_->ReadRows(rows, out);
+  }
+
+ private:
+  const StoredPage& page_;
+  const LeafShape& shape_;
+  const PageLayout layout_;
+  PageBuffers buffers_;
+  std::optional<MiniBlockDecoder> chunks_;
+};
+
+PageCursor::PageCursor() = default;
+PageCursor::PageCursor(PageCursor&&) noexcept = default;
+PageCursor::~PageCursor() = default;
+
+Status PageCursor::DecodeRows(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
+                              RangeSpan rows, LeafData& out) {
+  if (!open_ || &open_->page() != &page) {
+    open_.reset();
+    ARROW_ASSIGN_OR_RAISE(auto layout, LayoutOf(page, shape));
+    ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
+    open_ = std::make_unique<OpenPage>(page, shape, std::move(layout), std::move(buffers));
+  }
   const int64_t expected = out.rows + Count(rows);
-  ARROW_RETURN_NOT_OK(DecodeLayout(shape, layout, page.rows.size(), buffers, rows, out));
+  ARROW_RETURN_NOT_OK(open_->Read(rows, out));
   return out.rows == expected ? Status::OK() : WrongRowCount();
 }
 
@@ -134,7 +164,7 @@ Status DecodeElements(const FileBytes& file, const StoredPage& page, const LeafS
   }
   const Range only{row, row + 1};
   LeafData whole(shape);
-  ARROW_RETURN_NOT_OK(DecodeLayout(shape, layout, page.rows.size(), buffers, {&only, 1}, whole));
+  ARROW_RETURN_NOT_OK(DecodeUnchunked(shape, layout, page.rows.size(), buffers, {&only, 1}, whole));
   ElementFilter filter(elements);
   int64_t slot = 0;
   int64_t value = 0;

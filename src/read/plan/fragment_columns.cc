@@ -2,25 +2,31 @@
 
 #include <algorithm>
 
+#include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/util.h>
 #include <arrow/scalar.h>
 
 #include "model/columns.h"
+#include "model/values/values.h"
+#include "read/plan/field_cursors.h"
 #include "read/plan/row_batches.h"
 #include "sql/functions/casts.h"
 
 namespace lance_nd::read {
-namespace {
 
 Result<model::ArrayPtr> InWorkingType(const Result<model::ArrayPtr>& read) {
   ARROW_ASSIGN_OR_RAISE(const model::ArrayPtr stored, read);
+  // Most lists differ only in that their items cannot be null, and a cast is slow to see that.
+  if (stored->type_id() == arrow::Type::LIST) {
+    ARROW_ASSIGN_OR_RAISE(const model::ArrayPtr items,
+                          InWorkingType(static_cast<const arrow::ListArray&>(*stored).values()));
+    return model::WithItems(*stored, items);
+  }
   ARROW_ASSIGN_OR_RAISE(const auto working,
                         sql::Convert(stored, model::WorkingType(stored->type())));
   return working.make_array();
 }
-
-}  // namespace
 
 table::FieldPath FindField(const table::Snapshot& snapshot, const ColumnPath& path) {
   table::FieldPath fields = {snapshot.FindColumn(path[0])};
@@ -100,7 +106,9 @@ Result<std::optional<SplitVariable>> StoredBatch::Split(std::string_view column)
 
 Result<arrow::ArrayVector> StoredBatch::Read(std::span<const ColumnPath> paths,
                                              RangeSpan positions) const {
-  ARROW_ASSIGN_OR_RAISE(arrow::ArrayVector arrays, columns_.Read(paths, Pick(rows_, positions)));
+  const Ranges rows = Pick(rows_, positions);
+  ARROW_ASSIGN_OR_RAISE(arrow::ArrayVector arrays,
+                        cursors_ ? cursors_->Read(paths, rows) : columns_.Read(paths, rows));
   for (size_t i = 0; size_ == 1 && !positions.empty() && i < paths.size(); ++i) {
     std::string_view column = paths[i][0];
     const bool is_bound = column.starts_with(model::kStatsOfPrefix);

@@ -16,6 +16,8 @@ namespace lance_nd::read {
 
 using model::ColumnPath;
 
+class FieldCursors;
+
 /// The fields of one fragment, each opened when it is first needed. Safe to share between threads.
 class FragmentColumns {
  public:
@@ -47,15 +49,18 @@ class FragmentColumns {
   std::map<ColumnPath, table::FieldReader> fields_;
 };
 
+/// What was read of a field, in the type that predicates work on.
+Result<model::ArrayPtr> InWorkingType(const Result<model::ArrayPtr>& read);
+
 /// Empty if the schema has no such field.
 table::FieldPath FindField(const table::Snapshot& snapshot, const ColumnPath& path);
 
 /// Some rows of a fragment. A head must be alone, and then has the shapes and stats of its whole.
 class StoredBatch final : public model::StoredRows {
  public:
-  /// `columns` must outlive this object.
-  StoredBatch(FragmentColumns& columns, Ranges rows)
-      : columns_(columns), rows_(std::move(rows)), size_(Count(rows_)) {}
+  /// `columns` must outlive this object, as must `cursors`, through which it reads if it has them.
+  StoredBatch(FragmentColumns& columns, Ranges rows, FieldCursors* cursors = nullptr)
+      : columns_(columns), cursors_(cursors), rows_(std::move(rows)), size_(Count(rows_)) {}
 
   /// In the fragment.
   const Ranges& rows() const { return rows_; }
@@ -76,6 +81,7 @@ class StoredBatch final : public model::StoredRows {
   Result<std::optional<SplitVariable>> Split(std::string_view column) const;
 
   FragmentColumns& columns_;
+  FieldCursors* const cursors_;
   const Ranges rows_;
   const int64_t size_;
 };

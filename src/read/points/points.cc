@@ -13,6 +13,7 @@
 #include "read/plan/row_names.h"
 #include "read/points/groups.h"
 #include "read/points/ordering.h"
+#include "read/points/point_steps.h"
 #include "sql/evaluation/arrow_functions.h"
 
 namespace lance_nd::read {
@@ -106,11 +107,6 @@ class PointStream : public arrow::RecordBatchReader {
   }
 
  private:
-  struct Planned : RowBatch {
-    std::shared_ptr<FragmentColumns> columns;
-    sql::Share share_of_points;
-  };
-
   // The points of one batch of rows: the first of them, computed ahead, and the way to the rest.
   struct Started {
     std::shared_ptr<FragmentColumns> columns;
@@ -186,41 +182,23 @@ class PointStream : public arrow::RecordBatchReader {
     return Status::OK();
   }
 
-  Result<std::vector<Planned>> Cut(size_t fragment) const {
-    constexpr int64_t kBatchRows = 4096;
-    // Two batches that share a page each decode its dictionary, and no reader waits for groups.
-    const int64_t batch_bytes = query_.grouping() != nullptr ? 8 << 20 : 4 << 20;
-    const Ranges& rows = candidates_[fragment];
-    std::vector<Planned> batches;
-    if (rows.empty()) return batches;
-    const auto columns = plan_.Open(fragment);
-    ARROW_ASSIGN_OR_RAISE(const auto weights, columns->Weigh(query_.columns(sql::Depth::kValues)));
-    for (RowBatch& batch : CutIntoBatches(weights, rows, kBatchRows, batch_bytes)) {
-      ARROW_ASSIGN_OR_RAISE(auto pieces, WithHeadsAlone(*columns, {}, {std::move(batch.rows)}));
-      const double share = pieces.size() > 1 ? 1 : batch.share;
-      for (const Ranges& piece : pieces) {
-        // The points of a row in parts are work for all cores.
-        ARROW_ASSIGN_OR_RAISE(const Ranges heads, columns->LeadersAmong(piece));
-        const int count = query_.grouping() != nullptr && !heads.empty() ? CoreCount() : 1;
-        for (int i = 0; i < count; ++i) batches.push_back({{piece, share}, columns, {i, count}});
-      }
-    }
-    return batches;
+  Result<std::vector<PointBatch>> Cut(size_t fragment) const {
+    if (candidates_[fragment].empty()) return std::vector<PointBatch>();
+    return CutIntoPointBatches(plan_.Open(fragment), candidates_[fragment], query_);
   }
 
-  Result<Points> PointsOf(const Planned& planned) const {
-    return query_.Points(std::make_shared<StoredBatch>(*planned.columns, planned.rows), schema_,
-                         plan_.stop(), planned.share_of_points);
+  Result<Points> PointsOf(const PointBatch& batch) const {
+    return read::PointsOf(batch, query_, schema_, plan_.stop());
   }
 
   Status StartBatches() {
-    ARROW_ASSIGN_OR_RAISE(std::vector<Planned> planned, queue_.Next());
+    ARROW_ASSIGN_OR_RAISE(std::vector<PointBatch> planned, queue_.Next());
     started_.resize(planned.size());
     const auto start = [&](size_t index) { return Start(planned[index], started_[index]); };
     return ParallelFor(started_.size(), start, static_cast<int>(started_.size()));
   }
 
-  Status Start(const Planned& planned, Started& started) const {
+  Status Start(const PointBatch& planned, Started& started) const {
     constexpr int64_t kBytesAhead = 8 << 20;
     started.columns = planned.columns;
     ARROW_ASSIGN_OR_RAISE(started.rest, PointsOf(planned));
@@ -248,10 +226,10 @@ class PointStream : public arrow::RecordBatchReader {
     const size_t most =
         std::min<size_t>(kBatchesPerThread * threads, std::max(kMostOpenFragments, threads));
     while (true) {
-      std::vector<Planned> round;
+      std::vector<PointBatch> round;
       for (size_t known = SIZE_MAX; round.size() < most && round.size() != known;) {
         known = round.size();
-        ARROW_ASSIGN_OR_RAISE(std::vector<Planned> more, snapshot_.Explain(queue_.Next()));
+        ARROW_ASSIGN_OR_RAISE(std::vector<PointBatch> more, snapshot_.Explain(queue_.Next()));
         std::ranges::move(more, std::back_inserter(round));
       }
       if (round.empty()) return Status::OK();
@@ -267,7 +245,7 @@ class PointStream : public arrow::RecordBatchReader {
   const int64_t wanted_points_;
   std::vector<Ranges> candidates_;
   sql::Labels::Tally labels_;
-  BatchQueue<Planned> queue_;
+  BatchQueue<PointBatch> queue_;
   std::shared_ptr<arrow::Schema> schema_;
   std::deque<Started> started_;
   Status failure_;

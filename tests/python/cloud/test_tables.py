@@ -15,6 +15,7 @@ from pyarrow import fs
 import lance_nd
 from archive.syncing import news, sync
 from cloud.proxy import Proxy
+from long_profiles import LONG_QUESTION, long_profiles
 from programs import cli, fail, run
 from tables import files_in, our_ids, write_file
 
@@ -202,6 +203,16 @@ def test_one_variable_of_one_row_takes_at_most_eight_requests(s3, versions):
         assert len(proxy.requests) <= 8
     np.testing.assert_array_equal(found, [row(7, 100_000)["v"]])
     assert table.version == versions
+
+
+def test_the_steps_of_a_query_with_groups_share_their_requests(s3):
+    direct = s3.fresh()
+    _, expected = long_profiles(direct.uri, direct.options)
+    with Proxy(s3.port) as proxy:
+        table = lance_nd.open(*direct.at_port(proxy.port))
+        found = table.query(*LONG_QUESTION, group_by="station").read_all()
+        assert len(proxy.requests) <= 14  # It has 18 steps.
+    assert found.to_pydict() == expected.to_pydict()
 
 
 def arrow_file_system(s3):

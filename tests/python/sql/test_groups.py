@@ -13,6 +13,7 @@ import pytest
 
 import lance_nd
 from grid_files import SPLIT_BYTES, part_labels, write_grid
+from long_profiles import LONG_QUESTION, long_profiles
 from programs import cli, fail
 from small_files import UNWRITTEN, points, times, write
 
@@ -293,6 +294,11 @@ def test_a_split_file_gives_the_same_groups(tmp_path):
         assert points(table, "count(*)") == [2]
     assert part_labels(table.uri) and answers[0].num_rows == 13
     assert_same_lines(*answers, "split")
+
+
+def test_groups_that_are_read_in_many_steps_miss_no_point(tmp_path):
+    table, expected = long_profiles(tmp_path / "t.lance")
+    assert_same_lines(table.query(*LONG_QUESTION, group_by="station").read_all(), expected, "steps")
 
 
 def test_too_many_groups_are_refused(tmp_path):
