@@ -1,7 +1,7 @@
 add_custom_target(fuzzers)
 
 function(lance_nd_fuzzer name layer)
-  add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+  add_executable(${name}_fuzzer ${name}_fuzzer.cc library_leaks.cc)
   target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)
   target_link_libraries(${name}_fuzzer PRIVATE lance_nd_${layer})
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)

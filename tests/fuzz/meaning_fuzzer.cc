@@ -49,10 +49,6 @@ void TryUnits(const std::string& text) {
 }  // namespace
 }  // namespace lance_nd::model
 
-// UDUNITS loses a name's few bytes when it meets a syntax error, and a caller cannot free them.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" const char* __lsan_default_suppressions() { return "leak:^utlex$"; }
-
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace lance_nd::model;
   const std::string text(lance_nd::AsText({data, size}));
