@@ -211,7 +211,12 @@ def test_the_steps_of_a_query_with_groups_share_their_requests(s3):
     with Proxy(s3.port) as proxy:
         table = lance_nd.open(*direct.at_port(proxy.port))
         found = table.query(*LONG_QUESTION, group_by="station").read_all()
-        assert len(proxy.requests) <= 14  # It has 18 steps.
+        assert len(proxy.requests) <= 14
+        # Without groups, each step fetches its own pages.
+        proxy.requests.clear()
+        table = lance_nd.open(*direct.at_port(proxy.port))
+        table.query("station, temp", LONG_QUESTION[1]).read_all()
+        assert len(proxy.requests) > 14
     assert found.to_pydict() == expected.to_pydict()
 
 
