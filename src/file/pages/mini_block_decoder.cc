@@ -278,15 +278,9 @@ Result<int64_t> MiniBlockDecoder::FirstSlotOf(int64_t row) {
   const Range first{chunks.front().begin, chunks.front().begin + 1};
   int64_t slot = 0;
   ARROW_RETURN_NOT_OK(ForEachChunk({&first, 1}, [&](const Chunk& chunk) {
-    int64_t rows_to_pass = row - chunk.start().next_row;
-    slot = chunk.slots.begin;
-    for (const Run& run : runs_) {
-      const int64_t passed = run.rep == 1 ? std::min<int64_t>(run.count, rows_to_pass) : run.count;
-      if (run.def <= shape_.max_slot_def) slot += passed;
-      if (passed < run.count) return Status::OK();
-      if (run.rep == 1) rows_to_pass -= passed;
-    }
-    return MiniBlockMisfit();
+    const LevelPlace place = chunk.start().MovedTo(row, runs_, shape_.max_rep, shape_.max_slot_def);
+    slot = chunk.slots.begin + place.slot;
+    return place.run < runs_.size() ? Status::OK() : MiniBlockMisfit();
   }));
   return slot;
 }

@@ -109,23 +109,30 @@ Status DecodeUnchunked(const LeafShape& shape, const PageLayout& layout, int64_t
 
 }  // namespace
 
-class PageCursor::OpenPage {
+class OpenPage {
  public:
+  static Result<std::unique_ptr<OpenPage>> Make(const FileBytes& file, const StoredPage& page,
+                                                const LeafShape& shape) {
+    ARROW_ASSIGN_OR_RAISE(auto layout, LayoutOf(page, shape));
+    ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
+    auto open = std::make_unique<OpenPage>(page, shape, std::move(layout), std::move(buffers));
+    if (open->layout_.kind != PageLayout::Kind::kMiniBlock) return open;
+    ARROW_ASSIGN_OR_RAISE(auto chunks, MiniBlockDecoder::Open(shape, open->layout_,
+                                                              page.rows.size(), open->buffers_));
+    open->chunks_.emplace(std::move(chunks));
+    return open;
+  }
+
   OpenPage(const StoredPage& page, const LeafShape& shape, PageLayout layout, PageBuffers buffers)
       : page_(page), shape_(shape), layout_(std::move(layout)), buffers_(std::move(buffers)) {}
 
   const StoredPage& page() const { return page_; }
+  /// Null if the page has no chunks.
+  MiniBlockDecoder* chunks() { return chunks_ ? &*chunks_ : nullptr; }
 
   Status Read(RangeSpan rows, LeafData& out) {
-    const int64_t page_rows = page_.rows.size();
-    if (layout_.kind != PageLayout::Kind::kMiniBlock)
-      return DecodeUnchunked(shape_, layout_, page_rows, buffers_, rows, out);
-    if (!chunks_) {
-      ARROW_ASSIGN_OR_RAISE(auto chunks,
-                            MiniBlockDecoder::Open(shape_, layout_, page_rows, buffers_));
-      chunks_.emplace(std::move(chunks));
-    }
-    return chunks_->ReadRows(rows, out);
+    return chunks_ ? chunks_->ReadRows(rows, out)
+                   : DecodeUnchunked(shape_, layout_, page_.rows.size(), buffers_, rows, out);
   }
 
  private:
@@ -144,9 +151,7 @@ Status PageCursor::DecodeRows(const FileBytes& file, const StoredPage& page, con
                               RangeSpan rows, LeafData& out) {
   if (!open_ || &open_->page() != &page) {
     open_.reset();
-    ARROW_ASSIGN_OR_RAISE(auto layout, LayoutOf(page, shape));
-    ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
-    open_ = std::make_unique<OpenPage>(page, shape, std::move(layout), std::move(buffers));
+    ARROW_ASSIGN_OR_RAISE(open_, OpenPage::Make(file, page, shape));
   }
   const int64_t expected = out.rows + Count(rows);
   ARROW_RETURN_NOT_OK(open_->Read(rows, out));
@@ -155,16 +160,11 @@ Status PageCursor::DecodeRows(const FileBytes& file, const StoredPage& page, con
 
 Status DecodeElements(const FileBytes& file, const StoredPage& page, const LeafShape& shape,
                       int64_t row, RangeSpan elements, LeafData& out) {
-  ARROW_ASSIGN_OR_RAISE(const auto layout, LayoutOf(page, shape));
-  ARROW_ASSIGN_OR_RAISE(auto buffers, PageBuffers::Open(file, page));
-  if (layout.kind == PageLayout::Kind::kMiniBlock) {
-    ARROW_ASSIGN_OR_RAISE(auto decoder,
-                          MiniBlockDecoder::Open(shape, layout, page.rows.size(), buffers));
-    return decoder.ReadElements(row, elements, out);
-  }
+  ARROW_ASSIGN_OR_RAISE(const auto open, OpenPage::Make(file, page, shape));
+  if (MiniBlockDecoder* chunks = open->chunks()) return chunks->ReadElements(row, elements, out);
   const Range only{row, row + 1};
   LeafData whole(shape);
-  ARROW_RETURN_NOT_OK(DecodeUnchunked(shape, layout, page.rows.size(), buffers, {&only, 1}, whole));
+  ARROW_RETURN_NOT_OK(open->Read({&only, 1}, whole));
   ElementFilter filter(elements);
   int64_t slot = 0;
   int64_t value = 0;

@@ -7,6 +7,8 @@
 
 namespace lance_nd::file {
 
+class OpenPage;
+
 /// Keeps the page that it last read open, with its dictionary, for a read that goes on there.
 class PageCursor {
  public:
@@ -20,7 +22,6 @@ class PageCursor {
                     RangeSpan rows, LeafData& out);
 
  private:
-  class OpenPage;
   std::unique_ptr<OpenPage> open_;
 };
 

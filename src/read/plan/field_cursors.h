@@ -7,7 +7,7 @@
 namespace lance_nd::read {
 
 /// Reads a long stretch of rows in short steps, whose arrays stay in the processor's cache. A step
-/// that follows another decodes nothing twice. Use it from one thread at a time.
+/// that follows another decodes no chunk or dictionary again. Use it from one thread at a time.
 class FieldCursors {
  public:
   /// `columns` must outlive this object.
