@@ -61,7 +61,10 @@ Ranges Union(RangeSpan first, RangeSpan second) {
 Ranges Intersection(RangeSpan first, RangeSpan second) {
   Ranges common;
   for (const Range& window : first) {
-    for (const Range& range : Clip(second, window)) common.push_back(range);
+    if (!second.empty() && second.front().end <= window.begin)
+      second = {FirstEndingAfter(second, window.begin), second.end()};
+    for (auto range = second.begin(); range != second.end() && range->begin < window.end; ++range)
+      Extend(common, {std::max(range->begin, window.begin), std::min(range->end, window.end)});
   }
   return common;
 }

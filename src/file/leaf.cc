@@ -41,13 +41,41 @@ void Values::Append(const Values& source, Range range) {
     data_.Append(source.bytes(range));
     return;
   }
-  if (range.begin == 0) Append(source[range.begin++]);  // The first offset is not stored.
-  AppendVariable(source.data_.data(), source.ends_.as<int64_t>() + range.begin - 1, range.size());
+  if (const Range flags{range.begin, std::min(range.end, source.flags_)}; flags.size() > 0) {
+    EndNextValues(flags.size(), 1);
+    data_.Append(source.bytes(flags));
+    range.begin = flags.end;
+    if (range.size() == 0) return;
+  }
+  if (range.begin == source.flags_) Append(source[range.begin++]);  // Its offset is not stored.
+  AppendVariable(source.data_.data(), source.ends_.as<int64_t>() + range.begin - source.flags_ - 1,
+                 range.size());
 }
+
+template <typename Offset>
+void Values::CopyEnds(Range range, Offset* out) const {
+  const int64_t flags = std::clamp<int64_t>(flags_ - range.begin, 0, range.size());
+  CountUp(static_cast<Offset>(range.begin + 1), 1, std::span(out, flags));
+  if (flags == range.size()) return;
+  const std::span ends(ends_.as<int64_t>() + range.begin + flags - flags_, range.size() - flags);
+  if constexpr (sizeof(Offset) < sizeof(int64_t)) {
+    NarrowAll(ends, out + flags);
+  } else {
+    std::ranges::copy(ends, out + flags);
+  }
+}
+
+template void Values::CopyEnds(Range, int32_t*) const;
+template void Values::CopyEnds(Range, int64_t*) const;
 
 void Values::Reserve(int64_t count) {
   data_.Reserve(count * std::max(width_, 1));
-  if (width_ == 0) ends_.Reserve(count * sizeof(int64_t));
+  reserved_ends_ = count;
+}
+
+int64_t* Values::ExtendEnds(int64_t count) {
+  if (reserved_ends_ > flags_) ends_.Reserve((reserved_ends_ - flags_) * sizeof(int64_t));
+  return reinterpret_cast<int64_t*>(ends_.Extend(count * sizeof(int64_t)));
 }
 
 bool Values::has_single_bytes() const {
@@ -57,8 +85,11 @@ bool Values::has_single_bytes() const {
 }
 
 void Values::EndNextValues(int64_t count, int64_t size) {
-  auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(count * sizeof(int64_t)));
-  CountUp(static_cast<int64_t>(data_.size()) + size, size, {ends, ends + count});
+  if (size == 1 && ends_.empty()) {
+    flags_ += count;
+    return;
+  }
+  CountUp(static_cast<int64_t>(data_.size()) + size, size, std::span(ExtendEnds(count), count));
 }
 
 template <typename Index>
@@ -70,10 +101,11 @@ void Values::AppendPicked(const Values& source, std::span<const Index> indices) 
       return LookUpBytes(source.data_.span(), indices, data_.Extend(indices.size()));
     }
   }
-  const auto place_of = [ends = source.ends()](Index index) {
-    return Range{index == 0 ? 0 : ends[index - 1], ends[index]};
+  const auto place_of = [flags = source.flags_, ends = source.ends_.as<int64_t>()](int64_t index) {
+    if (index < flags) return Range{index, index + 1};
+    return Range{index == flags ? flags : ends[index - flags - 1], ends[index - flags]};
   };
-  auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(indices.size() * sizeof(int64_t)));
+  int64_t* ends = ExtendEnds(std::ssize(indices));
   const auto first = static_cast<int64_t>(data_.size());
   int64_t end = first;
   for (const Index index : indices) *ends++ = end += place_of(index).size();

@@ -77,8 +77,9 @@ class Values {
   explicit Values(int width = 0) : width_(width) {}
 
   int width() const { return width_; }
-  int64_t count() const { return width_ == 0 ? ends_.size() / 8 : data_.size() / width_; }
-  size_t memory() const { return data_.size() + ends_.size(); }
+  int64_t count() const { return width_ == 0 ? flags_ + ends_.size() / 8 : data_.size() / width_; }
+  /// At most. Flags count as other texts, since they take as much if they follow one.
+  size_t memory() const { return data_.size() + 8 * flags_ + ends_.size(); }
 
   const Bytes& data() const { return data_; }
   /// Whole fixed-width values may be appended here directly.
@@ -87,11 +88,12 @@ class Values {
   /// Where value `index` starts in `data()`; `count()` gives the end.
   int64_t offset(int64_t index) const {
     if (width_ != 0) return index * width_;
-    return index == 0 ? 0 : ends_.as<int64_t>()[index - 1];
+    return index <= flags_ ? index : ends_.as<int64_t>()[index - flags_ - 1];
   }
 
-  /// Where each variable-length value ends.
-  const int64_t* ends() const { return ends_.as<int64_t>(); }
+  /// Writes where each of these variable-length values ends, which must fit into an `Offset`.
+  template <typename Offset>
+  void CopyEnds(Range range, Offset* out) const;
 
   ByteSpan bytes(Range range) const {
     return {data_.data() + offset(range.begin), data_.data() + offset(range.end)};
@@ -111,7 +113,7 @@ class Values {
   void AppendVariable(const uint8_t* base, const Offset* offsets, int64_t count) {
     const int64_t shift = static_cast<int64_t>(data_.size()) - static_cast<int64_t>(offsets[0]);
     data_.Append({base + offsets[0], base + offsets[count]});
-    auto* ends = reinterpret_cast<int64_t*>(ends_.Extend(8 * count));
+    auto* ends = ExtendEnds(count);
     for (int64_t i = 0; i < count; ++i) ends[i] = static_cast<int64_t>(offsets[i + 1]) + shift;
   }
 
@@ -127,6 +129,7 @@ class Values {
 
   void Clear() {
     data_.Truncate(0);
+    flags_ = 0;
     ends_.Truncate(0);
   }
 
@@ -135,10 +138,15 @@ class Values {
   bool has_single_bytes() const;
   /// Ends `count` values of one `size`, whose bytes are yet to be appended.
   void EndNextValues(int64_t count, int64_t size);
+  int64_t* ExtendEnds(int64_t count);
 
   int width_;
   Bytes data_;
+  /// So many texts at the start have one byte each, and no entry in `ends_`.
+  int64_t flags_ = 0;
   Bytes ends_;
+  /// Flags need no ends, so their room is made only when the first one comes.
+  int64_t reserved_ends_ = 0;
 };
 
 /// Rows of one leaf. `values` has one entry for each level with def 0, and none for nulls.

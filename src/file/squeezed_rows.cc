@@ -31,7 +31,7 @@ std::optional<SqueezedRows> SqueezedRows::Of(const LeafData& data) {
   rows.runs_ = Squeezed<Run>(data.runs);
   if (values.width() == 0) {
     std::vector<uint32_t> lengths(values.count());
-    std::adjacent_difference(values.ends(), values.ends() + lengths.size(), lengths.begin());
+    for (int64_t i = 0; i < std::ssize(lengths); ++i) lengths[i] = values[i].size();
     rows.lengths_ = Squeezed<uint32_t>(lengths);
   }
   if (kLeastRatio * rows.memory() > data.memory()) return std::nullopt;

@@ -9,7 +9,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "file/arrow_bridge.h"
-#include "file/encodings/kernels.h"
 
 namespace lance_nd::file {
 namespace {
@@ -86,15 +85,6 @@ Result<int64_t> AssembleListOffsets(const LeafSlot& leaf, size_t depth, ArrayDat
   return total;
 }
 
-int32_t* CopyEnds(std::span<const int64_t> ends, int32_t* out) {
-  NarrowAll(ends, out);
-  return out + ends.size();
-}
-
-int64_t* CopyEnds(std::span<const int64_t> ends, int64_t* out) {
-  return std::ranges::copy(ends, out).out;
-}
-
 template <typename Offset>
 Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
   Values& values = leaf.data->values;
@@ -107,7 +97,8 @@ Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
   // The ends of the values between two nulls are copied at once.
   Range pending{0, 0};
   const auto copy_pending = [&] {
-    out = CopyEnds({values.ends() + pending.begin, values.ends() + pending.end}, out);
+    values.CopyEnds(pending, out);
+    out += pending.size();
     pending.begin = pending.end;
   };
   for (const Run& run : leaf.data->runs) {

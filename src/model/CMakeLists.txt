@@ -13,7 +13,7 @@ set_source_files_properties(record/restore_numbers.cc record/text.cc
 lance_nd_layer(model
   EXCEPT record/ time/ USES lance_nd_model_record lance_nd_file PkgConfig::hwy ${UDUNITS_LIBRARY})
 # Highway compiles this once for each instruction set.
-set_source_files_properties(values/text_lengths.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(values/searches.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(lance_nd_model SYSTEM PRIVATE ${UDUNITS_INCLUDE_DIR})
 
 # The database of units goes wherever the library does.

@@ -172,8 +172,9 @@ uint64_t LargestAny(const uint8_t* bytes, int width, size_t count) {
   return largest;
 }
 
-void CountUpAny(int64_t first, int64_t step, std::span<int64_t> out) {
-  const hn::ScalableTag<int64_t> tag;
+template <typename T>
+void CountUpOf(T first, T step, std::span<T> out) {
+  const hn::ScalableTag<T> tag;
   const int64_t lanes = hn::Lanes(tag);
   int64_t i = 0;
   for (; i < std::min(lanes, std::ssize(out)); ++i) out[i] = first + i * step;
@@ -252,6 +253,8 @@ void StepsOf(const Lattice<T>& lattice, const T* values, int32_t* steps) {
 }
 
 // Highway exports functions by their plain names.
+constexpr auto& CountUp32 = CountUpOf<int32_t>;
+constexpr auto& CountUp64 = CountUpOf<int64_t>;
 constexpr auto& Extent32 = ExtentOf<float>;
 constexpr auto& Extent64 = ExtentOf<double>;
 constexpr auto& Steps32 = StepsOf<float>;
@@ -272,12 +275,17 @@ HWY_EXPORT(Extent64);
 HWY_EXPORT(Steps32);
 HWY_EXPORT(Steps64);
 HWY_EXPORT(LargestAny);
-HWY_EXPORT(CountUpAny);
+HWY_EXPORT(CountUp32);
+HWY_EXPORT(CountUp64);
 HWY_EXPORT(NarrowAny);
 HWY_EXPORT(LookUpAny);
 
+void CountUp(int32_t first, int32_t step, std::span<int32_t> out) {
+  HWY_DYNAMIC_DISPATCH(CountUp32)(first, step, out);
+}
+
 void CountUp(int64_t first, int64_t step, std::span<int64_t> out) {
-  HWY_DYNAMIC_DISPATCH(CountUpAny)(first, step, out);
+  HWY_DYNAMIC_DISPATCH(CountUp64)(first, step, out);
 }
 
 void NarrowAll(std::span<const int64_t> numbers, int32_t* out) {

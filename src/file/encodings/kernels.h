@@ -29,6 +29,7 @@ void JoinBytes(const uint8_t* planes, int width, size_t count, uint8_t* values);
 uint64_t Largest(const uint8_t* values, int width, size_t count);
 
 /// Fills `out` with `first`, `first + step`, and so on.
+void CountUp(int32_t first, int32_t step, std::span<int32_t> out);
 void CountUp(int64_t first, int64_t step, std::span<int64_t> out);
 
 /// Each of the `numbers` must fit into 32 bits.

@@ -11,7 +11,7 @@
 #include "base/bytes.h"
 #include "model/time/ticks.h"
 #include "model/values/missing.h"
-#include "model/values/text_lengths.h"
+#include "model/values/searches.h"
 #include "model/values/types.h"
 
 namespace lance_nd::model {
@@ -88,10 +88,10 @@ bool IsMissingText(std::string_view text, const Meaning& meaning) {
 }
 
 /// Anywhere in them, which is far quicker to tell than whether some text ends in one.
-bool HasBlankOrNul(const arrow::StringArray& texts) {
-  if (texts.total_values_length() == 0) return false;
-  const std::string_view all = AsText(
-      {texts.raw_data() + texts.value_offset(0), static_cast<size_t>(texts.total_values_length())});
+bool HasBlankOrNul(const arrow::StringArray& texts, Range range) {
+  if (range.size() == 0) return false;
+  const std::string_view all = AsText({texts.raw_data() + texts.value_offset(range.begin),
+                                       texts.raw_data() + texts.value_offset(range.end)});
   return all.find(' ') != std::string_view::npos || all.find('\0') != std::string_view::npos;
 }
 
@@ -199,7 +199,7 @@ ArrayPtr WithItems(const arrow::Array& lists, const ArrayPtr& items) {
 
 Result<ArrayPtr> TrimPadding(const ArrayPtr& texts) {
   const auto& strings = static_cast<const arrow::StringArray&>(*texts);
-  if (!HasBlankOrNul(strings)) return texts;
+  if (!HasBlankOrNul(strings, {0, strings.length()})) return texts;
   const auto is_padded = [&](int64_t i) {
     const std::string_view text = strings.GetView(i);
     return WithoutPadding(text).size() < text.size();
@@ -263,8 +263,9 @@ Result<ArrayPtr> InterpretBounds(const ArrayPtr& bounds, std::span<const Stretch
 }
 
 bool LooksUnwritten(const arrow::Array& items, Range range) {
-  if (items.type_id() == Type::STRING && LongestText(*items.data(), range) > 1) {
+  if (items.type_id() == Type::STRING) {
     const auto& texts = static_cast<const arrow::StringArray&>(items);
+    if (!HasBlankOrNul(texts, range) || LongestText(*items.data(), range) <= 1) return false;
     for (int64_t i = range.begin; i < range.end; ++i) {
       if (texts.value_length(i) > 1 && WithoutPadding(texts.GetView(i)).empty()) return true;
     }
@@ -272,8 +273,12 @@ bool LooksUnwritten(const arrow::Array& items, Range range) {
   bool is_found = false;
   if (const std::optional<Number> fill = DefaultFill(*items.type())) {
     VisitNativeType(*items.type(), [&]<typename T>(T) {
-      is_found = FindValue(items.data()->GetValues<T>(1), range.begin, range.end,
-                           static_cast<T>(*fill)) < range.end;
+      const T* values = items.data()->GetValues<T>(1);
+      if constexpr (std::is_same_v<T, float>) {
+        is_found = HasValue({values + range.begin, values + range.end}, static_cast<T>(*fill));
+      } else {
+        is_found = FindValue(values, range.begin, range.end, static_cast<T>(*fill)) < range.end;
+      }
     });
   }
   return is_found;

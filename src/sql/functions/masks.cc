@@ -1,7 +1,5 @@
 #include "sql/functions/masks.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -11,7 +9,7 @@
 #include <arrow/util/bitmap_ops.h>
 
 #include "model/values/missing.h"
-#include "model/values/text_lengths.h"
+#include "model/values/searches.h"
 #include "model/values/values.h"
 
 namespace lance_nd::sql {
@@ -52,29 +50,9 @@ Result<BufferPtr> NumberBits(const ArrayData& array) {
   return BitsWhere(array.length, [=](int64_t i) { return (values[i] & kMagnitude) <= kInfinity; });
 }
 
-/// Quality flags are single characters. Where 64 of those follow each other, so do their bytes.
 Result<BufferPtr> CharacterBits(const ArrayData& texts, char wanted) {
-  constexpr int kGroup = 64;
   ARROW_ASSIGN_OR_RAISE(BufferPtr bits, NewBitmap(texts.length));
-  const char* bytes = texts.GetValues<char>(2, 0);
-  for (int64_t start = 0; start < texts.length; start += kGroup) {
-    const auto* offsets = texts.GetValues<int32_t>(1) + start;
-    const int64_t count = std::min<int64_t>(kGroup, texts.length - start);
-    const int32_t size = offsets[count] - offsets[0];
-    std::array<uint8_t, kGroup> hits{};
-    if (count == kGroup && size == kGroup &&
-        model::LongestText(texts, {start, start + kGroup}) == 1) {
-      for (int i = 0; i < kGroup; ++i) hits[i] = bytes[offsets[0] + i] == wanted ? 1 : 0;
-    } else if (size > 0) {
-      for (int i = 0; i < count; ++i)
-        hits[i] = offsets[i + 1] - offsets[i] == 1 && bytes[offsets[i]] == wanted ? 1 : 0;
-    }
-    for (int i = 0; i < kGroup; i += 8) {
-      // The product gathers the lowest bits of eight bytes in its highest byte.
-      bits->mutable_data()[(start + i) / 8] =
-          Load<uint64_t>(&hits[i]) * 0x0102'0408'1020'4080U >> 56U;
-    }
-  }
+  model::MarkCharacter(texts, wanted, bits->mutable_data_as<uint64_t>());
   return bits;
 }
 

@@ -5,7 +5,7 @@
 #include <arrow/buffer.h>
 #include <arrow/util/bitmap_ops.h>
 
-#include "model/values/text_lengths.h"
+#include "model/values/searches.h"
 #include "sql/evaluation/node.h"
 
 namespace lance_nd::sql {

@@ -91,6 +91,9 @@ TEST(Kernels, CountUpAndNarrow) {
       CountUp(70'000, step, numbers);
       std::vector<int32_t> narrow(count);
       NarrowAll(numbers, narrow.data());
+      std::vector<int32_t> counted(count);
+      CountUp(70'000, step, counted);
+      ASSERT_EQ(counted, narrow);
       for (size_t i = 0; i < count; ++i) {
         ASSERT_EQ(numbers[i], 70'000 + i * step);
         ASSERT_EQ(narrow[i], numbers[i]);
