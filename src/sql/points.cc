@@ -1,126 +1,14 @@
 #include "sql/points.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <utility>
 
 #include "sql/binding/stats.h"
 #include "sql/grid/point_columns.h"
+#include "sql/point_walk.h"
 
 namespace lance_nd::sql {
-namespace {
-
-/// The walk over the rows of one group.
-class GroupWalk {
- public:
-  Status Start(Group group, Share share = {}) {
-    group_ = std::move(group);
-    outputs_ = group_.binding->outputs;
-    ARROW_ASSIGN_OR_RAISE(group_.rows, group_.Where(group_.binding->gate, group_.rows));
-    ARROW_ASSIGN_OR_RAISE(const Batch batch, group_.BatchOf(group_.rows));
-    return rows().empty() ? Status::OK()
-                          : GridWalker::Make(*group_.binding->grid, batch, share).Value(&walker_);
-  }
-
-  Status ConvertTo(const arrow::Schema& schema) {
-    for (int i = 0; i < schema.num_fields(); ++i) {
-      ARROW_ASSIGN_OR_RAISE(outputs_[i], InColumnType(outputs_[i], schema.field(i)->type()));
-    }
-    return Status::OK();
-  }
-
-  const Ranges& rows() const { return group_.rows; }
-
-  /// Some more matching points of the rows before `end`. A query of nothing but `count(*)` has
-  /// points without columns.
-  struct Found {
-    int64_t length = 0;
-    arrow::ArrayVector columns;
-  };
-  Result<Found> Next(int64_t end) {
-    while (walker_) {
-      ARROW_ASSIGN_OR_RAISE(Block block, walker_->Next(end));
-      if (block.length == 0) break;
-      ARROW_RETURN_NOT_OK(KeepMatching(block));
-      if (block.length > 0) return Evaluate(walker_->BatchOf(block));
-    }
-    return Found();
-  }
-
- private:
-  Status KeepMatching(Block& block) {
-    ARROW_ASSIGN_OR_RAISE(const Datum holds,
-                          group_.binding->condition->Evaluate(walker_->BatchOf(block)));
-    ARROW_ASSIGN_OR_RAISE(const auto mask, ToArray(holds, block.length));
-    Ranges matching = model::TruePositions(*mask);
-    if (Count(matching) < block.length) block.KeepOnly(std::move(matching));
-    return Status::OK();
-  }
-
-  Result<Found> Evaluate(const Batch& points) const {
-    Found found{points.length};
-    for (const NodePtr& output : outputs_) {
-      ARROW_ASSIGN_OR_RAISE(const Datum values, output->Evaluate(points));
-      ARROW_ASSIGN_OR_RAISE(found.columns.emplace_back(), ToArray(values, points.length));
-    }
-    return found;
-  }
-
-  Group group_;
-  Nodes outputs_;
-  std::unique_ptr<GridWalker> walker_;
-};
-
-class PointsOfRows final : public arrow::RecordBatchReader {
- public:
-  PointsOfRows(std::shared_ptr<const Program> program,
-               std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema)
-      : program_(std::move(program)), rows_(std::move(rows)), schema_(std::move(schema)) {}
-
-  Status Start(const arrow::StopToken& stop, Share share) {
-    ARROW_ASSIGN_OR_RAISE(auto groups, program_->Split(*rows_, Depth::kValues, nullptr, stop));
-    for (Group& group : groups) {
-      GroupWalk& walk = walks_.emplace_back();
-      ARROW_RETURN_NOT_OK(walk.Start(std::move(group), share));
-      if (!walk.rows().empty()) ARROW_RETURN_NOT_OK(walk.ConvertTo(*schema_));
-      for (const Range& range : walk.rows()) turns_.push_back({range.end, &walk});
-    }
-    std::ranges::sort(turns_, {}, &Turn::end);
-    // A group goes on without a break until another has a row.
-    for (size_t i = 0; i + 1 < turns_.size(); ++i) {
-      if (turns_[i].walk == turns_[i + 1].walk) turns_[i].walk = nullptr;
-    }
-    std::erase_if(turns_, [](const Turn& turn) { return turn.walk == nullptr; });
-    return Status::OK();
-  }
-
-  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
-
-  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
-    for (*batch = nullptr; !turns_.empty(); turns_.pop_front()) {
-      ARROW_ASSIGN_OR_RAISE(const auto found, turns_.front().walk->Next(turns_.front().end));
-      if (found.length == 0) continue;
-      *batch = arrow::RecordBatch::Make(schema_, found.length, found.columns);
-      break;
-    }
-    return Status::OK();
-  }
-
- private:
-  struct Turn {
-    int64_t end;
-    GroupWalk* walk;
-  };
-
-  const std::shared_ptr<const Program> program_;
-  const std::shared_ptr<const model::StoredRows> rows_;
-  const std::shared_ptr<arrow::Schema> schema_;
-  std::deque<GroupWalk> walks_;
-  std::deque<Turn> turns_;
-};
-
-}  // namespace
 
 static_assert(GridWalker::kBlockPoints <= PointQuery::kMaxBatchRows);
 
@@ -332,14 +220,7 @@ Result<Ranges> PointQuery::Screen(const model::StoredRows& rows, Notes* notes,
 Status PointQuery::TakeNotes(const model::StoredRows& rows, Notes& notes,
                              const arrow::StopToken& stop) const {
   ARROW_ASSIGN_OR_RAISE(auto groups, plan_->program.Split(rows, Depth::kValues, &notes, stop));
-  for (Group& group : groups) {
-    GroupWalk walk;
-    ARROW_RETURN_NOT_OK(walk.Start(std::move(group)));
-    for (bool has_more = true; has_more;) {
-      ARROW_ASSIGN_OR_RAISE(const auto points, walk.Next(rows.size()));
-      has_more = points.length > 0;
-    }
-  }
+  for (Group& group : groups) ARROW_RETURN_NOT_OK(VisitPoints(std::move(group)));
   return Status::OK();
 }
 
@@ -391,13 +272,11 @@ Status PointQuery::Refuse(const Misfit& misfit, const model::StoredRows& rows, N
   return Status::OK();
 }
 
-Result<std::shared_ptr<arrow::RecordBatchReader>> PointQuery::Points(
-    std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema,
+Result<std::unique_ptr<PointSource>> PointQuery::Points(
+    std::shared_ptr<const model::StoredRows> rows, const arrow::Schema& schema,
     const arrow::StopToken& stop, Share share) const {
-  const std::shared_ptr<const Program> program(plan_, &plan_->program);
-  auto reader = std::make_shared<PointsOfRows>(program, std::move(rows), std::move(schema));
-  ARROW_RETURN_NOT_OK(reader->Start(stop, share));
-  return reader;
+  return WalkPoints({plan_, &plan_->program}, std::move(rows), schema,
+                    plan_->grouping ? plan_->grouping->num_keys() : 0, stop, share);
 }
 
 }  // namespace lance_nd::sql

@@ -9,6 +9,7 @@
 #include <arrow/compute/ordering.h>
 #include <arrow/record_batch.h>
 
+#include "sql/point_source.h"
 #include "sql/program.h"
 #include "sql/query/grouping.h"
 #include "sql/query/labels.h"
@@ -71,10 +72,10 @@ class PointQuery {
   Status Refuse(const Misfit& misfit, const model::StoredRows& rows, Notes& notes,
                 const arrow::StopToken& stop) const;
 
-  /// Streams the points in row order, without empty batches. `schema` is from `SchemaFor`.
-  Result<std::shared_ptr<arrow::RecordBatchReader>> Points(
-      std::shared_ptr<const model::StoredRows> rows, std::shared_ptr<arrow::Schema> schema,
-      const arrow::StopToken& stop, Share share = {}) const;
+  /// Streams the points in row order. `schema` is from `SchemaFor`.
+  Result<std::unique_ptr<PointSource>> Points(std::shared_ptr<const model::StoredRows> rows,
+                                              const arrow::Schema& schema,
+                                              const arrow::StopToken& stop, Share share = {}) const;
 
  private:
   class Plan;

@@ -57,9 +57,13 @@ Result<Summary> WithColumn(const arrow::Table& table, int place, const model::Ar
                          std::make_shared<arrow::ChunkedArray>(values));
 }
 
-Result<Summary> WithColumnAs(const arrow::Table& table, int place, const sql::TypePtr& type) {
-  ARROW_ASSIGN_OR_RAISE(auto values, table.column(place)->View(type));
-  return table.SetColumn(place, arrow::field("", type), std::move(values));
+/// Acero has no least or greatest of durations, so it gets their numbers.
+std::shared_ptr<arrow::Schema> WithoutDurations(const arrow::Schema& schema) {
+  arrow::FieldVector fields = schema.fields();
+  for (auto& field : fields) {
+    if (field->type()->id() == arrow::Type::DURATION) field = field->WithType(arrow::int64());
+  }
+  return arrow::schema(std::move(fields));
 }
 
 template <typename Value>
@@ -82,6 +86,7 @@ class Groups::Recipe {
   Recipe(const sql::Grouping& grouping, std::shared_ptr<arrow::Schema> points)
       : calls_(grouping.calls()),
         points_(std::move(points)),
+        inputs_(WithoutDurations(*points_)),
         num_keys_(static_cast<int>(grouping.num_keys())),
         first_measure_(std::max(num_keys_, 1)) {
     for (const Call& call : calls_) {
@@ -94,33 +99,26 @@ class Groups::Recipe {
 
   /// The summary of no points. It comes before any other.
   Result<Summary> Start() {
-    ARROW_ASSIGN_OR_RAISE(Summary none, Summarise({}));
+    ARROW_ASSIGN_OR_RAISE(Summary none, HashAndAggregate({}));
     summary_ = none->schema();
     return none;
   }
 
-  /// A key may be in several of its lines.
-  Result<Summary> Summarise(const arrow::RecordBatchVector& batches) const {
-    ARROW_ASSIGN_OR_RAISE(Summary table, arrow::Table::FromRecordBatches(points_, batches));
-    for (int i = 0; i < table->num_columns(); ++i) {
-      // Acero has no least or greatest of these.
-      if (points_->field(i)->type()->id() == arrow::Type::DURATION)
-        ARROW_RETURN_NOT_OK(WithColumnAs(*table, i, arrow::int64()).Value(&table));
+  /// A key may be in several of their lines.
+  Result<std::vector<Summary>> Summarise(std::vector<sql::PointColumns> all) const {
+    for (sql::PointColumns& points : all) {
+      for (model::ArrayPtr& column : points.columns) {
+        if (column->type_id() == arrow::Type::DURATION)
+          ARROW_RETURN_NOT_OK(column->View(arrow::int64()).Value(&column));
+      }
     }
-    std::vector<Aggregate> aggregates;
-    aggregates.reserve(measures_.size());
-    for (const auto& [function, input] : measures_) {
-      aggregates.push_back(input ? Aggregate(std::string(function), static_cast<int>(*input), "")
-                                 : Aggregate("count_all", ""));
-    }
+    std::vector<Summary> partials;
     if (num_keys_ > 0) {
-      ARROW_ASSIGN_OR_RAISE(auto runs, AggregateKeyRuns(*table, num_keys_, aggregates));
-      if (runs) return arrow::Table::Make(summary_, std::move(*runs));
+      ARROW_ASSIGN_OR_RAISE(auto runs, AggregateKeyRuns(all, num_keys_, AggregatesOfPoints()));
+      if (!runs.empty()) partials.push_back(arrow::Table::Make(summary_, std::move(runs)));
     }
-    ARROW_ASSIGN_OR_RAISE(table, RunAcero(std::move(table), num_keys_, std::move(aggregates)));
-    if (num_keys_ > 0) return table;
-    ARROW_ASSIGN_OR_RAISE(const auto constant, arrow::MakeArrayOfNull(arrow::int8(), 1));
-    return WithColumn(*table, 0, constant);
+    if (!all.empty()) ARROW_RETURN_NOT_OK(HashAndAggregate(all).Value(&partials.emplace_back()));
+    return partials;
   }
 
   /// The result has one chunk in each column.
@@ -202,6 +200,27 @@ class Groups::Recipe {
     }
   }
 
+  std::vector<Aggregate> AggregatesOfPoints() const {
+    std::vector<Aggregate> aggregates;
+    aggregates.reserve(measures_.size());
+    for (const auto& [function, input] : measures_) {
+      aggregates.push_back(input ? Aggregate(std::string(function), static_cast<int>(*input), "")
+                                 : Aggregate("count_all", ""));
+    }
+    return aggregates;
+  }
+
+  Result<Summary> HashAndAggregate(std::span<const sql::PointColumns> all) const {
+    arrow::RecordBatchVector batches;
+    for (const sql::PointColumns& points : all)
+      batches.push_back(arrow::RecordBatch::Make(inputs_, points.length, points.columns));
+    ARROW_ASSIGN_OR_RAISE(Summary table, arrow::Table::FromRecordBatches(inputs_, batches));
+    ARROW_ASSIGN_OR_RAISE(table, RunAcero(std::move(table), num_keys_, AggregatesOfPoints()));
+    if (num_keys_ > 0) return table;
+    ARROW_ASSIGN_OR_RAISE(const auto constant, arrow::MakeArrayOfNull(arrow::int8(), 1));
+    return WithColumn(*table, 0, constant);
+  }
+
   static Result<model::ArrayPtr> WholeColumn(const arrow::Table& table, int column) {
     const auto& chunks = table.column(column)->chunks();
     if (chunks.empty()) return arrow::MakeEmptyArray(table.field(column)->type());
@@ -263,6 +282,7 @@ class Groups::Recipe {
 
   const std::vector<Call> calls_;
   const std::shared_ptr<arrow::Schema> points_;
+  const std::shared_ptr<arrow::Schema> inputs_;
   const int num_keys_;
   const int first_measure_;
   std::vector<Measure> measures_;
@@ -303,21 +323,21 @@ Status Groups::AddInOrder(size_t count, const OpenPoints& open, int threads) {
   return ParallelFor(count, add_one, threads);
 }
 
-Status Groups::AddPoints(arrow::RecordBatchReader& points) {
+Status Groups::AddPoints(sql::PointSource& source) {
   constexpr int64_t kBytesAtOnce = 4 << 20;
-  arrow::RecordBatchVector batches;
+  std::vector<sql::PointColumns> batches;
   int64_t bytes = 0;
   for (bool has_more = true; has_more;) {
-    ARROW_ASSIGN_OR_RAISE(auto batch, points.Next());
-    has_more = batch != nullptr;
+    ARROW_ASSIGN_OR_RAISE(sql::PointColumns points, source.Next());
+    has_more = points.length > 0;
     if (has_more) {
-      bytes += batch->num_rows();
-      for (const auto& column : batch->columns()) bytes += sql::BytesOfCells(column);
-      batches.push_back(std::move(batch));
+      bytes += points.length;
+      for (const auto& column : points.columns) bytes += sql::BytesOfCells(column);
+      batches.push_back(std::move(points));
     }
     if (batches.empty() || (has_more && bytes < kBytesAtOnce)) continue;
-    ARROW_ASSIGN_OR_RAISE(TablePtr partial, recipe_->Summarise(std::exchange(batches, {})));
-    ARROW_RETURN_NOT_OK(Add(std::move(partial)));
+    ARROW_ASSIGN_OR_RAISE(auto partials, recipe_->Summarise(std::exchange(batches, {})));
+    for (TablePtr& partial : partials) ARROW_RETURN_NOT_OK(Add(std::move(partial)));
     bytes = 0;
   }
   return Status::OK();

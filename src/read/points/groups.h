@@ -6,6 +6,7 @@
 
 #include <arrow/table.h>
 
+#include "sql/point_source.h"
 #include "sql/query/grouping.h"
 
 namespace lance_nd::read {
@@ -15,7 +16,7 @@ namespace lance_nd::read {
 /// of a sum do not depend on which thread was first.
 class Groups {
  public:
-  using OpenPoints = std::function<Result<std::shared_ptr<arrow::RecordBatchReader>>(size_t)>;
+  using OpenPoints = std::function<Result<std::unique_ptr<sql::PointSource>>(size_t)>;
 
   /// `points` has a field for each of the grouping's inputs.
   static Result<Groups> Make(const sql::Grouping& grouping,
@@ -36,7 +37,7 @@ class Groups {
   Groups(std::shared_ptr<Recipe> recipe, int64_t max_bytes)
       : recipe_(std::move(recipe)), max_bytes_(max_bytes) {}
 
-  Status AddPoints(arrow::RecordBatchReader& points);
+  Status AddPoints(sql::PointSource& source);
   Status Add(TablePtr partial);
   Status Merge();
 

@@ -8,7 +8,7 @@
 namespace lance_nd::read {
 namespace {
 
-class PointsInSteps final : public arrow::RecordBatchReader {
+class PointsInSteps final : public sql::PointSource {
  public:
   PointsInSteps(const PointBatch& batch, sql::PointQuery query,
                 std::shared_ptr<arrow::Schema> schema, arrow::StopToken stop)
@@ -20,15 +20,14 @@ class PointsInSteps final : public arrow::RecordBatchReader {
 
   Status Open() { return cursors_.Open(query_.columns(sql::Depth::kValues), batch_.rows); }
 
-  std::shared_ptr<arrow::Schema> schema() const override { return schema_; }
-
-  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* points) override {
-    for (*points = nullptr;;) {
-      if (step_) ARROW_RETURN_NOT_OK(step_->ReadNext(points));
-      if (*points || next_ == batch_.steps.size()) return Status::OK();
+  Result<sql::PointColumns> Next() override {
+    while (true) {
+      sql::PointColumns points;
+      if (step_) ARROW_RETURN_NOT_OK(step_->Next().Value(&points));
+      if (points.length > 0 || next_ == batch_.steps.size()) return points;
       step_ = nullptr;  // So that the next one gets its memory.
       auto rows = std::make_shared<StoredBatch>(*batch_.columns, batch_.steps[next_++], &cursors_);
-      ARROW_ASSIGN_OR_RAISE(step_, query_.Points(std::move(rows), schema_, stop_));
+      ARROW_ASSIGN_OR_RAISE(step_, query_.Points(std::move(rows), *schema_, stop_));
     }
   }
 
@@ -39,7 +38,7 @@ class PointsInSteps final : public arrow::RecordBatchReader {
   const arrow::StopToken stop_;
   FieldCursors cursors_;
   size_t next_ = 0;
-  std::shared_ptr<arrow::RecordBatchReader> step_;
+  std::unique_ptr<sql::PointSource> step_;
 };
 
 }  // namespace
@@ -79,16 +78,16 @@ Result<std::vector<PointBatch>> CutIntoPointBatches(const std::shared_ptr<Fragme
   return batches;
 }
 
-Result<std::shared_ptr<arrow::RecordBatchReader>> PointsOf(const PointBatch& batch,
-                                                           const sql::PointQuery& query,
-                                                           std::shared_ptr<arrow::Schema> schema,
-                                                           const arrow::StopToken& stop) {
+Result<std::unique_ptr<sql::PointSource>> PointsOf(const PointBatch& batch,
+                                                   const sql::PointQuery& query,
+                                                   std::shared_ptr<arrow::Schema> schema,
+                                                   const arrow::StopToken& stop) {
   // A single step needs no cursors, and so can read its fields side by side.
   if (batch.steps.size() == 1) {
-    return query.Points(std::make_shared<StoredBatch>(*batch.columns, batch.rows),
-                        std::move(schema), stop, batch.share_of_points);
+    return query.Points(std::make_shared<StoredBatch>(*batch.columns, batch.rows), *schema, stop,
+                        batch.share_of_points);
   }
-  auto points = std::make_shared<PointsInSteps>(batch, query, std::move(schema), stop);
+  auto points = std::make_unique<PointsInSteps>(batch, query, std::move(schema), stop);
   ARROW_RETURN_NOT_OK(points->Open());
   return points;
 }

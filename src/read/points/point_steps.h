@@ -1,7 +1,5 @@
 #pragma once
 
-#include <arrow/record_batch.h>
-
 #include "read/plan/fragment_columns.h"
 #include "read/plan/row_batches.h"
 #include "sql/points.h"
@@ -19,9 +17,9 @@ Result<std::vector<PointBatch>> CutIntoPointBatches(const std::shared_ptr<Fragme
                                                     RangeSpan rows, const sql::PointQuery& query);
 
 /// `batch.columns` must outlive the result. `schema` is as for `PointQuery::Points`.
-Result<std::shared_ptr<arrow::RecordBatchReader>> PointsOf(const PointBatch& batch,
-                                                           const sql::PointQuery& query,
-                                                           std::shared_ptr<arrow::Schema> schema,
-                                                           const arrow::StopToken& stop);
+Result<std::unique_ptr<sql::PointSource>> PointsOf(const PointBatch& batch,
+                                                   const sql::PointQuery& query,
+                                                   std::shared_ptr<arrow::Schema> schema,
+                                                   const arrow::StopToken& stop);
 
 }  // namespace lance_nd::read

@@ -112,7 +112,7 @@ class PointStream : public arrow::RecordBatchReader {
     std::shared_ptr<FragmentColumns> columns;
     std::deque<std::shared_ptr<arrow::RecordBatch>> first;
     /// Null if there are no more.
-    Points rest;
+    std::unique_ptr<sql::PointSource> rest;
   };
 
   Result<std::shared_ptr<arrow::Schema>> Labelled(const arrow::Schema& schema) const {
@@ -175,7 +175,7 @@ class PointStream : public arrow::RecordBatchReader {
         batch = std::move(first.front());
         first.pop_front();
       } else if (rest) {
-        ARROW_RETURN_NOT_OK(rest->ReadNext(&batch));
+        ARROW_ASSIGN_OR_RAISE(batch, NextBatch(*rest));
       }
       if (!batch) started_.pop_front();
     }
@@ -187,7 +187,14 @@ class PointStream : public arrow::RecordBatchReader {
     return CutIntoPointBatches(plan_.Open(fragment), candidates_[fragment], query_);
   }
 
-  Result<Points> PointsOf(const PointBatch& batch) const {
+  /// Null if there are no more.
+  Result<std::shared_ptr<arrow::RecordBatch>> NextBatch(sql::PointSource& source) const {
+    ARROW_ASSIGN_OR_RAISE(sql::PointColumns points, source.Next());
+    if (points.length == 0) return nullptr;
+    return arrow::RecordBatch::Make(schema_, points.length, std::move(points.columns));
+  }
+
+  Result<std::unique_ptr<sql::PointSource>> PointsOf(const PointBatch& batch) const {
     return read::PointsOf(batch, query_, schema_, plan_.stop());
   }
 
@@ -205,7 +212,7 @@ class PointStream : public arrow::RecordBatchReader {
     int64_t bytes = 0;
     // A reader that wants few points does not wait for many blocks that have few each.
     for (int64_t points = 0; bytes < kBytesAhead && points < wanted_points_;) {
-      ARROW_ASSIGN_OR_RAISE(auto batch, started.rest->Next());
+      ARROW_ASSIGN_OR_RAISE(auto batch, NextBatch(*started.rest));
       if (!batch) {
         started.rest = nullptr;
         break;

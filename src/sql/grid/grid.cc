@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "base/limits.h"
@@ -30,21 +31,21 @@ struct VariableCells {
 
   /// Reads the shape of a row's cell, and checks that its values fill it.
   Status Load(int64_t row) {
-    dimensions.clear();
     const auto [first_name, names_end] = names.Span(row);
     const auto [first_size, sizes_end] = sizes.Span(row);
     const auto [begin, end] = values.Span(row);
     start = gatherer.lazy() ? 0 : begin;
     const int64_t rank = sizes_end - first_size;
     bool valid = names_end - first_name == rank && rank <= limits::kRank;
+    if (valid) dimensions.resize(rank);
     Int128 count = 1;
     for (int64_t i = 0; valid && i < rank; ++i) {
-      const Dimension dimension{name_items.Text(first_name + i),
-                                static_cast<int64_t>(size_items.Integer(first_size + i))};
-      valid = dimension.size >= 0 &&
-              std::ranges::count(dimensions, dimension.name, &Dimension::name) == 0;
-      dimensions.push_back(dimension);
-      count = std::min<Int128>(count * dimension.size, INT64_MAX);
+      auto& [dimension, size] = dimensions[i];
+      dimension = name_items.Text(first_name + i);
+      size = static_cast<int64_t>(size_items.Integer(first_size + i));
+      valid = size >= 0 &&
+              std::ranges::count(std::span(dimensions).first(i), dimension, &Dimension::name) == 0;
+      count = std::min<Int128>(count * size, INT64_MAX);
     }
     const int64_t length = gatherer.lazy() ? gatherer.lazy()->length : end - begin;
     if (valid && (!has_values || count == length)) return Status::OK();
@@ -383,6 +384,23 @@ Nodes Grid::RowNodes() const {
   }
   for (const Repeated& each : repeated) nodes.push_back(each.in_row);
   return nodes;
+}
+
+std::vector<size_t> Grid::InputsOf(std::span<const NodePtr> nodes) const {
+  std::unordered_set<const Node*> used;
+  for (Nodes open(nodes.begin(), nodes.end()); !open.empty();) {
+    const NodePtr node = std::move(open.back());
+    open.pop_back();
+    if (used.insert(node.get()).second)
+      open.insert(open.end(), node->operands.begin(), node->operands.end());
+  }
+  std::vector<size_t> inputs;
+  for (size_t i = 0; i < variables.size() + repeated.size(); ++i) {
+    const NodePtr& input =
+        i < variables.size() ? variables[i].at_point : repeated[i - variables.size()].at_point;
+    if (used.contains(input.get())) inputs.push_back(i);
+  }
+  return inputs;
 }
 
 Result<std::unique_ptr<GridWalker>> GridWalker::Make(const Grid& grid, const Batch& rows,

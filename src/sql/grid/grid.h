@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,8 @@ struct Grid {
   std::vector<Repeated> repeated;
 
   Nodes RowNodes() const;
+  /// The inputs that these expressions on points use, by their places in `Block::runs`.
+  std::vector<size_t> InputsOf(std::span<const NodePtr> nodes) const;
 };
 
 struct Dimension {

@@ -142,7 +142,8 @@ class Grouping::Builder {
     return OfGroup(made_.num_keys_ + index, syntax.offset);
   }
 
-  /// `count` comes last, since any column of its argument will do.
+  /// `count` comes last, since any column of its argument will do but a key, which may not have a
+  /// cell for each point.
   void FindInputsOfCalls() {
     std::vector<Input>& inputs = made_.inputs_;
     for (const bool counts : {false, true}) {
@@ -150,7 +151,8 @@ class Grouping::Builder {
         if (!call.input || (call.aggregate == Aggregate::kCount) != counts) continue;
         const Input wanted{*call.input, RoleOf(call.aggregate)};
         const auto serves = [&](const Input& input) {
-          return input.expression == wanted.expression && (counts || input.role == wanted.role);
+          return input.expression == wanted.expression &&
+                 (counts ? input.role != Role::kGroupKey : input.role == wanted.role);
         };
         call.input = std::ranges::find_if(inputs, serves) - inputs.begin();
         if (call.input == inputs.size()) inputs.push_back(wanted);

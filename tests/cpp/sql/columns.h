@@ -93,6 +93,7 @@ inline Result<Ranges> Matching(const Result<Predicate>& predicate, const BatchRo
   return matches;
 }
 
+/// For a query without keys of groups.
 inline Result<arrow::RecordBatchVector> PointsOf(const PointQuery& query, const BatchRows& rows,
                                                  std::shared_ptr<arrow::Schema>* schema = nullptr) {
   PointQuery::Types types;
@@ -104,9 +105,13 @@ inline Result<arrow::RecordBatchVector> PointsOf(const PointQuery& query, const 
   if (found.index() == 1) return InvalidArgument("{}", std::get<1>(found).note.text);
   const auto& columns = std::get<0>(found);
   if (schema != nullptr) *schema = columns;
-  ARROW_ASSIGN_OR_RAISE(const auto points,
-                        query.Points(std::make_shared<BatchRows>(rows), columns, {}));
-  return points->ToRecordBatches();
+  ARROW_ASSIGN_OR_RAISE(const auto source,
+                        query.Points(std::make_shared<BatchRows>(rows), *columns, {}));
+  for (arrow::RecordBatchVector batches;;) {
+    ARROW_ASSIGN_OR_RAISE(const PointColumns points, source->Next());
+    if (points.length == 0) return batches;
+    batches.push_back(arrow::RecordBatch::Make(columns, points.length, points.columns));
+  }
 }
 
 }  // namespace lance_nd::sql

@@ -201,6 +201,40 @@ def test_missing_values_count_for_nothing_and_are_one_group(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("where", ["v IS NULL OR v > -9", "p % 7 < 5", "p < 2", "v > 0"])
+def test_keys_that_repeat_along_a_dimension_agree_with_duckdb(tmp_path, where):
+    chance, flat = np.random.default_rng(1), []
+    for number in range(60):
+        # Rows of one type are walked together, and short profiles have their keys hashed.
+        dtype = ["f4", "f8"][number // 5 % 2]
+        shape = (chance.integers(1, 4), [1, 3, 40, 300][number // 10 % 4])
+        k = chance.choice([1, 2, 12, np.nan], shape[0])
+        p = np.arange(shape[1], dtype="f8")
+        v = chance.normal(size=shape).astype(dtype)
+        v[chance.random(shape) < chance.choice([0, 0.3, 1], (shape[0], 1))] = np.nan
+        cells = ("b a", v.T) if number % 13 == 0 else ("a b", v)
+        write(tmp_path / f"{number:02}.nc", k=("a", k), p=("b", p), v=cells)
+        columns = zip("kpv", np.broadcast_arrays(k[:, None], p, v.astype("f8")), strict=True)
+        flat.append(pa.table({name: pa.array(x.ravel(), from_pandas=True) for name, x in columns}))
+    table, levels = table_of(tmp_path), duckdb.from_arrow(pa.concat_tables(flat))
+    for key in ["floor(k / 10)", "CASE WHEN k > 1 THEN 'far' ELSE 'near' END", "k + floor(p / 64)"]:
+        select = (
+            f"{key}, count({key}), count(*), count(v), sum(v), avg(k), min(v), stddev(v), max(p)"
+        )
+        question = f"SELECT {select} FROM levels WHERE {where} GROUP BY 1 ORDER BY 1"
+        ours = table.query(select, where, group_by="1").read_all()
+        assert_same_lines(ours, levels.query("levels", question).to_arrow_table(), question)
+
+
+def test_a_key_is_refused_only_where_a_point_passes(tmp_path):
+    levels = ("a b", np.arange(60.0).reshape(3, 20))
+    write(tmp_path / "a.nc", k=("a", [1e30, 2.0, 3.0]), p=levels)
+    table, select = table_of(tmp_path), "CAST(k AS int), count(*)"
+    assert points(table, select, where="p >= 20", group_by="1") == [(2, 20), (3, 20)]
+    with pytest.raises(ValueError, match=r"a\.nc"):
+        points(table, select, where="p >= 19", group_by="1")
+
+
 def test_flags_are_told_from_longer_and_empty_texts(tmp_path):
     # In the last stretch, as many bytes as texts.
     flags = ["1", "4"] * 100 + ["1"] * 70 + ["11", ""] * 100 + ["1"]
