@@ -105,7 +105,11 @@ MUTANTS = [
 def copy_source():
     """Files keep their times, so that a second run builds only what has changed."""
     for name in ("cmake", "include", "python", "src", "tests"):
-        shutil.copytree(ROOT / name, COPY / name, dirs_exist_ok=True)
+        shutil.rmtree(COPY / name, ignore_errors=True)
+        shutil.copytree(ROOT / name, COPY / name)
+    # The build may still hold the last run's mutant.
+    for mutant in MUTANTS:
+        (COPY / mutant.file).touch()
     for name in ("CMakeLists.txt", "CMakePresets.json", "pyproject.toml"):
         shutil.copy2(ROOT / name, COPY / name)
     configure = ["cmake", "-S", COPY, "--preset=release", f"-DPython_EXECUTABLE={sys.executable}"]
