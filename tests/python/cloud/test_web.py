@@ -29,6 +29,8 @@ http {{
     listen 127.0.0.1:{0} ssl; listen 127.0.0.1:{1};
     ssl_certificate site.pem; ssl_certificate_key site.key;
     root www;
+    # A request is logged after its reply, so this one could land in the log of the first test.
+    location = /ready {{ access_log off; return 204; }}
     location /moved/ {{ rewrite ^/moved(.*) $1 permanent; }}
     location /downgraded/ {{ rewrite ^/downgraded(.*) http://127.0.0.1:{1}$1 permanent; }}
     location /closed/ {{ return 403; }}
@@ -61,7 +63,7 @@ def nginx(tmp_path_factory):
         subprocess.run(command, cwd=folder, capture_output=True, check=True)
         (folder / "nginx.conf").write_text(CONFIGURATION.format(*ports))
         command = [program, "-p", f"{folder}/", "-c", "nginx.conf"]
-        return servers.running(command, folder, servers.answers(403, ports[1], "GET", "/closed/"))
+        return servers.running(command, folder, servers.answers(204, ports[1], "GET", "/ready"))
 
     ports = servers.free_ports(2)
     for _ in serve(start):
