@@ -32,6 +32,8 @@ def capped(memory=1024 * MIB):
 
     # Threads' stacks and the default allocator's reserve would count against the cap.
     quiet = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OMP_NUM_THREADS": "2"}
+    # So would freed blocks, which glibc before 2.38 may never reuse for aligned ones of their size.
+    quiet["MALLOC_MMAP_THRESHOLD_"] = str(MIB)
     return {"preexec_fn": set_caps, "timeout": 300, "env": os.environ | quiet}
 
 
