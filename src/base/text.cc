@@ -13,6 +13,11 @@ bool IsAscii(std::string_view text) {
   const ByteSpan bytes = AsBytes(text);
   uint64_t all = 0;
   size_t i = 0;
+  // Groups of a fixed size become vector instructions.
+  for (constexpr size_t kGroup = 128; i + kGroup <= bytes.size(); i += kGroup) {
+#pragma GCC unroll 16
+    for (size_t word = 0; word < kGroup; word += 8) all |= Load<uint64_t>(&bytes[i + word]);
+  }
   for (; i + 8 <= bytes.size(); i += 8) all |= Load<uint64_t>(&bytes[i]);
   for (; i < bytes.size(); ++i) all |= bytes[i];
   return (all & 0x8080808080808080) == 0;

@@ -54,10 +54,13 @@ void AssembleValidity(const LeafSlot& leaf, size_t depth, ArrayData& array) {
   if (nulls == 0) return;
   Bytes bitmap;
   bitmap.AppendZeros(arrow::bit_util::BytesForBits(array.length));
+  // Nulls come in fewer runs than lists do.
+  arrow::bit_util::SetBitsTo(bitmap.data(), 0, array.length, true);
   int64_t position = 0;
   for (const Run& run : leaf.data->runs) {
     if (!entries.StartsEntries(run)) continue;
-    if (entries.IsValid(run)) arrow::bit_util::SetBitsTo(bitmap.data(), position, run.count, true);
+    if (!entries.IsValid(run))
+      arrow::bit_util::SetBitsTo(bitmap.data(), position, run.count, false);
     position += run.count;
   }
   array.buffers[0] = std::move(bitmap).ToBuffer();
@@ -95,13 +98,14 @@ Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
   auto* out = reinterpret_cast<Offset*>(offsets.Extend((array.length + 1) * sizeof(Offset)));
   *out++ = 0;
   // The ends of the values between two nulls are copied at once.
-  Range pending{0, 0};
+  const bool has_nulls = array.null_count > 0;
+  Range pending{0, has_nulls ? 0 : array.length};
   const auto copy_pending = [&] {
     values.CopyEnds(pending, out);
     out += pending.size();
     pending.begin = pending.end;
   };
-  for (const Run& run : leaf.data->runs) {
+  for (const Run& run : has_nulls ? leaf.data->runs : std::span<const Run>()) {
     if (run.def == 0) {
       pending.end += run.count;
     } else if (run.def <= leaf.shape->max_slot_def) {
@@ -169,7 +173,8 @@ void UnzipFixedSizeLists(const LeafShape& shape, ArrayData& array) {
 }
 
 Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::DataType>& type,
-                                                 size_t depth, int64_t rows, Leaves leaves) {
+                                                 size_t depth, int64_t rows, Leaves leaves,
+                                                 bool is_in_list = false) {
   const auto guide = std::ranges::find_if(leaves, [](const LeafSlot& leaf) { return leaf.data; });
   if (guide == leaves.end() || type->id() == Type::NA) {
     for (const LeafSlot& leaf : leaves) {
@@ -180,7 +185,12 @@ Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::Da
     return nulls->data();
   }
   auto array = std::make_shared<ArrayData>(type, 0);
-  AssembleValidity(*guide, depth, *array);
+  // A list has just counted its items in these levels, and each of them has a value.
+  if (is_in_list && type->num_fields() == 0 && guide->data->values.count() == rows) {
+    array = ArrayData::Make(type, rows, {nullptr}, /*null_count=*/0);
+  } else {
+    AssembleValidity(*guide, depth, *array);
+  }
   if (array->length != rows) return Corrupt("the columns of a struct differ in length");
   if (type->id() == Type::FIXED_SIZE_LIST) {
     AssembleFixed(*guide, *array);
@@ -195,7 +205,8 @@ Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::Da
   for (const auto& child : type->fields()) {
     const size_t count = CountLeaves(*child->type());
     ARROW_ASSIGN_OR_RAISE(array->child_data.emplace_back(),
-                          AssembleField(child->type(), depth + 1, rows, leaves.first(count)));
+                          AssembleField(child->type(), depth + 1, rows, leaves.first(count),
+                                        arrow::is_var_length_list(type->id())));
     leaves = leaves.subspan(count);
   }
   if (type->num_fields() > 0) return array;

@@ -159,13 +159,18 @@ uint64_t LargestAny(const uint8_t* bytes, int width, size_t count) {
     const hn::ScalableTag<T> tag;
     const auto* values = reinterpret_cast<const T*>(bytes);
     auto most = hn::Zero(tag);
+    const size_t lanes = hn::Lanes(tag);
+    const auto pair_at = [&](size_t i) HWY_ATTR {
+      return hn::Max(hn::LoadU(tag, values + i), hn::LoadU(tag, values + i + lanes));
+    };
     size_t i = 0;
-    for (; i + hn::Lanes(tag) <= count; i += hn::Lanes(tag)) {
-      most = hn::Max(most, hn::LoadU(tag, values + i));
-    }
-    std::array<T, hn::MaxLanes(tag)> lanes{};
-    hn::StoreU(most, tag, lanes.data());
-    T found = std::ranges::max(lanes);
+    for (; i + 4 * lanes <= count; i += 4 * lanes)
+      most = hn::Max(most, hn::Max(pair_at(i), pair_at(i + 2 * lanes)));
+    for (; i + lanes <= count; i += lanes) most = hn::Max(most, hn::LoadU(tag, values + i));
+    std::array<T, hn::MaxLanes(tag)> each{};
+    hn::StoreU(most, tag, each.data());
+    T found = 0;
+    for (const T value : each) found = std::max(found, value);
     for (; i < count; ++i) found = std::max(found, values[i]);
     largest = found;
   });

@@ -194,6 +194,14 @@ Status DecodeOutOfLineBitPacking(int bits, ByteSpan input, int64_t count, Values
   return Status::OK();
 }
 
+// Indices of 16 bits are stored with 32, since Lance splits only wide values into bytes.
+Status DecodeWidened(ByteSpan planes, int64_t count, Values& out) {
+  if (std::ssize(planes) != 4 * count) return Mismatch();
+  if (Largest(planes.data() + 2 * count, 1, 2 * count) != 0) return Mismatch();
+  JoinBytes(planes.data(), 2, count, out.data().Extend(2 * count));
+  return Status::OK();
+}
+
 template <typename T>
 Status DecodeRuns(ByteSpan run_values, ByteSpan lengths, int length_width, int64_t count,
                   Values& out) {
@@ -269,6 +277,8 @@ Status DecodeValues(const Codec& codec, Framing framing, std::array<ByteSpan, 2>
   const ByteSpan input = buffers[0];
   if (codec.kind == Kind::kVariable) return DecodeVariable(codec, framing, input, count, out);
   const int width = out.width();
+  if (codec.kind == Kind::kByteStreamSplit && codec.bits == 32 && width == 2)
+    return DecodeWidened(input, count, out);
   const bool is_bitmap = codec.kind == Kind::kFlat && codec.bits == 1 && width == 1;
   if (width == 0 || (codec.bits != int64_t{8} * width && !is_bitmap)) {
     return Corrupt("a page's encoding does not fit the type of its column");

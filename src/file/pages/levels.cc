@@ -82,6 +82,7 @@ struct RunLengthLevels {
 using Levels = std::variant<ZeroLevels, PlainLevels, RunLengthLevels>;
 
 Status LevelsCutShort() { return Corrupt("levels are cut short"); }
+Status LevelOutOfRange() { return Corrupt("a level is out of range"); }
 
 // The result points into `input` or `storage`.
 Result<Levels> OpenLevels(const Codec& codec, ByteSpan input, int64_t count, Values& storage) {
@@ -126,11 +127,16 @@ Codec ChooseLevelCodec(std::span<const Run> runs, LevelStream stream, size_t pie
   return codec;
 }
 
-void EncodeLevels(const Codec& codec, std::span<const Run> runs, LevelStream stream, Bytes& out) {
+void EncodeLevels(const Codec& codec, std::span<const Run> runs, LevelStream stream,
+                  bool is_of_many, Bytes& out) {
   if (!codec.is_compressed()) return EncodePlain(codec.kind, runs, stream, out);
   Bytes plain;
   EncodePlain(codec.kind, runs, stream, plain);
-  Compress(codec.scheme, 1, plain.span(), {}, out);
+  // Below level 0, zstd makes no Huffman table. That of a short piece saves some 50 bytes, and
+  // takes most of the time of reading it.
+  constexpr size_t kShort = 1024;
+  const int level = is_of_many && plain.size() < kShort ? -1 : 1;
+  Compress(codec.scheme, level, plain.span(), {}, out);
 }
 
 Result<LevelDecoder> LevelDecoder::Make(const LeafShape& shape,
@@ -163,20 +169,26 @@ Status LevelDecoder::AppendAll(Reps& reps, uint16_t def, int64_t count,
                                std::vector<Run>& out) const {
   // A copy stays in registers.
   Reps own = reps;
-  for (bool follows_value = false; count > 0; follows_value = def == 0) {
-    const auto [rep, times] = own.Next(count);
-    if (times == 0) return LevelsCutShort();
-    count -= times;
-    if (out.size() == out.capacity())
+  while (count > 0) {
+    constexpr int64_t kRunsAtOnce = 128, kWorthABuffer = 8;
+    const auto [first_rep, first_times] = own.Next(count);
+    if (first_times == 0) return LevelsCutShort();
+    count -= first_times;
+    if (out.capacity() - out.size() <= kRunsAtOnce)
       RequireMemory(4.0 * sizeof(Run) * static_cast<double>(out.size()));
+    ARROW_RETURN_NOT_OK(Append(first_rep, def, first_times, out));
+    if (def != 0 || count < kWorthABuffer || count > UINT32_MAX) continue;
     // A value after a value is the rule, and is sound in any list.
-    if (follows_value && rep <= max_rep_ && times <= UINT32_MAX) [[likely]] {
-      Run& run = out.emplace_back();
-      run.rep = rep;
-      run.count = static_cast<uint32_t>(times);
-    } else {
-      ARROW_RETURN_NOT_OK(Append(rep, def, times, out));
+    std::array<Run, kRunsAtOnce> some;
+    auto* run = some.begin();
+    for (; run != some.end() && count > 0; ++run) {
+      const auto [rep, times] = own.Next(count);
+      if (times == 0) return LevelsCutShort();
+      if (rep > max_rep_) return LevelOutOfRange();
+      count -= times;
+      *run = {rep, 0, static_cast<uint32_t>(times)};
     }
+    out.insert(out.end(), some.begin(), run);
   }
   reps = own;
   return Status::OK();
@@ -202,7 +214,7 @@ Status LevelDecoder::Decode(const Codec& rep_codec, ByteSpan rep, const Codec& d
 
 Status LevelDecoder::Append(uint32_t rep, uint32_t def, int64_t count,
                             std::vector<Run>& out) const {
-  if (rep > max_rep_ || def >= our_def_.size()) return Corrupt("a level is out of range");
+  if (rep > max_rep_ || def >= our_def_.size()) return LevelOutOfRange();
   if (rep < max_rep_ && count > 0) {
     const uint16_t before = out.empty() ? 0 : out.back().def;
     if (std::max(before, our_def_[def]) >= def_outside_[rep]) {

@@ -20,7 +20,9 @@ std::vector<LayerKind> NullableLayers(const LeafShape& shape);
 /// Picks the codec for a stream that will be cut into `pieces`. `scheme` is used where it pays.
 Codec ChooseLevelCodec(std::span<const Run> runs, LevelStream stream, size_t pieces, Scheme scheme);
 
-void EncodeLevels(const Codec& codec, std::span<const Run> runs, LevelStream stream, Bytes& out);
+/// `is_of_many` says that the page has many such pieces, so that their reading time counts.
+void EncodeLevels(const Codec& codec, std::span<const Run> runs, LevelStream stream,
+                  bool is_of_many, Bytes& out);
 
 /// Turns the level streams of one page into runs with the def numbers of `LeafShape`.
 class LevelDecoder {

@@ -98,7 +98,9 @@ Status MiniBlockDecoder::ReadDictionary() {
   if (!layout_.dictionary) return Status::OK();
   const int bits = layout_.values.bits;
   if (bits != 8 && bits != 16 && bits != 32 && bits != 64) return MiniBlockMisfit();
-  scratch_ = Values(bits / 8);
+  const bool is_widened = layout_.values.kind == Codec::Kind::kByteStreamSplit && bits == 32 &&
+                          layout_.dictionary_size <= 1 << 16;
+  scratch_ = Values(is_widened ? 2 : bits / 8);
   dictionary_ = Values(shape_.width);
   ARROW_ASSIGN_OR_RAISE(const ByteSpan bytes, buffers_.Whole(kDictionaryBuffer));
   // Entries may be unused, but they differ, and so take room.

@@ -13,6 +13,7 @@ namespace {
 using Kind = Codec::Kind;
 
 constexpr int64_t kMostChunkSlots = 16384;
+constexpr int64_t kManyChunks = 24;
 
 struct ChunkLimits {
   int64_t slots;
@@ -341,7 +342,7 @@ class MiniBlockEncoder {
     };
     const auto append_levels = [&](const Codec& codec, LevelStream stream) {
       const size_t before = chunks_.size();
-      EncodeLevels(codec, runs, stream, chunks_);
+      EncodeLevels(codec, runs, stream, layout_.slots >= kManyChunks * kMostChunkSlots, chunks_);
       declare(chunks_.size() - before, 2);
       chunks_.PadTo(8);
     };

@@ -13,7 +13,7 @@ void EncodeAllNull(const PageFormat& format, const LeafData& data, EncodedPage& 
     if (format.minor_version >= 2) {
       codec = declared = ChooseLevelCodec(data.runs, stream, 1, Scheme::kZstd);
     }
-    EncodeLevels(codec, data.runs, stream, page.buffers.emplace_back());
+    EncodeLevels(codec, data.runs, stream, /*is_of_many=*/false, page.buffers.emplace_back());
   };
   if (format.shape.max_rep > 0) {
     append(&Run::rep, layout.rep);

@@ -84,6 +84,18 @@ TEST(Kernels, SplitAndJoinBytes) {
   });
 }
 
+TEST(Kernels, TheLargestIsFoundWhereverItIs) {
+  OnEachTarget([](int width) {
+    constexpr size_t kCount = 333;
+    for (size_t place = 0; place < kCount; ++place) {
+      Buffer values(kCount * width, 0);
+      values[(place + 1) * width - 1] = 0x80;
+      ASSERT_EQ(Largest(values.data(), width, kCount), uint64_t{1} << (8 * width - 1));
+      ASSERT_EQ(Largest(values.data(), width, place), 0);
+    }
+  });
+}
+
 TEST(Kernels, CountUpAndNarrow) {
   OnEachTarget([](int step) {
     for (const size_t count : {0, 1, 8, 31, 1001}) {

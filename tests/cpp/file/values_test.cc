@@ -5,6 +5,7 @@
 #include <arrow/memory_pool.h>
 #include <gtest/gtest.h>
 
+#include "file/encodings/value_codecs.h"
 #include "file/leaf.h"
 
 namespace lance_nd::file {
@@ -76,6 +77,20 @@ TEST(Values, FlagsTakeOneByteEach) {
   flags.Reserve(kCount);
   flags.AppendRepeated(AsBytes("1"), kCount);
   EXPECT_EQ(arrow::default_memory_pool()->bytes_allocated() - before, kCount);
+}
+
+TEST(Values, WidenedIndicesMustFitTheirNarrowForm) {
+  const Codec split{Codec::Kind::kByteStreamSplit, 32};
+  std::vector<uint8_t> planes = {1, 2, 3, 4, 0, 0, 0, 0};
+  Values indices(2);
+  ASSERT_TRUE(DecodeValues(split, Framing::kChunk, {planes}, 2, indices).ok());
+  EXPECT_EQ(Load<uint16_t>(indices[0].data()), 0x0301);
+  EXPECT_EQ(Load<uint16_t>(indices[1].data()), 0x0402);
+  for (size_t byte = 4; byte < planes.size(); ++byte) {
+    planes[byte] = 1;
+    EXPECT_FALSE(DecodeValues(split, Framing::kChunk, {planes}, 2, indices).ok()) << byte;
+    planes[byte] = 0;
+  }
 }
 
 }  // namespace
