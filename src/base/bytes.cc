@@ -1,5 +1,6 @@
 #include "base/bytes.h"
 
+#include <algorithm>
 #include <new>
 
 #include <arrow/buffer.h>
@@ -19,6 +20,8 @@ namespace {
 // Arrow's pool takes a huge page for each size and thread, and clearing those would dominate a
 // short read. So small blocks come from the heap.
 constexpr size_t kLeastPooledBytes = size_t{256} << 10U;
+// From this size on, blocks of all sizes share the pool's pages.
+constexpr size_t kLeastPooledRoom = size_t{520} << 10U;
 
 class OwningBuffer : public arrow::MutableBuffer {
  public:
@@ -53,15 +56,15 @@ void Bytes::Reserve(size_t capacity) {
   RequireMemory(static_cast<double>(capacity));
   Bytes larger;
   const size_t rounded = RoundUp(capacity, 64);
+  larger.capacity_ = rounded < kLeastPooledBytes ? rounded : std::max(rounded, kLeastPooledRoom);
   if (rounded < kLeastPooledBytes) {
     larger.data_ = static_cast<uint8_t*>(::operator new(rounded));
   } else if (!arrow::default_memory_pool()
-                  ->Allocate(static_cast<int64_t>(rounded), &larger.data_)
+                  ->Allocate(static_cast<int64_t>(larger.capacity_), &larger.data_)
                   .ok()) {
     throw std::bad_alloc();
   }
   larger.owns_data_ = true;
-  larger.capacity_ = rounded;
   larger.size_ = size_;
   if (size_ > 0) std::memcpy(larger.data_, data_, size_);
   Swap(larger);

@@ -14,10 +14,9 @@ namespace lance_nd::table {
 
 namespace {
 
-// About how many values these rows have: rather more than fewer, and 0 if the pages do not say.
-int64_t GuessValues(const LeafReader& leaf, RangeSpan rows) {
+// About how many values these rows have, times `margin`, or 0 if the pages do not say.
+int64_t GuessValues(const LeafReader& leaf, RangeSpan rows, double margin) {
   constexpr int64_t kWorthRoom = 16 << 10;
-  constexpr double kMargin = 1.125;
   const int64_t bytes_each = leaf.shape.width == 0 ? sizeof(int64_t) : leaf.shape.width;
   double values = 0;
   for (auto page = rows.empty() ? leaf.pages.end() : file::PageOfRow(leaf.pages, rows[0].begin);
@@ -28,7 +27,7 @@ int64_t GuessValues(const LeafReader& leaf, RangeSpan rows) {
     const int64_t slots = share == 0 ? 0 : file::PageExtent::Of(page->layout).slots;
     const int64_t most = page->decoded_bytes / bytes_each;
     values += static_cast<double>(std::min(slots > 0 ? slots : page->rows.size(), most)) *
-              std::min(kMargin * share, 1.0);
+              std::min(margin * share, 1.0);
   }
   // Bit-packed values are unpacked in whole blocks.
   return values == 0 ? 0 : static_cast<int64_t>(std::min(values, 0x1p40)) + file::kBlockValues;
@@ -39,8 +38,10 @@ int64_t GuessValues(const LeafReader& leaf, RangeSpan rows) {
 Result<file::LeafData> LeafReader::Read(RangeSpan rows, const Prefetch* prefetch,
                                         file::PageCursor* cursor) const {
   file::LeafData data(shape);
-  // With room up front, values are decoded in place and never moved.
-  if (const int64_t values = shape.width <= 16 ? GuessValues(*this, rows) : 0; values > 0) {
+  // With room up front, values are decoded in place and never moved. Spare room costs little with
+  // a cursor, whose next step gets this memory.
+  const double margin = cursor != nullptr ? 1.6 : 1.125;
+  if (const int64_t values = shape.width <= 16 ? GuessValues(*this, rows, margin) : 0; values > 0) {
     ARROW_RETURN_NOT_OK(At(file->place(), RunCatching([&] {
                              data.values.Reserve(values);
                              return Status::OK();
