@@ -10,6 +10,12 @@ auto FirstEndingAfter(RangeSpan ranges, int64_t value) {
   return std::ranges::upper_bound(ranges, value, {}, &Range::end);
 }
 
+// `ranges` must not start with one that ends before the window.
+void AddClipped(RangeSpan ranges, Range window, Ranges& out) {
+  for (auto range = ranges.begin(); range != ranges.end() && range->begin < window.end; ++range)
+    Extend(out, {std::max(range->begin, window.begin), std::min(range->end, window.end)});
+}
+
 }  // namespace
 
 int64_t Count(RangeSpan ranges) {
@@ -25,10 +31,7 @@ bool Contains(RangeSpan ranges, int64_t value) {
 
 Ranges Clip(RangeSpan ranges, Range window) {
   Ranges clipped;
-  for (auto range = FirstEndingAfter(ranges, window.begin);
-       range != ranges.end() && range->begin < window.end; ++range) {
-    Extend(clipped, {std::max(range->begin, window.begin), std::min(range->end, window.end)});
-  }
+  AddClipped({FirstEndingAfter(ranges, window.begin), ranges.end()}, window, clipped);
   return clipped;
 }
 
@@ -63,8 +66,7 @@ Ranges Intersection(RangeSpan first, RangeSpan second) {
   for (const Range& window : first) {
     if (!second.empty() && second.front().end <= window.begin)
       second = {FirstEndingAfter(second, window.begin), second.end()};
-    for (auto range = second.begin(); range != second.end() && range->begin < window.end; ++range)
-      Extend(common, {std::max(range->begin, window.begin), std::min(range->end, window.end)});
+    AddClipped(second, window, common);
   }
   return common;
 }

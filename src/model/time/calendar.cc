@@ -1,6 +1,7 @@
 #include "model/time/calendar.h"
 
 #include <cctype>
+#include <chrono>
 #include <tuple>
 #include <utility>
 
@@ -11,6 +12,9 @@ namespace lance_nd::model {
 namespace {
 
 constexpr int64_t kFirstGregorianDay = -141'427;  // 1582-10-15
+
+/// The standard library's dates are faster than ours, but end some 32,000 years from now.
+constexpr int64_t kDaysOfChrono = 10'000'000;
 
 // Below, years are astronomical (1 BC is 0) and the calendar is not the mixed standard one.
 
@@ -93,6 +97,11 @@ Date DateOf(Calendar calendar, int64_t day_number) {
   if (calendar == Calendar::kStandard) {
     calendar = day_number < kFirstGregorianDay ? Calendar::kJulian : Calendar::kProleptic;
   }
+  if (calendar == Calendar::kProleptic && std::abs(day_number) < kDaysOfChrono) {
+    const std::chrono::year_month_day civil(std::chrono::sys_days{std::chrono::days(day_number)});
+    return {static_cast<int>(civil.year()), static_cast<int>(static_cast<unsigned>(civil.month())),
+            static_cast<int>(static_cast<unsigned>(civil.day()))};
+  }
   const int64_t days_in_400_years = StartOfYear(calendar, 2370) - StartOfYear(calendar, 1970);
   Date date{.year = 1970 + FloorDivide(day_number * 400, days_in_400_years)};
   while (StartOfYear(calendar, date.year) > day_number) --date.year;
@@ -114,7 +123,10 @@ int64_t FirstDayFrom(Calendar calendar, Date date) {
 }
 
 CivilTime ToCivil(Calendar calendar, Int128 instant) {
-  const Int128 day = FloorDivide(instant, kNanosPerDay);
+  // A division of 128 bits is slow.
+  const auto narrow = static_cast<int64_t>(instant);
+  const Int128 day =
+      narrow == instant ? FloorDivide(narrow, kNanosPerDay) : FloorDivide(instant, kNanosPerDay);
   return {DateOf(calendar, static_cast<int64_t>(day)),
           static_cast<int64_t>(instant - day * kNanosPerDay)};
 }

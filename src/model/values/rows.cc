@@ -5,6 +5,7 @@
 #include <arrow/buffer.h>
 #include <arrow/scalar.h>
 #include <arrow/util/bit_run_reader.h>
+#include <arrow/util/bitmap_ops.h>
 
 namespace lance_nd::model {
 namespace {
@@ -36,8 +37,13 @@ Ranges ValidPositions(const arrow::Array& values) {
 
 Ranges TruePositions(const arrow::Array& booleans) {
   if (booleans.null_count() == booleans.length()) return {};
-  Ranges set = SetBits(booleans.data()->buffers[1]->data(), booleans.offset(), booleans.length());
-  return booleans.null_count() == 0 ? set : Intersection(set, ValidPositions(booleans));
+  const uint8_t* bits = booleans.data()->buffers[1]->data();
+  const int64_t offset = booleans.offset(), length = booleans.length();
+  if (booleans.null_count() == 0) return SetBits(bits, offset, length);
+  std::vector<uint8_t> both(arrow::bit_util::BytesForBits(length));
+  arrow::internal::BitmapAnd(bits, offset, booleans.null_bitmap_data(), offset, length, 0,
+                             both.data());
+  return SetBits(both.data(), 0, length);
 }
 
 Result<ArrayPtr> MaskOf(RangeSpan positions, int64_t length) {

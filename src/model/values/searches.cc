@@ -1,6 +1,8 @@
 #include "model/values/searches.h"
 
 #include <algorithm>
+#include <bit>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "model/values/searches.cc"
@@ -59,14 +61,27 @@ void MarkByte(const int32_t* offsets, int64_t count, const uint8_t* bytes, uint8
   }
 }
 
-bool HasFloat(std::span<const float> values, float wanted) {
-  const hn::ScalableTag<float> tag;
-  auto found = hn::FirstN(tag, 0);
-  size_t i = 0;
-  for (; i + hn::Lanes(tag) <= values.size(); i += hn::Lanes(tag))
-    found = hn::Or(found, hn::Eq(hn::LoadU(tag, &values[i]), hn::Set(tag, wanted)));
-  return !hn::AllFalse(tag, found) || std::ranges::count(values.subspan(i), wanted) > 0;
+template <typename T>
+int64_t FindOf(const T* values, int64_t begin, int64_t end, T wanted) {
+  const hn::ScalableTag<T> tag;
+  const int64_t lanes = hn::Lanes(tag);
+  const auto is_wanted = [&](int64_t i) HWY_ATTR {
+    return hn::Eq(hn::LoadU(tag, values + i), hn::Set(tag, wanted));
+  };
+  for (; begin + 2 * lanes <= end; begin += 2 * lanes) {
+    if (!hn::AllFalse(tag, hn::Or(is_wanted(begin), is_wanted(begin + lanes)))) break;
+  }
+  while (begin < end && values[begin] != wanted) ++begin;
+  return begin;
 }
+
+// Highway exports functions by their plain names.
+constexpr auto& Find8 = FindOf<uint8_t>;
+constexpr auto& Find16 = FindOf<uint16_t>;
+constexpr auto& Find32 = FindOf<uint32_t>;
+constexpr auto& Find64 = FindOf<uint64_t>;
+constexpr auto& FindFloat = FindOf<float>;
+constexpr auto& FindDouble = FindOf<double>;
 
 }  // namespace lance_nd::model::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -76,7 +91,12 @@ namespace lance_nd::model {
 
 HWY_EXPORT(LargestStep);
 HWY_EXPORT(MarkByte);
-HWY_EXPORT(HasFloat);
+HWY_EXPORT(Find8);
+HWY_EXPORT(Find16);
+HWY_EXPORT(Find32);
+HWY_EXPORT(Find64);
+HWY_EXPORT(FindFloat);
+HWY_EXPORT(FindDouble);
 
 int32_t LongestText(const arrow::ArrayData& texts, Range range) {
   return HWY_DYNAMIC_DISPATCH(LargestStep)(texts.GetValues<int32_t>(1), range);
@@ -87,9 +107,36 @@ void MarkCharacter(const arrow::ArrayData& texts, char wanted, uint64_t* bitmap)
   (texts.GetValues<int32_t>(1), texts.length, texts.GetValues<uint8_t>(2, 0), wanted, bitmap);
 }
 
-bool HasValue(std::span<const float> values, float wanted) {
-  return HWY_DYNAMIC_DISPATCH(HasFloat)(values, wanted);
+template <typename T>
+int64_t FindValue(const T* values, int64_t begin, int64_t end, T wanted) {
+  const auto call = [&]<typename Lane>(int64_t (*find)(const Lane*, int64_t, int64_t, Lane)) {
+    return find(reinterpret_cast<const Lane*>(values), begin, end, std::bit_cast<Lane>(wanted));
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    return call(HWY_DYNAMIC_DISPATCH(FindFloat));
+  } else if constexpr (std::is_same_v<T, double>) {
+    return call(HWY_DYNAMIC_DISPATCH(FindDouble));
+  } else if constexpr (sizeof(T) == 1) {
+    return call(HWY_DYNAMIC_DISPATCH(Find8));
+  } else if constexpr (sizeof(T) == 2) {
+    return call(HWY_DYNAMIC_DISPATCH(Find16));
+  } else if constexpr (sizeof(T) == 4) {
+    return call(HWY_DYNAMIC_DISPATCH(Find32));
+  } else {
+    return call(HWY_DYNAMIC_DISPATCH(Find64));
+  }
 }
+
+template int64_t FindValue(const int8_t*, int64_t, int64_t, int8_t);
+template int64_t FindValue(const uint8_t*, int64_t, int64_t, uint8_t);
+template int64_t FindValue(const int16_t*, int64_t, int64_t, int16_t);
+template int64_t FindValue(const uint16_t*, int64_t, int64_t, uint16_t);
+template int64_t FindValue(const int32_t*, int64_t, int64_t, int32_t);
+template int64_t FindValue(const uint32_t*, int64_t, int64_t, uint32_t);
+template int64_t FindValue(const int64_t*, int64_t, int64_t, int64_t);
+template int64_t FindValue(const uint64_t*, int64_t, int64_t, uint64_t);
+template int64_t FindValue(const float*, int64_t, int64_t, float);
+template int64_t FindValue(const double*, int64_t, int64_t, double);
 
 }  // namespace lance_nd::model
 #endif

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include <arrow/array/data.h>
 
@@ -18,6 +17,8 @@ int32_t LongestText(const arrow::ArrayData& texts, Range range);
 /// others. It writes whole words.
 void MarkCharacter(const arrow::ArrayData& texts, char wanted, uint64_t* bitmap);
 
-bool HasValue(std::span<const float> values, float wanted);
+/// The first from `begin` on that is `wanted`, or `end`. `T` is any number that Arrow has.
+template <typename T>
+int64_t FindValue(const T* values, int64_t begin, int64_t end, T wanted);
 
 }  // namespace lance_nd::model

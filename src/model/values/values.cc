@@ -20,19 +20,6 @@ namespace {
 using arrow::Type;
 using BufferPtr = std::shared_ptr<arrow::Buffer>;
 
-/// The first from `begin` on that is `wanted`, or `end`.
-template <typename T>
-int64_t FindValue(const T* values, int64_t begin, int64_t end, T wanted) {
-  constexpr int kGroup = 64;
-  for (; end - begin >= kGroup; begin += kGroup) {
-    // Without an early exit, the compiler vectorises this.
-    int hits = 0;
-    for (int i = 0; i < kGroup; ++i) hits += values[begin + i] == wanted ? 1 : 0;
-    if (hits > 0) break;
-  }
-  return std::find(values + begin, values + end, wanted) - values;
-}
-
 /// The validity of an array, copied when the first value is taken out.
 class Validity {
  public:
@@ -274,11 +261,7 @@ bool LooksUnwritten(const arrow::Array& items, Range range) {
   if (const std::optional<Number> fill = DefaultFill(*items.type())) {
     VisitNativeType(*items.type(), [&]<typename T>(T) {
       const T* values = items.data()->GetValues<T>(1);
-      if constexpr (std::is_same_v<T, float>) {
-        is_found = HasValue({values + range.begin, values + range.end}, static_cast<T>(*fill));
-      } else {
-        is_found = FindValue(values, range.begin, range.end, static_cast<T>(*fill)) < range.end;
-      }
+      is_found = FindValue(values, range.begin, range.end, static_cast<T>(*fill)) < range.end;
     });
   }
   return is_found;

@@ -1,6 +1,7 @@
 #include "model/values/searches.h"
 
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include <arrow/array/builder_binary.h>
@@ -18,14 +19,34 @@ class Searches : public testing::TestWithParam<int64_t> {
 INSTANTIATE_TEST_SUITE_P(OnEachTarget, Searches,
                          testing::ValuesIn(hwy::SupportedAndGeneratedTargets()));
 
-TEST_P(Searches, AValueIsFoundWhereverItIs) {
-  std::vector<float> values(70, 1);
-  EXPECT_FALSE(HasValue(values, 2));
-  for (float& value : values) {
-    value = 2;
-    EXPECT_TRUE(HasValue(values, 2));
-    value = 1;
+template <typename T>
+void FindEverywhere(T wanted) {
+  constexpr int64_t kCount = 300;
+  std::vector<T> values(kCount, 1);
+  for (int64_t place = 0; place < kCount; ++place) {
+    values[place] = wanted;
+    ASSERT_EQ(FindValue(values.data(), 0, kCount, wanted), place);
+    ASSERT_EQ(FindValue(values.data(), place / 2, kCount, wanted), place);
+    ASSERT_EQ(FindValue(values.data(), 0, place / 2, wanted), place / 2);
+    ASSERT_EQ(FindValue(values.data(), place + 1, kCount, wanted), kCount);
+    values[place] = 1;
   }
+}
+
+TEST_P(Searches, AValueIsFoundWhereverItIsInTheRange) {
+  FindEverywhere<int8_t>(-127);
+  FindEverywhere<int16_t>(-32'767);
+  FindEverywhere<uint32_t>(UINT32_MAX);
+  FindEverywhere<int64_t>(INT64_MIN + 1);
+  FindEverywhere<float>(-999);
+  FindEverywhere<double>(0x1.ep122);
+}
+
+TEST_P(Searches, FloatsAreFoundByValueAndNotByTheirBits) {
+  std::vector<float> values(100, NAN);
+  values[40] = -0.0F;
+  EXPECT_EQ(FindValue(values.data(), 0, 100, 0.0F), 40);
+  EXPECT_EQ(FindValue(values.data(), 0, 100, values[0]), 100);
 }
 
 TEST_P(Searches, OnlyTextsOfJustTheCharacterAreMarked) {

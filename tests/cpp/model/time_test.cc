@@ -19,7 +19,8 @@ TEST(Calendars, CountEachDayOnceAndInOrder) {
   for (int i = 0; i <= static_cast<int>(Calendar::kAnyDate); ++i) {
     const auto calendar = static_cast<Calendar>(i);
     for (int round = 0; round < 5'000; ++round) {
-      const int64_t day = static_cast<int64_t>(random() % 2'000'000) - 1'000'000;
+      const int64_t reach = round % 2 == 0 ? 1'000'000 : 20'000'000;
+      const int64_t day = static_cast<int64_t>(random() % (2 * reach)) - reach;
       const Date date = DateOf(calendar, day);
       ASSERT_EQ(DayNumber(calendar, date), day) << CalendarName(calendar);
       ASSERT_LT(DayNumber(Calendar::kAnyDate, date),
