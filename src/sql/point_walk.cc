@@ -27,7 +27,8 @@ class GroupWalk {
       ARROW_ASSIGN_OR_RAISE(outputs_[i], InColumnType(outputs_[i], schema.field(i)->type()));
     }
     num_keys_ = num_keys;
-    key_inputs_ = group_.binding->grid->InputsOf(std::span(outputs_).first(num_keys));
+    if (num_keys > 0)
+      key_inputs_ = group_.binding->grid->InputsOf(std::span(outputs_).first(num_keys));
     return Status::OK();
   }
 

@@ -20,7 +20,9 @@ Result<NodePtr> Join(Nodes conditions, bool is_and, Outcome outcome) {
   std::stable_partition(conditions.begin(), conditions.end(),
                         [](const NodePtr& node) { return !node->costly && !node->fallible; });
   const bool null_settles = outcome == (is_and ? Outcome::kTrue : Outcome::kFalse);
-  auto evaluate = [is_and, null_settles](const Node& self, const Batch& batch) -> Result<Datum> {
+  // Arrow's plain functions are faster, and give null if either side is.
+  const std::string function = std::string(is_and ? "and" : "or") + (null_settles ? "" : "_kleene");
+  auto evaluate = [=](const Node& self, const Batch& batch) -> Result<Datum> {
     ARROW_ASSIGN_OR_RAISE(Datum result, self.operands[0]->Evaluate(batch));
     for (size_t i = 1; i < self.operands.size(); ++i) {
       const Node& operand = *self.operands[i];
@@ -32,7 +34,7 @@ Result<NodePtr> Join(Nodes conditions, bool is_and, Outcome outcome) {
                               CallArrow(is_and ? "and" : "and_not", {batch.wanted, so_far}));
       }
       ARROW_ASSIGN_OR_RAISE(const Datum next, operand.Evaluate(open));
-      ARROW_ASSIGN_OR_RAISE(result, CallArrow(is_and ? "and_kleene" : "or_kleene", {result, next}));
+      ARROW_ASSIGN_OR_RAISE(result, CallArrow(function, {result, next}));
     }
     return result;
   };

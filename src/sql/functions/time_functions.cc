@@ -84,11 +84,11 @@ Result<NodePtr> DateTrunc(const Nodes& arguments) {
                            ? arguments[1]->type
                            : arrow::timestamp(TimeUnit::NANO);
   const Calendar calendar = model::CalendarOf(*type);
-  const auto truncate = [=](Views in, int64_t row, CellWriter& out) {
+  const int64_t tick = NanosPerTick(type), ticks_per_day = kNanosPerDay / tick;
+  const auto truncate = [=, range = RangeOf(type)](Views in, int64_t row, CellWriter& out) {
     const auto [date, time] = part->truncate(ToCivil(calendar, InstantAt(in[0], row)));
-    const Int128 ticks =
-        (Int128{FirstDayFrom(calendar, date)} * kNanosPerDay + time) / NanosPerTick(type);
-    RangeOf(type).Holds(ticks) ? out.Integer(ticks) : out.Refuse("the time is out of range");
+    const Int128 ticks = Int128{FirstDayFrom(calendar, date)} * ticks_per_day + time / tick;
+    range.Holds(ticks) ? out.Integer(ticks) : out.Refuse("the time is out of range");
   };
   return Map(type, {arguments[1]}, truncate, {.fallible = true});
 }

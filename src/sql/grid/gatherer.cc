@@ -98,8 +98,8 @@ Result<Datum> Gatherer::Gather(int64_t length) const {
 template <typename Bits>
 Result<Datum> Gatherer::Copy(int64_t length) const {
   const arrow::ArrayData& source = *source_.array();
-  ARROW_ASSIGN_OR_RAISE(BufferPtr values, arrow::AllocateBuffer(length * sizeof(Bits)));
-  Bits* out = values->mutable_data_as<Bits>();
+  Bytes values;
+  auto* out = reinterpret_cast<Bits*>(values.Extend(length * sizeof(Bits)));
   const Bits* in = source.GetValues<Bits>(1);
   for (const auto [start, count, stride] : runs_) {
     if (stride == 0) {
@@ -112,7 +112,8 @@ Result<Datum> Gatherer::Copy(int64_t length) const {
     out += count;
   }
   ARROW_ASSIGN_OR_RAISE(BufferPtr validity, Validity(length));
-  return arrow::ArrayData::Make(source.type, length, {std::move(validity), std::move(values)});
+  return arrow::ArrayData::Make(source.type, length,
+                                {std::move(validity), std::move(values).ToBuffer()});
 }
 
 Result<Datum> Gatherer::Take(int64_t length) const {

@@ -18,6 +18,11 @@ constexpr int64_t kWorthwhilePoints = 2'048;
 /// Each input has its own copy of a block, so with more than this the blocks get shorter.
 constexpr int64_t kInputsOfAFullBlock = 32;
 
+int64_t CappedProduct(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
 /// One variable in a batch of rows.
 struct VariableCells {
   VariableCells(std::string_view name, const Datum& values, const Datum& names, const Datum& sizes)
@@ -37,15 +42,20 @@ struct VariableCells {
     start = gatherer.lazy() ? 0 : begin;
     const int64_t rank = sizes_end - first_size;
     bool valid = names_end - first_name == rank && rank <= limits::kRank;
-    if (valid) dimensions.resize(rank);
-    Int128 count = 1;
+    has_new_names = rank != std::ssize(dimensions);
+    if (valid && has_new_names) dimensions.resize(rank);
+    int64_t count = 1;
     for (int64_t i = 0; valid && i < rank; ++i) {
       auto& [dimension, size] = dimensions[i];
-      dimension = name_items.Text(first_name + i);
+      const std::string_view text = name_items.Text(first_name + i);
+      if (has_new_names || text != dimension) {
+        has_new_names = true;
+        dimension = text;
+        valid = std::ranges::count(std::span(dimensions).first(i), text, &Dimension::name) == 0;
+      }
       size = static_cast<int64_t>(size_items.Integer(first_size + i));
-      valid = size >= 0 &&
-              std::ranges::count(std::span(dimensions).first(i), dimension, &Dimension::name) == 0;
-      count = std::min<Int128>(count * size, INT64_MAX);
+      valid &= size >= 0;
+      count = CappedProduct(count, size);
     }
     const int64_t length = gatherer.lazy() ? gatherer.lazy()->length : end - begin;
     if (valid && (!has_values || count == length)) return Status::OK();
@@ -64,6 +74,10 @@ struct VariableCells {
   bool fits = true;
   int64_t start = 0;
   std::vector<Dimension> dimensions;
+  /// Whether those are named otherwise than in the row before.
+  bool has_new_names = true;
+  /// For each dimension of the grid: its place among these, or their number.
+  std::vector<size_t> places;
   /// The grid's dimensions as this variable sees them, innermost first, with neighbours merged
   /// where that makes longer runs.
   struct Axis {
@@ -80,12 +94,15 @@ struct VariableCells {
   };
   std::vector<Follower> followers;
 
-  /// 0 if it does not vary along the dimension.
-  int64_t StrideOf(std::string_view dimension) const {
-    int64_t stride = 0;
-    for (const Dimension& own : dimensions) {
-      stride = own.name == dimension && own.size > 1 ? 1 : stride * own.size;
-    }
+  size_t PlaceOf(std::string_view dimension) const {
+    return std::ranges::find(dimensions, dimension, &Dimension::name) - dimensions.begin();
+  }
+
+  /// 0 if it does not vary along the dimension in that place.
+  int64_t StrideAt(size_t place) const {
+    if (place == dimensions.size() || dimensions[place].size <= 1) return 0;
+    int64_t stride = 1;
+    while (++place < dimensions.size()) stride *= dimensions[place].size;
     return stride;
   }
 };
@@ -105,7 +122,6 @@ class Walker final : public GridWalker {
       ARROW_ASSIGN_OR_RAISE(const Datum values, variable.values->Evaluate(rows));
       ARROW_ASSIGN_OR_RAISE(const Datum names, variable.dim_names->Evaluate(rows));
       ARROW_ASSIGN_OR_RAISE(const Datum sizes, variable.dim_sizes->Evaluate(rows));
-      index_of_input_[variable.at_point.get()] = variables_.size();
       variables_.emplace_back(variable.name, values, names, sizes).spans = variable.spans;
       variables_.back().has_values = variable.at_point != nullptr;
       const auto lazy = evaluation_.lazy_values().find(variable.subject);
@@ -119,11 +135,11 @@ class Walker final : public GridWalker {
     for (const Grid::Repeated& repeated : grid_.repeated) {
       ARROW_ASSIGN_OR_RAISE(Datum values, repeated.in_row->Evaluate(rows));
       ARROW_RETURN_NOT_OK(holding.Add(*repeated.in_row, values));
-      index_of_input_[repeated.at_point.get()] = variables_.size() + repeated_.size();
       block_points_ =
           std::min(block_points_, repeated_.emplace_back(std::move(values)).MaxPoints());
     }
-    const int64_t inputs = std::ssize(variables_) + std::ssize(repeated_);
+    int64_t inputs = 0;
+    for (const NodePtr& input : grid_.PointInputs()) index_of_input_[input.get()] = inputs++;
     block_points_ = std::max<int64_t>(block_points_ / (1 + inputs / kInputsOfAFullBlock), 1);
     return Status::OK();
   }
@@ -189,32 +205,58 @@ class Walker final : public GridWalker {
   }
 
   /// The grid has the dimensions of the last variable of the highest rank, then all others.
-  Status StartRow() {
+  void NameDimensions() {
     dimensions_.clear();
+    for (const VariableCells& variable : variables_) {
+      if (variable.spans && variable.dimensions.size() >= dimensions_.size())
+        dimensions_ = variable.dimensions;
+    }
+    spanned_ = dimensions_.size();
+    for (const VariableCells& variable : variables_) {
+      for (const Dimension& dimension : variable.dimensions) {
+        if (variable.spans &&
+            std::ranges::count(dimensions_, dimension.name, &Dimension::name) == 0)
+          dimensions_.push_back(dimension);
+      }
+    }
+    FindPlaces();
+  }
+
+  void FindPlaces() {
+    for (VariableCells& variable : variables_) {
+      variable.places.clear();
+      for (const Dimension& dimension : dimensions_)
+        variable.places.push_back(variable.PlaceOf(dimension.name));
+    }
+  }
+
+  Status SizeDimensions() {
+    for (size_t i = 0; i < dimensions_.size(); ++i) {
+      int64_t known = 1;
+      for (const VariableCells& variable : variables_) {
+        if (!variable.spans || variable.places[i] == variable.dimensions.size()) continue;
+        const int64_t size = variable.dimensions[variable.places[i]].size;
+        if (known == 1) known = size;
+        if (size == 1 || size == known) continue;
+        return InvalidArgument("in one row, dimension {} has size {} in {} but {} elsewhere",
+                               SqlName(dimensions_[i].name), size, variable.name, known);
+      }
+      dimensions_[i].size = known;
+    }
+    return Status::OK();
+  }
+
+  Status StartRow() {
+    // Nearly always, only the sizes differ from those of the row before.
+    bool has_new_names = std::exchange(must_name_dimensions_, false);
     for (VariableCells& variable : variables_) {
       ARROW_RETURN_NOT_OK(variable.Load(row_));
-      if (variable.spans && variable.dimensions.size() >= dimensions_.size()) {
-        dimensions_ = variable.dimensions;
-      }
+      has_new_names |= variable.has_new_names;
     }
-    const size_t spanned = dimensions_.size();
-    for (const VariableCells& variable : variables_) {
-      if (!variable.spans) continue;
-      for (const Dimension& dimension : variable.dimensions) {
-        const auto known = std::ranges::find(dimensions_, dimension.name, &Dimension::name);
-        if (known == dimensions_.end()) {
-          dimensions_.push_back(dimension);
-        } else if (known->size == 1) {
-          known->size = dimension.size;
-        } else if (dimension.size != 1 && dimension.size != known->size) {
-          return InvalidArgument("in one row, dimension {} has size {} in {} but {} elsewhere",
-                                 SqlName(dimension.name), dimension.size, variable.name,
-                                 known->size);
-        }
-      }
-    }
+    if (has_new_names) NameDimensions();
+    ARROW_RETURN_NOT_OK(SizeDimensions());
     links_.clear();
-    if (dimensions_.size() > spanned) {
+    if (dimensions_.size() > spanned_) {
       ARROW_ASSIGN_OR_RAISE(const bool is_joined, JoinDimensions());
       if (!is_joined) return Status::OK();
     }
@@ -222,17 +264,18 @@ class Walker final : public GridWalker {
       ARROW_ASSIGN_OR_RAISE(const bool is_admitted, admit_(row_, dimensions_));
       if (!is_admitted) return Status::OK();
     }
-    Int128 count = 1;
-    for (const Dimension& dimension : dimensions_) {
-      count = std::min<Int128>(count * dimension.size, INT64_MAX);
-    }
+    int64_t count = 1;
+    for (const Dimension& dimension : dimensions_) count = CappedProduct(count, dimension.size);
     const auto spans_all = [&](const VariableCells& variable) {
       return variable.gatherer.lazy() && variable.gatherer.lazy()->length == count;
     };
     if (count > kMaxGridPoints && std::ranges::none_of(variables_, spans_all))
       return TooManyPoints();
-    next_point_ = static_cast<int64_t>(count * share_.index / share_.count);
-    num_points_ = static_cast<int64_t>(count * (share_.index + 1) / share_.count);
+    num_points_ = count;
+    if (share_.count > 1) {
+      next_point_ = static_cast<int64_t>(Int128{count} * share_.index / share_.count);
+      num_points_ = static_cast<int64_t>(Int128{count} * (share_.index + 1) / share_.count);
+    }
     if (next_point_ == num_points_) return Status::OK();
     for (VariableCells& variable : variables_) {
       if (!variable.spans) ARROW_RETURN_NOT_OK(FitToGrid(variable));
@@ -254,6 +297,8 @@ class Walker final : public GridWalker {
     std::erase_if(dimensions_, [&](const Dimension& dimension) {
       return std::ranges::count(links_, dimension.name, &model::Link::dimension) > 0;
     });
+    FindPlaces();
+    must_name_dimensions_ = true;
     return true;
   }
 
@@ -290,7 +335,7 @@ class Walker final : public GridWalker {
     for (size_t i = dimensions_.size(); i-- > 0;) {
       const Dimension& dimension = dimensions_[i];
       if (dimension.size == 1) continue;
-      const int64_t stride = variable.StrideOf(dimension.name);
+      const int64_t stride = variable.StrideAt(variable.places[i]);
       auto& axes = variable.axes;
       if (!axes.empty() && axes.back().size * axes.back().stride == stride) {
         axes.back().size *= dimension.size;
@@ -301,13 +346,14 @@ class Walker final : public GridWalker {
     if (variable.axes.empty()) variable.axes.push_back({1, 1});
     variable.followers.clear();
     for (const model::Link& link : links_) {
-      if (std::ranges::count(variable.dimensions, link.dimension, &Dimension::name) == 0) continue;
+      const size_t place = variable.PlaceOf(link.dimension);
+      if (place == variable.dimensions.size()) continue;
       const auto along = std::ranges::find(dimensions_, link.along, &Dimension::name);
       int64_t points_per_step = 1;
       for (auto inner = along + 1; inner != dimensions_.end(); ++inner)
         points_per_step *= inner->size;
       variable.followers.push_back(
-          {&link.positions, points_per_step, along->size, variable.StrideOf(link.dimension)});
+          {&link.positions, points_per_step, along->size, variable.StrideAt(place)});
     }
   }
 
@@ -351,6 +397,9 @@ class Walker final : public GridWalker {
 
   int64_t row_ = -1;
   std::vector<Dimension> dimensions_;
+  /// So many of those are of one variable.
+  size_t spanned_ = 0;
+  bool must_name_dimensions_ = true;
   std::vector<model::Link> links_;
   int64_t num_points_ = 0;
   int64_t next_point_ = 0;
@@ -386,6 +435,13 @@ Nodes Grid::RowNodes() const {
   return nodes;
 }
 
+Nodes Grid::PointInputs() const {
+  Nodes nodes;
+  for (const Variable& variable : variables) nodes.push_back(variable.at_point);
+  for (const Repeated& each : repeated) nodes.push_back(each.at_point);
+  return nodes;
+}
+
 std::vector<size_t> Grid::InputsOf(std::span<const NodePtr> nodes) const {
   std::unordered_set<const Node*> used;
   for (Nodes open(nodes.begin(), nodes.end()); !open.empty();) {
@@ -394,11 +450,10 @@ std::vector<size_t> Grid::InputsOf(std::span<const NodePtr> nodes) const {
     if (used.insert(node.get()).second)
       open.insert(open.end(), node->operands.begin(), node->operands.end());
   }
+  const Nodes all = PointInputs();
   std::vector<size_t> inputs;
-  for (size_t i = 0; i < variables.size() + repeated.size(); ++i) {
-    const NodePtr& input =
-        i < variables.size() ? variables[i].at_point : repeated[i - variables.size()].at_point;
-    if (used.contains(input.get())) inputs.push_back(i);
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (used.contains(all[i].get())) inputs.push_back(i);
   }
   return inputs;
 }

@@ -37,7 +37,9 @@ struct Grid {
   std::vector<Repeated> repeated;
 
   Nodes RowNodes() const;
-  /// The inputs that these expressions on points use, by their places in `Block::runs`.
+  /// In the order of `Block::runs`.
+  Nodes PointInputs() const;
+  /// The places of those that these expressions on points use.
   std::vector<size_t> InputsOf(std::span<const NodePtr> nodes) const;
 };
 

@@ -77,7 +77,7 @@ TEST(ArrayFunctions, RefuseRowsThatAreNotValid) {
                                      VariableField("b", arrow::int8())};
   EXPECT_THAT(
       Rows(fields, R"([[[[1, 2], ["z"], [2]], [[1, 2, 3], ["z"], [3]]]])").Filter("nd_any(a = b)"),
-      HasSubstr("dimension z has size 2 in a but 3 elsewhere"));
+      HasSubstr("dimension z has size 3 in b but 2 elsewhere"));
   EXPECT_THAT(Rows(fields, R"([[[[1, 2], ["z"], [9]], null]])").Filter("nd_any(a = 1)"),
               HasSubstr("the dimensions of a do not describe its 2 values"));
 }
