@@ -1,5 +1,5 @@
-// Takes its input as a filter, a prune expression, a key, and the `where` and a column of a query,
-// on a few fixed rows. Besides not failing, the answers must agree with each other.
+// Takes its input as a filter, a prune expression, a key, and the `where`, a column and the groups
+// of a query, on a few fixed rows. Besides not failing, the answers must agree with each other.
 
 #include <random>
 
@@ -148,6 +148,24 @@ void TryColumnAndKey(const std::string& text, const BatchRows& rows) {
   }
 }
 
+std::optional<int64_t> CountPoints(const PointQuery::Texts& texts, const BatchRows& rows) {
+  const auto query = PointQuery::Make(texts, rows.schema());
+  const auto points = query.ok() ? PointsOf(*query, rows) : query.status();
+  if (!Accepted(points.status())) return std::nullopt;
+  int64_t count = 0;
+  for (const auto& batch : *points) {
+    for (const auto& column : batch->columns()) Require(column->ValidateFull().ok(), "valid keys");
+    count += batch->num_rows();
+  }
+  return count;
+}
+
+void TryGroups(const std::string& text, const BatchRows& rows) {
+  const auto grouped = CountPoints({.select = {text, "count(*)"}, .group_by = {text}}, rows);
+  const auto plain = grouped ? CountPoints({.select = {text}}, rows) : std::nullopt;
+  Require(!plain || plain == grouped, "groups have all the points of their keys");
+}
+
 /// The literals, the paths, and what is in parentheses along with its function.
 std::vector<std::string_view> OperandsIn(std::string_view text) {
   const std::vector<Token> tokens = Tokenize(text).ValueOr(std::vector<Token>());
@@ -206,5 +224,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   TryFilter(text, rows);
   TryQuery(text, rows);
   TryColumnAndKey(std::string(text), rows);
+  TryGroups(std::string(text), rows);
   return 0;
 }

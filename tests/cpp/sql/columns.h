@@ -93,7 +93,7 @@ inline Result<Ranges> Matching(const Result<Predicate>& predicate, const BatchRo
   return matches;
 }
 
-/// For a query without keys of groups.
+/// The keys of groups may be shorter than their batch.
 inline Result<arrow::RecordBatchVector> PointsOf(const PointQuery& query, const BatchRows& rows,
                                                  std::shared_ptr<arrow::Schema>* schema = nullptr) {
   PointQuery::Types types;
