@@ -4,7 +4,6 @@
 
 #include "base/tasks.h"
 #include "read/plan/field_cursors.h"
-#include "read/plan/row_batches.h"
 
 namespace lance_nd::read {
 namespace {
@@ -52,12 +51,9 @@ Result<std::vector<PointBatch>> CutIntoPointBatches(const std::shared_ptr<Fragme
   std::vector<RowBatch> steps = CutIntoBatches(weights, rows, kStepRows, kStepBytes);
   const bool is_grouped = query.grouping() != nullptr;
   // Two batches that share a page each decode its dictionary, and no reader waits for groups. So
-  // theirs start long, and get shorter, so that all cores finish together.
-  const auto most_steps = [&, threads = BatchesAtOnce(columns->snapshot().store())](double left) {
-    return is_grouped ? std::clamp(left / (2 * threads), 2.5, 16.5) : 0;
-  };
-  double steps_left = 0;
-  for (const RowBatch& step : steps) steps_left += step.share;
+  // theirs are long, as far as that leaves work for several cores.
+  const double most_steps =
+      is_grouped ? std::clamp(static_cast<double>(steps.size()) / 8, 2.5, 8.5) : 0;
   std::vector<PointBatch> batches;
   bool follows_head = true;
   for (RowBatch& step : steps) {
@@ -65,8 +61,7 @@ Result<std::vector<PointBatch>> CutIntoPointBatches(const std::shared_ptr<Fragme
     const double share = pieces.size() > 1 ? 1 : step.share;
     for (const Ranges& piece : pieces) {
       ARROW_ASSIGN_OR_RAISE(const Ranges heads, columns->LeadersAmong(piece));
-      if (heads.empty() && !follows_head &&
-          batches.back().share + share < most_steps(batches.back().share + steps_left)) {
+      if (heads.empty() && !follows_head && batches.back().share + share < most_steps) {
         PointBatch& batch = batches.back();
         batch.rows = Union(batch.rows, piece);
         batch.share += share;
@@ -79,7 +74,6 @@ Result<std::vector<PointBatch>> CutIntoPointBatches(const std::shared_ptr<Fragme
       for (int i = 0; i < count; ++i)
         batches.push_back({{piece, share}, columns, {piece}, {i, count}});
     }
-    steps_left -= step.share;
   }
   return batches;
 }
