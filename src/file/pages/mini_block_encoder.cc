@@ -14,6 +14,9 @@ using Kind = Codec::Kind;
 
 constexpr int64_t kMostChunkSlots = 16384;
 constexpr int64_t kManyChunks = 24;
+// As the shapes of arrays and the positions of profiles are.
+constexpr int64_t kSlotsOfAShortList = 4;
+constexpr int64_t kChunkSlotsOfShortLists = 4096;
 
 struct ChunkLimits {
   int64_t slots;
@@ -246,6 +249,14 @@ class MiniBlockEncoder {
         quick_size > std::max(indexed.cost / 8, 1024.0)) {
       EncodeDictionary(dictionary.entries, {.repeats = Texture::Repeats::kTriples}, true);
     }
+    // Among short rows too, a long dictionary takes longer to decompress than several chunks.
+    constexpr double kLong = 64 << 10;
+    const auto plain_size = static_cast<double>(dictionary.entries.memory());
+    const double gain = plain_size - static_cast<double>(dictionary_.size());
+    if (shape_.width > 0 && !is_long_row_ && is_free_to_choose() && plain_size >= kLong &&
+        plain_size < room && gain < indexed.cost / 32) {
+      EncodeDictionary(dictionary.entries, {}, false);
+    }
     if (static_cast<double>(dictionary_.size()) < room) {
       best = indexed;
       own_slots_ = std::move(indices);
@@ -305,7 +316,10 @@ class MiniBlockEncoder {
   }
 
   MiniBlockOutcome EncodeChunks() {
-    const ChunkLimits limits = LimitsFor(format_, layout_.values, is_long_row_);
+    ChunkLimits limits = LimitsFor(format_, layout_.values, is_long_row_);
+    // Threads that share out the rows each decode the chunk at their border.
+    if (shape_.max_rep > 0 && layout_.slots <= kSlotsOfAShortList * data_.rows)
+      limits.slots = std::min(limits.slots, kChunkSlotsOfShortLists);
     ChooseLevelEncodings(limits);
     for (Bytes* buffer : {&chunk_table_, &chunks_, &repetition_index_}) buffer->Truncate(0);
     chunks_.Reserve(expected_bytes_ + expected_bytes_ / 8 + 256);
