@@ -25,10 +25,15 @@ void AppendRows(const arrow::ArrayData& array, size_t depth, std::span<const Lea
 /// Appends one row in which the list at `depth` holds all of `items`.
 void AppendListRow(const arrow::ArrayData& items, size_t depth, std::span<const LeafSlot> leaves);
 
+/// Flags can share their offsets if a null takes a byte too. Arrow allows that, but not all who get
+/// an array expect it.
+enum class FlagOffsets { kOwn, kShared };
+
 /// Builds the array of the field at `depth`, whose parents are structs, and takes the leaves'
 /// values to do so. It is null wherever a parent is. A leaf without data reads as null.
 Result<std::shared_ptr<arrow::ArrayData>> Assemble(const std::shared_ptr<arrow::DataType>& type,
                                                    size_t depth, int64_t rows,
-                                                   std::span<const LeafSlot> leaves);
+                                                   std::span<const LeafSlot> leaves,
+                                                   FlagOffsets offsets = FlagOffsets::kOwn);
 
 }  // namespace lance_nd::file

@@ -78,6 +78,8 @@ class Values {
 
   int width() const { return width_; }
   int64_t count() const { return width_ == 0 ? flags_ + ends_.size() / 8 : data_.size() / width_; }
+  /// If so, they are texts of one byte each. Otherwise they may be, too.
+  bool are_all_flags() const { return flags_ > 0 && ends_.empty(); }
   /// At most. Flags count as other texts, since they take as much if they follow one.
   size_t memory() const { return data_.size() + 8 * flags_ + ends_.size(); }
 

@@ -6,6 +6,7 @@
 #include <arrow/util/bit_util.h>
 
 #include "base/exceptions.h"
+#include "base/flag_offsets.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "file/arrow_bridge.h"
@@ -88,12 +89,28 @@ Result<int64_t> AssembleListOffsets(const LeafSlot& leaf, size_t depth, ArrayDat
   return total;
 }
 
-template <typename Offset>
-Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
+// Takes the leaf's values, which have `width` bytes each, and puts as many fillers for each null.
+Bytes TakeSlots(const LeafSlot& leaf, const ArrayData& array, size_t width, uint8_t filler) {
   Values& values = leaf.data->values;
-  if (values.data().size() > std::numeric_limits<Offset>::max()) {
-    return Status::CapacityError("too much text for one Arrow array");
+  if (array.null_count == 0) return std::move(values.data());
+  RequireMemory(static_cast<double>(array.length) * static_cast<double>(width));
+  Bytes slots;
+  slots.Reserve(array.length * width);
+  int64_t next = 0;
+  for (const Run& run : leaf.data->runs) {
+    if (run.def == 0) {
+      slots.Append(values.bytes({next, next + run.count}));
+      next += run.count;
+    } else if (run.def <= leaf.shape->max_slot_def) {
+      std::fill_n(slots.Extend(run.count * width), run.count * width, filler);
+    }
   }
+  return slots;
+}
+
+template <typename Offset>
+std::shared_ptr<arrow::Buffer> OffsetsOfTexts(const LeafSlot& leaf, const ArrayData& array) {
+  const Values& values = leaf.data->values;
   Bytes offsets;
   auto* out = reinterpret_cast<Offset*>(offsets.Extend((array.length + 1) * sizeof(Offset)));
   *out++ = 0;
@@ -114,34 +131,34 @@ Status AssembleVariable(const LeafSlot& leaf, ArrayData& array) {
     }
   }
   copy_pending();
-  array.buffers.push_back(std::move(offsets).ToBuffer());
+  return std::move(offsets).ToBuffer();
+}
+
+template <typename Offset>
+Status AssembleVariable(const LeafSlot& leaf, FlagOffsets offsets, ArrayData& array) {
+  Values& values = leaf.data->values;
+  if (values.data().size() > std::numeric_limits<Offset>::max()) {
+    return Status::CapacityError("too much text for one Arrow array");
+  }
   const bool needs_check =
       arrow::is_string(array.type->id()) && !IsAscii(AsText(values.data().span()));
   for (int64_t i = 0; needs_check && i < values.count(); ++i) {
     if (!IsUtf8(AsText(values[i]))) return Corrupt("a text is not UTF-8");
   }
-  array.buffers.push_back(std::move(values.data()).ToBuffer());
+  if (sizeof(Offset) == sizeof(int32_t) && offsets == FlagOffsets::kShared &&
+      values.are_all_flags() && array.length <= kMostSharedFlags) {
+    array.buffers.push_back(SharedFlagOffsets(array.length));
+    // No blank or NUL, which would look like padding.
+    array.buffers.push_back(TakeSlots(leaf, array, 1, '?').ToBuffer());
+  } else {
+    array.buffers.push_back(OffsetsOfTexts<Offset>(leaf, array));
+    array.buffers.push_back(std::move(values.data()).ToBuffer());
+  }
   return Status::OK();
 }
 
 void AssembleFixed(const LeafSlot& leaf, ArrayData& array) {
-  Values& values = leaf.data->values;
-  Bytes slots;
-  if (array.null_count == 0) {
-    slots = std::move(values.data());
-  } else {
-    RequireMemory(static_cast<double>(array.length) * values.width());
-    slots.Reserve(array.length * values.width());
-    int64_t next = 0;
-    for (const Run& run : leaf.data->runs) {
-      if (run.def == 0) {
-        slots.Append(values.bytes({next, next + run.count}));
-        next += run.count;
-      } else if (run.def <= leaf.shape->max_slot_def) {
-        slots.AppendZeros(size_t{run.count} * values.width());
-      }
-    }
-  }
+  Bytes slots = TakeSlots(leaf, array, leaf.shape->width, 0);
   if (leaf.shape->is_bool) {
     Bytes bits;
     bits.AppendZeros(arrow::bit_util::BytesForBits(array.length));
@@ -174,7 +191,7 @@ void UnzipFixedSizeLists(const LeafShape& shape, ArrayData& array) {
 
 Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::DataType>& type,
                                                  size_t depth, int64_t rows, Leaves leaves,
-                                                 bool is_in_list = false) {
+                                                 FlagOffsets offsets, bool is_in_list = false) {
   const auto guide = std::ranges::find_if(leaves, [](const LeafSlot& leaf) { return leaf.data; });
   if (guide == leaves.end() || type->id() == Type::NA) {
     for (const LeafSlot& leaf : leaves) {
@@ -206,16 +223,16 @@ Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::Da
     const size_t count = CountLeaves(*child->type());
     ARROW_ASSIGN_OR_RAISE(array->child_data.emplace_back(),
                           AssembleField(child->type(), depth + 1, rows, leaves.first(count),
-                                        arrow::is_var_length_list(type->id())));
+                                        offsets, arrow::is_var_length_list(type->id())));
     leaves = leaves.subspan(count);
   }
   if (type->num_fields() > 0) return array;
   if (guide->shape->width != 0) {
     AssembleFixed(*guide, *array);
   } else if (guide->shape->offset_width == 4) {
-    ARROW_RETURN_NOT_OK(AssembleVariable<int32_t>(*guide, *array));
+    ARROW_RETURN_NOT_OK(AssembleVariable<int32_t>(*guide, offsets, *array));
   } else {
-    ARROW_RETURN_NOT_OK(AssembleVariable<int64_t>(*guide, *array));
+    ARROW_RETURN_NOT_OK(AssembleVariable<int64_t>(*guide, offsets, *array));
   }
   return array;
 }
@@ -223,8 +240,9 @@ Result<std::shared_ptr<ArrayData>> AssembleField(const std::shared_ptr<arrow::Da
 }  // namespace
 
 Result<std::shared_ptr<ArrayData>> Assemble(const std::shared_ptr<arrow::DataType>& type,
-                                            size_t depth, int64_t rows, Leaves leaves) {
-  return RunCatching([&] { return AssembleField(type, depth, rows, leaves); });
+                                            size_t depth, int64_t rows, Leaves leaves,
+                                            FlagOffsets offsets) {
+  return RunCatching([&] { return AssembleField(type, depth, rows, leaves, offsets); });
 }
 
 }  // namespace lance_nd::file

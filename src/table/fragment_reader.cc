@@ -71,7 +71,9 @@ Result<std::shared_ptr<arrow::Array>> FieldReader::Read(RangeSpan rows, const Pr
     ARROW_ASSIGN_OR_RAISE(file::LeafData read, leaf.Read(rows, prefetch, cursor));
     slots.back().data = &data.emplace_back(std::move(read));
   }
-  const auto array = file::Assemble(type, depth, Count(rows), slots);
+  // What is read with cursors is only summed up, and never leaves the engine.
+  const auto offsets = cursors.empty() ? file::FlagOffsets::kOwn : file::FlagOffsets::kShared;
+  const auto array = file::Assemble(type, depth, Count(rows), slots, offsets);
   if (array.ok()) return arrow::MakeArray(*array);
   const auto stored =
       std::ranges::find_if(leaves, [](const LeafReader& leaf) { return !!leaf.file; });

@@ -4,6 +4,8 @@
 #include <bit>
 #include <type_traits>
 
+#include "base/flag_offsets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "model/values/searches.cc"
 #include <hwy/foreach_target.h>
@@ -40,12 +42,12 @@ HWY_INLINE bool AreSingleBytes(const int32_t* offsets) {
 }
 
 void MarkByte(const int32_t* offsets, int64_t count, const uint8_t* bytes, uint8_t wanted,
-              uint64_t* bitmap) {
+              bool are_flags, uint64_t* bitmap) {
   const hn::CappedTag<uint8_t, kWordBits> tag;
   for (; count > 0; count -= kWordBits, offsets += kWordBits) {
     const int64_t length = std::min<int64_t>(count, kWordBits);
     uint64_t word = 0;
-    if (length == kWordBits && AreSingleBytes(offsets)) {
+    if (length == kWordBits && (are_flags || AreSingleBytes(offsets))) {
       for (size_t i = 0; i < kWordBits; i += hn::Lanes(tag)) {
         uint64_t bits = 0;
         hn::StoreMaskBits(tag, hn::Eq(hn::LoadU(tag, bytes + offsets[0] + i), hn::Set(tag, wanted)),
@@ -99,12 +101,14 @@ HWY_EXPORT(FindFloat);
 HWY_EXPORT(FindDouble);
 
 int32_t LongestText(const arrow::ArrayData& texts, Range range) {
+  if (range.size() > 0 && HasSharedFlagOffsets(texts)) return 1;
   return HWY_DYNAMIC_DISPATCH(LargestStep)(texts.GetValues<int32_t>(1), range);
 }
 
 void MarkCharacter(const arrow::ArrayData& texts, char wanted, uint64_t* bitmap) {
   HWY_DYNAMIC_DISPATCH(MarkByte)
-  (texts.GetValues<int32_t>(1), texts.length, texts.GetValues<uint8_t>(2, 0), wanted, bitmap);
+  (texts.GetValues<int32_t>(1), texts.length, texts.GetValues<uint8_t>(2, 0), wanted,
+   HasSharedFlagOffsets(texts), bitmap);
 }
 
 template <typename T>
