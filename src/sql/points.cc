@@ -10,7 +10,7 @@
 
 namespace lance_nd::sql {
 
-static_assert(GridWalker::kBlockPoints <= PointQuery::kMaxBatchRows);
+static_assert(Grid::kBlockPoints <= PointQuery::kMaxBatchRows);
 
 class PointQuery::Plan {
  public:
@@ -152,6 +152,8 @@ class PointQuery::Plan {
       if (column.is_key()) ARROW_RETURN_NOT_OK(BindColumn(column, binder, grid, bound, binding));
     }
     binding.grid = binder.FinishGrid(grid);
+    // Groups hand no blocks to a reader, and each block costs a call of Arrow for every term.
+    if (grouping) binding.grid->block_points *= 4;
     return Status::OK();
   }
 

@@ -6,11 +6,13 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
+#include <arrow/util/bit_run_reader.h>
 #include <arrow/util/bitmap_ops.h>
 
 #include "base/bytes.h"
 #include "model/time/ticks.h"
 #include "model/values/missing.h"
+#include "model/values/rows.h"
 #include "model/values/searches.h"
 #include "model/values/types.h"
 
@@ -175,6 +177,33 @@ Result<ArrayPtr> InterpretStoredTimes(const ArrayPtr& items, std::span<const Str
   return WithNulls(stretches[0].meaning->type, std::move(buffer)).Map(arrow::MakeArray);
 }
 
+/// The size of all texts or lists that are not null, if they have one, and the nulls are empty.
+std::optional<int32_t> CommonSize(const arrow::ArrayData& cells) {
+  const auto* offsets = cells.GetValues<int32_t>(1);
+  const int64_t valid = cells.length - cells.GetNullCount();
+  if (valid == 0) return std::nullopt;
+  const int32_t size = LongestText(cells, {0, cells.length});
+  if (offsets[cells.length] - offsets[0] != size * valid) return std::nullopt;
+  if (valid == cells.length) return size;
+  int64_t total = 0;
+  arrow::internal::VisitSetBitRunsVoid(
+      cells.buffers[0], cells.offset, cells.length,
+      [&](int64_t first, int64_t count) { total += offsets[first + count] - offsets[first]; });
+  return total == size * valid ? std::optional(size) : std::nullopt;
+}
+
+/// Whether each of these texts equals the one `period` places before it.
+bool AreRepeated(const arrow::ArrayData& texts, Range range, int64_t period) {
+  const auto* offsets = texts.GetValues<int32_t>(1);
+  const int32_t shift = offsets[range.begin + period] - offsets[range.begin];
+  int32_t misfits = 0;
+  for (int64_t i = range.begin + period; i <= range.end; ++i)
+    misfits |= (offsets[i] - offsets[i - period]) ^ shift;
+  const char* bytes = texts.GetValues<char>(2, 0);
+  const std::string_view all(bytes + offsets[range.begin], bytes + offsets[range.end]);
+  return misfits == 0 && all.starts_with(all.substr(shift));
+}
+
 }  // namespace
 
 ArrayPtr WithItems(const arrow::Array& lists, const ArrayPtr& items) {
@@ -267,7 +296,23 @@ bool LooksUnwritten(const arrow::Array& items, Range range) {
   return is_found;
 }
 
+bool HasOneValue(const arrow::ArrayData& values) {
+  const bool is_list = values.type->id() == Type::LIST;
+  const arrow::ArrayData& texts = is_list ? *values.child_data[0] : values;
+  if (texts.type->id() != Type::STRING || (is_list && texts.MayHaveNulls())) return false;
+  const std::optional<int32_t> size = CommonSize(values);
+  if (!size) return false;
+  const auto* offsets = values.GetValues<int32_t>(1);
+  const Range all{offsets[0], offsets[values.length]};
+  if (is_list) return AreRepeated(texts, all, *size);
+  const std::string_view bytes(texts.GetValues<char>(2, all.begin), all.size());
+  return bytes.starts_with(bytes.substr(*size));
+}
+
 bool IsSameInAll(const arrow::Array& values, RangeSpan rows) {
+  if (2 * Count(rows) > values.length() && HasOneValue(*values.data()) &&
+      Count(Intersection(ValidPositions(values), rows)) == Count(rows))
+    return true;
   constexpr int64_t kRowsWorthACall = 16;
   if (Count(rows) < kRowsWorthACall * std::ssize(rows)) return false;
   return std::ranges::all_of(rows, [&](const Range& range) {

@@ -26,6 +26,10 @@ Result<ArrayPtr> InterpretBounds(const ArrayPtr& bounds, std::span<const Stretch
 /// Whether some are the default fill of their type, or several blanks.
 bool LooksUnwritten(const arrow::Array& items, Range range);
 
+/// A quick test that the texts, or lists of texts, have one value besides null. False for other
+/// types.
+bool HasOneValue(const arrow::ArrayData& values);
+
 /// A quick test that all these rows have the same. False may also mean that it cannot tell quickly.
 bool IsSameInAll(const arrow::Array& values, RangeSpan rows);
 

@@ -303,24 +303,33 @@ Status Groups::AddInOrder(size_t count, const OpenPoints& open, int threads) {
   const int64_t at_once = std::min<int64_t>(threads, static_cast<int64_t>(count));
   const int64_t bytes_of_one =
       std::min(max_bytes_, MemoryCeiling() / kMemoryPerGroupByte / at_once);
+  std::vector<std::vector<TablePtr>> partials(count);
+  std::vector<std::atomic<bool>> are_done(count);
   std::mutex mutex;
-  std::vector<std::optional<std::vector<TablePtr>>> done(count);
   size_t next = 0;
+  const auto add_those_done = [&]() -> Status {
+    while (next < count && are_done[next]) {
+      for (TablePtr& partial : partials[next++]) ARROW_RETURN_NOT_OK(Add(std::move(partial)));
+    }
+    return Status::OK();
+  };
   const auto add_one = [&](size_t index) -> Status {
     Groups own(recipe_, bytes_of_one);
     {
       ARROW_ASSIGN_OR_RAISE(const auto points, open(index));
       ARROW_RETURN_NOT_OK(own.AddPoints(*points));
     }
-    const std::scoped_lock lock(mutex);
+    partials[index] = std::move(own.partials_);
+    are_done[index] = true;
+    // To wait for another thread's merge is worth it only to keep large results from piling up.
+    std::unique_lock lock(mutex, std::try_to_lock);
+    if (!lock && own.merged_bytes_ == 0) return Status::OK();
+    if (!lock) lock.lock();
     if (is_over_limit()) return Status::OK();  // The thread that found that out tells.
-    done[index] = std::move(own.partials_);
-    while (next < count && done[next]) {
-      for (TablePtr& partial : *done[next++]) ARROW_RETURN_NOT_OK(Add(std::move(partial)));
-    }
-    return Status::OK();
+    return add_those_done();
   };
-  return ParallelFor(count, add_one, threads);
+  ARROW_RETURN_NOT_OK(ParallelFor(count, add_one, threads));
+  return add_those_done();
 }
 
 Status Groups::AddPoints(sql::PointSource& source) {

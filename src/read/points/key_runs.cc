@@ -21,6 +21,9 @@ namespace {
 
 namespace compute = arrow::compute;
 
+/// A run is summed up from left to right, which loses more digits the longer it is.
+constexpr int64_t kLongestRun = 16'384;
+
 struct Runs {
   /// For each run: its first cell in the keys, and the end of its points.
   std::vector<int32_t> firsts, ends;
@@ -41,15 +44,20 @@ std::optional<Runs> FindRuns(const sql::PointColumns& points, int num_keys) {
   const std::vector<sql::DatumView> keys(points.columns.begin(), points.columns.begin() + num_keys);
   std::vector<int64_t> ends(num_keys);
   Runs runs;
-  for (int64_t first = 0; first < cells;) {
-    if (!has_stretches && std::ssize(runs.firsts) == cells / sql::kShortestMeanStretch)
+  for (int64_t first = 0, done = 0; first < cells;) {
+    if (!has_stretches && std::ssize(runs.firsts) >= cells / sql::kShortestMeanStretch)
       return std::nullopt;
     for (int key = 0; key < num_keys; ++key) {
       if (ends[key] == first) ends[key] = keys[key].EndOfRun(first, cells);
     }
-    runs.firsts.push_back(static_cast<int32_t>(first));
-    first = std::ranges::min(ends);
-    runs.ends.push_back(has_stretches ? points.key_ends[first - 1] : static_cast<int32_t>(first));
+    const int64_t next = std::ranges::min(ends);
+    const int64_t end = has_stretches ? points.key_ends[next - 1] : next;
+    while (done < end) {
+      done = std::min(done + kLongestRun, end);
+      runs.firsts.push_back(static_cast<int32_t>(first));
+      runs.ends.push_back(static_cast<int32_t>(done));
+    }
+    first = next;
   }
   return runs;
 }

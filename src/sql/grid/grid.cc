@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "model/values/values.h"
 #include "sql/limits.h"
 #include "sql/syntax/source.h"
 
@@ -32,7 +33,8 @@ struct VariableCells {
         sizes(sizes),
         name_items(this->names.Items()),
         size_items(this->sizes.Items()),
-        gatherer(this->values.Items()) {}
+        gatherer(this->values.Items()),
+        are_names_alike(names.is_array() && model::HasOneValue(*names.array())) {}
 
   /// Reads the shape of a row's cell, and checks that its values fill it.
   Status Load(int64_t row) {
@@ -47,11 +49,11 @@ struct VariableCells {
     int64_t count = 1;
     for (int64_t i = 0; valid && i < rank; ++i) {
       auto& [dimension, size] = dimensions[i];
-      const std::string_view text = name_items.Text(first_name + i);
-      if (has_new_names || text != dimension) {
+      if (has_new_names || (!are_names_alike && name_items.Text(first_name + i) != dimension)) {
         has_new_names = true;
-        dimension = text;
-        valid = std::ranges::count(std::span(dimensions).first(i), text, &Dimension::name) == 0;
+        dimension = name_items.Text(first_name + i);
+        const std::span earlier = std::span(dimensions).first(i);
+        valid = std::ranges::count(earlier, dimension, &Dimension::name) == 0;
       }
       size = static_cast<int64_t>(size_items.Integer(first_size + i));
       valid &= size >= 0;
@@ -66,6 +68,7 @@ struct VariableCells {
   std::string_view name;
   DatumView values, names, sizes, name_items, size_items;
   Gatherer gatherer;
+  bool are_names_alike;
   bool spans = true;
   bool has_values = true;
 
@@ -393,7 +396,7 @@ class Walker final : public GridWalker {
   std::vector<VariableCells> variables_;
   std::vector<Gatherer> repeated_;
   std::unordered_map<const Node*, size_t> index_of_input_;
-  int64_t block_points_ = kBlockPoints;
+  int64_t block_points_ = grid_.block_points;
 
   int64_t row_ = -1;
   std::vector<Dimension> dimensions_;

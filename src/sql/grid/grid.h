@@ -15,6 +15,8 @@ namespace lance_nd::sql {
 /// The variables that are broadcast against each other in each row. Nodes named `at_point` are the
 /// inputs of expressions on points; all others are evaluated for rows.
 struct Grid {
+  static constexpr int64_t kBlockPoints = 65'536;
+
   struct Variable {
     size_t subject;
     std::string name;
@@ -35,6 +37,8 @@ struct Grid {
   Site site;
   std::vector<Variable> variables;
   std::vector<Repeated> repeated;
+  /// The most points of a block.
+  int64_t block_points = kBlockPoints;
 
   Nodes RowNodes() const;
   /// In the order of `Block::runs`.
@@ -75,8 +79,6 @@ struct Share {
 /// Values that already lie in that order are not copied.
 class GridWalker {
  public:
-  static constexpr int64_t kBlockPoints = 65'536;
-
   /// Sees each row's grid before its points, and says whether to walk them.
   using Admit = std::function<Result<bool>(int64_t row, const std::vector<Dimension>& grid)>;
 

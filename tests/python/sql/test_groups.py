@@ -335,6 +335,32 @@ def test_groups_that_are_read_in_many_steps_miss_no_point(tmp_path):
     assert_same_lines(table.query(*LONG_QUESTION, group_by="station").read_all(), expected, "steps")
 
 
+@pytest.mark.parametrize("where", ["qc = '1'", "qc <> '?'", "qc IS NULL", "NOT qc < '2' OR p < 3"])
+def test_missing_flags_stay_missing_in_many_steps(tmp_path, where):
+    chance, flat = np.random.default_rng(1), []
+    for number in range(40):
+        # An empty text keeps the flags around it from being read as single bytes.
+        letters = [b"1", b"4", b"?", b" ", *([b"\0"] if number == 25 else [])]
+        flags = np.repeat(chance.choice(np.array(letters, "S1"), 20_000), chance.integers(1, 4))
+        p = np.arange(len(flags), dtype="f8")
+        write(tmp_path / f"{number:02}.nc", qc=("n", flags, {"_FillValue": b" "}), p=("n", p))
+        flat.append(pa.table({"qc": pa.array(flags.astype(str), mask=flags == b" "), "p": p}))
+    table, levels = table_of(tmp_path), duckdb.from_arrow(pa.concat_tables(flat))
+    for key in ["qc", "coalesce(qc, '-') || 'x'", "length(qc)", "floor(p / 8192)"]:
+        select = f"{key}, count(*), count(qc), min(qc), max(qc), sum(p)"
+        question = f"SELECT {select} FROM levels WHERE {where} GROUP BY 1 ORDER BY 1"
+        ours = table.query(select, where, group_by="1").read_all()
+        assert_same_lines(ours, levels.query("levels", question).to_arrow_table(), question)
+
+
+def test_dimensions_that_change_places_among_many_rows_are_lined_up(tmp_path):
+    square = np.arange(9.0).reshape(3, 3)
+    for number in range(30):
+        write(tmp_path / f"{number:02}.nc", a=("x y", square), b=("x y", square))
+    write(tmp_path / "17.nc", a=("x y", square), b=("y x", square.T))
+    assert points(table_of(tmp_path), "count(*)", where="a = b") == [30 * 9]
+
+
 def test_too_many_groups_are_refused(tmp_path):
     x, y = ("x", np.arange(4000, dtype="i2")), ("y", np.arange(2501, dtype="i2"))
     write(tmp_path / "a.nc", x=x, y=y, v=("y x", np.zeros((2501, 4000), "i1")))
