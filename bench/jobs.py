@@ -58,6 +58,7 @@ class Job:
     contenders: list[Contender]
     goals: list[Goal]
     is_scaling: bool = False
+    repeats: int = 1  # Multiplies the runs, where they differ by more than the ratio from its goal.
 
 
 def faster(times: float, text: str, *rivals: str) -> Goal:

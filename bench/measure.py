@@ -154,7 +154,7 @@ def measure(
         _load_into_page_cache(source)
     results = {contender.name: Result() for contender in job.contenders}
     spent = dict.fromkeys(results, 0.0)
-    for _ in range(limits.runs):
+    for _ in range(limits.runs * job.repeats):
         for contender in job.contenders:
             name, result = contender.name, results[contender.name]
             has_time = spent[name] <= limits.allowance_seconds

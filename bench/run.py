@@ -30,7 +30,7 @@ def parse_options() -> argparse.Namespace:
     add("--peers", type=lambda text: text.lower().split(","), help="only these, as pylance,zarr")
     add("--scale", type=float, default=1, help="multiplies the number of files, rows and versions")
     add("--quick", action="store_true", help="one run at the smallest size")
-    add("--runs", type=int, default=5, help="at most so many of each contender (default: 5)")
+    add("--runs", type=int, default=5, help="of each contender in most jobs (default: 5)")
     add(
         "--allowance",
         type=float,

@@ -84,4 +84,5 @@ def jobs(bench: Bench) -> Iterator[Job]:
             Contender(PEER, box_and_month, flat, (question,)),
         ],
         [Goal("within 2 × DuckDB on a flat Parquet file", (PEER,), 2, "within")],
+        repeats=4,
     )

@@ -113,4 +113,5 @@ def jobs(bench: Bench) -> Iterator[Job]:
             Contender("DuckDB, flat Parquet", monthly_mean_by_duckdb, flat_file, (answer,)),
         ],
         [Goal("at least as fast as DuckDB on a flat Parquet file", ("DuckDB, flat Parquet",), 1)],
+        repeats=4,
     )
