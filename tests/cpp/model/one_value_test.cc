@@ -43,7 +43,8 @@ void ExpectTheTruthOnSlices(const Cells<T>& choices) {
     const ArrayPtr slice = ArrayOf(cells)->Slice(1);
     ASSERT_EQ(HasOneValue(*slice->data()), distinct.size() == 1) << slice->ToString();
     const Range all{0, slice->length()};
-    if (IsSameInAll(*slice, {&all, 1})) ASSERT_EQ(distinct.size() + (has_nulls ? 1 : 0), 1);
+    const bool are_same = distinct.size() + (has_nulls ? 1 : 0) == 1;
+    ASSERT_TRUE(are_same || !IsSameInAll(*slice, {&all, 1})) << slice->ToString();
   }
 }
 

@@ -6,6 +6,7 @@ import lance
 import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 
 import lance_nd
 from tables import files_in
@@ -45,3 +46,16 @@ def test_real_grids_are_about_as_small_as_a_deflated_copy(tmp_path, shared_data,
     subprocess.run(["nccopy", "-d4", "-s", path, tmp_path / "copy.nc"], check=True)
     smaller = min(file.stat().st_size for file in (path, tmp_path / "copy.nc"))
     assert table_bytes(path, tmp_path / "t.lance") < most * smaller
+
+
+@pytest.mark.parametrize(("rows", "is_plain"), [(1000, True), (150, False)])
+def test_a_long_dictionary_is_compressed_only_where_that_gains_much(tmp_path, rows, is_plain):
+    values = (np.random.default_rng(0).integers(1000, 21_000, (rows, 900)) / 1000).astype("f4")
+    uri = tmp_path / "t.lance"
+    with lance_nd.create(uri) as writer:
+        for row in values:
+            writer.write(xr.Dataset({"temp": ("z", row)}))
+    entries = np.unique(values)[:1000].tobytes()
+    assert any(entries in data for data in files_in(uri).values()) == is_plain
+    theirs = lance.dataset(uri).to_table()["temp"].combine_chunks().field("values")
+    np.testing.assert_equal(theirs.flatten().to_numpy(), values.ravel())
