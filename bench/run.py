@@ -113,9 +113,9 @@ def run(
             contenders = [one for one in job.contenders if is_wanted(one.engine)]
             sources = {one.name: one.source() for one in contenders if one.source}
             if not options.prepare:
-                results = measure(
-                    replace(job, contenders=contenders), sources, Path(scratch), limits, bench.peers
-                )
+                repeats = 1 if options.quick else job.repeats
+                chosen = replace(job, contenders=contenders, repeats=repeats)
+                results = measure(chosen, sources, Path(scratch), limits, bench.peers)
                 records.append(Record(job.title, job.is_scaling, setting, job.goals, results))
                 if report:
                     report.merge(job.name, records[-1])
