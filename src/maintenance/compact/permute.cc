@@ -87,6 +87,7 @@ Result<table::Fragment> Permute(const table::Snapshot& snapshot, table::NewFiles
   for (const auto& [position, targets] : output->columns()) {
     for (const FragmentOutput::Leaf& target : targets) {
       ARROW_ASSIGN_OR_RAISE(const table::LeafReader leaf, reader.OpenLeaf(target.path));
+      if (!leaf.file) continue;  // Finish fills it in as absent.
       table::RowWeights by_page(source.physical_rows);
       by_page.AddDecoded(leaf);
       const std::vector<double> weights = by_page.PerRow();

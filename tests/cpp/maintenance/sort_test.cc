@@ -1,5 +1,7 @@
 #include "maintenance/compact/sort_order.h"
 #include "maintenance/fixture.h"
+#include "read/table.h"
+#include "table/commit/commit.h"
 
 namespace lance_nd {
 namespace {
@@ -54,6 +56,33 @@ TEST_F(Sorting, ReadsTheValuesWhereThereAreNoStats) {
   EXPECT_EQ(IdsOf(table), (Ids{1, 0, 2}));
   Must(Compact(table, {.sort_by = {"t.max DESC"}}));
   EXPECT_EQ(IdsOf(table), (Ids{1, 2, 0}));
+}
+
+TEST_F(Sorting, TakesALeafThatIsListedWithoutAColumnAsAbsent) {
+  const auto row = [](int64_t id) {
+    return Row(id, {Vector("v", Noise(5000, id), {{"k", arrow::MakeScalar(id)}})});
+  };
+  Write(uri_, {row(2), row(1), row(0)});
+  // These stay as they are, and keep the attribute in the schema.
+  Append(uri_, {row(3), row(4), row(5)});
+  const auto snapshot = read::SnapshotOf(Open());
+  table::Manifest manifest = snapshot->manifest();
+  table::DataFile& data = manifest.fragments[0].files[0];
+  file::ForEachField(snapshot->schema().fields, [&](const file::Field& field) {
+    if (field.name != "k") return;
+    data.columns.at(std::ranges::find(data.fields, field.id) - data.fields.begin()) = -1;
+  });
+  table::NewFiles files(snapshot->environment());
+  Must(table::Commit(files, {}, [&](const auto&) -> Result<std::optional<table::Proposal>> {
+    return table::Proposal{manifest, table::Transaction::Merge(manifest)};
+  }));
+  Table table = Open();
+  std::vector<Dataset> rows = ReadAll(table);
+  ASSERT_TRUE(rows[0].variables[0].attrs.empty());
+  std::ranges::sort(rows, {}, IdOf);
+  EXPECT_EQ(Must(Compact(table, {.target_fragment_bytes = 65'000, .sort_by = {"id"}})).replaced,
+            (std::vector<uint64_t>{0}));
+  EXPECT_EQ(Describe(ReadAll(table)), Describe(rows));
 }
 
 TEST_F(Sorting, LeavesAloneTheFragmentsThatAreInOrder) {
