@@ -7,6 +7,7 @@
 #include "lance_nd/maintenance.h"
 #include "read/table.h"
 #include "rows.h"
+#include "table/commit/commit.h"
 #include "write/writer.h"
 
 namespace lance_nd {
@@ -57,6 +58,16 @@ class MaintenanceTest : public ::testing::Test {
       Must(writer.Write(Row(next_id_, {Vector("v", Noise(bytes / 4, next_id_))})));
     }
     return Must(writer.Finish());
+  }
+
+  /// Commits a manifest that says something else of the same files.
+  void EditFirstFragment(const std::function<void(table::Fragment&)>& edit) {
+    table::NewFiles files(Environment());
+    Must(table::Commit(files, {}, [&](const table::SnapshotPointer& latest) {
+      table::Proposal proposal{latest->manifest(), table::Transaction::Merge(latest->manifest())};
+      edit(proposal.manifest.fragments[0]);
+      return proposal;
+    }));
   }
 
   static std::vector<int64_t> RowsPerFragment(const Table& table) {

@@ -1,7 +1,6 @@
 #include "maintenance/compact/sort_order.h"
 #include "maintenance/fixture.h"
 #include "read/table.h"
-#include "table/commit/commit.h"
 
 namespace lance_nd {
 namespace {
@@ -66,16 +65,13 @@ TEST_F(Sorting, TakesALeafThatIsListedWithoutAColumnAsAbsent) {
   // These stay as they are, and keep the attribute in the schema.
   Append(uri_, {row(3), row(4), row(5)});
   const auto snapshot = read::SnapshotOf(Open());
-  table::Manifest manifest = snapshot->manifest();
-  table::DataFile& data = manifest.fragments[0].files[0];
-  file::ForEachField(snapshot->schema().fields, [&](const file::Field& field) {
-    if (field.name != "k") return;
-    data.columns.at(std::ranges::find(data.fields, field.id) - data.fields.begin()) = -1;
+  EditFirstFragment([&](table::Fragment& fragment) {
+    table::DataFile& data = fragment.files[0];
+    file::ForEachField(snapshot->schema().fields, [&](const file::Field& field) {
+      if (field.name != "k") return;
+      data.columns.at(std::ranges::find(data.fields, field.id) - data.fields.begin()) = -1;
+    });
   });
-  table::NewFiles files(snapshot->environment());
-  Must(table::Commit(files, {}, [&](const auto&) -> Result<std::optional<table::Proposal>> {
-    return table::Proposal{manifest, table::Transaction::Merge(manifest)};
-  }));
   Table table = Open();
   std::vector<Dataset> rows = ReadAll(table);
   ASSERT_TRUE(rows[0].variables[0].attrs.empty());

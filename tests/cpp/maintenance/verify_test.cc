@@ -2,7 +2,6 @@
 
 #include "maintenance/fixture.h"
 #include "read/table.h"
-#include "table/commit/commit.h"
 
 namespace lance_nd {
 namespace {
@@ -128,18 +127,9 @@ TEST_F(Verifying, ChecksTags) {
 // Files whose bytes are as they were written, under a manifest that says something else of them.
 class VerifyingSense : public Verifying {
  protected:
-  void Edit(const std::function<void(table::Fragment&)>& edit) {
-    table::NewFiles files(Environment());
-    Must(table::Commit(files, {}, [&](const table::SnapshotPointer& latest) {
-      table::Proposal proposal{latest->manifest(), table::Transaction::Merge(latest->manifest())};
-      edit(proposal.manifest.fragments[0]);
-      return proposal;
-    }));
-  }
-
   // Lets two leaves read each other's column.
   void Swap(const file::Field& first, const file::Field& second) {
-    Edit([&](table::Fragment& fragment) {
+    EditFirstFragment([&](table::Fragment& fragment) {
       std::vector<int32_t>& ids = fragment.files[0].fields;
       std::iter_swap(std::ranges::find(ids, first.id), std::ranges::find(ids, second.id));
     });
@@ -148,7 +138,7 @@ class VerifyingSense : public Verifying {
 
 TEST_F(VerifyingSense, FindsWrongRowCounts) {
   AddFiles(3, 5);
-  Edit([](table::Fragment& fragment) { ++fragment.physical_rows; });
+  EditFirstFragment([](table::Fragment& fragment) { ++fragment.physical_rows; });
   EXPECT_EQ(OnlyProblem().rows, 4);
 }
 
